@@ -1,0 +1,1 @@
+"""Building blocks for numba kernels: caching, vector registers and elementary functions."""

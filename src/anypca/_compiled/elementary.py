@@ -1,0 +1,112 @@
+"""``exp`` and ``softplus`` on runs of lanes, without calls or branches.
+
+Each is accurate to a few units in the last place of its argument's type, float32 or float64.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+from numpy.polynomial import Chebyshev, Polynomial
+
+
+class _Format(NamedTuple):
+    mantissa_bits: int
+    exponent_bias: int
+    # exp's argument is clamped. The floor keeps squares of the result out of the slow subnormals.
+    floor: float
+    ceiling: float
+    exp_degree: int
+    atanh_degree: int
+
+
+_FORMATS = {32: _Format(23, 127, -40.0, 80.0, 5, 4), 64: _Format(52, 1023, -300.0, 700.0, 11, 10)}
+
+
+def _shorten(series: Sequence[float], degree: int, domain: tuple[float, float]) -> list[float]:
+    """Nearly the best polynomial of this degree for a power series (Chebyshev economisation)."""
+    short = Polynomial(series).convert(domain, Chebyshev).cutdeg(degree)
+    return [float(coefficient) for coefficient in short.convert(kind=Polynomial).coef]
+
+
+class _Emitter:
+    """Writes the instructions for one type of run."""
+
+    def __init__(self, builder: Any, vector: Any, bits: int) -> None:
+        self.builder, self.vector, self.bits = builder, vector, bits
+        self.format = _FORMATS[bits]
+
+    def real(self, number: float) -> Any:
+        return self.vector([number] * self.vector.count)
+
+    def multiply_add(self, a: Any, b: Any, c: Any) -> Any:
+        product = self.builder.fmul(a, b, flags=["contract"])
+        return self.builder.fadd(product, c, flags=["contract"])
+
+    def polynomial(self, x: Any, coefficients: Sequence[float]) -> Any:
+        total = self.real(coefficients[-1])
+        for coefficient in reversed(coefficients[:-1]):
+            total = self.multiply_add(total, x, self.real(coefficient))
+        return total
+
+    def pick(self, comparison: str, a: Any, b: Any) -> Any:
+        """``a if a <comparison> b else b``, which passes on a NaN in ``b``."""
+        return self.builder.select(self.builder.fcmp_ordered(comparison, a, b), a, b)
+
+    def exp(self, x: Any) -> Any:
+        builder, real, layout = self.builder, self.real, self.format
+        x = self.pick("<", real(layout.ceiling), self.pick(">", real(layout.floor), x))
+        # Adding this rounds to an integer and leaves the biased exponent in the lowest bits.
+        shifter = real(1.5 * 2.0**layout.mantissa_bits + layout.exponent_bias)
+        shifted = self.multiply_add(x, real(1 / math.log(2)), shifter)
+        rest = self.multiply_add(builder.fsub(shifted, shifter), real(-math.log(2)), x)
+        integers = ir.VectorType(ir.IntType(self.bits), self.vector.count)
+        places = integers([layout.mantissa_bits] * integers.count)
+        power = builder.shl(builder.bitcast(shifted, integers), places)
+        series = [1 / math.factorial(n) for n in range(16)]
+        reduced = self.polynomial(rest, _shorten(series, layout.exp_degree, (-0.35, 0.35)))
+        return builder.fmul(reduced, builder.bitcast(power, self.vector), flags=["contract"])
+
+    def logistic_parts(self, x: Any) -> list[Any]:
+        builder, real = self.builder, self.real
+        negated = builder.fsub(real(0.0), x)
+        small = self.exp(self.pick("<", negated, x))
+        one_more, two_more = builder.fadd(small, real(1.0)), builder.fadd(small, real(2.0))
+        shared = builder.fdiv(real(1.0), builder.fmul(one_more, two_more))
+        larger = builder.fmul(shared, two_more)
+        smaller = builder.fmul(larger, small)
+        # log(1 + e) = 2 atanh(e / (2 + e)), whose argument is at most 1/3 here.
+        ratio = builder.fmul(builder.fmul(shared, one_more), small)
+        series = _shorten([2 / (2 * n + 1) for n in range(20)], self.format.atanh_degree, (0, 1 / 9))
+        log1p = builder.fmul(ratio, self.polynomial(builder.fmul(ratio, ratio), series))
+        positive = builder.fcmp_ordered(">", x, real(0.0))
+        return [
+            builder.fadd(log1p, self.pick(">", real(0.0), x)),
+            builder.fadd(log1p, self.pick(">", real(0.0), negated)),
+            builder.select(positive, larger, smaller),
+            builder.select(positive, smaller, larger),
+        ]
+
+
+@intrinsic
+def exp(_typing: Any, x: Any) -> Any:
+    """e ** x, in the precision of x."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return _Emitter(builder, arguments[0].type, x.bitwidth).exp(arguments[0])
+
+    return x(x), generate
+
+
+@intrinsic
+def logistic_parts(_typing: Any, x: Any) -> Any:
+    """softplus(x), softplus(-x), sigmoid(x) and sigmoid(-x), from one exp and one division."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        parts = _Emitter(builder, arguments[0].type, x.bitwidth).logistic_parts(arguments[0])
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(x, 4)(x), generate

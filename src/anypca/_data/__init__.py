@@ -1,0 +1,1 @@
+"""From the user's input to checked blocks of cells, each with its family."""

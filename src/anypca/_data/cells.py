@@ -1,0 +1,197 @@
+"""A dense or sparse matrix, read a chunk of rows at a time and never copied whole."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from anypca._types import Array
+
+# (values, their columns) -> one result per value
+CellFunction = Callable[[Array, Array], Array]
+
+_ALL = slice(None)
+
+
+class Cells(ABC):
+    """Rows of observations, with NaN for a missing cell.
+
+    Products are those of a function of the cells, with zero at the missing ones.
+    """
+
+    def __init__(self, matrix: Any) -> None:
+        self.matrix = matrix
+        self.shape: tuple[int, int] = matrix.shape
+
+    def take_rows(self, rows: Array | slice) -> "Cells":
+        return type(self)(self.matrix[rows])
+
+    def take_columns(self, columns: Array) -> "Cells":
+        if np.array_equal(columns, np.arange(self.shape[1])):
+            return self
+        return type(self)(self.matrix[:, columns])
+
+    def times(self, function: CellFunction, thin: Array, rows: slice = _ALL) -> Array:
+        background = self._background(function)
+        parts = [part @ thin for _, part in self._apply(function, background, rows)]
+        return np.concatenate(parts) + background @ thin
+
+    def transposed_times(self, function: CellFunction, thin: Array, rows: slice = _ALL) -> Array:
+        background = self._background(function)
+        product = np.multiply.outer(background, thin[rows].sum(axis=0))
+        for chunk, part in self._apply(function, background, rows):
+            product += part.T @ thin[chunk]
+        return product
+
+    def margins(
+        self, function: CellFunction, row_weights: Array, column_weights: Array | None = None
+    ) -> tuple[Array, Array]:
+        """The weighted row sums and column sums, in one pass."""
+        across = np.ones(self.shape[1]) if column_weights is None else column_weights
+        background = self._background(function)
+        row_sums, column_sums = np.full(self.shape[0], background @ across), background * row_weights.sum()
+        for chunk, part in self._apply(function, background, _ALL):
+            row_sums[chunk] += part @ across
+            column_sums += part.T @ row_weights[chunk]
+        return row_sums, column_sums
+
+    def tally(self, row_weights: Array) -> tuple[Array, Array, Array]:
+        """Each distinct non-zero value of each column: its column, value and total weight."""
+        parts = []
+        for chunk, values in self._apply(lambda x, _: x, np.zeros(self.shape[1]), _ALL):
+            stored = sparse.coo_array(values)
+            parts.append(_add_up(stored.col, stored.data, row_weights[chunk][stored.row]))
+        return _add_up(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @abstractmethod
+    def first_where(self, test: CellFunction) -> tuple[int, int, float] | None:
+        """The row, column and value of an observed cell that passes the test, if there is one."""
+
+    @abstractmethod
+    def largest(self) -> float:
+        """The largest observed value, or minus infinity."""
+
+    @abstractmethod
+    def _background(self, function: CellFunction) -> Array:
+        """The value, per column, that `_apply` leaves out of every cell."""
+
+    @abstractmethod
+    def _apply(
+        self, function: CellFunction, background: Array, rows: slice
+    ) -> Iterator[tuple[slice, Any]]:
+        """Runs of rows, each with its matrix of the function less the background."""
+
+
+class DenseCells(Cells):
+    def _chunks(self, rows: slice = _ALL) -> Iterator[tuple[slice, Array]]:
+        first, last, _ = rows.indices(self.shape[0])
+        height = max(8, (1 << 16) // self.shape[1])
+        for start in range(first, last, height):
+            chunk = slice(start, min(start + height, last))
+            yield chunk, np.asarray(self.matrix[chunk], dtype=np.float64)
+
+    def _background(self, function: CellFunction) -> Array:
+        return np.zeros(self.shape[1])
+
+    def _apply(
+        self, function: CellFunction, background: Array, rows: slice
+    ) -> Iterator[tuple[slice, Any]]:
+        columns = np.arange(self.shape[1])
+        for chunk, values in self._chunks(rows):
+            yield chunk, np.where(np.isnan(values), 0.0, function(values, columns))
+
+    def first_where(self, test: CellFunction) -> tuple[int, int, float] | None:
+        for chunk, values in self._chunks():
+            found = test(values, np.arange(self.shape[1])) & ~np.isnan(values)
+            if found.any():
+                row, column = np.argwhere(found)[0]
+                return chunk.start + int(row), int(column), float(values[row, column])
+        return None
+
+    def largest(self) -> float:
+        return max(np.fmax.reduce(part, axis=None, initial=-np.inf) for _, part in self._chunks())
+
+
+class SparseCells(Cells):
+    """Holds a CSR matrix without duplicates. A cell that is not stored is an observed zero."""
+
+    def __init__(self, matrix: Any) -> None:
+        matrix.sort_indices()
+        super().__init__(matrix)
+
+    def _chunks(self, rows: slice = _ALL) -> Iterator[tuple[slice, Array, Array, Array]]:
+        """Runs of rows, as their float64 values, the values' columns and each row's start."""
+        first, last, _ = rows.indices(self.shape[0])
+        pointers = self.matrix.indptr
+        # A chunk also costs a pass over the columns, so it holds many times that many cells.
+        size = max(1 << 18, 16 * self.shape[1])
+        cuts = np.searchsorted(pointers, np.arange(pointers[first] + size, pointers[last], size))
+        for start, stop in pairwise(np.unique([first, *cuts, last])):
+            stored = slice(pointers[start], pointers[stop])
+            yield (
+                slice(start, stop),
+                self.matrix.data[stored].astype(np.float64, copy=False),
+                self.matrix.indices[stored],
+                pointers[start : stop + 1] - pointers[start],
+            )
+
+    def _background(self, function: CellFunction) -> Array:
+        with np.errstate(all="ignore"):
+            at_zero = function(np.zeros(self.shape[1]), np.arange(self.shape[1]))
+        # Where zero is outside the support, every cell is stored and any value would cancel.
+        return np.where(np.isfinite(at_zero), at_zero, 0.0)
+
+    def _apply(
+        self, function: CellFunction, background: Array, rows: slice
+    ) -> Iterator[tuple[slice, Any]]:
+        for chunk, values, columns, pointers in self._chunks(rows):
+            results = np.where(np.isnan(values), 0.0, function(values, columns))
+            if background.any():
+                results -= background[columns]
+            shape = len(pointers) - 1, self.shape[1]
+            yield chunk, sparse.csr_array((results, columns, pointers), shape)
+
+    def first_where(self, test: CellFunction) -> tuple[int, int, float] | None:
+        for chunk, values, columns, pointers in self._chunks():
+            found = test(values, columns) & ~np.isnan(values)
+            if found.any():
+                position = found.argmax()
+                row = chunk.start + np.searchsorted(pointers, position, side="right") - 1
+                return int(row), int(columns[position]), float(values[position])
+        n_rows, n_columns = self.shape
+        zero_passes = test(np.zeros(n_columns), np.arange(n_columns))
+        if zero_passes.any():
+            zero_passes &= np.bincount(self.matrix.indices, minlength=n_columns) < n_rows
+        if not zero_passes.any():
+            return None
+        column = int(zero_passes.argmax())
+        return int((self.matrix[:, [column]].toarray() == 0).argmax()), column, 0.0
+
+    def largest(self) -> float:
+        has_zero = self.matrix.nnz < self.shape[0] * self.shape[1]
+        return float(np.fmax.reduce(self.matrix.data, initial=0 if has_zero else -np.inf))
+
+
+def _add_up(columns: Array, values: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """Merge the entries that have the same column and value."""
+    distinct, codes = np.unique(values, return_inverse=True)
+    shape = (int(columns.max(initial=0)) + 1, max(1, len(distinct)))
+    merged = sparse.coo_array((weights, (columns, codes)), shape).tocsr().tocoo()
+    return merged.row, distinct[merged.col], merged.data
+
+
+def as_cells(matrix: Any) -> Cells:
+    """Wrap a validated array or sparse matrix. The caller's data is never changed."""
+    if not sparse.issparse(matrix):
+        return DenseCells(matrix)
+    if matrix.format != "csr" or not matrix.has_canonical_format or matrix.dtype.kind == "b":
+        # Duplicates are added after widening, so that they cannot overflow a small integer.
+        stored = sparse.coo_array(matrix)
+        matrix = sparse.csr_array((stored.data.astype(np.float64), stored.coords), stored.shape)
+    rows = sparse.csr_array(matrix)
+    # The compiled sweep checks no bounds.
+    rows.check_format(full_check=True)
+    return SparseCells(rows)

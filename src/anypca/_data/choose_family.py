@@ -1,0 +1,129 @@
+"""From the ``family`` argument to groups of columns, each with a family whose numbers are set."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy.special import pdtrc
+
+from anypca._data.cells import CellFunction, Cells
+from anypca._data.source import Source
+from anypca._notice import some
+from anypca._types import Array
+from anypca.families import (
+    Bernoulli,
+    Binomial,
+    Categorical,
+    Family,
+    Gaussian,
+    NegativeBinomial,
+    Poisson,
+)
+from anypca.families._lookup import as_family
+
+Group = tuple[Family, Array]
+
+_MOST_GUESSED_TRIALS = 10
+
+
+def choose_families(choice: Any, source: Source, weights: Array) -> list[Group]:
+    if isinstance(choice, str) and choice.lower() == "auto":
+        with np.errstate(all="ignore"):  # infinity gets its error once there is a family to name
+            return _guess(source, weights)
+    if not isinstance(choice, Mapping):
+        return [(as_family(choice), np.arange(source.cells.shape[1]))]
+    groups: list[tuple[Family, list[int]]] = []
+    for place, named in enumerate(_in_column_order(choice, source)):
+        family = as_family(named)
+        if isinstance(named, str) and family == Gaussian():
+            family = Gaussian("per_column")  # a mixed table's columns have unlike units
+        for known, places in groups:
+            if known == family:
+                places.append(place)
+                break
+        else:
+            groups.append((family, [place]))
+    return [(family, np.array(places)) for family, places in groups]
+
+
+def settle(family: Family, cells: Cells, weights: Array) -> Family:
+    """Replace the words among a family's parameters with numbers from the data."""
+    n_columns = cells.shape[1]
+    for name, value in family._parameters().items():
+        if isinstance(value, np.ndarray) and value.ndim == 1 and len(value) != n_columns:
+            raise ValueError(f"{name} has {len(value)} values, for {n_columns} {family} column(s).")
+    if type(family) is Gaussian and isinstance(family.variance, str):
+        means, variances = _moments(cells, weights)
+        constant = ~(variances > 1e-24 * means**2)
+        return Gaussian(np.where(constant | np.isinf(variances), 1.0, variances))
+    if type(family) is Binomial and isinstance(family.n_trials, str):
+        return Binomial(int(np.ceil(np.clip(cells.largest(), 1, 2**53))))
+    if type(family) is NegativeBinomial and isinstance(family.dispersion, str):
+        return NegativeBinomial(1.0 if family.dispersion == "shared" else np.ones(n_columns))
+    return family
+
+
+def _in_column_order(choice: Mapping[Any, Any], source: Source) -> list[Any]:
+    n_columns = source.cells.shape[1]
+    names = [source.name(place) for place in range(n_columns)]
+    # A key is a column's name or, failing that, its position.
+    places = {**{place: place for place in range(n_columns)}, **{n: i for i, n in enumerate(names)}}
+    if unknown := [key for key in choice if key not in places]:
+        raise ValueError(f"family names columns that X does not have: {some(unknown)}.")
+    by_place = {places[key]: family for key, family in choice.items()}
+    if absent := [name for place, name in enumerate(names) if place not in by_place]:
+        raise ValueError(f"family needs an entry for every column, and has none for {some(absent)}.")
+    return [by_place[place] for place in range(n_columns)]
+
+
+def _moments(cells: Cells, weights: Array) -> tuple[Array, Array]:
+    with np.errstate(all="ignore"):
+        observed = np.maximum(cells.margins(lambda x, _: np.ones(x.shape), weights)[1], 1e-300)
+        means = cells.margins(lambda x, _: x, weights)[1] / observed
+        return means, cells.margins(lambda x, j: (x - means[j]) ** 2, weights)[1] / observed
+
+
+def _guess(source: Source, weights: Array) -> list[Group]:
+    """One family for a matrix of one kind; else one per column. docs/families.md has the rules."""
+    cells, n_columns = source.cells, source.cells.shape[1]
+
+    def count(test: CellFunction) -> Array:
+        return cells.margins(test, (weights > 0).astype(np.float64))[1]
+
+    observed = cells.margins(lambda x, _: np.ones(x.shape), weights)[1]
+    means = cells.margins(lambda x, _: x, weights)[1] / np.maximum(observed, 1e-300)
+    whole = count(lambda x, _: (x < 0) | (x != np.floor(x))) == 0
+    binary = whole & (count(lambda x, _: x > 1) == 0)
+    zeros = observed - cells.margins(lambda x, _: x != 0, weights)[1]
+
+    def whole_matrix() -> Family | None:
+        if binary.all():
+            return Bernoulli()
+        largest = cells.largest()
+        # A ceiling is real where Poisson counts with these means would often have passed it.
+        capped = whole.all() and largest <= _MOST_GUESSED_TRIALS and observed @ pdtrc(largest, means) >= 10
+        has_yes_no = (binary & (observed * pdtrc(1, means) >= 3 + np.log(n_columns))).any()
+        if capped and (largest == 2 or not has_yes_no):
+            return Binomial(int(largest))
+        mostly_zero = 2 * zeros.sum() >= observed.sum() and not cells.first_where(lambda x, _: x < 0)
+        return Poisson() if (whole.all() or mostly_zero) and not has_yes_no else None
+
+    if not source.labels and (family := whole_matrix()) is not None:
+        return [(family, np.arange(n_columns))]
+    labelled = np.isin(np.arange(n_columns), list(source.labels))
+    binary &= (means > 0) & (means < 1)
+    counts = whole & ~binary & (means > 0) & (zeros >= 0.05 * observed)
+    measured = ~(labelled | binary | counts)
+    if measured.all():
+        spreads = np.sqrt(_moments(cells, weights)[1])
+        spreads = spreads[spreads > 1e-12 * np.abs(means)]
+        # Unit variance is plain PCA, but the ridge would erase tiny columns and huge ones would rule.
+        if not len(spreads) or spreads.min() >= max(0.1, spreads.max() / 100):
+            return [(Gaussian(), np.arange(n_columns))]
+    groups = [
+        (Gaussian("per_column"), measured),
+        (Bernoulli(), binary),
+        (NegativeBinomial("per_column"), counts),
+        (Categorical(), labelled),
+    ]
+    return [(family, np.flatnonzero(chosen)) for family, chosen in groups if chosen.any()]

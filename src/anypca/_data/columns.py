@@ -1,0 +1,149 @@
+"""Which family each input column has, and where it lies among the model's columns.
+
+The model has one column for each input column, except that a categorical one is replaced, in its
+place, by one column per level.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from anypca._data.cells import Cells, SparseCells
+from anypca._data.choose_family import Group, choose_families, settle
+from anypca._data.levels import find_levels, indicators, level_codes
+from anypca._data.source import Source
+from anypca._data.table import Block, Table
+from anypca._notice import notify
+from anypca._types import Array
+from anypca.families import Categorical, Family, NegativeBinomial
+
+
+@dataclass(frozen=True)
+class Columns:
+    groups: list[Group]
+    levels: dict[int, list[Any]]
+
+    @classmethod
+    def learn(
+        cls, choice: Any, source: Source, weights: Array, earlier: "Columns | None" = None
+    ) -> tuple["Columns", list[int]]:
+        """Also returns the groups whose dispersion is left for the fit to estimate.
+
+        Those start at the ``earlier`` estimates, if there are any.
+        """
+        groups: list[Group] = []
+        levels, estimated = {}, []
+        for chosen, places in choose_families(choice, source, weights):
+            family = settle(chosen, source.cells.take_columns(places), weights)
+            if isinstance(chosen, NegativeBinomial) and isinstance(chosen.dispersion, str):
+                estimated.append(len(groups))
+                for old, old_places in earlier.groups if earlier else []:
+                    if _has_same_form(old, family) and np.array_equal(old_places, places):
+                        family = old
+            if isinstance(family, Categorical):
+                levels = {j: find_levels(source.column(j), source.name(j)) for j in places.tolist()}
+            groups.append((family, places))
+        return cls(groups, levels), estimated
+
+    def with_families(self, families: list[Family], changed: list[int]) -> "Columns":
+        groups = [
+            (families[index] if index in changed else family, places)
+            for index, (family, places) in enumerate(self.groups)
+        ]
+        return Columns(groups, self.levels)
+
+    @cached_property
+    def inputs(self) -> Array:
+        """The input column behind each of the model's."""
+        widths = np.ones(sum(len(places) for _, places in self.groups), dtype=int)
+        widths[list(self.levels)] = [len(levels) for levels in self.levels.values()]
+        return np.arange(len(widths)).repeat(widths)
+
+    def placed(self) -> list[Group]:
+        """Each family with its columns of the model."""
+        placed = []
+        for family, places in self.groups:
+            columns = np.flatnonzero(np.isin(self.inputs, places))
+            grouped = family._grouped(self.inputs[columns]) if isinstance(family, Categorical) else family
+            placed.append((grouped, columns))
+        return placed
+
+    def names(self, input_names: list[Any]) -> list[Any]:
+        return [
+            own
+            for place, name in enumerate(input_names)
+            for own in ([f"{name}={x}" for x in self.levels[place]] if place in self.levels else [name])
+        ]
+
+    def by_column(self, input_names: list[Any]) -> dict[Any, Family]:
+        families = {}
+        for family, places in self.groups:
+            for within, place in enumerate(places.tolist()):
+                families[place] = family._take(within)
+        return {name: families[place] for place, name in enumerate(input_names)}
+
+    def table(self, source: Source, *, notice_fractions: bool = False) -> Table:
+        blocks = []
+        for (family, columns), (_, places) in zip(self.placed(), self.groups, strict=True):
+            if isinstance(family, Categorical):
+                blocks.append(Block(family, self._indicators(source), columns))
+                continue
+            cells = source.cells.take_columns(places)
+            _check_support(family, cells, source, places)
+            if notice_fractions and family._counts and cells.first_where(lambda x, _: x != np.floor(x)):
+                notify(f"The {family} family got fractions. They are fitted as a quasi-likelihood.")
+                notice_fractions = False
+            blocks.append(Block(family, cells, columns))
+        return Table(blocks)
+
+    def _indicators(self, source: Source) -> Cells:
+        parts = [
+            indicators(level_codes(source.column(place), levels, source.name(place)), len(levels))
+            for place, levels in self.levels.items()
+        ]
+        return SparseCells(sparse.hstack(parts, format="csr"))
+
+    def means(self, link: Array) -> Array:
+        """Overwrites the links."""
+        for family, columns in self.placed():
+            own = slice(None) if len(self.groups) == 1 else columns
+            link[:, own] = family.mean(link[:, own])
+        return link
+
+    def as_input(self, means: Array, input_names: list[Any]) -> pd.DataFrame:
+        """One column per input column: a categorical one holds its likeliest level."""
+        starts = np.searchsorted(self.inputs, np.arange(len(input_names)))
+        frame = pd.DataFrame(means[:, starts])
+        for place, levels in self.levels.items():
+            likeliest = means[:, starts[place] : starts[place] + len(levels)].argmax(axis=1)
+            frame[place] = pd.Index(levels).take(likeliest)
+        return frame.set_axis(input_names, axis="columns")
+
+
+def _has_same_form(one: Family, other: Family) -> bool:
+    shapes = [[np.shape(value) for value in family._parameters().values()] for family in (one, other)]
+    return type(one) is type(other) and shapes[0] == shapes[1]
+
+
+def _check_support(family: Family, cells: Cells, source: Source, places: Array) -> None:
+    for place in np.intersect1d(places, list(source.labels)).astype(int).tolist():
+        labels = source.labels[place].dropna()
+        if len(labels):
+            row = pd.to_numeric(labels.astype(object), errors="coerce").isna().idxmax()
+            raise ValueError(
+                f"The {family} family takes numbers, but row {row}, column {source.name(place)!r} "
+                f"holds the label {labels[row]!r}. Convert the column, or make it 'categorical'."
+            )
+    found = cells.first_where(lambda x, j: np.isinf(x) | ~family._take(j).in_support(x))
+    if found is not None:
+        row, column, value = found
+        own = family._take(column)
+        takes = "finite values" if np.isinf(value) else own.support.format(**own._parameters())
+        raise ValueError(
+            f"The {family} family takes {takes}, but row {row}, column "
+            f"{source.name(places[column])!r} holds {value:.15g} (rows count from 0)."
+        )

@@ -1,0 +1,137 @@
+"""All that a fit learns about its input before any factor: it prepares new rows the same way."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from anypca._data.columns import Columns
+from anypca._data.covariates import Covariates
+from anypca._data.link import Link
+from anypca._data.size_factor import SizeFactor
+from anypca._data.source import Source, check_offset
+from anypca._data.table import Table
+from anypca._notice import notify
+from anypca._types import Array
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows made ready for a solver."""
+
+    table: Table
+    link: Link
+    intercepts: Array  # rows x (0 or 1): where a free row intercept starts
+    informative: Array  # the others are wholly missing, or have a zero total under a size factor
+
+    def start(self, rank: int) -> Array:
+        """The rows' parameters with all scores at the prior mean."""
+        return np.hstack([np.zeros((len(self.intercepts), rank)), self.intercepts])
+
+    def take(self, rows: Array) -> "Rows":
+        if len(rows) == len(self.informative):
+            return self
+        table, link = self.table.take_rows(rows), self.link.take_rows(rows)
+        return Rows(table, link, self.intercepts[rows], self.informative[rows])
+
+
+@dataclass(frozen=True)
+class Design:
+    columns: Columns
+    size_factor: SizeFactor
+    covariates: Covariates
+    has_offset: bool
+    column_means: Array
+    # A column that is wholly missing, or never leaves the edge of its support, is set aside.
+    free_columns: Array
+
+    @classmethod
+    def learn(
+        cls, columns: Columns, table: Table, weights: Array, size_factor: Any, offset: Any, covariates: Any
+    ) -> "Design":
+        observed = table.margins(lambda _, x: np.ones(x.shape), weights)[1]
+        seen = observed > 1e-12 * weights.sum()
+        means = table.margins(lambda _, x: x, weights)[1] / np.where(seen, observed, 1)
+        free = seen.copy()
+        for block in table.blocks:
+            own = block.columns
+            means[own[~seen[own]]] = means[own[seen[own]]].mean() if seen[own].any() else 0.5
+            with np.errstate(all="ignore"):
+                # Rounding can leave the mean of a constant column just short of the edge.
+                free[own] &= np.isfinite(block.family.link(means[own] * (1 + 1e-12)))
+        size = SizeFactor.learn(size_factor, table, weights, means, free, offset is not None)
+        return cls(columns, size, Covariates.learn(covariates, weights), offset is not None, means, free)
+
+    def state(self) -> dict[str, Any]:
+        """For the model file, so the fields' names are part of its format."""
+        return {
+            **vars(self),
+            "columns": {"groups": self.columns.groups, "levels": self.columns.levels},
+            "size_factor": vars(self.size_factor),
+            "covariates": vars(self.covariates),
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Design":
+        parts = {"columns": Columns, "size_factor": SizeFactor, "covariates": Covariates}
+        return cls(**state | {name: part(**state[name]) for name, part in parts.items()})
+
+    def continues(self, earlier: "Design") -> bool:
+        """Whether parameters fitted under the earlier design mean the same under this one."""
+
+        def meaning(design: Design) -> tuple[Any, ...]:
+            groups = [(family.name, places.tolist()) for family, places in design.columns.groups]
+            coding = design.columns.levels, design.covariates.levels, design.covariates.n_columns
+            return groups, coding, design.size_factor.kind is None, design.has_offset
+
+        return meaning(self) == meaning(earlier)
+
+    @property
+    def units(self) -> Array:
+        units = np.empty(len(self.column_means))
+        for family, columns in self.columns.placed():
+            units[columns] = family._link_unit()
+        return units
+
+    def prepare(self, source: Source, offset: Any, covariates: Any) -> Rows:
+        if self.has_offset and offset is None:
+            notify("The model was fitted with an offset, and these rows have none: it is taken as 0.")
+        return self.rows(self.columns.table(source), offset, covariates)
+
+    def rows(self, table: Table, offset: Any, covariates: Any) -> Rows:
+        size, ones = self.size_factor, np.ones(table.shape[0])
+        link, cell_offset = self.link(len(ones), offset, covariates)
+        log_totals, informative = size.log_totals(table)
+        unsized = self.free_columns & (size.shares == 0)
+        if unsized.any() or not size.shares.any():
+            seen = table.margins(lambda _, x: np.ones(x.shape), ones, unsized.astype(float))[0] > 0.5
+            informative = seen | informative if size.shares.any() else seen
+        table, intercepts = replace(table, cell_offset=cell_offset), np.empty((len(ones), 0))
+        if size.kind == "total":
+            offset_rows = np.column_stack([link.offset_rows, log_totals])
+            offset_columns = np.column_stack([link.offset_columns, size.columns])
+            link = replace(link, offset_rows=offset_rows, offset_columns=offset_columns)
+        elif size.kind == "fit":
+            given = link.offset_rows @ (size.shares @ link.offset_columns)
+            if cell_offset is not None:
+                given += cell_offset @ size.shares.astype(cell_offset.dtype)
+            link = replace(link, row_intercept=size.columns[:, None])
+            intercepts = (log_totals - given)[:, None]
+        return Rows(table, link, intercepts, informative)
+
+    def link(self, n_rows: int, offset: Any, covariates: Any) -> tuple[Link, Array | None]:
+        """The link without a size factor, and the offset if it has one value per cell."""
+        inputs, cell_offset = self.columns.inputs, None
+        n_columns = len(inputs)
+        offset_rows, offset_columns = np.empty((n_rows, 0)), np.empty((n_columns, 0))
+        if offset is not None:
+            offset = check_offset(offset, (n_rows, inputs[-1] + 1))
+            if offset.shape[1] == 1:
+                offset_rows, offset_columns = np.ones((n_rows, 1)) * offset, np.ones((n_columns, 1))
+            elif offset.shape[0] == 1:
+                offset_rows, offset_columns = np.ones((n_rows, 1)), offset.T[inputs].astype(float)
+            else:
+                cell_offset = offset[:, inputs] if self.columns.levels else offset
+        terms = self.covariates.terms(covariates, n_rows)
+        no_intercept = np.empty((n_columns, 0))
+        return Link(terms, offset_rows, offset_columns, no_intercept, self.units), cell_offset

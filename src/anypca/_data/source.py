@@ -1,0 +1,105 @@
+"""The user's input, checked and split into numbers and labels."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import check_array
+
+from anypca._data.cells import Cells, as_cells
+from anypca._types import Array, Data
+
+
+@dataclass(frozen=True)
+class Source:
+    cells: Cells  # a column of labels is all NaN here
+    names: list[Any] | None = None
+    labels: dict[int, "pd.Series[Any]"] = field(default_factory=dict)
+
+    def name(self, column: int) -> Any:
+        return int(column) if self.names is None else self.names[column]
+
+    def column(self, place: int) -> "pd.Series[Any]":
+        if place in self.labels:
+            return self.labels[place]
+        values = self.cells.matrix[:, [place]]
+        return pd.Series((values.toarray() if sparse.issparse(values) else values)[:, 0])
+
+
+def as_source(X: Data, *, least_rows: int = 1, input_name: str = "X") -> Source:
+    if isinstance(X, Source):
+        check_array(X.cells.matrix, accept_sparse=True, ensure_all_finite=False, ensure_min_samples=least_rows)
+        return X
+    names, labels = None, {}
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(np.float64).filled(np.nan)
+    if isinstance(X, list) or (isinstance(X, np.ndarray) and X.dtype.kind in "OU"):
+        if np.ndim(X) == 2:
+            X, labels = _split_frame(pd.DataFrame(X))
+    elif isinstance(X, pd.DataFrame):
+        names = X.columns.tolist()
+        X, labels = _split_frame(X)
+    elif hasattr(X, "columns"):
+        names = list(X.columns)
+    matrix = check_array(
+        X,
+        accept_sparse=["csr", "csc", "coo"],
+        ensure_all_finite=False,  # infinity gets its error where the family is known
+        ensure_min_samples=least_rows,
+        input_name=input_name,
+    )
+    return Source(as_cells(matrix), names, labels)
+
+
+def _split_frame(frame: pd.DataFrame) -> tuple[Any, dict[int, "pd.Series[Any]"]]:
+    kinds = frame.dtypes
+    if len(kinds) and all(isinstance(kind, pd.SparseDtype) and kind.fill_value == 0 for kind in kinds):
+        return frame.sparse.to_coo(), {}
+    if all(isinstance(kind, np.dtype) and kind.kind in "biufc" for kind in kinds):
+        return frame.to_numpy(np.float64 if kinds.nunique() > 1 else None), {}
+    numbers, labels = np.full(frame.shape, np.nan), {}
+    for place, (name, column) in enumerate(frame.items()):
+        held = pd.api.types.infer_dtype(column.dropna())
+        if held in ("integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty"):
+            numbers[:, place] = column.to_numpy(np.float64, na_value=np.nan)
+        elif held in ("string", "categorical") or all(
+            isinstance(value, str | int | float) for value in column.dropna()
+        ):
+            labels[place] = column.reset_index(drop=True)
+        else:
+            raise TypeError(
+                f"Column {name!r} holds {held} values, but each cell of the argument must be a "
+                "string or a number. Convert the column or drop it."
+            )
+    return numbers, labels
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Array:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if (weights < 0).any():
+        raise ValueError(f"sample_weight is negative in row {np.argmax(weights < 0)}.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero in every row: at least one weight must be non-zero.")
+    return np.asarray(weights)
+
+
+def check_offset(offset: Any, shape: tuple[int, int]) -> Array:
+    """An offset as a matrix that broadcasts to the data's shape."""
+    given = np.atleast_1d(offset) if np.isscalar(offset) else offset
+    values = check_array(given, ensure_2d=False, dtype=[np.float64, np.float32], input_name="offset")
+    matrix = values[:, None] if values.ndim == 1 else values
+    fits = all(length in (1, wanted) for length, wanted in zip(matrix.shape, shape, strict=True))
+    if not fits:
+        raise ValueError(
+            f"offset has shape {values.shape}. It needs one value per row {shape[:1]}, per column "
+            f"{(1, shape[1])} or per cell {shape}."
+        )
+    return np.asarray(matrix)

@@ -1,0 +1,64 @@
+"""The data as solvers see it: blocks of columns, each with one family."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from anypca._data.cells import Cells
+from anypca._types import Array
+from anypca.families import Family
+
+
+@dataclass(frozen=True)
+class Block:
+    family: Family
+    cells: Cells
+    columns: Array  # the places of the block's columns in the table
+
+
+@dataclass(frozen=True)
+class Table:
+    blocks: list[Block]
+    # Added to the link: one value per cell. Offsets of lower rank are folded into the factors.
+    cell_offset: Array | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.blocks[0].cells.shape[0], sum(len(block.columns) for block in self.blocks)
+
+    def take_rows(self, rows: Array | slice) -> "Table":
+        blocks = [replace(block, cells=block.cells.take_rows(rows)) for block in self.blocks]
+        return Table(blocks, None if self.cell_offset is None else self.cell_offset[rows])
+
+    def with_families(self, families: list[Family]) -> "Table":
+        pairs = zip(self.blocks, families, strict=True)
+        return replace(self, blocks=[replace(block, family=family) for block, family in pairs])
+
+    def per_column(self, value: Callable[[Block], Array | float]) -> Array:
+        """Put together one value per column from each block's."""
+        result = np.empty(self.shape[1])
+        for block in self.blocks:
+            result[block.columns] = value(block)
+        return result
+
+    def margins(
+        self,
+        function: Callable[[Family, Array], Array],
+        row_weights: Array,
+        column_weights: Array | None = None,
+    ) -> tuple[Array, Array]:
+        """The weighted row sums and column sums of ``function(family, x)`` on observed cells."""
+
+        def on_cells(family: Family, values: Array, columns: Array) -> Array:
+            return function(family._take(columns), values)
+
+        row_sums, column_sums = np.zeros(self.shape[0]), np.zeros(self.shape[1])
+        for block in self.blocks:
+            across = None if column_weights is None else column_weights[block.columns]
+            rows, column_sums[block.columns] = block.cells.margins(
+                partial(on_cells, block.family), row_weights, across
+            )
+            row_sums += rows
+        return row_sums, column_sums

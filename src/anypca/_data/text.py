@@ -1,0 +1,90 @@
+"""Raw text as word counts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
+
+from anypca._data.cells import as_cells
+from anypca._data.source import Source
+from anypca._notice import notify
+from anypca._types import Data
+
+# Two or more letters: numbers and the debris of encoded files make poor topics.
+_WORD = r"(?u)\b[^\W\d_]{2,}\b"
+MAX_TERMS = 20_000
+
+
+def is_text(X: Data) -> bool:
+    """Whether this is a sequence of documents."""
+    if isinstance(X, Documents):
+        return True
+    if isinstance(X, str):
+        raise ValueError("X is one string. Pass a list of documents, or read the file that it names.")
+    flat = isinstance(X, list | tuple | pd.Series) or (isinstance(X, np.ndarray) and X.ndim == 1)
+    return flat and any(isinstance(item, str) for item in X)
+
+
+@dataclass(frozen=True)
+class Documents:
+    """Texts, with the rules for choosing their vocabulary."""
+
+    texts: Any
+    max_terms: int = MAX_TERMS
+    min_documents: int | None = None  # 5, or fewer in a small collection
+    stop_words: bool = True
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    terms: list[str]
+    stop_words: list[str]  # held, so that a saved model does not depend on a library's list
+    pattern: str
+
+    @classmethod
+    def learn(cls, X: Data) -> tuple["Vocabulary", Source]:
+        documents = X if isinstance(X, Documents) else Documents(X)
+        texts = _strings(documents.texts)
+        least = documents.min_documents or int(np.clip(len(texts) // 50, 1 + (len(texts) >= 10), 5))
+        counter = CountVectorizer(
+            token_pattern=_WORD,
+            stop_words="english" if documents.stop_words else None,
+            min_df=least,
+            max_features=documents.max_terms,
+        )
+        try:
+            counts = counter.fit_transform(texts)
+        except ValueError as error:
+            raise ValueError(
+                f"No word, stop words aside, occurs in at least {least} of the {len(texts)} document(s)."
+            ) from error
+        terms = counter.get_feature_names_out().tolist()
+        return cls(terms, sorted(counter.get_stop_words() or []), _WORD), Source(as_cells(counts), terms)
+
+    def count(self, X: Data) -> Source:
+        texts = _strings(X.texts if isinstance(X, Documents) else X)
+        counter = CountVectorizer(token_pattern=self.pattern, stop_words=self.stop_words or None)
+        words_of, known = counter.build_analyzer(), set(self.terms)
+        new: set[str] = set()
+
+        def known_words(text: str) -> list[str]:
+            words: list[str] = words_of(text)
+            new.update(word for word in words if word not in known)
+            return words
+
+        counts = CountVectorizer(analyzer=known_words, vocabulary=self.terms).transform(texts)
+        if new:
+            notify(f"Ignored {len(new):,} new word(s) that are not in the model's vocabulary.")
+        return Source(as_cells(sparse.csr_array(counts)), self.terms)
+
+
+def _strings(texts: Any) -> list[str]:
+    strings = []
+    for row, text in enumerate(texts):
+        if not isinstance(text, str) and pd.isna(text) is not True:
+            raise ValueError(f"Document {row} is {text!r}, which is not text.")
+        strings.append(text if isinstance(text, str) else "")
+    return strings

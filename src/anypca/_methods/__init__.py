@@ -1,0 +1,1 @@
+"""The estimators: base classes, then a folder per group and a file per method."""

@@ -1,0 +1,170 @@
+"""What every estimator shares: input names, top features, saving and the stopping report."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from anypca._data.source import Source, as_source
+from anypca._data.text import Vocabulary, is_text
+from anypca._methods.registry import command_name
+from anypca._notice import notify
+from anypca._solvers.loop import Trace
+from anypca._storage.model_file import write_model
+from anypca._types import Array, Data
+
+
+class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
+    """The base of all estimators."""
+
+    # For the table of methods.
+    _purpose: ClassVar[str]
+    _accepts: ClassVar[str]
+
+    components_: Array
+    _vocabulary: Vocabulary | None
+    _input_names: list[Any] | None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "components_")
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    @contextmanager
+    def _unchanged_on_error(self) -> Iterator[None]:
+        """A fit that fails or is interrupted leaves the previous one whole."""
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _learn_input(self, X: Data) -> Source:
+        self._vocabulary = None
+        if is_text(X):
+            self._vocabulary, X = Vocabulary.learn(X)
+        source = self._checked(X, reset=True)
+        self._input_names = source.names
+        return source
+
+    def _read_input(self, X: Data) -> Source:
+        check_is_fitted(self)
+        if is_text(X):
+            if self._vocabulary is None:
+                raise ValueError("The model was not fitted on raw text, so it cannot take any.")
+            X = self._vocabulary.count(X)
+        return self._checked(X, reset=False)
+
+    def _checked(self, X: Data, *, reset: bool) -> Source:
+        source = as_source(X, least_rows=2 if reset else 1)
+        if source.names is None:
+            validate_data(self, source.cells.matrix, reset=reset, skip_check_array=True)
+        else:
+            validate_data(self, pd.DataFrame(columns=source.names, dtype=float), reset=reset, skip_check_array=True)
+        return source
+
+    def _names(self) -> list[Any]:
+        """The input columns' names, or their positions."""
+        return self._input_names or list(range(self.n_features_in_))
+
+    def _record(self, trace: Trace) -> None:
+        self.objective_history_ = np.array(trace.history)
+        self.n_iter_ = len(trace.history)
+        self.converged_ = trace.reason == "converged"
+
+    def _warn_of_shortfalls(self, trace: Trace) -> None:
+        if not self.converged_:
+            notify(
+                f"{type(self).__name__} reached {trace.reason}={getattr(self, trace.reason)} "
+                f"before it converged. Raise {trace.reason}, or tol.",
+                ConvergenceWarning,
+            )
+        if surplus := int((~self.components_.any(axis=1)).sum()):
+            notify(
+                f"{surplus} of the {len(self.components_)} components are zero: the data support "
+                "no more, at this penalty. Ask for fewer, or lower the penalty."
+            )
+
+    def top_features(self, n: int = 10, *, feature_names: Sequence[Any] | None = None) -> pd.DataFrame:
+        """The features that say most about each component, the most telling first.
+
+        Parameters
+        ----------
+        n : int
+            How many to give for each component.
+        feature_names : sequence, optional
+            A name for each input column, for input that has none, such as a sparse matrix.
+
+        Returns
+        -------
+        DataFrame
+            Columns ``component`` (from 0), ``feature`` and ``loading``.
+        """
+        check_is_fitted(self)
+        if not isinstance(n, Integral) or n < 1:
+            raise ValueError(f"n must be a whole number of 1 or more; got {n!r}.")
+        names = self._names() if feature_names is None else list(feature_names)
+        if len(names) != self.n_features_in_:
+            raise ValueError(f"Got {len(names)} feature_names for {self.n_features_in_} columns.")
+        best = np.argsort(-self._relevance(), axis=1, kind="stable")[:, :n]
+        components = np.arange(len(best)).repeat(best.shape[1])
+        table = pd.DataFrame(
+            {
+                "component": components,
+                "feature": pd.Series(self._loading_names(names)).to_numpy()[best.ravel()],
+                "loading": self.components_[components, best.ravel()],
+            }
+        )
+        return table[table["loading"] != 0].reset_index(drop=True)
+
+    def _relevance(self) -> Array:
+        return np.abs(self.components_)
+
+    def _loading_names(self, input_names: list[Any]) -> list[Any]:
+        """A name for each column of ``components_``."""
+        return input_names
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to one file, for `anypca.load`. The file holds no pickle."""
+        check_is_fitted(self)
+        parameters = self.get_params(deep=False)
+        if not isinstance(parameters.get("random_state"), Integral | None):
+            parameters["random_state"] = None  # a generator's state is not part of the model
+        state = {
+            "parameters": parameters,
+            "n_features_in": self.n_features_in_,
+            "input_names": self._input_names,
+            "vocabulary": self._vocabulary and vars(self._vocabulary),
+            "fitted": self._fitted_state(),
+        }
+        write_model(path, command_name(type(self)), state)
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        model = cls(**state["parameters"])
+        model.n_features_in_, names = state["n_features_in"], state["input_names"]
+        model._input_names = names
+        if names is not None and all(isinstance(name, str) for name in names):
+            model.feature_names_in_ = np.array(names, dtype=object)
+        model._vocabulary = state["vocabulary"] and Vocabulary(**state["vocabulary"])
+        model._restore(state["fitted"])
+        return model
+
+    @abstractmethod
+    def _fitted_state(self) -> dict[str, Any]:
+        """Its keys are part of the file format."""
+
+    @abstractmethod
+    def _restore(self, state: dict[str, Any]) -> None:
+        """Take what `_fitted_state` gave, and raise ValueError if it does not hang together."""

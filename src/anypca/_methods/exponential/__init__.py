@@ -1,0 +1,1 @@
+"""Methods that factorise the links of an exponential family."""

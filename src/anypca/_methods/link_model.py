@@ -1,0 +1,167 @@
+"""What the methods with a linear link do once they are fitted."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted
+
+from anypca._data.design import Design, Rows
+from anypca._data.link import Link
+from anypca._data.source import check_weights
+from anypca._methods.base import Method
+from anypca._solvers.deviance import row_constants
+from anypca._sweep.cpu import Sweep, open_sweep
+from anypca._types import Array, Data
+from anypca.families import Family, Multinomial
+
+
+class LinkModel(Method):
+    """link = offset + size factor + ``intercept_`` + covariates' effect + scores @ ``components_``."""
+
+    family: Any
+    n_jobs: int | None
+    intercept_: Array
+    covariate_coefficients_: Array
+    _design: Design
+    # Whether each component's positive side is its theme, as after a rotation of counts.
+    _one_sided: bool
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    @abstractmethod
+    def _row_parameters(self, sweep: Sweep, rows: Rows) -> Array:
+        """Each row's scores, then its free intercept if it has one."""
+
+    def _set_design(self, design: Design) -> None:
+        self._design, self.size_factor_ = design, design.size_factor.kind
+        groups = design.columns.groups
+        alone = len(groups) == 1 and not isinstance(self.family, Mapping)
+        self.family_: Family | dict[Any, Family] = groups[0][0] if alone else design.columns.by_column(self._names())
+
+    def _column_parameters(self) -> Array:
+        parts = [self.components_.T, self.intercept_, self.covariate_coefficients_.T]
+        return np.column_stack(parts) / self._design.units[:, None]
+
+    def transform(self, X: Data, *, offset: Any = None, covariates: Any = None) -> Array:
+        """Score rows on the fitted components.
+
+        Each row is scored on its own. One with no information scores 0, the prior mean.
+
+        Returns
+        -------
+        ndarray of shape (rows, components)
+        """
+        source = self._read_input(X)
+        with open_sweep(self.n_jobs) as sweep:
+            parameters = self._row_parameters(sweep, self._design.prepare(source, offset, covariates))
+        return np.ascontiguousarray(parameters[:, : len(self.components_)])
+
+    def reconstruct(
+        self, X: Data, *, offset: Any = None, covariates: Any = None, probabilities: bool = False
+    ) -> Array | pd.DataFrame:
+        """The fitted mean of every cell of these rows, the missing ones included.
+
+        Returns
+        -------
+        ndarray of the shape of X
+            With categorical columns, a DataFrame in which they hold their likeliest level. With
+            ``probabilities=True`` they are replaced by one column of probabilities per level.
+        """
+        source = self._read_input(X)
+        rows = self._design.prepare(source, offset, covariates)
+        with open_sweep(self.n_jobs) as sweep:
+            parameters = self._row_parameters(sweep, rows)
+        links = self._links(rows.link, parameters, rows.table.cell_offset)
+        return self._means(links, probabilities, X)
+
+    def inverse_transform(
+        self, Z: Data, *, offset: Any = None, covariates: Any = None, probabilities: bool = False
+    ) -> Array | pd.DataFrame:
+        """The means for these scores, in the form that `reconstruct` gives.
+
+        Scores hold no size. Under a size factor the means are therefore those of a row whose total
+        is about 1 (multinomial: exactly 1), unless ``offset`` is the log of another total.
+        """
+        check_is_fitted(self)
+        scores = check_array(Z, dtype=np.float64, input_name="Z")
+        if scores.shape[1] != len(self.components_):
+            raise ValueError(f"Z has {scores.shape[1]} columns, for {len(self.components_)} components.")
+        link, cell_offset = self._design.link(len(scores), offset, covariates)
+        links = self._links(link, scores, cell_offset)
+        for family, columns in self._design.columns.placed():
+            if isinstance(family, Multinomial):
+                links[:, columns] -= logsumexp(links[:, columns], axis=1, keepdims=True)
+                links[:, columns] += link.offset_rows @ link.offset_columns[columns].mean(axis=0)[:, None]
+        return self._means(links, probabilities, Z)
+
+    def _links(self, link: Link, row_parameters: Array, cell_offset: Array | None) -> Array:
+        links = link.left(row_parameters) @ link.right(self._column_parameters()).T
+        return links if cell_offset is None else np.add(links, cell_offset, out=links)
+
+    def _means(self, links: Array, probabilities: bool, given: Data) -> Array | pd.DataFrame:
+        columns = self._design.columns
+        means = columns.means(links)
+        if not columns.levels:
+            return means
+        names = self._names()
+        frame = pd.DataFrame(means, columns=columns.names(names)) if probabilities else columns.as_input(means, names)
+        return frame.set_axis(given.index) if isinstance(given, pd.DataFrame) else frame
+
+    def score(
+        self, X: Data, y: Any = None, *, sample_weight: Any = None, offset: Any = None, covariates: Any = None
+    ) -> float:
+        """The mean log-likelihood per row, constants included, at the rows' fitted scores.
+
+        The scores are fitted to the very cells that are then judged, so the result rises with
+        the rank even on new rows: it **cannot choose a rank**. To choose one, set some cells to
+        NaN and compare `reconstruct` with them.
+        """
+        source = self._read_input(X)
+        weights = check_weights(sample_weight, source.cells.shape[0])
+        rows = self._design.prepare(source, offset, covariates)
+        with open_sweep(self.n_jobs) as sweep:
+            left = rows.link.left(self._row_parameters(sweep, rows))
+            losses = sweep(rows.table, left, rows.link.right(self._column_parameters())).row_loss
+        return -float(np.average(losses + row_constants(rows.table), weights=weights))
+
+    def _loading_names(self, input_names: list[Any]) -> list[Any]:
+        return self._design.columns.names(input_names)
+
+    def _relevance(self) -> Array:
+        loadings, shares = self.components_ / self._design.units, self._design.size_factor.shares
+        if not np.array_equal(shares > 0, self._design.free_columns):
+            return np.abs(loadings)
+        # A shift common to all words is only a change of size, and a rare word's loading is noisy.
+        relevance = (loadings - (loadings @ shares)[:, None]) * shares**0.25
+        return relevance if self._one_sided else np.abs(relevance)
+
+    def _fitted_state(self) -> dict[str, Any]:
+        return {
+            "design": self._design.state(),
+            "one_sided": self._one_sided,
+            **{name: getattr(self, f"{name}_") for name in _SAVED},
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        for name in _SAVED:
+            setattr(self, f"{name}_", state[name])
+        self._one_sided = state["one_sided"]
+        self._set_design(Design.from_state(state["design"]))
+        parameters = self._column_parameters()
+        shape = len(self._design.columns.inputs), len(self.components_) + len(self._design.covariates.means)
+        if parameters.shape != shape or not np.isfinite(parameters).all():
+            raise ValueError("The components do not match the columns.")
+
+
+_SAVED = (
+    "components", "intercept", "covariate_coefficients", "explained_deviance_ratio",
+    "objective_history", "n_iter", "converged",
+)

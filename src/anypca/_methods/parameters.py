@@ -1,0 +1,57 @@
+"""Checks of the parameters that methods share. One name has one rule in every class."""
+
+import math
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+
+def _is_count(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 1
+
+
+def _is_amount(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf
+
+
+def _is_among(*choices: Any) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, str | None) and value in choices
+
+
+_RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "n_components": ("a whole number of 1 or more", _is_count),
+    "alpha": ("a number of 0 or more", _is_amount),
+    "size_factor": ("'auto', 'total', 'fit' or None", _is_among("auto", "total", "fit", None)),
+    "rotation": ("None or 'varimax'", _is_among(None, "varimax")),
+    "max_iter": ("a whole number of 1 or more", _is_count),
+    "tol": ("'auto' or a number of 0 or more", lambda x: _is_among("auto")(x) or _is_amount(x)),
+    "max_time": ("None or a number of seconds", lambda x: x is None or _is_amount(x)),
+    "warm_start": ("True or False", lambda x: isinstance(x, bool | np.bool_)),
+    "verbose": ("True, False or a whole number", lambda x: isinstance(x, Integral | np.bool_)),
+    "n_jobs": ("None or a whole number other than 0", lambda x: x is None or (isinstance(x, Integral) and x != 0)),
+    "device": ("'cpu' (there is no CUDA back end for this method)", _is_among("cpu")),
+}
+
+
+def check_parameters(parameters: Mapping[str, Any]) -> None:
+    for name, (wanted, accepts) in _RULES.items():
+        if name in parameters and not accepts(parameters[name]):
+            raise ValueError(f"{name} must be {wanted}; got {parameters[name]!r}.")
+
+
+def check_rank(n_components: int, shape: tuple[int, int]) -> None:
+    if n_components > min(shape):
+        raise ValueError(
+            f"n_components={n_components} is above the limit of {min(shape)}, the smaller of the "
+            f"numbers of rows and columns (n_samples={shape[0]}, n_features={shape[1]})."
+        )
+
+
+def tolerance(tol: float | str, shape: tuple[int, int]) -> float:
+    """For "auto": tight where iterations cost nothing, and looser as the table grows."""
+    if not isinstance(tol, str):
+        return tol
+    magnitude = math.floor(math.log10(shape[0] * shape[1]))
+    return {4: 1e-9, 5: 1e-7, 6: 1e-6, 7: 3e-5}.get(magnitude, 1e-11 if magnitude < 4 else 1.5e-4)

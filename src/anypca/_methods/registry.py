@@ -1,0 +1,43 @@
+"""The list of methods that the command line, loading and the contract tests share."""
+
+import os
+import re
+from typing import TYPE_CHECKING, TypeVar
+
+from anypca._storage.model_file import ModelFileError, blaming_damage, read_model
+
+if TYPE_CHECKING:
+    from anypca._methods.base import Method
+
+Registered = TypeVar("Registered", bound="type[Method]")
+
+METHODS: "dict[str, type[Method]]" = {}
+
+
+def register(method: Registered) -> Registered:
+    """Add a method under its class's name in kebab case, without "PCA"."""
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z][a-z]+", method.__name__)
+    METHODS["-".join(word for word in words if word != "PCA").lower() or "pca"] = method
+    return method
+
+
+def command_name(method: type) -> str:
+    for name, registered in METHODS.items():
+        if registered is method:
+            return name
+    raise TypeError(f"{method.__name__} is not one of anypca's methods, so load() could not rebuild it.")
+
+
+def load(path: str | os.PathLike[str]) -> "Method":
+    """Read a model that ``save`` or ``anypca fit`` wrote. No code in the file is ever run.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is no model file or comes from a newer release.
+    """
+    name, state = read_model(path)
+    with blaming_damage(path):
+        if name not in METHODS:
+            raise ModelFileError(f"{path} holds the method {name!r}, from a newer anypca: upgrade it.")
+        return METHODS[name]._from_state(state)

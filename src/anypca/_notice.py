@@ -1,0 +1,19 @@
+"""Warnings that point at the caller's line, however deep they are raised."""
+
+import sys
+import warnings
+from types import FrameType
+
+
+def notify(message: str, category: type[Warning] = UserWarning) -> None:
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").startswith(("anypca.", "sklearn.utils")):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def some(names: list[object], most: int = 5) -> str:
+    """A list for a message, cut short."""
+    shown = ", ".join(repr(name) for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -1,0 +1,1 @@
+"""Optimisers and their parts. They see the data only through the sweep and through margins."""

@@ -1,0 +1,101 @@
+"""Each row's, or each column's, own Hessian: sum over its cells of curvature x d d', plus a ridge.
+
+Here d is a row of the design, which holds what that side's parameters are multiplied by. A class
+offers the ``thin`` matrix for the sweep, and turns the sums that come back into a solver.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from anypca._types import Array
+
+Solver = Callable[[Array], Array]
+
+# Keeps a Hessian invertible where the data say nothing, as at alpha=0 or with separated classes.
+_DAMPING = 1e-9
+
+
+def hessians_from_pairs(sums: Array, size: int, rank: int, alpha: float) -> Array:
+    """Full matrices from their upper triangles, with the ridge on the first ``rank`` parameters."""
+    places = np.zeros((size, size), dtype=np.intp)
+    first, second = np.triu_indices(size)
+    places[first, second] = places[second, first] = np.arange(len(first))
+    hessians = sums.astype(np.float64)[:, places]
+    diagonal = np.arange(size)
+    # Rounding in the sums must not make the matrix indefinite.
+    hessians[:, diagonal, diagonal] *= 1 + 100 * float(np.finfo(sums.dtype).eps)
+    hessians[:, diagonal, diagonal] += alpha * (diagonal < rank) + _DAMPING
+    return hessians
+
+
+class ExactBlocks:
+    """Costs the square of the rank for each cell."""
+
+    def __init__(self, design: Array, rank: int, alpha: float) -> None:
+        self._size, self._rank, self._alpha = design.shape[1], rank, alpha
+        first, second = np.triu_indices(self._size)
+        self.thin = design[:, first] * design[:, second]
+
+    def solver(self, sums: Array, _weights: Array, _other_sums: Array) -> Solver:
+        inverses = np.linalg.inv(hessians_from_pairs(sums, self._size, self._rank, self._alpha))
+        return lambda vectors: np.einsum("nij,nj->ni", inverses, vectors)
+
+
+class MomentBlocks:
+    """Costs twice the rank for each cell, and stores no matrix per row.
+
+    Read a row's curvatures as weights on the design. Its Hessian is then mass x (mean mean' +
+    covariance). The mass, the mean and the variances are exact; the correlations are shared by
+    all rows, so one eigendecomposition inverts them all.
+    """
+
+    def __init__(self, design: Array, rank: int, alpha: float) -> None:
+        self._rank, self._alpha = rank, alpha
+        self._has_intercept = design.shape[1] > rank
+        anchor = design[:, [rank]] if self._has_intercept else np.ones_like(design[:, :1])
+        self._terms = np.delete(design, rank, axis=1) if self._has_intercept else design
+        self.thin = np.hstack([anchor**2, anchor * self._terms, self._terms**2])
+
+    def solver(self, sums: Array, weights: Array, other_sums: Array) -> Solver:
+        """``other_sums`` are the other side's, whose masses weight the shared correlations."""
+        size, dtype = self._terms.shape[1], sums.dtype
+        mass = sums[:, :1] + _DAMPING
+        mean = sums[:, 1 : size + 1] / mass
+        squares = sums[:, size + 1 :]
+        spread = np.maximum(squares - mass * mean**2, 1e-5 * squares)
+        diagonal = spread + (self._alpha * (np.arange(size) < self._rank) + _DAMPING).astype(dtype)
+
+        total = self._terms.T @ (other_sums[:, :1].astype(np.float64) * self._terms)
+        between = mean.T @ (weights[:, None] * mass * mean)
+        covariance = total - between
+        deviations = np.sqrt(np.maximum(np.diag(covariance), 1e-5 * np.diag(total)) + _DAMPING)
+        values, vectors = np.linalg.eigh(covariance / np.outer(deviations, deviations))
+        values, vectors = np.clip(values, 1e-2, size).astype(dtype), vectors.astype(dtype)
+        # The ridge is uncorrelated, so it weakens the correlations by its share of the diagonal.
+        data_share = (spread / diagonal).mean(axis=1, keepdims=True)
+        inverse_values, scale = 1 / (1 + data_share * (values - 1)), 1 / np.sqrt(diagonal)
+
+        def solve_centred(targets: Array) -> Array:
+            return ((targets * scale) @ vectors * inverse_values) @ vectors.T * scale
+
+        def along_mean(steps: Array) -> Array:
+            return np.einsum("ij,ij->i", mean, steps)[:, None]
+
+        def eliminate_intercept(targets: Array) -> Array:
+            targets = targets.astype(dtype)
+            intercept = targets[:, [self._rank]]
+            steps = solve_centred(np.delete(targets, self._rank, axis=1) - mean * intercept)
+            before, after = np.hsplit(steps, [self._rank])
+            return np.hstack([before, intercept / mass - along_mean(steps), after])
+
+        if self._has_intercept:
+            return eliminate_intercept
+        solved_mean = solve_centred(mean)
+        correction = solved_mean / (1 / mass + along_mean(solved_mean))
+
+        def sherman_morrison(targets: Array) -> Array:
+            steps = solve_centred(targets.astype(dtype))
+            return steps - correction * along_mean(steps)
+
+        return sherman_morrison

@@ -1,0 +1,70 @@
+"""The one iteration loop: it counts steps, keeps the history and says why it stopped."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+StopReason = Literal["converged", "max_iter", "max_time"]
+
+# Single steps vary a lot in what they gain, so the stopping test averages this many.
+WINDOW = 5
+
+
+class Stepper(Protocol):
+    @property
+    def value(self) -> float:
+        """The objective now."""
+
+    def step(self) -> float:
+        """Take a step, and return how far the objective fell: 0 if it can fall no further."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_iter: int
+    tol: float
+    deadline: float = math.inf  # on the clock of time.monotonic
+
+
+@dataclass(frozen=True)
+class Trace:
+    history: list[float]
+    reason: StopReason
+
+
+def iterate(
+    stepper: Stepper,
+    limits: Limits,
+    baseline: float,
+    report: Callable[[int, float], None] | None = None,
+) -> Trace:
+    """Step until an iteration gains less than ``tol`` times the objective's distance to a baseline.
+
+    The objective's own size would be no yardstick, since most of it is constant.
+    """
+    if not math.isfinite(stepper.value):
+        raise FloatingPointError(
+            "The objective is not finite at the start. The data or the offsets are too large for "
+            "this family: rescale them. An offset is on the link scale, so log(depth), not depth."
+        )
+    gains: list[float] = []
+    reason: StopReason = "max_iter"
+    while len(gains) < limits.max_iter:
+        gains.append(stepper.step())
+        if report is not None:
+            report(len(gains), stepper.value)
+        enough = limits.tol * abs(baseline - stepper.value)
+        slowed = len(gains) >= WINDOW and sum(gains[-WINDOW:]) <= WINDOW * enough
+        if limits.tol > 0 and (slowed or gains[-1] == 0):
+            reason = "converged"
+            break
+        if time.monotonic() >= limits.deadline:
+            reason = "max_time"
+            break
+    # Built back from the last value, so that a change of precision leaves no jump in it.
+    history = [stepper.value]
+    for gain in gains[:0:-1]:
+        history.append(history[-1] + gain)
+    return Trace(history[::-1], reason)

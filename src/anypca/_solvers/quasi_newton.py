@@ -1,0 +1,143 @@
+"""Preconditioned L-BFGS with a backtracking line search."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from anypca._solvers.loop import WINDOW
+from anypca._types import Array
+
+Preconditioner = Callable[[Array], Array]
+
+_MEMORY = 6
+_SUFFICIENT_DECREASE = 1e-4
+_MOST_BACKTRACKS = 25
+# The curvature changes fastest at the start, so there every step measures it.
+_EARLY_STEPS = 5
+
+
+@dataclass(frozen=True)
+class Point:
+    parameters: Array
+    value: float
+    gradient: Array
+    noise: float  # differences in value below this are rounding
+    preconditioner: Preconditioner | None = None
+
+
+class Symmetry(Protocol):
+    """A change of parameters that keeps the fit and does not raise the objective."""
+
+    def parameters(self, parameters: Array) -> Array: ...
+    def step(self, step: Array) -> Array: ...
+    def gradient_change(self, change: Array) -> Array: ...
+    def gradient(self, point: Point) -> Array: ...
+
+
+class Problem(Protocol):
+    def evaluate(self, parameters: Array, *, curvature: bool) -> Point: ...
+
+    def limit_step(self, parameters: Array, step: Array) -> Array:
+        """Shorten the parts of a step that the local model cannot be trusted with."""
+
+    def best_symmetry(self, parameters: Array) -> Symmetry: ...
+
+    def raise_precision(self) -> bool:
+        """Compute more precisely from now on, if that is possible."""
+
+
+class QuasiNewton:
+    """Minimises a problem. ``refit`` may improve what lies outside the parameter vector."""
+
+    def __init__(
+        self, problem: Problem, start: Array, refit: Callable[[Point], Point] | None = None
+    ) -> None:
+        self._problem, self._refit = problem, refit
+        self._pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
+        self._n_steps = 0
+        self._stationary = False
+        self._restart(problem.best_symmetry(start).parameters(start))
+
+    @property
+    def value(self) -> float:
+        return self.point.value
+
+    def step(self) -> float:
+        if self._stationary:
+            return 0.0
+        self._n_steps += 1
+        refresh = self._n_steps <= _EARLY_STEPS or self._n_steps % WINDOW == 0
+        gain = self._descend(refresh)
+        if gain == 0 and self._pairs:
+            self._restart(self.point.parameters)
+            gain = self._descend(refresh)
+        if gain == 0 and self._problem.raise_precision():
+            self._restart(self.point.parameters)
+            gain = self._descend(refresh)
+        if self._refit is not None and (refresh or gain == 0):
+            before, self.point = self.value, self._refit(self.point)
+            gain += before - self.value
+        self._stationary = gain == 0
+        return gain
+
+    def _restart(self, parameters: Array) -> None:
+        self._pairs.clear()
+        self._accept(self._problem.evaluate(parameters, curvature=True))
+
+    def _accept(self, point: Point) -> None:
+        if point.preconditioner is not None:
+            self._precondition = point.preconditioner
+        self.point = replace(point, preconditioner=None)
+
+    def _direction(self) -> Array:
+        """The two-loop recursion."""
+        direction, shares = -self.point.gradient, []
+        for step, change, product in reversed(self._pairs):
+            shares.append(step @ direction / product)
+            direction -= shares[-1] * change
+        if self._pairs:
+            _, change, product = self._pairs[-1]
+            scale = product / (change @ self._precondition(change))
+        else:
+            scale = 0.5  # blocks that each correct the same residual overshoot together
+        direction = scale * self._precondition(direction)
+        for (step, change, product), share in zip(self._pairs, reversed(shares), strict=True):
+            direction += (share - change @ direction / product) * step
+        return direction
+
+    def _descend(self, refresh: bool) -> float:
+        """Search along the direction. Returns the gain, which is 0 if nothing moved."""
+        problem, old = self._problem, self.point
+        step = problem.limit_step(old.parameters, self._direction())
+        for _ in range(_MOST_BACKTRACKS):
+            slope = float(old.gradient @ step)
+            if not slope < -old.noise:
+                break
+            parameters = old.parameters + step
+            symmetry = problem.best_symmetry(parameters) if refresh else None
+            if symmetry is not None:
+                parameters = symmetry.parameters(parameters)
+            new = problem.evaluate(parameters, curvature=refresh)
+            if new.value <= old.value + _SUFFICIENT_DECREASE * slope:
+                self._remember(step, new, symmetry)
+                self._accept(new)
+                return old.value - new.value
+            excess = new.value - old.value - slope
+            parabola_minimum = -slope / (2 * excess) if math.isfinite(excess) else 0.0
+            step = step * float(np.clip(parabola_minimum, 0.2, 0.5))
+        return 0.0
+
+    def _remember(self, step: Array, new: Point, symmetry: Symmetry | None) -> None:
+        old_gradient = self.point.gradient
+        if symmetry is not None:
+            for _ in range(len(self._pairs)):
+                past, change, product = self._pairs.popleft()
+                self._pairs.append((symmetry.step(past), symmetry.gradient_change(change), product))
+            step, old_gradient = symmetry.step(step), symmetry.gradient(self.point)
+        change = new.gradient - old_gradient
+        if (product := float(step @ change)) > 0:
+            self._pairs.append((step, change, product))

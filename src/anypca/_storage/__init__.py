@@ -1,0 +1,1 @@
+"""Writing files safely, and the format of a model file."""

@@ -1,0 +1,110 @@
+"""The model file: an npz archive of arrays and one JSON document. docs/model-file.md has the format."""
+
+import json
+import os
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from anypca._storage.atomic import atomic_write
+from anypca._types import Array
+from anypca.families import Family
+from anypca.families._lookup import built_in_families, family_class
+
+FORMAT_VERSION = 1
+_DOCUMENT = "anypca"
+
+
+class ModelFileError(ValueError):
+    """A file that cannot be loaded, for a reason that the message gives."""
+
+
+def write_model(path: str | os.PathLike[str], method: str, state: dict[str, Any]) -> None:
+    arrays: dict[str, Any] = {}
+    document = {"format_version": FORMAT_VERSION, "method": method, "state": _encode(state, arrays)}
+    arrays[_DOCUMENT] = np.frombuffer(json.dumps(document).encode(), np.uint8)
+    with atomic_write(path) as stream:
+        np.savez(stream, allow_pickle=False, **arrays)
+
+
+def read_model(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
+    with open(path, "rb") as stream, blaming_damage(path), np.load(stream, allow_pickle=False) as arrays:
+        document = json.loads(arrays[_DOCUMENT].tobytes())
+        if document["format_version"] > FORMAT_VERSION:
+            raise ModelFileError(
+                f"{path} has format version {document['format_version']}, from a newer anypca. "
+                f"This one reads up to version {FORMAT_VERSION}: upgrade it."
+            )
+        return document["method"], _decode(document["state"], arrays)
+
+
+@contextmanager
+def blaming_damage(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Whatever a broken archive or a broken state raises becomes one clear error."""
+    try:
+        yield
+    except ModelFileError:
+        raise
+    except (
+        ArithmeticError, AttributeError, EOFError, LookupError, MemoryError, OSError, RuntimeError,
+        SyntaxError, TypeError, ValueError, tokenize.TokenError, zipfile.BadZipFile, zlib.error,
+    ) as error:
+        raise ModelFileError(f"{path} is damaged, or is not an anypca model file.") from error
+
+
+def _encode(value: Any, arrays: dict[str, Array]) -> Any:
+    """JSON's own values stand for themselves; every object is a tagged value of another type."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, list):
+        return [_encode(item, arrays) for item in value]
+    if isinstance(value, tuple):
+        return {"tuple": _encode(list(value), arrays)}
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        arrays[key := f"array_{len(arrays)}"] = value
+        return {"array": key}
+    if isinstance(value, Mapping):
+        if all(isinstance(key, str) for key in value):
+            return {"fields": {key: _encode(item, arrays) for key, item in value.items()}}
+        return {"pairs": _encode([list(pair) for pair in value.items()], arrays)}
+    if isinstance(value, type) and issubclass(value, Family):
+        value = value()
+    if isinstance(value, Family):
+        return {
+            "family": value.name,
+            "built_in": type(value) in built_in_families().values(),
+            "parameters": _encode(value._parameters(), arrays),
+        }
+    raise ValueError(f"A model file holds numbers and text, and cannot hold {value!r}.")
+
+
+def _decode(value: Any, arrays: Mapping[str, Array]) -> Any:
+    match value:
+        case list():
+            return [_decode(item, arrays) for item in value]
+        case {"tuple": items}:
+            return tuple(_decode(items, arrays))
+        case {"array": key}:
+            return arrays[key]
+        case {"fields": fields}:
+            return {key: _decode(item, arrays) for key, item in fields.items()}
+        case {"pairs": pairs}:
+            return dict(_decode(pairs, arrays))
+        case {"family": name, "built_in": built_in, "parameters": parameters}:
+            kind = family_class(name, built_in=built_in)
+            if kind is None:
+                raise ModelFileError(
+                    f"The model uses a family called {name!r}. Define or import that subclass of "
+                    "anypca.families.Family before loading it."
+                )
+            return kind(**_decode(parameters, arrays))
+        case dict():
+            raise ValueError("unknown tag")
+    return value

@@ -1,0 +1,79 @@
+"""A pass over a block whose family has a compiled formula."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from anypca._data.table import Block
+from anypca._sweep.crossing import TILE_COLUMNS, crossing
+from anypca._sweep.padding import padded, padded_zeros, whole_rows
+from anypca._sweep.request import BlockRequest, RowResults
+from anypca._types import Array
+
+TILE_ROWS = 96
+_MOST_TILE_ROWS = 1024
+
+
+class CompiledPass:
+    """Lays out a request for `crossing`. All threads share it."""
+
+    def __init__(self, block: Block, request: BlockRequest, formula: Callable[..., Any]) -> None:
+        self._block, self._request, self._cross = block, request, crossing(formula)
+        n_columns, dtype = len(block.columns), request.dtype
+        self._right = padded(request.right.T, dtype)
+        self._across = tuple(padded(thin.T, dtype) for thin in request.across)
+        self._parameters = padded_zeros(2, n_columns, dtype)
+        for place, values in enumerate(block.family._formula_parameters()):
+            self._parameters[place, :n_columns] = values
+
+    def walk(self, part: slice, results: RowResults) -> list[Array]:
+        """Add to these rows' results, and return their share of the columns' sums."""
+        request, n_columns = self._request, len(self._block.columns)
+        dtype, width = request.dtype, min(TILE_COLUMNS, n_columns)
+        # Narrow tables get taller tiles, so that each call still has enough to do.
+        height = min(TILE_ROWS * (TILE_COLUMNS // width), _MOST_TILE_ROWS, part.stop - part.start)
+        buffers = tuple(padded_zeros(length, width, dtype) for length in (height, height, 1))
+        column_sums = tuple(padded_zeros(thin.shape[1], n_columns, dtype) for thin in request.down)
+        for start in range(part.start, part.stop, height):
+            rows = slice(start, min(start + height, part.stop))
+            left = whole_rows(request.left[rows], dtype)
+            row_sums = tuple(np.zeros((len(left), len(thin)), dtype) for thin in self._across)
+            offset = None if request.offset is None else request.offset[rows, self._block.columns]
+            self._cross(
+                n_columns,
+                *self._cells(rows),
+                self._panel(offset),
+                self._parameters,
+                left,
+                self._right,
+                self._across,
+                tuple(whole_rows(thin[rows].T, dtype) for thin in request.down),
+                buffers,
+                results.loss[rows],
+                row_sums,
+                column_sums,
+            )
+            for total, sums in zip(results.sums, row_sums, strict=True):
+                total[rows] += sums[: rows.stop - start, : total.shape[1]]
+        return [
+            sums[: thin.shape[1], :n_columns].T
+            for sums, thin in zip(column_sums, request.down, strict=True)
+        ]
+
+    def _cells(self, rows: slice) -> tuple[Array, tuple[Array, Array, Array], Array]:
+        """Dense and sparse rows in one set of types, so that one compiled variant serves all."""
+        matrix, dtype = self._block.cells.matrix, self._request.dtype
+        if not sparse.issparse(matrix):
+            nothing = np.zeros(0, np.int64)
+            stored = nothing, nothing.astype(np.int32), nothing.astype(dtype)
+            return self._panel(matrix[rows]), stored, nothing
+        pointers = matrix.indptr[rows.start : rows.stop + 1].astype(np.int64)
+        held = slice(pointers[0], pointers[-1])
+        pointers -= pointers[0]
+        stored = pointers[1:], matrix.indices[held].astype(np.int32), matrix.data[held].astype(dtype)
+        return self._panel(None), stored, pointers[:-1].copy()
+
+    def _panel(self, rows: Array | None) -> Array:
+        return np.array(np.empty((0, 0)) if rows is None else rows, self._request.dtype, order="C")

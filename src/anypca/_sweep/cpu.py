@@ -1,0 +1,96 @@
+"""The sweep on this process's cores."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+from joblib import effective_n_jobs
+from numpy.typing import DTypeLike
+from threadpoolctl import ThreadpoolController
+
+from anypca._data.table import Block, Table
+from anypca._sweep.compiled_pass import CompiledPass
+from anypca._sweep.numpy_pass import NumpyPass
+from anypca._sweep.request import NO_PRODUCTS, BlockRequest, Products, RowResults, Swept
+from anypca._types import Array
+
+# With less work than this, handing it to a thread costs more than it saves.
+_CELLS_PER_THREAD = 1 << 17
+
+Result = TypeVar("Result")
+
+
+class Sweep:
+    """Walks over a table's cells with a number of threads. Get one from `open_sweep`."""
+
+    def __init__(self, pool: ThreadPoolExecutor, n_threads: int) -> None:
+        self._pool, self._n_threads = pool, n_threads
+
+    def share_out(self, work: Callable[[slice], Result], n_items: int, cost: int) -> list[Result]:
+        """Give each thread one run of the items. ``cost`` is the whole job's, in cells."""
+        n_parts = max(1, min(self._n_threads, n_items, cost // _CELLS_PER_THREAD))
+        if n_parts == 1:
+            return [work(slice(0, n_items))]
+        edges = [n_items * part // n_parts for part in range(n_parts + 1)]
+        return list(self._pool.map(work, [slice(start, stop) for start, stop in pairwise(edges)]))
+
+    def __call__(
+        self,
+        table: Table,
+        left: Array,
+        right: Array,
+        *,
+        gradient: Products = NO_PRODUCTS,
+        curvature: Products = NO_PRODUCTS,
+        dtype: DTypeLike = np.float64,
+    ) -> Swept:
+        """Evaluate the link ``left @ right.T`` plus the table's offset.
+
+        Tiles and products are computed in ``dtype``; the tiles' losses are added up in float64.
+        Row weights are the caller's to apply.
+        """
+        n_rows, n_columns = table.shape
+        if (len(left), len(right), left.shape[1]) != (n_rows, n_columns, right.shape[1]):
+            raise ValueError("The factors do not fit the table.")  # the kernels check no bounds
+        wanted = gradient, curvature
+        across = tuple(np.empty((n_columns, 0)) if u is None else u for u, _ in wanted)
+        down = tuple(np.empty((n_rows, 0)) if v is None else v for _, v in wanted)
+        rows = RowResults(np.zeros(n_rows), tuple(np.zeros((n_rows, u.shape[1]), dtype) for u in across))
+        column_sums = [np.zeros((n_columns, v.shape[1]), dtype) for v in down]
+        with np.errstate(all="ignore"):  # a line search rejects the steps that overflow
+            for block in table.blocks:
+                own = slice(None) if len(table.blocks) == 1 else block.columns
+                thin = tuple(u[own] for u in across)
+                request = BlockRequest(left, right[own], thin, down, table.cell_offset, dtype)
+                for shares in self._over_block(block, request, rows):
+                    for total, share in zip(column_sums, shares, strict=True):
+                        total[own] += share
+        return Swept(rows.loss, *map(Products, rows.sums, column_sums))
+
+    def _over_block(self, block: Block, request: BlockRequest, rows: RowResults) -> list[list[Array]]:
+        formula = type(block.family)._formula
+        walker = NumpyPass(block, request) if formula is None else CompiledPass(block, request, formula)
+
+        def walk(part: slice) -> list[Array]:
+            with np.errstate(all="ignore"):  # each thread has a setting of its own
+                return walker.walk(part, rows)
+
+        n_rows, n_columns = block.cells.shape
+        return self.share_out(walk, n_rows, n_rows * n_columns)
+
+
+@cache
+def _native_pools() -> ThreadpoolController:
+    return ThreadpoolController()  # finding the libraries takes milliseconds
+
+
+@contextmanager
+def open_sweep(n_jobs: int | None) -> Iterator[Sweep]:
+    """Start the threads, and hold BLAS to one of its own meanwhile so that they do not compete."""
+    n_threads = effective_n_jobs(n_jobs)
+    with _native_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(n_threads) as pool:
+        yield Sweep(pool, n_threads)

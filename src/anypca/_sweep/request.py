@@ -1,0 +1,48 @@
+"""What a sweep is asked for and what it returns."""
+
+from typing import Any, NamedTuple
+
+from numpy.typing import DTypeLike
+
+from anypca._types import Array
+
+
+class Products(NamedTuple):
+    """The two sides of products with an n x p matrix M, which is never formed.
+
+    In a request it holds thin matrices U (p x a) and V (n x b); in a reply, M U and M'V. A side
+    that is not wanted is None in the request and has no columns in the reply.
+    """
+
+    for_rows: Any = None
+    for_columns: Any = None
+
+
+NO_PRODUCTS = Products()
+
+
+class Swept(NamedTuple):
+    row_loss: Array
+    gradient: Products
+    curvature: Products
+
+
+class BlockRequest(NamedTuple):
+    """A request on one block's columns. Thin matrices come in pairs: gradient, then curvature.
+
+    An unwanted product has a thin matrix with no columns.
+    """
+
+    left: Array
+    right: Array
+    across: tuple[Array, ...]
+    down: tuple[Array, ...]
+    offset: Array | None  # of the whole table
+    dtype: DTypeLike
+
+
+class RowResults(NamedTuple):
+    """Arrays over all rows, of which each thread adds to its own run."""
+
+    loss: Array
+    sums: tuple[Array, ...]

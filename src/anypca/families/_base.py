@@ -1,0 +1,162 @@
+"""What a family must provide."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from anypca._types import Array
+
+# A column that never leaves the edge of its support (all 0, all 1) has its link held here.
+LINK_BOUND = 20.0
+
+
+class Family(ABC):
+    """A distribution for one cell, given the cell's link value.
+
+    A subclass defines `mean`, `link`, `loss` and `derivatives` on NumPy arrays, elementwise. Its
+    constructor stores each argument under the argument's name; an array holds one value per
+    column. A family compares equal to its name, as a NumPy dtype does.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> class Exponential(Family):
+    ...     def mean(self, link): return np.exp(link)
+    ...     def link(self, mean): return np.log(mean)
+    ...     def loss(self, x, link): return x * np.exp(-link) + link
+    ...     def derivatives(self, x, link): return 1 - x * np.exp(-link), x * np.exp(-link)
+    >>> Exponential().name
+    'Exponential'
+    """
+
+    #: Identifies the family in messages and model files. The default is the class's name.
+    name: ClassVar[str]
+    #: Completes the sentence "the family takes ..." in the error for a value outside the support.
+    support: ClassVar[str] = "finite numbers"
+
+    _counts: ClassVar[bool] = False  # fractions get a notice
+    _takes_size_factor: ClassVar[bool] = False
+    _quadratic: ClassVar[bool] = False  # Newton steps are exact, so need no cap
+    # `_evaluate` for the compiled sweep: (x, link, parameter, parameter) -> (loss, gradient,
+    # curvature), all runs of lanes. It may add, subtract, multiply and call `_compiled.elementary`.
+    _formula: ClassVar[Callable[..., Any] | None] = None
+
+    def __init_subclass__(cls) -> None:
+        if "name" not in vars(cls):
+            cls.name = cls.__name__
+        # A subclass that changes the loss must not inherit the old loss's shortcuts.
+        if "_formula" not in vars(cls) and {"loss", "derivatives"} & vars(cls).keys():
+            cls._formula = None
+            if "_saturated_loss" not in vars(cls):
+                cls._saturated_loss = Family._saturated_loss  # type: ignore[method-assign]
+
+    @abstractmethod
+    def mean(self, link: Array) -> Array:
+        """The expected value of a cell."""
+
+    @abstractmethod
+    def link(self, mean: Array) -> Array:
+        """The inverse of `mean`. It may be infinite at the edge of the support."""
+
+    @abstractmethod
+    def loss(self, x: Array, link: Array) -> Array:
+        """The negative log-likelihood, less `constant`. It must be convex in ``link``."""
+
+    @abstractmethod
+    def derivatives(self, x: Array, link: Array) -> tuple[Array, Array]:
+        """The first and second derivatives of `loss` in ``link``."""
+
+    def constant(self, x: Array) -> Array:
+        """The part of the negative log-likelihood that does not depend on the link."""
+        return np.zeros(np.shape(x))
+
+    def in_support(self, x: Array) -> Array:
+        """Which finite values the family can fit."""
+        return np.ones(np.shape(x), dtype=bool)
+
+    def sample(self, link: Array, random: np.random.Generator) -> Array:
+        """Draw one value for each link."""
+        raise NotImplementedError(f"The {self.name} family does not define sample().")
+
+    def _finite_link(self, mean: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.nan_to_num(self.link(mean), posinf=LINK_BOUND, neginf=-LINK_BOUND)
+
+    def _saturated_loss(self, x: Array) -> Array:
+        """The least loss that any link gives."""
+        return self.loss(x, self._finite_link(x))
+
+    def _has_log_link(self) -> bool:
+        with np.errstate(all="ignore"):
+            return bool(np.allclose(self._take(0).link(np.exp([-1.0, 2.0])), [-1, 2]))
+
+    def _link_unit(self) -> Array | float:
+        """The change of link that counts as one unit, for the ridge and for ranking loadings."""
+        return 1.0
+
+    def _evaluate(self, x: Array, link: Array) -> tuple[Array, Array, Array]:
+        return self.loss(x, link), *self.derivatives(x, link)
+
+    def _formula_parameters(self) -> Sequence[Array | float]:
+        """Up to two values per column, which `_formula` gets as its last arguments."""
+        return ()
+
+    def _tame(self, x: Array) -> Array:
+        """The data with its long tail drawn in, for the starting point only."""
+        return x
+
+    def _shift_groups(self) -> list[slice]:
+        """Runs of columns whose links can all shift together without changing the likelihood."""
+        return []
+
+    def _tile_edges(self, n_columns: int, width: int) -> list[int]:
+        """Where the columns may be cut into tiles of about this width."""
+        return [*range(0, n_columns, width), n_columns]
+
+    def _take(self, columns: Array | slice | int) -> Self:
+        """The family of some of its columns."""
+        part = copy.copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, np.ndarray) and value.ndim == 1:
+                setattr(part, name, value[columns].item() if isinstance(columns, int) else value[columns])
+        return part
+
+    def _parameters(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, str):
+            return other == self.name
+        if not isinstance(other, Family) or type(other) is not type(self):
+            return False
+        theirs = other._parameters()
+        return all(np.array_equal(value, theirs[key]) for key, value in self._parameters().items())
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        with np.printoptions(threshold=6, precision=3):
+            arguments = ", ".join(f"{key}={value!r}" for key, value in self._parameters().items())
+        return f"{type(self).__name__}({arguments})"
+
+
+def positive_parameter(name: str, value: Any, words: Collection[str] = ()) -> Any:
+    """Check a family's parameter: a positive number, one per column, or one of some words."""
+    if isinstance(value, str) and value in words:
+        return value
+    numbers = np.asarray(value)
+    if numbers.dtype.kind not in "iuf" or numbers.ndim > 1 or not (
+        np.isfinite(numbers) & (numbers > 0)
+    ).all():
+        choices = "".join(f", {word!r}" for word in words)
+        raise ValueError(
+            f"{name} must be a positive number{choices} or one number per column; got {value!r}."
+        )
+    return numbers.astype(float) if numbers.ndim else numbers.item()

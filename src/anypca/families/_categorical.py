@@ -1,0 +1,78 @@
+"""Columns that hold one of several labels."""
+
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from anypca._types import Array
+from anypca.families._poisson import Poisson
+
+
+class Categorical(Poisson):
+    """One label per cell, with a softmax link over the column's levels.
+
+    Each level gets an intercept and loadings of its own. Once the links of a column's levels are
+    normalised, their 0/1 indicators have the Poisson loss plus a constant, which is how this
+    class computes it. The curvature is then an upper bound: it leaves out the levels' coupling.
+    """
+
+    name = "categorical"
+    support = "labels"
+    _counts = _takes_size_factor = False
+
+    def __init__(self) -> None:
+        # The source column of each level. None means that all levels belong to one column.
+        self._groups: Array | None = None
+
+    def _grouped(self, groups: Array) -> Self:
+        grouped = type(self)()
+        grouped._groups = groups
+        return grouped
+
+    def _starts(self) -> Array:
+        if self._groups is None:
+            return np.zeros(1, dtype=int)
+        return np.flatnonzero(np.diff(self._groups, prepend=-1))
+
+    def _log_probabilities(self, link: Array) -> Array:
+        starts = self._starts()
+        sizes = np.diff(starts, append=link.shape[-1])
+        link = link - np.maximum.reduceat(link, starts, axis=-1).repeat(sizes, axis=-1)
+        return link - np.log(np.add.reduceat(np.exp(link), starts, axis=-1)).repeat(sizes, axis=-1)
+
+    def mean(self, link: Array) -> Array:
+        return np.exp(self._log_probabilities(link))
+
+    def loss(self, x: Array, link: Array) -> Array:
+        return super().loss(x, self._log_probabilities(link))
+
+    def derivatives(self, x: Array, link: Array) -> tuple[Array, Array]:
+        return super().derivatives(x, self._log_probabilities(link))
+
+    def constant(self, x: Array) -> Array:
+        return -x
+
+    def sample(self, link: Array, random: np.random.Generator) -> Array:
+        """Draw the 0/1 indicators of one level per column."""
+        parts = np.split(self.mean(link), self._starts()[1:], axis=-1)
+        return np.concatenate([random.multinomial(1, part) for part in parts], axis=-1)
+
+    def _evaluate(self, x: Array, link: Array) -> tuple[Array, Array, Array]:
+        normalised = self._log_probabilities(link)
+        mean = np.exp(normalised)
+        return mean - x * normalised, mean - x, mean
+
+    def _saturated_loss(self, x: Array) -> Array:
+        return x
+
+    def _tame(self, x: Array) -> Array:
+        return x
+
+    def _shift_groups(self) -> list[slice]:
+        return [slice(start, stop) for start, stop in pairwise([*self._starts(), None])]
+
+    def _tile_edges(self, n_columns: int, width: int) -> list[int]:
+        starts = self._starts()
+        first_in_each_tile = np.unique(starts // width, return_index=True)[1]
+        return [*starts[first_in_each_tile].tolist(), n_columns]

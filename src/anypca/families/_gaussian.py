@@ -1,0 +1,58 @@
+"""Real numbers with constant noise."""
+
+from typing import Any
+
+import numpy as np
+
+from anypca._compiled.jit import inlined
+from anypca._types import Array
+from anypca.families._base import Family, positive_parameter
+
+
+@inlined
+def _gaussian_cell(x: Any, link: Any, precision: Any, half: Any) -> tuple[Any, Any, Any]:
+    error = link - x
+    return half * error * error, precision * error, precision
+
+
+class Gaussian(Family):
+    """Real numbers, with the identity link. Its fit is ordinary PCA.
+
+    Parameters
+    ----------
+    variance : float, array with one per column, or "per_column"
+        The fit is that of the columns divided by their square roots, ridge included, reported in
+        the original units. "per_column" takes each column's own variance, which standardises it.
+    """
+
+    name = "gaussian"
+    _quadratic = True
+    _formula = _gaussian_cell
+
+    def __init__(self, variance: float | Array | str = 1.0) -> None:
+        self.variance = positive_parameter("variance", variance, ["per_column"])
+
+    def mean(self, link: Array) -> Array:
+        return link
+
+    def link(self, mean: Array) -> Array:
+        return mean
+
+    def loss(self, x: Array, link: Array) -> Array:
+        return (link - x) ** 2 / (2 * self.variance)
+
+    def derivatives(self, x: Array, link: Array) -> tuple[Array, Array]:
+        slope = (link - x) / self.variance
+        return slope, np.ones_like(slope) / self.variance
+
+    def constant(self, x: Array) -> Array:
+        return np.zeros(np.shape(x)) + np.log(2 * np.pi * self.variance) / 2
+
+    def sample(self, link: Array, random: np.random.Generator) -> Array:
+        return random.normal(link, np.sqrt(self.variance))
+
+    def _link_unit(self) -> Array | float:
+        return np.sqrt(self.variance)
+
+    def _formula_parameters(self) -> tuple[Any, ...]:
+        return 1 / self.variance, 0.5 / self.variance

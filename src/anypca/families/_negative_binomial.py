@@ -1,0 +1,92 @@
+"""Counts that vary more than Poisson counts do."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, gammaln, xlog1py, xlogy
+
+from anypca._compiled.elementary import logistic_parts
+from anypca._compiled.jit import inlined
+from anypca._types import Array
+from anypca.families._base import Family, positive_parameter
+
+
+@inlined
+def _negative_binomial_cell(
+    x: Any, link: Any, dispersion: Any, log_dispersion: Any
+) -> tuple[Any, Any, Any]:
+    above, below, share, rest = logistic_parts(link - log_dispersion)
+    return (
+        dispersion * above + x * below,
+        dispersion * share - x * rest,
+        (dispersion + x) * share * rest,
+    )
+
+
+class NegativeBinomial(Family):
+    """Counts with variance ``mean + mean**2 / dispersion``, with a log link.
+
+    Parameters
+    ----------
+    dispersion : float, array with one per column, "shared" or "per_column"
+        Larger is closer to Poisson. The two words ask for a maximum-likelihood estimate, which
+        the fitted model holds in ``family_.dispersion``.
+    """
+
+    name = "negative_binomial"
+    support = "values of 0 or more"
+    _counts = _takes_size_factor = True
+    _formula = _negative_binomial_cell
+
+    def __init__(self, dispersion: float | Array | str = "shared") -> None:
+        self.dispersion = positive_parameter("dispersion", dispersion, ["shared", "per_column"])
+
+    def mean(self, link: Array) -> Array:
+        return np.exp(link)
+
+    def link(self, mean: Array) -> Array:
+        return np.log(mean)
+
+    def loss(self, x: Array, link: Array) -> Array:
+        odds = link - np.log(self.dispersion)
+        return self.dispersion * np.logaddexp(0, odds) + x * np.logaddexp(0, -odds)
+
+    def derivatives(self, x: Array, link: Array) -> tuple[Array, Array]:
+        odds = link - np.log(self.dispersion)
+        share, rest = expit(odds), expit(-odds)
+        return self.dispersion * share - x * rest, (self.dispersion + x) * share * rest
+
+    def constant(self, x: Array) -> Array:
+        return gammaln(x + 1) + gammaln(self.dispersion) - gammaln(x + self.dispersion)
+
+    def in_support(self, x: Array) -> Array:
+        return x >= 0
+
+    def sample(self, link: Array, random: np.random.Generator) -> Array:
+        return random.negative_binomial(self.dispersion, expit(np.log(self.dispersion) - link))
+
+    def _tame(self, x: Array) -> Array:
+        return np.log1p(x)
+
+    def _saturated_loss(self, x: Array) -> Array:
+        return xlog1py(self.dispersion, x / self.dispersion) - xlogy(x, x / (x + self.dispersion))
+
+    def _formula_parameters(self) -> tuple[Any, ...]:
+        return self.dispersion, np.log(self.dispersion)
+
+
+@inlined
+def _dispersion_cell(x: Any, link: Any, dispersion: Any, log_dispersion: Any) -> tuple[Any, Any, Any]:
+    above, below, share, rest = logistic_parts(link - log_dispersion)
+    slope = dispersion * (above - share) + x * rest
+    return (
+        dispersion * above + x * below,
+        slope,
+        dispersion * (above - share - share * share) + x * share * rest,
+    )
+
+
+class DispersionDerivatives(NegativeBinomial):
+    """Makes a sweep return the loss's derivatives in log(dispersion), and not in the link."""
+
+    _formula = _dispersion_cell
