@@ -25,6 +25,7 @@ _RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "alpha": ("a number of 0 or more", _is_amount),
     "size_factor": ("'auto', 'total', 'fit' or None", _is_among("auto", "total", "fit", None)),
     "rotation": ("None or 'varimax'", _is_among(None, "varimax")),
+    "n_init": ("'auto' or a whole number of 1 or more", lambda x: _is_among("auto")(x) or _is_count(x)),
     "max_iter": ("a whole number of 1 or more", _is_count),
     "tol": ("'auto' or a number of 0 or more", lambda x: _is_among("auto")(x) or _is_amount(x)),
     "max_time": ("None or a number of seconds", lambda x: x is None or _is_amount(x)),
@@ -55,3 +56,9 @@ def tolerance(tol: float | str, shape: tuple[int, int]) -> float:
         return tol
     magnitude = math.floor(math.log10(shape[0] * shape[1]))
     return {4: 1e-9, 5: 1e-7, 6: 1e-6, 7: 3e-5}.get(magnitude, 1e-11 if magnitude < 4 else 1.5e-4)
+
+
+def start_count(n_init: int | str, shape: tuple[int, int]) -> int:
+    if not isinstance(n_init, str):
+        return n_init
+    return 6 if shape[0] * shape[1] <= 20_000 else 1

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Literal, Protocol
 
 StopReason = Literal["converged", "max_iter", "max_time"]
@@ -30,8 +31,14 @@ class Limits:
 
 @dataclass(frozen=True)
 class Trace:
-    history: list[float]
+    gains: list[float]
+    value: float
     reason: StopReason
+
+    @property
+    def history(self) -> list[float]:
+        """Built back from the last value, so that a change of precision leaves no jump in it."""
+        return list(accumulate(self.gains[:0:-1], initial=self.value))[::-1]
 
 
 def iterate(
@@ -39,32 +46,31 @@ def iterate(
     limits: Limits,
     baseline: float,
     report: Callable[[int, float], None] | None = None,
+    earlier: Trace | None = None,
 ) -> Trace:
     """Step until an iteration gains less than ``tol`` times the objective's distance to a baseline.
 
-    The objective's own size would be no yardstick, since most of it is constant.
+    The objective's own size would be no yardstick, since most of it is constant. ``earlier`` is
+    the same stepper's run so far.
     """
     if not math.isfinite(stepper.value):
         raise FloatingPointError(
             "The objective is not finite at the start. The data or the offsets are too large for "
             "this family: rescale them. An offset is on the link scale, so log(depth), not depth."
         )
-    gains: list[float] = []
-    reason: StopReason = "max_iter"
-    while len(gains) < limits.max_iter:
+    gains = list(earlier.gains) if earlier else []
+    while True:
+        if gains and (reason := _reason_to_stop(gains, limits, abs(baseline - stepper.value))):
+            return Trace(gains, stepper.value, reason)
         gains.append(stepper.step())
         if report is not None:
             report(len(gains), stepper.value)
-        enough = limits.tol * abs(baseline - stepper.value)
-        slowed = len(gains) >= WINDOW and sum(gains[-WINDOW:]) <= WINDOW * enough
-        if limits.tol > 0 and (slowed or gains[-1] == 0):
-            reason = "converged"
-            break
-        if time.monotonic() >= limits.deadline:
-            reason = "max_time"
-            break
-    # Built back from the last value, so that a change of precision leaves no jump in it.
-    history = [stepper.value]
-    for gain in gains[:0:-1]:
-        history.append(history[-1] + gain)
-    return Trace(history[::-1], reason)
+
+
+def _reason_to_stop(gains: list[float], limits: Limits, yardstick: float) -> StopReason | None:
+    slowed = len(gains) >= WINDOW and sum(gains[-WINDOW:]) <= WINDOW * limits.tol * yardstick
+    if limits.tol > 0 and (slowed or gains[-1] == 0):
+        return "converged"
+    if len(gains) >= limits.max_iter:
+        return "max_iter"
+    return "max_time" if time.monotonic() >= limits.deadline else None

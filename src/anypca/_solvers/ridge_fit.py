@@ -1,8 +1,11 @@
 """A whole fit of free factors under a ridge: the null model, the start and the descent."""
 
-from collections.abc import Callable
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 from scipy.special import logsumexp
@@ -25,6 +28,11 @@ from anypca.families import Family
 # Below this many cells, float32 would save too little to pay for a second compilation.
 _FLOAT32_CELLS = 1e6
 _NULL_ITERATIONS = 100
+_TRIAL_ITERATIONS = 60
+_TRIAL_TOL = 1e-6
+
+Start = tuple[Array, Array]  # the rows' and the columns' parameters
+Report = Callable[[int, float], None] | None
 
 
 @dataclass(frozen=True)
@@ -89,15 +97,24 @@ class RidgeFit:
     def _problem(self, rank: int) -> RidgeFactors:
         return replace(self._null, rank=rank, highest_dtype=np.float64)
 
-    def cold_start(self, rank: int, random: np.random.RandomState) -> tuple[Array, Array]:
+    def cold_starts(self, rank: int, n_starts: int, random: np.random.RandomState) -> Iterator[Start]:
+        """The leading directions first; then other choices from among a few more of them.
+
+        Local minima mostly differ in which of several similar directions got a component.
+        """
+        width = rank
+        while math.comb(width, rank) < n_starts:
+            width += 1
         sized = (self._design.size_factor.shares > 0).astype(np.float64)
-        scores, loadings = spectral_start(self._problem(rank), sized, random)
+        scores, loadings = spectral_start(self._problem(width), sized, random)
         intercepts, coefficients = self._null.split(self._null_point.parameters)
-        return np.hstack([scores, intercepts]), np.hstack([loadings, coefficients])
+        choices = sorted(combinations(range(width), rank), key=lambda chosen: chosen[::-1])
+        for chosen in choices[:n_starts]:
+            yield np.hstack([scores[:, chosen], intercepts]), np.hstack([loadings[:, chosen], coefficients])
 
     def warm_start(
         self, rank: int, random: np.random.RandomState, loadings: Array, coefficients: Array
-    ) -> tuple[Array, Array]:
+    ) -> Start:
         """Keep an earlier fit's columns and score these rows on them. New components start small."""
         null, free = self._null, self._design.free_columns
         loadings = loadings[:, loadings.any(axis=0)][:, :rank]
@@ -110,21 +127,34 @@ class RidgeFit:
         rows = solve_rows(null.sweep, null.table, null.link, columns, self._alpha, rows, everyone)
         if kept == rank:
             return rows, columns
-        added = (0.1 * side[:, kept:rank] for side in self.cold_start(rank, random))
+        added = (0.1 * side[:, kept:rank] for side in next(self.cold_starts(rank, 1, random)))
         rows, columns = (
             np.hstack([old[:, :kept], new, old[:, kept:]])
             for old, new in zip((rows, columns), added, strict=True)
         )
         return rows, columns
 
-    def run(
-        self, start: tuple[Array, Array], rotate: bool, report: Callable[[int, float], None] | None
-    ) -> RidgeSolution:
-        problem = self._problem(self._null.link.rank(start[0]))
-        stepper = self._stepper(problem, problem.join(*start), refit=True)
-        trace = iterate(stepper, self._limits, self._null_point.value, report)
-        parameters = stepper.point.parameters
-        del stepper  # its memory of past steps is the fit's largest allocation
+    def _descend(self, starts: Iterable[Start], report: Report) -> tuple[RidgeFactors, Array, Trace]:
+        """Take each start most of the way down, and the best one to the end."""
+        limits, baseline = self._limits, self._null_point.value
+        trial = Limits(min(limits.max_iter, _TRIAL_ITERATIONS), max(limits.tol, _TRIAL_TOL), limits.deadline)
+        best: tuple[RidgeFactors, QuasiNewton, Trace] | None = None
+        for start in starts:
+            problem = self._problem(self._null.link.rank(start[0]))
+            stepper = self._stepper(problem, problem.join(*start), refit=True)
+            trace = iterate(stepper, trial, baseline, report)
+            # The margin leaves the first start the winner among those that share its minimum.
+            if best is None or trace.value < best[2].value - 10 * _TRIAL_TOL * abs(baseline - trace.value):
+                best = problem, stepper, trace
+            if time.monotonic() >= limits.deadline:
+                break
+        assert best is not None
+        problem, stepper, trace = best
+        trace = iterate(stepper, limits, baseline, report, trace)
+        return problem, stepper.point.parameters, trace
+
+    def run(self, starts: Iterable[Start], rotate: bool, report: Report) -> RidgeSolution:
+        problem, parameters, trace = self._descend(starts, report)
         if problem.table is not self._null.table:
             # Deviances can be compared only at the same dispersion.
             self._null.table, self._null.constant = problem.table, problem.constant

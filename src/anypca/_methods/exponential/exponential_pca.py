@@ -12,7 +12,7 @@ from anypca._data.columns import Columns
 from anypca._data.design import Design, Rows
 from anypca._data.source import check_weights
 from anypca._methods.link_model import LinkModel
-from anypca._methods.parameters import check_parameters, check_rank, tolerance
+from anypca._methods.parameters import check_parameters, check_rank, start_count, tolerance
 from anypca._methods.progress import progress_bar
 from anypca._methods.registry import register
 from anypca._solvers.loop import Limits
@@ -51,6 +51,9 @@ class ExponentialPCA(LinkModel):
     rotation : None or "varimax"
         Principal axes, or the rotation of them that makes each row's scores most uneven, which
         reads better as topics. The fitted means are the same.
+    n_init : int or "auto"
+        The objective has local minima. This many starts are tried, and the best is kept. "auto"
+        is 6 up to 20,000 cells, where it takes moments, and 1 beyond.
     max_iter : int
     tol : float or "auto"
         Stop when an iteration gains less than this share of the gain over the intercepts, on
@@ -112,9 +115,10 @@ class ExponentialPCA(LinkModel):
         n_components: int = 2,
         *,
         family: Any = "auto",
-        alpha: float = 1.0,
+        alpha: float = 2.0,
         size_factor: str | None = "auto",
         rotation: str | None = None,
+        n_init: int | str = "auto",
         max_iter: int = 1000,
         tol: float | str = "auto",
         max_time: float | None = None,
@@ -129,6 +133,7 @@ class ExponentialPCA(LinkModel):
         self.alpha = alpha
         self.size_factor = size_factor
         self.rotation = rotation
+        self.n_init = n_init
         self.max_iter = max_iter
         self.tol = tol
         self.max_time = max_time
@@ -187,10 +192,10 @@ class ExponentialPCA(LinkModel):
             fit = RidgeFit(sweep, design, rows.take(used), weights[used], self.alpha, limits, estimated)
             if warm and design.continues(self._design):
                 coefficients = np.column_stack([self.intercept_, self.covariate_coefficients_.T])
-                start = fit.warm_start(self.n_components, random, self.components_.T, coefficients)
+                starts = iter([fit.warm_start(self.n_components, random, self.components_.T, coefficients)])
             else:
-                start = fit.cold_start(self.n_components, random)
-            solution = fit.run(start, self.rotation == "varimax", report)
+                starts = fit.cold_starts(self.n_components, start_count(self.n_init, table.shape), random)
+            solution = fit.run(starts, self.rotation == "varimax", report)
 
         self._set_design(replace(design, columns=columns.with_families(solution.families, estimated)))
         self._alpha, self._one_sided = self.alpha, self.rotation == "varimax"
