@@ -80,7 +80,9 @@ class _Emitter:
         smaller = builder.fmul(larger, small)
         # log(1 + e) = 2 atanh(e / (2 + e)), whose argument is at most 1/3 here.
         ratio = builder.fmul(builder.fmul(shared, one_more), small)
-        series = _shorten([2 / (2 * n + 1) for n in range(20)], self.format.atanh_degree, (0, 1 / 9))
+        series = _shorten(
+            [2 / (2 * n + 1) for n in range(20)], self.format.atanh_degree, (0, 1 / 9)
+        )
         log1p = builder.fmul(ratio, self.polynomial(builder.fmul(ratio, ratio), series))
         positive = builder.fcmp_ordered(">", x, real(0.0))
         return [

@@ -72,7 +72,9 @@ def _in_column_order(choice: Mapping[Any, Any], source: Source) -> list[Any]:
         raise ValueError(f"family names columns that X does not have: {some(unknown)}.")
     by_place = {places[key]: family for key, family in choice.items()}
     if absent := [name for place, name in enumerate(names) if place not in by_place]:
-        raise ValueError(f"family needs an entry for every column, and has none for {some(absent)}.")
+        raise ValueError(
+            f"family needs an entry for every column, and has none for {some(absent)}."
+        )
     return [by_place[place] for place in range(n_columns)]
 
 
@@ -101,11 +103,17 @@ def _guess(source: Source, weights: Array) -> list[Group]:
             return Bernoulli()
         largest = cells.largest()
         # A ceiling is real where Poisson counts with these means would often have passed it.
-        capped = whole.all() and largest <= _MOST_GUESSED_TRIALS and observed @ pdtrc(largest, means) >= 10
+        capped = (
+            whole.all()
+            and largest <= _MOST_GUESSED_TRIALS
+            and observed @ pdtrc(largest, means) >= 10
+        )
         has_yes_no = (binary & (observed * pdtrc(1, means) >= 3 + np.log(n_columns))).any()
         if capped and (largest == 2 or not has_yes_no):
             return Binomial(int(largest))
-        mostly_zero = 2 * zeros.sum() >= observed.sum() and not cells.first_where(lambda x, _: x < 0)
+        mostly_zero = 2 * zeros.sum() >= observed.sum() and not cells.first_where(
+            lambda x, _: x < 0
+        )
         return Poisson() if (whole.all() or mostly_zero) and not has_yes_no else None
 
     if not source.labels and (family := whole_matrix()) is not None:

@@ -22,6 +22,20 @@ from anypca._types import Array
 from anypca.families import Categorical, Family, NegativeBinomial
 
 
+class CellError(ValueError):
+    """One cell breaks a rule. A reader of files can restate where it is."""
+
+    def __init__(self, rule: str, row: int, column: int, name: Any, value: str) -> None:
+        super().__init__(rule, row, column, name, value)
+        self.rule, self.row, self.column, self.name, self.value = rule, row, column, name, value
+
+    def describe(self, place: str) -> str:
+        return f"{self.rule}, but {place} holds {self.value}."
+
+    def __str__(self) -> str:
+        return self.describe(f"row {self.row}, column {self.name!r}")
+
+
 @dataclass(frozen=True)
 class Columns:
     groups: list[Group]
@@ -68,7 +82,9 @@ class Columns:
         placed = []
         for family, places in self.groups:
             columns = np.flatnonzero(np.isin(self.inputs, places))
-            grouped = family._grouped(self.inputs[columns]) if isinstance(family, Categorical) else family
+            grouped = (
+                family._grouped(self.inputs[columns]) if isinstance(family, Categorical) else family
+            )
             placed.append((grouped, columns))
         return placed
 
@@ -76,7 +92,9 @@ class Columns:
         return [
             own
             for place, name in enumerate(input_names)
-            for own in ([f"{name}={x}" for x in self.levels[place]] if place in self.levels else [name])
+            for own in (
+                [f"{name}={x}" for x in self.levels[place]] if place in self.levels else [name]
+            )
         ]
 
     def by_column(self, input_names: list[Any]) -> dict[Any, Family]:
@@ -94,7 +112,11 @@ class Columns:
                 continue
             cells = source.cells.take_columns(places)
             _check_support(family, cells, source, places)
-            if notice_fractions and family._counts and cells.first_where(lambda x, _: x != np.floor(x)):
+            if (
+                notice_fractions
+                and family._counts
+                and cells.first_where(lambda x, _: x != np.floor(x))
+            ):
                 notify(f"The {family} family got fractions. They are fitted as a quasi-likelihood.")
                 notice_fractions = False
             blocks.append(Block(family, cells, columns))
@@ -125,7 +147,9 @@ class Columns:
 
 
 def _has_same_form(one: Family, other: Family) -> bool:
-    shapes = [[np.shape(value) for value in family._parameters().values()] for family in (one, other)]
+    shapes = [
+        [np.shape(value) for value in family._parameters().values()] for family in (one, other)
+    ]
     return type(one) is type(other) and shapes[0] == shapes[1]
 
 
@@ -134,16 +158,16 @@ def _check_support(family: Family, cells: Cells, source: Source, places: Array) 
         labels = source.labels[place].dropna()
         if len(labels):
             row = pd.to_numeric(labels.astype(object), errors="coerce").isna().idxmax()
-            raise ValueError(
-                f"The {family} family takes numbers, but row {row}, column {source.name(place)!r} "
-                f"holds the label {labels[row]!r}. Convert the column, or make it 'categorical'."
+            value = f"the label {labels[row]!r}"
+            raise CellError(
+                f"The {family} family takes numbers", int(row), place, source.name(place), value
             )
     found = cells.first_where(lambda x, j: np.isinf(x) | ~family._take(j).in_support(x))
     if found is not None:
         row, column, value = found
         own = family._take(column)
         takes = "finite values" if np.isinf(value) else own.support.format(**own._parameters())
-        raise ValueError(
-            f"The {family} family takes {takes}, but row {row}, column "
-            f"{source.name(places[column])!r} holds {value:.15g} (rows count from 0)."
+        place = int(places[column])
+        raise CellError(
+            f"The {family} family takes {takes}", row, place, source.name(place), f"{value:.15g}"
         )

@@ -34,7 +34,9 @@ class Covariates:
     def terms(self, covariates: Any, n_rows: int) -> Array:
         if covariates is None:
             if self.n_columns:
-                raise ValueError("The model was fitted with covariates, so it needs these rows' too.")
+                raise ValueError(
+                    "The model was fitted with covariates, so it needs these rows' too."
+                )
             return np.ones((n_rows, 1))
         source = _as_source(covariates, n_rows)
         renamed = None not in (source.names, self.names) and source.names != self.names
@@ -53,12 +55,16 @@ class Covariates:
         unusable = column.isna() | column.isin([np.inf, -np.inf])
         if unusable.any():
             row = unusable.idxmax()
-            raise ValueError(f"covariates cannot be missing or infinite: row {row}, column {name!r} is {column[row]}.")
+            raise ValueError(
+                f"covariates cannot be missing or infinite: row {row}, column {name!r} is {column[row]}."
+            )
         if place in self.levels:
             codes = level_codes(column, self.levels[place], name)[:, None]
             return np.where(codes < 0, np.nan, codes == np.arange(len(self.levels[place])))
         if place in source.labels:
-            raise ValueError(f"Column {name!r} of the covariates held numbers in the fit, and now holds labels.")
+            raise ValueError(
+                f"Column {name!r} of the covariates held numbers in the fit, and now holds labels."
+            )
         return column.to_numpy(np.float64)[:, None]
 
 
@@ -83,7 +89,9 @@ def whitening(terms: Array, weights: Array) -> Array:
     means = shares @ terms
     centred = (terms - means) * np.sqrt(shares)[:, None]
     spreads = np.linalg.norm(centred, axis=0)
-    scales = np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-12 * np.abs(means))
+    scales = np.divide(
+        1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-12 * np.abs(means)
+    )
     _, singular, directions = np.linalg.svd(centred * scales, full_matrices=False)
     kept = singular > 1e-7
     matrix = scales[:, None] * directions[kept].T / singular[kept]

@@ -47,7 +47,13 @@ class Design:
 
     @classmethod
     def learn(
-        cls, columns: Columns, table: Table, weights: Array, size_factor: Any, offset: Any, covariates: Any
+        cls,
+        columns: Columns,
+        table: Table,
+        weights: Array,
+        size_factor: Any,
+        offset: Any,
+        covariates: Any,
     ) -> "Design":
         observed = table.margins(lambda _, x: np.ones(x.shape), weights)[1]
         seen = observed > 1e-12 * weights.sum()
@@ -60,7 +66,9 @@ class Design:
                 # Rounding can leave the mean of a constant column just short of the edge.
                 free[own] &= np.isfinite(block.family.link(means[own] * (1 + 1e-12)))
         size = SizeFactor.learn(size_factor, table, weights, means, free, offset is not None)
-        return cls(columns, size, Covariates.learn(covariates, weights), offset is not None, means, free)
+        return cls(
+            columns, size, Covariates.learn(covariates, weights), offset is not None, means, free
+        )
 
     def state(self) -> dict[str, Any]:
         """For the model file, so the fields' names are part of its format."""
@@ -95,7 +103,9 @@ class Design:
 
     def prepare(self, source: Source, offset: Any, covariates: Any) -> Rows:
         if self.has_offset and offset is None:
-            notify("The model was fitted with an offset, and these rows have none: it is taken as 0.")
+            notify(
+                "The model was fitted with an offset, and these rows have none: it is taken as 0."
+            )
         return self.rows(self.columns.table(source), offset, covariates)
 
     def rows(self, table: Table, offset: Any, covariates: Any) -> Rows:
@@ -104,7 +114,9 @@ class Design:
         log_totals, informative = size.log_totals(table)
         unsized = self.free_columns & (size.shares == 0)
         if unsized.any() or not size.shares.any():
-            seen = table.margins(lambda _, x: np.ones(x.shape), ones, unsized.astype(float))[0] > 0.5
+            seen = (
+                table.margins(lambda _, x: np.ones(x.shape), ones, unsized.astype(float))[0] > 0.5
+            )
             informative = seen | informative if size.shares.any() else seen
         table, intercepts = replace(table, cell_offset=cell_offset), np.empty((len(ones), 0))
         if size.kind == "total":

@@ -30,7 +30,12 @@ class Source:
 
 def as_source(X: Data, *, least_rows: int = 1, input_name: str = "X") -> Source:
     if isinstance(X, Source):
-        check_array(X.cells.matrix, accept_sparse=True, ensure_all_finite=False, ensure_min_samples=least_rows)
+        check_array(
+            X.cells.matrix,
+            accept_sparse=True,
+            ensure_all_finite=False,
+            ensure_min_samples=least_rows,
+        )
         return X
     names, labels = None, {}
     if isinstance(X, np.ma.MaskedArray):
@@ -55,7 +60,9 @@ def as_source(X: Data, *, least_rows: int = 1, input_name: str = "X") -> Source:
 
 def _split_frame(frame: pd.DataFrame) -> tuple[Any, dict[int, "pd.Series[Any]"]]:
     kinds = frame.dtypes
-    if len(kinds) and all(isinstance(kind, pd.SparseDtype) and kind.fill_value == 0 for kind in kinds):
+    if len(kinds) and all(
+        isinstance(kind, pd.SparseDtype) and kind.fill_value == 0 for kind in kinds
+    ):
         return frame.sparse.to_coo(), {}
     if all(isinstance(kind, np.dtype) and kind.kind in "biufc" for kind in kinds):
         return frame.to_numpy(np.float64 if kinds.nunique() > 1 else None), {}
@@ -81,20 +88,26 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
     if (weights < 0).any():
         raise ValueError(f"sample_weight is negative in row {np.argmax(weights < 0)}.")
     if not weights.any():
-        raise ValueError("sample_weight is zero in every row: at least one weight must be non-zero.")
+        raise ValueError(
+            "sample_weight is zero in every row: at least one weight must be non-zero."
+        )
     return np.asarray(weights)
 
 
 def check_offset(offset: Any, shape: tuple[int, int]) -> Array:
     """An offset as a matrix that broadcasts to the data's shape."""
     given = np.atleast_1d(offset) if np.isscalar(offset) else offset
-    values = check_array(given, ensure_2d=False, dtype=[np.float64, np.float32], input_name="offset")
+    values = check_array(
+        given, ensure_2d=False, dtype=[np.float64, np.float32], input_name="offset"
+    )
     matrix = values[:, None] if values.ndim == 1 else values
     fits = all(length in (1, wanted) for length, wanted in zip(matrix.shape, shape, strict=True))
     if not fits:

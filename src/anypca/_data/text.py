@@ -23,7 +23,9 @@ def is_text(X: Data) -> bool:
     if isinstance(X, Documents):
         return True
     if isinstance(X, str):
-        raise ValueError("X is one string. Pass a list of documents, or read the file that it names.")
+        raise ValueError(
+            "X is one string. Pass a list of documents, or read the file that it names."
+        )
     flat = isinstance(X, list | tuple | pd.Series) or (isinstance(X, np.ndarray) and X.ndim == 1)
     return flat and any(isinstance(item, str) for item in X)
 
@@ -36,6 +38,7 @@ class Documents:
     max_terms: int = MAX_TERMS
     min_documents: int | None = None  # 5, or fewer in a small collection
     stop_words: bool = True
+    column: str | None = None  # where a file held them
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Vocabulary:
     terms: list[str]
     stop_words: list[str]  # held, so that a saved model does not depend on a library's list
     pattern: str
+    column: str | None
 
     @classmethod
     def learn(cls, X: Data) -> tuple["Vocabulary", Source]:
@@ -62,7 +66,9 @@ class Vocabulary:
                 f"No word, stop words aside, occurs in at least {least} of the {len(texts)} document(s)."
             ) from error
         terms = counter.get_feature_names_out().tolist()
-        return cls(terms, sorted(counter.get_stop_words() or []), _WORD), Source(as_cells(counts), terms)
+        return cls(terms, sorted(counter.get_stop_words() or []), _WORD, documents.column), Source(
+            as_cells(counts), terms
+        )
 
     def count(self, X: Data) -> Source:
         texts = _strings(X.texts if isinstance(X, Documents) else X)

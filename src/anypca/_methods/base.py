@@ -71,7 +71,12 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
         if source.names is None:
             validate_data(self, source.cells.matrix, reset=reset, skip_check_array=True)
         else:
-            validate_data(self, pd.DataFrame(columns=source.names, dtype=float), reset=reset, skip_check_array=True)
+            validate_data(
+                self,
+                pd.DataFrame(columns=source.names, dtype=float),
+                reset=reset,
+                skip_check_array=True,
+            )
         return source
 
     def _names(self) -> list[Any]:
@@ -96,7 +101,9 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
                 "no more, at this penalty. Ask for fewer, or lower the penalty."
             )
 
-    def top_features(self, n: int = 10, *, feature_names: Sequence[Any] | None = None) -> pd.DataFrame:
+    def top_features(
+        self, n: int = 10, *, feature_names: Sequence[Any] | None = None
+    ) -> pd.DataFrame:
         """The features that say most about each component, the most telling first.
 
         Parameters
@@ -134,6 +141,10 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     def _loading_names(self, input_names: list[Any]) -> list[Any]:
         """A name for each column of ``components_``."""
         return input_names
+
+    def _label_columns(self) -> list[Any]:
+        """The input columns whose levels are text."""
+        return []
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, for `anypca.load`. The file holds no pickle."""

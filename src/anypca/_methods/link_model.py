@@ -44,7 +44,9 @@ class LinkModel(Method):
         self._design, self.size_factor_ = design, design.size_factor.kind
         groups = design.columns.groups
         alone = len(groups) == 1 and not isinstance(self.family, Mapping)
-        self.family_: Family | dict[Any, Family] = groups[0][0] if alone else design.columns.by_column(self._names())
+        self.family_: Family | dict[Any, Family] = (
+            groups[0][0] if alone else design.columns.by_column(self._names())
+        )
 
     def _column_parameters(self) -> Array:
         parts = [self.components_.T, self.intercept_, self.covariate_coefficients_.T]
@@ -61,7 +63,9 @@ class LinkModel(Method):
         """
         source = self._read_input(X)
         with open_sweep(self.n_jobs) as sweep:
-            parameters = self._row_parameters(sweep, self._design.prepare(source, offset, covariates))
+            parameters = self._row_parameters(
+                sweep, self._design.prepare(source, offset, covariates)
+            )
         return np.ascontiguousarray(parameters[:, : len(self.components_)])
 
     def reconstruct(
@@ -93,13 +97,17 @@ class LinkModel(Method):
         check_is_fitted(self)
         scores = check_array(Z, dtype=np.float64, input_name="Z")
         if scores.shape[1] != len(self.components_):
-            raise ValueError(f"Z has {scores.shape[1]} columns, for {len(self.components_)} components.")
+            raise ValueError(
+                f"Z has {scores.shape[1]} columns, for {len(self.components_)} components."
+            )
         link, cell_offset = self._design.link(len(scores), offset, covariates)
         links = self._links(link, scores, cell_offset)
         for family, columns in self._design.columns.placed():
             if isinstance(family, Multinomial):
                 links[:, columns] -= logsumexp(links[:, columns], axis=1, keepdims=True)
-                links[:, columns] += link.offset_rows @ link.offset_columns[columns].mean(axis=0)[:, None]
+                links[:, columns] += (
+                    link.offset_rows @ link.offset_columns[columns].mean(axis=0)[:, None]
+                )
         return self._means(links, probabilities, Z)
 
     def _links(self, link: Link, row_parameters: Array, cell_offset: Array | None) -> Array:
@@ -112,11 +120,21 @@ class LinkModel(Method):
         if not columns.levels:
             return means
         names = self._names()
-        frame = pd.DataFrame(means, columns=columns.names(names)) if probabilities else columns.as_input(means, names)
+        frame = (
+            pd.DataFrame(means, columns=columns.names(names))
+            if probabilities
+            else columns.as_input(means, names)
+        )
         return frame.set_axis(given.index) if isinstance(given, pd.DataFrame) else frame
 
     def score(
-        self, X: Data, y: Any = None, *, sample_weight: Any = None, offset: Any = None, covariates: Any = None
+        self,
+        X: Data,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
+        covariates: Any = None,
     ) -> float:
         """The mean log-likelihood per row, constants included, at the rows' fitted scores.
 
@@ -134,6 +152,10 @@ class LinkModel(Method):
 
     def _loading_names(self, input_names: list[Any]) -> list[Any]:
         return self._design.columns.names(input_names)
+
+    def _label_columns(self) -> list[Any]:
+        levels = self._design.columns.levels
+        return [self._names()[place] for place in levels if isinstance(levels[place][0], str)]
 
     def _relevance(self) -> Array:
         loadings, shares = self.components_ / self._design.units, self._design.size_factor.shares
@@ -156,12 +178,20 @@ class LinkModel(Method):
         self._one_sided = state["one_sided"]
         self._set_design(Design.from_state(state["design"]))
         parameters = self._column_parameters()
-        shape = len(self._design.columns.inputs), len(self.components_) + len(self._design.covariates.means)
+        shape = (
+            len(self._design.columns.inputs),
+            len(self.components_) + len(self._design.covariates.means),
+        )
         if parameters.shape != shape or not np.isfinite(parameters).all():
             raise ValueError("The components do not match the columns.")
 
 
 _SAVED = (
-    "components", "intercept", "covariate_coefficients", "explained_deviance_ratio",
-    "objective_history", "n_iter", "converged",
+    "components",
+    "intercept",
+    "covariate_coefficients",
+    "explained_deviance_ratio",
+    "objective_history",
+    "n_iter",
+    "converged",
 )

@@ -25,13 +25,19 @@ _RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "alpha": ("a number of 0 or more", _is_amount),
     "size_factor": ("'auto', 'total', 'fit' or None", _is_among("auto", "total", "fit", None)),
     "rotation": ("None or 'varimax'", _is_among(None, "varimax")),
-    "n_init": ("'auto' or a whole number of 1 or more", lambda x: _is_among("auto")(x) or _is_count(x)),
+    "n_init": (
+        "'auto' or a whole number of 1 or more",
+        lambda x: _is_among("auto")(x) or _is_count(x),
+    ),
     "max_iter": ("a whole number of 1 or more", _is_count),
     "tol": ("'auto' or a number of 0 or more", lambda x: _is_among("auto")(x) or _is_amount(x)),
     "max_time": ("None or a number of seconds", lambda x: x is None or _is_amount(x)),
     "warm_start": ("True or False", lambda x: isinstance(x, bool | np.bool_)),
     "verbose": ("True, False or a whole number", lambda x: isinstance(x, Integral | np.bool_)),
-    "n_jobs": ("None or a whole number other than 0", lambda x: x is None or (isinstance(x, Integral) and x != 0)),
+    "n_jobs": (
+        "None or a whole number other than 0",
+        lambda x: x is None or (isinstance(x, Integral) and x != 0),
+    ),
     "device": ("'cpu' (there is no CUDA back end for this method)", _is_among("cpu")),
 }
 

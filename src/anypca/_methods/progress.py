@@ -13,8 +13,15 @@ def progress_bar(title: str, shown: bool) -> Iterator[Callable[[int, float], Non
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-    columns = TextColumn(title), BarColumn(20), TextColumn("{task.description}"), TimeElapsedColumn()
-    with Progress(*columns, console=Console(stderr=True), refresh_per_second=4, redirect_stdout=False) as bar:
+    columns = (
+        TextColumn(title),
+        BarColumn(20),
+        TextColumn("{task.description}"),
+        TimeElapsedColumn(),
+    )
+    with Progress(
+        *columns, console=Console(stderr=True), refresh_per_second=4, redirect_stdout=False
+    ) as bar:
         task = bar.add_task("starting", total=None)
 
         def report(iteration: int, objective: float) -> None:

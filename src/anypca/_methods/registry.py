@@ -25,7 +25,9 @@ def command_name(method: type) -> str:
     for name, registered in METHODS.items():
         if registered is method:
             return name
-    raise TypeError(f"{method.__name__} is not one of anypca's methods, so load() could not rebuild it.")
+    raise TypeError(
+        f"{method.__name__} is not one of anypca's methods, so load() could not rebuild it."
+    )
 
 
 def load(path: str | os.PathLike[str]) -> "Method":
@@ -39,5 +41,7 @@ def load(path: str | os.PathLike[str]) -> "Method":
     name, state = read_model(path)
     with blaming_damage(path):
         if name not in METHODS:
-            raise ModelFileError(f"{path} holds the method {name!r}, from a newer anypca: upgrade it.")
+            raise ModelFileError(
+                f"{path} holds the method {name!r}, from a newer anypca: upgrade it."
+            )
         return METHODS[name]._from_state(state)

@@ -34,7 +34,11 @@ def explained_deviance(
     losses, parts = [], np.zeros(problem.rank)
     for by_row, by_column in (null, (rows, columns)):
         swept = problem.sweep(
-            table, link.left(by_row), link.right(by_column), gradient=Products(loadings), dtype=problem.dtype
+            table,
+            link.left(by_row),
+            link.right(by_column),
+            gradient=Products(loadings),
+            dtype=problem.dtype,
         )
         losses.append(weights @ swept.row_loss)
         parts -= weights @ (scores * swept.gradient.for_rows)

@@ -53,7 +53,9 @@ class DispersionFit:
         table, block = problem.table, problem.table.blocks[place]
         dispersion, n_columns = _dispersion(table, place), len(block.columns)
         rows, columns = problem.split(point.parameters)
-        alone = replace(block, family=DispersionDerivatives(dispersion), columns=np.arange(n_columns))
+        alone = replace(
+            block, family=DispersionDerivatives(dispersion), columns=np.arange(n_columns)
+        )
         offset = table.cell_offset
         if offset is not None and len(table.blocks) > 1:
             offset = offset[:, block.columns]
@@ -73,7 +75,9 @@ class DispersionFit:
         slope = swept.gradient.for_columns[:, 0] + np.bincount(tallied, weights * first, n_columns)
         bend = swept.curvature.for_columns[:, 0] + np.bincount(tallied, weights * second, n_columns)
         free = problem.free_columns[block.columns]
-        slope, bend = (slope * free, bend * free) if dispersion.ndim else (slope @ free, bend @ free)
+        slope, bend = (
+            (slope * free, bend * free) if dispersion.ndim else (slope @ free, bend @ free)
+        )
         # Dividing by at least |slope| limits the step to 1, and copes with negative curvature.
         step = -slope / np.maximum(np.maximum(bend, np.abs(slope)), 1e-12)
         return np.clip(np.log(dispersion) + step, *_LOG_BOUNDS) - np.log(dispersion)

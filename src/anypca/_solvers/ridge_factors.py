@@ -90,9 +90,13 @@ class RidgeFactors:
         designs = row_design, column_design
         size = column_design.shape[1]
         # Narrow tables spend more on factorising each row's Hessian than on forming it.
-        if (n_rows * n_columns + 20 * size * (n_rows + n_columns)) * size**2 <= _MOST_EXACT_WORK or not self.rank:
+        if (
+            n_rows * n_columns + 20 * size * (n_rows + n_columns)
+        ) * size**2 <= _MOST_EXACT_WORK or not self.rank:
             return [ExactBlocks(design, self.rank, self.alpha) for design in designs]
-        return [MomentBlocks(design.astype(self.dtype), self.rank, self.alpha) for design in designs]
+        return [
+            MomentBlocks(design.astype(self.dtype), self.rank, self.alpha) for design in designs
+        ]
 
     def _inverse(
         self, blocks: list[ExactBlocks] | list[MomentBlocks], sums: Products
@@ -104,7 +108,13 @@ class RidgeFactors:
             if not solvers:
                 column_sums = sums.for_columns * (self.link.units**2)[:, None].astype(self.dtype)
                 solvers.append(blocks[0].solver(sums.for_rows, self.weights, sums.for_columns))
-                solvers.append(blocks[1].solver(column_sums, np.ones(len(column_sums)), sums.for_rows * self.weights[:, None]))
+                solvers.append(
+                    blocks[1].solver(
+                        column_sums,
+                        np.ones(len(column_sums)),
+                        sums.for_rows * self.weights[:, None],
+                    )
+                )
             rows, columns = self.split(vector)
             return self.join(
                 solvers[0](rows / self.weights[:, None]),
@@ -120,7 +130,9 @@ class RidgeFactors:
             factors = now[:, : self.rank]
             # The radius grows with the factors, so that large ones are reached in few steps.
             radius = _STEP_RADIUS * np.sqrt(1 + np.einsum("ij,ij->i", factors, factors) / 16)
-            change /= np.maximum(1, np.sqrt(np.einsum("ij,ij->i", change, change)) / radius)[:, None]
+            change /= np.maximum(1, np.sqrt(np.einsum("ij,ij->i", change, change)) / radius)[
+                :, None
+            ]
         return step
 
     def best_symmetry(self, parameters: Array) -> Balance:

@@ -64,16 +64,24 @@ class RidgeFit:
         self._whitening = whitening(rows.link.covariates, weights)
         link = replace(rows.link, covariates=rows.link.covariates @ self._whitening)
         table, dtype = rows.table, _starting_dtype(rows.table, design)
-        self._dispersions = DispersionFit(table, weights, estimated_blocks) if estimated_blocks else None
+        self._dispersions = (
+            DispersionFit(table, weights, estimated_blocks) if estimated_blocks else None
+        )
         constant = float(weights @ row_constants(table))
-        self._null = RidgeFactors(sweep, table, link, weights, design.free_columns, 0, alpha, constant, dtype, dtype)
-        self._null_point = self._fit_null(self._null.join(rows.intercepts, self._first_coefficients()))
+        self._null = RidgeFactors(
+            sweep, table, link, weights, design.free_columns, 0, alpha, constant, dtype, dtype
+        )
+        self._null_point = self._fit_null(
+            self._null.join(rows.intercepts, self._first_coefficients())
+        )
 
     def _first_coefficients(self) -> Array:
         """The intercepts that match the column means: exact for Poisson counts without gaps."""
         null, design = self._null, self._design
         table, link, shares = null.table, null.link, null.weights / null.weights.sum()
-        intercepts = table.per_column(lambda b: b.family._finite_link(design.column_means[b.columns]))
+        intercepts = table.per_column(
+            lambda b: b.family._finite_link(design.column_means[b.columns])
+        )
         logarithmic = table.per_column(lambda block: block.family._has_log_link()) > 0
         by_row = np.hstack([self._rows.intercepts, link.offset_rows])
         by_column = np.hstack([link.row_intercept, link.offset_columns])
@@ -97,7 +105,9 @@ class RidgeFit:
     def _problem(self, rank: int) -> RidgeFactors:
         return replace(self._null, rank=rank, highest_dtype=np.float64)
 
-    def cold_starts(self, rank: int, n_starts: int, random: np.random.RandomState) -> Iterator[Start]:
+    def cold_starts(
+        self, rank: int, n_starts: int, random: np.random.RandomState
+    ) -> Iterator[Start]:
         """The leading directions first; then other choices from among a few more of them.
 
         Local minima mostly differ in which of several similar directions got a component.
@@ -110,7 +120,10 @@ class RidgeFit:
         intercepts, coefficients = self._null.split(self._null_point.parameters)
         choices = sorted(combinations(range(width), rank), key=lambda chosen: chosen[::-1])
         for chosen in choices[:n_starts]:
-            yield np.hstack([scores[:, chosen], intercepts]), np.hstack([loadings[:, chosen], coefficients])
+            yield (
+                np.hstack([scores[:, chosen], intercepts]),
+                np.hstack([loadings[:, chosen], coefficients]),
+            )
 
     def warm_start(
         self, rank: int, random: np.random.RandomState, loadings: Array, coefficients: Array
@@ -121,7 +134,9 @@ class RidgeFit:
         kept = loadings.shape[1]
         columns = np.hstack([0 * loadings, null.split(self._null_point.parameters)[1]])
         terms = np.linalg.lstsq(null.link.covariates, self._rows.link.covariates, rcond=None)[0]
-        columns[free] = (np.hstack([loadings, coefficients @ terms.T]) / null.link.units[:, None])[free]
+        columns[free] = (np.hstack([loadings, coefficients @ terms.T]) / null.link.units[:, None])[
+            free
+        ]
         rows = self._rows.start(kept)
         everyone = np.arange(len(rows))
         rows = solve_rows(null.sweep, null.table, null.link, columns, self._alpha, rows, everyone)
@@ -134,17 +149,23 @@ class RidgeFit:
         )
         return rows, columns
 
-    def _descend(self, starts: Iterable[Start], report: Report) -> tuple[RidgeFactors, Array, Trace]:
+    def _descend(
+        self, starts: Iterable[Start], report: Report
+    ) -> tuple[RidgeFactors, Array, Trace]:
         """Take each start most of the way down, and the best one to the end."""
         limits, baseline = self._limits, self._null_point.value
-        trial = Limits(min(limits.max_iter, _TRIAL_ITERATIONS), max(limits.tol, _TRIAL_TOL), limits.deadline)
+        trial = Limits(
+            min(limits.max_iter, _TRIAL_ITERATIONS), max(limits.tol, _TRIAL_TOL), limits.deadline
+        )
         best: tuple[RidgeFactors, QuasiNewton, Trace] | None = None
         for start in starts:
             problem = self._problem(self._null.link.rank(start[0]))
             stepper = self._stepper(problem, problem.join(*start), refit=True)
             trace = iterate(stepper, trial, baseline, report)
             # The margin leaves the first start the winner among those that share its minimum.
-            if best is None or trace.value < best[2].value - 10 * _TRIAL_TOL * abs(baseline - trace.value):
+            if best is None or trace.value < best[2].value - 10 * _TRIAL_TOL * abs(
+                baseline - trace.value
+            ):
                 best = problem, stepper, trace
             if time.monotonic() >= limits.deadline:
                 break
@@ -167,13 +188,22 @@ class RidgeFit:
         if rotate:
             rotation = varimax(scores, problem.weights)
             scores[:], loadings[:] = scores @ rotation, loadings @ rotation
-        explained = explained_deviance(problem, rows, columns, self._null.split(self._null_point.parameters))
+        explained = explained_deviance(
+            problem, rows, columns, self._null.split(self._null_point.parameters)
+        )
         order = np.argsort(-explained, kind="stable")
         scores[:], loadings[:] = scores[:, order], loadings[:, order]
         columns = columns * problem.link.units[:, None]
         coefficients = columns[:, problem.rank :] @ self._whitening.T
         loadings = columns[:, : problem.rank]
-        return RidgeSolution(rows, loadings, coefficients, [block.family for block in problem.table.blocks], explained[order], trace)
+        return RidgeSolution(
+            rows,
+            loadings,
+            coefficients,
+            [block.family for block in problem.table.blocks],
+            explained[order],
+            trace,
+        )
 
     def _centre_row_intercepts(self, problem: RidgeFactors, rows: Array, columns: Array) -> None:
         """Free row intercepts can trade a shift with the columns'. Keep them near log(total)."""

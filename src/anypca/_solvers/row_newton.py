@@ -44,7 +44,9 @@ class _RowProblems:
 
     def evaluate(self, parameters: Array) -> tuple[Array, Array]:
         rank, design = self.link.rank(parameters), self.right[:, : parameters.shape[1]]
-        swept = self.sweep(self.table, self.link.left(parameters), self.right, gradient=Products(design))
+        swept = self.sweep(
+            self.table, self.link.left(parameters), self.right, gradient=Products(design)
+        )
         scores, gradients = parameters[:, :rank], swept.gradient.for_rows
         gradients[:, :rank] += self.alpha * scores
         return swept.row_loss + self.alpha / 2 * (scores**2).sum(axis=1), gradients
@@ -86,7 +88,9 @@ def _solve_batch(problems: _RowProblems, parameters: Array) -> Array:
     n_rows, size = parameters.shape
     values, gradients = problems.evaluate(parameters)
     if not np.isfinite(values).all():
-        raise FloatingPointError("A row's likelihood overflows: its values or offset are too large.")
+        raise FloatingPointError(
+            "A row's likelihood overflows: its values or offset are too large."
+        )
     quadratic = all(block.family._quadratic for block in problems.table.blocks)
     radii = np.full(n_rows, np.inf if quadratic else _FIRST_RADIUS)
     hessians, ages = np.empty((n_rows, size, size)), np.full(n_rows, _MOST_UPDATES)

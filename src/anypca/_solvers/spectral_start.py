@@ -42,11 +42,20 @@ def spectral_start(
     loadings, singular, turn = linalg.svd(loadings, full_matrices=False, check_finite=False)
     # Beyond the data's own rank the directions are rounding error. At zero, they stay zero.
     root = np.sqrt(np.where(singular > 1e-11 * singular[0], singular, 0))
-    factors = [row_scale / weights[:, None] * (basis @ turn.T) * root, column_scale * loadings * root]
+    factors = [
+        row_scale / weights[:, None] * (basis @ turn.T) * root,
+        column_scale * loadings * root,
+    ]
     factors = [np.pad(part[:, :rank], ((0, 0), (0, max(0, rank - len(root))))) for part in factors]
     if not all(block.family._quadratic for block in table.blocks):
         # The quadratic model holds only for small links.
-        balance = np.sqrt((np.mean(factors[1] ** 2) + 1e-300) / (weights @ (factors[0] ** 2).mean(axis=1) / weights.sum() + 1e-300)) ** 0.5
+        balance = (
+            np.sqrt(
+                (np.mean(factors[1] ** 2) + 1e-300)
+                / (weights @ (factors[0] ** 2).mean(axis=1) / weights.sum() + 1e-300)
+            )
+            ** 0.5
+        )
         factors = [factors[0] * balance, factors[1] / balance]
         factors = [part / np.sqrt(1 + (part**2).sum(axis=1, keepdims=True) / 2) for part in factors]
     return factors[0], factors[1]
@@ -72,10 +81,14 @@ class _Residuals:
             return block.family.derivatives(own + shift[block.columns], link)[order]
 
         zero, nudge = np.zeros(len(means)), 1e-3 * (np.abs(means) + units)
-        at_mean, nudged = (table.per_column(partial(derivative, 0, shift)) for shift in (zero, nudge))
+        at_mean, nudged = (
+            table.per_column(partial(derivative, 0, shift)) for shift in (zero, nudge)
+        )
         self._slopes = (at_mean - nudged) / nudge * units
         mass = np.maximum(table.per_column(partial(derivative, 1, zero)) * units**2, 1e-12)
-        sizes = totals * weights.sum() / (weights @ totals) if totals.any() else np.ones(len(totals))
+        sizes = (
+            totals * weights.sum() / (weights @ totals) if totals.any() else np.ones(len(totals))
+        )
         self._extra_size = sizes - 1
         self._sized_slope = sized_columns * means * self._slopes
         # Without the damping, rare columns and short rows would take the first components.
@@ -97,7 +110,9 @@ class _Residuals:
         product = np.empty((self._table.shape[1], thin.shape[1]))
         for block in self._table.blocks:
             product[block.columns] = np.sum(self._share_out(block, thin, None), axis=0)
-        return self._slopes[:, None] * product - np.outer(self._sized_slope, self._extra_size @ thin)
+        return self._slopes[:, None] * product - np.outer(
+            self._sized_slope, self._extra_size @ thin
+        )
 
     def _share_out(self, block: Block, down: Array | None, across: Array | None) -> list[Array]:
         def multiply(rows: slice) -> Array:

@@ -33,7 +33,11 @@ def write_model(path: str | os.PathLike[str], method: str, state: dict[str, Any]
 
 
 def read_model(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
-    with open(path, "rb") as stream, blaming_damage(path), np.load(stream, allow_pickle=False) as arrays:
+    with (
+        open(path, "rb") as stream,
+        blaming_damage(path),
+        np.load(stream, allow_pickle=False) as arrays,
+    ):
         document = json.loads(arrays[_DOCUMENT].tobytes())
         if document["format_version"] > FORMAT_VERSION:
             raise ModelFileError(
@@ -51,8 +55,19 @@ def blaming_damage(path: str | os.PathLike[str]) -> Iterator[None]:
     except ModelFileError:
         raise
     except (
-        ArithmeticError, AttributeError, EOFError, LookupError, MemoryError, OSError, RuntimeError,
-        SyntaxError, TypeError, ValueError, tokenize.TokenError, zipfile.BadZipFile, zlib.error,
+        ArithmeticError,
+        AttributeError,
+        EOFError,
+        LookupError,
+        MemoryError,
+        OSError,
+        RuntimeError,
+        SyntaxError,
+        TypeError,
+        ValueError,
+        tokenize.TokenError,
+        zipfile.BadZipFile,
+        zlib.error,
     ) as error:
         raise ModelFileError(f"{path} is damaged, or is not an anypca model file.") from error
 

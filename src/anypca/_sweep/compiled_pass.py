@@ -72,7 +72,11 @@ class CompiledPass:
         pointers = matrix.indptr[rows.start : rows.stop + 1].astype(np.int64)
         held = slice(pointers[0], pointers[-1])
         pointers -= pointers[0]
-        stored = pointers[1:], matrix.indices[held].astype(np.int32), matrix.data[held].astype(dtype)
+        stored = (
+            pointers[1:],
+            matrix.indices[held].astype(np.int32),
+            matrix.data[held].astype(dtype),
+        )
         return self._panel(None), stored, pointers[:-1].copy()
 
     def _panel(self, rows: Array | None) -> Array:

@@ -59,7 +59,9 @@ class Sweep:
         wanted = gradient, curvature
         across = tuple(np.empty((n_columns, 0)) if u is None else u for u, _ in wanted)
         down = tuple(np.empty((n_rows, 0)) if v is None else v for _, v in wanted)
-        rows = RowResults(np.zeros(n_rows), tuple(np.zeros((n_rows, u.shape[1]), dtype) for u in across))
+        rows = RowResults(
+            np.zeros(n_rows), tuple(np.zeros((n_rows, u.shape[1]), dtype) for u in across)
+        )
         column_sums = [np.zeros((n_columns, v.shape[1]), dtype) for v in down]
         with np.errstate(all="ignore"):  # a line search rejects the steps that overflow
             for block in table.blocks:
@@ -71,9 +73,13 @@ class Sweep:
                         total[own] += share
         return Swept(rows.loss, *map(Products, rows.sums, column_sums))
 
-    def _over_block(self, block: Block, request: BlockRequest, rows: RowResults) -> list[list[Array]]:
+    def _over_block(
+        self, block: Block, request: BlockRequest, rows: RowResults
+    ) -> list[list[Array]]:
         formula = type(block.family)._formula
-        walker = NumpyPass(block, request) if formula is None else CompiledPass(block, request, formula)
+        walker = (
+            NumpyPass(block, request) if formula is None else CompiledPass(block, request, formula)
+        )
 
         def walk(part: slice) -> list[Array]:
             with np.errstate(all="ignore"):  # each thread has a setting of its own

@@ -28,7 +28,9 @@ _load, _fill = lane_access(_RUN_BYTES)
 
 
 @kernel
-def _read_row(x: Any, row: int, first: int, width: int, dense: Any, stored: Any, cursor: Any) -> None:
+def _read_row(
+    x: Any, row: int, first: int, width: int, dense: Any, stored: Any, cursor: Any
+) -> None:
     """Write one row of a tile into ``x``, and mark the padding after it as missing."""
     if len(dense):
         source = dense[row, first : first + width]

@@ -15,7 +15,9 @@ _load, _fill = lane_access(32)
 
 
 @kernel
-def add_product(left: Any, right: Any, right_first: int, out: Any, out_first: int, width: int, keep: bool) -> None:
+def add_product(
+    left: Any, right: Any, right_first: int, out: Any, out_first: int, width: int, keep: bool
+) -> None:
     """Put ``left @ right`` in ``out``, on top of what is there if ``keep``.
 
     Only ``width`` columns are used, from ``right_first`` and from ``out_first``.

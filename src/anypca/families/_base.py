@@ -121,7 +121,11 @@ class Family(ABC):
         part = copy.copy(self)
         for name, value in vars(self).items():
             if isinstance(value, np.ndarray) and value.ndim == 1:
-                setattr(part, name, value[columns].item() if isinstance(columns, int) else value[columns])
+                setattr(
+                    part,
+                    name,
+                    value[columns].item() if isinstance(columns, int) else value[columns],
+                )
         return part
 
     def _parameters(self) -> dict[str, Any]:
@@ -152,9 +156,11 @@ def positive_parameter(name: str, value: Any, words: Collection[str] = ()) -> An
     if isinstance(value, str) and value in words:
         return value
     numbers = np.asarray(value)
-    if numbers.dtype.kind not in "iuf" or numbers.ndim > 1 or not (
-        np.isfinite(numbers) & (numbers > 0)
-    ).all():
+    if (
+        numbers.dtype.kind not in "iuf"
+        or numbers.ndim > 1
+        or not (np.isfinite(numbers) & (numbers > 0)).all()
+    ):
         choices = "".join(f", {word!r}" for word in words)
         raise ValueError(
             f"{name} must be a positive number{choices} or one number per column; got {value!r}."

@@ -14,7 +14,6 @@ def _descendants(parent: type[Family]) -> Iterator[type[Family]]:
 
 def built_in_families() -> dict[str, type[Family]]:
 
-
     exported = (getattr(families, name) for name in families.__all__)
     return {family.name: family for family in exported if family is not Family}
 

@@ -76,7 +76,9 @@ class NegativeBinomial(Family):
 
 
 @inlined
-def _dispersion_cell(x: Any, link: Any, dispersion: Any, log_dispersion: Any) -> tuple[Any, Any, Any]:
+def _dispersion_cell(
+    x: Any, link: Any, dispersion: Any, log_dispersion: Any
+) -> tuple[Any, Any, Any]:
     above, below, share, rest = logistic_parts(link - log_dispersion)
     slope = dispersion * (above - share) + x * rest
     return (

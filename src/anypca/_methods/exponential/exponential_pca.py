@@ -144,7 +144,13 @@ class ExponentialPCA(LinkModel):
         self.device = device
 
     def fit(
-        self, X: Data, y: Any = None, *, sample_weight: Any = None, offset: Any = None, covariates: Any = None
+        self,
+        X: Data,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
+        covariates: Any = None,
     ) -> Self:
         """Fit the components. ``y`` is ignored.
 
@@ -162,7 +168,13 @@ class ExponentialPCA(LinkModel):
         return self
 
     def fit_transform(
-        self, X: Data, y: Any = None, *, sample_weight: Any = None, offset: Any = None, covariates: Any = None
+        self,
+        X: Data,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
+        covariates: Any = None,
     ) -> Array:
         """`fit`, then `transform`, which here starts from the fit's own scores and so is quicker."""
         with self._unchanged_on_error():
@@ -178,7 +190,9 @@ class ExponentialPCA(LinkModel):
         warm = self.warm_start and self.__sklearn_is_fitted__()
         source = self._read_input(X) if warm else self._learn_input(X)
         weights = check_weights(sample_weight, source.cells.shape[0])
-        columns, estimated = Columns.learn(self.family, source, weights, self._design.columns if warm else None)
+        columns, estimated = Columns.learn(
+            self.family, source, weights, self._design.columns if warm else None
+        )
         check_rank(self.n_components, (len(weights), len(columns.inputs)))
         table = columns.table(source, notice_fractions=True)
         design = Design.learn(columns, table, weights, self.size_factor, offset, covariates)
@@ -188,16 +202,27 @@ class ExponentialPCA(LinkModel):
             raise ValueError("X holds no information: every cell is missing, or every count is 0.")
 
         limits = Limits(self.max_iter, tolerance(self.tol, table.shape), deadline)
-        with open_sweep(self.n_jobs) as sweep, progress_bar("Fitting", bool(self.verbose)) as report:
-            fit = RidgeFit(sweep, design, rows.take(used), weights[used], self.alpha, limits, estimated)
+        with (
+            open_sweep(self.n_jobs) as sweep,
+            progress_bar("Fitting", bool(self.verbose)) as report,
+        ):
+            fit = RidgeFit(
+                sweep, design, rows.take(used), weights[used], self.alpha, limits, estimated
+            )
             if warm and design.continues(self._design):
                 coefficients = np.column_stack([self.intercept_, self.covariate_coefficients_.T])
-                starts = iter([fit.warm_start(self.n_components, random, self.components_.T, coefficients)])
+                starts = iter(
+                    [fit.warm_start(self.n_components, random, self.components_.T, coefficients)]
+                )
             else:
-                starts = fit.cold_starts(self.n_components, start_count(self.n_init, table.shape), random)
+                starts = fit.cold_starts(
+                    self.n_components, start_count(self.n_init, table.shape), random
+                )
             solution = fit.run(starts, self.rotation == "varimax", report)
 
-        self._set_design(replace(design, columns=columns.with_families(solution.families, estimated)))
+        self._set_design(
+            replace(design, columns=columns.with_families(solution.families, estimated))
+        )
         self._alpha, self._one_sided = self.alpha, self.rotation == "varimax"
         self.components_ = np.ascontiguousarray(solution.loadings.T)
         self.intercept_ = solution.coefficients[:, 0].copy()

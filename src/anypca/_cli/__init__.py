@@ -1,0 +1,1 @@
+"""The ``anypca`` command, one module per subcommand."""

@@ -1,0 +1,55 @@
+"""``anypca demo``."""
+
+import ast
+import sysconfig
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from anypca._cli.fit import command_defaults, fit_and_report
+from anypca._cli.settings import build_estimator
+from anypca._io.dataset import Dataset
+
+_PACKAGES = ("asyncio", "email", "http", "importlib", "logging", "unittest", "urllib", "xml")
+_FEWEST_WORDS = 12
+
+
+def demo(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
+    ] = Path("anypca-demo"),
+) -> None:
+    """Find the themes in the docstrings of Python's standard library. Nothing is downloaded."""
+    library = Path(sysconfig.get_path("stdlib"))
+    documents: dict[str, tuple[str, str]] = {}  # by text, since subclasses repeat docstrings
+    for package in _PACKAGES:
+        for name, text in _docstrings(library, package):
+            documents.setdefault(text, (name, package))
+    if not documents:
+        raise ValueError(f"The demo reads the standard library's source, and {library} has none.")
+    names, labels = (list(part) for part in zip(*documents.values(), strict=True))
+    assumption = f"The documents are the docstrings of {_FEWEST_WORDS} or more words in {len(_PACKAGES)} packages, labelled by package."
+    dataset = Dataset(list(documents), names, labels=labels, notes=[assumption])
+    model = build_estimator("exponential", command_defaults(dataset, len(_PACKAGES), seed=0), [])
+    fit_and_report(model, dataset.X, dataset, "Themes in Python's standard library", output)
+
+
+def _docstrings(library: Path, package: str) -> Iterator[tuple[str, str]]:
+    """Parsed and not imported, so that no module's code runs."""
+    for path in sorted((library / package).rglob("*.py")):
+        parts = path.relative_to(library).with_suffix("").parts
+        if "test" in parts:
+            continue
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(path.read_bytes())
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+                text = ast.get_docstring(node) or ""
+                if len(text.split()) >= _FEWEST_WORDS:
+                    yield (
+                        ".".join([*parts, *([] if isinstance(node, ast.Module) else [node.name])]),
+                        text,
+                    )

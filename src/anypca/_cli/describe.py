@@ -1,0 +1,54 @@
+"""A fitted model in words."""
+
+from typing import Any
+
+import numpy as np
+
+from anypca._methods.base import Method
+from anypca._notice import some
+from anypca.families import Family
+
+_SIZE_FACTORS = {
+    "fit": "Each row has a free intercept, so its total does not shape the components.",
+    "total": "Each row's total is a fixed offset, so it does not shape the components.",
+}
+
+
+def family_name(model: Method) -> str:
+    return "one per column" if isinstance(model.family_, dict) else _with_numbers(model.family_)
+
+
+def model_assumptions(model: Method) -> list[str]:
+    notes = []
+    if (vocabulary := model._vocabulary) is not None:
+        stop_words = ", English stop words aside" if vocabulary.stop_words else ""
+        notes.append(
+            f"The vocabulary has {len(vocabulary.terms):,} words of two or more letters, in lower case{stop_words}."
+        )
+    guessed = (
+        " It was chosen from the values (--family overrides this)."
+        if model.family == "auto"
+        else ""
+    )
+    if isinstance(model.family_, dict):
+        columns: dict[str, list[Any]] = {}
+        for column, family in model.family_.items():
+            standardised = family == "gaussian" and family.variance != 1
+            columns.setdefault(family.name + " (standardised)" * standardised, []).append(column)
+        notes.append(f"Each column has its own family.{guessed}")
+        notes.extend(f"{name.capitalize()}: {some(names, 20)}." for name, names in columns.items())
+    else:
+        notes.append(f"The family is {family_name(model)}.{guessed}")
+    if model.size_factor_ is not None:
+        notes.append(_SIZE_FACTORS[model.size_factor_])
+    axes = "rotated by varimax, to read as themes" if model.rotation else "principal axes"
+    notes.append(f"The components are {axes}. The ridge is alpha={model.alpha}.")
+    return notes
+
+
+def _with_numbers(family: Family) -> str:
+    parts = [
+        f"{name} per column" if np.ndim(value) else f"{name} {value:.4g}"
+        for name, value in family._parameters().items()
+    ]
+    return family.name + (f" ({', '.join(parts)})" if parts else "")

@@ -1,0 +1,170 @@
+"""``anypca fit``."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from anypca._cli import options
+from anypca._cli.describe import family_name, model_assumptions
+from anypca._cli.settings import build_estimator
+from anypca._cli.terminal import collecting_warnings, note, say
+from anypca._data.text import MAX_TERMS, Documents
+from anypca._io.dataset import Dataset, ReadOptions
+from anypca._io.read import read
+from anypca._io.write import components_csv, write_text
+from anypca._methods.base import Method
+from anypca._types import Array
+
+_TOP_FEATURES = 10
+
+
+def fit(
+    data: options.DataPath,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
+    ],
+    components: Annotated[
+        int | None,
+        typer.Option(
+            "--components",
+            "-k",
+            min=1,
+            metavar="N",
+            help="How many components. [default: 10, or fewer for a small table]",
+        ),
+    ] = None,
+    method: Annotated[str, typer.Option(metavar="M", help="See 'anypca methods'.")] = "exponential",
+    family: Annotated[
+        str,
+        typer.Option(
+            metavar="F", help="A family, with its parameter after a colon if wanted: binomial:2."
+        ),
+    ] = "auto",
+    label: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="A column that colours the plots and is not fitted."),
+    ] = None,
+    seed: Annotated[
+        int, typer.Option(metavar="S", min=0, max=2**32 - 1, help="The random seed.")
+    ] = 0,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="NAME=VALUE", help="Any parameter of the method. May be repeated."
+        ),
+    ] = None,
+    text: options.Text = None,
+    id_column: options.Id = None,
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="A column to leave out. May be repeated."),
+    ] = None,
+    max_terms: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Keep this many of the commonest words.")
+    ] = MAX_TERMS,
+    min_documents: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=1,
+            help="Keep the words in this many documents. [default: 5, or fewer in a small collection]",
+        ),
+    ] = None,
+    stop_words: Annotated[bool, typer.Option(help="Whether to remove English stop words.")] = True,
+    encoding: options.Encoding = "utf-8",
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    header: options.Header = None,
+) -> None:
+    """Fit components, print their top features and write the model, scores, loadings and report."""
+    build_estimator(method, {"family": family}, settings or [])  # mistakes here need no reading
+    reading = ReadOptions(
+        label, text, id_column, tuple(ignore or ()), encoding, separator, decimal, header
+    )
+    dataset = read(data, reading)
+    X = (
+        Documents(dataset.X, max_terms, min_documents, stop_words, dataset.text_column)
+        if dataset.is_text
+        else dataset.X
+    )
+    if components is None:
+        smaller_side = len(dataset.X) if dataset.is_text else min(dataset.X.shape)
+        components = max(1, min(10, smaller_side // 3))
+    defaults = {**command_defaults(dataset, components, seed), "family": family}
+    fit_and_report(
+        build_estimator(method, defaults, settings or []), X, dataset, data.resolve().name, output
+    )
+
+
+def command_defaults(dataset: Dataset, n_components: int, seed: int) -> dict[str, Any]:
+    defaults = {"n_components": n_components, "random_state": seed, "verbose": sys.stderr.isatty()}
+    return {**defaults, "rotation": "varimax"} if dataset.is_text else defaults
+
+
+def fit_and_report(model: Method, X: Any, dataset: Dataset, title: str, output: Path) -> None:
+    from anypca._report.page import (
+        Component,
+        FitSummary,
+        render_report,
+    )  # matplotlib is slow to import
+
+    if not next(path for path in (output, *output.absolute().parents) if path.exists()).is_dir():
+        raise ValueError(f"-o needs a folder, and {output} is a file or lies under one.")
+    for assumption in dataset.notes:
+        note(assumption)
+    started = time.monotonic()
+    with collecting_warnings() as warnings, dataset.locating_errors():
+        scores: Array = model.fit_transform(X)
+        assumptions = model_assumptions(model)
+        for assumption in assumptions:
+            note(assumption)
+    seconds = time.monotonic() - started
+
+    names = model._input_names or [f"column_{place + 1}" for place in range(model.n_features_in_)]
+    top = model.top_features(_TOP_FEATURES, feature_names=names)
+    components = []
+    for place, explained in enumerate(model.explained_deviance_ratio_):
+        own = top[top["component"] == place]
+        components.append(
+            Component(place + 1, explained, list(zip(own["feature"], own["loading"], strict=True)))
+        )
+    stopped = "converged" if model.converged_ else "stopped short"
+    facts = {
+        "Documents" if dataset.is_text else "Rows": f"{len(scores):,}",
+        "Words" if dataset.is_text else "Columns": f"{model.n_features_in_:,}",
+        "Method": type(model).__name__,
+        "Family": family_name(model),
+        "Components": str(len(components)),
+        "Fit": f"{stopped} after {model.n_iter_} iterations, in {seconds:.1f} s",
+    }
+    summary = FitSummary(
+        title,
+        facts,
+        components,
+        scores,
+        dataset.labels,
+        model.objective_history_,
+        dataset.notes + assumptions,
+        warnings,
+    )
+    # Everything is made before anything is written, so that a failure leaves an earlier run whole.
+    files = {
+        "scores.csv": components_csv("row", dataset.row_names, scores),
+        "loadings.csv": components_csv("feature", model._loading_names(names), model.components_.T),
+        "report.html": render_report(summary),
+    }
+    output.mkdir(parents=True, exist_ok=True)
+    model.save(output / "model.anypca")
+    for name, content in files.items():
+        write_text(output / name, content)
+
+    for component in components:
+        features = ", ".join(
+            f"{name} (-)" if loading < 0 else name for name, loading in component.features
+        )
+        say(f"{component.number:>2} {component.explained:6.1%}  {features or '(zero)'}")
+    note(f"The fit {facts['Fit']}. Wrote model.anypca, {', '.join(files)} to {output}.")
+    note(f"Open {output / 'report.html'}")

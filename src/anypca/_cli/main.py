@@ -1,0 +1,61 @@
+"""The entry point: it turns a user's mistake into one line and an exit status."""
+
+import io
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from anypca import __version__
+from anypca._cli.demo import demo
+from anypca._cli.fit import fit
+from anypca._cli.methods import methods
+from anypca._cli.terminal import note, say
+from anypca._cli.transform import transform
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (demo, fit, transform, methods):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _overview(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """PCA for any data: text, counts, yes/no answers and mixed tables. Start with 'anypca demo'."""
+    if version:
+        say(f"anypca {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    try:
+        return int(
+            typer.main.get_command(app).main(arguments, "anypca", standalone_mode=False) or 0
+        )
+    except (ValueError, OSError, FloatingPointError) as error:
+        message, status = str(error), 1
+    except MemoryError:
+        message, status = "There is not enough memory for this input.", 1
+    except Exception as error:
+        # Typer exports no base class of its usage errors.
+        if not hasattr(error, "format_message"):
+            raise
+        message, status = error.format_message(), 2
+    note(f"Error: {' '.join(message.split())}")
+    return status
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack a word's letters
+    sys.exit(run())

@@ -1,0 +1,16 @@
+"""``anypca methods``."""
+
+from anypca._cli.terminal import say
+from anypca._methods.registry import METHODS
+from anypca.families._lookup import built_in_families
+
+
+def methods() -> None:
+    """List the methods: what each is for and what it accepts."""
+    for name, method in METHODS.items():
+        say(f"{name} (anypca.{method.__name__})")
+        say(f"  For:     {method._purpose}")
+        say(f"  Accepts: {method._accepts}")
+        say(f"  --set:   {', '.join(method().get_params())}")
+    say("")
+    say(f"Families: auto, {', '.join(built_in_families())}")

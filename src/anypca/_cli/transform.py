@@ -1,0 +1,88 @@
+"""``anypca transform``."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import pandas as pd
+import typer
+
+from anypca._cli import options
+from anypca._cli.terminal import collecting_warnings, note, plain
+from anypca._data.cells import as_cells
+from anypca._data.source import Source
+from anypca._io.dataset import Dataset, ReadOptions
+from anypca._io.read import read
+from anypca._io.write import components_csv, write_text
+from anypca._methods.base import Method
+from anypca._methods.registry import load
+from anypca._notice import some
+
+
+def transform(
+    model_path: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="A model file, or the folder that 'fit' wrote.")
+    ],
+    data: options.DataPath,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="The CSV to write. [default: standard output]"
+        ),
+    ] = None,
+    text: options.Text = None,
+    id_column: options.Id = None,
+    encoding: options.Encoding = "utf-8",
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    header: options.Header = None,
+) -> None:
+    """Score new rows or documents with a fitted model. Columns are matched by name."""
+    model_file = model_path / "model.anypca" if model_path.is_dir() else model_path
+    model = load(model_file)
+    if output is not None and output.resolve() in (model_file.resolve(), data.resolve()):
+        raise ValueError(f"-o would overwrite the input {output}.")
+    reading = ReadOptions(None, text, id_column, (), encoding, separator, decimal, header)
+    dataset = read(data, _for_model(reading, model))
+    for assumption in dataset.notes:
+        note(assumption)
+    with collecting_warnings(), dataset.locating_errors():
+        scores = model.transform(_matched(dataset, model, data))
+    if output is None:
+        names = [plain(name) for name in dataset.row_names]
+        sys.stdout.write(components_csv("row", names, scores))
+    else:
+        write_text(output, components_csv("row", dataset.row_names, scores))
+        note(f"Wrote the scores of {len(scores):,} row(s) to {output}.")
+
+
+def _for_model(reading: ReadOptions, model: Method) -> ReadOptions:
+    if model._vocabulary is not None:
+        return replace(reading, wants_text=True, model_text_column=model._vocabulary.column)
+    names = tuple(map(str, model._input_names or ()))
+    return replace(
+        reading,
+        wants_text=False,
+        model_columns=names,
+        model_categories=tuple(map(str, model._label_columns())),
+    )
+
+
+def _matched(dataset: Dataset, model: Method, path: Path) -> Any:
+    """The data with the model's columns, in the model's order."""
+    X, wanted = dataset.X, model._input_names
+    if dataset.is_text:
+        return X
+    if wanted is None or not isinstance(X, pd.DataFrame):
+        if X.shape[1] != model.n_features_in_:
+            raise ValueError(
+                f"{path} has {X.shape[1]} columns, but the model has {model.n_features_in_}."
+            )
+        note("Columns are matched by position, since the model or the file has no names for them.")
+        return X.to_numpy() if isinstance(X, pd.DataFrame) else Source(as_cells(X), wanted)
+    own = {str(name).casefold(): name for name in X.columns} | {name: name for name in X.columns}
+    found = [own.get(str(name), own.get(str(name).casefold())) for name in wanted]
+    if missing := [name for name, match in zip(wanted, found, strict=True) if match is None]:
+        raise ValueError(f"{path} lacks the model's column(s) {some(missing)}.")
+    return X[found].set_axis(wanted, axis="columns")

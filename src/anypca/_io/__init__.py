@@ -1,0 +1,1 @@
+"""Reading users' files, one format per module, and writing results."""

@@ -1,0 +1,94 @@
+"""From a column of strings to numbers, yes/no answers or labels."""
+
+import re
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+Column: TypeAlias = "pd.Series[Any]"  # indexed by line number
+
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", ".", "-", "?"}
+_MISSING_AMONG_NUMBERS = _MISSING | {"none"}  # among labels, "none" is an answer
+_YES_NO = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
+_NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|inf)", re.IGNORECASE)
+# Digits with grouping marks, a currency or a per cent sign: meant as a number, but not plainly one.
+_DRESSED_NUMBER = re.compile(r"[-+(\u2212]?[$€£¥]?\s?-?\d[\d.,'\s]*[%$€£¥)-]?")
+_DATE = re.compile(
+    r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ][^\W\d]{3,9}\.?[- ]\d{2,4}|[^\W\d]{3,9}\.? \d{1,2},? \d{4})"
+    r"([T ,]+\d{1,2}:\d\d.*)?"
+)
+_THOUSANDS_OR_DECIMALS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def is_number_or_missing(cell: str) -> bool:
+    return cell.lower() in _MISSING or _NUMBER.fullmatch(cell) is not None
+
+
+def present(column: Column) -> list[str]:
+    """The distinct values that are not missing."""
+    return [cell for cell in column.unique() if cell.lower() not in _MISSING]
+
+
+def is_dates(values: list[str]) -> bool:
+    return bool(values) and all(map(_DATE.fullmatch, values))
+
+
+def is_mostly_numbers(column: Column) -> bool:
+    sample = [
+        cell for cell in column.iloc[:1000].tolist() if cell.lower() not in _MISSING_AMONG_NUMBERS
+    ]
+    numeric = {
+        cell for cell in set(sample) if _NUMBER.fullmatch(cell) or _DRESSED_NUMBER.fullmatch(cell)
+    }
+    return 2 * sum(cell in numeric for cell in sample) > len(sample) or not (
+        sample or present(column)
+    )
+
+
+def find_decimal_mark(cells: pd.DataFrame) -> str:
+    """For a file whose separator leaves the comma free to be one."""
+    marked = [
+        cell
+        for cell in pd.unique(cells.to_numpy().ravel())
+        if "," in cell and _NUMBER.fullmatch(cell)
+    ]
+    if marked and all(map(_THOUSANDS_OR_DECIMALS.fullmatch, marked)):
+        raise ValueError(
+            f"{marked[0]!r} could have a decimal comma or a thousands separator. "
+            "Pass --decimal , or remove the separators."
+        )
+    return "," if marked else "."
+
+
+def parse_column(column: Column, decimal: str, *, as_labels: bool = False) -> Column:
+    """Numbers as floats, yes/no answers as 1 and 0, and anything else as labels."""
+    codes, distinct = pd.factorize(column.to_numpy())
+    lowered = [cell.lower() for cell in distinct]
+    known = set(lowered) - _MISSING
+    values: list[Any]
+    if not as_labels and known and known <= _YES_NO.keys():
+        values = [_YES_NO.get(cell, np.nan) for cell in lowered]
+    elif as_labels or not is_mostly_numbers(column):
+        labels = [
+            None if low in _MISSING else cell for cell, low in zip(distinct, lowered, strict=True)
+        ]
+        return pd.Series(np.array(labels, dtype=object)[codes], column.index, dtype=object)
+    else:
+        values = [_number(cell, decimal, column) for cell in distinct]
+    return pd.Series(np.array(values, dtype=np.float64)[codes], column.index)
+
+
+def _number(cell: str, decimal: str, column: Column) -> float:
+    if cell.lower() in _MISSING_AMONG_NUMBERS:
+        return np.nan
+    other_mark = "," if decimal == "." else "."
+    if _NUMBER.fullmatch(cell) and other_mark not in cell:
+        return float(cell.replace(",", "."))
+    advice = "Correct it or empty it"
+    if _NUMBER.fullmatch(cell):
+        advice = f"The decimal mark is taken to be {decimal!r}: change that with --decimal, or remove thousands separators"
+    raise ValueError(
+        f"line {(column == cell).idxmax()}, column {column.name!r}: {cell[:40]!r} is not a plain "
+        f"number, in a column of numbers. {advice}, or leave the column out with --ignore."
+    )

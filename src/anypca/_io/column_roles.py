@@ -1,0 +1,145 @@
+"""Deciding which columns of a table are names, labels, text and data."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from anypca._io.cell_values import (
+    Column,
+    find_decimal_mark,
+    is_dates,
+    is_mostly_numbers,
+    parse_column,
+    present,
+)
+from anypca._io.dataset import Dataset, ReadOptions, numbered
+from anypca._notice import some
+
+_ID_NAMES = {"", "id", "index", "unnamed: 0", "row", "name"}
+_TEXT_NAMES = {"text", "body", "content", "document"}
+_WORDS_IN_A_DOCUMENT = 5
+
+
+def assign_roles(
+    cells: pd.DataFrame, path: Path, options: ReadOptions, *, decimal: str | None, notes: list[str]
+) -> Dataset:
+    """``cells`` holds stripped strings, and is indexed by line number."""
+    if cells.empty:
+        raise ValueError(f"{path} has no rows of data.")
+    try:
+        return _assign(cells, options, decimal, notes)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def find_column(names: list[str], wanted: str) -> str | None:
+    """The exact name, or else the only one that differs in case alone."""
+    alike = [name for name in names if name.casefold() == wanted.strip().casefold()]
+    return wanted if wanted in names else alike[0] if len(alike) == 1 else None
+
+
+def _assign(
+    cells: pd.DataFrame, options: ReadOptions, decimal: str | None, notes: list[str]
+) -> Dataset:
+    names = cells.columns.tolist()
+
+    def named(wanted: str) -> str:
+        if (found := find_column(names, wanted)) is None:
+            raise ValueError(f"there is no column {wanted!r}. The columns are {some(names, 12)}.")
+        return found
+
+    label, text, id_column = (
+        None if wanted is None else named(wanted)
+        for wanted in (options.label, options.text, options.id)
+    )
+    if text is None and options.model_text_column is not None:
+        text = find_column(names, options.model_text_column)
+    taken = {label, text, id_column, *map(named, options.ignore)}
+    rest = [name for name in names if name not in taken]
+    needed = {name.casefold() for name in options.model_columns}
+    if text is None and options.wants_text is not False:
+        text = _guess_text(cells, rest, required=bool(options.wants_text))
+        rest = [name for name in rest if name != text]
+    if id_column is None:
+        spare = [name for name in rest if name.casefold() not in needed]
+        id_column = next((name for name in spare if _is_id(cells[name], name == names[0])), None)
+        if id_column is not None:
+            rest.remove(id_column)
+            notes.append(
+                f"The rows' names are in {f'column {id_column!r}' if id_column else 'the first column'} (--id overrides this)."
+            )
+
+    row_names = numbered(len(cells)) if id_column is None else cells[id_column].tolist()
+    labels = None if label is None else cells[label].tolist()
+    if text is not None:
+        notes.append(
+            f"The documents are in column {text!r}"
+            + (f"; not used: {some(rest)}." if rest else ".")
+        )
+        return Dataset(cells[text].tolist(), row_names, None, labels, text, notes)
+    X = _parse(cells[rest], options, decimal, notes)
+    return Dataset(X, row_names, X.columns.tolist(), labels, None, notes)
+
+
+def _parse(
+    cells: pd.DataFrame, options: ReadOptions, decimal: str | None, notes: list[str]
+) -> pd.DataFrame:
+    if decimal is None and (decimal := find_decimal_mark(cells)) == ",":
+        notes.append("Numbers have decimal commas.")
+    needed = {name.casefold() for name in options.model_columns}
+    categories = {name.casefold() for name in options.model_categories}
+    parsed: dict[str, Column] = {}
+    left_out: dict[str, list[object]] = {}
+    for name, column in cells.items():
+        key, values = str(name).casefold(), present(column)
+        if needed and key not in needed:
+            left_out.setdefault("are not in the model", []).append(name)
+        elif not needed and is_dates(values):
+            left_out.setdefault("hold dates", []).append(name)
+        elif (
+            not needed and len(values) > max(10, len(column) // 2) and not is_mostly_numbers(column)
+        ):
+            left_out.setdefault("have another label in almost every row", []).append(name)
+        else:
+            parsed[str(name)] = parse_column(column, decimal, as_labels=key in categories)
+    notes.extend(
+        f"Left out the columns that {why}: {some(names)}." for why, names in left_out.items()
+    )
+    if not parsed and not needed:
+        raise ValueError("no column holds data. If one holds documents, name it with --text.")
+    return pd.DataFrame(parsed, index=cells.index)
+
+
+def _guess_text(cells: pd.DataFrame, names: list[str], *, required: bool) -> str | None:
+    """A column of documents has many words in a cell, and few cells alike."""
+    sample, candidates = cells.iloc[:500], {}
+    for name in names:
+        values = [cell for cell in sample[name].tolist() if cell]
+        words = sum(len(cell.split()) for cell in values) / max(1, len(values))
+        called_text = name.casefold() in _TEXT_NAMES and not is_mostly_numbers(sample[name])
+        if called_text or (words >= _WORDS_IN_A_DOCUMENT and 2 * len(set(values)) > len(values)):
+            candidates[name] = called_text, words
+    best = max(candidates, key=lambda name: candidates[name], default=None)
+    if best is None:
+        if required and len(names) != 1:
+            raise ValueError(
+                "the model takes text, and no column looks like it. Name one with --text."
+            )
+        return names[0] if required else None
+    # A table of measurements with a column of remarks is still a table.
+    n_numeric = sum(is_mostly_numbers(sample[name]) for name in names)
+    called_text, words = candidates[best]
+    return best if required or called_text or words > 2 * n_numeric else None
+
+
+def _is_id(column: Column, is_first: bool) -> bool:
+    name = str(column.name).casefold()
+    if not name:
+        return True
+    if name in _ID_NAMES or (is_first and name.endswith(("_id", " id", ".id"))):
+        # "id" and "name" may as well be words that were counted.
+        return column.is_unique
+    if not is_first:
+        return False
+    mostly_distinct = column.nunique() > max(2, 0.9 * len(column))
+    return mostly_distinct and (is_dates(present(column)) or not is_mostly_numbers(column))

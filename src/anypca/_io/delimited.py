@@ -1,0 +1,147 @@
+"""CSV and its relatives, as spreadsheets and R save them."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+
+from anypca._io.cell_values import is_number_or_missing
+from anypca._io.column_roles import assign_roles
+from anypca._io.dataset import Dataset, ReadOptions
+from anypca._io.text_stream import open_text
+from anypca._notice import some
+
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
+_SAMPLED_ROWS = 200
+_LONGEST_FIELD = 2**31 - 1
+
+Record = tuple[int, list[str]]  # the line where it starts, and its fields
+
+
+def read_delimited(path: Path, options: ReadOptions) -> Dataset:
+    csv.field_size_limit(_LONGEST_FIELD)  # a field may be a whole document
+    separator = options.separator or max(
+        _SEPARATORS, key=lambda mark: _evidence(path, options, mark)
+    )
+    records = list(_records(path, options, separator))
+    if not records:
+        raise ValueError(f"{path} is empty.")
+    notes = []
+    if separator != "," and _usual_width(records) > 1:
+        notes.append(f"Fields are separated by {_SEPARATORS.get(separator, repr(separator))}.")
+    first = _first_table_row(records)
+    if first:
+        notes.append(f"The table starts on line {records[first][0]}; what is above it is a title.")
+    names, records = _split_header(records[first:], options, notes)
+    for line, fields in records:
+        if len(fields) < len(names) or any(fields[len(names) :]):
+            raise ValueError(
+                f"{path}, line {line} has {len(fields)} field(s), but the header has {len(names)}."
+            )
+        if fields[: len(names)] == names:
+            raise ValueError(f"{path}, line {line} repeats the header. Remove it.")
+    rows = [fields[: len(names)] for _, fields in records]
+    cells = pd.DataFrame(rows, index=[line for line, _ in records], columns=names, dtype=object)
+    cells = cells.loc[:, (cells.columns != "") | (cells != "").any().to_numpy()]
+    cells.columns = pd.Index(
+        [
+            name or (f"column_{place + 1}" if place else "")
+            for place, name in enumerate(cells.columns)
+        ]
+    )
+    if repeated := cells.columns[cells.columns.duplicated()].unique().tolist():
+        raise ValueError(f"{path} has more than one column called {some(repeated)}. Rename them.")
+    return assign_roles(
+        cells,
+        path,
+        options,
+        decimal=options.decimal or ("." if separator == "," else None),
+        notes=notes,
+    )
+
+
+def _records(path: Path, options: ReadOptions, separator: str) -> Iterator[Record]:
+    """The rows that hold anything."""
+    with open_text(path, options.encoding) as stream:
+        # Strict, because an unclosed quote would otherwise swallow the rows after it.
+        reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
+        line = 1
+        try:
+            for raw in reader:
+                fields = [field.strip() for field in raw]
+                if any(fields):
+                    yield line, fields
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise _QuotingError(
+                f"{path}, line {line} has a misplaced or unclosed quote ({error})."
+            ) from None
+
+
+class _QuotingError(ValueError):
+    pass
+
+
+def _evidence(path: Path, options: ReadOptions, separator: str) -> tuple[bool, int, bool]:
+    """A real separator gives many rows, the header among them, one width above 1."""
+    records: list[Record] = []
+    try:
+        records.extend(islice(_records(path, options, separator), _SAMPLED_ROWS))
+    except _QuotingError:
+        pass  # judge by the rows before it; the real read reports it if this separator wins
+    width = _usual_width(records)
+    agreeing = sum(len(fields) == width for _, fields in records)
+    # Commas inside one column of sentences may agree by chance, but not on most rows.
+    if width < 2 or 2 * agreeing <= len(records):
+        return False, 0, separator == ","
+    return True, agreeing, separator != ","
+
+
+def _usual_width(records: list[Record]) -> int:
+    widths = Counter(len(fields) for _, fields in records)
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def _first_table_row(records: list[Record]) -> int:
+    """Title lines fill one cell, or are too short to be the header."""
+    width = _usual_width(records)
+    for place, (_, fields) in enumerate(records[:10]):
+        filled = [field for field in fields if field]
+        lone = len(filled) == 1 and bool(fields[0]) and width > 1
+        if not (lone or len(fields) < width - 1) or all(map(is_number_or_missing, filled)):
+            return place
+    return 0
+
+
+def _split_header(
+    records: list[Record], options: ReadOptions, notes: list[str]
+) -> tuple[list[str], list[Record]]:
+    first, rest = records[0][1], records[1:]
+    has_header = _is_header(first) if options.header is None else options.header
+    if not has_header:
+        notes.append(
+            "The first row holds numbers, so it is data and not a header (--header overrides this)."
+        )
+        return [f"column_{number}" for number in range(1, len(first) + 1)], records
+    # R's write.table gives its row names no header field.
+    if (
+        rest
+        and all(len(fields) == len(first) + 1 for _, fields in rest)
+        and any(fields[-1] for _, fields in rest)
+    ):
+        first = ["", *first]
+    return first, rest
+
+
+def _is_header(fields: list[str]) -> bool:
+    if not all(map(is_number_or_missing, fields[1:] or fields)):
+        return True
+    # Numbered columns: pandas writes 0, 1, 2, ... and people write years.
+    numbers = [int(field) for field in fields[1:] if field.isdecimal()]
+    counts_up = len(numbers) == len(fields) - 1 > 1 and numbers == list(
+        range(numbers[0], numbers[0] + len(numbers))
+    )
+    return counts_up and (not fields[0].isdecimal() or int(fields[0]) == numbers[0] - 1)

@@ -1,0 +1,33 @@
+"""A folder of .txt files, one document each."""
+
+from pathlib import Path
+
+from anypca._io.dataset import Dataset, ReadOptions
+from anypca._io.text_stream import format_suffix, open_text
+
+
+def read_folder(folder: Path, options: ReadOptions) -> Dataset:
+    inside = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    visible = sorted(
+        path for path in inside if not any(part.startswith(".") for part in path.parts)
+    )
+    paths = [path for path in visible if format_suffix(path) == ".txt"]
+    if not paths:
+        raise ValueError(f"The folder {folder} holds no .txt files.")
+    texts = []
+    for path in paths:
+        with open_text(folder / path, options.encoding) as stream:
+            texts.append(stream.read())
+    dataset = Dataset(texts, [path.as_posix() for path in paths])
+    dataset.notes.append(f"Each of the {len(paths):,} .txt files is one document.")
+    if len(visible) > len(paths):
+        dataset.notes.append(f"Left out {len(visible) - len(paths):,} file(s) that are not .txt.")
+    labels = [path.parts[0] if len(path.parts) > 1 else "" for path in paths]
+    if len(set(labels)) > 1:
+        dataset.labels = labels
+        dataset.notes.append("The subfolders' names are the labels.")
+    elif options.label is not None:
+        raise ValueError(
+            f"A folder's labels are the names of its subfolders, and {folder} has none to compare."
+        )
+    return dataset

@@ -1,0 +1,31 @@
+"""Opening a text file, gzipped or not."""
+
+import codecs
+import gzip
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+
+def format_suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
+    try:
+        codec = codecs.lookup(encoding).name
+    except LookupError:
+        raise ValueError(f"Unknown encoding {encoding!r}. Try cp1252, latin-1 or utf-16.") from None
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig" if codec == "utf-8" else codec) as stream:
+            yield stream
+    except UnicodeError:
+        raise ValueError(
+            f"{path} is not {encoding} text. Name its encoding, as in --encoding cp1252 or --encoding utf-16."
+        ) from None
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise ValueError(f"{path} is a damaged gzip file: {error}") from None

@@ -1,0 +1,32 @@
+"""Results as CSV that a spreadsheet can open safely."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from anypca._io.cell_values import is_number_or_missing
+from anypca._storage.atomic import atomic_write
+from anypca._types import Array
+
+
+def component_names(n_components: int) -> list[str]:
+    return [f"component_{number}" for number in range(1, n_components + 1)]
+
+
+def components_csv(heading: str, names: Sequence[Any], values: Array) -> str:
+    index = pd.Index([_as_text(str(name)) for name in names], name=heading)
+    frame = pd.DataFrame(values + 0.0, index, component_names(values.shape[1]))
+    return frame.to_csv(float_format="%.10g", lineterminator="\n")
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_write(path) as stream:
+        stream.write(text.encode(errors="backslashreplace"))
+
+
+def _as_text(name: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running the name as a formula."""
+    runs = name.lstrip().startswith(("=", "+", "-", "@")) or name.startswith(("\t", "\r"))
+    return f"'{name}" if runs and not is_number_or_missing(name) else name
