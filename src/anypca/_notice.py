@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Sequence
 from types import FrameType
 
 
@@ -13,7 +14,7 @@ def notify(message: str, category: type[Warning] = UserWarning) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def some(names: list[object], most: int = 5) -> str:
+def some(names: Sequence[object], most: int = 5) -> str:
     """A list for a message, cut short."""
     shown = ", ".join(repr(name) for name in names[:most])
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -31,7 +31,10 @@ def demo(
     if not documents:
         raise ValueError(f"The demo reads the standard library's source, and {library} has none.")
     names, labels = (list(part) for part in zip(*documents.values(), strict=True))
-    assumption = f"The documents are the docstrings of {_FEWEST_WORDS} or more words in {len(_PACKAGES)} packages, labelled by package."
+    assumption = (
+        f"The documents are the docstrings of {_FEWEST_WORDS} or more words "
+        f"in {len(_PACKAGES)} packages, labelled by package."
+    )
     dataset = Dataset(list(documents), names, labels=labels, notes=[assumption])
     model = build_estimator("exponential", command_defaults(dataset, len(_PACKAGES), seed=0), [])
     fit_and_report(model, dataset.X, dataset, "Themes in Python's standard library", output)

@@ -23,7 +23,8 @@ def model_assumptions(model: Method) -> list[str]:
     if (vocabulary := model._vocabulary) is not None:
         stop_words = ", English stop words aside" if vocabulary.stop_words else ""
         notes.append(
-            f"The vocabulary has {len(vocabulary.terms):,} words of two or more letters, in lower case{stop_words}."
+            f"The vocabulary has {len(vocabulary.terms):,} words of two or more letters, "
+            f"in lower case{stop_words}."
         )
     guessed = (
         " It was chosen from the values (--family overrides this)."
@@ -36,7 +37,10 @@ def model_assumptions(model: Method) -> list[str]:
             standardised = family == "gaussian" and family.variance != 1
             columns.setdefault(family.name + " (standardised)" * standardised, []).append(column)
         notes.append(f"Each column has its own family.{guessed}")
-        notes.extend(f"{name.capitalize()}: {some(names, 20)}." for name, names in columns.items())
+        notes.extend(
+            f"{name.replace('_', ' ').capitalize()}: {some(names, 20)}."
+            for name, names in columns.items()
+        )
     else:
         notes.append(f"The family is {family_name(model)}.{guessed}")
     if model.size_factor_ is not None:

@@ -70,7 +70,7 @@ def fit(
         typer.Option(
             metavar="N",
             min=1,
-            help="Keep the words in this many documents. [default: 5, or fewer in a small collection]",
+            help="Keep the words in this many documents. [default: 5, or fewer for few texts]",
         ),
     ] = None,
     stop_words: Annotated[bool, typer.Option(help="Whether to remove English stop words.")] = True,

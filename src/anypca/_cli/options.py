@@ -23,7 +23,8 @@ DataPath = Annotated[
     Path,
     typer.Argument(
         metavar="DATA",
-        help="A folder of .txt files, or a .csv, .tsv, .jsonl, .npz or .mtx file. Text formats may be gzipped.",
+        help="A folder of .txt files, or a .csv, .tsv, .jsonl, .npz or .mtx file. "
+        "Text formats may be gzipped.",
     ),
 ]
 Text = Annotated[str | None, typer.Option(metavar="COL", help="The column of documents.")]

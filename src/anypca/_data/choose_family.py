@@ -125,7 +125,7 @@ def _guess(source: Source, weights: Array) -> list[Group]:
     if measured.all():
         spreads = np.sqrt(_moments(cells, weights)[1])
         spreads = spreads[spreads > 1e-12 * np.abs(means)]
-        # Unit variance is plain PCA, but the ridge would erase tiny columns and huge ones would rule.
+        # Unit variance is plain PCA, but the ridge would erase tiny columns and huge ones rule.
         if not len(spreads) or spreads.min() >= max(0.1, spreads.max() / 100):
             return [(Gaussian(), np.arange(n_columns))]
     groups = [

@@ -157,11 +157,9 @@ def _check_support(family: Family, cells: Cells, source: Source, places: Array) 
     for place in np.intersect1d(places, list(source.labels)).astype(int).tolist():
         labels = source.labels[place].dropna()
         if len(labels):
-            row = pd.to_numeric(labels.astype(object), errors="coerce").isna().idxmax()
-            value = f"the label {labels[row]!r}"
-            raise CellError(
-                f"The {family} family takes numbers", int(row), place, source.name(place), value
-            )
+            first = int(pd.to_numeric(labels.astype(object), errors="coerce").isna().argmax())
+            rule, held = f"The {family} family takes numbers", f"the label {labels.iloc[first]!r}"
+            raise CellError(rule, int(labels.index[first]), place, source.name(place), held)
     found = cells.first_where(lambda x, j: np.isinf(x) | ~family._take(j).in_support(x))
     if found is not None:
         row, column, value = found

@@ -54,9 +54,10 @@ class Covariates:
         column, name = source.column(place), source.name(place)
         unusable = column.isna() | column.isin([np.inf, -np.inf])
         if unusable.any():
-            row = unusable.idxmax()
+            row = int(unusable.argmax())
             raise ValueError(
-                f"covariates cannot be missing or infinite: row {row}, column {name!r} is {column[row]}."
+                f"covariates cannot be missing or infinite: "
+                f"row {row}, column {name!r} is {column[row]}."
             )
         if place in self.levels:
             codes = level_codes(column, self.levels[place], name)[:, None]

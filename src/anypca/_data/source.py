@@ -1,7 +1,7 @@
 """The user's input, checked and split into numbers and labels."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -37,9 +37,10 @@ def as_source(X: Data, *, least_rows: int = 1, input_name: str = "X") -> Source:
             ensure_min_samples=least_rows,
         )
         return X
-    names, labels = None, {}
+    names = None
+    labels: dict[int, pd.Series[Any]] = {}
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     if isinstance(X, list) or (isinstance(X, np.ndarray) and X.dtype.kind in "OU"):
         if np.ndim(X) == 2:
             X, labels = _split_frame(pd.DataFrame(X))
@@ -63,7 +64,7 @@ def _split_frame(frame: pd.DataFrame) -> tuple[Any, dict[int, "pd.Series[Any]"]]
     if len(kinds) and all(
         isinstance(kind, pd.SparseDtype) and kind.fill_value == 0 for kind in kinds
     ):
-        return frame.sparse.to_coo(), {}
+        return cast(Any, frame.sparse).to_coo(), {}
     if all(isinstance(kind, np.dtype) and kind.kind in "biufc" for kind in kinds):
         return frame.to_numpy(np.float64 if kinds.nunique() > 1 else None), {}
     numbers, labels = np.full(frame.shape, np.nan), {}

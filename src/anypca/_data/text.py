@@ -63,7 +63,8 @@ class Vocabulary:
             counts = counter.fit_transform(texts)
         except ValueError as error:
             raise ValueError(
-                f"No word, stop words aside, occurs in at least {least} of the {len(texts)} document(s)."
+                f"No word, stop words aside, occurs in at least {least} "
+                f"of the {len(texts)} document(s)."
             ) from error
         terms = counter.get_feature_names_out().tolist()
         return cls(terms, sorted(counter.get_stop_words() or []), _WORD, documents.column), Source(

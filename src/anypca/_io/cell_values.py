@@ -15,7 +15,8 @@ _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|inf)", re.IGNO
 # Digits with grouping marks, a currency or a per cent sign: meant as a number, but not plainly one.
 _DRESSED_NUMBER = re.compile(r"[-+(\u2212]?[$€£¥]?\s?-?\d[\d.,'\s]*[%$€£¥)-]?")
 _DATE = re.compile(
-    r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ][^\W\d]{3,9}\.?[- ]\d{2,4}|[^\W\d]{3,9}\.? \d{1,2},? \d{4})"
+    r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ][^\W\d]{3,9}\.?[- ]\d{2,4}"
+    r"|[^\W\d]{3,9}\.? \d{1,2},? \d{4})"
     r"([T ,]+\d{1,2}:\d\d.*)?"
 )
 _THOUSANDS_OR_DECIMALS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -87,7 +88,10 @@ def _number(cell: str, decimal: str, column: Column) -> float:
         return float(cell.replace(",", "."))
     advice = "Correct it or empty it"
     if _NUMBER.fullmatch(cell):
-        advice = f"The decimal mark is taken to be {decimal!r}: change that with --decimal, or remove thousands separators"
+        advice = (
+            f"The decimal mark is taken to be {decimal!r}: change that with --decimal, "
+            "or remove thousands separators"
+        )
     raise ValueError(
         f"line {(column == cell).idxmax()}, column {column.name!r}: {cell[:40]!r} is not a plain "
         f"number, in a column of numbers. {advice}, or leave the column out with --ignore."

@@ -65,9 +65,8 @@ def _assign(
         id_column = next((name for name in spare if _is_id(cells[name], name == names[0])), None)
         if id_column is not None:
             rest.remove(id_column)
-            notes.append(
-                f"The rows' names are in {f'column {id_column!r}' if id_column else 'the first column'} (--id overrides this)."
-            )
+            where = f"column {id_column!r}" if id_column else "the first column"
+            notes.append(f"The rows' names are in {where} (--id overrides this).")
 
     row_names = numbered(len(cells)) if id_column is None else cells[id_column].tolist()
     labels = None if label is None else cells[label].tolist()
@@ -84,7 +83,8 @@ def _assign(
 def _parse(
     cells: pd.DataFrame, options: ReadOptions, decimal: str | None, notes: list[str]
 ) -> pd.DataFrame:
-    if decimal is None and (decimal := find_decimal_mark(cells)) == ",":
+    decimal = decimal or find_decimal_mark(cells)
+    if decimal == ",":
         notes.append("Numbers have decimal commas.")
     needed = {name.casefold() for name in options.model_columns}
     categories = {name.casefold() for name in options.model_categories}

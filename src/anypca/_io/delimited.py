@@ -3,6 +3,7 @@
 import csv
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -88,10 +89,9 @@ class _QuotingError(ValueError):
 def _evidence(path: Path, options: ReadOptions, separator: str) -> tuple[bool, int, bool]:
     """A real separator gives many rows, the header among them, one width above 1."""
     records: list[Record] = []
-    try:
+    # Judge by the rows before a bad quote. The real read reports it if this separator wins.
+    with suppress(_QuotingError):
         records.extend(islice(_records(path, options, separator), _SAMPLED_ROWS))
-    except _QuotingError:
-        pass  # judge by the rows before it; the real read reports it if this separator wins
     width = _usual_width(records)
     agreeing = sum(len(fields) == width for _, fields in records)
     # Commas inside one column of sentences may agree by chance, but not on most rows.

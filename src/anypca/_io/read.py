@@ -34,6 +34,7 @@ def read(path: Path, options: ReadOptions) -> Dataset:
         )
     if options.label or options.text or options.id or options.ignore:
         raise ValueError(
-            f"{path} is a bare matrix: it has no named columns for --label, --text, --id or --ignore."
+            f"{path} is a bare matrix: "
+            "it has no named columns for --label, --text, --id or --ignore."
         )
     return _MATRICES[suffix](path, options)

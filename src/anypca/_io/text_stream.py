@@ -25,7 +25,8 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
             yield stream
     except UnicodeError:
         raise ValueError(
-            f"{path} is not {encoding} text. Name its encoding, as in --encoding cp1252 or --encoding utf-16."
+            f"{path} is not {encoding} text. "
+            "Name its encoding, as in --encoding cp1252 or --encoding utf-16."
         ) from None
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"{path} is a damaged gzip file: {error}") from None

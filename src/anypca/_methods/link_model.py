@@ -13,7 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from anypca._data.design import Design, Rows
 from anypca._data.link import Link
 from anypca._data.source import check_weights
+from anypca._data.table import Table
 from anypca._methods.base import Method
+from anypca._notice import notify, some
 from anypca._solvers.deviance import row_constants
 from anypca._sweep.cpu import Sweep, open_sweep
 from anypca._types import Array, Data
@@ -21,7 +23,7 @@ from anypca.families import Family, Multinomial
 
 
 class LinkModel(Method):
-    """link = offset + size factor + ``intercept_`` + covariates' effect + scores @ ``components_``."""
+    """link = offset + size factor + intercept + covariates' effect + scores @ components."""
 
     family: Any
     n_jobs: int | None
@@ -84,7 +86,22 @@ class LinkModel(Method):
         with open_sweep(self.n_jobs) as sweep:
             parameters = self._row_parameters(sweep, rows)
         links = self._links(rows.link, parameters, rows.table.cell_offset)
+        self._warn_of_wild_means(links, rows.table)
         return self._means(links, probabilities, X)
+
+    def _warn_of_wild_means(self, links: Array, table: Table) -> None:
+        """An exponential magnifies the error in a score that the observed cells barely fix."""
+        highest = links.max(axis=0)
+        for block in table.blocks:
+            usual = max(block.cells.largest(), self._design.column_means[block.columns].max(), 1)
+            wild = block.columns[highest[block.columns] > np.log(100 * usual)]
+            if len(wild) and block.family._has_log_link() and not block.family._shift_groups():
+                names = self._loading_names(self._names())
+                notify(
+                    f"Some fitted means of {some([names[place] for place in wild])} are over 100 "
+                    "times the largest value. Do not trust them: use family='negative_binomial' "
+                    "for these columns, fewer components or a larger alpha."
+                )
 
     def inverse_transform(
         self, Z: Data, *, offset: Any = None, covariates: Any = None, probabilities: bool = False

@@ -1,5 +1,7 @@
 """Choosing one factorisation among the rotations that give the same fit."""
 
+from typing import Any
+
 import numpy as np
 
 from anypca._types import Array
@@ -12,8 +14,8 @@ def principal_axes(
 ) -> tuple[Array, Array]:
     """Orthogonal factors with Z'Z = W'W, each with its largest loading positive."""
     rank = scores.shape[1]
-    scores_root = np.linalg.qr(np.sqrt(weights)[:, None] * scores, mode="r")
-    loadings_root = np.linalg.qr(loadings, mode="r")
+    scores_root: Any = np.linalg.qr(np.sqrt(weights)[:, None] * scores, mode="r")
+    loadings_root: Any = np.linalg.qr(loadings, mode="r")
     left, singular, right = np.linalg.svd(scores_root @ loadings_root.T, full_matrices=False)
     # The ridge brings a surplus component down geometrically, so never quite to zero.
     kept = singular > max(1e-4 * alpha, 1e-10 * singular[0])

@@ -53,6 +53,8 @@ class Problem(Protocol):
 class QuasiNewton:
     """Minimises a problem. ``refit`` may improve what lies outside the parameter vector."""
 
+    point: Point
+
     def __init__(
         self, problem: Problem, start: Array, refit: Callable[[Point], Point] | None = None
     ) -> None:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
+from anypca._data.link import Link
 from anypca._data.table import Table
 from anypca._solvers.balance import Balance
 from anypca._solvers.block_curvature import ExactBlocks, MomentBlocks
-from anypca._data.link import Link
 from anypca._solvers.quasi_newton import Point, Preconditioner
 from anypca._sweep.cpu import Sweep
 from anypca._sweep.request import NO_PRODUCTS, Products

@@ -92,8 +92,9 @@ class RidgeFit:
         return np.outer(intercepts / link.units, np.eye(1, link.covariates.shape[1]))
 
     def _stepper(self, problem: RidgeFactors, start: Array, *, refit: bool) -> QuasiNewton:
-        estimating = self._dispersions if refit else None
-        return QuasiNewton(problem, start, estimating and partial(estimating.improve, problem))
+        if refit and self._dispersions is not None:
+            return QuasiNewton(problem, start, partial(self._dispersions.improve, problem))
+        return QuasiNewton(problem, start)
 
     def _fit_null(self, start: Array, *, refit: bool = True) -> Point:
         stepper = self._stepper(self._null, start, refit=refit)
@@ -128,7 +129,7 @@ class RidgeFit:
     def warm_start(
         self, rank: int, random: np.random.RandomState, loadings: Array, coefficients: Array
     ) -> Start:
-        """Keep an earlier fit's columns and score these rows on them. New components start small."""
+        """Keep an earlier fit's columns and score these rows on them. New ones start small."""
         null, free = self._null, self._design.free_columns
         loadings = loadings[:, loadings.any(axis=0)][:, :rank]
         kept = loadings.shape[1]
@@ -160,7 +161,10 @@ class RidgeFit:
         best: tuple[RidgeFactors, QuasiNewton, Trace] | None = None
         for start in starts:
             problem = self._problem(self._null.link.rank(start[0]))
-            stepper = self._stepper(problem, problem.join(*start), refit=True)
+            # Among other families, a count column can win a component to itself, which drives
+            # its dispersion to infinity. There it keeps the null model's, as a variance would.
+            refit = all(block.family._takes_size_factor for block in problem.table.blocks)
+            stepper = self._stepper(problem, problem.join(*start), refit=refit)
             trace = iterate(stepper, trial, baseline, report)
             # The margin leaves the first start the winner among those that share its minimum.
             if best is None or trace.value < best[2].value - 10 * _TRIAL_TOL * abs(

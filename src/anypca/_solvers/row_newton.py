@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from anypca._data.link import Link
 from anypca._data.table import Table
 from anypca._solvers.block_curvature import hessians_from_pairs
-from anypca._data.link import Link
 from anypca._sweep.cpu import Sweep
 from anypca._sweep.request import Products
 from anypca._types import Array
@@ -57,7 +57,7 @@ class _RowProblems:
         # Errors here only slow the steps down, as long as the ridge outweighs them.
         rough = len(first) * len(self.right) > _LARGE_HESSIAN and self.alpha > 0
         dtype = np.float32 if rough and np.abs(self.right).max() < 1e3 else np.float64
-        design = self.right[:, :size].astype(dtype)
+        design: Array = self.right[:, :size].astype(dtype)
         n_parts = -(-len(first) * len(design) // _BUFFER_NUMBERS)
         sums = []
         for pairs in np.array_split(np.arange(len(first)), min(n_parts, -(-len(first) // 64))):

@@ -1,4 +1,4 @@
-"""The model file: an npz archive of arrays and one JSON document. docs/model-file.md has the format."""
+"""The model file: an npz archive of arrays and one JSON document (docs/model-file.md)."""
 
 import json
 import os

@@ -6,7 +6,7 @@ from anypca import families
 from anypca.families._base import Family
 
 
-def _descendants(parent: type[Family]) -> Iterator[type[Family]]:
+def _descendants(parent: type) -> Iterator[type[Family]]:
     for child in parent.__subclasses__():
         yield child
         yield from _descendants(child)

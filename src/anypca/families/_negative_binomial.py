@@ -30,7 +30,8 @@ class NegativeBinomial(Family):
     ----------
     dispersion : float, array with one per column, "shared" or "per_column"
         Larger is closer to Poisson. The two words ask for a maximum-likelihood estimate, which
-        the fitted model holds in ``family_.dispersion``.
+        the fitted model holds in ``family_.dispersion``. In a table that also has columns other
+        than counts, it is estimated without the components.
     """
 
     name = "negative_binomial"

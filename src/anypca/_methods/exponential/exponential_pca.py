@@ -108,7 +108,7 @@ class ExponentialPCA(LinkModel):
     """
 
     _purpose = "The main fit: components under the likelihood that suits each column"
-    _accepts = "text, counts, yes/no answers, measurements, labels and mixed tables; sparse input, missing cells"
+    _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
 
     def __init__(
         self,
@@ -176,7 +176,7 @@ class ExponentialPCA(LinkModel):
         offset: Any = None,
         covariates: Any = None,
     ) -> Array:
-        """`fit`, then `transform`, which here starts from the fit's own scores and so is quicker."""
+        """`fit`, then `transform`, which is quicker for starting from the fit's own scores."""
         with self._unchanged_on_error():
             rows, start = self._fit(X, sample_weight, offset, covariates)
         with open_sweep(self.n_jobs) as sweep:
