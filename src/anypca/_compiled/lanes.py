@@ -14,14 +14,14 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 
-class Lanes(types.Type):  # type: ignore[misc]
+class Lanes(types.Type):
     def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count, self.bitwidth = dtype, count, dtype.bitwidth
         super().__init__(f"Lanes({dtype}, {count})")
 
 
 @register_model(Lanes)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
@@ -110,3 +110,13 @@ def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+
+
+@type_callable(operator.neg)
+def _type_negation(_context: Any) -> Any:
+    return lambda a: a if isinstance(a, Lanes) else None
+
+
+@lower_builtin(operator.neg, Lanes)
+def _negate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+    return builder.fneg(arguments[0])

@@ -52,14 +52,14 @@ def settle(family: Family, cells: Cells, weights: Array) -> Family:
     for name, value in family._parameters().items():
         if isinstance(value, np.ndarray) and value.ndim == 1 and len(value) != n_columns:
             raise ValueError(f"{name} has {len(value)} values, for {n_columns} {family} column(s).")
-    if type(family) is Gaussian and isinstance(family.variance, str):
+    if isinstance(family, Gaussian) and isinstance(family.variance, str):
         means, variances = _moments(cells, weights)
         constant = ~(variances > 1e-24 * means**2)
-        return Gaussian(np.where(constant | np.isinf(variances), 1.0, variances))
-    if type(family) is Binomial and isinstance(family.n_trials, str):
-        return Binomial(int(np.ceil(np.clip(cells.largest(), 1, 2**53))))
-    if type(family) is NegativeBinomial and isinstance(family.dispersion, str):
-        return NegativeBinomial(1.0 if family.dispersion == "shared" else np.ones(n_columns))
+        return family._with(variance=np.where(constant | np.isinf(variances), 1.0, variances))
+    if isinstance(family, Binomial) and isinstance(family.n_trials, str):
+        return family._with(n_trials=int(np.ceil(np.clip(cells.largest(), 1, 2**53))))
+    if isinstance(family, NegativeBinomial) and isinstance(family.dispersion, str):
+        return family._with(dispersion=1.0 if family.dispersion == "shared" else np.ones(n_columns))
     return family
 
 

@@ -19,7 +19,7 @@ from anypca._data.source import Source
 from anypca._data.table import Block, Table
 from anypca._notice import notify
 from anypca._types import Array
-from anypca.families import Categorical, Family, NegativeBinomial
+from anypca.families import Categorical, Family, Gaussian, NegativeBinomial
 
 
 class CellError(ValueError):
@@ -58,6 +58,11 @@ class Columns:
                 for old, old_places in earlier.groups if earlier else []:
                     if _has_same_form(old, family) and np.array_equal(old_places, places):
                         family = old
+            if isinstance(family, Gaussian) and _is_tiny(family, source.cells.take_columns(places)):
+                notify(
+                    "The gaussian columns are under 1e-5 of the noise's standard deviation, too "
+                    "small to fit accurately. Rescale them, or use Gaussian('per_column')."
+                )
             if isinstance(family, Categorical):
                 levels = {j: find_levels(source.column(j), source.name(j)) for j in places.tolist()}
             groups.append((family, places))
@@ -144,6 +149,11 @@ class Columns:
             likeliest = means[:, starts[place] : starts[place] + len(levels)].argmax(axis=1)
             frame[place] = pd.Index(levels).take(likeliest)
         return frame.set_axis(input_names, axis="columns")
+
+
+def _is_tiny(family: Gaussian, cells: Cells) -> bool:
+    limit = 1e-5 * np.min(family._link_unit())
+    return not cells.first_where(lambda x, _: np.abs(x) > limit) and cells.largest() > 0
 
 
 def _has_same_form(one: Family, other: Family) -> bool:

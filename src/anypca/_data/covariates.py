@@ -14,22 +14,40 @@ from anypca._types import Array
 
 @dataclass(frozen=True)
 class Covariates:
-    """Codes covariates as terms: a column of ones, the numbers, and an indicator for each label."""
+    """Codes covariates as terms: a column of ones, the numbers, and an indicator for each label.
+
+    After those comes, for each column of labels, an indicator of the levels that are new.
+    """
 
     n_columns: int
     names: list[Any] | None
     levels: dict[int, list[Any]]
-    means: Array  # of the terms in the training rows
 
     @classmethod
-    def learn(cls, covariates: Any, weights: Array) -> "Covariates":
+    def learn(cls, covariates: Any, n_rows: int) -> "Covariates":
         if covariates is None:
-            return cls(0, None, {}, np.ones(1))
-        source = _as_source(covariates, len(weights))
+            return cls(0, None, {})
+        source = _as_source(covariates, n_rows)
         levels = {j: find_levels(column, source.name(j)) for j, column in source.labels.items()}
-        coding = source.cells.shape[1], source.names, levels
-        terms = cls(*coding, np.zeros(0)).terms(covariates, len(weights))
-        return cls(*coding, weights @ terms / weights.sum())
+        return cls(source.cells.shape[1], source.names, levels)
+
+    @property
+    def _starts(self) -> Array:
+        widths = [len(self.levels.get(place, [0])) for place in range(self.n_columns)]
+        return np.cumsum([1, *widths])
+
+    @property
+    def n_fitted_terms(self) -> int:
+        return int(self._starts[-1])
+
+    def with_new_levels(self, coefficients: Array) -> Array:
+        """Add coefficients for new levels: the upper median of the known ones'.
+
+        A mean would be dragged down by a level at which a column of counts is all zero.
+        """
+        known = (coefficients[:, self._starts[j] : self._starts[j + 1]] for j in self.levels)
+        medians = [np.quantile(part, 0.5, axis=1, method="higher") for part in known]
+        return np.column_stack([coefficients, *medians])
 
     def terms(self, covariates: Any, n_rows: int) -> Array:
         if covariates is None:
@@ -45,10 +63,9 @@ class Covariates:
                 f"The model was fitted with {self.names or self.n_columns} covariates, and got "
                 f"{source.names or source.cells.shape[1]}."
             )
-        parts = [np.ones((n_rows, 1)), *(self._code(source, j) for j in range(self.n_columns))]
-        terms = np.hstack(parts)
-        new_levels = np.isnan(terms)  # they get the average level's effect
-        return np.where(new_levels, self.means, terms) if new_levels.any() else terms
+        coded = [self._code(source, place) for place in range(self.n_columns)]
+        new_levels = [~coded[place].any(axis=1) for place in self.levels]
+        return np.column_stack([np.ones(n_rows), *coded, *new_levels])
 
     def _code(self, source: Source, place: int) -> Array:
         column, name = source.column(place), source.name(place)
@@ -61,7 +78,7 @@ class Covariates:
             )
         if place in self.levels:
             codes = level_codes(column, self.levels[place], name)[:, None]
-            return np.where(codes < 0, np.nan, codes == np.arange(len(self.levels[place])))
+            return codes == np.arange(len(self.levels[place]))
         if place in source.labels:
             raise ValueError(
                 f"Column {name!r} of the covariates held numbers in the fit, and now holds labels."

@@ -67,7 +67,12 @@ class Design:
                 free[own] &= np.isfinite(block.family.link(means[own] * (1 + 1e-12)))
         size = SizeFactor.learn(size_factor, table, weights, means, free, offset is not None)
         return cls(
-            columns, size, Covariates.learn(covariates, weights), offset is not None, means, free
+            columns,
+            size,
+            Covariates.learn(covariates, len(weights)),
+            offset is not None,
+            means,
+            free,
         )
 
     def state(self) -> dict[str, Any]:
@@ -82,7 +87,18 @@ class Design:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Design":
         parts = {"columns": Columns, "size_factor": SizeFactor, "covariates": Covariates}
-        return cls(**state | {name: part(**state[name]) for name, part in parts.items()})
+        design = cls(**state | {name: part(**state[name]) for name, part in parts.items()})
+        size, placed = design.size_factor, [columns for _, columns in design.columns.placed()]
+        per_column = (
+            design.column_means,
+            design.free_columns,
+            size.columns,
+            size.shares,
+            np.concatenate(placed),
+        )
+        if {np.shape(values) for values in per_column} != {design.columns.inputs.shape}:
+            raise ValueError("The parts of the design have different numbers of columns.")
+        return design
 
     def continues(self, earlier: "Design") -> bool:
         """Whether parameters fitted under the earlier design mean the same under this one."""
@@ -127,7 +143,7 @@ class Design:
             given = link.offset_rows @ (size.shares @ link.offset_columns)
             if cell_offset is not None:
                 given += cell_offset @ size.shares.astype(cell_offset.dtype)
-            link = replace(link, row_intercept=size.columns[:, None])
+            link = replace(link, row_intercept=(size.columns / link.units)[:, None])
             intercepts = (log_totals - given)[:, None]
         return Rows(table, link, intercepts, informative)
 

@@ -10,6 +10,7 @@ from anypca._notice import notify, some
 from anypca._types import Array
 
 MOST_LEVELS = 1000
+_FEW_LEVELS = 20
 
 
 def find_levels(column: "pd.Series[Any]", name: Any) -> list[Any]:
@@ -19,9 +20,25 @@ def find_levels(column: "pd.Series[Any]", name: Any) -> list[Any]:
             f"Column {name!r} has {len(found):,} different labels, and the limit is "
             f"{MOST_LEVELS:,}. Drop it if it holds ids or free text."
         )
+    if len(found) > _FEW_LEVELS and (
+        column.dtype == object or isinstance(column.dtype, pd.StringDtype)
+    ):
+        _refuse_accidental_labels(column.dropna().astype(object), name)
     levels = pd.Categorical(found).remove_unused_categories().categories.tolist()
     # A code read as 2.0 because its column has gaps is still the level 2.
     return [int(x) if isinstance(x, float) and x.is_integer() else x for x in levels] or ["(none)"]
+
+
+def _refuse_accidental_labels(column: "pd.Series[Any]", name: Any) -> None:
+    words = column[pd.to_numeric(column, errors="coerce").isna()]
+    if 2 * len(words) < len(column):
+        example = words.iloc[0] if len(words) else column.iloc[0]
+        raise ValueError(
+            f"Column {name!r} holds numbers as text, such as {example!r}. Convert it with "
+            "pandas.to_numeric, or give it the 'category' dtype if these are labels."
+        )
+    if column.nunique() > 0.9 * len(column):
+        raise ValueError(f"Column {name!r} has another label in almost every row. Drop it.")
 
 
 def level_codes(column: "pd.Series[Any]", levels: list[Any], name: Any) -> Array:

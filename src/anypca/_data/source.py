@@ -45,7 +45,7 @@ def as_source(X: Data, *, least_rows: int = 1, input_name: str = "X") -> Source:
         if np.ndim(X) == 2:
             X, labels = _split_frame(pd.DataFrame(X))
     elif isinstance(X, pd.DataFrame):
-        names = X.columns.tolist()
+        names = [_plain(name) for name in X.columns.tolist()]
         X, labels = _split_frame(X)
     elif hasattr(X, "columns"):
         names = list(X.columns)
@@ -57,6 +57,11 @@ def as_source(X: Data, *, least_rows: int = 1, input_name: str = "X") -> Source:
         input_name=input_name,
     )
     return Source(as_cells(matrix), names, labels)
+
+
+def _plain(value: Any) -> Any:
+    """Names and labels of other types, such as dates, become text that a model file can hold."""
+    return value if isinstance(value, str | int | float | tuple) else str(value)
 
 
 def _split_frame(frame: pd.DataFrame) -> tuple[Any, dict[int, "pd.Series[Any]"]]:
@@ -75,7 +80,8 @@ def _split_frame(frame: pd.DataFrame) -> tuple[Any, dict[int, "pd.Series[Any]"]]
         elif held in ("string", "categorical") or all(
             isinstance(value, str | int | float) for value in column.dropna()
         ):
-            labels[place] = column.reset_index(drop=True)
+            own = column.cat.rename_categories(_plain) if held == "categorical" else column
+            labels[place] = own.reset_index(drop=True)
         else:
             raise TypeError(
                 f"Column {name!r} holds {held} values, but each cell of the argument must be a "

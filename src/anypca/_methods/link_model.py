@@ -51,8 +51,11 @@ class LinkModel(Method):
         )
 
     def _column_parameters(self) -> Array:
-        parts = [self.components_.T, self.intercept_, self.covariate_coefficients_.T]
-        return np.column_stack(parts) / self._design.units[:, None]
+        return np.hstack([self.components_.T, self._coefficients()]) / self._design.units[:, None]
+
+    def _coefficients(self) -> Array:
+        fitted = np.column_stack([self.intercept_, self.covariate_coefficients_.T])
+        return self._design.covariates.with_new_levels(fitted)
 
     def transform(self, X: Data, *, offset: Any = None, covariates: Any = None) -> Array:
         """Score rows on the fitted components.
@@ -119,12 +122,15 @@ class LinkModel(Method):
             )
         link, cell_offset = self._design.link(len(scores), offset, covariates)
         links = self._links(link, scores, cell_offset)
+        size = self._design.size_factor
+        if size.shares.any() and len(self._design.columns.groups) == 1:
+            links[:, size.columns == 0] -= size.typical_log_total  # those set aside have no size
         for family, columns in self._design.columns.placed():
             if isinstance(family, Multinomial):
-                links[:, columns] -= logsumexp(links[:, columns], axis=1, keepdims=True)
-                links[:, columns] += (
-                    link.offset_rows @ link.offset_columns[columns].mean(axis=0)[:, None]
-                )
+                log_total = link.offset_rows @ link.offset_columns[columns].mean(axis=0)
+                if cell_offset is not None:
+                    log_total += cell_offset[:, columns].mean(axis=1)
+                links[:, columns] += (log_total - logsumexp(links[:, columns], axis=1))[:, None]
         return self._means(links, probabilities, Z)
 
     def _links(self, link: Link, row_parameters: Array, cell_offset: Array | None) -> Array:
@@ -194,12 +200,11 @@ class LinkModel(Method):
             setattr(self, f"{name}_", state[name])
         self._one_sided = state["one_sided"]
         self._set_design(Design.from_state(state["design"]))
-        parameters = self._column_parameters()
-        shape = (
-            len(self._design.columns.inputs),
-            len(self.components_) + len(self._design.covariates.means),
-        )
-        if parameters.shape != shape or not np.isfinite(parameters).all():
+        shape = self._design.covariates.n_fitted_terms - 1, len(self._design.columns.inputs)
+        if (
+            self.covariate_coefficients_.shape != shape
+            or not np.isfinite(self._column_parameters()).all()
+        ):
             raise ValueError("The components do not match the columns.")
 
 

@@ -19,6 +19,11 @@ def row_constants(table: Table) -> Array:
     return constants
 
 
+def saturated_loss(table: Table, weights: Array) -> float:
+    """The loss of a fit that matches every cell."""
+    return float(table.margins(lambda family, x: family._saturated_loss(x), weights)[1].sum())
+
+
 def explained_deviance(
     problem: RidgeFactors, rows: Array, columns: Array, null: tuple[Array, Array]
 ) -> Array:
@@ -42,8 +47,7 @@ def explained_deviance(
         )
         losses.append(weights @ swept.row_loss)
         parts -= weights @ (scores * swept.gradient.for_rows)
-    saturated = table.margins(lambda family, x: family._saturated_loss(x), weights)[1].sum()
     parts, gain = np.maximum(parts, 0), losses[0] - losses[1]
     if gain <= 0 or not parts.any():
         return np.zeros(problem.rank)
-    return parts / parts.sum() * gain / max(losses[0] - saturated, gain)
+    return parts / parts.sum() * gain / max(losses[0] - saturated_loss(table, weights), gain)

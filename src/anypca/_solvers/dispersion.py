@@ -34,7 +34,9 @@ class DispersionFit:
             for place, step in steps.items():
                 old = _dispersion(table, place)
                 new = old * np.exp(step / 2**halving)
-                blocks[place] = replace(blocks[place], family=NegativeBinomial(new))
+                blocks[place] = replace(
+                    blocks[place], family=blocks[place].family._with(dispersion=new)
+                )
                 change += self._constant(place, new) - self._constant(place, old)
             problem.table, problem.constant = replace(table, blocks=blocks), constant + change
             trial = problem.evaluate(point.parameters, curvature=False)

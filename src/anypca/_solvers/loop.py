@@ -44,11 +44,11 @@ class Trace:
 def iterate(
     stepper: Stepper,
     limits: Limits,
-    baseline: float,
+    yardstick: Callable[[float], float],
     report: Callable[[int, float], None] | None = None,
     earlier: Trace | None = None,
 ) -> Trace:
-    """Step until an iteration gains less than ``tol`` times the objective's distance to a baseline.
+    """Step until an iteration gains less than ``tol`` times ``yardstick(objective)``.
 
     The objective's own size would be no yardstick, since most of it is constant. ``earlier`` is
     the same stepper's run so far.
@@ -60,7 +60,7 @@ def iterate(
         )
     gains = list(earlier.gains) if earlier else []
     while True:
-        if gains and (reason := _reason_to_stop(gains, limits, abs(baseline - stepper.value))):
+        if gains and (reason := _reason_to_stop(gains, limits, yardstick(stepper.value))):
             return Trace(gains, stepper.value, reason)
         gains.append(stepper.step())
         if report is not None:

@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 from anypca._data.covariates import whitening
 from anypca._data.design import Design, Rows
 from anypca._data.table import Table
-from anypca._solvers.deviance import explained_deviance, row_constants
+from anypca._solvers.deviance import explained_deviance, row_constants, saturated_loss
 from anypca._solvers.dispersion import DispersionFit
 from anypca._solvers.loop import Limits, Trace, iterate
 from anypca._solvers.principal_axes import principal_axes, varimax
@@ -71,6 +71,9 @@ class RidgeFit:
         self._null = RidgeFactors(
             sweep, table, link, weights, design.free_columns, 0, alpha, constant, dtype, dtype
         )
+        self._least_value = (
+            -math.inf if estimated_blocks else constant + saturated_loss(table, weights)
+        )
         self._null_point = self._fit_null(
             self._null.join(rows.intercepts, self._first_coefficients())
         )
@@ -100,7 +103,8 @@ class RidgeFit:
         stepper = self._stepper(self._null, start, refit=refit)
         # Its own progress is the yardstick, as there is no simpler model to compare with.
         limits = Limits(_NULL_ITERATIONS, (self._limits.tol or 1e-6) / 10, self._limits.deadline)
-        iterate(stepper, limits, stepper.value)
+        first = stepper.value
+        iterate(stepper, limits, lambda value: first - value)
         return stepper.point
 
     def _problem(self, rank: int) -> RidgeFactors:
@@ -150,11 +154,18 @@ class RidgeFit:
         )
         return rows, columns
 
+    def _yardstick(self, value: float) -> float:
+        """What has been gained over the intercepts, or what is left to gain if that is less.
+
+        One dominant component would otherwise make the others' gains look negligible.
+        """
+        return min(abs(self._null_point.value - value), abs(value - self._least_value))
+
     def _descend(
         self, starts: Iterable[Start], report: Report
     ) -> tuple[RidgeFactors, Array, Trace]:
         """Take each start most of the way down, and the best one to the end."""
-        limits, baseline = self._limits, self._null_point.value
+        limits, yardstick = self._limits, self._yardstick
         trial = Limits(
             min(limits.max_iter, _TRIAL_ITERATIONS), max(limits.tol, _TRIAL_TOL), limits.deadline
         )
@@ -165,17 +176,17 @@ class RidgeFit:
             # its dispersion to infinity. There it keeps the null model's, as a variance would.
             refit = all(block.family._takes_size_factor for block in problem.table.blocks)
             stepper = self._stepper(problem, problem.join(*start), refit=refit)
-            trace = iterate(stepper, trial, baseline, report)
+            trace = iterate(stepper, trial, yardstick, report)
             # The margin leaves the first start the winner among those that share its minimum.
-            if best is None or trace.value < best[2].value - 10 * _TRIAL_TOL * abs(
-                baseline - trace.value
+            if best is None or trace.value < best[2].value - 10 * _TRIAL_TOL * yardstick(
+                trace.value
             ):
                 best = problem, stepper, trace
             if time.monotonic() >= limits.deadline:
                 break
         assert best is not None
         problem, stepper, trace = best
-        trace = iterate(stepper, limits, baseline, report, trace)
+        trace = iterate(stepper, limits, yardstick, report, trace)
         return problem, stepper.point.parameters, trace
 
     def run(self, starts: Iterable[Start], rotate: bool, report: Report) -> RidgeSolution:

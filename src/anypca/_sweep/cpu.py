@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
-from joblib import effective_n_jobs
+from joblib import cpu_count
 from numpy.typing import DTypeLike
 from threadpoolctl import ThreadpoolController
 
@@ -97,6 +97,6 @@ def _native_pools() -> ThreadpoolController:
 @contextmanager
 def open_sweep(n_jobs: int | None) -> Iterator[Sweep]:
     """Start the threads, and hold BLAS to one of its own meanwhile so that they do not compete."""
-    n_threads = effective_n_jobs(n_jobs)
+    n_threads = max(1, cpu_count() + 1 + n_jobs) if n_jobs and n_jobs < 0 else n_jobs or 1
     with _native_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(n_threads) as pool:
         yield Sweep(pool, n_threads)

@@ -1,8 +1,10 @@
 """What a family must provide."""
 
 import copy
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -41,7 +43,7 @@ class Family(ABC):
     _takes_size_factor: ClassVar[bool] = False
     _quadratic: ClassVar[bool] = False  # Newton steps are exact, so need no cap
     # `_evaluate` for the compiled sweep: (x, link, parameter, parameter) -> (loss, gradient,
-    # curvature), all runs of lanes. It may add, subtract, multiply and call `_compiled.elementary`.
+    # curvature), all runs of lanes. It may use +, - and *, and call `_compiled.elementary`.
     _formula: ClassVar[Callable[..., Any] | None] = None
 
     def __init_subclass__(cls) -> None:
@@ -129,7 +131,10 @@ class Family(ABC):
         return part
 
     def _parameters(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return {name: getattr(self, name) for name in _argument_names(type(self))}
+
+    def _with(self, **parameters: Any) -> Self:
+        return type(self)(**self._parameters() | parameters)
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, str):
@@ -149,6 +154,12 @@ class Family(ABC):
         with np.printoptions(threshold=6, precision=3):
             arguments = ", ".join(f"{key}={value!r}" for key, value in self._parameters().items())
         return f"{type(self).__name__}({arguments})"
+
+
+@cache
+def _argument_names(kind: Any) -> list[str]:
+    arguments = inspect.signature(kind).parameters.values()
+    return [one.name for one in arguments if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)]
 
 
 def positive_parameter(name: str, value: Any, words: Collection[str] = ()) -> Any:

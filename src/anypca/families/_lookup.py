@@ -1,12 +1,13 @@
 """Families by name."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from anypca import families
 from anypca.families._base import Family
 
 
-def _descendants(parent: type) -> Iterator[type[Family]]:
+def _descendants(parent: Any) -> Iterator[type[Family]]:
     for child in parent.__subclasses__():
         yield child
         yield from _descendants(child)

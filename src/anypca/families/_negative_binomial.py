@@ -31,7 +31,8 @@ class NegativeBinomial(Family):
     dispersion : float, array with one per column, "shared" or "per_column"
         Larger is closer to Poisson. The two words ask for a maximum-likelihood estimate, which
         the fitted model holds in ``family_.dispersion``. In a table that also has columns other
-        than counts, it is estimated without the components.
+        than counts, it is estimated without the components. "per_column" needs many columns
+        per component: with few, some get a component to themselves and look like Poisson counts.
     """
 
     name = "negative_binomial"

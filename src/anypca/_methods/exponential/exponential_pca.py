@@ -56,9 +56,9 @@ class ExponentialPCA(LinkModel):
         is 6 up to 20,000 cells, where it takes moments, and 1 beyond.
     max_iter : int
     tol : float or "auto"
-        Stop when an iteration gains less than this share of the gain over the intercepts, on
-        average over five. "auto" runs from 1e-11 on small tables to 1.5e-4 from 1e8 cells. 0
-        turns the test off.
+        Stop when an iteration, on average over five, gains less than this share of the gain over
+        the intercepts, or of the gap to a perfect fit if that is smaller. "auto" runs from 1e-11
+        on small tables to 1.5e-4 from 1e8 cells. 0 turns the test off.
     max_time : float, optional
         In seconds. The last iteration and the final scoring may overrun it.
     warm_start : bool
@@ -210,7 +210,7 @@ class ExponentialPCA(LinkModel):
                 sweep, design, rows.take(used), weights[used], self.alpha, limits, estimated
             )
             if warm and design.continues(self._design):
-                coefficients = np.column_stack([self.intercept_, self.covariate_coefficients_.T])
+                coefficients = self._coefficients()
                 starts = iter(
                     [fit.warm_start(self.n_components, random, self.components_.T, coefficients)]
                 )
@@ -226,7 +226,9 @@ class ExponentialPCA(LinkModel):
         self._alpha, self._one_sided = self.alpha, self.rotation == "varimax"
         self.components_ = np.ascontiguousarray(solution.loadings.T)
         self.intercept_ = solution.coefficients[:, 0].copy()
-        self.covariate_coefficients_ = np.ascontiguousarray(solution.coefficients[:, 1:].T)
+        self.covariate_coefficients_ = np.ascontiguousarray(
+            solution.coefficients[:, 1 : design.covariates.n_fitted_terms].T
+        )
         self.explained_deviance_ratio_ = solution.explained_deviance
         self._record(solution.trace)
         self._warn_of_shortfalls(solution.trace)

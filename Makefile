@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmarks
+
+demo: .venv/.runtime
+	$(BIN)/anypca demo
+
+test: .venv/.dev
+	$(BIN)/pytest -q
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs ANYPCA_DATA; see docs/benchmarks.md.
+benchmarks: .venv/.runtime
+	for name in pbmc scaling newsgroups text_quality imputation; do \
+		$(BIN)/python benchmarks/$$name.py || exit; \
+	done
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@ .venv/.runtime

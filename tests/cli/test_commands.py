@@ -1,0 +1,149 @@
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import anypca
+
+THEMES = {
+    "fruit": ["apple", "pear", "plum", "melon", "grape"],
+    "tools": ["hammer", "nail", "saw", "drill", "chisel"],
+    "birds": ["robin", "wren", "crow", "heron", "finch"],
+}
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def table(counts):
+    frame = pd.DataFrame(counts.astype(int)).add_prefix("gene").add_prefix("cell", axis=0)
+    frame.to_csv("table.csv")
+    return frame
+
+
+def scores_in(path):
+    return pd.read_csv(path, index_col=0)
+
+
+def test_fit_writes_what_the_library_computes(command, table, tmp_path):
+    status, output, _ = command(
+        "fit",
+        "table.csv",
+        "-k",
+        2,
+        "--set",
+        "alpha=0.5",
+        "--family",
+        "negative_binomial:4",
+        "-o",
+        "out",
+    )
+    model = anypca.ExponentialPCA(
+        2, family=anypca.families.NegativeBinomial(4), alpha=0.5, random_state=0
+    )
+    assert (status, len(output.splitlines())) == (0, 2)
+    assert_allclose(
+        scores_in("out/scores.csv").loc[table.index], model.fit_transform(table), atol=1e-6
+    )
+    assert_allclose(
+        scores_in("out/loadings.csv").loc[table.columns], model.components_.T, atol=1e-6
+    )
+    page = (tmp_path / "out/report.html").read_text()
+    assert all(source.startswith("data:") for source in re.findall(r'(?:src|href)="([^"]*)', page))
+    assert page.count("<img") == 3
+
+
+def test_transform_matches_columns_by_name(command, table):
+    command("fit", "table.csv", "-k", 2, "-o", "out")
+    table.iloc[:, ::-1].rename(columns=str.upper).assign(extra=1).to_csv("new.csv", sep=";")
+    assert command("transform", "out/model.anypca", "new.csv", "-o", "new_scores.csv")[0] == 0
+    assert_allclose(scores_in("new_scores.csv"), scores_in("out/scores.csv"), atol=1e-6)
+    table.drop(columns="gene7").to_csv("new.csv")
+    status, _, errors = command("transform", "out/model.anypca", "new.csv")
+    assert status == 1
+    assert "lacks the model's column(s) 'gene7'" in errors
+
+
+def test_a_bare_matrix_fits_and_transforms(command, counts):
+    sparse.save_npz("counts.npz", sparse.csr_array(counts))
+    command("fit", "counts.npz", "-k", 2, "-o", "out")
+    assert command("transform", "out", "counts.npz", "-o", "again.csv")[0] == 0
+    assert_allclose(scores_in("again.csv"), scores_in("out/scores.csv"), atol=1e-6)
+
+
+def test_a_text_model_scores_raw_text(command, tmp_path):
+    random, names = np.random.default_rng(0), list(THEMES) * 30
+    texts = [" ".join(random.choice(THEMES[name], 12)) for name in names]
+    lines = [
+        json.dumps({"story": text, "label": name}) for text, name in zip(texts, names, strict=True)
+    ]
+    (tmp_path / "docs.jsonl").write_text("\n".join(lines))
+    assert command("fit", "docs.jsonl", "-k", 2, "--label", "label", "-o", "out")[0] == 0
+    (tmp_path / "new").mkdir()
+    (tmp_path / "new/one.txt").write_text(texts[0].upper() + " unheard")
+    _, _, errors = command("transform", "out/model.anypca", "new", "-o", "new.csv")
+    assert "1 new word" in errors
+    assert_allclose(
+        scores_in("new.csv").loc["one.txt"], scores_in("out/scores.csv").iloc[0], atol=1e-6
+    )
+
+
+def test_users_text_stays_text(command, counts, tmp_path):
+    names = ["=1+1", "<script>", "[bold]", "$x^$", "\x1b[2Jwipe"]
+    frame = pd.DataFrame(counts[:, :5], columns=names).assign(label=names * 12)
+    frame.set_axis([f"=A{row}" for row in range(60)]).to_csv("odd.csv")
+    status, output, _ = command("fit", "odd.csv", "-k", 2, "--label", "label", "-o", "out")
+    assert status == 0
+    assert "[bold]" in output
+    assert "\x1b" not in output
+    page = (tmp_path / "out/report.html").read_text()
+    assert "<script>" not in page
+    assert "&lt;script&gt;" in page
+    assert "$x^$" in page
+    assert scores_in("out/loadings.csv").index[0] == "'=1+1"
+    assert scores_in("out/scores.csv").index[0] == "'=A0"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("fit absent.csv -o out", "does not exist"),
+        ("fit table.csv", "--output"),
+        ("fit table.csv -k many -o out", "--components"),
+        ("fit table.csv -k 99 -o out", "limit of 20"),
+        ("fit table.csv --label kind -o out", "no column 'kind'"),
+        ("fit table.csv --method magic -o out", "Unknown method"),
+        ("fit table.csv --family bernoulli -o out", "line 2, column 'gene"),
+        ("fit table.csv --set speed=9 -o out", "name=value"),
+        ("fit table.csv --set alpha=lots -o out", "alpha must be"),
+        ("fit table.csv -o table.csv", "needs a folder"),
+        ("transform table.csv table.csv", "not an anypca model"),
+        ("flit", "No such command"),
+    ],
+)
+def test_a_mistake_is_one_line(command, table, tmp_path, arguments, message):
+    status, output, errors = command(*arguments.split())
+    assert status != 0
+    assert not output
+    assert message in errors.splitlines()[-1]
+    assert errors.splitlines()[-1].startswith("Error: ")
+    assert not (tmp_path / "out").exists()
+
+
+def test_methods_lists_the_registry(command):
+    assert "exponential (anypca.ExponentialPCA)" in command("methods")[1]
+
+
+def test_the_demo_finds_the_packages_themes(command, tmp_path):
+    status, output, _ = command("demo")
+    assert status == 0
+    assert "logger" in output
+    assert "coroutine" in output
+    assert (tmp_path / "anypca-demo/report.html").exists()

@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import pytest
+from support import planted_counts
+
+from anypca._cli.main import run
+
+
+@pytest.fixture(scope="session")
+def public():
+    """The folder that holds data/ and reference/."""
+    folder = os.environ.get("ANYPCA_DATA")
+    if not folder:
+        pytest.skip("ANYPCA_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture
+def counts():
+    return planted_counts()
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs anypca in this process, and returns its status, output and errors."""
+
+    def call(*arguments):
+        status = run([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return call

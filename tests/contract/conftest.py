@@ -1,0 +1,24 @@
+"""Every registered method runs the tests in this folder that apply to it."""
+
+import pytest
+
+from anypca._methods.registry import METHODS
+
+
+@pytest.fixture(params=METHODS.values(), ids=METHODS.keys())
+def method(request):
+    return request.param
+
+
+@pytest.fixture
+def make(method):
+    """Builds the method, or skips the test if it lacks one of the parameters."""
+
+    def build(n_components=2, **parameters):
+        known = method().get_params()
+        if lacking := parameters.keys() - known.keys():
+            pytest.skip(f"has no {lacking}")
+        seed = {"random_state": 0} if "random_state" in known else {}
+        return method(n_components, **{**seed, **parameters})
+
+    return build

@@ -1,0 +1,245 @@
+import inspect
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.linalg import subspace_angles
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import get_tags
+from support import never_rises, planted_counts, planted_link, with_gaps
+
+
+def assert_finite(model, X):
+    assert np.isfinite(model.fit_transform(X)).all()
+    assert np.isfinite(model.components_).all()
+    assert np.isfinite(model.reconstruct(X)).all()
+    assert model.components_.shape[1] == X.shape[1]
+    if hasattr(model, "objective_history_"):
+        assert model.converged_
+        assert never_rises(model.objective_history_)
+
+
+def needs_argument(model, name):
+    if name not in inspect.signature(model.fit).parameters:
+        pytest.skip(f"fit takes no {name}")
+
+
+def test_empty_and_constant_rows_and_columns(make, counts):
+    counts[3], counts[:, 4], counts[:, 7] = 0, 0, 5
+    assert_finite(make(), counts)
+
+
+@pytest.mark.parametrize("size_factor", ["total", "fit"])
+def test_empty_rows_and_columns_change_nothing_else(make, counts, size_factor):
+    padded = np.insert(np.insert(counts, 3, 0, axis=0), 4, 0, axis=1)
+    model, plain = make(size_factor=size_factor), make(size_factor=size_factor)
+    scores = model.fit_transform(padded)
+    assert_array_equal(scores[3], 0)
+    assert_array_equal(model.components_[:, 4], 0)
+    assert_allclose(np.delete(scores, 3, axis=0), plain.fit_transform(counts), atol=1e-4)
+
+
+def test_one_huge_count(make, counts):
+    counts[5, 5] = 1e6
+    assert_finite(make(), counts)
+
+
+def test_a_word_in_bursts(make, counts):
+    counts[:, 0] = 0
+    counts[:22, 0] = np.random.default_rng(0).multinomial(60_000, np.arange(1, 23) / 253)
+    assert_finite(make(), counts)
+
+
+def test_separable_answers(make):
+    assert_finite(make(), 1.0 * (planted_link() > 0))
+
+
+def test_gaps_are_left_out_or_refused(make, counts):
+    X = with_gaps(counts)
+    X[3], X[:, 4] = np.nan, np.nan
+    model = make()
+    if not get_tags(model).input_tags.allow_nan:
+        with pytest.raises(ValueError, match="ExponentialPCA"):
+            model.fit(X)
+        return
+    assert_finite(model, X)
+    scores = model.transform(X)
+    assert_array_equal(scores[3], 0)
+    assert np.abs(scores - make().fit_transform(np.nan_to_num(X))).max() > 0.05
+    for same in (pd.DataFrame(X).astype("Int64"), sparse.csr_array(X), np.ma.masked_invalid(X)):
+        assert_allclose(make().fit_transform(same), scores, atol=1e-4)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csc_array])
+@pytest.mark.parametrize(
+    ("family", "value"), [("poisson", -3), ("bernoulli", 2), ("gaussian", np.inf), ("gamma", 0)]
+)
+def test_a_value_outside_the_support_is_located(make, family, value, storage):
+    X = np.ones((60, 20))
+    X[17, 11] = value
+    with pytest.raises(ValueError, match=rf"{family}.* row 17, column 11 holds {value}"):
+        make(family=family).fit(storage(X))
+
+
+def test_fractions_get_one_notice(make, counts):
+    with pytest.warns(UserWarning, match="quasi-likelihood") as notices:
+        scores = make(family="poisson").fit_transform(counts + 0.5)
+    assert len(notices) == 1
+    assert np.isfinite(scores).all()
+
+
+def read_only(X):
+    X = X.copy()
+    X.flags.writeable = False
+    return X
+
+
+@pytest.mark.parametrize(
+    ("largest", "convert"),
+    [
+        (127, lambda X: X.astype(np.int8)),
+        (255, lambda X: X.astype(np.uint8)),
+        (255, lambda X: sparse.csr_array(X.astype(np.uint8))),
+        (1, lambda X: X.astype(bool)),
+        (1, lambda X: sparse.csr_array(X.astype(bool))),
+        (255, read_only),
+        (255, np.asfortranarray),
+    ],
+)
+def test_any_type_or_layout_gives_the_float64_result(make, counts, largest, convert):
+    X = np.minimum(counts, largest) if largest > 1 else 1.0 * (counts > 2)
+    X[0, 0] = largest
+    given = convert(X.copy())
+    assert_allclose(make().fit_transform(given), make().fit_transform(X), atol=1e-4)
+    assert_array_equal(sparse.csr_array(given).toarray(), X)
+
+
+def test_float32_far_from_zero(make):
+    X = (1e4 + planted_link((600, 20)) + np.random.default_rng(1).normal(size=(600, 20))).astype(
+        np.float32
+    )
+    variances = np.linalg.eigvalsh(np.cov(X.astype(float).T))[::-1]
+    model = make(family="gaussian", alpha=0).fit(X)
+    assert_allclose(model.explained_deviance_ratio_, variances[:2] / variances.sum(), rtol=1e-6)
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc", "coo"])
+def test_untidy_sparse_input_gives_the_dense_result(make, counts, layout):
+    stored = counts if layout != "csc" else counts.T
+    # Each cell twice, zeros included, in falling order and with 64-bit indices.
+    halves = np.hstack([stored // 2, stored - stored // 2])[:, ::-1].ravel()
+    indices = np.tile(np.arange(stored.shape[1], dtype=np.int64)[::-1], 2 * len(stored))
+    pointers = 2 * stored.shape[1] * np.arange(len(stored) + 1, dtype=np.int64)
+    kind = sparse.csc_array if layout == "csc" else sparse.csr_array
+    X = kind((halves.copy(), indices.copy(), pointers), counts.shape).asformat(layout)
+    assert_allclose(make().fit_transform(X), make().fit_transform(counts), atol=1e-4)
+    assert_array_equal(X.data, halves)
+
+
+@pytest.mark.filterwarnings("ignore:.*components are zero")
+def test_the_limit_on_the_rank(make, counts):
+    with pytest.raises(ValueError, match="limit of 20"):
+        make(21).fit(counts)
+    with pytest.raises(ValueError, match="minimum of 2"):
+        make(1).fit(counts[:1])
+    assert_finite(make(19), counts)
+
+
+def test_surplus_components_are_zero(make, counts):
+    with pytest.warns(UserWarning, match="3 of the 5 components are zero"):
+        model = make(5).fit(counts[:3].repeat(20, axis=0))
+    assert_array_equal(model.components_.any(axis=1), [True, True, False, False, False])
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(("shape", "megabytes"), [((100, 90_000), 200), ((8000, 12_000), 60)])
+def test_sparse_input_takes_memory_linear_in_its_sides(make, shape, megabytes):
+    X = sparse.random_array(shape, density=0.002, rng=0, format="csr").sign()
+    model = make()
+    if "max_iter" in model.get_params():
+        model.set_params(max_iter=3, n_jobs=2)
+    tracemalloc.start()
+    try:
+        model.fit_transform(X)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < megabytes * 2**20
+
+
+def test_a_row_scores_the_same_alone(make, counts):
+    model = make()
+    scores = model.fit_transform(counts)
+    assert_allclose(model.transform(counts), scores, atol=1e-7)
+    assert_allclose(model.transform(counts[7:8]), model.transform(counts)[7:8], atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "change", [lambda X: X.iloc[:, ::-1], lambda X: X.iloc[:, 1:], lambda X: X.assign(extra=1)]
+)
+def test_other_columns_at_transform(make, counts, change):
+    frame = pd.DataFrame(counts).add_prefix("gene")
+    with pytest.raises(ValueError, match="feature names should match"):
+        make().fit(frame).transform(change(frame))
+
+
+def test_new_levels_are_ignored_and_counted(make, counts):
+    frame = pd.DataFrame(counts).add_prefix("x").assign(kind=list("abc") * 20)
+    model = make(family="auto").fit(frame)
+    with pytest.warns(UserWarning, match=r"ignored 2 cell\(s\) with 1 new level"):
+        scores = model.transform(frame[:2].assign(kind="z"))
+    assert_allclose(scores, model.transform(frame[:2].assign(kind=None)))
+
+
+def test_new_words_are_ignored_and_counted(make):
+    texts = ["apple pear plum apple", "hammer nail saw saw", "pear pear plum nail"] * 10
+    model = make().fit(texts)
+    with pytest.warns(UserWarning, match="2 new word"):
+        scores = model.transform(["apple zebra the quagga zebra saw"])
+    assert_allclose(scores, model.transform(["Apple, saw!"]))
+
+
+def test_weights_are_repeated_rows(make, counts):
+    needs_argument(make(), "sample_weight")
+    weights = np.arange(60) % 3
+    weighted, repeated = (
+        make().fit(counts, sample_weight=weights),
+        make().fit(counts.repeat(weights, axis=0)),
+    )
+    assert_allclose(weighted.components_, repeated.components_, atol=1e-4)
+    assert_allclose(weighted.transform(counts), repeated.transform(counts), atol=1e-4)
+
+
+def test_labelled_and_redundant_covariates(make, counts):
+    needs_argument(make(), "covariates")
+    batch = pd.Series(list("abc") * 20)
+    dummies = pd.get_dummies(batch)
+    expected = make().fit_transform(counts, covariates=dummies.iloc[:, 1:].to_numpy(float))
+    for covariates in (batch, batch.to_numpy(str), batch.astype("category"), dummies.assign(one=1)):
+        assert_allclose(make().fit_transform(counts, covariates=covariates), expected, atol=1e-4)
+
+
+def test_threads_do_not_change_the_result(make):
+    X = planted_counts((700, 500))
+    assert_allclose(make(n_jobs=1).fit_transform(X), make(n_jobs=2).fit_transform(X), atol=1e-8)
+
+
+@pytest.mark.parametrize("shape", [(60, 20), (1200, 900)])
+def test_seeds_agree_on_the_subspace(make, shape):
+    X = planted_counts(shape)
+    first, *others = (make(random_state=seed).fit(X).components_.T for seed in range(3))
+    assert max(np.degrees(subspace_angles(first, other).max()) for other in others) < 0.1
+
+
+def test_stopping_short_warns(make, counts):
+    with pytest.warns(ConvergenceWarning):
+        model = make(max_iter=3).fit(counts)
+    assert (model.converged_, model.n_iter_) == (False, 3)
+
+
+def test_score_is_per_row(make, counts):
+    model = make().fit(counts[10:])
+    assert model.score(counts[:10].repeat(100, axis=0)) == pytest.approx(model.score(counts[:10]))

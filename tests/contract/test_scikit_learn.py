@@ -1,0 +1,64 @@
+import inspect
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils import estimator_checks
+from support import planted_link
+
+import anypca
+from anypca._methods.registry import METHODS
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # the checks' data are pure noise
+
+
+@estimator_checks.parametrize_with_checks([method() for method in METHODS.values()])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "check_dataframe_column_names_consistency",
+        "check_get_feature_names_out_error",
+        "check_global_output_transform_pandas",
+        "check_set_output_transform",
+        "check_set_output_transform_pandas",
+        "check_transformer_get_feature_names_out",
+        "check_transformer_get_feature_names_out_pandas",
+    ],
+)
+def test_checks_that_are_not_run_by_default(make, name):
+    getattr(estimator_checks, name)(type(make()).__name__, make())
+
+
+def test_grid_search_over_a_pipeline_finds_the_rank_that_the_label_needs(make, counts):
+    labels = np.linalg.svd(planted_link())[0][:, :2].sum(axis=1) > 0
+    pipeline = Pipeline([("reduce", make()), ("classify", LogisticRegression())])
+    search = GridSearchCV(pipeline, {"reduce__n_components": [1, 2]}, cv=3).fit(counts, labels)
+    assert search.best_params_ == {"reduce__n_components": 2}
+    assert search.best_score_ > 0.8
+
+
+def test_a_saved_model_is_the_same_model(make, counts, tmp_path):
+    frame = pd.DataFrame(counts).add_prefix("gene")
+    model = make().fit(frame)
+    model.save(tmp_path / "model.anypca")
+    loaded = anypca.load(tmp_path / "model.anypca")
+    assert (type(loaded), loaded.get_params()) == (type(model), model.get_params())
+    assert vars(loaded).keys() == vars(model).keys()
+    assert_array_equal(loaded.transform(frame), model.transform(frame))
+    assert loaded.top_features().equals(model.top_features())
+
+
+def test_it_is_exported_and_its_parameters_are_documented(method):
+    assert method.__name__ in anypca.__all__
+    first, *others = inspect.signature(method).parameters.values()
+    assert first.name == "n_components"
+    assert all(other.kind is other.KEYWORD_ONLY for other in others)
+    assert all(f"{name} :" in method.__doc__ for name in method().get_params())

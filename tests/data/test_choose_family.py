@@ -1,0 +1,63 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from support import draw, planted_link, with_gaps
+
+from anypca import ExponentialPCA, families
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("family", "size_factor"),
+    [
+        (families.Gaussian(), None),
+        (families.Poisson(), "fit"),
+        (families.Bernoulli(), None),
+        (families.Binomial(2), None),
+    ],
+    ids=str,
+)
+def test_auto_finds_the_family_of_a_matrix(family, size_factor, storage):
+    model = ExponentialPCA().fit(storage(with_gaps(draw(family, planted_link()))))
+    assert (model.family_, model.size_factor_) == (family, size_factor)
+
+
+def test_rare_counts_that_happen_to_stop_at_two_are_not_genotypes():
+    X = np.minimum(draw(families.Poisson(), np.full((80, 30), -2.0)), 2)
+    assert ExponentialPCA(1, alpha=0.5).fit(X).family_ == "poisson"
+
+
+def test_auto_gives_a_survey_one_family_per_column():
+    random = np.random.default_rng(0)
+    survey = pd.DataFrame(
+        {
+            "age": random.integers(20, 80, 200),
+            "smokes": random.random(200) < 0.4,
+            "visits": random.poisson(1.5, 200),
+            "region": random.choice(["north", "south", "east"], 200),
+        }
+    )
+    expected = ["gaussian", "bernoulli", "negative_binomial", "categorical"]
+    assert list(ExponentialPCA().fit(survey).family_.values()) == expected
+    assert list(ExponentialPCA().fit(survey.iloc[:, :3]).family_.values()) == expected[:3]
+
+
+def test_auto_standardises_measurements_that_the_ridge_would_erase():
+    X = 1e-4 * draw(families.Gaussian(), planted_link())
+    model = ExponentialPCA().fit(X)
+    np.testing.assert_allclose(model.family_.variance, X.var(axis=0))
+
+
+@pytest.mark.parametrize(
+    ("family", "message"),
+    [
+        ("poison", "Unknown family 'poison'"),
+        ({0: "poisson"}, "has none for 1, 2"),
+        ({"age": "poisson"}, "does not have: 'age'"),
+        (families.Gamma([1.0, 2.0]), "2 values, for 20"),
+    ],
+)
+def test_bad_choices_name_their_cause(counts, family, message):
+    with pytest.raises(ValueError, match=message):
+        ExponentialPCA(family=family).fit(counts)
