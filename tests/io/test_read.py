@@ -53,6 +53,7 @@ def test_a_table_as_people_save_it(reading, content):
         (CLEAN + "Di,tall,1,2\n", "line 5, column 'height': 'tall'"),
         (CLEAN + 'Di,1.6,1,"1,200"\n', "line 5, column 'visits': '1,200'"),
         (CLEAN + '"Di,1.6,1,2\nEd,1.6,1,2\n', "line 5 has a misplaced or unclosed quote"),
+        (CLEAN + "Total,5.05,2,3\n", "line 5 looks like a row of totals"),
         (CLEAN + CLEAN, "line 5 repeats the header"),
         ("a;b\n1,234;5\n2,500;6\n", "decimal comma or a thousands separator"),
         ("a,a\n1,2\n", "more than one column called 'a'"),
@@ -129,3 +130,12 @@ def test_bare_matrices(tmp_path, counts):
 def test_an_absurd_header_is_refused(reading, size, message):
     with pytest.raises(ValueError, match=message):
         reading(f"%%MatrixMarket matrix coordinate integer general\n{size}\n1 1 1\n", "a.mtx")
+
+
+@pytest.mark.parametrize("day", ["2024-01-15", "15/01/2024", "Jan 15 2024", "45306"])
+def test_dates_are_left_out_and_labels_keep_one_spelling(reading, day):
+    dataset = reading(
+        f"size,date,region\n1,{day},North\n2,{day},NORTH\n3,{day},North\n4,{day},South\n"
+    )
+    assert dataset.feature_names == ["size", "region"]
+    assert dataset.X["region"].tolist() == ["North", "North", "North", "South"]

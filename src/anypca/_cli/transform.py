@@ -65,7 +65,7 @@ def _for_model(reading: ReadOptions, model: Method) -> ReadOptions:
         reading,
         wants_text=False,
         model_columns=names,
-        model_categories=tuple(map(str, model._label_columns())),
+        model_levels=model._text_levels(),
     )
 
 

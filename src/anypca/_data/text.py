@@ -1,5 +1,6 @@
 """Raw text as word counts."""
 
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -93,5 +94,6 @@ def _strings(texts: Any) -> list[str]:
     for row, text in enumerate(texts):
         if not isinstance(text, str) and pd.isna(text) is not True:
             raise ValueError(f"Document {row} is {text!r}, which is not text.")
-        strings.append(text if isinstance(text, str) else "")
+        # Accents and ligatures have several encodings, which must count as one word.
+        strings.append(unicodedata.normalize("NFKC", text) if isinstance(text, str) else "")
     return strings

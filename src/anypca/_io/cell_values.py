@@ -1,6 +1,8 @@
 """From a column of strings to numbers, yes/no answers or labels."""
 
 import re
+import unicodedata
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -62,8 +64,12 @@ def find_decimal_mark(cells: pd.DataFrame) -> str:
     return "," if marked else "."
 
 
-def parse_column(column: Column, decimal: str, *, as_labels: bool = False) -> Column:
-    """Numbers as floats, yes/no answers as 1 and 0, and anything else as labels."""
+def parse_column(column: Column, decimal: str, levels: Sequence[str] | None = None) -> Column:
+    """Numbers as floats, yes/no answers as 1 and 0, and anything else as labels.
+
+    ``levels`` are a model's labels for the column, which then holds labels whatever they look like.
+    """
+    as_labels = levels is not None
     codes, distinct = pd.factorize(column.to_numpy())
     lowered = [cell.lower() for cell in distinct]
     known = set(lowered) - _MISSING
@@ -71,8 +77,10 @@ def parse_column(column: Column, decimal: str, *, as_labels: bool = False) -> Co
     if not as_labels and known and known <= _YES_NO.keys():
         values = [_YES_NO.get(cell, np.nan) for cell in lowered]
     elif as_labels or not is_mostly_numbers(column):
+        spelling = _usual_spellings(column, levels or ())
         labels = [
-            None if low in _MISSING else cell for cell, low in zip(distinct, lowered, strict=True)
+            None if low in _MISSING else spelling[_label_key(cell)]
+            for cell, low in zip(distinct, lowered, strict=True)
         ]
         return pd.Series(np.array(labels, dtype=object)[codes], column.index, dtype=object)
     else:
@@ -80,12 +88,22 @@ def parse_column(column: Column, decimal: str, *, as_labels: bool = False) -> Co
     return pd.Series(np.array(values, dtype=np.float64)[codes], column.index)
 
 
+def _label_key(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
+
+
+def _usual_spellings(column: Column, levels: Sequence[str]) -> dict[str, str]:
+    """Labels that differ only in how they were typed take the model's or the commonest spelling."""
+    return {_label_key(label): label for label in [*reversed(column.value_counts().index), *levels]}
+
+
 def _number(cell: str, decimal: str, column: Column) -> float:
     if cell.lower() in _MISSING_AMONG_NUMBERS:
         return np.nan
     other_mark = "," if decimal == "." else "."
-    if _NUMBER.fullmatch(cell) and other_mark not in cell:
-        return float(cell.replace(",", "."))
+    plain = cell.replace("\u2212", "-")
+    if _NUMBER.fullmatch(plain) and other_mark not in plain:
+        return float(plain.replace(",", "."))
     advice = "Correct it or empty it"
     if _NUMBER.fullmatch(cell):
         advice = (

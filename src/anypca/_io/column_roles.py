@@ -1,5 +1,6 @@
 """Deciding which columns of a table are names, labels, text and data."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -16,6 +17,7 @@ from anypca._io.dataset import Dataset, ReadOptions, numbered
 from anypca._notice import some
 
 _ID_NAMES = {"", "id", "index", "unnamed: 0", "row", "name"}
+_TOTAL_NAMES = {"total", "totals", "grand total", "sum"}
 _TEXT_NAMES = {"text", "body", "content", "document"}
 _WORDS_IN_A_DOCUMENT = 5
 
@@ -77,6 +79,10 @@ def _assign(
         )
         return Dataset(cells[text].tolist(), row_names, None, labels, text, notes)
     X = _parse(cells[rest], options, decimal, notes)
+    if str(cells.iat[-1, 0]).casefold().rstrip(":") in _TOTAL_NAMES:
+        raise ValueError(f"line {cells.index[-1]} looks like a row of totals. Remove or rename it.")
+    if blank := X.index[X.isna().all(axis="columns")].tolist():
+        notes.append(f"No values on line(s) {some(blank)}: they are kept, and score 0.")
     return Dataset(X, row_names, X.columns.tolist(), labels, None, notes)
 
 
@@ -87,27 +93,35 @@ def _parse(
     if decimal == ",":
         notes.append("Numbers have decimal commas.")
     needed = {name.casefold() for name in options.model_columns}
-    categories = {name.casefold() for name in options.model_categories}
+    levels = {name.casefold(): own for name, own in options.model_levels.items()}
     parsed: dict[str, Column] = {}
     left_out: dict[str, list[object]] = {}
     for name, column in cells.items():
         key, values = str(name).casefold(), present(column)
         if needed and key not in needed:
             left_out.setdefault("are not in the model", []).append(name)
-        elif not needed and is_dates(values):
+        elif not needed and (is_dates(values) or _is_day_numbers(column)):
             left_out.setdefault("hold dates", []).append(name)
         elif (
             not needed and len(values) > max(10, len(column) // 2) and not is_mostly_numbers(column)
         ):
             left_out.setdefault("have another label in almost every row", []).append(name)
         else:
-            parsed[str(name)] = parse_column(column, decimal, as_labels=key in categories)
+            parsed[str(name)] = parse_column(column, decimal, levels.get(key))
     notes.extend(
         f"Left out the columns that {why}: {some(names)}." for why, names in left_out.items()
     )
     if not parsed and not needed:
         raise ValueError("no column holds data. If one holds documents, name it with --text.")
     return pd.DataFrame(parsed, index=cells.index)
+
+
+def _is_day_numbers(column: Column) -> bool:
+    """A spreadsheet's dates, saved as days since 1900."""
+    called_date = "date" in re.split(r"[\W_]+", str(column.name).casefold())
+    return called_date and all(
+        re.fullmatch(r"[1-6]\d{4}([.,]\d+)?", cell) for cell in present(column)
+    )
 
 
 def _guess_text(cells: pd.DataFrame, names: list[str], *, required: bool) -> str | None:

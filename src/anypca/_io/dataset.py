@@ -24,7 +24,7 @@ class ReadOptions:
     wants_text: bool | None = None
     model_text_column: str | None = None
     model_columns: tuple[str, ...] = ()
-    model_categories: tuple[str, ...] = ()
+    model_levels: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass

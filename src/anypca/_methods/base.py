@@ -142,9 +142,9 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
         """A name for each column of ``components_``."""
         return input_names
 
-    def _label_columns(self) -> list[Any]:
-        """The input columns whose levels are text."""
-        return []
+    def _text_levels(self) -> dict[str, list[str]]:
+        """The levels of the input columns whose labels are text."""
+        return {}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, for `anypca.load`. The file holds no pickle."""

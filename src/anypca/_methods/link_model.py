@@ -176,9 +176,11 @@ class LinkModel(Method):
     def _loading_names(self, input_names: list[Any]) -> list[Any]:
         return self._design.columns.names(input_names)
 
-    def _label_columns(self) -> list[Any]:
-        levels = self._design.columns.levels
-        return [self._names()[place] for place in levels if isinstance(levels[place][0], str)]
+    def _text_levels(self) -> dict[str, list[str]]:
+        names, levels = self._names(), self._design.columns.levels
+        return {
+            str(names[j]): own for j, own in levels.items() if all(isinstance(x, str) for x in own)
+        }
 
     def _relevance(self) -> Array:
         loadings, shares = self.components_ / self._design.units, self._design.size_factor.shares
