@@ -1,4 +1,4 @@
-"""All of 20newsgroups at rank 20 and the defaults: time, memory and how far from the end it stops."""
+"""All of 20newsgroups at rank 20 and the defaults: time, memory and what stopping leaves."""
 
 import resource
 
@@ -18,7 +18,8 @@ def main() -> None:
     seconds, _ = timed(model.fit_transform, X)
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000  # kilobytes on Linux
     print(
-        f"converged: {model.converged_}, after {model.n_iter_} iterations, {seconds:.0f} s and {megabytes:.0f} MB, at {gflops():.0f} GFLOP/s"
+        f"converged: {model.converged_}, after {model.n_iter_} iterations, "
+        f"{seconds:.0f} s and {megabytes:.0f} MB, at {gflops():.0f} GFLOP/s"
     )
     svd = timed(
         TruncatedSVD(20, random_state=0).fit_transform, TfidfTransformer().fit_transform(X)

@@ -48,8 +48,10 @@ def main() -> None:
         seconds, reached, _ = run_ours(X, max_iter=n_iter, random_state=seed)
         rate = (before + gflops()) / 2
         print(
-            f"anypca, seed {seed}: {reached:,.0f} after {n_iter} iterations in {seconds:.2f} s at {rate:.0f} GFLOP/s: "
-            f"{R_SECONDS * R_GFLOPS / rate / seconds:.0f} times sooner than R ({R_SECONDS / seconds:.0f} unscaled)"
+            f"anypca, seed {seed}: {reached:,.0f} after {n_iter} iterations in {seconds:.2f} s "
+            f"at {rate:.0f} GFLOP/s: "
+            f"{R_SECONDS * R_GFLOPS / rate / seconds:.0f} times sooner than R "
+            f"({R_SECONDS / seconds:.0f} unscaled)"
         )
     whole, reached, n_iter = run_ours(X, random_state=0)
     print(f"anypca, to its own test: {reached:,.0f} after {n_iter} iterations in {whole:.1f} s")
@@ -76,7 +78,8 @@ def main() -> None:
     offsets = (np.asarray(part, float) for part in (peer.row_offset, peer.col_offset))
     reached = log_likelihood(X, *offsets, peer.U * peer.d, peer.V.T)
     print(
-        f"PyPI's fastglmpca: {reached:,.0f} after 6 iterations in {theirs:.0f} s ({theirs / seconds:.0f} times ours)"
+        f"PyPI's fastglmpca: {reached:,.0f} after 6 iterations in {theirs:.0f} s "
+        f"({theirs / seconds:.0f} times ours)"
     )
 
 

@@ -39,7 +39,8 @@ def main() -> None:
         base, own = np.median(pairs, axis=0)
         ratio = np.median(pairs[:, 1] / pairs[:, 0])
         print(
-            f"{name}: {ratio:.2f} times Poisson at rank 10 ({own * 1e3:.0f} and {base * 1e3:.0f} ms)"
+            f"{name}: {ratio:.2f} times Poisson at rank 10 "
+            f"({own * 1e3:.0f} and {base * 1e3:.0f} ms)"
         )
 
 

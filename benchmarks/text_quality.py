@@ -32,9 +32,8 @@ def main() -> None:
     def report(name: str, *steps: Any) -> None:
         pipeline = make_pipeline(*steps, Normalizer(), KNeighborsClassifier(15))
         seconds, _ = timed(pipeline.fit, X[train], labels[train])
-        print(
-            f"{name}: accuracy {pipeline.score(X[test], labels[test]):.3f}, fitted in {seconds:.1f} s"
-        )
+        accuracy = pipeline.score(X[test], labels[test])
+        print(f"{name}: accuracy {accuracy:.3f}, fitted in {seconds:.1f} s")
 
     if "--alpha" in sys.argv:
         train, test = train[:8500], train[8500:]

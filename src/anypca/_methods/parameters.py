@@ -61,7 +61,7 @@ def tolerance(tol: float | str, shape: tuple[int, int]) -> float:
     if not isinstance(tol, str):
         return tol
     magnitude = math.floor(math.log10(shape[0] * shape[1]))
-    return {4: 1e-9, 5: 1e-7, 6: 1e-6, 7: 3e-5}.get(magnitude, 1e-11 if magnitude < 4 else 1.5e-4)
+    return {4: 1e-9, 5: 1e-7, 6: 1e-6, 7: 3e-5}.get(magnitude, 1e-11 if magnitude < 4 else 2e-4)
 
 
 def start_count(n_init: int | str, shape: tuple[int, int]) -> int:

@@ -10,7 +10,7 @@ from typing import Literal, Protocol
 StopReason = Literal["converged", "max_iter", "max_time"]
 
 # Single steps vary a lot in what they gain, so the stopping test averages this many.
-WINDOW = 5
+_WINDOW = 10
 
 
 class Stepper(Protocol):
@@ -68,7 +68,7 @@ def iterate(
 
 
 def _reason_to_stop(gains: list[float], limits: Limits, yardstick: float) -> StopReason | None:
-    slowed = len(gains) >= WINDOW and sum(gains[-WINDOW:]) <= WINDOW * limits.tol * yardstick
+    slowed = len(gains) >= _WINDOW and sum(gains[-_WINDOW:]) <= _WINDOW * limits.tol * yardstick
     if limits.tol > 0 and (slowed or gains[-1] == 0):
         return "converged"
     if len(gains) >= limits.max_iter:

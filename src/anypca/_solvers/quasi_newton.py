@@ -8,7 +8,6 @@ from typing import Protocol
 
 import numpy as np
 
-from anypca._solvers.loop import WINDOW
 from anypca._types import Array
 
 Preconditioner = Callable[[Array], Array]
@@ -18,6 +17,7 @@ _SUFFICIENT_DECREASE = 1e-4
 _MOST_BACKTRACKS = 25
 # The curvature changes fastest at the start, so there every step measures it.
 _EARLY_STEPS = 5
+_STEPS_BETWEEN_REFRESHES = 5
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class QuasiNewton:
         if self._stationary:
             return 0.0
         self._n_steps += 1
-        refresh = self._n_steps <= _EARLY_STEPS or self._n_steps % WINDOW == 0
+        refresh = self._n_steps <= _EARLY_STEPS or self._n_steps % _STEPS_BETWEEN_REFRESHES == 0
         gain = self._descend(refresh)
         if gain == 0 and self._pairs:
             self._restart(self.point.parameters)

@@ -19,11 +19,13 @@ _MOST_STEPS = 200
 _FIRST_RADIUS = 2.0
 # A row stops after a step this short. Convergence is superlinear, so the error is far smaller.
 _LAST_STEP = 1e-6
+_LAST_STEP_OF_LARGE_MODELS = 1e-4
 # After a step that gains less than this, a BFGS update does as well as a new Hessian.
 _NEAR_GAIN = 0.5
 _MOST_UPDATES = 8
 _BUFFER_NUMBERS = 1 << 22
-# From this many multiplications per row, Hessians are worth computing in float32.
+# From this many multiplications per row, Hessians are worth computing in float32, and the last
+# digits of the scores are not worth their sweeps.
 _LARGE_HESSIAN = 1e5
 
 
@@ -34,6 +36,9 @@ class _RowProblems:
     link: Link
     right: Array
     alpha: float
+
+    def is_large(self, size: int) -> bool:
+        return size * (size + 1) / 2 * len(self.right) > _LARGE_HESSIAN
 
     def take(self, rows: Array) -> "_RowProblems":
         if len(rows) == self.table.shape[0]:
@@ -55,7 +60,7 @@ class _RowProblems:
         size, left = parameters.shape[1], self.link.left(parameters)
         first, second = np.triu_indices(size)
         # Errors here only slow the steps down, as long as the ridge outweighs them.
-        rough = len(first) * len(self.right) > _LARGE_HESSIAN and self.alpha > 0
+        rough = self.is_large(size) and self.alpha > 0
         dtype = np.float32 if rough and np.abs(self.right).max() < 1e3 else np.float64
         design: Array = self.right[:, :size].astype(dtype)
         n_parts = -(-len(first) * len(design) // _BUFFER_NUMBERS)
@@ -92,6 +97,7 @@ def _solve_batch(problems: _RowProblems, parameters: Array) -> Array:
             "A row's likelihood overflows: its values or offset are too large."
         )
     quadratic = all(block.family._quadratic for block in problems.table.blocks)
+    last_step = _LAST_STEP_OF_LARGE_MODELS if problems.is_large(size) else _LAST_STEP
     radii = np.full(n_rows, np.inf if quadratic else _FIRST_RADIUS)
     hessians, ages = np.empty((n_rows, size, size)), np.full(n_rows, _MOST_UPDATES)
     active = np.arange(n_rows)
@@ -103,7 +109,7 @@ def _solve_batch(problems: _RowProblems, parameters: Array) -> Array:
         steps /= np.maximum(1, lengths / radii[active])[:, None]
         lengths = np.minimum(lengths, radii[active])
         slopes = np.einsum("ij,ij->i", steps, gradients[active])
-        done = ~(lengths > _LAST_STEP) | (-slopes < 1e-15 * (1 + np.abs(values[active])))
+        done = ~(lengths > last_step) | (-slopes < 1e-15 * (1 + np.abs(values[active])))
         parameters[active[done]] += np.nan_to_num(steps[done])
         active, steps, lengths, slopes = (part[~done] for part in (active, steps, lengths, slopes))
         if not len(active):

@@ -56,9 +56,9 @@ class ExponentialPCA(LinkModel):
         is 6 up to 20,000 cells, where it takes moments, and 1 beyond.
     max_iter : int
     tol : float or "auto"
-        Stop when an iteration, on average over five, gains less than this share of the gain over
+        Stop when an iteration, on average over ten, gains less than this share of the gain over
         the intercepts, or of the gap to a perfect fit if that is smaller. "auto" runs from 1e-11
-        on small tables to 1.5e-4 from 1e8 cells. 0 turns the test off.
+        on small tables to 2e-4 from 1e8 cells. 0 turns the test off.
     max_time : float, optional
         In seconds. The last iteration and the final scoring may overrun it.
     warm_start : bool
