@@ -1,8 +1,11 @@
 """Data and helpers that several test files use."""
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import norm
 from scipy.special import log_ndtr, ndtr, ndtri
 
+import anypca
 from anypca import families
 
 
@@ -62,3 +65,46 @@ def with_gaps(X, share=0.1, seed=2):
 
 def never_rises(history):
     return (np.diff(history) <= 0).all()
+
+
+def adapted(method):
+    """A learner with a fixed rate must refuse the shared tests' rows, so its rows are shrunk."""
+    return _ADAPTED.get(method, method)
+
+
+class _ShrinksRows:
+    def _feed(self, instances, observe):
+        rows = sparse.csr_array(instances, dtype=float)
+        super()._feed(sparse.diags_array(1 / np.maximum(1, norm(rows, axis=1))) @ rows, observe)
+
+
+class ShrinkingLossMEG(_ShrinksRows, anypca.LossMEG):
+    pass
+
+
+class ShrinkingGainMEG(_ShrinksRows, anypca.GainMEG):
+    pass
+
+
+class ShrinkingOnlineGD(_ShrinksRows, anypca.OnlineGD):
+    pass
+
+
+_ADAPTED = {child.__bases__[1]: child for child in _ShrinksRows.__subclasses__()}
+
+
+def unit_rows(n_rows, n_columns, seed=0):
+    """With variances that fall from the first column to the last."""
+    X = np.random.default_rng(seed).normal(size=(n_rows, n_columns)) / np.arange(1, n_columns + 1)
+    return X / np.linalg.norm(X, axis=1, keepdims=True)
+
+
+def step_losses(learner, X):
+    totals = [learner.partial_fit(X[row : row + 1]).cumulative_loss_ for row in range(len(X))]
+    return np.diff(totals, prepend=0)
+
+
+def lightest_axis_rows():
+    """Five of 16 axes get tiny distinct weights, and then the lightest is always hit."""
+    axes = np.eye(16)[:5]
+    return np.vstack([1e-3 * np.arange(1, 6)[:, None] * axes, np.tile(axes, (400, 1))])

@@ -1,13 +1,14 @@
 """Every registered method runs the tests in this folder that apply to it."""
 
 import pytest
+from support import adapted
 
 from anypca._methods.registry import METHODS
 
 
 @pytest.fixture(params=METHODS.values(), ids=METHODS.keys())
 def method(request):
-    return request.param
+    return adapted(request.param)
 
 
 @pytest.fixture

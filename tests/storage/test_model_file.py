@@ -1,5 +1,6 @@
 import json
 import pickle
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -125,3 +126,22 @@ def test_an_interrupted_write_leaves_the_old_file(path):
         interrupted()
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_version_1_checkpoint_resumes(command, tmp_path):
+    """It holds the first 45 rows, the last of them in a block that is not yet full."""
+    rows = pd.DataFrame(np.sin(np.arange(240).reshape(60, 4) ** 2).round(3), columns=list("abcd"))
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    checkpoint = shutil.copy(SAVED / "stream_v1.anypca", tmp_path)
+    assert (
+        len(command("stream", tmp_path / "rows.csv", "--checkpoint", checkpoint)[1].splitlines())
+        == 16
+    )
+    expected = anypca.OnlinePCA(2, drift=True).fit(rows)
+    assert anypca.load(checkpoint).cumulative_loss_ == pytest.approx(expected.cumulative_loss_)
+
+
+def test_a_version_1_paper_learner_opens():
+    """It has learned (1, 0) twice at rate 1, which leaves the odds of that axis at e^2."""
+    model = anypca.load(SAVED / "loss_meg_v1.anypca")
+    assert_allclose(model.mean_projection(), np.diag(special.expit([2, -2])))

@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from anypca._data.text import Vocabulary
 from anypca._methods.base import Method
+from anypca._methods.online.base import OnlineMethod
 from anypca._notice import some
+from anypca._types import Array
 from anypca.families import Family
 
 _SIZE_FACTORS = {
@@ -14,18 +17,35 @@ _SIZE_FACTORS = {
 }
 
 
+def explained_ratios(model: Method) -> tuple[str, Array]:
+    """What the components explain, and each one's share of it."""
+    measure = "deviance" if hasattr(model, "explained_deviance_ratio_") else "variance"
+    return measure, getattr(model, f"explained_{measure}_ratio_")
+
+
+def fit_facts(model: Method) -> dict[str, str]:
+    if isinstance(model, OnlineMethod):
+        lower, upper = model.regret_bounds_
+        return {"Fit": f"took one pass, with a regret from {lower:.4g} to {upper:.4g}"}
+    stopped = "converged" if model.converged_ else "stopped short"
+    return {"Family": family_name(model), "Fit": f"{stopped} after {model.n_iter_} iterations"}
+
+
 def family_name(model: Method) -> str:
     return "one per column" if isinstance(model.family_, dict) else _with_numbers(model.family_)
 
 
 def model_assumptions(model: Method) -> list[str]:
     notes = []
-    if (vocabulary := model._vocabulary) is not None:
+    if isinstance(vocabulary := model._vocabulary, Vocabulary):
         stop_words = ", English stop words aside" if vocabulary.stop_words else ""
         notes.append(
             f"The vocabulary has {len(vocabulary.terms):,} words of two or more letters, "
             f"in lower case{stop_words}."
         )
+    if isinstance(model, OnlineMethod):
+        centred = "centred" if getattr(model, "center", False) else "not centred"
+        return [*notes, f"The rows are learned in order. They are {centred}, and not scaled."]
     guessed = (
         " It was chosen from the values (--family overrides this)."
         if model.family == "auto"

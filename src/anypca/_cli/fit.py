@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from anypca._cli import options
-from anypca._cli.describe import family_name, model_assumptions
+from anypca._cli.describe import explained_ratios, fit_facts, model_assumptions
 from anypca._cli.settings import build_estimator
 from anypca._cli.terminal import collecting_warnings, note, say
 from anypca._data.text import MAX_TERMS, Documents
@@ -50,18 +50,10 @@ def fit(
     seed: Annotated[
         int, typer.Option(metavar="S", min=0, max=2**32 - 1, help="The random seed.")
     ] = 0,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--set", metavar="NAME=VALUE", help="Any parameter of the method. May be repeated."
-        ),
-    ] = None,
+    settings: options.Settings = None,
     text: options.Text = None,
     id_column: options.Id = None,
-    ignore: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COL", help="A column to leave out. May be repeated."),
-    ] = None,
+    ignore: options.Ignore = None,
     max_terms: Annotated[
         int, typer.Option(metavar="N", min=1, help="Keep this many of the commonest words.")
     ] = MAX_TERMS,
@@ -80,7 +72,9 @@ def fit(
     header: options.Header = None,
 ) -> None:
     """Fit components, print their top features and write the model, scores, loadings and report."""
-    build_estimator(method, {"family": family}, settings or [])  # mistakes here need no reading
+    known = build_estimator(method, {"family": family}, settings or []).get_params()
+    if family != "auto" and "family" not in known:
+        raise ValueError(f"The method {method!r} has no family.")
     reading = ReadOptions(
         label, text, id_column, tuple(ignore or ()), encoding, separator, decimal, header
     )
@@ -126,19 +120,18 @@ def fit_and_report(model: Method, X: Any, dataset: Dataset, title: str, output: 
     names = model._input_names or [f"column_{place + 1}" for place in range(model.n_features_in_)]
     top = model.top_features(_TOP_FEATURES, feature_names=names)
     components = []
-    for place, explained in enumerate(model.explained_deviance_ratio_):
+    for place, explained in enumerate(explained_ratios(model)[1]):
         own = top[top["component"] == place]
         components.append(
             Component(place + 1, explained, list(zip(own["feature"], own["loading"], strict=True)))
         )
-    stopped = "converged" if model.converged_ else "stopped short"
     facts = {
         "Documents" if dataset.is_text else "Rows": f"{len(scores):,}",
         "Words" if dataset.is_text else "Columns": f"{model.n_features_in_:,}",
         "Method": type(model).__name__,
-        "Family": family_name(model),
         "Components": str(len(components)),
-        "Fit": f"{stopped} after {model.n_iter_} iterations, in {seconds:.1f} s",
+        **fit_facts(model),
+        "Time": f"{seconds:.1f} s",
     }
     summary = FitSummary(
         title,
@@ -146,7 +139,8 @@ def fit_and_report(model: Method, X: Any, dataset: Dataset, title: str, output: 
         components,
         scores,
         dataset.labels,
-        model.objective_history_,
+        explained_ratios(model)[0],
+        getattr(model, "objective_history_", None),
         dataset.notes + assumptions,
         warnings,
     )
@@ -166,5 +160,8 @@ def fit_and_report(model: Method, X: Any, dataset: Dataset, title: str, output: 
             f"{name} (-)" if loading < 0 else name for name, loading in component.features
         )
         say(f"{component.number:>2} {component.explained:6.1%}  {features or '(zero)'}")
-    note(f"The fit {facts['Fit']}. Wrote model.anypca, {', '.join(files)} to {output}.")
+    note(
+        f"The fit {facts['Fit']}, in {facts['Time']}. "
+        f"Wrote model.anypca, {', '.join(files)} to {output}."
+    )
     note(f"Open {output / 'report.html'}")

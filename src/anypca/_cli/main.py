@@ -11,6 +11,7 @@ from anypca import __version__
 from anypca._cli.demo import demo
 from anypca._cli.fit import fit
 from anypca._cli.methods import methods
+from anypca._cli.stream import stream
 from anypca._cli.terminal import note, say
 from anypca._cli.transform import transform
 
@@ -19,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, fit, transform, methods):
+for command in (demo, fit, transform, stream, methods):
     app.command()(command)
 
 
@@ -28,7 +29,7 @@ def _overview(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """PCA for any data: text, counts, yes/no answers and mixed tables. Start with 'anypca demo'."""
+    """PCA for any data: text, counts, answers, tables and streams. Start with 'anypca demo'."""
     if version:
         say(f"anypca {__version__}")
         raise typer.Exit

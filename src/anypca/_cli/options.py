@@ -40,3 +40,12 @@ Header = Annotated[
     bool | None,
     typer.Option("--header/--no-header", help="Whether the CSV's first row holds names."),
 ]
+Ignore = Annotated[
+    list[str] | None, typer.Option(metavar="COL", help="A column to leave out. May be repeated.")
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="NAME=VALUE", help="Any parameter of the method. May be repeated."
+    ),
+]

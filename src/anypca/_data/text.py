@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer, HashingVectorizer
 
 from anypca._data.cells import as_cells
 from anypca._data.source import Source
@@ -17,6 +17,7 @@ from anypca._types import Data
 # Two or more letters: numbers and the debris of encoded files make poor topics.
 _WORD = r"(?u)\b[^\W\d_]{2,}\b"
 MAX_TERMS = 20_000
+HASH_SIZE = 1 << 15
 
 
 def is_text(X: Data) -> bool:
@@ -40,6 +41,7 @@ class Documents:
     min_documents: int | None = None  # 5, or fewer in a small collection
     stop_words: bool = True
     column: str | None = None  # where a file held them
+    hash_size: int | None = None  # in place of a vocabulary
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,30 @@ class Vocabulary:
         if new:
             notify(f"Ignored {len(new):,} new word(s) that are not in the model's vocabulary.")
         return Source(as_cells(sparse.csr_array(counts)), self.terms)
+
+
+@dataclass(frozen=True)
+class Hashing:
+    """Words hashed to columns, with each document scaled to unit length. It learns nothing."""
+
+    size: int
+    stop_words: list[str]
+    pattern: str
+    column: str | None
+
+    @classmethod
+    def for_documents(cls, X: Data) -> "Hashing":
+        documents = X if isinstance(X, Documents) else Documents(X)
+        stop_words = sorted(ENGLISH_STOP_WORDS) if documents.stop_words else []
+        return cls(documents.hash_size or HASH_SIZE, stop_words, _WORD, documents.column)
+
+    def count(self, X: Data) -> Source:
+        hasher = HashingVectorizer(
+            n_features=self.size, token_pattern=self.pattern, stop_words=self.stop_words or None
+        )
+        return Source(
+            as_cells(hasher.transform(_strings(X.texts if isinstance(X, Documents) else X)))
+        )
 
 
 def _strings(texts: Any) -> list[str]:

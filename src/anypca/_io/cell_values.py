@@ -12,7 +12,7 @@ Column: TypeAlias = "pd.Series[Any]"  # indexed by line number
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", ".", "-", "?"}
 _MISSING_AMONG_NUMBERS = _MISSING | {"none"}  # among labels, "none" is an answer
-_YES_NO = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
+YES_NO = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|inf)", re.IGNORECASE)
 # Digits with grouping marks, a currency or a per cent sign: meant as a number, but not plainly one.
 _DRESSED_NUMBER = re.compile(r"[-+(\u2212]?[$€£¥]?\s?-?\d[\d.,'\s]*[%$€£¥)-]?")
@@ -74,8 +74,8 @@ def parse_column(column: Column, decimal: str, levels: Sequence[str] | None = No
     lowered = [cell.lower() for cell in distinct]
     known = set(lowered) - _MISSING
     values: list[Any]
-    if not as_labels and known and known <= _YES_NO.keys():
-        values = [_YES_NO.get(cell, np.nan) for cell in lowered]
+    if not as_labels and known and known <= YES_NO.keys():
+        values = [YES_NO.get(cell, np.nan) for cell in lowered]
     elif as_labels or not is_mostly_numbers(column):
         spelling = _usual_spellings(column, levels or ())
         labels = [
@@ -97,13 +97,17 @@ def _usual_spellings(column: Column, levels: Sequence[str]) -> dict[str, str]:
     return {_label_key(label): label for label in [*reversed(column.value_counts().index), *levels]}
 
 
+def plain_number(cell: str, decimal: str) -> float | None:
+    plain, other_mark = cell.replace("\u2212", "-"), "," if decimal == "." else "."
+    is_plain = _NUMBER.fullmatch(plain) and other_mark not in plain
+    return float(plain.replace(",", ".")) if is_plain else None
+
+
 def _number(cell: str, decimal: str, column: Column) -> float:
     if cell.lower() in _MISSING_AMONG_NUMBERS:
         return np.nan
-    other_mark = "," if decimal == "." else "."
-    plain = cell.replace("\u2212", "-")
-    if _NUMBER.fullmatch(plain) and other_mark not in plain:
-        return float(plain.replace(",", "."))
+    if (number := plain_number(cell, decimal)) is not None:
+        return number
     advice = "Correct it or empty it"
     if _NUMBER.fullmatch(cell):
         advice = (

@@ -16,7 +16,7 @@ from anypca._io.cell_values import (
 from anypca._io.dataset import Dataset, ReadOptions, numbered
 from anypca._notice import some
 
-_ID_NAMES = {"", "id", "index", "unnamed: 0", "row", "name"}
+ID_NAMES = {"", "id", "index", "unnamed: 0", "row", "name"}
 _TOTAL_NAMES = {"total", "totals", "grand total", "sum"}
 _TEXT_NAMES = {"text", "body", "content", "document"}
 _WORDS_IN_A_DOCUMENT = 5
@@ -60,7 +60,7 @@ def _assign(
     rest = [name for name in names if name not in taken]
     needed = {name.casefold() for name in options.model_columns}
     if text is None and options.wants_text is not False:
-        text = _guess_text(cells, rest, required=bool(options.wants_text))
+        text = guess_text(cells, rest, required=bool(options.wants_text))
         rest = [name for name in rest if name != text]
     if id_column is None:
         spare = [name for name in rest if name.casefold() not in needed]
@@ -124,7 +124,7 @@ def _is_day_numbers(column: Column) -> bool:
     )
 
 
-def _guess_text(cells: pd.DataFrame, names: list[str], *, required: bool) -> str | None:
+def guess_text(cells: pd.DataFrame, names: list[str], *, required: bool) -> str | None:
     """A column of documents has many words in a cell, and few cells alike."""
     sample, candidates = cells.iloc[:500], {}
     for name in names:
@@ -150,7 +150,7 @@ def _is_id(column: Column, is_first: bool) -> bool:
     name = str(column.name).casefold()
     if not name:
         return True
-    if name in _ID_NAMES or (is_first and name.endswith(("_id", " id", ".id"))):
+    if name in ID_NAMES or (is_first and name.endswith(("_id", " id", ".id"))):
         # "id" and "name" may as well be words that were counted.
         return column.is_unique
     if not is_first:

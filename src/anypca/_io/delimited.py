@@ -2,8 +2,7 @@
 
 import csv
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from anypca._io.dataset import Dataset, ReadOptions
 from anypca._io.text_stream import open_text
 from anypca._notice import some
 
-_SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
+SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 _SAMPLED_ROWS = 200
 _LONGEST_FIELD = 2**31 - 1
 
@@ -24,19 +23,13 @@ Record = tuple[int, list[str]]  # the line where it starts, and its fields
 
 def read_delimited(path: Path, options: ReadOptions) -> Dataset:
     csv.field_size_limit(_LONGEST_FIELD)  # a field may be a whole document
-    separator = options.separator or max(
-        _SEPARATORS, key=lambda mark: _evidence(path, options, mark)
-    )
-    records = list(_records(path, options, separator))
-    if not records:
-        raise ValueError(f"{path} is empty.")
-    notes = []
-    if separator != "," and _usual_width(records) > 1:
-        notes.append(f"Fields are separated by {_SEPARATORS.get(separator, repr(separator))}.")
-    first = _first_table_row(records)
-    if first:
-        notes.append(f"The table starts on line {records[first][0]}; what is above it is a title.")
-    names, records = _split_header(records[first:], options, notes)
+    notes: list[str] = []
+    with open_text(path, options.encoding) as stream:
+        lines = list(stream)
+    try:
+        separator, names, records = find_layout(lines, options, notes, whole=True)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
     for line, fields in records:
         if len(fields) < len(names) or any(fields[len(names) :]):
             raise ValueError(
@@ -47,12 +40,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Dataset:
     rows = [fields[: len(names)] for _, fields in records]
     cells = pd.DataFrame(rows, index=[line for line, _ in records], columns=names, dtype=object)
     cells = cells.loc[:, (cells.columns != "") | (cells != "").any().to_numpy()]
-    cells.columns = pd.Index(
-        [
-            name or (f"column_{place + 1}" if place else "")
-            for place, name in enumerate(cells.columns)
-        ]
-    )
+    cells.columns = pd.Index(name_the_unnamed(cells.columns.tolist()))
     if repeated := cells.columns[cells.columns.duplicated()].unique().tolist():
         raise ValueError(f"{path} has more than one column called {some(repeated)}. Rename them.")
     return assign_roles(
@@ -64,34 +52,58 @@ def read_delimited(path: Path, options: ReadOptions) -> Dataset:
     )
 
 
-def _records(path: Path, options: ReadOptions, separator: str) -> Iterator[Record]:
-    """The rows that hold anything."""
-    with open_text(path, options.encoding) as stream:
-        # Strict, because an unclosed quote would otherwise swallow the rows after it.
-        reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
-        line = 1
-        try:
-            for raw in reader:
-                fields = [field.strip() for field in raw]
-                if any(fields):
-                    yield line, fields
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise _QuotingError(
-                f"{path}, line {line} has a misplaced or unclosed quote ({error})."
-            ) from None
+def name_the_unnamed(names: list[str]) -> list[str]:
+    """The first keeps its empty name, which marks row names."""
+    return [name or (f"column_{place + 1}" if place else "") for place, name in enumerate(names)]
 
 
-class _QuotingError(ValueError):
-    pass
+def find_layout(
+    lines: list[str], options: ReadOptions, notes: list[str], *, whole: bool
+) -> tuple[str, list[str], list[Record]]:
+    """The separator, the columns' names and the rows of data.
 
-
-def _evidence(path: Path, options: ReadOptions, separator: str) -> tuple[bool, int, bool]:
-    """A real separator gives many rows, the header among them, one width above 1."""
+    Unless the lines are the ``whole`` file, a row with a bad quote is kept, without fields.
+    """
+    separator = options.separator or max(SEPARATORS, key=lambda mark: _evidence(lines, mark))
     records: list[Record] = []
-    # Judge by the rows before a bad quote. The real read reports it if this separator wins.
-    with suppress(_QuotingError):
-        records.extend(islice(_records(path, options, separator), _SAMPLED_ROWS))
+    for line, fields in split_records(lines, separator):
+        if fields is None and (whole or not records):
+            raise ValueError(f"line {line} has a misplaced or unclosed quote.")
+        records.append((line, fields or []))
+    if not records:
+        raise ValueError("it is empty.")
+    if separator != "," and _usual_width(records) > 1:
+        notes.append(f"Fields are separated by {SEPARATORS.get(separator, repr(separator))}.")
+    if first := _first_table_row(records):
+        notes.append(f"The table starts on line {records[first][0]}; what is above it is a title.")
+    return separator, *_split_header(records[first:], options, notes)
+
+
+def split_records(
+    lines: Iterable[str], separator: str, first_line: int = 1
+) -> Iterator[tuple[int, list[str] | None]]:
+    """The rows that hold anything, with None for the fields of one that has a bad quote."""
+    # Strict, because an unclosed quote would otherwise swallow the rows after it.
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    while True:
+        line = first_line + reader.line_num
+        try:
+            fields = [field.strip() for field in next(reader)]
+        except StopIteration:
+            return
+        except csv.Error:
+            yield line, None
+        else:
+            if any(fields):
+                yield line, fields
+
+
+def _evidence(lines: list[str], separator: str) -> tuple[bool, int, bool]:
+    """A real separator gives many rows, the header among them, one width above 1."""
+    records = [
+        (line, fields or [])
+        for line, fields in islice(split_records(lines, separator), _SAMPLED_ROWS)
+    ]
     width = _usual_width(records)
     agreeing = sum(len(fields) == width for _, fields in records)
     # Commas inside one column of sentences may agree by chance, but not on most rows.

@@ -29,12 +29,12 @@ def read_json_lines(path: Path, options: ReadOptions) -> Dataset:
                     f"{path}, line {number}: each line must be one object, such as "
                     '{"text": "..."}.'
                 )
-            records[number] = {key.strip(): _as_cell(value) for key, value in record.items()}
+            records[number] = {key.strip(): as_cell(value) for key, value in record.items()}
     cells = pd.DataFrame(list(records.values()), index=list(records), dtype=object).fillna("")
     return assign_roles(cells, path, options, decimal=".", notes=[])
 
 
-def _as_cell(value: Any) -> str:
+def as_cell(value: Any) -> str:
     if value is None:
         return ""
     return value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

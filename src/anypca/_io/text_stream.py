@@ -5,8 +5,9 @@ import gzip
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 
 def format_suffix(path: Path) -> str:
@@ -14,14 +15,20 @@ def format_suffix(path: Path) -> str:
 
 
 @contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
+def open_text(source: Path | int, encoding: str, errors: str = "strict") -> Iterator[TextIO]:
+    """``source`` is a path, or a file descriptor, which is left open."""
     try:
         codec = codecs.lookup(encoding).name
     except LookupError:
         raise ValueError(f"Unknown encoding {encoding!r}. Try cp1252, latin-1 or utf-16.") from None
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    path = source if isinstance(source, Path) else "The input"
+    opener: Any = partial(open, closefd=False)
+    if isinstance(source, Path):
+        opener = gzip.open if source.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig" if codec == "utf-8" else codec) as stream:
+        with opener(
+            source, "rt", encoding="utf-8-sig" if codec == "utf-8" else codec, errors=errors
+        ) as stream:
             yield stream
     except UnicodeError:
         raise ValueError(

@@ -16,7 +16,7 @@ def component_names(n_components: int) -> list[str]:
 
 
 def components_csv(heading: str, names: Sequence[Any], values: Array) -> str:
-    index = pd.Index([_as_text(str(name)) for name in names], name=heading)
+    index = pd.Index([as_text(str(name)) for name in names], name=heading)
     frame = pd.DataFrame(values + 0.0, index, component_names(values.shape[1]))
     return frame.to_csv(float_format="%.10g", lineterminator="\n")
 
@@ -26,7 +26,7 @@ def write_text(path: Path, text: str) -> None:
         stream.write(text.encode(errors="backslashreplace"))
 
 
-def _as_text(name: str) -> str:
+def as_text(name: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running the name as a formula."""
     runs = name.lstrip().startswith(("=", "+", "-", "@")) or name.startswith(("\t", "\r"))
     return f"'{name}" if runs and not is_number_or_missing(name) else name

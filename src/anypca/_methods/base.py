@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from anypca._data.source import Source, as_source
-from anypca._data.text import Vocabulary, is_text
+from anypca._data.text import Hashing, Vocabulary, is_text
 from anypca._methods.registry import command_name
 from anypca._notice import notify
 from anypca._solvers.loop import Trace
@@ -30,7 +31,7 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     _accepts: ClassVar[str]
 
     components_: Array
-    _vocabulary: Vocabulary | None
+    _vocabulary: Vocabulary | Hashing | None
     _input_names: list[Any] | None
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -50,11 +51,11 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
             self.__dict__ = before
             raise
 
-    def _learn_input(self, X: Data) -> Source:
+    def _learn_input(self, X: Data, least_rows: int = 2) -> Source:
         self._vocabulary = None
         if is_text(X):
             self._vocabulary, X = Vocabulary.learn(X)
-        source = self._checked(X, reset=True)
+        source = self._checked(X, reset=True, least_rows=least_rows)
         self._input_names = source.names
         return source
 
@@ -66,18 +67,30 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
             X = self._vocabulary.count(X)
         return self._checked(X, reset=False)
 
-    def _checked(self, X: Data, *, reset: bool) -> Source:
-        source = as_source(X, least_rows=2 if reset else 1)
-        if source.names is None:
-            validate_data(self, source.cells.matrix, reset=reset, skip_check_array=True)
-        else:
-            validate_data(
-                self,
-                pd.DataFrame(columns=source.names, dtype=float),
-                reset=reset,
-                skip_check_array=True,
-            )
+    def _checked(self, X: Data, *, reset: bool, least_rows: int = 1) -> Source:
+        source = as_source(X, least_rows=least_rows)
+        # Checking names takes longer than learning a row, so the usual case is settled here.
+        if (
+            not reset
+            and source.names == self._input_names
+            and source.cells.shape[1] == self.n_features_in_
+        ):
+            return source
+        shaped = (
+            source.cells.matrix
+            if source.names is None
+            else pd.DataFrame(columns=source.names, dtype=float)
+        )
+        validate_data(self, shaped, reset=reset, skip_check_array=True)
         return source
+
+    def _checked_scores(self, Z: Data) -> Array:
+        scores = check_array(Z, dtype=np.float64, input_name="Z")
+        if scores.shape[1] != len(self.components_):
+            raise ValueError(
+                f"Z has {scores.shape[1]} columns, for {len(self.components_)} components."
+            )
+        return scores
 
     def _names(self) -> list[Any]:
         """The input columns' names, or their positions."""
@@ -95,10 +108,13 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
                 f"before it converged. Raise {trace.reason}, or tol.",
                 ConvergenceWarning,
             )
+        self._warn_of_zero_components(" at this penalty")
+
+    def _warn_of_zero_components(self, condition: str = "") -> None:
         if surplus := int((~self.components_.any(axis=1)).sum()):
             notify(
                 f"{surplus} of the {len(self.components_)} components are zero: the data support "
-                "no more, at this penalty. Ask for fewer, or lower the penalty."
+                f"no more{condition}."
             )
 
     def top_features(
@@ -168,7 +184,8 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
         model._input_names = names
         if names is not None and all(isinstance(name, str) for name in names):
             model.feature_names_in_ = np.array(names, dtype=object)
-        model._vocabulary = state["vocabulary"] and Vocabulary(**state["vocabulary"])
+        text = state["vocabulary"]
+        model._vocabulary = text and (Vocabulary if "terms" in text else Hashing)(**text)
         model._restore(state["fitted"])
         return model
 

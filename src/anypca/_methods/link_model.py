@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from anypca._data.design import Design, Rows
@@ -115,11 +115,7 @@ class LinkModel(Method):
         is about 1 (multinomial: exactly 1), unless ``offset`` is the log of another total.
         """
         check_is_fitted(self)
-        scores = check_array(Z, dtype=np.float64, input_name="Z")
-        if scores.shape[1] != len(self.components_):
-            raise ValueError(
-                f"Z has {scores.shape[1]} columns, for {len(self.components_)} components."
-            )
+        scores = self._checked_scores(Z)
         link, cell_offset = self._design.link(len(scores), offset, covariates)
         links = self._links(link, scores, cell_offset)
         size = self._design.size_factor

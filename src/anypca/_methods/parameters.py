@@ -20,19 +20,32 @@ def _is_among(*choices: Any) -> Callable[[Any], bool]:
     return lambda value: isinstance(value, str | None) and value in choices
 
 
-_RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
+Rule = tuple[str, Callable[[Any], bool]]
+
+_SWITCH: Rule = "True or False", lambda x: isinstance(x, bool | np.bool_)
+_OPTIONAL_AMOUNT: Rule = (
+    "None or a number above 0",
+    lambda x: x is None or (_is_amount(x) and x > 0),
+)
+_OPTIONAL_COUNT: Rule = "None or a whole number of 1 or more", lambda x: x is None or _is_count(x)
+_AUTO_OR_COUNT: Rule = (
+    "'auto' or a whole number of 1 or more",
+    lambda x: _is_among("auto")(x) or _is_count(x),
+)
+
+_RULES: dict[str, Rule] = {
     "n_components": ("a whole number of 1 or more", _is_count),
     "alpha": ("a number of 0 or more", _is_amount),
     "size_factor": ("'auto', 'total', 'fit' or None", _is_among("auto", "total", "fit", None)),
     "rotation": ("None or 'varimax'", _is_among(None, "varimax")),
-    "n_init": (
-        "'auto' or a whole number of 1 or more",
-        lambda x: _is_among("auto")(x) or _is_count(x),
-    ),
+    **dict.fromkeys(("n_init", "block_size"), _AUTO_OR_COUNT),
     "max_iter": ("a whole number of 1 or more", _is_count),
     "tol": ("'auto' or a number of 0 or more", lambda x: _is_among("auto")(x) or _is_amount(x)),
     "max_time": ("None or a number of seconds", lambda x: x is None or _is_amount(x)),
-    "warm_start": ("True or False", lambda x: isinstance(x, bool | np.bool_)),
+    **dict.fromkeys(("warm_start", "center", "drift", "shrink", "lazy"), _SWITCH),
+    **dict.fromkeys(("learning_rate", "budget", "max_trace"), _OPTIONAL_AMOUNT),
+    **dict.fromkeys(("horizon", "sketch_size"), _OPTIONAL_COUNT),
+    "instances": ("'rows', 'matrices' or 'experts'", _is_among("rows", "matrices", "experts")),
     "verbose": ("True, False or a whole number", lambda x: isinstance(x, Integral | np.bool_)),
     "n_jobs": (
         "None or a whole number other than 0",

@@ -30,10 +30,14 @@ def score_plot(scores: Array, pair: tuple[int, int], colours: Array) -> str:
     return _data_url(axes)
 
 
-def deviance_plot(ratios: Array) -> str:
+def deviance_plot(ratios: Array, measure: str) -> str:
     axes = _axes(4.8, 3.0)
     axes.bar(np.arange(1, len(ratios) + 1), ratios, color=ACCENT)
-    axes.set(xlabel="Component", ylabel="Deviance explained", xlim=(0.4, len(ratios) + 0.6))
+    axes.set(
+        xlabel="Component",
+        ylabel=f"{measure.capitalize()} explained",
+        xlim=(0.4, len(ratios) + 0.6),
+    )
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     return _data_url(axes)

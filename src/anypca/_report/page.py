@@ -30,7 +30,8 @@ class FitSummary:
     components: list[Component]
     scores: Array
     labels: list[str] | None
-    history: Array
+    measure: str  # "deviance" or "variance"
+    history: Array | None
     assumptions: list[str]
     warnings: list[str]
 
@@ -52,8 +53,10 @@ def render_report(summary: FitSummary) -> str:
         ],
         most_points=figures.MOST_POINTS,
         total_explained=ratios.sum(),
-        deviance_plot=figures.deviance_plot(ratios),
-        convergence_plot=figures.convergence_plot(summary.history),
+        deviance_plot=figures.deviance_plot(ratios, summary.measure),
+        convergence_plot=None
+        if summary.history is None
+        else figures.convergence_plot(summary.history),
     )
 
 

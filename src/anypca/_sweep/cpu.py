@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from itertools import pairwise
 from typing import TypeVar
@@ -94,9 +94,13 @@ def _native_pools() -> ThreadpoolController:
     return ThreadpoolController()  # finding the libraries takes milliseconds
 
 
+def one_blas_thread() -> AbstractContextManager[object]:
+    return _native_pools().limit(limits=1, user_api="blas")
+
+
 @contextmanager
 def open_sweep(n_jobs: int | None) -> Iterator[Sweep]:
     """Start the threads, and hold BLAS to one of its own meanwhile so that they do not compete."""
     n_threads = max(1, cpu_count() + 1 + n_jobs) if n_jobs and n_jobs < 0 else n_jobs or 1
-    with _native_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(n_threads) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(n_threads) as pool:
         yield Sweep(pool, n_threads)

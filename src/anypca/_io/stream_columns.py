@@ -1,0 +1,105 @@
+"""Which of a stream's columns are learned, decided once from its first records."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from anypca._io.cell_values import (
+    YES_NO,
+    find_decimal_mark,
+    is_dates,
+    is_mostly_numbers,
+    plain_number,
+    present,
+)
+from anypca._io.column_roles import ID_NAMES, find_column, guess_text
+from anypca._io.dataset import ReadOptions
+from anypca._io.stream_records import Record
+from anypca._notice import some
+
+
+@dataclass(frozen=True)
+class StreamColumns:
+    numbers: list[str]
+    text: str | None
+    id: str | None
+    decimal: str
+
+    @classmethod
+    def choose(
+        cls, sample: list[Record], options: ReadOptions, decimal: str | None, notes: list[str]
+    ) -> "StreamColumns":
+        cells = pd.DataFrame([one.cells for one in sample if not one.fault], dtype=object).fillna(
+            ""
+        )
+        names = cells.columns.tolist()
+
+        def named(wanted: str | None) -> str | None:
+            found = None if wanted is None else find_column(names, wanted)
+            if wanted is not None and found is None:
+                raise ValueError(
+                    f"there is no column {wanted!r}. The columns are {some(names, 12)}."
+                )
+            return found
+
+        text, id_column = named(options.text), named(options.id)
+        rest = [
+            name for name in names if name not in {text, id_column, *map(named, options.ignore)}
+        ]
+        text = text or guess_text(cells, rest, required=False)
+        if id_column is None:
+            id_column = next((name for name in rest if name.casefold() in ID_NAMES), None)
+        rest = [name for name in rest if name not in (text, id_column)]
+        numbers = [name for name in rest if text is None and _holds_numbers(cells[name])]
+        if id_column is None and text is None and names[0] in rest and names[0] not in numbers:
+            id_column = rest.pop(0)
+        if text is None and not numbers:
+            raise ValueError(
+                "no column holds numbers. For documents, use --text COL or --format text."
+            )
+        notes.append(
+            f"The documents are in column {text!r}."
+            if text
+            else f"Learning {len(numbers):,} columns: {some(numbers)}."
+        )
+        if id_column is not None:
+            notes.append(f"The rows' names are in column {id_column!r} (--id overrides this).")
+        if unused := [name for name in rest if name not in numbers]:
+            notes.append(f"Not used: {some(unused)}.")
+        return cls(numbers, text, id_column, decimal or find_decimal_mark(cells[numbers]))
+
+    def value(self, record: Record) -> Any:
+        """The record's document or numbers. Raises ValueError with what is wrong."""
+        if record.fault:
+            raise ValueError(record.fault)
+        try:
+            if self.text is not None:
+                return record.cells[self.text]
+            return [self._number(name, record.cells[name]) for name in self.numbers]
+        except KeyError as error:
+            raise ValueError(f"it has no column {error}") from None
+
+    def _number(self, name: str, cell: str) -> float:
+        number = plain_number(cell, self.decimal)
+        number = YES_NO.get(cell.lower()) if number is None else number
+        if number is None or not math.isfinite(number):
+            hint = (
+                " (see --decimal)"
+                if plain_number(cell.replace(",", "."), ".") not in (None, number)
+                else ""
+            )
+            raise ValueError(
+                f"column {name!r} holds {cell[:40]!r}, which is not a finite number{hint}"
+            )
+        return number
+
+
+def _holds_numbers(column: "pd.Series[Any]") -> bool:
+    values = present(column)
+    if not values:
+        return not str(column.name).startswith("column_")  # a separator at the end of each line
+    return {value.lower() for value in values} <= YES_NO.keys() or (
+        is_mostly_numbers(column) and not is_dates(values)
+    )

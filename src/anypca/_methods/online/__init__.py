@@ -1,0 +1,1 @@
+"""Learners that see each row once, and are charged for it before they learn from it."""

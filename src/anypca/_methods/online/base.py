@@ -1,0 +1,234 @@
+"""What every online learner offers."""
+
+from abc import abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from anypca._data.columns import CellError
+from anypca._data.source import Source
+from anypca._data.text import Documents, Hashing, is_text
+from anypca._methods.base import Method
+from anypca._methods.parameters import check_parameters, check_rank
+from anypca._solvers.online.hedge import Observer
+from anypca._solvers.online.mixture import Mixture
+from anypca._solvers.online.rows import ShiftedRows
+from anypca._sweep.cpu import one_blas_thread
+from anypca._types import Array, Data
+
+MOST_SQUARE_COLUMNS = 2000
+# Sums of squares over any stream must stay finite.
+_LARGEST_VALUE = 1e100
+
+
+class OnlineMethod(Method):
+    """The base of the online learners. Its fitted attributes are views of one immutable state."""
+
+    n_components: int
+    random_state: Any
+    # Where `anypca stream` is in its input; empty for a model that was fitted otherwise.
+    _stream: dict[str, Any]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_stream")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    @abstractmethod
+    def _begin(self, n_columns: int) -> None: ...
+
+    @abstractmethod
+    def _feed(self, instances: Any, observe: Observer | None) -> None: ...
+
+    @abstractmethod
+    def _mixtures(self) -> list[tuple[float, Mixture]]:
+        """What is played next: each mixture with its probability."""
+
+    @abstractmethod
+    def _least_loss(self, instances: Any) -> float: ...
+
+    def fit(self, X: Data, y: Any = None, **unsupported: Any) -> Self:
+        """Start afresh, and learn these rows in order. ``y`` is ignored."""
+        self._learn(X, unsupported, afresh=True, least_rows=2)
+        self._warn_of_zero_components()
+        return self
+
+    def partial_fit(self, X: Data, y: Any = None, **unsupported: Any) -> Self:
+        """Learn any number of further rows. How a stream is cut into calls changes nothing.
+
+        After an error the learner is as it was before the call.
+        """
+        self._learn(X, unsupported, afresh=not self.__sklearn_is_fitted__())
+        return self
+
+    def _learn(
+        self,
+        X: Data,
+        unsupported: dict[str, Any],
+        *,
+        afresh: bool,
+        least_rows: int = 1,
+        observe: Observer | None = None,
+    ) -> None:
+        if given := [name for name, value in unsupported.items() if value is not None]:
+            raise TypeError(
+                f"{type(self).__name__} takes no {given[0]}. ExponentialPCA(family='gaussian') "
+                "takes sample_weight, offset and covariates."
+            )
+        with self._unchanged_on_error(), one_blas_thread():
+            if afresh:
+                check_parameters(self.get_params(deep=False))
+                instances = self._instances(X, least_rows=least_rows)
+                n_rows, n_columns = instances.shape[:2]
+                check_rank(self.n_components, (n_rows if least_rows > 1 else n_columns, n_columns))
+                self._begin(n_columns)
+                self._stream, self._begun_with = {}, self._learning_parameters()
+            else:
+                if changed := [
+                    k for k, v in self._learning_parameters().items() if v != self._begun_with[k]
+                ]:
+                    raise ValueError(
+                        f"{changed[0]} cannot change during a stream. Call fit to start afresh."
+                    )
+                instances = self._instances(X)
+            self._feed(instances, observe)
+
+    def _learning_parameters(self) -> dict[str, Any]:
+        return {name: value for name, value in self.get_params().items() if name != "random_state"}
+
+    def _instances(self, X: Data, least_rows: int | None = None) -> Any:
+        """``least_rows`` is given at the start of a stream."""
+        return self._rows(X, least_rows)
+
+    def _rows(self, X: Data, least_rows: int | None = None) -> Any:
+        if least_rows is None:
+            return self._numbers(self._read_input(X))
+        if not is_text(X) or (isinstance(X, Documents) and X.hash_size is None):
+            return self._numbers(self._learn_input(X, least_rows))
+        # A stream's vocabulary is not known at its start.
+        hashing = Hashing.for_documents(X)
+        source = self._learn_input(hashing.count(X), least_rows)
+        self._vocabulary = hashing
+        return self._numbers(source)
+
+    def _numbers(self, source: Source) -> Any:
+        matrix, name = source.cells.matrix, type(self).__name__
+        stored = matrix.data if hasattr(matrix, "nnz") else matrix
+        if not stored.size or max(float(stored.max()), -float(stored.min())) <= _LARGEST_VALUE:
+            return matrix
+        found = source.cells.first_where(lambda x, _: np.abs(x) > _LARGEST_VALUE)
+        if found is not None:
+            row, column, value = found
+            raise CellError(
+                f"{name} takes finite numbers up to 1e100",
+                row,
+                column,
+                source.name(column),
+                f"{value:g}",
+            )
+        row, column = (int(places[0]) for places in (matrix != matrix).nonzero())
+        held = "a label" if column in source.labels else "NaN"
+        rule = f"{name} takes no labels or missing cells (ExponentialPCA does)"
+        raise CellError(rule, row, column, source.name(column), held)
+
+    def transform(self, X: Data) -> Array:
+        """The rows' coordinates on ``components_``, after subtracting ``intercept_``."""
+        return self._centred(X).times(self.components_.T)
+
+    def inverse_transform(self, Z: Data) -> Array:
+        """The points that have these coordinates."""
+        check_is_fitted(self)
+        return self._checked_scores(Z) @ self.components_ + self.intercept_
+
+    def reconstruct(self, X: Data) -> Array:
+        """The rows' nearest points in the fitted subspace."""
+        return self.inverse_transform(self._centred(X).times(self.components_.T))
+
+    def score(self, X: Data, y: Any = None) -> float:
+        """Minus the mean squared distance of a row from the subspace. It cannot choose a rank."""
+        rows = self._centred(X)
+        return float(
+            ((rows.times(self.components_.T) ** 2).sum(axis=1) - rows.squared_norms()).mean()
+        )
+
+    def _centred(self, X: Data) -> ShiftedRows:
+        return ShiftedRows.of(self._rows(X).astype(np.float64, copy=False), self.intercept_)
+
+    def regret(self, X: Data) -> float:
+        """``cumulative_loss_`` less the loss of the best fixed subspace, exactly.
+
+        X must hold all the rows that were learned, in any order.
+        """
+        check_is_fitted(self)
+        instances = self._instances(X)
+        if instances.shape[0] != self.n_samples_seen_:
+            raise ValueError(
+                f"regret needs all {self.n_samples_seen_} rows that were learned, "
+                f"and got {instances.shape[0]}."
+            )
+        return float(self.cumulative_loss_ - self._least_loss(instances))
+
+    def sample_components(self, random_state: Any = None) -> Array:
+        """Draw a subspace from the mixture that the learner plays next.
+
+        The guarantees hold for these draws on average, and not for ``components_``. Each call
+        gives a new draw unless it has a ``random_state`` of its own.
+
+        Returns
+        -------
+        ndarray of shape (components, features), with orthonormal rows
+        """
+        check_is_fitted(self)
+        if random_state is None and not hasattr(self, "_draws"):
+            self._draws = check_random_state(self.random_state)
+        random = self._draws if random_state is None else check_random_state(random_state)
+        shares, mixtures = zip(*self._mixtures(), strict=True)
+        return mixtures[random.choice(len(shares), p=shares)].sample(
+            self._begun_with["n_components"], random
+        )
+
+    def mean_projection(self) -> Array:
+        """The mean of the projections that `sample_components` draws: features x features."""
+        self._check_square("mean_projection")
+        return np.sum([share * mixture.matrix() for share, mixture in self._mixtures()], axis=0)
+
+    def decompose(self) -> tuple[Array, Array]:
+        """Write `mean_projection` as a finite mixture of projections.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (parts,)
+        components : ndarray of shape (parts, components, features)
+        """
+        self._check_square("decompose")
+        rank = self._begun_with["n_components"]
+        parts = [
+            (share * p, own)
+            for share, one in self._mixtures()
+            if share
+            for p, own in one.decompose(rank)
+        ]
+        return np.array([p for p, _ in parts]), np.array([own for _, own in parts])
+
+    def _check_square(self, name: str) -> None:
+        check_is_fitted(self)
+        if self.n_features_in_ > MOST_SQUARE_COLUMNS:
+            raise ValueError(
+                f"{name} is limited to {MOST_SQUARE_COLUMNS:,} columns. Use sample_components."
+            )
+
+    def _fitted_state(self) -> dict[str, Any]:
+        return {"stream": self._stream, "begun_with": self._begun_with}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._stream, self._begun_with = state["stream"], state["begun_with"]
+        if (
+            self.components_.shape[1] != self.n_features_in_
+            or not np.isfinite(self.components_).all()
+        ):
+            raise ValueError("The components do not match the columns.")

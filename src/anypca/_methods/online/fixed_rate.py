@@ -1,0 +1,129 @@
+"""What the learners with a fixed rate share: choosing it, and checking their instances."""
+
+from abc import abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from anypca._methods.online.exact_base import SLACK, ExactMethod
+from anypca._solvers.online.exact import Rule
+from anypca._types import Array
+
+DEFAULT_HORIZON = 1000
+
+
+class Game(NamedTuple):
+    n_columns: int
+    rank: int
+    n_instances: int
+    max_trace: float
+
+
+class FixedRateMethod(ExactMethod):
+    """Instances have eigenvalues up to 1 and traces up to ``max_trace``."""
+
+    _accepts = "rows of length up to 1, matrices or experts' losses"
+    lazy = False
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        learning_rate: float | None = None,
+        horizon: int | None = None,
+        budget: float | None = None,
+        instances: str = "rows",
+        max_trace: float | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.learning_rate = learning_rate
+        self.horizon = horizon
+        self.budget = budget
+        self.instances = instances
+        self.max_trace = max_trace
+        self.random_state = random_state
+
+    @abstractmethod
+    def _tuned(self, game: Game, budget: float | None) -> tuple[float, float | None]:
+        """The best rate for the budget, or else for the game's length, and any bound."""
+
+    @abstractmethod
+    def _bound_at(self, game: Game, rate: float) -> float:
+        """The regret bound for any rate."""
+
+    def _game(self, n_columns: int, n_instances: int) -> Game:
+        most = self.max_trace or (1 if self.instances == "rows" else n_columns)
+        return Game(n_columns, self.n_components, n_instances, most)
+
+    def _rule(self, n_columns: int) -> Rule:
+        if [self.learning_rate, self.horizon, self.budget].count(None) < 2:
+            raise ValueError("Give only one of learning_rate, horizon and budget.")
+        game = self._game(n_columns, self.horizon or DEFAULT_HORIZON)
+        rate = self.learning_rate or (
+            self._tuned(game, self.budget)[0] if self.n_components < n_columns else 1.0
+        )
+        return Rule(self.n_components, self.instances, float(rate), self.lazy)
+
+    def _check_sizes(self, largest: Array, traces: Array) -> None:
+        most_trace = self._game(self.n_features_in_, 0).max_trace
+        for sizes, limit, size in (
+            (largest, 1, "largest eigenvalue"),
+            (traces, most_trace, "trace"),
+        ):
+            if (over := sizes > limit * (1 + SLACK)).any():
+                what = {"rows": "squared norm", "experts": size.replace("eigenvalue", "loss")}.get(
+                    self.instances, size
+                )
+                raise ValueError(
+                    f"The rate of {type(self).__name__} holds for a {what} of at most "
+                    f"{limit:g}, but row {over.argmax()} has {sizes[over][0]:.6g}. "
+                    "Scale the data down, or use OnlinePCA."
+                )
+
+    @property
+    def learning_rate_(self) -> float:
+        return self._learner.rule.rate
+
+    @property
+    def theoretical_bound_(self) -> float:
+        played = self._game(self.n_features_in_, self.n_samples_seen_)
+        if played.rank == played.n_columns:
+            return 0.0
+        planned = played._replace(n_instances=self.horizon or DEFAULT_HORIZON)
+        as_planned = self.budget is not None or played.n_instances <= planned.n_instances
+        tuned = (
+            self._tuned(planned, self.budget)[1] if as_planned and not self.learning_rate else None
+        )
+        return float(self._bound_at(played, self.learning_rate_) if tuned is None else tuned)
+
+
+class OptionallyLazyMethod(FixedRateMethod):
+    """A learner that caps small weights to zero, unless it is lazy."""
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        learning_rate: float | None = None,
+        horizon: int | None = None,
+        budget: float | None = None,
+        lazy: bool = False,
+        instances: str = "rows",
+        max_trace: float | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        super().__init__(
+            n_components,
+            learning_rate=learning_rate,
+            horizon=horizon,
+            budget=budget,
+            instances=instances,
+            max_trace=max_trace,
+            random_state=random_state,
+        )
+        self.lazy = lazy
+
+    @property
+    def _sheds_directions(self) -> bool:  # type: ignore[override]
+        return not self.lazy

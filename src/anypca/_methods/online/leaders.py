@@ -1,0 +1,97 @@
+"""Following the best subspace so far, with or without noise."""
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from anypca._methods.online.exact_base import ExactMethod
+from anypca._methods.registry import register
+from anypca._solvers.online.capping import cap_leader
+from anypca._solvers.online.exact import Rule
+
+
+class _Leader(ExactMethod):
+    _accepts = "rows, matrices or experts' losses"
+    _cap = cap_leader
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        instances: str = "rows",
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.instances = instances
+        self.random_state = random_state
+
+
+@register
+class FollowTheLeader(_Leader):
+    """Plays the uncentred PCA of all instances so far. Tied directions share their places.
+
+    It has no rate and no guarantee. On independent rows it is hard to beat, but an adversary can
+    make its regret grow in proportion to the number of rows.
+
+    Parameters
+    ----------
+    n_components : int
+    instances : "rows", "matrices" or "experts"
+        What X holds: rows x, each standing for x x'; positive semi-definite matrices, stacked as
+        (instances, n, n); or rows of losses, each standing for a diagonal matrix.
+    random_state : int, RandomState or None
+        For `sample_components` only.
+
+    Attributes
+    ----------
+    components_, intercept_, explained_variance_ratio_, cumulative_loss_, regret_bounds_
+        As in `OnlinePCA`, without centring. The components span the directions of most weight.
+
+    Examples
+    --------
+    >>> from anypca import FollowTheLeader
+    >>> round(FollowTheLeader(1).fit([[1, 0], [1, 0]]).cumulative_loss_, 4)
+    0.5
+    """
+
+    _purpose = "The baseline without a guarantee: PCA of all rows so far"
+
+    def _rule(self, n_columns: int) -> Rule:
+        return Rule(self.n_components, self.instances, 1.0, lazy=True)
+
+
+@register
+class FollowThePerturbedLeader(_Leader):
+    """Plays the PCA of the instances' sum plus fresh symmetric Gaussian noise.
+
+    At step t the noise has the scale sqrt(t / (k sqrt(n))), which suits rows of length up to 1.
+    Its expected loss has no closed form, so ``cumulative_loss_`` is that of the subspaces that it
+    drew, an unbiased estimate, and `sample_components` gives the one drawn for the next step. Each
+    step takes a full eigendecomposition, so it is limited to 2,000 columns.
+
+    Parameters
+    ----------
+    n_components : int
+    instances : "rows", "matrices" or "experts"
+        What X holds: rows x, each standing for x x'; positive semi-definite matrices, stacked as
+        (instances, n, n); or rows of losses, each standing for a diagonal matrix.
+    random_state : int, RandomState or None
+        Seeds the noise.
+
+    Attributes
+    ----------
+    components_, intercept_, explained_variance_ratio_, cumulative_loss_, regret_bounds_
+        As in `OnlinePCA`, without centring. The components span the directions of most weight.
+
+    Examples
+    --------
+    >>> from anypca import FollowThePerturbedLeader
+    >>> model = FollowThePerturbedLeader(1, random_state=0).fit([[1, 0]] * 200)
+    >>> model.cumulative_loss_ < 10
+    True
+    """
+
+    _purpose = "The leader with noise, which an adversary cannot lead astray"
+
+    def _rule(self, n_columns: int) -> Rule:
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        return Rule(self.n_components, self.instances, 1.0, lazy=True, noise_seed=seed)

@@ -1,0 +1,1 @@
+"""Online learners. Their states are immutable, so a step that fails changes nothing."""

@@ -1,0 +1,57 @@
+"""Rows less a common vector, without making sparse rows dense."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from anypca._types import Array
+
+
+@dataclass(frozen=True)
+class ShiftedRows:
+    matrix: Any
+    shift: Array | None  # None where it has been subtracted already
+
+    @classmethod
+    def of(cls, rows: Any, shift: Array) -> "ShiftedRows":
+        if not sparse.issparse(rows):
+            return cls(rows - shift, None)
+        return cls(rows, shift if shift.any() else None)
+
+    def times(self, thin: Array) -> Array:
+        product = self.matrix @ thin
+        return product if self.shift is None else product - self.shift @ thin
+
+    def transposed_times(self, thin: Array) -> Array:
+        product = self.matrix.T @ thin
+        if self.shift is not None:
+            product -= np.multiply.outer(self.shift, thin.sum(axis=0))
+        return product
+
+    def squared_norms(self) -> Array:
+        norms = squared_norms(self.matrix)
+        if self.shift is None:
+            return norms
+        return np.maximum(norms - 2 * (self.matrix @ self.shift) + self.shift @ self.shift, 0)
+
+    def gram(self) -> Array:
+        gram = dense(self.matrix @ self.matrix.T)
+        if self.shift is None:
+            return gram
+        along = self.matrix @ self.shift
+        return gram - along - along[:, None] + self.shift @ self.shift
+
+    def scatter(self) -> Array:
+        """For few columns only."""
+        rows = dense(self.matrix) - (0 if self.shift is None else self.shift)
+        return rows.T @ rows
+
+
+def dense(rows: Any) -> Array:
+    return rows.toarray() if sparse.issparse(rows) else rows
+
+
+def squared_norms(rows: Any) -> Array:
+    return (rows * rows).sum(axis=1) if sparse.issparse(rows) else np.einsum("ij,ij->i", rows, rows)
