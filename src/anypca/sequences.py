@@ -96,7 +96,8 @@ def lazy_descent_adversary(
     """Rows that force ``OnlineGD(lazy=True)`` at this rate to a regret of order sqrt(k B ln k).
 
     Each of the first k axes gets the weight 1 / rate, in turn. Then, ``budget`` times, the next
-    axis is hit and each of the first k after it. This sequence is ours, not the paper's.
+    axis is hit and each of the first k after it. The order holds for k up to n / 2. This
+    sequence is ours, not the paper's.
     """
     _check_rank(n_features, n_components)
     whole, part = divmod(1 / learning_rate, 1)

@@ -163,3 +163,23 @@ def test_fit_reaches_an_online_method(command, tmp_path):
     assert command("fit", "rows.csv", "-k", 2, "--method", "online", "-o", "out")[0] == 0
     assert_holds("out/model.anypca", FRAME)
     assert "Explained variance" in (tmp_path / "out/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("content", "arguments", "n_rows"),
+    [
+        (
+            'id,text\n1,"two\nlines"\n2,"never closed\n3,plums\n4,"pears, figs"\n',
+            ["--text", "text"],
+            3,
+        ),
+        ("[1, 2]\n[3, 1]\n[2, 2]\n[1, 2, 3]\n[0, 5]\n", [], 4),
+        ("a,b\n1,0\n0,1\n3,4\n1,0\n", ["--method", "loss-meg"], 3),
+    ],
+    ids=["quote", "longer array", "row too long for the rate"],
+)
+def test_only_the_faulty_line_is_lost(command, tmp_path, content, arguments, n_rows):
+    (tmp_path / "input").write_text(content)
+    _, output, errors = command("stream", "input", "-k", 1, *arguments)
+    assert "Skipped line 4: " in errors
+    assert len(output.splitlines()) == 1 + n_rows

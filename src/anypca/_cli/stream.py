@@ -197,10 +197,12 @@ def _open(
         raise ValueError(
             f"line {sample[0].line}: {sample[0].fault}." if sample else "there are no rows."
         )
-    if saved_columns:
-        columns = StreamColumns(**saved_columns)
-    else:
-        columns = StreamColumns.choose(sample, reading, records.decimal, records.notes)
+    columns = StreamColumns(**saved_columns) if saved_columns else None
+    if columns is None or reading.text or reading.ignore:
+        chosen = StreamColumns.choose(sample, reading, records.decimal, records.notes)
+        if columns is not None and (chosen.numbers, chosen.text) != (columns.numbers, columns.text):
+            raise ValueError("the checkpoint was made from other columns. Use a new checkpoint.")
+        columns = columns or chosen
     for assumption in records.notes:
         note(assumption)
     return chain(sample, records.items), columns

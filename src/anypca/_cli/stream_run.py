@@ -20,6 +20,7 @@ from anypca._io.stream_columns import StreamColumns
 from anypca._io.stream_records import Record
 from anypca._io.write import as_text, component_names
 from anypca._methods.online.base import OnlineMethod
+from anypca._methods.online.fixed_rate import OversizedError
 from anypca._types import Array
 
 _SECONDS_BETWEEN_CHECKPOINTS = 1.0
@@ -117,13 +118,18 @@ class StreamRun:
                 afresh=not fitted,
                 observe=lambda loss, scores: results.append(np.column_stack([scores, loss])),
             )
-        except CellError as error:
+        except (CellError, OversizedError) as error:
             # The learner refused one row and is unchanged, so the rows around it go in without it.
             if len(rows) > 1:
                 for row in rows:
                     self._learn([row])
             else:
-                self._reject(rows[0][0], error.describe("it"))
+                reason = (
+                    error.describe("it")
+                    if isinstance(error, CellError)
+                    else str(error).replace("row 0", "it")
+                )
+                self._reject(rows[0][0], reason)
             return
         lines: list[list[str]] = []
         for (record, _), result in zip(rows, np.vstack(results).tolist(), strict=True):

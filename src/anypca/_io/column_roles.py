@@ -100,7 +100,7 @@ def _parse(
         key, values = str(name).casefold(), present(column)
         if needed and key not in needed:
             left_out.setdefault("are not in the model", []).append(name)
-        elif not needed and (is_dates(values) or _is_day_numbers(column)):
+        elif not needed and (is_dates(values) or is_day_numbers(column)):
             left_out.setdefault("hold dates", []).append(name)
         elif (
             not needed and len(values) > max(10, len(column) // 2) and not is_mostly_numbers(column)
@@ -116,7 +116,7 @@ def _parse(
     return pd.DataFrame(parsed, index=cells.index)
 
 
-def _is_day_numbers(column: Column) -> bool:
+def is_day_numbers(column: Column) -> bool:
     """A spreadsheet's dates, saved as days since 1900."""
     called_date = "date" in re.split(r"[\W_]+", str(column.name).casefold())
     return called_date and all(

@@ -1,6 +1,7 @@
 """Which of a stream's columns are learned, decided once from its first records."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from anypca._io.cell_values import (
     plain_number,
     present,
 )
-from anypca._io.column_roles import ID_NAMES, find_column, guess_text
+from anypca._io.column_roles import ID_NAMES, find_column, guess_text, is_day_numbers
 from anypca._io.dataset import ReadOptions
 from anypca._io.stream_records import Record
 from anypca._notice import some
@@ -25,15 +26,17 @@ class StreamColumns:
     numbers: list[str]
     text: str | None
     id: str | None
-    decimal: str
+    decimal: str | None  # None while no number has shown which mark it is
+    n_fields: int
 
     @classmethod
     def choose(
         cls, sample: list[Record], options: ReadOptions, decimal: str | None, notes: list[str]
     ) -> "StreamColumns":
-        cells = pd.DataFrame([one.cells for one in sample if not one.fault], dtype=object).fillna(
-            ""
-        )
+        good = [one.cells for one in sample if not one.fault]
+        if "column_1" in good[0]:  # arrays, which all have the first one's length
+            good = [row for row in good if len(row) == len(good[0])]
+        cells = pd.DataFrame(good, dtype=object).fillna("")
         names = cells.columns.tolist()
 
         def named(wanted: str | None) -> str | None:
@@ -68,12 +71,18 @@ class StreamColumns:
             notes.append(f"The rows' names are in column {id_column!r} (--id overrides this).")
         if unused := [name for name in rest if name not in numbers]:
             notes.append(f"Not used: {some(unused)}.")
-        return cls(numbers, text, id_column, decimal or find_decimal_mark(cells[numbers]))
+        if decimal is None and re.search("[.,]", "".join(cells[numbers].to_numpy().ravel())):
+            decimal = find_decimal_mark(cells[numbers])
+        return cls(numbers, text, id_column, decimal, len(names))
 
     def value(self, record: Record) -> Any:
         """The record's document or numbers. Raises ValueError with what is wrong."""
         if record.fault:
             raise ValueError(record.fault)
+        if f"column_{self.n_fields + 1}" in record.cells:
+            raise ValueError(
+                f"it has {len(record.cells)} values, and the first row has {self.n_fields}"
+            )
         try:
             if self.text is not None:
                 return record.cells[self.text]
@@ -82,7 +91,8 @@ class StreamColumns:
             raise ValueError(f"it has no column {error}") from None
 
     def _number(self, name: str, cell: str) -> float:
-        number = plain_number(cell, self.decimal)
+        is_decimal_comma = "," in cell and not re.search(r",\d{3}$", cell)
+        number = plain_number(cell, self.decimal or ("," if is_decimal_comma else "."))
         number = YES_NO.get(cell.lower()) if number is None else number
         if number is None or not math.isfinite(number):
             hint = (
@@ -101,5 +111,5 @@ def _holds_numbers(column: "pd.Series[Any]") -> bool:
     if not values:
         return not str(column.name).startswith("column_")  # a separator at the end of each line
     return {value.lower() for value in values} <= YES_NO.keys() or (
-        is_mostly_numbers(column) and not is_dates(values)
+        is_mostly_numbers(column) and not (is_dates(values) or is_day_numbers(column))
     )

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -13,6 +14,7 @@ from anypca._io.json_lines import as_cell
 
 LONGEST_LINE = 1 << 24
 _SAMPLED_LINES = 200
+_MOST_LINES_IN_A_FIELD = 10_000
 # Bytes that the encoding does not allow are read as these, so that only their line is lost.
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
@@ -112,22 +114,37 @@ def _csv_records(
     lines: Iterator[str], first_line: int, separator: str, names: list[str], spans: bool
 ) -> Iterator[Record]:
     csv.field_size_limit(LONGEST_LINE)
-    runs = (
-        [(first_line, lines)]
-        if spans
-        else ((n, iter([line])) for n, line in enumerate(lines, first_line))
-    )
-    for start, run in runs:
-        for number, fields in split_records(run, separator, start):
-            if fields is None:
-                yield Record(number, {}, "it has a misplaced or unclosed quote")
-            elif len(fields) < len(names) or any(fields[len(names) :]):
-                yield Record(
-                    number, {}, f"it has {len(fields)} field(s), but the header has {len(names)}"
-                )
-            else:
-                pairs = zip(names, fields, strict=False)
-                yield Record(number, dict(pairs))
+    for number, fields in _rows(enumerate(lines, first_line), separator, spans):
+        if fields is None:
+            yield Record(number, {}, "it has a misplaced or unclosed quote")
+        elif len(fields) < len(names) or any(fields[len(names) :]):
+            yield Record(
+                number, {}, f"it has {len(fields)} field(s), but the header has {len(names)}"
+            )
+        else:
+            yield Record(number, dict(zip(names, fields, strict=False)))
+
+
+def _rows(
+    numbered: Iterator[tuple[int, str]], separator: str, spans: bool
+) -> Iterator[tuple[int, list[str] | None]]:
+    """A quote that never closes costs its own line only: those after it are read again."""
+    again: deque[tuple[int, str]] = deque()
+
+    def take() -> tuple[int, str] | None:
+        return again.popleft() if again else next(numbered, None)
+
+    while first := take():
+        rows = list(split_records([first[1]], separator, first[0]))
+        if spans and rows and rows[0][1] is None:
+            held, n_quotes = [first], first[1].count('"')
+            while n_quotes % 2 and len(held) < _MOST_LINES_IN_A_FIELD and (more := take()):
+                held.append(more)
+                n_quotes += more[1].count('"')
+            rows = list(islice(split_records([line for _, line in held], separator, first[0]), 1))
+            if rows[0][1] is None:
+                again.extendleft(reversed(held[1:]))
+        yield from rows
 
 
 def _checked(records: Iterable[Record]) -> Iterator[Record]:

@@ -112,3 +112,18 @@ def test_raw_text_is_hashed():
     fruit, tools, same = model.transform(["Pear, apple", "nail hammer", "apple pear"])[:, 0]
     assert fruit == same
     assert abs(fruit - tools) == pytest.approx(np.sqrt(2))
+
+
+def test_one_outlier_does_not_erase_the_other_components():
+    X = np.random.default_rng(0).normal(size=(600, 6)) * [5, 4, 3, 1, 1, 1]
+    X[200, 5] = 1e9
+    assert_allclose(
+        OnlinePCA(3).fit(X).components_, PCA(3, svd_solver="full").fit(X).components_, atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_a_column_far_from_zero_changes_nothing(storage):
+    X = np.vstack([unit_rows(300, 100), unit_rows(300, 100)[:, ::-1]])
+    far = OnlinePCA(2, drift=True).fit(storage(X + 1e8 * np.eye(1, 100, 50)))
+    assert_allclose(far.components_, OnlinePCA(2, drift=True).fit(X).components_, atol=1e-4)

@@ -225,3 +225,10 @@ def test_experts_sample_sets_and_are_compared_with_the_best_set():
 def test_refusals(model, X, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X)
+
+
+@pytest.mark.parametrize("method", [LossMEG, GainMEG])
+def test_the_bound_still_holds_once_the_budget_is_overspent(method):
+    X = sequences.random_axes(300, 4, 2, random_state=0)
+    model = method(2, budget=1).fit(X)
+    assert model.regret(X) <= model.theoretical_bound_

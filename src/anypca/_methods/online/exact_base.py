@@ -105,7 +105,7 @@ class ExactMethod(OnlineMethod):
 
     @property
     def components_(self) -> Array:  # type: ignore[override]
-        return self._learner.axes[0]
+        return self._learner.axes[0].copy()
 
     @property
     def intercept_(self) -> Array:

@@ -7,9 +7,14 @@ import numpy as np
 
 from anypca._methods.online.exact_base import SLACK, ExactMethod
 from anypca._solvers.online.exact import Rule
+from anypca._solvers.online.sketch import Sketch
 from anypca._types import Array
 
 DEFAULT_HORIZON = 1000
+
+
+class OversizedError(ValueError):
+    """An instance is larger than the rate allows."""
 
 
 class Game(NamedTuple):
@@ -52,6 +57,10 @@ class FixedRateMethod(ExactMethod):
     def _bound_at(self, game: Game, rate: float) -> float:
         """The regret bound for any rate."""
 
+    def _budget_spent(self, total: Sketch) -> float:
+        """At least the best subspace's loss so far."""
+        return total.trace - float(total.values[: self.n_components].sum())
+
     def _game(self, n_columns: int, n_instances: int) -> Game:
         most = self.max_trace or (1 if self.instances == "rows" else n_columns)
         return Game(n_columns, self.n_components, n_instances, most)
@@ -75,7 +84,7 @@ class FixedRateMethod(ExactMethod):
                 what = {"rows": "squared norm", "experts": size.replace("eigenvalue", "loss")}.get(
                     self.instances, size
                 )
-                raise ValueError(
+                raise OversizedError(
                     f"The rate of {type(self).__name__} holds for a {what} of at most "
                     f"{limit:g}, but row {over.argmax()} has {sizes[over][0]:.6g}. "
                     "Scale the data down, or use OnlinePCA."
@@ -91,7 +100,9 @@ class FixedRateMethod(ExactMethod):
         if played.rank == played.n_columns:
             return 0.0
         planned = played._replace(n_instances=self.horizon or DEFAULT_HORIZON)
-        as_planned = self.budget is not None or played.n_instances <= planned.n_instances
+        as_planned = played.n_instances <= planned.n_instances
+        if self.budget is not None:
+            as_planned = self._budget_spent(self._learner.summary) <= self.budget * (1 + 1e-9)
         tuned = (
             self._tuned(planned, self.budget)[1] if as_planned and not self.learning_rate else None
         )

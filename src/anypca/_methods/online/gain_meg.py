@@ -5,6 +5,7 @@ import math
 from anypca._methods.online.fixed_rate import FixedRateMethod, Game
 from anypca._methods.registry import register
 from anypca._solvers.online.capping import cap_gain
+from anypca._solvers.online.sketch import Sketch
 
 
 @register
@@ -53,6 +54,9 @@ class GainMEG(FixedRateMethod):
     def _tuned(self, game: Game, budget: float | None) -> tuple[float, float | None]:
         gain, distance = budget or _most_gain(game), _distance(game)
         return math.log1p(math.sqrt(2 * distance / gain)), math.sqrt(2 * gain * distance)
+
+    def _budget_spent(self, total: Sketch) -> float:
+        return float(total.values[: self.n_components].sum()) + total.dropped
 
     def _bound_at(self, game: Game, rate: float) -> float:
         factor = math.exp(-rate) / -math.expm1(-rate)  # 1 / (e^rate - 1), without overflow

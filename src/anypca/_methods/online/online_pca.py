@@ -122,11 +122,11 @@ class OnlinePCA(OnlineMethod):
 
     @property
     def components_(self) -> Array:  # type: ignore[override]
-        return self._hedge.settled.leader.components
+        return self._hedge.settled.leader.components.copy()
 
     @property
     def intercept_(self) -> Array:
-        return self._hedge.settled.leader.mean
+        return self._hedge.settled.leader.mean.copy()
 
     @property
     def explained_variance_ratio_(self) -> Array:
@@ -159,7 +159,9 @@ class OnlinePCA(OnlineMethod):
         return super()._fitted_state() | {
             "settings": vars(hedge.learners[0].settings),
             "learners": learners,
-            "hedge": {"n_learned": hedge.n_learned, "loss": hedge.loss, "gap": hedge.gap},
+            "hedge": {
+                name: getattr(hedge, name) for name in ("behind", "n_learned", "loss", "gap")
+            },
             "waiting": waiting,
         }
 
@@ -178,4 +180,4 @@ class OnlinePCA(OnlineMethod):
         super()._restore(state)
 
 
-_LEARNER_FIELDS = ("half_life", "mean", "count", "gap", "loss")
+_LEARNER_FIELDS = ("half_life", "mean", "count", "gap")

@@ -33,7 +33,6 @@ class Learner:
     mean: Array
     count: float = 0.0
     gap: float = 0.0  # how far the losses so far exceed the regularised optimum's
-    loss: float = 0.0
 
     @cached_property
     def mixture(self) -> Mixture:
@@ -65,12 +64,11 @@ class Learner:
         )
         possible = self._play(uncut)[1] - self._play(self.sketch.values)[1]
         gap = self.gap + max(0.0, possible - float(self._gains(instance).sum()))
-        loss = self.loss + float(self.losses(rows).sum())
         if self.half_life is not None:
             kept = 2 ** (-n_rows / self.half_life)
             sketch = replace(sketch, values=kept * sketch.values, trace=kept * sketch.trace)
             count, gap = kept * count, kept * gap
-        return Learner(settings, self.half_life, sketch, mean, count, gap, loss)
+        return Learner(settings, self.half_life, sketch, mean, count, gap)
 
     def _play(self, values: Array) -> tuple[Array, float]:
         """The weights for a falling spectrum, and its regularised sum of top values."""

@@ -25,6 +25,7 @@ _RAMP = 8
 @dataclass(frozen=True)
 class Hedge:
     learners: tuple[Learner, ...]  # the first never forgets
+    behind: Array  # each one's loss less the leader's, since a common part would swamp it
     n_learned: int = 0
     loss: float = 0.0
     gap: float = 0.0
@@ -34,7 +35,8 @@ class Hedge:
     def start(cls, settings: Settings, n_columns: int, drift: bool) -> "Hedge":
         finite = [blocks * settings.block_size for blocks in _HALF_LIVES_IN_BLOCKS if drift]
         empty, origin = Sketch.empty(n_columns), np.zeros(n_columns)
-        return cls(tuple(Learner(settings, life, empty, origin) for life in [None, *finite]))
+        learners = tuple(Learner(settings, life, empty, origin) for life in [None, *finite])
+        return cls(learners, np.zeros(len(learners)))
 
     @property
     def n_seen(self) -> int:
@@ -42,7 +44,7 @@ class Hedge:
 
     @cached_property
     def shares(self) -> Array:
-        return self._weigh(self._losses())[0]
+        return self._weigh(self.behind)[0]
 
     @property
     def leader(self) -> Learner:
@@ -77,21 +79,21 @@ class Hedge:
 
     def _learn_block(self) -> "Hedge":
         block = stack_rows(self.waiting)
-        after = Hedge(tuple(learner.learn(block) for learner in self.learners))
-        loss = float(self.shares @ (after._losses() - self._losses()))
-        least = self._weigh(after._losses())[1] - self._weigh(self._losses())[1]
-        return Hedge(
-            after.learners, self.n_seen, self.loss + loss, self.gap + max(0.0, loss - least)
-        )
-
-    def _losses(self) -> Array:
-        return np.array([learner.loss for learner in self.learners])
+        losses = np.array([learner.losses(block).sum() for learner in self.learners])
+        learners = tuple(learner.learn(block) for learner in self.learners)
+        extra = losses - losses.min()
+        extra[extra < 1e-13 * learners[0].sketch.trace] = 0  # rounding must not pick the leader
+        behind = self.behind + extra
+        least = self._weigh(behind)[1] - self._weigh(self.behind)[1]
+        gap = self.gap + max(0.0, float(self.shares @ extra) - least)
+        loss = self.loss + float(self.shares @ losses)
+        return Hedge(learners, behind - behind.min(), self.n_seen, loss, gap)
 
     def _weigh(self, losses: Array) -> tuple[Array, float]:
         """The learners' shares, and the soft minimum of their losses, at the present rate."""
         best, behind = float(losses.min()), losses - losses.min()
-        if len(losses) == 1 or self.gap <= 1e-12 * best:
-            leading = behind <= 1e-12 * best
+        if len(losses) == 1 or not self.gap:
+            leading = behind == 0
             return leading / leading.sum(), best
         scale = self.gap / np.log(len(losses))
         weights = np.exp(-behind / scale)

@@ -18,7 +18,13 @@ class ShiftedRows:
     def of(cls, rows: Any, shift: Array) -> "ShiftedRows":
         if not sparse.issparse(rows):
             return cls(rows - shift, None)
-        return cls(rows, shift if shift.any() else None)
+        if not shift.any():
+            return cls(rows, None)
+        # A column that is far from zero is stored in every row. Shifting it here fills in nothing,
+        # and spares the products a cancellation.
+        full = np.bincount(rows.indices, minlength=len(shift)) == rows.shape[0]
+        values = rows.data - (shift * full)[rows.indices]
+        return cls(sparse.csr_array((values, rows.indices, rows.indptr), rows.shape), shift * ~full)
 
     def times(self, thin: Array) -> Array:
         product = self.matrix @ thin
@@ -43,9 +49,12 @@ class ShiftedRows:
         along = self.matrix @ self.shift
         return gram - along - along[:, None] + self.shift @ self.shift
 
+    def dense(self) -> Array:
+        """For few rows or few columns only."""
+        return dense(self.matrix) - (0 if self.shift is None else self.shift)
+
     def scatter(self) -> Array:
-        """For few columns only."""
-        rows = dense(self.matrix) - (0 if self.shift is None else self.shift)
+        rows = self.dense()
         return rows.T @ rows
 
 

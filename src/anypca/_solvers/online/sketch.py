@@ -36,11 +36,17 @@ class Sketch:
             across = rows.times(self.basis) * roots
             matrix = np.block([[np.diag(self.values), across.T], [across, rows.gram()]])
         every, vectors = np.linalg.eigh(matrix)
-        every, vectors = np.maximum(every[::-1], 0), vectors[:, ::-1]
+        every, vectors, resolution = np.maximum(every[::-1], 0), vectors[:, ::-1], 1e-12
+        # Squaring halves the digits, so an outlier or a huge column would erase the rest.
+        direct = every[:rank][-1] < 1e-8 * every[0]
+        if direct:
+            factor = np.hstack([self.basis * roots, rows.dense().T])
+            vectors, singular, _ = np.linalg.svd(factor, full_matrices=False)
+            every, resolution = singular**2, 1e-22
         floor = every[size] if shrink and len(every) > size else 0.0
-        n_kept = min(size, int((every - floor > 1e-12 * every[0]).sum()))
+        n_kept = min(size, int((every - floor > resolution * every[0]).sum()))
         values, basis = every[:n_kept], np.ascontiguousarray(vectors[:, :n_kept])
-        if not narrow:
+        if not (narrow or direct):
             turn = basis / np.sqrt(values)
             basis = self.basis @ (roots[:, None] * turn[:n_old])
             basis += rows.transposed_times(turn[n_old:])
