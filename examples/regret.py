@@ -112,7 +112,9 @@ def main(path: str = "regret.png") -> None:
         axes.xaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter("")
-        axes.legend(frameon=False, loc="lower right" if axes in panels[:2] else "upper left")
+        axes.legend(frameon=False, loc="upper left")
+    for axes in panels[:2]:
+        axes.set_ylim(top=3 * axes.get_ylim()[1])  # room for the legend
     figure.savefig(path, dpi=90)
     print(f"Wrote {path}")
 

@@ -45,10 +45,12 @@ class Learner:
     def losses(self, rows: Any) -> Array:
         """Each row's expected compression loss, about the mean so far."""
         centred = ShiftedRows.of(rows, self.mean)
-        return np.maximum(centred.squared_norms() - self._gains(centred), 0)
+        return np.maximum(
+            centred.squared_norms() - self._gains(centred.times(self.sketch.basis)), 0
+        )
 
-    def _gains(self, rows: ShiftedRows) -> Array:
-        return rows.times(self.sketch.basis) ** 2 @ self.mixture.weights
+    def _gains(self, inside: Array) -> Array:
+        return inside**2 @ self.mixture.weights
 
     def learn(self, rows: Any) -> "Learner":
         settings, n_rows = self.settings, rows.shape[0]
@@ -59,11 +61,12 @@ class Learner:
             origin = block_mean - np.sqrt(self.count / count) * (block_mean - mean)
             mean = mean + n_rows / count * (block_mean - mean)
         instance = ShiftedRows.of(rows, origin)
+        inside = instance.times(self.sketch.basis)
         sketch, uncut = self.sketch.absorb(
-            instance, settings.sketch_size, settings.rank, settings.shrink
+            instance, inside, settings.sketch_size, settings.rank, settings.shrink
         )
         possible = self._play(uncut)[1] - self._play(self.sketch.values)[1]
-        gap = self.gap + max(0.0, possible - float(self._gains(instance).sum()))
+        gap = self.gap + max(0.0, possible - float(self._gains(inside).sum()))
         if self.half_life is not None:
             kept = 2 ** (-n_rows / self.half_life)
             sketch = replace(sketch, values=kept * sketch.values, trace=kept * sketch.trace)

@@ -92,7 +92,13 @@ class ExactLearner:
             )
         if isinstance(self.total, Sketch):
             row = ShiftedRows(instance[None], None)
-            total = self.total.absorb(row, rule.rank + _SKETCH_MARGIN, rule.rank, shrink=False)[0]
+            total = self.total.absorb(
+                row,
+                row.times(self.total.basis),
+                rule.rank + _SKETCH_MARGIN,
+                rule.rank,
+                shrink=False,
+            )[0]
         else:
             total = self.total + (
                 np.outer(instance, instance) if rule.instances == "rows" else instance

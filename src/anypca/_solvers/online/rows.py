@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg.blas import dger
 
 from anypca._types import Array
 
@@ -36,6 +37,17 @@ class ShiftedRows:
             product -= np.multiply.outer(self.shift, thin.sum(axis=0))
         return product
 
+    def add_transposed_times(self, thin: Array, out: Array) -> None:
+        """In place, in a C-ordered ``out``: at this size a temporary costs as much as a product."""
+        if not sparse.issparse(self.matrix) or not out.size:
+            out += self.transposed_times(thin)
+            return
+        used, columns = np.unique(self.matrix.indices, return_inverse=True)
+        packed = self.matrix.data, columns, self.matrix.indptr
+        out[used] += sparse.csc_array(packed, (len(used), len(thin))) @ thin
+        if self.shift is not None:
+            dger(-1.0, thin.sum(axis=0), self.shift, a=out.T, overwrite_a=True)
+
     def squared_norms(self) -> Array:
         norms = squared_norms(self.matrix)
         if self.shift is None:
@@ -63,4 +75,7 @@ def dense(rows: Any) -> Array:
 
 
 def squared_norms(rows: Any) -> Array:
-    return (rows * rows).sum(axis=1) if sparse.issparse(rows) else np.einsum("ij,ij->i", rows, rows)
+    if not sparse.issparse(rows):
+        return np.einsum("ij,ij->i", rows, rows)
+    owners = np.arange(rows.shape[0]).repeat(np.diff(rows.indptr))
+    return np.bincount(owners, rows.data**2, rows.shape[0]).astype(np.float64)

@@ -9,7 +9,7 @@ from anypca._types import Array
 
 # The Gram route loses orthogonality in proportion to the spread of the values.
 _SAFE_SPREAD = 1e6
-_BLOCKS_BETWEEN_POLISHES = 64
+_BLOCKS_BETWEEN_POLISHES = 256
 
 
 @dataclass(frozen=True)
@@ -25,15 +25,18 @@ class Sketch:
         return cls(np.empty((n_columns, 0)), np.empty(0))
 
     def absorb(
-        self, rows: ShiftedRows, size: int, rank: int, shrink: bool
+        self, rows: ShiftedRows, inside: Array, size: int, rank: int, shrink: bool
     ) -> tuple["Sketch", Array]:
-        """Add the rows' scatter and keep ``size`` pairs. Also returns all values before the cut."""
+        """Add the rows' scatter and keep ``size`` pairs. Also returns all values before the cut.
+
+        ``inside`` is the rows times the basis.
+        """
         n_old, roots = len(self.values), np.sqrt(self.values)
         narrow = len(self.basis) <= n_old + rows.matrix.shape[0]
         if narrow:
             matrix = self.basis * self.values @ self.basis.T + rows.scatter()
         else:
-            across = rows.times(self.basis) * roots
+            across = inside * roots
             matrix = np.block([[np.diag(self.values), across.T], [across, rows.gram()]])
         every, vectors = np.linalg.eigh(matrix)
         every, vectors, resolution = np.maximum(every[::-1], 0), vectors[:, ::-1], 1e-12
@@ -49,7 +52,7 @@ class Sketch:
         if not (narrow or direct):
             turn = basis / np.sqrt(values)
             basis = self.basis @ (roots[:, None] * turn[:n_old])
-            basis += rows.transposed_times(turn[n_old:])
+            rows.add_transposed_times(turn[n_old:], basis)
             due = (self.n_blocks + 1) % _BLOCKS_BETWEEN_POLISHES == 0
             if n_kept and (due or values[0] > _SAFE_SPREAD * values[-1]):
                 basis, singular, _ = np.linalg.svd(basis * np.sqrt(values), full_matrices=False)
