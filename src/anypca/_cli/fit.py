@@ -9,7 +9,7 @@ import typer
 
 from anypca._cli import options
 from anypca._cli.describe import explained_ratios, fit_facts, model_assumptions
-from anypca._cli.settings import build_estimator
+from anypca._cli.settings import build_estimator, default_rank
 from anypca._cli.terminal import collecting_warnings, note, say
 from anypca._data.text import MAX_TERMS, Documents
 from anypca._io.dataset import Dataset, ReadOptions
@@ -86,7 +86,7 @@ def fit(
     )
     if components is None:
         smaller_side = len(dataset.X) if dataset.is_text else min(dataset.X.shape)
-        components = max(1, min(10, smaller_side // 3))
+        components = default_rank(smaller_side)
     defaults = {**command_defaults(dataset, components, seed), "family": family}
     fit_and_report(
         build_estimator(method, defaults, settings or []), X, dataset, data.resolve().name, output

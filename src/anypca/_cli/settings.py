@@ -7,6 +7,7 @@ from anypca._methods.base import Method
 from anypca._methods.registry import METHODS
 from anypca.families._lookup import as_family
 
+DEFAULT_RANK = 10
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
 
 
@@ -29,6 +30,10 @@ def build_estimator(method: str, defaults: dict[str, Any], settings: list[str]) 
         parameters["family"] = _family(parameters["family"])
     estimator.set_params(**parameters)
     return estimator
+
+
+def default_rank(smaller_side: int) -> int:
+    return max(1, min(DEFAULT_RANK, smaller_side // 3))
 
 
 def _literal(text: str) -> Any:

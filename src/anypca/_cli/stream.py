@@ -11,7 +11,7 @@ import typer
 
 from anypca._cli import options
 from anypca._cli.feed import Feed
-from anypca._cli.settings import build_estimator
+from anypca._cli.settings import DEFAULT_RANK, build_estimator, default_rank
 from anypca._cli.stream_run import Position, StreamRun
 from anypca._cli.terminal import note
 from anypca._data.text import HASH_SIZE
@@ -115,7 +115,7 @@ def stream(
         and not any("n_components" in one for one in settings or [])
     ):
         model.set_params(
-            n_components=max(1, min(10, len(columns.numbers) // 3)) if columns.numbers else 10
+            n_components=default_rank(len(columns.numbers)) if columns.numbers else DEFAULT_RANK
         )
     known = Position(**saved.get("position", {})) if skip else Position()
     if resumed is not None:

@@ -1,6 +1,7 @@
 """Deciding which columns of a table are names, labels, text and data."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -40,20 +41,21 @@ def find_column(names: list[str], wanted: str) -> str | None:
     return wanted if wanted in names else alike[0] if len(alike) == 1 else None
 
 
+def required_column(names: list[str], wanted: str | None) -> str | None:
+    """The column that an option names, or None if the option was not given."""
+    found = None if wanted is None else find_column(names, wanted)
+    if wanted is not None and found is None:
+        raise ValueError(f"there is no column {wanted!r}. The columns are {some(names, 12)}.")
+    return found
+
+
 def _assign(
     cells: pd.DataFrame, options: ReadOptions, decimal: str | None, notes: list[str]
 ) -> Dataset:
     names = cells.columns.tolist()
 
-    def named(wanted: str) -> str:
-        if (found := find_column(names, wanted)) is None:
-            raise ValueError(f"there is no column {wanted!r}. The columns are {some(names, 12)}.")
-        return found
-
-    label, text, id_column = (
-        None if wanted is None else named(wanted)
-        for wanted in (options.label, options.text, options.id)
-    )
+    named = partial(required_column, names)
+    label, text, id_column = map(named, (options.label, options.text, options.id))
     if text is None and options.model_text_column is not None:
         text = find_column(names, options.model_text_column)
     taken = {label, text, id_column, *map(named, options.ignore)}

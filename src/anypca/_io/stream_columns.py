@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -15,7 +16,7 @@ from anypca._io.cell_values import (
     plain_number,
     present,
 )
-from anypca._io.column_roles import ID_NAMES, find_column, guess_text, is_day_numbers
+from anypca._io.column_roles import ID_NAMES, guess_text, is_day_numbers, required_column
 from anypca._io.dataset import ReadOptions
 from anypca._io.stream_records import Record
 from anypca._notice import some
@@ -39,14 +40,7 @@ class StreamColumns:
         cells = pd.DataFrame(good, dtype=object).fillna("")
         names = cells.columns.tolist()
 
-        def named(wanted: str | None) -> str | None:
-            found = None if wanted is None else find_column(names, wanted)
-            if wanted is not None and found is None:
-                raise ValueError(
-                    f"there is no column {wanted!r}. The columns are {some(names, 12)}."
-                )
-            return found
-
+        named = partial(required_column, names)
         text, id_column = named(options.text), named(options.id)
         rest = [
             name for name in names if name not in {text, id_column, *map(named, options.ignore)}
