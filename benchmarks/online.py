@@ -8,6 +8,7 @@ import pandas as pd
 from common import data_path, load_counts, timed
 from sklearn.decomposition import PCA, IncrementalPCA
 from sklearn.feature_extraction.text import TfidfTransformer
+from threadpoolctl import threadpool_limits
 
 import anypca
 
@@ -39,7 +40,11 @@ def text() -> None:
     model = anypca.OnlinePCA(10)
     chunks = [X[start : start + 128] for start in range(0, X.shape[0], 128)]
     ours = X.shape[0] / sum(timed(model.partial_fit, chunk)[0] for chunk in chunks)
-    theirs = 2560 / timed(IncrementalPCA(10, batch_size=128).fit, X[:2560])[0]
+    theirs = 0.0
+    for n_threads in (1, None):  # on shared cores the peer is often quicker with one
+        with threadpool_limits(n_threads):
+            seconds = timed(IncrementalPCA(10, batch_size=128).fit, X[:2560])[0]
+        theirs = max(theirs, 2560 / seconds)
     captured = (
         model.transform(X).var(axis=0, ddof=1).sum() / PCA(10).fit(X).explained_variance_.sum()
     )

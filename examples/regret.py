@@ -57,28 +57,27 @@ def adversary_regret(learner: Any, budget: int) -> float:
     return late + (late - early) / 8 * (budget - 16)
 
 
-def against_rank(axes: Axes, budget: int = 1024) -> None:
-    ranks, rates = np.array([2, 4, 8, 16, 32]), np.array([0.7, 1, 1.4]) / np.sqrt(budget)
-    regrets = {
-        "GD": [
-            min(
-                adversary_regret(OnlineGD(k, learning_rate=rate, instances="experts"), budget)
-                for rate in rates
-            )
-            for k in ranks
-        ],
-        "Loss MEG": [
-            adversary_regret(LossMEG(k, budget=budget, instances="experts"), budget) for k in ranks
-        ],
-    }
-    for name, values in regrets.items():
-        exponent = np.polyfit(np.log(ranks), np.log(values), 1)[0]
-        axes.plot(
-            ranks, values, "o-", color=COLOURS[name], label=f"{name}: grows as k^{exponent:.2f}"
+def against_adversary(axes: Axes, ranks: Any, budgets: Any) -> None:
+    """One of the two is an array, which goes on the horizontal axis."""
+    symbol, label, steps = (
+        ("k", "Components k", ranks) if np.ndim(ranks) else ("B", "Budget B", budgets)
+    )
+    held = f"B = {budgets}" if np.ndim(ranks) else f"k = {ranks}"
+    regrets: dict[str, list[float]] = {"GD": [], "Loss MEG": []}
+    for k, budget in np.broadcast(ranks, budgets):
+        rates = np.array([0.7, 1, 1.4]) / np.sqrt(budget)
+        descents = [OnlineGD(k, learning_rate=rate, instances="experts") for rate in rates]
+        regrets["GD"].append(min(adversary_regret(one, budget) for one in descents))
+        regrets["Loss MEG"].append(
+            adversary_regret(LossMEG(k, budget=budget, instances="experts"), budget)
         )
-    axes.plot(ranks, ranks * np.sqrt(budget), ":", color=COLOURS["GD"], label="k sqrt(B)")
-    axes.plot(ranks, np.sqrt(ranks * budget), ":", color=COLOURS["Loss MEG"], label="sqrt(k B)")
-    axes.set(title=f"Theorem 2.2's adversary (B = {budget}, n = 2k)", xlabel="Components k")
+    for name, values in regrets.items():
+        exponent = np.polyfit(np.log(steps), np.log(values), 1)[0]
+        growth = f"{name}: grows as {symbol}^{exponent:.2f}"
+        axes.plot(steps, values, "o-", color=COLOURS[name], label=growth)
+    axes.plot(steps, ranks * np.sqrt(budgets), ":", color=COLOURS["GD"], label="k sqrt(B)")
+    axes.plot(steps, np.sqrt(ranks * budgets), ":", color=COLOURS["Loss MEG"], label="sqrt(k B)")
+    axes.set(title=f"Theorem 2.2's adversary ({held}, n = 2k)", xlabel=label)
 
 
 def lazy_descent(axes: Axes, budget: int = 512) -> None:
@@ -99,14 +98,14 @@ def lazy_descent(axes: Axes, budget: int = 512) -> None:
 
 
 def main(path: str = "regret.png") -> None:
-    figure = Figure((11, 8.5), layout="constrained")
-    panels = figure.subplots(
-        2, 2, subplot_kw={"xscale": "log", "yscale": "log", "ylabel": "Regret"}
-    ).ravel()
+    figure = Figure((11, 12), layout="constrained")
+    scales = {"xscale": "log", "yscale": "log", "ylabel": "Regret"}
+    panels = list(figure.subplot_mosaic("AB;CD;EE", subplot_kw=scales).values())
     against_horizon(panels[0], "Sparse instances", 32, 4, dense=False)
     against_horizon(panels[1], "Dense instances", 32, 2, dense=True)
-    against_rank(panels[2])
-    lazy_descent(panels[3])
+    against_adversary(panels[2], np.array([2, 4, 8, 16, 32]), 1024)
+    against_adversary(panels[3], 8, np.array([256, 1024, 4096, 16384]))
+    lazy_descent(panels[4])
     for axes in panels:
         axes.set_xscale("log", base=2)
         axes.xaxis.set_major_formatter("{x:g}")

@@ -183,3 +183,10 @@ def test_only_the_faulty_line_is_lost(command, tmp_path, content, arguments, n_r
     _, output, errors = command("stream", "input", "-k", 1, *arguments)
     assert "Skipped line 4: " in errors
     assert len(output.splitlines()) == 1 + n_rows
+
+
+def test_a_key_that_appears_late_is_mentioned_once(command, tmp_path):
+    rows = [{"a": i % 7, "b": i % 3} | ({"late": i} if i >= 300 else {}) for i in range(305)]
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    status, _, errors = command("stream", tmp_path / "rows.jsonl", "-k", "1")
+    assert (status, errors.count("Line 301 brings 'late'"), errors.count("brings")) == (0, 1, 1)

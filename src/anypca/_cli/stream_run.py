@@ -13,14 +13,14 @@ import numpy as np
 
 from anypca._cli.terminal import note, plain
 from anypca._data.cells import as_cells
-from anypca._data.columns import CellError
+from anypca._data.errors import RowError
 from anypca._data.source import Source
 from anypca._data.text import Documents
 from anypca._io.stream_columns import StreamColumns
 from anypca._io.stream_records import Record
 from anypca._io.write import as_text, component_names
 from anypca._methods.online.base import OnlineMethod
-from anypca._methods.online.fixed_rate import OversizedError
+from anypca._notice import some
 from anypca._types import Array
 
 _SECONDS_BETWEEN_CHECKPOINTS = 1.0
@@ -61,6 +61,7 @@ class StreamRun:
         self._checkpoint, self._hash_size = checkpoint, hash_size
         self._position, self._saved = Position(), known.n_records
         self._next_checkpoint = 0.0
+        self._column_names, self._mentioned_new_columns = set(columns.names), False
         self._writer = csv.writer(sys.stdout, lineterminator="\n")
         self.n_bad = 0
         self.output_closed = False
@@ -82,6 +83,7 @@ class StreamRun:
                     self._reject(record, str(error))
             position.advance(value)
             if is_new and value is not None:
+                self._mention_new_columns(record)
                 good.append((record, value))
             elif position.n_records == self._known.n_records and position != self._known:
                 raise self.other_input_error()
@@ -96,6 +98,14 @@ class StreamRun:
             f"{self._checkpoint} holds. "
             "Pass --no-skip if these are further rows, or use a new checkpoint."
         )
+
+    def _mention_new_columns(self, record: Record) -> None:
+        """Once only: a stream may bring new keys without end."""
+        if self._mentioned_new_columns:
+            return
+        if new := [name for name in record.cells if name not in self._column_names]:
+            self._mentioned_new_columns = True
+            note(f"Line {record.line} brings {some(new)}. Columns that appear later are not used.")
 
     def _reject(self, record: Record, reason: str) -> None:
         self.n_bad += 1
@@ -118,18 +128,13 @@ class StreamRun:
                 afresh=not fitted,
                 observe=lambda loss, scores: results.append(np.column_stack([scores, loss])),
             )
-        except (CellError, OversizedError) as error:
+        except RowError as error:
             # The learner refused one row and is unchanged, so the rows around it go in without it.
             if len(rows) > 1:
                 for row in rows:
                     self._learn([row])
             else:
-                reason = (
-                    error.describe("it")
-                    if isinstance(error, CellError)
-                    else str(error).replace("row 0", "it")
-                )
-                self._reject(rows[0][0], reason)
+                self._reject(rows[0][0], error.describe("it"))
             return
         lines: list[list[str]] = []
         for (record, _), result in zip(rows, np.vstack(results).tolist(), strict=True):

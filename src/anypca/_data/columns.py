@@ -14,26 +14,13 @@ from scipy import sparse
 
 from anypca._data.cells import Cells, SparseCells
 from anypca._data.choose_family import Group, choose_families, settle
+from anypca._data.errors import CellError
 from anypca._data.levels import find_levels, indicators, level_codes
 from anypca._data.source import Source
 from anypca._data.table import Block, Table
 from anypca._notice import notify
 from anypca._types import Array
 from anypca.families import Categorical, Family, Gaussian, NegativeBinomial
-
-
-class CellError(ValueError):
-    """One cell breaks a rule. A reader of files can restate where it is."""
-
-    def __init__(self, rule: str, row: int, column: int, name: Any, value: str) -> None:
-        super().__init__(rule, row, column, name, value)
-        self.rule, self.row, self.column, self.name, self.value = rule, row, column, name, value
-
-    def describe(self, place: str) -> str:
-        return f"{self.rule}, but {place} holds {self.value}."
-
-    def __str__(self) -> str:
-        return self.describe(f"row {self.row}, column {self.name!r}")
 
 
 @dataclass(frozen=True)

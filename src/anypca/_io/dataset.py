@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from anypca._data.columns import CellError
+from anypca._data.errors import CellError
 
 
 @dataclass(frozen=True)

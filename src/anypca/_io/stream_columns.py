@@ -28,7 +28,7 @@ class StreamColumns:
     text: str | None
     id: str | None
     decimal: str | None  # None while no number has shown which mark it is
-    n_fields: int
+    names: list[str]  # of all columns, used or not
 
     @classmethod
     def choose(
@@ -67,15 +67,15 @@ class StreamColumns:
             notes.append(f"Not used: {some(unused)}.")
         if decimal is None and re.search("[.,]", "".join(cells[numbers].to_numpy().ravel())):
             decimal = find_decimal_mark(cells[numbers])
-        return cls(numbers, text, id_column, decimal, len(names))
+        return cls(numbers, text, id_column, decimal, names)
 
     def value(self, record: Record) -> Any:
         """The record's document or numbers. Raises ValueError with what is wrong."""
         if record.fault:
             raise ValueError(record.fault)
-        if f"column_{self.n_fields + 1}" in record.cells:
+        if f"column_{len(self.names) + 1}" in record.cells:
             raise ValueError(
-                f"it has {len(record.cells)} values, and the first row has {self.n_fields}"
+                f"it has {len(record.cells)} values, and the first row has {len(self.names)}"
             )
         try:
             if self.text is not None:

@@ -127,3 +127,27 @@ def test_a_column_far_from_zero_changes_nothing(storage):
     X = np.vstack([unit_rows(300, 100), unit_rows(300, 100)[:, ::-1]])
     far = OnlinePCA(2, drift=True).fit(storage(X + 1e8 * np.eye(1, 100, 50)))
     assert_allclose(far.components_, OnlinePCA(2, drift=True).fit(X).components_, atol=1e-4)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_a_long_wide_stream_equals_truncated_svds_of_the_stacked_rows(storage):
+    """Most of these blocks change only the sketch's turn, and some fold it into the frame."""
+    X = unit_rows(700, 150) * (np.random.default_rng(0).random((700, 150)) < 0.3)
+    X[400:] = 3 * X[400:, ::-1]
+    factor = np.empty((0, 150))
+    for row in X:
+        _, singular, axes = np.linalg.svd(np.vstack([factor, row]), full_matrices=False)
+        factor = (singular[:, None] * axes)[:8]
+    model = OnlinePCA(3, center=False, block_size=1, sketch_size=8).fit(storage(X))
+    assert_allclose(np.abs(model.components_ @ axes[:3].T), np.eye(3), atol=1e-9)
+
+
+def test_each_row_is_charged_its_distance_from_the_mixture_about_the_earlier_mean():
+    X = 2 + unit_rows(60, 60)
+    model, expected = OnlinePCA(3, block_size=2).fit(X), 0.0
+    before = model.cumulative_loss_
+    for block in np.split(3 + unit_rows(20, 60, 1), 10):
+        centred = block - model.intercept_
+        expected += (centred * (centred - centred @ model.mean_projection())).sum()
+        model.partial_fit(block)
+    assert model.cumulative_loss_ - before == pytest.approx(expected)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from anypca._data.columns import CellError
+from anypca._data.errors import CellError
 from anypca._data.source import Source
 from anypca._data.text import Documents, Hashing, is_text
 from anypca._methods.base import Method

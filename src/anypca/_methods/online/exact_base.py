@@ -132,7 +132,7 @@ class ExactMethod(OnlineMethod):
         return super()._fitted_state() | {
             "rule": vars(learner.rule),
             "spectrum": vars(learner.spectrum),
-            "total": vars(learner.total) if isinstance(learner.total, Sketch) else learner.total,
+            "total": learner.total.state() if isinstance(learner.total, Sketch) else learner.total,
             "n_seen": learner.n_seen,
             "loss": learner.loss,
         }

@@ -5,16 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from anypca._data.errors import RowError
 from anypca._methods.online.exact_base import SLACK, ExactMethod
 from anypca._solvers.online.exact import Rule
 from anypca._solvers.online.sketch import Sketch
 from anypca._types import Array
 
 DEFAULT_HORIZON = 1000
-
-
-class OversizedError(ValueError):
-    """An instance is larger than the rate allows."""
 
 
 class Game(NamedTuple):
@@ -84,10 +81,10 @@ class FixedRateMethod(ExactMethod):
                 what = {"rows": "squared norm", "experts": size.replace("eigenvalue", "loss")}.get(
                     self.instances, size
                 )
-                raise OversizedError(
-                    f"The rate of {type(self).__name__} holds for a {what} of at most "
-                    f"{limit:g}, but row {over.argmax()} has {sizes[over][0]:.6g}. "
-                    "Scale the data down, or use OnlinePCA."
+                raise RowError(
+                    f"The rate of {type(self).__name__} holds for a {what} of at most {limit:g}",
+                    int(over.argmax()),
+                    f"has {sizes[over][0]:.6g}. Scale the data down, or use OnlinePCA",
                 )
 
     @property

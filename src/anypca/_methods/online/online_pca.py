@@ -153,7 +153,7 @@ class OnlinePCA(OnlineMethod):
         if sparse.issparse(waiting):
             waiting = waiting.data, waiting.indices, waiting.indptr  # type: ignore[union-attr]
         learners = [
-            {"sketch": vars(one.sketch), **{name: getattr(one, name) for name in _LEARNER_FIELDS}}
+            {"sketch": one.sketch.state(), **{name: getattr(one, name) for name in _LEARNER_FIELDS}}
             for one in hedge.learners
         ]
         return super()._fitted_state() | {

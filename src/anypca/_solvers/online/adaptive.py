@@ -36,42 +36,52 @@ class Learner:
 
     @cached_property
     def mixture(self) -> Mixture:
-        return Mixture(self.sketch.basis, self._play(self.sketch.values)[0])
+        return Mixture(self.sketch.basis, self._played[0])
+
+    @cached_property
+    def _played(self) -> tuple[Array, float]:
+        return self._play(self.sketch.values)
 
     @cached_property
     def components(self) -> Array:
-        return as_components(self.sketch.basis[:, : self.settings.rank].T, self.settings.rank)
+        return as_components(self.sketch.leading(self.settings.rank).T, self.settings.rank)
 
     def losses(self, rows: Any) -> Array:
         """Each row's expected compression loss, about the mean so far."""
         centred = ShiftedRows.of(rows, self.mean)
         return np.maximum(
-            centred.squared_norms() - self._gains(centred.times(self.sketch.basis)), 0
+            centred.squared_norms() - self._gains(self.sketch.coordinates(centred)), 0
         )
 
     def _gains(self, inside: Array) -> Array:
-        return inside**2 @ self.mixture.weights
+        return inside**2 @ self._played[0]
 
-    def learn(self, rows: Any) -> "Learner":
+    def learn(self, rows: Any) -> tuple["Learner", float]:
+        """Also returns the sum of `losses`, which the same products give."""
         settings, n_rows = self.settings, rows.shape[0]
         count, mean, origin = self.count + n_rows, self.mean, self.mean
         if settings.center:
             block_mean = rows.sum(axis=0) / n_rows
+            step, earlier_share = block_mean - mean, self.count / count
             # About this point, the blocks' scatters add up to exactly the centred scatter.
-            origin = block_mean - np.sqrt(self.count / count) * (block_mean - mean)
-            mean = mean + n_rows / count * (block_mean - mean)
+            origin = block_mean - np.sqrt(earlier_share) * step
+            mean = mean + n_rows / count * step
         instance = ShiftedRows.of(rows, origin)
-        inside = instance.times(self.sketch.basis)
+        inside = self.sketch.coordinates(instance)
+        gain = float(self._gains(inside).sum())
+        loss = instance.sum_of_squares - gain
+        if settings.center:  # the rows were played about the old mean, not about the origin
+            step_gain = self._gains(inside.mean(axis=0)) / (earlier_share or 1)
+            loss += n_rows**2 / count * float(step @ step - step_gain)
         sketch, uncut = self.sketch.absorb(
             instance, inside, settings.sketch_size, settings.rank, settings.shrink
         )
-        possible = self._play(uncut)[1] - self._play(self.sketch.values)[1]
-        gap = self.gap + max(0.0, possible - float(self._gains(inside).sum()))
+        gap = self.gap + max(0.0, self._play(uncut)[1] - self._played[1] - gain)
         if self.half_life is not None:
             kept = 2 ** (-n_rows / self.half_life)
             sketch = replace(sketch, values=kept * sketch.values, trace=kept * sketch.trace)
             count, gap = kept * count, kept * gap
-        return Learner(settings, self.half_life, sketch, mean, count, gap)
+        return Learner(settings, self.half_life, sketch, mean, count, gap), max(loss, 0)
 
     def _play(self, values: Array) -> tuple[Array, float]:
         """The weights for a falling spectrum, and its regularised sum of top values."""

@@ -94,7 +94,7 @@ class ExactLearner:
             row = ShiftedRows(instance[None], None)
             total = self.total.absorb(
                 row,
-                row.times(self.total.basis),
+                self.total.coordinates(row),
                 rule.rank + _SKETCH_MARGIN,
                 rule.rank,
                 shrink=False,
@@ -117,9 +117,10 @@ class ExactLearner:
         if isinstance(self.total, Sketch):
             return self.total
         if self.total.ndim == 1:
-            return Sketch(np.empty((0, 0)), np.sort(self.total)[::-1], float(self.total.sum()))
+            none = np.empty((0, 0))
+            return Sketch(none, none, np.sort(self.total)[::-1], float(self.total.sum()))
         values, basis = np.linalg.eigh(self.total)
-        return Sketch(basis[:, ::-1], values[::-1], float(values.sum()))
+        return Sketch(basis[:, ::-1], np.eye(len(values)), values[::-1], float(values.sum()))
 
     @cached_property
     def axes(self) -> tuple[Array, Array]:

@@ -79,8 +79,8 @@ class Hedge:
 
     def _learn_block(self) -> "Hedge":
         block = stack_rows(self.waiting)
-        losses = np.array([learner.losses(block).sum() for learner in self.learners])
-        learners = tuple(learner.learn(block) for learner in self.learners)
+        learners, own_losses = zip(*(one.learn(block) for one in self.learners), strict=True)
+        losses = np.array(own_losses)
         extra = losses - losses.min()
         extra[extra < 1e-13 * learners[0].sketch.trace] = 0  # rounding must not pick the leader
         behind = self.behind + extra

@@ -24,7 +24,9 @@ def least_loss(X: Any, rank: int, center: bool) -> float:
     if not (trace := float(rows.squared_norms().sum())):
         return 0.0
     operator = LinearOperator(
-        (n_columns, n_columns), lambda v: rows.transposed_times(rows.times(v)), dtype=float
+        (n_columns, n_columns),
+        lambda v: rows.transposed_times(rows.times(v.reshape(-1, 1))),
+        dtype=float,
     )
     start = np.random.default_rng(0).standard_normal(n_columns)
     return trace - float(

@@ -1,6 +1,7 @@
 """Rows less a common vector, without making sparse rows dense."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,20 +34,14 @@ class ShiftedRows:
 
     def transposed_times(self, thin: Array) -> Array:
         product = self.matrix.T @ thin
-        if self.shift is not None:
-            product -= np.multiply.outer(self.shift, thin.sum(axis=0))
-        return product
+        if self.shift is None or not product.size:
+            return product
+        # In place: at this size a temporary costs as much as the product.
+        return dger(-1.0, thin.sum(axis=0), self.shift, a=product.T, overwrite_a=True).T
 
-    def add_transposed_times(self, thin: Array, out: Array) -> None:
-        """In place, in a C-ordered ``out``: at this size a temporary costs as much as a product."""
-        if not sparse.issparse(self.matrix) or not out.size:
-            out += self.transposed_times(thin)
-            return
-        used, columns = np.unique(self.matrix.indices, return_inverse=True)
-        packed = self.matrix.data, columns, self.matrix.indptr
-        out[used] += sparse.csc_array(packed, (len(used), len(thin))) @ thin
-        if self.shift is not None:
-            dger(-1.0, thin.sum(axis=0), self.shift, a=out.T, overwrite_a=True)
+    @cached_property
+    def sum_of_squares(self) -> float:
+        return float(self.squared_norms().sum())
 
     def squared_norms(self) -> Array:
         norms = squared_norms(self.matrix)
