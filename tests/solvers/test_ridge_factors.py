@@ -76,8 +76,10 @@ def test_moment_blocks_are_exact_where_rows_share_their_curvature(intercept):
     design = random.normal(size=(40, 3)) @ random.normal(size=(3, 3)) + 1
     design = np.column_stack([design, np.ones(40)]) if intercept else design
     curvature = np.outer(random.uniform(1, 3, 5), random.uniform(1, 3, 40))
-    blocks, targets = MomentBlocks(design, 3, 0.0), random.normal(size=(5, design.shape[1]))
-    solve = blocks.solver(curvature @ blocks.thin, np.ones(5), curvature.sum(axis=0)[:, None])
+    blocks, targets = MomentBlocks(design, 3), random.normal(size=(5, design.shape[1]))
+    solve = blocks.solver(
+        curvature @ blocks.thin, np.zeros(3), np.ones(5), curvature.sum(axis=0)[:, None]
+    )
     expected = [
         np.linalg.solve(design.T * row @ design, b)
         for row, b in zip(curvature, targets, strict=True)

@@ -1,7 +1,8 @@
 """A dense or sparse matrix, read a chunk of rows at a time and never copied whole."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -14,6 +15,24 @@ from anypca._types import Array
 CellFunction = Callable[[Array, Array], Array]
 
 _ALL = slice(None)
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    """A function of the cells: runs of rows, each less a background that is common to a column."""
+
+    parts: Iterable[tuple[slice, Any]]
+    background: Array
+
+    def times(self, thin: Array) -> Array:
+        return np.concatenate([part @ thin for _, part in self.parts]) + self.background @ thin
+
+    def transposed_times(self, thin: Array) -> Array:
+        product, total = np.zeros((len(self.background), thin.shape[1])), np.zeros(thin.shape[1])
+        for rows, part in self.parts:
+            product += part.T @ thin[rows]
+            total += thin[rows].sum(axis=0)
+        return product + np.outer(self.background, total)
 
 
 class Cells(ABC):
@@ -34,17 +53,14 @@ class Cells(ABC):
             return self
         return type(self)(self.matrix[:, columns])
 
-    def times(self, function: CellFunction, thin: Array, rows: slice = _ALL) -> Array:
+    def evaluated(self, function: CellFunction, rows: slice = _ALL) -> Evaluated:
+        """For one product, which evaluates the function a run of rows at a time."""
         background = self._background(function)
-        parts = [part @ thin for _, part in self._apply(function, background, rows)]
-        return np.concatenate(parts) + background @ thin
+        return Evaluated(self._apply(function, background, rows), background)
 
-    def transposed_times(self, function: CellFunction, thin: Array, rows: slice = _ALL) -> Array:
-        background = self._background(function)
-        product = np.multiply.outer(background, thin[rows].sum(axis=0))
-        for chunk, part in self._apply(function, background, rows):
-            product += part.T @ thin[chunk]
-        return product
+    @abstractmethod
+    def missing(self) -> tuple[Array, Array]:
+        """The rows and columns of the missing cells."""
 
     def margins(
         self, function: CellFunction, row_weights: Array, column_weights: Array | None = None
@@ -114,6 +130,13 @@ class DenseCells(Cells):
                 return chunk.start + int(row), int(column), float(values[row, column])
         return None
 
+    def missing(self) -> tuple[Array, Array]:
+        found = [
+            np.argwhere(np.isnan(part)) + np.array([rows.start, 0]) for rows, part in self._chunks()
+        ]
+        rows, columns = np.concatenate(found).T
+        return rows, columns
+
     def largest(self) -> float:
         return max(np.fmax.reduce(part, axis=None, initial=-np.inf) for _, part in self._chunks())
 
@@ -172,6 +195,11 @@ class SparseCells(Cells):
             return None
         column = int(zero_passes.argmax())
         return int((self.matrix[:, [column]].toarray() == 0).argmax()), column, 0.0
+
+    def missing(self) -> tuple[Array, Array]:
+        places = np.flatnonzero(np.isnan(self.matrix.data))
+        rows = np.searchsorted(self.matrix.indptr, places, side="right") - 1
+        return rows, self.matrix.indices[places]
 
     def largest(self) -> float:
         has_zero = self.matrix.nnz < self.shape[0] * self.shape[1]

@@ -55,7 +55,7 @@ class Design:
         offset: Any,
         covariates: Any,
     ) -> "Design":
-        observed = table.margins(lambda _, x: np.ones(x.shape), weights)[1]
+        observed = table.observed(weights)
         seen = observed > 1e-12 * weights.sum()
         means = table.margins(lambda _, x: x, weights)[1] / np.where(seen, observed, 1)
         free = seen.copy()
@@ -125,16 +125,14 @@ class Design:
         return self.rows(self.columns.table(source), offset, covariates)
 
     def rows(self, table: Table, offset: Any, covariates: Any) -> Rows:
-        size, ones = self.size_factor, np.ones(table.shape[0])
-        link, cell_offset = self.link(len(ones), offset, covariates)
+        size, n_rows = self.size_factor, table.shape[0]
+        link, cell_offset = self.link(n_rows, offset, covariates)
         log_totals, informative = size.log_totals(table)
         unsized = self.free_columns & (size.shares == 0)
         if unsized.any() or not size.shares.any():
-            seen = (
-                table.margins(lambda _, x: np.ones(x.shape), ones, unsized.astype(float))[0] > 0.5
-            )
+            seen = table.observed_in_rows(unsized.astype(float)) > 0.5
             informative = seen | informative if size.shares.any() else seen
-        table, intercepts = replace(table, cell_offset=cell_offset), np.empty((len(ones), 0))
+        table, intercepts = replace(table, cell_offset=cell_offset), np.empty((n_rows, 0))
         if size.kind == "total":
             offset_rows = np.column_stack([link.offset_rows, log_totals])
             offset_columns = np.column_stack([link.offset_columns, size.columns])

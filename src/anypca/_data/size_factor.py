@@ -36,7 +36,7 @@ class SizeFactor:
         if not self.shares.any():
             return 0 * ones, ones > 0
         totals = table.margins(lambda _, x: x, ones, self.columns)[0]
-        seen = table.margins(lambda _, x: np.ones(x.shape), ones, self.shares)[0]
+        seen = table.observed_in_rows(self.shares)
         logs = np.where(seen > 1e-12, -LINK_BOUND, self.typical_log_total)
         positive = totals > 0
         logs[positive] = np.log(totals[positive] / np.maximum(seen[positive], 1e-12))

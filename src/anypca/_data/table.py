@@ -62,3 +62,14 @@ class Table:
             )
             row_sums += rows
         return row_sums, column_sums
+
+    def observed(self, row_weights: Array) -> Array:
+        """Each column's total weight of observed cells."""
+        return self.margins(_ones, row_weights)[1]
+
+    def observed_in_rows(self, column_weights: Array) -> Array:
+        return self.margins(_ones, np.ones(self.shape[0]), column_weights)[0]
+
+
+def _ones(_family: Family, values: Array) -> Array:
+    return np.ones(values.shape)

@@ -23,6 +23,10 @@ from anypca._storage.model_file import write_model
 from anypca._types import Array, Data
 
 
+class ZeroComponentsWarning(UserWarning):
+    """Some components are zero."""
+
+
 class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
     """The base of all estimators."""
 
@@ -54,7 +58,8 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     def _learn_input(self, X: Data, least_rows: int = 2) -> Source:
         self._vocabulary = None
         if is_text(X):
-            self._vocabulary, X = Vocabulary.learn(X)
+            self._vocabulary, counts = Vocabulary.learn(X)
+            X = self._from_word_counts(counts)
         source = self._checked(X, reset=True, least_rows=least_rows)
         self._input_names = source.names
         return source
@@ -64,8 +69,11 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
         if is_text(X):
             if self._vocabulary is None:
                 raise ValueError("The model was not fitted on raw text, so it cannot take any.")
-            X = self._vocabulary.count(X)
+            X = self._from_word_counts(self._vocabulary.count(X))
         return self._checked(X, reset=False)
+
+    def _from_word_counts(self, counts: Source) -> Source:
+        return counts
 
     def _checked(self, X: Data, *, reset: bool, least_rows: int = 1) -> Source:
         source = as_source(X, least_rows=least_rows)
@@ -114,7 +122,8 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
         if surplus := int((~self.components_.any(axis=1)).sum()):
             notify(
                 f"{surplus} of the {len(self.components_)} components are zero: the data support "
-                f"no more{condition}."
+                f"no more{condition}.",
+                ZeroComponentsWarning,
             )
 
     def top_features(

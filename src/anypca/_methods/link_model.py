@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ from scipy.special import logsumexp
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from anypca._data.cells import as_cells
 from anypca._data.design import Design, Rows
 from anypca._data.link import Link
-from anypca._data.source import check_weights
+from anypca._data.source import Source, check_weights
 from anypca._data.table import Table
 from anypca._methods.base import Method
 from anypca._notice import notify, some
@@ -25,7 +27,6 @@ from anypca.families import Family, Multinomial
 class LinkModel(Method):
     """link = offset + size factor + intercept + covariates' effect + scores @ components."""
 
-    family: Any
     n_jobs: int | None
     intercept_: Array
     covariate_coefficients_: Array
@@ -39,13 +40,23 @@ class LinkModel(Method):
         return tags
 
     @abstractmethod
-    def _row_parameters(self, sweep: Sweep, rows: Rows) -> Array:
-        """Each row's scores, then its free intercept if it has one."""
+    def _row_parameters(self, sweep: Sweep, rows: Rows, start: Array | None = None) -> Array:
+        """Each row's scores, then its free intercept if it has one. ``start`` only saves time."""
+
+    def _family_choice(self) -> Any:
+        return self.get_params(deep=False)["family"]
+
+    def _from_word_counts(self, counts: Source) -> Source:
+        """A family of yes/no answers asks whether each word occurs."""
+        choice = self._family_choice()
+        if str(choice).lower() not in ("bernoulli", "probit"):
+            return counts
+        return replace(counts, cells=as_cells(counts.cells.matrix.sign()))
 
     def _set_design(self, design: Design) -> None:
         self._design, self.size_factor_ = design, design.size_factor.kind
         groups = design.columns.groups
-        alone = len(groups) == 1 and not isinstance(self.family, Mapping)
+        alone = len(groups) == 1 and not isinstance(self._family_choice(), Mapping)
         self.family_: Family | dict[Any, Family] = (
             groups[0][0] if alone else design.columns.by_column(self._names())
         )

@@ -1,7 +1,7 @@
 """Checks of the parameters that methods share. One name has one rule in every class."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -20,12 +20,24 @@ def _is_among(*choices: Any) -> Callable[[Any], bool]:
     return lambda value: isinstance(value, str | None) and value in choices
 
 
+def _is_positive(value: Any) -> bool:
+    return _is_amount(value) and value > 0
+
+
+def _one_or_more(accepts: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    def accepts_each(value: Any) -> bool:
+        several = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim)
+        return len(value) > 0 and all(map(accepts, value)) if several else accepts(value)
+
+    return accepts_each
+
+
 Rule = tuple[str, Callable[[Any], bool]]
 
 _SWITCH: Rule = "True or False", lambda x: isinstance(x, bool | np.bool_)
 _OPTIONAL_AMOUNT: Rule = (
     "None or a number above 0",
-    lambda x: x is None or (_is_amount(x) and x > 0),
+    lambda x: x is None or _is_positive(x),
 )
 _OPTIONAL_COUNT: Rule = "None or a whole number of 1 or more", lambda x: x is None or _is_count(x)
 _AUTO_OR_COUNT: Rule = (
@@ -35,14 +47,30 @@ _AUTO_OR_COUNT: Rule = (
 
 _RULES: dict[str, Rule] = {
     "n_components": ("a whole number of 1 or more", _is_count),
-    "alpha": ("a number of 0 or more", _is_amount),
+    **dict.fromkeys(("alpha", "link_ridge"), ("a number of 0 or more", _is_amount)),
+    "n_nonzero": (
+        "None, or a whole number of 1 or more, or one per component",
+        lambda x: x is None or _one_or_more(_is_count)(x),
+    ),
+    "sparsity": (
+        "None, or a number of 0 or more, or one per component",
+        lambda x: x is None or _one_or_more(_is_amount)(x),
+    ),
+    "penalty": ("'l1', 'scad', 'l1+scad' or 'l0'", _is_among("l1", "scad", "l1+scad", "l0")),
+    "scad_knot": ("a number above 0", _is_positive),
+    "l1_ratio": ("a number from 0 to 1", lambda x: _is_amount(x) and x <= 1),
+    "saturation": (
+        "a number above 0, a sequence of them or 'auto'",
+        lambda x: _is_among("auto")(x) or _one_or_more(_is_positive)(x),
+    ),
+    "link": ("'logit' or 'probit'", _is_among("logit", "probit")),
     "size_factor": ("'auto', 'total', 'fit' or None", _is_among("auto", "total", "fit", None)),
     "rotation": ("None or 'varimax'", _is_among(None, "varimax")),
     **dict.fromkeys(("n_init", "block_size"), _AUTO_OR_COUNT),
     "max_iter": ("a whole number of 1 or more", _is_count),
     "tol": ("'auto' or a number of 0 or more", lambda x: _is_among("auto")(x) or _is_amount(x)),
     "max_time": ("None or a number of seconds", lambda x: x is None or _is_amount(x)),
-    **dict.fromkeys(("warm_start", "center", "drift", "shrink", "lazy"), _SWITCH),
+    **dict.fromkeys(("warm_start", "center", "drift", "shrink", "lazy", "corrected"), _SWITCH),
     **dict.fromkeys(("learning_rate", "budget", "max_trace"), _OPTIONAL_AMOUNT),
     **dict.fromkeys(("horizon", "sketch_size"), _OPTIONAL_COUNT),
     "instances": ("'rows', 'matrices' or 'experts'", _is_among("rows", "matrices", "experts")),
@@ -55,8 +83,10 @@ _RULES: dict[str, Rule] = {
 }
 
 
-def check_parameters(parameters: Mapping[str, Any]) -> None:
+def check_parameters(parameters: Mapping[str, Any], optional: Collection[str] = ()) -> None:
     for name, (wanted, accepts) in _RULES.items():
+        if name in optional and parameters[name] is None:
+            continue
         if name in parameters and not accepts(parameters[name]):
             raise ValueError(f"{name} must be {wanted}; got {parameters[name]!r}.")
 

@@ -75,11 +75,13 @@ def _balancing_matrix(scores_gram: Array, loadings_gram: Array) -> Array:
     floor = 1e-7 * (np.trace(scores_gram) + np.trace(loadings_gram)) * np.eye(len(scores_gram))
     if not floor.any():
         return np.eye(len(scores_gram))
-    root, inverse_root = (_power(scores_gram + floor, exponent) for exponent in (0.5, -0.5))
-    middle = _power(root @ (loadings_gram + floor) @ root, 0.5)
-    return _power(inverse_root @ middle @ inverse_root, 0.5)
+    root, inverse_root = (
+        symmetric_power(scores_gram + floor, exponent) for exponent in (0.5, -0.5)
+    )
+    middle = symmetric_power(root @ (loadings_gram + floor) @ root, 0.5)
+    return symmetric_power(inverse_root @ middle @ inverse_root, 0.5)
 
 
-def _power(matrix: Array, exponent: float) -> Array:
+def symmetric_power(matrix: Array, exponent: float) -> Array:
     values, vectors = np.linalg.eigh(matrix)
     return (vectors * np.maximum(values, 1e-16 * values[-1]) ** exponent) @ vectors.T

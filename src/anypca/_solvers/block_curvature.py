@@ -13,11 +13,11 @@ from anypca._types import Array
 Solver = Callable[[Array], Array]
 
 # Keeps a Hessian invertible where the data say nothing, as at alpha=0 or with separated classes.
-_DAMPING = 1e-9
+DAMPING = 1e-9
 
 
-def hessians_from_pairs(sums: Array, size: int, rank: int, alpha: float) -> Array:
-    """Full matrices from their upper triangles, with the ridge on the first ``rank`` parameters."""
+def hessians_from_pairs(sums: Array, size: int, precision: Array) -> Array:
+    """Full matrices from their upper triangles, with a prior on the first parameters."""
     places = np.zeros((size, size), dtype=np.intp)
     first, second = np.triu_indices(size)
     places[first, second] = places[second, first] = np.arange(len(first))
@@ -25,20 +25,21 @@ def hessians_from_pairs(sums: Array, size: int, rank: int, alpha: float) -> Arra
     diagonal = np.arange(size)
     # Rounding in the sums must not make the matrix indefinite.
     hessians[:, diagonal, diagonal] *= 1 + 100 * float(np.finfo(sums.dtype).eps)
-    hessians[:, diagonal, diagonal] += alpha * (diagonal < rank) + _DAMPING
+    hessians[:, diagonal, diagonal] += DAMPING
+    hessians[:, : len(precision), : len(precision)] += precision
     return hessians
 
 
 class ExactBlocks:
     """Costs the square of the rank for each cell."""
 
-    def __init__(self, design: Array, rank: int, alpha: float) -> None:
-        self._size, self._rank, self._alpha = design.shape[1], rank, alpha
+    def __init__(self, design: Array) -> None:
+        self._size = design.shape[1]
         first, second = np.triu_indices(self._size)
         self.thin = design[:, first] * design[:, second]
 
-    def solver(self, sums: Array, _weights: Array, _other_sums: Array) -> Solver:
-        inverses = np.linalg.inv(hessians_from_pairs(sums, self._size, self._rank, self._alpha))
+    def solver(self, sums: Array, ridge: Array, _weights: Array, _other_sums: Array) -> Solver:
+        inverses = np.linalg.inv(hessians_from_pairs(sums, self._size, np.diag(ridge)))
         return lambda vectors: np.einsum("nij,nj->ni", inverses, vectors)
 
 
@@ -50,26 +51,29 @@ class MomentBlocks:
     all rows, so one eigendecomposition inverts them all.
     """
 
-    def __init__(self, design: Array, rank: int, alpha: float) -> None:
-        self._rank, self._alpha = rank, alpha
+    def __init__(self, design: Array, rank: int) -> None:
+        self._rank = rank
         self._has_intercept = design.shape[1] > rank
         anchor = design[:, [rank]] if self._has_intercept else np.ones_like(design[:, :1])
         self._terms = np.delete(design, rank, axis=1) if self._has_intercept else design
         self.thin = np.hstack([anchor**2, anchor * self._terms, self._terms**2])
 
-    def solver(self, sums: Array, weights: Array, other_sums: Array) -> Solver:
+    def moments(self, sums: Array) -> tuple[Array, Array, Array]:
+        """The masses, the terms' means, and their sums of squares about those."""
+        size, mass = self._terms.shape[1], sums[:, :1] + DAMPING
+        mean, squares = sums[:, 1 : size + 1] / mass, sums[:, size + 1 :]
+        return mass, mean, np.maximum(squares - mass * mean**2, 1e-5 * squares)
+
+    def solver(self, sums: Array, ridge: Array, weights: Array, other_sums: Array) -> Solver:
         """``other_sums`` are the other side's, whose masses weight the shared correlations."""
         size, dtype = self._terms.shape[1], sums.dtype
-        mass = sums[:, :1] + _DAMPING
-        mean = sums[:, 1 : size + 1] / mass
-        squares = sums[:, size + 1 :]
-        spread = np.maximum(squares - mass * mean**2, 1e-5 * squares)
-        diagonal = spread + (self._alpha * (np.arange(size) < self._rank) + _DAMPING).astype(dtype)
+        mass, mean, spread = self.moments(sums)
+        diagonal = spread + (np.pad(ridge, (0, size - self._rank)) + DAMPING).astype(dtype)
 
         total = self._terms.T @ (other_sums[:, :1].astype(np.float64) * self._terms)
         between = mean.T @ (weights[:, None] * mass * mean)
         covariance = total - between
-        deviations = np.sqrt(np.maximum(np.diag(covariance), 1e-5 * np.diag(total)) + _DAMPING)
+        deviations = np.sqrt(np.maximum(np.diag(covariance), 1e-5 * np.diag(total)) + DAMPING)
         values, vectors = np.linalg.eigh(covariance / np.outer(deviations, deviations))
         values, vectors = np.clip(values, 1e-2, size).astype(dtype), vectors.astype(dtype)
         # The ridge is uncorrelated, so it weakens the correlations by its share of the diagonal.
@@ -99,3 +103,6 @@ class MomentBlocks:
             return steps - correction * along_mean(steps)
 
         return sherman_morrison
+
+
+Blocks = ExactBlocks | MomentBlocks

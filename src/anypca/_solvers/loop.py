@@ -8,6 +8,8 @@ from itertools import accumulate
 from typing import Literal, Protocol
 
 StopReason = Literal["converged", "max_iter", "max_time"]
+# Told each iteration's number and objective.
+Report = Callable[[int, float], None] | None
 
 # Single steps vary a lot in what they gain, so the stopping test averages this many.
 _WINDOW = 10
@@ -45,7 +47,7 @@ def iterate(
     stepper: Stepper,
     limits: Limits,
     yardstick: Callable[[float], float],
-    report: Callable[[int, float], None] | None = None,
+    report: Report = None,
     earlier: Trace | None = None,
 ) -> Trace:
     """Step until an iteration gains less than ``tol`` times ``yardstick(objective)``.

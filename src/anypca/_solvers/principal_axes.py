@@ -22,11 +22,16 @@ def principal_axes(
     root = np.sqrt(singular[kept])
     scores = scores @ (loadings_root.T @ right[kept].T / root)
     loadings = loadings @ (scores_root.T @ left[:, kept] / root)
-    # The tolerance lets the first column win a tie, whatever the rounding.
-    largest = (np.abs(loadings) >= (1 - 1e-4) * np.abs(loadings).max(axis=0)).argmax(axis=0)
-    signs = np.sign(loadings[largest, np.arange(len(root))])
+    signs = leading_signs(loadings)
     padding = (0, 0), (0, rank - len(root))
     return np.pad(scores * signs, padding), np.pad(loadings * signs, padding)
+
+
+def leading_signs(loadings: Array) -> Array:
+    """The signs that make each component's largest loading positive."""
+    # The tolerance lets the first column win a tie, whatever the rounding.
+    largest = (np.abs(loadings) >= (1 - 1e-4) * np.abs(loadings).max(axis=0)).argmax(axis=0)
+    return np.where(loadings[largest, np.arange(loadings.shape[1])] < 0, -1.0, 1.0)
 
 
 def varimax(scores: Array, weights: Array) -> Array:

@@ -17,7 +17,7 @@ _SUFFICIENT_DECREASE = 1e-4
 _MOST_BACKTRACKS = 25
 # The curvature changes fastest at the start, so there every step measures it.
 _EARLY_STEPS = 5
-_STEPS_BETWEEN_REFRESHES = 5
+STEPS_BETWEEN_REFRESHES = 5
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Problem(Protocol):
     def limit_step(self, parameters: Array, step: Array) -> Array:
         """Shorten the parts of a step that the local model cannot be trusted with."""
 
-    def best_symmetry(self, parameters: Array) -> Symmetry: ...
+    def best_symmetry(self, parameters: Array) -> Symmetry | None: ...
 
     def raise_precision(self) -> bool:
         """Compute more precisely from now on, if that is possible."""
@@ -62,7 +62,8 @@ class QuasiNewton:
         self._pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
         self._n_steps = 0
         self._stationary = False
-        self._restart(problem.best_symmetry(start).parameters(start))
+        symmetry = problem.best_symmetry(start)
+        self._restart(start if symmetry is None else symmetry.parameters(start))
 
     @property
     def value(self) -> float:
@@ -72,7 +73,7 @@ class QuasiNewton:
         if self._stationary:
             return 0.0
         self._n_steps += 1
-        refresh = self._n_steps <= _EARLY_STEPS or self._n_steps % _STEPS_BETWEEN_REFRESHES == 0
+        refresh = self._n_steps <= _EARLY_STEPS or self._n_steps % STEPS_BETWEEN_REFRESHES == 0
         gain = self._descend(refresh)
         if gain == 0 and self._pairs:
             self._restart(self.point.parameters)
@@ -114,11 +115,15 @@ class QuasiNewton:
     def _descend(self, refresh: bool) -> float:
         """Search along the direction. Returns the gain, which is 0 if nothing moved."""
         problem, old = self._problem, self.point
-        step = problem.limit_step(old.parameters, self._direction())
+        wanted = self._first_trial()
         for _ in range(_MOST_BACKTRACKS):
+            step = self._clipped(wanted)
             slope = float(old.gradient @ step)
             if not slope < -old.noise:
-                break
+                if step is wanted:
+                    break
+                wanted = wanted / 4  # less of a shorter step is clipped
+                continue
             parameters = old.parameters + step
             symmetry = problem.best_symmetry(parameters) if refresh else None
             if symmetry is not None:
@@ -130,8 +135,15 @@ class QuasiNewton:
                 return old.value - new.value
             excess = new.value - old.value - slope
             parabola_minimum = -slope / (2 * excess) if math.isfinite(excess) else 0.0
-            step = step * float(np.clip(parabola_minimum, 0.2, 0.5))
+            wanted = wanted * float(np.clip(parabola_minimum, 0.2, 0.5))
         return 0.0
+
+    def _first_trial(self) -> Array:
+        return self._problem.limit_step(self.point.parameters, self._direction())
+
+    def _clipped(self, step: Array) -> Array:
+        """The nearest step that is allowed: the same object if this one is."""
+        return step
 
     def _remember(self, step: Array, new: Point, symmetry: Symmetry | None) -> None:
         old_gradient = self.point.gradient
@@ -140,6 +152,8 @@ class QuasiNewton:
                 past, change, product = self._pairs.popleft()
                 self._pairs.append((symmetry.step(past), symmetry.gradient_change(change), product))
             step, old_gradient = symmetry.step(step), symmetry.gradient(self.point)
-        change = new.gradient - old_gradient
+        self._keep_pair(step, new.gradient - old_gradient, new)
+
+    def _keep_pair(self, step: Array, change: Array, new: Point) -> None:
         if (product := float(step @ change)) > 0:
             self._pairs.append((step, change, product))

@@ -1,6 +1,6 @@
 """The objective of free scores and loadings under a ridge, as one vector problem."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -8,10 +8,10 @@ from numpy.typing import DTypeLike
 from anypca._data.link import Link
 from anypca._data.table import Table
 from anypca._solvers.balance import Balance
-from anypca._solvers.block_curvature import ExactBlocks, MomentBlocks
+from anypca._solvers.block_curvature import Blocks, ExactBlocks, MomentBlocks, Solver
 from anypca._solvers.quasi_newton import Point, Preconditioner
 from anypca._sweep.cpu import Sweep
-from anypca._sweep.request import NO_PRODUCTS, Products
+from anypca._sweep.request import NO_PRODUCTS, Products, Swept
 from anypca._types import Array
 
 # Exact Hessians cost cells x parameters squared. Up to this, they are cheap enough to always pay.
@@ -54,70 +54,80 @@ class RidgeFactors:
         rows[:, self.rank :] = columns[:, self.rank :] = 0
         return gradient
 
-    def evaluate(self, parameters: Array, *, curvature: bool) -> Point:
+    def designs(self, parameters: Array) -> tuple[Array, Array]:
+        """What the rows' parameters are multiplied by, and what the columns' are."""
         rows, columns = self.split(parameters)
-        left, right = self.link.left(rows), self.link.right(columns)
-        # What each side's parameters are multiplied by.
-        row_design = right[:, : rows.shape[1]]
-        column_design = np.hstack([rows[:, : self.rank], self.link.covariates])
-        blocks = self._blocks(row_design, column_design) if curvature else None
-        weights = self.weights[:, None]
-        swept = self.sweep(
-            self.table,
-            left,
-            right,
-            gradient=Products(row_design, weights * column_design),
-            curvature=Products(blocks[0].thin, weights * blocks[1].thin) if blocks else NO_PRODUCTS,
-            dtype=self.dtype,
+        return (
+            self.link.right(columns)[:, : rows.shape[1]],
+            np.hstack([rows[:, : self.rank], self.link.covariates]),
         )
+
+    def evaluate(self, parameters: Array, *, curvature: bool) -> Point:
+        if not curvature:
+            return self.measure(parameters)[0]
+        for_rows, for_columns = map(self.blocks, self.designs(parameters))
+        point, sums = self.measure(parameters, Products(for_rows.thin, for_columns.thin))
+        return replace(point, preconditioner=self._inverse(for_rows, for_columns, sums))
+
+    def measure(self, parameters: Array, thin: Products = NO_PRODUCTS) -> tuple[Point, Products]:
+        """Also returns the curvature's products. The columns' are weighted, and in their units."""
+        row_design, column_design = self.designs(parameters)
+        swept = self._swept(parameters, Products(row_design, column_design), thin)
         with np.errstate(all="ignore"):  # a line search rejects the steps that overflow
             gradient = self.ridge_gradient(parameters)
             ridge = parameters @ gradient / 2
             by_row, by_column = self.split(gradient)
-            by_row += weights * swept.gradient.for_rows
+            by_row += self.weights[:, None] * swept.gradient.for_rows
             by_column += (self.link.units * self.free_columns)[:, None] * swept.gradient.for_columns
             value = float(self.weights @ swept.row_loss + ridge + self.constant)
             size = float(self.weights @ np.abs(swept.row_loss) + ridge)
         noise = _RELATIVE_NOISE[np.dtype(self.dtype)] * size
-        if blocks is None:
-            return Point(parameters, value, gradient, noise)
-        return Point(parameters, value, gradient, noise, self._inverse(blocks, swept.curvature))
+        return Point(parameters, value, gradient, noise), swept.curvature
 
-    def _blocks(
-        self, row_design: Array, column_design: Array
-    ) -> list[ExactBlocks] | list[MomentBlocks]:
+    def curvature(self, parameters: Array, thin: Products) -> Products:
+        return self._swept(parameters, NO_PRODUCTS, thin).curvature
+
+    def _swept(self, parameters: Array, gradient: Products, curvature: Products) -> Swept:
+        rows, columns = self.split(parameters)
+        gradient, curvature = (
+            Products(across, None if down is None else self.weights[:, None] * down)
+            for across, down in (gradient, curvature)
+        )
+        left, right = self.link.left(rows), self.link.right(columns)
+        swept = self.sweep(
+            self.table, left, right, gradient=gradient, curvature=curvature, dtype=self.dtype
+        )
+        with np.errstate(all="ignore"):
+            swept.curvature.for_columns[:] *= (self.link.units**2)[:, None].astype(self.dtype)
+        return swept
+
+    def blocks(self, design: Array) -> Blocks:
         n_rows, n_columns = self.table.shape
-        designs = row_design, column_design
-        size = column_design.shape[1]
+        size = self.rank + self.link.covariates.shape[1]
         # Narrow tables spend more on factorising each row's Hessian than on forming it.
-        if (
-            n_rows * n_columns + 20 * size * (n_rows + n_columns)
-        ) * size**2 <= _MOST_EXACT_WORK or not self.rank:
-            return [ExactBlocks(design, self.rank, self.alpha) for design in designs]
-        return [
-            MomentBlocks(design.astype(self.dtype), self.rank, self.alpha) for design in designs
-        ]
+        work = (n_rows * n_columns + 20 * size * (n_rows + n_columns)) * size**2
+        if work <= _MOST_EXACT_WORK or not self.rank:
+            return ExactBlocks(design)
+        return MomentBlocks(design.astype(self.dtype), self.rank)
 
-    def _inverse(
-        self, blocks: list[ExactBlocks] | list[MomentBlocks], sums: Products
-    ) -> Preconditioner:
+    def row_solver(self, blocks: Blocks, sums: Products, ridge: Array) -> Solver:
+        masses = sums.for_columns[:, :1] / self.link.units[:, None] ** 2
+        solve = blocks.solver(sums.for_rows, ridge, self.weights, masses)
+        return lambda targets: solve(targets / self.weights[:, None])
+
+    def _inverse(self, for_rows: Blocks, for_columns: Blocks, sums: Products) -> Preconditioner:
         """Built on first use, so that a rejected step does not pay for it."""
-        solvers: list[Preconditioner] = []
+        solvers: list[Solver] = []
 
         def precondition(vector: Array) -> Array:
             if not solvers:
-                column_sums = sums.for_columns * (self.link.units**2)[:, None].astype(self.dtype)
-                solvers.append(blocks[0].solver(sums.for_rows, self.weights, sums.for_columns))
-                solvers.append(
-                    blocks[1].solver(
-                        column_sums,
-                        np.ones(len(column_sums)),
-                        sums.for_rows * self.weights[:, None],
-                    )
-                )
+                ridge, ones = np.full(self.rank, self.alpha), np.ones(len(sums.for_columns))
+                masses = sums.for_rows[:, :1] * self.weights[:, None]
+                solvers.append(self.row_solver(for_rows, sums, ridge))
+                solvers.append(for_columns.solver(sums.for_columns, ridge, ones, masses))
             rows, columns = self.split(vector)
             return self.join(
-                solvers[0](rows / self.weights[:, None]),
+                solvers[0](rows),
                 solvers[1](columns) * self.free_columns[:, None],
             )
 

@@ -30,12 +30,20 @@ _LARGE_HESSIAN = 1e5
 
 
 @dataclass(frozen=True)
+class RowPrior:
+    """Adds ``z' precision z / 2 + (terms @ pull)' z`` to the loss of a row with scores z."""
+
+    precision: Array
+    pull: Array | None = None  # terms of the covariates x components
+
+
+@dataclass(frozen=True)
 class _RowProblems:
     sweep: Sweep
     table: Table
     link: Link
     right: Array
-    alpha: float
+    prior: RowPrior
 
     def is_large(self, size: int) -> bool:
         return size * (size + 1) / 2 * len(self.right) > _LARGE_HESSIAN
@@ -53,14 +61,16 @@ class _RowProblems:
             self.table, self.link.left(parameters), self.right, gradient=Products(design)
         )
         scores, gradients = parameters[:, :rank], swept.gradient.for_rows
-        gradients[:, :rank] += self.alpha * scores
-        return swept.row_loss + self.alpha / 2 * (scores**2).sum(axis=1), gradients
+        ridge, pull = scores @ self.prior.precision, self.prior.pull
+        pulled = 0 if pull is None else self.link.covariates @ pull
+        gradients[:, :rank] += ridge + pulled
+        return swept.row_loss + (scores * (ridge / 2 + pulled)).sum(axis=1), gradients
 
     def hessians(self, parameters: Array) -> Array:
         size, left = parameters.shape[1], self.link.left(parameters)
         first, second = np.triu_indices(size)
         # Errors here only slow the steps down, as long as the ridge outweighs them.
-        rough = self.is_large(size) and self.alpha > 0
+        rough = self.is_large(size) and (np.diag(self.prior.precision) > 0).all()
         dtype = np.float32 if rough and np.abs(self.right).max() < 1e3 else np.float64
         design: Array = self.right[:, :size].astype(dtype)
         n_parts = -(-len(first) * len(design) // _BUFFER_NUMBERS)
@@ -69,14 +79,20 @@ class _RowProblems:
             thin = Products(design[:, first[pairs]] * design[:, second[pairs]])
             swept = self.sweep(self.table, left, self.right, curvature=thin, dtype=dtype)
             sums.append(swept.curvature.for_rows)
-        return hessians_from_pairs(np.hstack(sums), size, self.link.rank(parameters), self.alpha)
+        return hessians_from_pairs(np.hstack(sums), size, self.prior.precision)
 
 
 def solve_rows(
-    sweep: Sweep, table: Table, link: Link, columns: Array, alpha: float, start: Array, rows: Array
+    sweep: Sweep,
+    table: Table,
+    link: Link,
+    columns: Array,
+    prior: RowPrior,
+    start: Array,
+    rows: Array,
 ) -> Array:
     """Improve on ``start`` in the given rows, which must be in order."""
-    problems = _RowProblems(sweep, table, link, link.right(columns), alpha)
+    problems = _RowProblems(sweep, table, link, link.right(columns), prior)
     solution = start.copy()
     if not start.size:
         return solution

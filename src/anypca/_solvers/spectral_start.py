@@ -3,16 +3,12 @@
 from functools import partial
 
 import numpy as np
-from scipy import linalg
 
 from anypca._data.table import Block, Table
 from anypca._solvers.ridge_factors import RidgeFactors
+from anypca._solvers.subspace import leading_singular
 from anypca._sweep.cpu import Sweep
 from anypca._types import Array
-
-_OVERSAMPLING = 10
-# Power iterations cost little on a small table, and there they make every seed start alike.
-_SMALL_TABLE = 1e6
 
 
 def spectral_start(
@@ -23,7 +19,6 @@ def spectral_start(
     ``sized_columns`` marks the columns whose means grow with their row's total.
     """
     table, weights, rank = problem.table, problem.weights, problem.rank
-    n_rows, n_columns = table.shape
     residuals = _Residuals(problem, sized_columns)
     root_weights = np.sqrt(weights)[:, None]
     row_scale = root_weights / np.sqrt(residuals.row_mass)[:, None]
@@ -34,16 +29,18 @@ def spectral_start(
     def without_covariates(thin: Array) -> Array:
         return thin - covariates @ (fit_covariates @ thin)
 
-    loadings = random.standard_normal((n_columns, min(rank + _OVERSAMPLING, n_rows, n_columns)))
-    for _ in range(12 if n_rows * n_columns <= _SMALL_TABLE else 3):
-        basis = without_covariates(row_scale * residuals.times(column_scale * loadings))
-        basis = linalg.qr(basis, mode="economic", check_finite=False)[0]
-        loadings = column_scale * residuals.transposed_times(row_scale * without_covariates(basis))
-    loadings, singular, turn = linalg.svd(loadings, full_matrices=False, check_finite=False)
-    # Beyond the data's own rank the directions are rounding error. At zero, they stay zero.
-    root = np.sqrt(np.where(singular > 1e-11 * singular[0], singular, 0))
+    scores, singular, loadings = leading_singular(
+        lambda thin: without_covariates(row_scale * residuals.times(column_scale * thin)),
+        lambda thin: (
+            column_scale * residuals.transposed_times(row_scale * without_covariates(thin))
+        ),
+        table.shape,
+        rank,
+        random,
+    )
+    root = np.sqrt(singular)
     factors = [
-        row_scale / weights[:, None] * (basis @ turn.T) * root,
+        row_scale / weights[:, None] * scores * root,
         column_scale * loadings * root,
     ]
     factors = [np.pad(part[:, :rank], ((0, 0), (0, max(0, rank - len(root))))) for part in factors]
@@ -72,7 +69,7 @@ class _Residuals:
         self._sweep: Sweep = problem.sweep
         self._table: Table = table
         totals, sums = table.margins(lambda family, x: family._tame(x), weights, sized_columns)
-        observed = table.margins(lambda _, x: np.ones(x.shape), weights)[1]
+        observed = table.observed(weights)
         self._means = means = sums / np.maximum(observed, 1e-300)
 
         def derivative(order: int, shift: Array, block: Block) -> Array:
@@ -116,11 +113,11 @@ class _Residuals:
 
     def _share_out(self, block: Block, down: Array | None, across: Array | None) -> list[Array]:
         def multiply(rows: slice) -> Array:
-            function = partial(self._centred, block)
+            centred = block.cells.evaluated(partial(self._centred, block), rows)
             if down is not None:
-                return block.cells.transposed_times(function, down, rows)
+                return centred.transposed_times(down)
             assert across is not None
-            return block.cells.times(function, across, rows)
+            return centred.times(across)
 
         n_rows, n_columns = block.cells.shape
         return self._sweep.share_out(multiply, n_rows, n_rows * n_columns)

@@ -8,6 +8,7 @@ from anypca.families._gaussian import Gaussian
 from anypca.families._multinomial import Multinomial
 from anypca.families._negative_binomial import NegativeBinomial
 from anypca.families._poisson import Poisson
+from anypca.families._probit import Probit
 
 __all__ = [
     "Bernoulli",
@@ -19,4 +20,5 @@ __all__ = [
     "Multinomial",
     "NegativeBinomial",
     "Poisson",
+    "Probit",
 ]

@@ -1,29 +1,20 @@
 """Exponential-family PCA with free scores."""
 
-import math
-import time
-from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
-from anypca._data.columns import Columns
-from anypca._data.design import Design, Rows
-from anypca._data.source import check_weights
-from anypca._methods.link_model import LinkModel
-from anypca._methods.parameters import check_parameters, check_rank, start_count, tolerance
-from anypca._methods.progress import progress_bar
+from anypca._methods.exponential.free_scores import FreeScores
+from anypca._methods.parameters import start_count
 from anypca._methods.registry import register
-from anypca._solvers.loop import Limits
+from anypca._solvers.baseline import Solution
+from anypca._solvers.job import Job
 from anypca._solvers.ridge_fit import RidgeFit
-from anypca._solvers.row_newton import solve_rows
-from anypca._sweep.cpu import Sweep, open_sweep
-from anypca._types import Array, Data
+from anypca._solvers.row_newton import RowPrior
 
 
 @register
-class ExponentialPCA(LinkModel):
+class ExponentialPCA(FreeScores):
     """PCA under the likelihood that suits the data: counts, yes/no answers, labels or a mix.
 
     Each cell follows its column's family, with the link ``offset + intercept_ + scores @
@@ -143,107 +134,13 @@ class ExponentialPCA(LinkModel):
         self.n_jobs = n_jobs
         self.device = device
 
-    def fit(
-        self,
-        X: Data,
-        y: Any = None,
-        *,
-        sample_weight: Any = None,
-        offset: Any = None,
-        covariates: Any = None,
-    ) -> Self:
-        """Fit the components. ``y`` is ignored.
-
-        Parameters
-        ----------
-        sample_weight : array of shape (rows,), optional
-            A weight of 2 is the same as having the row twice.
-        offset : array of shape (rows,), (1, columns) or (rows, columns), optional
-            Added to the link, such as log(sequencing depth).
-        covariates : array or DataFrame with one row per row of X, optional
-            Numbers or labels, such as a batch. Each column of X gets free coefficients on them.
-        """
-        with self._unchanged_on_error():
-            self._fit(X, sample_weight, offset, covariates)
-        return self
-
-    def fit_transform(
-        self,
-        X: Data,
-        y: Any = None,
-        *,
-        sample_weight: Any = None,
-        offset: Any = None,
-        covariates: Any = None,
-    ) -> Array:
-        """`fit`, then `transform`, which is quicker for starting from the fit's own scores."""
-        with self._unchanged_on_error():
-            rows, start = self._fit(X, sample_weight, offset, covariates)
-        with open_sweep(self.n_jobs) as sweep:
-            parameters = self._row_parameters(sweep, rows, start)
-        return np.ascontiguousarray(parameters[:, : len(self.components_)])
-
-    def _fit(self, X: Data, sample_weight: Any, offset: Any, covariates: Any) -> tuple[Rows, Array]:
-        check_parameters(self.get_params(deep=False))
-        deadline = time.monotonic() + (math.inf if self.max_time is None else self.max_time)
-        random = check_random_state(self.random_state)
-        warm = self.warm_start and self.__sklearn_is_fitted__()
-        source = self._read_input(X) if warm else self._learn_input(X)
-        weights = check_weights(sample_weight, source.cells.shape[0])
-        columns, estimated = Columns.learn(
-            self.family, source, weights, self._design.columns if warm else None
-        )
-        check_rank(self.n_components, (len(weights), len(columns.inputs)))
-        table = columns.table(source, notice_fractions=True)
-        design = Design.learn(columns, table, weights, self.size_factor, offset, covariates)
-        rows = design.rows(table, offset, covariates)
-        used = np.flatnonzero(rows.informative & (weights > 0))
-        if not len(used):
-            raise ValueError("X holds no information: every cell is missing, or every count is 0.")
-
-        limits = Limits(self.max_iter, tolerance(self.tol, table.shape), deadline)
-        with (
-            open_sweep(self.n_jobs) as sweep,
-            progress_bar("Fitting", bool(self.verbose)) as report,
-        ):
-            fit = RidgeFit(
-                sweep, design, rows.take(used), weights[used], self.alpha, limits, estimated
-            )
-            if warm and design.continues(self._design):
-                coefficients = self._coefficients()
-                starts = iter(
-                    [fit.warm_start(self.n_components, random, self.components_.T, coefficients)]
-                )
-            else:
-                starts = fit.cold_starts(
-                    self.n_components, start_count(self.n_init, table.shape), random
-                )
-            solution = fit.run(starts, self.rotation == "varimax", report)
-
-        self._set_design(
-            replace(design, columns=columns.with_families(solution.families, estimated))
-        )
-        self._alpha, self._one_sided = self.alpha, self.rotation == "varimax"
-        self.components_ = np.ascontiguousarray(solution.loadings.T)
-        self.intercept_ = solution.coefficients[:, 0].copy()
-        self.covariate_coefficients_ = np.ascontiguousarray(
-            solution.coefficients[:, 1 : design.covariates.n_fitted_terms].T
-        )
-        self.explained_deviance_ratio_ = solution.explained_deviance
-        self._record(solution.trace)
-        self._warn_of_shortfalls(solution.trace)
-        fitted = rows.start(self.n_components)
-        fitted[used] = solution.row_parameters
-        return replace(rows, table=rows.table.with_families(solution.families)), fitted
-
-    def _row_parameters(self, sweep: Sweep, rows: Rows, start: Array | None = None) -> Array:
-        start = rows.start(len(self.components_)) if start is None else start
-        columns, chosen = self._column_parameters(), np.flatnonzero(rows.informative)
-        return solve_rows(sweep, rows.table, rows.link, columns, self._alpha, start, chosen)
-
-    def _fitted_state(self) -> dict[str, Any]:
-        return {**super()._fitted_state(), "alpha": self._alpha}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self._alpha = float(state["alpha"])
+    def _solve(self, job: Job) -> Solution:
+        baseline, fit = job.baseline, RidgeFit(job.baseline, self.alpha)
+        if job.earlier is None:
+            n_starts = start_count(self.n_init, baseline.rows.table.shape)
+            starts = fit.cold_starts(job.rank, n_starts, job.random)
+        else:
+            starts = iter([fit.warm_start(job.rank, job.random, job.earlier)])
+        self._prior = RowPrior(self.alpha * np.eye(job.rank))
+        descent = fit.descend(starts, baseline.limits, job.report)
+        return fit.solution(*descent, rotate=self.rotation == "varimax")

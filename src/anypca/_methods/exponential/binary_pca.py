@@ -1,0 +1,119 @@
+"""Binary PCA by iterated singular value decompositions."""
+
+
+import numpy as np
+
+from anypca._methods.exponential.free_scores import FreeScores
+from anypca._methods.registry import register
+from anypca._solvers.baseline import Solution
+from anypca._solvers.iterated_svd import IteratedSvd
+from anypca._solvers.job import Job
+from anypca._solvers.loop import iterate
+from anypca._solvers.ridge_fit import RidgeFit
+from anypca._solvers.row_newton import RowPrior
+from anypca.families import Bernoulli, Family, Probit
+
+# Each link's family, and the most that its loss ever curves.
+_LINKS = {"logit": (Bernoulli, 0.25), "probit": (Probit, 1.0)}
+
+
+@register
+class BinaryPCA(FreeScores):
+    """Logit or probit PCA of yes/no answers, fitted by a sequence of SVDs.
+
+    It minimises the negative log-likelihood plus ``alpha / 2 * (|scores|^2 + |components_|^2)``.
+    Each iteration replaces the loss with a sum of squares that lies above it, and solves that by an
+    SVD; the first is ordinary PCA of the answers. With the logit link the objective is that of
+    ``ExponentialPCA(family="bernoulli")``, whose solver is quicker, above all where ones are rare.
+
+    Parameters
+    ----------
+    n_components : int
+        At most the smaller of the numbers of rows and columns.
+    link : "logit" or "probit"
+    alpha : float
+        The ridge. At 0, which is the paper's objective, the links usually grow without end.
+    size_factor : "auto", "fit" or None
+        "fit" gives each row a free intercept. "auto" is None.
+    rotation : None or "varimax"
+    max_iter : int
+    tol : float or "auto"
+    max_time : float, optional
+    warm_start : bool
+    random_state : int, RandomState or None
+    verbose : bool
+    n_jobs : int
+    device : "cpu"
+        These eight are as in `ExponentialPCA`.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (components, features)
+        At the scale where Z'Z = W'W. The other attributes are those of `ExponentialPCA`.
+
+    Notes
+    -----
+    De Leeuw (2006), "Principal component analysis of binary data by iterated singular value
+    decomposition". The ridge, the momentum and the inexact SVDs after the first are ours.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from anypca import BinaryPCA
+    >>> random = np.random.default_rng(0)
+    >>> link = random.normal(size=(300, 1)) * np.repeat([0, 3, 0], [4, 3, 13])
+    >>> X = random.random(link.shape) < 1 / (1 + np.exp(-link))
+    >>> model = BinaryPCA(1, link="probit", alpha=10, random_state=0).fit(X)
+    >>> sorted(model.top_features(3)["feature"])
+    [4, 5, 6]
+    """
+
+    _purpose = "Yes/no answers under a logit or probit link"
+    _accepts = "yes/no answers, or which words a text has; sparse input, gaps"
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        link: str = "logit",
+        alpha: float = 2.0,
+        size_factor: str | None = "auto",
+        rotation: str | None = None,
+        max_iter: int = 1000,
+        tol: float | str = "auto",
+        max_time: float | None = None,
+        warm_start: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: bool = False,
+        n_jobs: int | None = -1,
+        device: str = "cpu",
+    ) -> None:
+        self.n_components = n_components
+        self.link = link
+        self.alpha = alpha
+        self.size_factor = size_factor
+        self.rotation = rotation
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.device = device
+
+    def _family_choice(self) -> Family:
+        return _LINKS[self.link][0]()
+
+    def _solve(self, job: Job) -> Solution:
+        baseline, fit = job.baseline, RidgeFit(job.baseline, self.alpha)
+        if job.earlier is None:
+            rows, columns = (np.pad(side, ((0, 0), (job.rank, 0))) for side in baseline.parameters)
+            columns[baseline.design.free_columns] = rows[:] = 0  # the paper starts at a link of 0
+        else:
+            rows, columns = fit.warm_start(job.rank, job.random, job.earlier)
+        problem = baseline.problem(job.rank, self.alpha)
+        stepper = IteratedSvd(problem, (rows, columns), _LINKS[self.link][1], job.random)
+        trace = iterate(stepper, baseline.limits, baseline.yardstick, job.report)
+        self._prior = RowPrior(self.alpha * np.eye(job.rank))
+        return fit.solution(problem, stepper.parameters, trace, self.rotation == "varimax")

@@ -1,0 +1,107 @@
+"""Generalized PCA: a projection of the saturated links."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from anypca._methods.exponential.projected_scores import ProjectedScores
+from anypca._methods.registry import register
+from anypca._solvers.baseline import Solution
+from anypca._solvers.job import Job
+from anypca._solvers.penalised.recipes import projection_fit
+
+
+@register
+class GeneralizedPCA(ProjectedScores):
+    """Exponential-family PCA whose scores are a linear function of the data, as in ordinary PCA.
+
+    Each cell has a saturated link, the one that fits it exactly. The scores are ``(saturated links -
+    intercept_) @ components_.T``, with 0 for a missing cell, and the orthonormal components minimise
+    the negative log-likelihood. So new rows are scored by one product, and the number of parameters
+    does not grow with the rows. It fits less closely than `ExponentialPCA`, and overfits less.
+
+    Parameters
+    ----------
+    n_components : int
+        At most the smaller of the numbers of rows and columns.
+    family : str, Family or dict
+        As in `ExponentialPCA`.
+    saturation : float, "auto" or a sequence of floats
+        The link that stands for infinity, as at a count of 0. Larger gives more confident means. "auto"
+        or a sequence chooses it by five-fold cross-validation of the dense fit.
+    size_factor : "auto", "fit", "total" or None
+        As in `ExponentialPCA`, but "auto" is None, as in the paper. Under the others, log(total) is
+        taken from the saturated links before they are projected.
+    rotation : None or "varimax"
+    max_iter : int
+    tol : float or "auto"
+    max_time : float, optional
+    warm_start : bool
+    random_state : int, RandomState or None
+    verbose : bool
+    n_jobs : int
+    device : "cpu"
+        These eight are as in `ExponentialPCA`.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (components, features)
+        Orthonormal, once Gaussian columns are divided by their standard deviations.
+    saturation_ : float
+        The other attributes are those of `ExponentialPCA`.
+
+    Notes
+    -----
+    Landgraf and Lee (2020), "Generalized principal component analysis: projection of saturated model
+    parameters". Their majorisation needs a features x features matrix; our solver does not.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from anypca import GeneralizedPCA
+    >>> random = np.random.default_rng(0)
+    >>> link = random.normal(size=(300, 1)) * np.repeat([0, 3, 0], [4, 3, 13])
+    >>> X = random.random(link.shape) < 1 / (1 + np.exp(-link))
+    >>> model = GeneralizedPCA(1, random_state=0).fit(X)
+    >>> sorted(model.top_features(3)["feature"])
+    [4, 5, 6]
+    """
+
+    _purpose = "Scores that are one product with the data, for fast and stable new rows"
+    _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        family: Any = "auto",
+        saturation: float | str | Sequence[float] = 4.0,
+        size_factor: str | None = "auto",
+        rotation: str | None = None,
+        max_iter: int = 1000,
+        tol: float | str = "auto",
+        max_time: float | None = None,
+        warm_start: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: bool = False,
+        n_jobs: int | None = -1,
+        device: str = "cpu",
+    ) -> None:
+        self.n_components = n_components
+        self.family = family
+        self.saturation = saturation
+        self.size_factor = size_factor
+        self.rotation = rotation
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.device = device
+
+    def _solve(self, job: Job) -> Solution:
+        saturation = self._choose_saturation(job)
+        return projection_fit(job, None, saturation, self.rotation == "varimax").solution

@@ -1,0 +1,109 @@
+"""Exponential-family PCA that finds its own rank."""
+
+from typing import Any
+
+import numpy as np
+
+from anypca._methods.exponential.own_rank import OwnRank
+from anypca._methods.registry import register
+from anypca._solvers.baseline import Solution
+from anypca._solvers.job import Job
+from anypca._solvers.penalised.recipes import relevance_fit
+
+
+@register
+class SimpleExponentialPCA(OwnRank):
+    """Exponential-family PCA that finds its own rank, by automatic relevance determination.
+
+    The scores have a standard normal prior, and each component's loadings a normal prior whose
+    precision is fitted. That minimises the negative log-likelihood + ``|scores|^2 / 2 + p / 2 * sum
+    log |component|^2``. Components that the data do not support shrink, and are dropped.
+
+    The family sets the noise, so variation beyond it counts as components: use "negative_binomial"
+    for overdispersed counts, and give Gaussian columns their noise's variance.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        An upper bound. By default it is 10, or less for a small table.
+    family : str, Family or dict
+        As in `ExponentialPCA`.
+    corrected : bool
+        Charge each score for its uncertainty. False is the paper's form, which keeps components of
+        pure noise when there are many more rows than columns.
+    size_factor : "auto", "fit", "total" or None
+        As in `ExponentialPCA`.
+    rotation : None or "varimax"
+    max_iter : int
+    tol : float or "auto"
+    max_time : float, optional
+    warm_start : bool
+    random_state : int, RandomState or None
+    verbose : bool
+    n_jobs : int
+    device : "cpu"
+        These eight are as in `ExponentialPCA`.
+
+    Attributes
+    ----------
+    n_components_ : int
+        How many components survive. If none does, ``components_`` has one row of zeros.
+    components_ : ndarray of shape (n_components_, features)
+        The other attributes are those of `ExponentialPCA`.
+
+    Notes
+    -----
+    Li and Tao (2013), "Simple exponential family PCA". The intercepts, the solver and the correction
+    are ours. That adds half the log of each score's posterior precision; for Gaussian data it gives
+    Bishop's Bayesian PCA with known noise.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from anypca import SimpleExponentialPCA
+    >>> random = np.random.default_rng(0)
+    >>> link = random.normal(size=(300, 1)) * np.repeat([0, 1, 0], [4, 3, 13])
+    >>> X = random.poisson(np.exp(1 + link))
+    >>> model = SimpleExponentialPCA(5, family="poisson", random_state=0).fit(X)
+    >>> model.n_components_
+    1
+    """
+
+    _purpose = "Finds the number of components by itself"
+    _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        family: Any = "auto",
+        corrected: bool = True,
+        size_factor: str | None = "auto",
+        rotation: str | None = None,
+        max_iter: int = 1000,
+        tol: float | str = "auto",
+        max_time: float | None = None,
+        warm_start: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: bool = False,
+        n_jobs: int | None = -1,
+        device: str = "cpu",
+    ) -> None:
+        self.n_components = n_components
+        self.family = family
+        self.corrected = corrected
+        self.size_factor = size_factor
+        self.rotation = rotation
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.device = device
+
+    def _solve(self, job: Job) -> Solution:
+        result = relevance_fit(job, None, self.corrected, self.rotation == "varimax")
+        self._prior = result.prior
+        return result.solution

@@ -1,0 +1,1 @@
+"""Exponential-family methods whose components are made of few features."""

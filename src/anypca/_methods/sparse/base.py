@@ -1,0 +1,86 @@
+"""What the sparse methods share: how sparsity is asked for, reported and traced."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from anypca._methods.link_fit import LinkFit
+from anypca._methods.sparse.path import SparsityPath, trace_path
+from anypca._penalties.lookup import as_penalty
+from anypca._solvers.job import Job
+from anypca._solvers.penalised.fit import Sparsity
+from anypca._types import Array, Data
+
+
+class SparseMethod(LinkFit):
+    n_nonzero: Any
+    sparsity: Any
+    penalty: str
+    scad_knot: float
+    l1_ratio: float
+    sparsity_: Array
+
+    def _asked(self, job: Job) -> Sparsity:
+        if self.n_nonzero is not None and self.sparsity is not None:
+            raise ValueError("Give n_nonzero or sparsity, not both: each one decides the other.")
+        counts, weights = (
+            self._per_component(name, job.rank) for name in ("n_nonzero", "sparsity")
+        )
+        n_usable = int(job.baseline.design.free_columns.sum())
+        if counts is not None and counts.max() > n_usable:
+            aside = len(job.baseline.design.free_columns) - n_usable
+            raise ValueError(
+                f"n_nonzero={counts.max()} is above the limit of {n_usable}, the number of columns"
+                + f" once {aside} empty or constant one(s) are set aside" * bool(aside)
+                + f" (n_features={n_usable + aside})."
+            )
+        penalty = as_penalty(self.penalty, self.scad_knot, self.l1_ratio)
+        return Sparsity(penalty, None if weights is None else weights.astype(float), counts)
+
+    def _per_component(self, name: str, rank: int) -> Array | None:
+        if (given := getattr(self, name)) is None:
+            return None
+        if np.ndim(given) and len(given) != rank:
+            raise ValueError(f"{name} has {len(given)} values, for {rank} components.")
+        return np.broadcast_to(given, rank)
+
+    def sparsity_path(
+        self, X: Data, sparsities: Iterable[float] | None = None, **fit_arguments: Any
+    ) -> SparsityPath:
+        """Fit at rising weights of the penalty, each fit starting from the last.
+
+        This estimator stays as it is; its ``n_nonzero`` and ``sparsity`` are ignored.
+
+        Parameters
+        ----------
+        sparsities : sequence of float, optional
+            By default they start at a quarter of the default weight, and rise until no component
+            has more than one feature.
+        **fit_arguments
+            ``sample_weight``, ``offset`` and ``covariates``, as for `fit`.
+
+        Returns
+        -------
+        SparsityPath
+            With ``table``, ``components``, ``models`` and ``plot()``.
+        """
+        model = clone(self).set_params(n_nonzero=None, sparsity=None, warm_start=False)
+        weights = None if sparsities is None else np.sort(np.array(list(sparsities), dtype=float))
+        if weights is not None and (weights.ndim != 1 or not len(weights)):
+            raise ValueError("sparsities must hold one or more numbers.")
+        return trace_path(model, X, weights, fit_arguments)
+
+    def _relevance(self) -> Array:
+        """Zero means zero here, so no common shift is taken out."""
+        loadings, shares = self.components_ / self._design.units, self._design.size_factor.shares
+        sized = np.array_equal(shares > 0, self._design.free_columns)
+        return np.abs(loadings) * (shares**0.25 if sized else 1)
+
+    def _fitted_state(self) -> dict[str, Any]:
+        return {**super()._fitted_state(), "sparsity": self.sparsity_}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self.sparsity_ = state["sparsity"]

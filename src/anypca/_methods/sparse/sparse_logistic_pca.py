@@ -1,0 +1,125 @@
+"""Logistic PCA with sparse loadings."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from anypca._methods.exponential.free_scores import FreeScores
+from anypca._methods.registry import register
+from anypca._methods.sparse.base import SparseMethod
+from anypca._solvers.baseline import Solution
+from anypca._solvers.job import Job
+from anypca._solvers.penalised.recipes import standardised_fit
+from anypca.families import Bernoulli, Family
+
+
+@register
+class SparseLogisticPCA(SparseMethod, FreeScores):
+    """PCA of yes/no answers whose components are made of few features.
+
+    It minimises the Bernoulli negative log-likelihood + ``sparsity`` times the penalty of
+    ``components_`` + the ridge, over scores with Z'Z = n I. `SparseExponentialPCA` extends this
+    objective to the other families.
+
+    Parameters
+    ----------
+    n_components : int
+        At most the smaller of the numbers of rows and columns.
+    n_nonzero : int, or one per component
+        Exactly this many features in each component. The penalty picks them, and the fit is then
+        redone on them without it.
+    sparsity : float, or one per component
+        The penalty's weight, in place of ``n_nonzero``. With neither, it is the weight at which a
+        typical loading stays if it lies sqrt(2 log p) standard errors from zero.
+    penalty : "l1", "scad", "l1+scad" or "l0"
+    scad_knot : float
+        SCAD is L1 up to a loading of this size, and flat from 3.7 times it.
+    l1_ratio : float
+        L1's share of "l1+scad".
+    alpha : float
+        The ridge, which keeps the loadings finite where the penalty does not. The paper has none.
+    size_factor : "auto", "fit" or None
+        "fit" gives each row a free intercept. "auto" is None.
+    max_iter : int
+    tol : float or "auto"
+    max_time : float, optional
+    warm_start : bool
+    random_state : int, RandomState or None
+    verbose : bool
+    n_jobs : int
+    device : "cpu"
+        These eight are as in `ExponentialPCA`.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (components, features)
+        The change of log-odds per standard deviation of the score.
+    sparsity_ : ndarray of shape (components,)
+        The penalty's weights: as given, by default, or those that left ``n_nonzero`` features.
+        The other attributes are those of `ExponentialPCA`.
+
+    Notes
+    -----
+    Lee, Huang and Hu (2010), "Sparse logistic principal components analysis for binary data". Their
+    scores have Z'Z = I and their weight is per row, so it is ``sparsity / n^1.5``. The solver and the
+    scoring of new rows are ours, as in `SparseExponentialPCA`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from anypca import SparseLogisticPCA
+    >>> random = np.random.default_rng(0)
+    >>> link = random.normal(size=(300, 1)) * np.repeat([0, 3, 0], [4, 3, 13])
+    >>> X = random.random(link.shape) < 1 / (1 + np.exp(-link))
+    >>> model = SparseLogisticPCA(1, n_nonzero=3, random_state=0).fit(X)
+    >>> np.flatnonzero(model.components_).tolist()
+    [4, 5, 6]
+    """
+
+    _purpose = "Components of a few features each, for yes/no answers"
+    _accepts = "yes/no answers, or which words a text has; sparse input, gaps"
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        n_nonzero: int | Sequence[int] | None = None,
+        sparsity: float | Sequence[float] | None = None,
+        penalty: str = "l1",
+        scad_knot: float = 0.1,
+        l1_ratio: float = 0.5,
+        alpha: float = 2.0,
+        size_factor: str | None = "auto",
+        max_iter: int = 1000,
+        tol: float | str = "auto",
+        max_time: float | None = None,
+        warm_start: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: bool = False,
+        n_jobs: int | None = -1,
+        device: str = "cpu",
+    ) -> None:
+        self.n_components = n_components
+        self.n_nonzero = n_nonzero
+        self.sparsity = sparsity
+        self.penalty = penalty
+        self.scad_knot = scad_knot
+        self.l1_ratio = l1_ratio
+        self.alpha = alpha
+        self.size_factor = size_factor
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.device = device
+
+    def _family_choice(self) -> Family:
+        return Bernoulli()
+
+    def _solve(self, job: Job) -> Solution:
+        result = standardised_fit(job, self._asked(job), self.alpha, 0)
+        self.sparsity_, self._prior = result.weights, result.prior
+        return result.solution

@@ -1,0 +1,1 @@
+"""Penalties that make loadings sparse. Any sparse method takes any of them."""

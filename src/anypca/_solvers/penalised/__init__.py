@@ -1,0 +1,1 @@
+"""Models of the link whose loadings can take a penalty, and the one descent that they share."""

@@ -1,0 +1,149 @@
+"""Orthant-wise L-BFGS: a model plus a penalty on its loadings, with exact zeros."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from anypca._penalties.base import Penalty
+from anypca._penalties.l1 import L1
+from anypca._solvers.penalised.model import Curvature, Model
+from anypca._solvers.quasi_newton import STEPS_BETWEEN_REFRESHES, Point, QuasiNewton
+from anypca._types import Array
+
+
+@dataclass(frozen=True, kw_only=True)
+class PenalisedPoint(Point):
+    """Its gradient is the subgradient of least length."""
+
+    loss: float
+    smooth_gradient: Array  # in the loadings, without the penalty
+    held: Array  # the zero loadings that stay zero for now
+    curvature: Curvature | None
+
+
+@dataclass(frozen=True)
+class Penalised:
+    model: Model
+    weights: Array  # one per component
+    penalty: Penalty = field(default_factory=L1)
+    support: Array | bool = True  # where loadings may be other than zero
+
+    def evaluate(self, parameters: Array, *, curvature: bool) -> PenalisedPoint:
+        model, weights, penalty = self.model, self.weights, self.penalty
+        with np.errstate(all="ignore"):  # a line search rejects the steps that overflow
+            measured = model.measure(parameters, curvature)
+            point = measured.point
+            loadings, gradient = model.loadings(point.parameters), model.loadings(point.gradient)
+            size, zero = np.abs(loadings), loadings == 0
+            push = weights * penalty.slope(size) * np.sign(loadings)
+            gradient[:] = model.along_constraints(point.parameters, gradient + push)
+            smooth = gradient - push
+            threshold = np.where(weights > 0, weights * penalty.entry_slope, 0)
+            gradient -= zero * np.clip(gradient, -threshold, threshold)
+            gradient *= self.support & model.live & model.factors.free_columns[:, None]
+            cost = float(weights @ penalty.value(size).sum(axis=0))
+        return PenalisedPoint(
+            point.parameters,
+            point.value + cost,
+            point.gradient,
+            point.noise + 1e-15 * (cost + abs(point.value - measured.loss)),
+            loss=measured.loss,
+            smooth_gradient=smooth,
+            held=zero & (gradient == 0),
+            curvature=measured.curvature,
+        )
+
+    def limit_step(self, parameters: Array, step: Array) -> Array:
+        return self.model.limit_step(parameters, step)
+
+    def best_symmetry(self, parameters: Array) -> None:
+        return None
+
+    def raise_precision(self) -> bool:
+        return self.model.factors.raise_precision()
+
+
+class OrthantNewton(QuasiNewton):
+    """A penalised loading that would change sign stops at zero instead (Andrew and Gao, 2007)."""
+
+    point: PenalisedPoint
+    curvature: Curvature
+
+    def __init__(self, problem: Penalised, start: Array) -> None:
+        self._penalised, self._model = problem, problem.model
+        super().__init__(problem, start)
+
+    def step(self) -> float:
+        """The jump in value that an adjustment of the model makes is no gain or loss."""
+        gain = super().step()
+        if gain == 0 or self._n_steps % STEPS_BETWEEN_REFRESHES == 0:
+            live = self._model.live
+            if (
+                parameters := self._model.adjust(self.point.parameters, self.curvature)
+            ) is not None:
+                if self._model.live is not live:
+                    self._pairs.clear()
+                self._accept(self._problem.evaluate(parameters, curvature=not self._pairs))
+                self._stationary = False
+                return gain or super().step()
+        return gain
+
+    def targets(self) -> tuple[Array, Array]:
+        """Where each loading alone would go without the penalty, and its curvature."""
+        rank, point, local = len(self._model.live), self.point, self.curvature
+        intercept_gradient = self._model.split(point.gradient)[1][:, [rank]]
+        slope = point.smooth_gradient - local.mean[:, :rank] * intercept_gradient
+        curvature = local.spread[:, :rank]
+        return self._model.loadings(point.parameters) - slope / curvature, curvature
+
+    def _accept(self, point: Point) -> None:
+        assert isinstance(point, PenalisedPoint)
+        problem, model = self._penalised, self._model
+        self.point, self.curvature = point, point.curvature or self.curvature
+        if not math.isfinite(point.value):
+            return
+        size = np.abs(model.loadings(point.parameters))
+        stiffness = problem.weights * problem.penalty.stiffness(size)
+        compliance = ~point.held / (self.curvature.spread[:, : size.shape[1]] + stiffness)
+        self._precondition = model.preconditioner(point.parameters, self.curvature, compliance)
+
+    def _first_trial(self) -> Array:
+        problem, model, point = self._penalised, self._model, self.point
+        direction = self._direction()
+        model.loadings(direction)[point.held] = 0
+        step = model.limit_step(point.parameters, direction)
+        if math.isinf(problem.penalty.entry_slope) and problem.weights.any():
+            # No zero ever returns, so only loadings with no minimum of their own go there.
+            now, change = model.loadings(point.parameters), model.loadings(step)
+            target, curvature = self.targets()
+            critical = problem.penalty.critical_weight(np.abs(target), curvature)
+            change[:] = np.where(critical < problem.weights, -now, _at_most_halving(now, change))
+        return step
+
+    def _clipped(self, step: Array) -> Array:
+        problem, model, point = self._penalised, self._model, self.point
+        if not problem.weights.any():
+            return step
+        step = step.copy()
+        now, change = model.loadings(point.parameters), model.loadings(step)
+        if model.needs_a_loading:
+            kept = linear_sum_assignment(np.abs(now), maximize=True)
+            change[kept] = _at_most_halving(now[kept], change[kept])
+        orthant = np.where(now == 0, -model.loadings(point.gradient), now)
+        crossing = ((now + change) * orthant <= 0) & (problem.weights > 0)
+        change[crossing] = -now[crossing]
+        return step
+
+    def _keep_pair(self, step: Array, change: Array, new: Point) -> None:
+        assert isinstance(new, PenalisedPoint)
+        step = new.parameters - self.point.parameters  # the constraints may have moved it
+        # The gradient jumps at zero, which says nothing of the curvature.
+        stopped = self._model.loadings(new.parameters) == 0
+        self._model.loadings(step)[stopped] = self._model.loadings(change)[stopped] = 0
+        super()._keep_pair(step, change, new)
+
+
+def _at_most_halving(now: Array, change: Array) -> Array:
+    return np.where(change * now < -(now**2) / 2, -now / 2, change)

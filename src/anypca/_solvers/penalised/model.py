@@ -1,0 +1,122 @@
+"""The smooth part of an objective, as the penalised descent sees it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from anypca._solvers.block_curvature import DAMPING, MomentBlocks, Solver
+from anypca._solvers.quasi_newton import Point, Preconditioner
+from anypca._solvers.ridge_factors import RidgeFactors
+from anypca._sweep.request import Products
+from anypca._types import Array
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """Each column's Hessian is taken to be diagonal once its intercept is eliminated.
+
+    That suits sparse loadings, and lets any of them be held at zero at no cost.
+    """
+
+    mass: Array  # columns x 1
+    mean: Array  # columns x (loadings, then coefficients other than the intercept)
+    spread: Array
+    row_solver: Callable[[], Solver]  # lazy, so that a rejected step does not pay for it
+
+    def solve_columns(self, targets: Array, rank: int, solve_loadings: Solver) -> Array:
+        intercept = targets[:, [rank]]
+        centred = np.delete(targets, rank, axis=1) - self.mean * intercept
+        steps = np.hstack(
+            [solve_loadings(centred[:, :rank]), centred[:, rank:] / self.spread[:, rank:]]
+        )
+        along_mean = np.einsum("ij,ij->i", self.mean, steps)
+        return np.insert(steps, rank, (intercept / self.mass)[:, 0] - along_mean, axis=1)
+
+
+@dataclass(frozen=True)
+class Measured:
+    point: Point  # its parameters meet the model's constraints, whatever was asked for
+    loss: float  # the negative log-likelihood alone
+    curvature: Curvature | None
+
+
+class Model(ABC):
+    #: Whether a component must keep at least one loading.
+    needs_a_loading = False
+
+    def __init__(self, factors: RidgeFactors) -> None:
+        """``factors`` gives the likelihood, and has no ridge."""
+        self.factors = factors
+        self.live = np.ones(factors.rank, dtype=bool)
+
+    def split(self, vector: Array) -> tuple[Array, Array]:
+        """Views of the rows' and the columns' parameters."""
+        return self.factors.split(vector)
+
+    def loadings(self, vector: Array) -> Array:
+        """A view."""
+        return self.split(vector)[1][:, : self.factors.rank]
+
+    @abstractmethod
+    def measure(self, parameters: Array, curvature: bool) -> Measured: ...
+
+    def along_constraints(self, parameters: Array, gradient: Array) -> Array:
+        """The part of the loadings' gradient that their constraints let them follow."""
+        return gradient
+
+    def limit_step(self, parameters: Array, step: Array) -> Array:
+        return self.factors.limit_step(parameters, step)
+
+    def adjust(self, parameters: Array, curvature: Curvature) -> Array | None:
+        """Update what the objective holds fixed between steps. None if nothing has changed."""
+        return None
+
+    def fix_support(self) -> None:  # noqa: B027
+        """From now on the support is given, and whatever cannot be had on it must yield."""
+
+    def polished(self, parameters: Array) -> Array | None:
+        """The final parameters, if the descent leaves a constraint only nearly met."""
+        return None
+
+    def preconditioner(
+        self, parameters: Array, curvature: Curvature, compliance: Array
+    ) -> Preconditioner:
+        """``compliance`` is one over each loading's curvature, and 0 where it is held."""
+        solve_loadings = self._loadings_solver(parameters, compliance)
+
+        def precondition(vector: Array) -> Array:
+            rows, columns = self.split(vector)
+            steps = curvature.solve_columns(columns, self.factors.rank, solve_loadings)
+            return self.factors.join(
+                curvature.row_solver()(rows), steps * self.factors.free_columns[:, None]
+            )
+
+        return precondition
+
+    def _loadings_solver(self, parameters: Array, compliance: Array) -> Solver:
+        return lambda targets: compliance * targets
+
+    def _likelihood(
+        self, parameters: Array, curvature: bool
+    ) -> tuple[Point, Callable[[Array, Array], Curvature] | None]:
+        """For free scores. The curvature is completed by the priors' on scores and loadings."""
+        factors = self.factors
+        if not curvature:
+            return factors.measure(parameters)[0], None
+        row_design, column_design = factors.designs(parameters)
+        for_rows, for_columns = (
+            factors.blocks(row_design),
+            MomentBlocks(column_design, factors.rank),
+        )
+        point, sums = factors.measure(parameters, Products(for_rows.thin, for_columns.thin))
+
+        def complete(on_scores: Array, on_loadings: Array) -> Curvature:
+            mass, mean, spread = for_columns.moments(sums.for_columns.astype(np.float64))
+            spread[:, : factors.rank] += on_loadings
+            solver = cache(lambda: factors.row_solver(for_rows, sums, on_scores))
+            return Curvature(mass, mean, spread + DAMPING, solver)
+
+        return point, complete
