@@ -7,7 +7,7 @@ demo: .venv/.runtime
 	$(BIN)/anypca demo
 
 test: .venv/.dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto --maxprocesses 4
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -17,7 +17,7 @@ lint: .venv/.dev
 
 # Needs ANYPCA_DATA; see docs/benchmarks.md.
 benchmarks: .venv/.runtime
-	for name in pbmc scaling newsgroups text_quality imputation online; do \
+	for name in pbmc scaling newsgroups text_quality imputation online sparse_text generalized; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
 

@@ -1,5 +1,7 @@
 """Data and helpers that several test files use."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import norm
@@ -7,10 +9,12 @@ from scipy.special import log_ndtr, ndtr, ndtri
 
 import anypca
 from anypca import families
+from anypca._data.cells import as_cells
+from anypca.families._lookup import as_family
 
 
-class Probit(families.Family):
-    """A user's own family, with a link that no built-in one has."""
+class OwnProbit(families.Family):
+    """A user's own family, which has only the public methods."""
 
     support = "0 or 1"
 
@@ -42,7 +46,8 @@ FAMILIES = [
     families.Binomial(4),
     families.NegativeBinomial(3.0),
     families.Gamma(2.0),
-    Probit(),
+    families.Probit(),
+    OwnProbit(),
 ]
 
 
@@ -59,6 +64,16 @@ def planted_counts(shape=(60, 20), seed=0):
     return draw(families.Poisson(), 1 + planted_link(shape, seed=seed))
 
 
+def planted_sparse(family, shape=(500, 200), rank=3, intercept=0, seed=0):
+    """The data, and the loadings: ten features of their own for each component."""
+    random, loadings = np.random.default_rng(seed), np.zeros((rank, shape[1]))
+    size = {"poisson": 0.7, "bernoulli": 2}[family]
+    for k in range(rank):
+        loadings[k, 10 * k : 10 * k + 10] = random.choice([-size, size], 10)
+    link = intercept + random.normal(size=(shape[0], rank)) @ loadings
+    return as_family(family).sample(link, random).astype(float), loadings
+
+
 def with_gaps(X, share=0.1, seed=2):
     return np.where(np.random.default_rng(seed).random(X.shape) < share, np.nan, X)
 
@@ -68,7 +83,7 @@ def never_rises(history):
 
 
 def adapted(method):
-    """A learner with a fixed rate must refuse the shared tests' rows, so its rows are shrunk."""
+    """Some methods must refuse the shared tests' rows, so get them shrunk or cut in two."""
     return _ADAPTED.get(method, method)
 
 
@@ -90,7 +105,32 @@ class ShrinkingOnlineGD(_ShrinksRows, anypca.OnlineGD):
     pass
 
 
-_ADAPTED = {child.__bases__[1]: child for child in _ShrinksRows.__subclasses__()}
+class _CutsAtTwo:
+    """Counts become whether they exceed 2, and fractions whether they would round up."""
+
+    def _checked(self, X, **options):
+        source = super()._checked(X, **options)
+        matrix = source.cells.matrix.astype(float)
+        values = matrix.data if sparse.issparse(matrix) else matrix
+        other = np.isfinite(values) & (values != 1)
+        fractions = values[other] % 1
+        values[other] = np.where(fractions > 0, fractions > 0.5, values[other] > 2)
+        return replace(source, cells=as_cells(matrix))
+
+
+class CuttingBinaryPCA(_CutsAtTwo, anypca.BinaryPCA):
+    pass
+
+
+class CuttingSparseLogisticPCA(_CutsAtTwo, anypca.SparseLogisticPCA):
+    pass
+
+
+_ADAPTED = {
+    child.__bases__[1]: child
+    for adapter in (_ShrinksRows, _CutsAtTwo)
+    for child in adapter.__subclasses__()
+}
 
 
 def unit_rows(n_rows, n_columns, seed=0):

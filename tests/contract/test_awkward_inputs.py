@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.linalg import subspace_angles
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import get_tags
-from support import never_rises, planted_counts, planted_link, with_gaps
+from support import never_rises, planted_counts, planted_link, planted_sparse, with_gaps
 
 from anypca._cli.describe import explained_ratios
 
@@ -24,6 +24,13 @@ def assert_finite(model, X):
         assert never_rises(model.objective_history_)
 
 
+def determined_counts(model, shape):
+    """Dense loadings leave the rotation, and so a sparse method's minimum, nearly to chance."""
+    if "sparsity" in model.get_params():
+        return planted_sparse("poisson", shape, rank=2, intercept=1)[0]
+    return planted_counts(shape)
+
+
 def needs_argument(model, name):
     if name not in inspect.signature(model.fit).parameters:
         pytest.skip(f"fit takes no {name}")
@@ -36,6 +43,8 @@ def test_empty_and_constant_rows_and_columns(make, counts):
 
 @pytest.mark.parametrize("size_factor", ["total", "fit"])
 def test_empty_rows_and_columns_change_nothing_else(make, counts, size_factor):
+    if "family" not in make().get_params():
+        pytest.skip("takes no counts")
     padded = np.insert(np.insert(counts, 3, 0, axis=0), 4, 0, axis=1)
     model, plain = make(size_factor=size_factor), make(size_factor=size_factor)
     scores = model.fit_transform(padded)
@@ -99,6 +108,7 @@ def read_only(X):
     return X
 
 
+@pytest.mark.filterwarnings("ignore:.*components are zero")
 @pytest.mark.parametrize(
     ("largest", "convert"),
     [
@@ -127,6 +137,8 @@ def test_float32_far_from_zero(make):
     model = (
         make(center=True) if hasattr(make(), "partial_fit") else make(family="gaussian", alpha=0)
     )
+    if "sparsity" in model.get_params():
+        model.set_params(sparsity=0)
     assert_allclose(explained_ratios(model.fit(X))[1], variances[:2] / variances.sum(), rtol=1e-6)
 
 
@@ -154,6 +166,9 @@ def test_the_limit_on_the_rank(make, counts):
 
 def test_surplus_components_are_zero(make, counts):
     model = make(5)
+    if hasattr(type(model), "n_components_"):
+        assert model.fit(counts[:3].repeat(20, axis=0)).n_components_ == 2
+        return
     spanned = 3 if "instances" in model.get_params() else 2  # the paper's learners do not centre
     with pytest.warns(UserWarning, match=f"{5 - spanned} of the 5 components are zero"):
         model.fit(counts[:3].repeat(20, axis=0))
@@ -235,7 +250,7 @@ def test_labelled_and_redundant_covariates(make, counts):
 
 
 def test_threads_do_not_change_the_result(make):
-    X = planted_counts((700, 500))
+    X = determined_counts(make(), (700, 500))
     assert_allclose(make(n_jobs=1).fit_transform(X), make(n_jobs=2).fit_transform(X), atol=1e-8)
 
 
@@ -243,7 +258,7 @@ def test_threads_do_not_change_the_result(make):
 def test_seeds_agree_on_the_subspace(make, shape):
     if "instances" in make().get_params() and shape[0] > 100:
         pytest.skip("too slow at this size")
-    X = planted_counts(shape)
+    X = determined_counts(make(), shape)
     first, *others = (make(random_state=seed).fit(X).components_.T for seed in range(3))
     assert max(np.degrees(subspace_angles(first, other).max()) for other in others) < 0.1
 

@@ -38,7 +38,7 @@ def test_checks_that_are_not_run_by_default(make, name):
 
 
 def test_grid_search_over_a_pipeline_finds_a_rank_that_serves_the_label(make, counts):
-    labels = np.linalg.svd(planted_link())[0][:, :2].sum(axis=1) > 0
+    labels = np.linalg.svd(planted_link())[0][:, 1] > 0
     pipeline = Pipeline([("reduce", make()), ("classify", LogisticRegression())])
     search = GridSearchCV(pipeline, {"reduce__n_components": [1, 4]}, cv=3).fit(counts, labels)
     assert search.best_params_ == {"reduce__n_components": 4}
@@ -51,6 +51,8 @@ def test_a_saved_model_is_the_same_model(make, counts, tmp_path):
     model = make()
     if hasattr(model, "partial_fit"):
         frame /= 1000
+    elif adapted(type(model)) is not type(model):
+        frame = frame > 2
     model.fit(frame)
     model.save(tmp_path / "model.anypca")
     loaded = anypca.load(tmp_path / "model.anypca")

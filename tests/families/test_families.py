@@ -14,7 +14,8 @@ SCIPY = {
     "binomial": lambda x: stats.binom.logpmf(x, 4, special.expit(LINK)),
     "negative_binomial": lambda x: stats.nbinom.logpmf(x, 3, 3 / (3 + np.exp(LINK))),
     "gamma": lambda x: stats.gamma.logpdf(x, 2, scale=np.exp(LINK) / 2),
-    "Probit": lambda x: stats.bernoulli.logpmf(x, stats.norm.cdf(LINK)),
+    "probit": lambda x: stats.bernoulli.logpmf(x, stats.norm.cdf(LINK)),
+    "OwnProbit": lambda x: stats.bernoulli.logpmf(x, stats.norm.cdf(LINK)),
 }
 each_family = pytest.mark.parametrize("family", FAMILIES, ids=str)
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, special
-from support import Probit, draw, planted_link
+from support import OwnProbit, draw, planted_link
 
 import anypca
 from anypca._storage.atomic import atomic_write
@@ -60,8 +60,8 @@ def test_a_version_1_mixed_model_opens():
 
 
 def test_a_users_family_is_found_by_name(tmp_path):
-    X, path = draw(Probit(), planted_link()), tmp_path / "own.anypca"
-    model = anypca.ExponentialPCA(family=Probit()).fit(X)
+    X, path = draw(OwnProbit(), planted_link()), tmp_path / "own.anypca"
+    model = anypca.ExponentialPCA(family=OwnProbit()).fit(X)
     model.save(path)
     assert_array_equal(anypca.load(path).transform(X), model.transform(X))
     rewrite(

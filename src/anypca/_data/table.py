@@ -28,9 +28,31 @@ class Table:
     def shape(self) -> tuple[int, int]:
         return self.blocks[0].cells.shape[0], sum(len(block.columns) for block in self.blocks)
 
+    @property
+    def is_large(self) -> bool:
+        """Whether a sweep takes long enough for short cuts to pay."""
+        return self.shape[0] * self.shape[1] >= 1e6
+
     def take_rows(self, rows: Array | slice) -> "Table":
         blocks = [replace(block, cells=block.cells.take_rows(rows)) for block in self.blocks]
         return Table(blocks, None if self.cell_offset is None else self.cell_offset[rows])
+
+    def whole_groups(self, chosen: Array) -> Array:
+        """A mask of columns, with every level of a categorical column that has one chosen."""
+        chosen = chosen.copy()
+        for block in self.blocks:
+            for group in block.family._shift_groups():
+                chosen[block.columns[group]] = chosen[block.columns[group]].any()
+        return chosen
+
+    def take_columns(self, chosen: Array) -> "Table":
+        """``chosen`` is a mask of whole groups."""
+        places, blocks = np.cumsum(chosen) - 1, []
+        for block in self.blocks:
+            if len(own := np.flatnonzero(chosen[block.columns])):
+                cells = block.cells.take_columns(own)
+                blocks.append(Block(block.family._take(own), cells, places[block.columns[own]]))
+        return Table(blocks, None if self.cell_offset is None else self.cell_offset[:, chosen])
 
     def with_families(self, families: list[Family]) -> "Table":
         pairs = zip(self.blocks, families, strict=True)

@@ -9,6 +9,7 @@ from scipy.special import logsumexp
 
 from anypca._data.covariates import whitening
 from anypca._data.design import Design, Rows
+from anypca._data.link import Link
 from anypca._data.table import Table
 from anypca._solvers.deviance import explained_deviance, row_constants, saturated_loss
 from anypca._solvers.dispersion import DispersionFit
@@ -19,8 +20,6 @@ from anypca._sweep.cpu import Sweep
 from anypca._types import Array
 from anypca.families import Family
 
-# Below this many cells, float32 would save too little to pay for a second compilation.
-_FLOAT32_CELLS = 1e6
 _NULL_ITERATIONS = 100
 
 
@@ -72,6 +71,26 @@ class Baseline:
         null = self._null
         rows = replace(self.rows, table=null.table).take(chosen)
         return Baseline(null.sweep, self.design, rows, null.weights[chosen], limits, [])
+
+    def on_columns(self, problem: RidgeFactors, chosen: Array) -> RidgeFactors:
+        """The problem with the other columns, and the rows' intercepts, held as they are here."""
+        link, (intercepts, coefficients) = problem.link, self.parameters
+        link = Link(
+            link.covariates,
+            np.hstack([link.offset_rows, intercepts]),
+            np.hstack([link.offset_columns, link.row_intercept * link.units[:, None]])[chosen],
+            np.empty((chosen.sum(), 0)),
+            link.units[chosen],
+        )
+        part = replace(
+            problem,
+            table=problem.table.take_columns(chosen),
+            link=link,
+            free_columns=problem.free_columns[chosen],
+            constant=0,
+        )
+        own = replace(part, rank=0).measure(coefficients[chosen].ravel())[0].value
+        return replace(part, constant=self._null_point.value - own)
 
     @property
     def parameters(self) -> tuple[Array, Array]:
@@ -163,6 +182,6 @@ def _starting_dtype(table: Table, design: Design) -> type:
     largest = max(block.cells.largest() for block in table.blocks)
     quadratic = table.per_column(lambda block: block.family._quadratic)
     far_from_zero = (quadratic * np.abs(design.column_means) / design.units).max() > 100
-    small = table.shape[0] * table.shape[1] < _FLOAT32_CELLS
+    small = not table.is_large  # too little is saved to pay for a second compilation
     odd_units = np.abs(np.log10(design.units)).max() > 5
     return np.float64 if small or far_from_zero or odd_units or largest > 1e5 else np.float32

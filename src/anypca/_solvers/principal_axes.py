@@ -34,7 +34,7 @@ def leading_signs(loadings: Array) -> Array:
     return np.where(loadings[largest, np.arange(loadings.shape[1])] < 0, -1.0, 1.0)
 
 
-def varimax(scores: Array, weights: Array) -> Array:
+def varimax(scores: Array, weights: Array, tol: float = 1e-12) -> Array:
     """The rotation that maximises the variance of the squared scores, signed for positive skew.
 
     Each row then tends to load on few components, and each component to be one group's theme.
@@ -48,7 +48,7 @@ def varimax(scores: Array, weights: Array) -> Array:
         turned = scores @ turn
         squares = turned * turned
         left, singular, right = np.linalg.svd(weighted @ (turned * (squares - shares @ squares)))
-        if singular.sum() <= criterion * (1 + 1e-12):
+        if singular.sum() <= criterion * (1 + tol):
             break
         turn, criterion = left @ right, singular.sum()
     rotation[np.ix_(live, live)] = turn * np.where(shares @ (scores @ turn) ** 3 < 0, -1, 1)

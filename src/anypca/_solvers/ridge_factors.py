@@ -101,12 +101,12 @@ class RidgeFactors:
             swept.curvature.for_columns[:] *= (self.link.units**2)[:, None].astype(self.dtype)
         return swept
 
-    def blocks(self, design: Array) -> Blocks:
+    def blocks(self, design: Array, most_exact_work: float = _MOST_EXACT_WORK) -> Blocks:
         n_rows, n_columns = self.table.shape
         size = self.rank + self.link.covariates.shape[1]
         # Narrow tables spend more on factorising each row's Hessian than on forming it.
         work = (n_rows * n_columns + 20 * size * (n_rows + n_columns)) * size**2
-        if work <= _MOST_EXACT_WORK or not self.rank:
+        if work <= most_exact_work or not self.rank:
             return ExactBlocks(design)
         return MomentBlocks(design.astype(self.dtype), self.rank)
 

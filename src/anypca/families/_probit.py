@@ -23,10 +23,15 @@ class Probit(Family):
         return -log_ndtr((2 * x - 1) * link)
 
     def derivatives(self, x: Array, link: Array) -> tuple[Array, Array]:
+        return self._evaluate(x, link)[1:]
+
+    def _evaluate(self, x: Array, link: Array) -> tuple[Array, Array, Array]:
+        """All from one special function, in a form that lasts far into both tails."""
         sign = 2 * x - 1
-        # The density over the distribution function, in a form that lasts into both tails.
-        hazard = np.sqrt(2 / np.pi) / erfcx(-sign * link / np.sqrt(2))
-        return -sign * hazard, hazard * (hazard + sign * link)
+        shortfall = np.maximum(-sign * link / np.sqrt(2), -26)  # erfcx overflows beyond
+        scaled = erfcx(shortfall)
+        hazard = np.sqrt(2 / np.pi) / scaled
+        return shortfall**2 - np.log(scaled / 2), -sign * hazard, hazard * (hazard + sign * link)
 
     def in_support(self, x: Array) -> Array:
         return (x == 0) | (x == 1)

@@ -18,7 +18,7 @@ GLM = {
     "binomial": sm.families.Binomial(),
     "negative_binomial": sm.families.NegativeBinomial(alpha=1 / 3),
     "gamma": sm.families.Gamma(sm.families.links.Log()),
-    "Probit": sm.families.Binomial(sm.families.links.Probit()),
+    "OwnProbit": sm.families.Binomial(sm.families.links.OwnProbit()),
 }
 
 

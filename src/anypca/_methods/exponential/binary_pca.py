@@ -1,9 +1,8 @@
 """Binary PCA by iterated singular value decompositions."""
 
-
 import numpy as np
 
-from anypca._methods.exponential.free_scores import FreeScores
+from anypca._methods.exponential.yes_no import YesNo
 from anypca._methods.registry import register
 from anypca._solvers.baseline import Solution
 from anypca._solvers.iterated_svd import IteratedSvd
@@ -18,7 +17,7 @@ _LINKS = {"logit": (Bernoulli, 0.25), "probit": (Probit, 1.0)}
 
 
 @register
-class BinaryPCA(FreeScores):
+class BinaryPCA(YesNo):
     """Logit or probit PCA of yes/no answers, fitted by a sequence of SVDs.
 
     It minimises the negative log-likelihood plus ``alpha / 2 * (|scores|^2 + |components_|^2)``.
@@ -69,7 +68,6 @@ class BinaryPCA(FreeScores):
     """
 
     _purpose = "Yes/no answers under a logit or probit link"
-    _accepts = "yes/no answers, or which words a text has; sparse input, gaps"
 
     def __init__(
         self,

@@ -22,7 +22,7 @@ class ProjectedScores(LinkFit):
         return None if self.size_factor == "auto" else self.size_factor
 
     def _choose_saturation(self, job: Job) -> float:
-        given = CANDIDATES if isinstance(self.saturation, str) else self.saturation
+        given: Any = CANDIDATES if isinstance(self.saturation, str) else self.saturation
         self.saturation_ = cross_validated(job, list(given)) if np.ndim(given) else float(given)
         return self.saturation_
 

@@ -75,7 +75,8 @@ def trace_path(
     model: Any, X: Data, weights: Array | None, arguments: dict[str, Any]
 ) -> SparsityPath:
     """Without ``weights``, it runs from below the default until nothing is left to remove."""
-    automatic, models = weights is None, []
+    automatic = weights is None
+    models: list[Any] = []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ZeroComponentsWarning)  # the table counts them
         if weights is None:

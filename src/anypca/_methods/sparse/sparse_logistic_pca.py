@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from anypca._methods.exponential.free_scores import FreeScores
+from anypca._methods.exponential.yes_no import YesNo
 from anypca._methods.registry import register
 from anypca._methods.sparse.base import SparseMethod
 from anypca._solvers.baseline import Solution
@@ -14,7 +14,7 @@ from anypca.families import Bernoulli, Family
 
 
 @register
-class SparseLogisticPCA(SparseMethod, FreeScores):
+class SparseLogisticPCA(SparseMethod, YesNo):
     """PCA of yes/no answers whose components are made of few features.
 
     It minimises the Bernoulli negative log-likelihood + ``sparsity`` times the penalty of
@@ -77,7 +77,6 @@ class SparseLogisticPCA(SparseMethod, FreeScores):
     """
 
     _purpose = "Components of a few features each, for yes/no answers"
-    _accepts = "yes/no answers, or which words a text has; sparse input, gaps"
 
     def __init__(
         self,

@@ -8,6 +8,8 @@ from scipy.optimize import linear_sum_assignment
 
 from anypca._penalties.base import Penalty
 from anypca._penalties.l1 import L1
+from anypca._solvers.job import Job
+from anypca._solvers.loop import Limits, Trace, iterate
 from anypca._solvers.penalised.model import Curvature, Model
 from anypca._solvers.quasi_newton import STEPS_BETWEEN_REFRESHES, Point, QuasiNewton
 from anypca._types import Array
@@ -98,6 +100,18 @@ class OrthantNewton(QuasiNewton):
         curvature = local.spread[:, :rank]
         return self._model.loadings(point.parameters) - slope / curvature, curvature
 
+    def critical_weights(self) -> Array:
+        """For each loading, the weight of the penalty above which it would be zero."""
+        problem, (target, curvature) = self._penalised, self.targets()
+        size = np.abs(self._model.loadings(self.point.parameters))
+        # At a stationary point this equals the target. Elsewhere it is the steadier of the two.
+        unshrunk = size + problem.weights * problem.penalty.slope(size) / curvature
+        return np.where(
+            size == 0,
+            curvature * np.abs(target) / problem.penalty.entry_slope,
+            problem.penalty.critical_weight(np.minimum(np.abs(target), unshrunk), curvature),
+        )
+
     def _accept(self, point: Point) -> None:
         assert isinstance(point, PenalisedPoint)
         problem, model = self._penalised, self._model
@@ -113,12 +127,16 @@ class OrthantNewton(QuasiNewton):
         problem, model, point = self._penalised, self._model, self.point
         direction = self._direction()
         model.loadings(direction)[point.held] = 0
-        step = model.limit_step(point.parameters, direction)
+        step = model.limit_step(point.parameters, direction.copy())
+        if point.gradient @ step >= 0 and (moving := step != 0).any():
+            step = direction * np.min(step[moving] / direction[moving])  # limited as a whole
         if math.isinf(problem.penalty.entry_slope) and problem.weights.any():
             # No zero ever returns, so only loadings with no minimum of their own go there.
             now, change = model.loadings(point.parameters), model.loadings(step)
             target, curvature = self.targets()
-            critical = problem.penalty.critical_weight(np.abs(target), curvature)
+            critical = problem.penalty.critical_weight(
+                np.maximum(np.abs(target), np.abs(now)), curvature
+            )
             change[:] = np.where(critical < problem.weights, -now, _at_most_halving(now, change))
         return step
 
@@ -143,6 +161,23 @@ class OrthantNewton(QuasiNewton):
         stopped = self._model.loadings(new.parameters) == 0
         self._model.loadings(step)[stopped] = self._model.loadings(change)[stopped] = 0
         super()._keep_pair(step, change, new)
+
+
+def unpenalised(model: Model, support: Array | bool = True) -> Penalised:
+    return Penalised(model, np.zeros(model.factors.rank), support=support)
+
+
+def descend(
+    job: Job, problem: Penalised, start: Array, limits: Limits | None = None
+) -> tuple[OrthantNewton, Trace]:
+    stepper = OrthantNewton(problem, start)
+    trace = iterate(
+        stepper,
+        limits or job.baseline.limits,
+        lambda _: job.baseline.yardstick(stepper.point.loss),
+        job.report,
+    )
+    return stepper, trace
 
 
 def _at_most_halving(now: Array, change: Array) -> Array:

@@ -13,6 +13,8 @@ from anypca._solvers.ridge_factors import RidgeFactors
 from anypca._sweep.request import Products
 from anypca._types import Array
 
+_MOST_EXACT_WORK = 2e7
+
 
 @dataclass(frozen=True)
 class Curvature:
@@ -59,6 +61,18 @@ class Model(ABC):
     def loadings(self, vector: Array) -> Array:
         """A view."""
         return self.split(vector)[1][:, : self.factors.rank]
+
+    def as_factors(self, parameters: Array) -> tuple[Array, Array]:
+        """The rows' parameters with their scores, and the columns'."""
+        return self.split(parameters)
+
+    def from_factors(self, rows: Array, columns: Array) -> Array:
+        """The parameters at which to go on, once these have been changed from outside."""
+        return self.factors.join(rows, columns)
+
+    @abstractmethod
+    def on(self, factors: RidgeFactors) -> "Model":
+        """The same model of other columns."""
 
     @abstractmethod
     def measure(self, parameters: Array, curvature: bool) -> Measured: ...
@@ -107,10 +121,9 @@ class Model(ABC):
         if not curvature:
             return factors.measure(parameters)[0], None
         row_design, column_design = factors.designs(parameters)
-        for_rows, for_columns = (
-            factors.blocks(row_design),
-            MomentBlocks(column_design, factors.rank),
-        )
+        for_columns = MomentBlocks(column_design, factors.rank)
+        # Sparse loadings leave a row's Hessian nearly diagonal, so exact ones seldom pay.
+        for_rows = factors.blocks(row_design, _MOST_EXACT_WORK)
         point, sums = factors.measure(parameters, Products(for_rows.thin, for_columns.thin))
 
         def complete(on_scores: Array, on_loadings: Array) -> Curvature:

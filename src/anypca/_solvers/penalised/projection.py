@@ -9,6 +9,7 @@ from anypca._data.saturated import Residuals, Saturated, saturated_link
 from anypca._solvers.balance import symmetric_power
 from anypca._solvers.block_curvature import DAMPING, MomentBlocks, Solver
 from anypca._solvers.penalised.model import Curvature, Measured, Model
+from anypca._solvers.quasi_newton import Preconditioner
 from anypca._solvers.ridge_factors import RidgeFactors
 from anypca._solvers.row_newton import RowPrior, solve_rows
 from anypca._solvers.subspace import leading_singular
@@ -17,7 +18,10 @@ from anypca._sweep.request import NO_PRODUCTS, Products
 from anypca._types import Array
 
 _LONGEST_TURN = 0.3
-_LONGEST_SHIFT = 2.0
+_LONGEST_SHIFT = 5.0
+# A rare column's intercept can fall far, to spare the others'. Its curvature then all but
+# vanishes, which would ruin the digits of the preconditioner.
+_LEAST_MASS = 0.1
 
 
 def projected_rows(sweep: Sweep, rows: Rows, columns: Array, saturation: float) -> Array:
@@ -53,6 +57,7 @@ class Projection(Model):
     def __init__(self, factors: RidgeFactors, intercepts: Array, saturation: float) -> None:
         super().__init__(factors)
         table, weights = factors.table, factors.weights
+        self.saturation = saturation
         self._saturated = Saturated(table, saturation, keep=True)
         self._rows = Rows(table, factors.link, intercepts, weights > 0)
         self._weights, self._units = weights[:, None], factors.link.units[:, None]
@@ -98,18 +103,25 @@ class Projection(Model):
         self.factors = replace(self.factors, rank=rank)
         self.live = np.ones(rank, dtype=bool)
 
-    def start(self, intercepts: Array, loadings: Array, coefficients: Array) -> Array:
-        """These parameters, with the coefficients moved so that the scores are centred."""
+    def on(self, factors: RidgeFactors) -> "Projection":
+        return Projection(factors, self._intercepts_of(factors), self.saturation)
+
+    def _intercepts_of(self, factors: RidgeFactors) -> Array:
+        return self._rows.intercepts[:, : factors.link.row_intercept.shape[1]]
+
+    def from_factors(self, rows: Array, columns: Array) -> Array:
+        """The coefficients are moved so that the scores are centred. Given scores are ignored."""
+        loadings, coefficients = np.hsplit(columns, [self.factors.rank])
         gap = (self._link_means - coefficients) * self.factors.free_columns[:, None]
         coefficients = coefficients + loadings @ np.linalg.lstsq(loadings, gap, rcond=None)[0]
+        intercepts = rows[:, self.factors.rank :]
         return self.factors.join(intercepts, np.hstack([loadings, coefficients]))
 
     def centred(self, parameters: Array) -> Array:
         """The same link with centred scores, if the data leave that to choice."""
         if not self._saturated.is_complete:
             return parameters
-        intercepts, columns = self.split(parameters)
-        return self.start(intercepts, *np.hsplit(columns, [self.factors.rank]))
+        return self.from_factors(*self.as_factors(parameters))
 
     def split(self, vector: Array) -> tuple[Array, Array]:
         shape = self._rows.intercepts.shape
@@ -117,7 +129,6 @@ class Projection(Model):
         return rows.reshape(shape), columns.reshape(len(self._units), -1)
 
     def as_factors(self, parameters: Array) -> tuple[Array, Array]:
-        """The rows' parameters with their scores, and the columns'."""
         intercepts, columns = self.split(parameters)
         loadings, coefficients = np.hsplit(columns, [self.factors.rank])
         scores = self._centred(coefficients).times(loadings / self._units)
@@ -148,6 +159,10 @@ class Projection(Model):
             means = self._regress.T @ scores
             value += self._centring_weight / 2 * float((means**2).sum())
             by_score += self._centring_weight * self._regress @ means
+        # Free row intercepts could trade an endless shift with the columns'. Keep them near log(total).
+        drift = self._regress.T @ (rows[:, rank:] - self._rows.intercepts)
+        value += self._weights.sum() / 2 * float((drift**2).sum())
+        by_row[:, rank:] += self._weights.sum() * self._regress @ drift
         # The chain rule, through the scores.
         links, free = self._centred(columns[:, rank:]), factors.free_columns[:, None]
         by_column[:, :rank] += free * links.transposed_times(by_score) / self._units
@@ -165,6 +180,8 @@ class Projection(Model):
         """A loading acts twice: on its column's link, and through the scores on all links."""
         rank = self.factors.rank
         mass, mean, spread = blocks.moments(sums.for_columns.astype(np.float64))
+        floor = _LEAST_MASS * self._weights.mean()
+        mass, mean = mass + floor, mean * mass / (mass + floor)
         by_row = self._weights * sums.for_rows
         self._score_masses = by_row[:, :rank].sum(axis=0)
         spread[:, :rank] += self._variances * self._score_masses
@@ -181,18 +198,33 @@ class Projection(Model):
         """One over the stiffness of component k (row) against moving along component l."""
         return np.zeros((self.factors.rank,) * 2)
 
-    def _loadings_solver(self, parameters: Array, compliance: Array) -> Solver:
-        """Woodbury's identity adds each component's stiff directions to its diagonal.
+    def preconditioner(
+        self, parameters: Array, curvature: Curvature, compliance: Array
+    ) -> Preconditioner:
+        """Woodbury's identity adds the stiff directions that shift a component's every score.
 
-        They are the constraints' normals, and the one that shifts all its scores together.
+        Loadings and intercepts both do that, and good steps let them cancel.
         """
-        rank, columns = self.factors.rank, self.split(parameters)[1]
-        stiff = np.column_stack([columns[:, :rank], self._link_means[:, 0] - columns[:, rank]])
-        softness = np.column_stack([self._crossing_softness(), 1 / (self._score_masses + DAMPING)])
-        inverses = np.empty((rank, rank + 1, rank + 1))
+        plain, rank = super().preconditioner(parameters, curvature, compliance), len(self.live)
+        columns, shifts = self.split(parameters)[1], np.zeros((rank, len(parameters)))
+        for k, shift in enumerate(shifts):
+            own = self.split(shift)[1]
+            own[:, k], own[:, rank] = self._link_means[:, 0] - columns[:, rank], -columns[:, k]
+        solved = np.array([plain(shift) for shift in shifts])
+        softness = 1 / (self._score_masses + self._centring_weight + DAMPING)
+        inverse = np.linalg.inv(shifts @ solved.T + np.diag(softness))
+        return lambda vector: plain(vector) - (inverse @ (solved @ vector)) @ solved
+
+    def _loadings_solver(self, parameters: Array, compliance: Array) -> Solver:
+        """Woodbury's identity adds the constraints' normals to each component's diagonal."""
+        rank, stiff, softness = (
+            self.factors.rank,
+            self.loadings(parameters).copy(),
+            self._crossing_softness(),
+        )
+        inverses = np.empty((rank, rank, rank))
         for k in range(rank):
-            moving = np.flatnonzero(compliance[:, k])
-            matrix = stiff[moving].T * compliance[moving, k] @ stiff[moving] + np.diag(softness[k])
+            matrix = stiff.T * compliance[:, k] @ stiff + np.diag(softness[k])
             inverses[k] = np.linalg.inv(matrix + np.diag(1e-10 * np.diag(matrix) + 1e-300))
 
         def solve(targets: Array) -> Array:
@@ -203,10 +235,11 @@ class Projection(Model):
         return solve
 
     def limit_step(self, parameters: Array, step: Array) -> Array:
+        """The step shrinks as a whole, since its parts cancel one another's effects."""
         intercepts, columns = self.split(step)
         turns, shifts = np.hsplit(columns, [self.factors.rank])
-        turns /= np.maximum(1, np.linalg.norm(turns, axis=0) / _LONGEST_TURN)
+        excess = np.linalg.norm(turns, axis=0).max() / _LONGEST_TURN
         if not all(block.family._quadratic for block in self.factors.table.blocks):
-            for part in (intercepts, shifts):
-                np.clip(part, -_LONGEST_SHIFT, _LONGEST_SHIFT, out=part)
-        return step
+            longest = max(np.abs(part).max(initial=0) for part in (intercepts, shifts))
+            excess = max(excess, longest / _LONGEST_SHIFT)
+        return step / max(1, excess)

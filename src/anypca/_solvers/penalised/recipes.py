@@ -8,7 +8,8 @@ from anypca._solvers.baseline import Solution
 from anypca._solvers.job import Job
 from anypca._solvers.loop import Trace
 from anypca._solvers.penalised import starts
-from anypca._solvers.penalised.fit import Sparsity, descend, fit_sparse, unpenalised
+from anypca._solvers.penalised.descent import descend, unpenalised
+from anypca._solvers.penalised.fit import Sparsity, fit_sparse
 from anypca._solvers.penalised.projection import Projection
 from anypca._solvers.penalised.relevance import Relevance
 from anypca._solvers.penalised.sparse_projection import SparseProjection
@@ -33,15 +34,19 @@ def standardised_fit(job: Job, sparsity: Sparsity, alpha: float, link_ridge: flo
     prepare = starts.towards_sparse if job.earlier is None else starts.standardised
     model = Standardised(factors, alpha, link_ridge)
     parameters, trace, weights = fit_sparse(job, model, prepare(factors, parameters), sparsity)
-    rows, columns = _signed(factors, parameters)
+    if sparsity.is_dense:
+        loadings = model.loadings(parameters)
+        _turn(factors, parameters, np.linalg.eigh(loadings.T @ loadings)[1])
+    rows, columns = _signed(factors, parameters, sparse=not sparsity.is_dense)
     prior = model.row_prior(parameters)
     job.baseline.centre_row_intercepts(factors, rows, columns)
     return _result(job, factors, parameters, trace, job.rank, sparsity, weights, prior)
 
 
 def relevance_fit(job: Job, sparsity: Sparsity | None, corrected: bool, rotate: bool) -> Result:
-    """Without a ``sparsity`` it is dense. Pruned components are left out, but for one if all are."""
+    """Without a ``sparsity`` it is dense. Pruned components are left out, unless all are."""
     factors, parameters = starts.free_scores_start(job)
+    sparsity = None if sparsity is None or sparsity.is_dense else sparsity
     prune = sparsity is None or sparsity.counts is None
     weights, trace = np.zeros(factors.rank), None
     if factors.rank and (sparsity is None or (prune and job.earlier is None)):
@@ -59,7 +64,7 @@ def relevance_fit(job: Job, sparsity: Sparsity | None, corrected: bool, rotate: 
     width = max(factors.rank, 1) if prune else job.rank
     if not factors.rank or trace is None:
         return _without_components(job, width, trace)
-    rows, columns = _signed(factors, parameters)
+    rows, columns = _signed(factors, parameters, sparse=sparsity is not None)
     job.baseline.centre_row_intercepts(factors, rows, columns)
     if rotate:
         _turn(factors, parameters, varimax(rows[:, : factors.rank], factors.weights))
@@ -80,9 +85,10 @@ def projection_fit(job: Job, sparsity: Sparsity | None, saturation: float, rotat
     if job.earlier is not None:
         earlier, coefficients = np.hsplit(job.earlier, [-coefficients.shape[1]])
         loadings = _completed(earlier[:, earlier.any(axis=0)][:, :rank], loadings)
-    parameters = model.start(intercepts, loadings, coefficients)
-    if sparsity is not None and sparsity.weights is not None and not sparsity.weights.any():
-        sparsity = None
+    parameters = model.from_factors(
+        np.pad(intercepts, ((0, 0), (rank, 0))), np.hstack([loadings, coefficients])
+    )
+    sparsity = None if sparsity is None or sparsity.is_dense else sparsity
     if sparsity is None:
         stepper, trace = descend(job, unpenalised(model), parameters)
         parameters, weights = model.centred(stepper.point.parameters), np.zeros(rank)
@@ -93,14 +99,14 @@ def projection_fit(job: Job, sparsity: Sparsity | None, saturation: float, rotat
             loadings = model.loadings(parameters)
             loadings[:] = loadings @ starts.simplest_rotation(loadings)
         pressure = 0 if sparsity.weights is None else sparsity.weights.max()
-        model = SparseProjection(model, parameters, pressure)
+        model = SparseProjection.of(model, parameters, pressure)
         parameters, trace, weights = fit_sparse(job, model, parameters, sparsity)
     factors, parameters = model.factors, model.factors.join(*model.as_factors(parameters))
     scores = factors.split(parameters)[0][:, :rank]
     if sparsity is None:
         centred = scores - np.average(scores, axis=0, weights=factors.weights)
         _turn(factors, parameters, np.linalg.eigh(centred.T * factors.weights @ centred)[1])
-    _signed(factors, parameters)
+    _signed(factors, parameters, sparse=sparsity is not None)
     if rotate:
         _turn(factors, parameters, varimax(scores, factors.weights))
     prior = RowPrior(np.zeros((rank, rank)))
@@ -121,9 +127,15 @@ def _turn(factors: RidgeFactors, parameters: Array, rotation: Array) -> None:
         side[:, : factors.rank] = side[:, : factors.rank] @ rotation + 0.0  # never minus zero
 
 
-def _signed(factors: RidgeFactors, parameters: Array) -> tuple[Array, Array]:
+def _signed(factors: RidgeFactors, parameters: Array, sparse: bool) -> tuple[Array, Array]:
+    """A sparse component's heavier side is positive, since that is read as its theme."""
     rows, columns = factors.split(parameters)
-    _turn(factors, parameters, np.diag(leading_signs(columns[:, : factors.rank])))
+    loadings = columns[:, : factors.rank]
+    totals = loadings.sum(axis=0)
+    lopsided = sparse & (np.abs(totals) > 1e-3 * np.abs(loadings).sum(axis=0))
+    _turn(
+        factors, parameters, np.diag(np.where(lopsided, np.sign(totals), leading_signs(loadings)))
+    )
     return rows, columns
 
 

@@ -14,7 +14,7 @@ _PRUNING_SHARE = 0.1
 
 
 class Relevance(Model):
-    """The loss + |Z|^2 / 2 + p / 2 sum log |w_k|^2, which is the paper's with alpha_k = p / |w_k|^2.
+    """The loss + |Z|^2 / 2 + p / 2 sum log |w_k|^2, since the best alpha_k is p / |w_k|^2.
 
     ``corrected`` adds sum log(1 + sum_j curvature_ij w_jk^2) / 2, the price of each score's
     uncertainty, with the curvature held fixed between adjustments. Without ``prune``, the
@@ -39,6 +39,13 @@ class Relevance(Model):
         scale = np.sqrt(wanted / (self._weights * scores**2).sum(axis=0))
         scores *= scale
         loadings /= scale
+        return self.from_factors(*self.split(parameters))
+
+    def on(self, factors: RidgeFactors) -> "Relevance":
+        return Relevance(factors, self._corrected, self._prune)
+
+    def from_factors(self, rows: Array, columns: Array) -> Array:
+        parameters = super().from_factors(rows, columns)
         if self._corrected:
             self._measure_uncertainty(parameters)
         return parameters

@@ -16,10 +16,7 @@ _ITERATIONS = 100
 
 
 def cross_validated(job: Job, candidates: Sequence[float]) -> float:
-    """The candidate whose dense fits give held-out rows the least deviance.
-
-    That is fair, since a projection has no scores to fit to those rows.
-    """
+    """The candidate whose dense fits give held-out rows the least deviance, as in the paper."""
     baseline, limits = job.baseline, job.baseline.limits
     whole = baseline.problem(job.rank, 0)
     if len(whole.weights) < _FOLDS:

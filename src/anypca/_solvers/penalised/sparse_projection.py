@@ -7,6 +7,7 @@ import numpy as np
 from anypca._solvers.balance import symmetric_power
 from anypca._solvers.penalised.model import Curvature, Measured
 from anypca._solvers.penalised.projection import Projection
+from anypca._solvers.ridge_factors import RidgeFactors
 from anypca._types import Array
 
 _STIFFNESS = 3.0  # against overlaps, over the loss's against turning
@@ -21,19 +22,32 @@ class SparseProjection(Projection):
     Orthonormalising would mix their supports.
     """
 
-    def __init__(self, dense: Projection, parameters: Array, pressure: float) -> None:
+    def __init__(
+        self, factors: RidgeFactors, intercepts: Array, saturation: float, stiffness: float
+    ) -> None:
+        super().__init__(factors, intercepts, saturation)
+        self._stiffness = stiffness
+        # With gaps, the intercept of a column that is nearly a component would otherwise run off.
+        self._centres = True
+        self._multipliers: Array | None = np.zeros((factors.rank, factors.rank))
+
+    @classmethod
+    def of(cls, dense: Projection, parameters: Array, pressure: float) -> "SparseProjection":
         """``pressure`` is the penalty's weight, if the constraint has to withstand a large one."""
-        vars(self).update(vars(dense))
         curvature, loadings = dense.measure(parameters, True).curvature, dense.loadings(parameters)
         assert curvature is not None
-        rank = self.factors.rank
-        turning = (curvature.spread[:, :rank] * loadings**2).sum(axis=0).mean()
-        self._stiffness = _STIFFNESS * (turning + pressure * np.abs(loadings).sum(axis=0).max())
-        self._multipliers: Array | None = np.zeros((rank, rank))
+        factors = dense.factors
+        turning = (curvature.spread[:, : factors.rank] * loadings**2).sum(axis=0).mean()
+        stiffness = _STIFFNESS * (turning + pressure * np.abs(loadings).sum(axis=0).max())
+        return cls(factors, dense._intercepts_of(factors), dense.saturation, stiffness)
+
+    def on(self, factors: RidgeFactors) -> "SparseProjection":
+        intercepts = self._intercepts_of(factors)
+        return SparseProjection(factors, intercepts, self.saturation, self._stiffness)
 
     def fix_support(self) -> None:
         """Overlaps are then only discouraged: on given supports, zero may be out of reach."""
-        self._multipliers, self._centres = None, True
+        self._multipliers = None
 
     def _constrained(self, loadings: Array) -> Array:
         return loadings / np.linalg.norm(loadings, axis=0)

@@ -24,6 +24,9 @@ class Standardised(Model):
         self._alpha, self._link_ridge = alpha, link_ridge
         self._weights, self._n_rows = factors.weights[:, None], factors.weights.sum()
 
+    def on(self, factors: RidgeFactors) -> "Standardised":
+        return Standardised(factors, self._alpha, self._link_ridge)
+
     def measure(self, parameters: Array, curvature: bool) -> Measured:
         return self._measure(parameters, curvature)[0]
 
@@ -58,7 +61,7 @@ class Standardised(Model):
                 local,
                 mass=mass,
                 mean=local.mean * local.mass / mass,
-                row_solver=cache(lambda own=local: self._tangent_solver(scores, own)),  # type: ignore[misc]
+                row_solver=cache(lambda own=local: self._tangent_solver(scores, own)),
             )
         return Measured(replace(point, value=float(value)), point.value, local), multipliers
 

@@ -14,11 +14,13 @@ from anypca._types import Array
 
 _RIDGE = 2.0
 _ITERATIONS = 30
+# On text, a longer dense fit only tunes itself to rare words, and the sparse fit ends higher.
+_ITERATIONS_ON_LARGE_TABLES = 6
 
 
-def rough_limits(job: Job) -> Limits:
+def rough_limits(job: Job, n_iterations: int = _ITERATIONS) -> Limits:
     limits = job.baseline.limits
-    return Limits(min(limits.max_iter, _ITERATIONS), max(limits.tol, 1e-6), limits.deadline)
+    return Limits(min(limits.max_iter, n_iterations), max(limits.tol, 1e-6), limits.deadline)
 
 
 def free_scores_start(job: Job) -> tuple[RidgeFactors, Array]:
@@ -32,7 +34,10 @@ def free_scores_start(job: Job) -> tuple[RidgeFactors, Array]:
     factors, parameters = without_zero_components(factors, factors.join(rows, columns))
     if job.earlier is not None or not factors.rank:
         return factors, parameters
-    factors, parameters, _ = fit.descend([factors.split(parameters)], rough_limits(job), job.report)
+    limits = rough_limits(
+        job, _ITERATIONS_ON_LARGE_TABLES if factors.table.is_large else _ITERATIONS
+    )
+    factors, parameters, _ = fit.descend([factors.split(parameters)], limits, job.report)
     parameters = factors.best_symmetry(parameters).parameters(parameters)
     scores, loadings = (side[:, : factors.rank] for side in factors.split(parameters))
     scores[:], loadings[:] = principal_axes(scores, loadings, factors.weights, 0)
@@ -41,7 +46,9 @@ def free_scores_start(job: Job) -> tuple[RidgeFactors, Array]:
 
 def without_zero_components(factors: RidgeFactors, parameters: Array) -> tuple[RidgeFactors, Array]:
     rows, columns = factors.split(parameters)
-    zero = np.flatnonzero(~(rows.any(axis=0)[: factors.rank] & columns.any(axis=0)[: factors.rank]))
+    zero = np.flatnonzero(
+        ~(rows[:, : factors.rank].any(axis=0) & columns[:, : factors.rank].any(axis=0))
+    )
     kept = factors.join(np.delete(rows, zero, axis=1), np.delete(columns, zero, axis=1))
     return replace(factors, rank=factors.rank - len(zero)), kept
 
@@ -74,5 +81,5 @@ def towards_sparse(factors: RidgeFactors, parameters: Array) -> Array:
 
 
 def simplest_rotation(loadings: Array) -> Array:
-    rotation = varimax(loadings, np.ones(len(loadings)))
+    rotation = varimax(loadings, np.ones(len(loadings)), tol=1e-6)
     return rotation[:, np.argsort(-np.linalg.norm(loadings @ rotation, axis=0), kind="stable")]

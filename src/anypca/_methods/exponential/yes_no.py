@@ -1,0 +1,19 @@
+"""The methods that take yes/no answers only."""
+
+from typing import Any
+
+from anypca._data.design import Rows
+from anypca._data.errors import CellError
+from anypca._methods.exponential.free_scores import FreeScores
+from anypca._types import Array, Data
+
+
+class YesNo(FreeScores):
+    _accepts = "yes/no answers, or which words a text has; sparse input, gaps"
+
+    def _fit(self, X: Data, sample_weight: Any, offset: Any, covariates: Any) -> tuple[Rows, Array]:
+        try:
+            return super()._fit(X, sample_weight, offset, covariates)
+        except CellError as error:
+            rule = f"{error.rule} (ExponentialPCA and SparseExponentialPCA take other data)"
+            raise CellError(rule, *error.args[1:]) from None
