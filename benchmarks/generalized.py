@@ -12,6 +12,7 @@ from scipy.special import expit
 import anypca
 
 RANK = 10
+PEER_ITERATIONS = 30  # each takes seconds
 
 
 def deviance(X: Any, intercept: Any, components: Any) -> float:
@@ -34,7 +35,7 @@ def beside_peer(intercept: float) -> None:
     random = np.random.default_rng(0)
     link = intercept + random.normal(size=(5000, RANK)) @ random.normal(0, 0.5, (RANK, 2000))
     X = 1.0 * (random.random(link.shape) < expit(link))
-    theirs, peer = timed(logisticpca.LogisticPCA(RANK, m=4).fit, X)
+    theirs, peer = timed(logisticpca.LogisticPCA(RANK, m=4, max_iter=PEER_ITERATIONS).fit, X)
     target = deviance(X, peer.mu_, peer.components_)
     print(f"{X.mean():.0%} ones. logisticpca: deviance {target:,.0f} in {theirs:.1f} s")
     seconds, model = timed(anypca.GeneralizedPCA(RANK, random_state=0).fit, X)
@@ -43,7 +44,9 @@ def beside_peer(intercept: float) -> None:
     needed = 1 + int((2 * model.objective_history_ > target).sum())
     seconds, model = timed(model.set_params(max_iter=needed).fit, X)
     reached = deviance(X, model.intercept_, model.components_)
-    print(f"  {needed} iterations: {reached:,.0f} in {seconds:.1f} s ({theirs / seconds:.0f} times)")
+    print(
+        f"  {needed} iterations: {reached:,.0f} in {seconds:.1f} s ({theirs / seconds:.0f} times)"
+    )
 
 
 def main() -> None:

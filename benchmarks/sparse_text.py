@@ -84,7 +84,7 @@ def equally_sparse_peer(X: Any) -> tuple[Any, float]:
 
 def main() -> None:
     corpus = Corpus(int(sys.argv[sys.argv.index("--split") + 1]) if "--split" in sys.argv else 0)
-    compile_kernels("poisson")
+    compile_kernels("poisson", "negative_binomial", "bernoulli")
     for method in (
         anypca.SparseExponentialPCA,
         anypca.SparseSimpleExponentialPCA,
@@ -93,7 +93,17 @@ def main() -> None:
         for penalty in ("l1", "scad", "l0"):
             model = method(RANK, n_nonzero=WORDS, penalty=penalty, random_state=0)
             corpus.report(f"{method.__name__}, {penalty}", model, corpus.counts)
-    corpus.report("ExponentialPCA", anypca.ExponentialPCA(RANK, rotation="varimax"), corpus.counts)
+    model = anypca.SparseSimpleExponentialPCA(
+        RANK, family="negative_binomial", n_nonzero=WORDS, penalty="l1", random_state=0
+    )
+    corpus.report("SparseSimpleExponentialPCA, l1, neg. binomial", model, corpus.counts)
+    model = anypca.SparseLogisticPCA(RANK, n_nonzero=WORDS, random_state=0)
+    corpus.report("SparseLogisticPCA, l1", model, [part.sign() for part in corpus.counts])
+    corpus.report(
+        "ExponentialPCA",
+        anypca.ExponentialPCA(RANK, rotation="varimax", random_state=0),
+        corpus.counts,
+    )
     peer, seconds = equally_sparse_peer(corpus.tfidf[0])
     corpus.report(f"SparsePCA of tf-idf, alpha={peer.alpha:.3f}", peer, corpus.tfidf, seconds)
     corpus.report("NMF of tf-idf", NMF(RANK, random_state=0), corpus.tfidf)

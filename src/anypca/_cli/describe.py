@@ -48,7 +48,7 @@ def model_assumptions(model: Method) -> list[str]:
         return [*notes, f"The rows are learned in order. They are {centred}, and not scaled."]
     guessed = (
         " It was chosen from the values (--family overrides this)."
-        if model.family == "auto"
+        if getattr(model, "family", None) == "auto"
         else ""
     )
     if isinstance(model.family_, dict):
@@ -65,8 +65,32 @@ def model_assumptions(model: Method) -> list[str]:
         notes.append(f"The family is {family_name(model)}.{guessed}")
     if model.size_factor_ is not None:
         notes.append(_SIZE_FACTORS[model.size_factor_])
-    axes = "rotated by varimax, to read as themes" if model.rotation else "principal axes"
-    notes.append(f"The components are {axes}. The ridge is alpha={model.alpha}.")
+    return notes + _choices(model)
+
+
+def _choices(model: Method) -> list[str]:
+    """Whatever the method has, among the things that shape its components."""
+    notes, parameters = [], model.get_params()
+    if "rotation" in parameters:
+        axes = "rotated by varimax, to read as themes" if model.rotation else "principal axes"
+        notes.append(f"The components are {axes}.")
+    if "sparsity" in parameters:
+        counts = np.count_nonzero(model.components_, axis=1)
+        sizes = " to ".join(f"{count:,}" for count in sorted({counts.min(), counts.max()}))
+        notes.append(f"The {model.penalty} penalty leaves {sizes} features in each component.")
+        if model.n_nonzero is None and model.sparsity is None:
+            notes.append(
+                f"Its weight is the default, sparsity={model.sparsity_.max():.3g} "
+                "(--nonzero overrides this)."
+            )
+    if "alpha" in parameters:
+        notes.append(f"The ridge is alpha={model.alpha}.")
+    if "saturation" in parameters:
+        notes.append(f"Infinite links are taken as saturation={model.saturation_:g}.")
+    if hasattr(model, "n_components_") and parameters.get("n_nonzero") is None:
+        kept, bound = model.n_components_, model.n_components
+        more = " A larger -k may find more." if kept == bound else ""
+        notes.append(f"The method keeps {kept} component(s).{more}")
     return notes
 
 

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import typer
 
 from anypca._cli import options
@@ -16,9 +17,12 @@ from anypca._io.dataset import Dataset, ReadOptions
 from anypca._io.read import read
 from anypca._io.write import components_csv, write_text
 from anypca._methods.base import Method
+from anypca._methods.registry import METHODS
 from anypca._types import Array
 
 _TOP_FEATURES = 10
+_MOST_LISTED = 100  # of a component whose number of features was asked for
+_SPARSE_METHOD = "sparse-exponential"
 
 
 def fit(
@@ -36,13 +40,23 @@ def fit(
             help="How many components. [default: 10, or fewer for a small table]",
         ),
     ] = None,
-    method: Annotated[str, typer.Option(metavar="M", help="See 'anypca methods'.")] = "exponential",
+    method: Annotated[
+        str | None, typer.Option(metavar="M", help="See 'anypca methods'. [default: exponential]")
+    ] = None,
     family: Annotated[
         str,
         typer.Option(
             metavar="F", help="A family, with its parameter after a colon if wanted: binomial:2."
         ),
     ] = "auto",
+    nonzero: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=1,
+            help=f"Exactly this many features per component. [method: {_SPARSE_METHOD}]",
+        ),
+    ] = None,
     label: Annotated[
         str | None,
         typer.Option(metavar="COL", help="A column that colours the plots and is not fitted."),
@@ -72,9 +86,13 @@ def fit(
     header: options.Header = None,
 ) -> None:
     """Fit components, print their top features and write the model, scores, loadings and report."""
+    method = method or ("exponential" if nonzero is None else _SPARSE_METHOD)
     known = build_estimator(method, {"family": family}, settings or []).get_params()
     if family != "auto" and "family" not in known:
         raise ValueError(f"The method {method!r} has no family.")
+    if nonzero is not None and "n_nonzero" not in known:
+        sparse = [name for name, one in METHODS.items() if "n_nonzero" in one().get_params()]
+        raise ValueError(f"--nonzero needs a sparse method, not {method!r}: {', '.join(sparse)}.")
     reading = ReadOptions(
         label, text, id_column, tuple(ignore or ()), encoding, separator, decimal, header
     )
@@ -87,7 +105,11 @@ def fit(
     if components is None:
         smaller_side = len(dataset.X) if dataset.is_text else min(dataset.X.shape)
         components = default_rank(smaller_side)
-    defaults = {**command_defaults(dataset, components, seed), "family": family}
+    defaults = {
+        **command_defaults(dataset, components, seed),
+        "family": family,
+        "n_nonzero": nonzero,
+    }
     fit_and_report(
         build_estimator(method, defaults, settings or []), X, dataset, data.resolve().name, output
     )
@@ -118,7 +140,8 @@ def fit_and_report(model: Method, X: Any, dataset: Dataset, title: str, output: 
     seconds = time.monotonic() - started
 
     names = model._input_names or [f"column_{place + 1}" for place in range(model.n_features_in_)]
-    top = model.top_features(_TOP_FEATURES, feature_names=names)
+    n_listed = min(np.max(getattr(model, "n_nonzero", None) or _TOP_FEATURES), _MOST_LISTED)
+    top = model.top_features(n_listed, feature_names=names)
     components = []
     for place, explained in enumerate(explained_ratios(model)[1]):
         own = top[top["component"] == place]

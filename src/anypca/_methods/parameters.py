@@ -103,7 +103,10 @@ def tolerance(tol: float | str, shape: tuple[int, int]) -> float:
     """For "auto": tight where iterations cost nothing, and looser as the table grows."""
     if not isinstance(tol, str):
         return tol
-    magnitude = math.floor(math.log10(shape[0] * shape[1]))
+    # Along a very long side, the parameters cost more than the cells.
+    longest = max(shape)
+    work = longest * max(min(shape), 200 if longest >= 10_000 else 1)
+    magnitude = math.floor(math.log10(work))
     return {4: 1e-9, 5: 1e-7, 6: 1e-6, 7: 3e-5}.get(magnitude, 1e-11 if magnitude < 4 else 2e-4)
 
 

@@ -61,7 +61,7 @@ class BinaryPCA(YesNo):
     >>> from anypca import BinaryPCA
     >>> random = np.random.default_rng(0)
     >>> link = random.normal(size=(300, 1)) * np.repeat([0, 3, 0], [4, 3, 13])
-    >>> X = random.random(link.shape) < 1 / (1 + np.exp(-link))
+    >>> X = random.logistic(size=link.shape) < link
     >>> model = BinaryPCA(1, link="probit", alpha=10, random_state=0).fit(X)
     >>> sorted(model.top_features(3)["feature"])
     [4, 5, 6]

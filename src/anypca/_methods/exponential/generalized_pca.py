@@ -16,10 +16,11 @@ from anypca._solvers.penalised.recipes import projection_fit
 class GeneralizedPCA(ProjectedScores):
     """Exponential-family PCA whose scores are a linear function of the data, as in ordinary PCA.
 
-    Each cell has a saturated link, the one that fits it exactly. The scores are ``(saturated links -
-    intercept_) @ components_.T``, with 0 for a missing cell, and the orthonormal components minimise
-    the negative log-likelihood. So new rows are scored by one product, and the number of parameters
-    does not grow with the rows. It fits less closely than `ExponentialPCA`, and overfits less.
+    Each cell has a saturated link, the one that fits it exactly. The scores are ``(saturated links
+    - intercept_) @ components_.T``, with 0 for a missing cell, and the orthonormal components
+    minimise the negative log-likelihood. So new rows are scored by one product, and the number of
+    parameters does not grow with the rows. It fits less closely than `ExponentialPCA`, and overfits
+    less.
 
     Parameters
     ----------
@@ -28,8 +29,8 @@ class GeneralizedPCA(ProjectedScores):
     family : str, Family or dict
         As in `ExponentialPCA`.
     saturation : float, "auto" or a sequence of floats
-        The link that stands for infinity, as at a count of 0. Larger gives more confident means. "auto"
-        or a sequence chooses it by five-fold cross-validation of the dense fit.
+        The link that stands for infinity, as at a count of 0. Larger gives more confident means.
+        "auto" or a sequence chooses it by five-fold cross-validation of the dense fit.
     size_factor : "auto", "fit", "total" or None
         As in `ExponentialPCA`, but "auto" is None, as in the paper. Under the others, log(total) is
         taken from the saturated links before they are projected.
@@ -53,8 +54,8 @@ class GeneralizedPCA(ProjectedScores):
 
     Notes
     -----
-    Landgraf and Lee (2020), "Generalized principal component analysis: projection of saturated model
-    parameters". Their majorisation needs a features x features matrix; our solver does not.
+    Landgraf and Lee (2020), "Generalized principal component analysis: projection of saturated
+    model parameters". Their majorisation needs a features x features matrix; our solver does not.
 
     Examples
     --------
@@ -62,7 +63,7 @@ class GeneralizedPCA(ProjectedScores):
     >>> from anypca import GeneralizedPCA
     >>> random = np.random.default_rng(0)
     >>> link = random.normal(size=(300, 1)) * np.repeat([0, 3, 0], [4, 3, 13])
-    >>> X = random.random(link.shape) < 1 / (1 + np.exp(-link))
+    >>> X = random.logistic(size=link.shape) < link
     >>> model = GeneralizedPCA(1, random_state=0).fit(X)
     >>> sorted(model.top_features(3)["feature"])
     [4, 5, 6]

@@ -53,9 +53,9 @@ class SimpleExponentialPCA(OwnRank):
 
     Notes
     -----
-    Li and Tao (2013), "Simple exponential family PCA". The intercepts, the solver and the correction
-    are ours. That adds half the log of each score's posterior precision; for Gaussian data it gives
-    Bishop's Bayesian PCA with known noise.
+    Li and Tao (2013), "Simple exponential family PCA". The intercepts, the solver and the
+    correction are ours. That adds half the log of each score's posterior precision; for Gaussian
+    data it gives Bishop's Bayesian PCA with known noise.
 
     Examples
     --------

@@ -64,10 +64,10 @@ class SparseExponentialPCA(SparseMethod, FreeScores):
 
     Notes
     -----
-    Lu, Huang and Qian (2016), "Sparse exponential family principal component analysis". Their scores
-    have Z'Z = I, so their weight is ``sparsity / sqrt(n)``. The solver and the scoring of new rows
-    are ours: the constraint's multipliers are their ridge, which gives the training rows their scores
-    back.
+    Lu, Huang and Qian (2016), "Sparse exponential family principal component analysis". Their
+    scores have Z'Z = I, so their weight is ``sparsity / sqrt(n)``. The solver and the scoring of
+    new rows are ours: the constraint's multipliers are their ridge, which gives the training rows
+    their scores back.
 
     Examples
     --------

@@ -40,8 +40,8 @@ class SparseGeneralizedPCA(SparseMethod, ProjectedScores):
     l1_ratio : float
         L1's share of "l1+scad".
     saturation : float, "auto" or a sequence of floats
-        The link that stands for infinity, as at a count of 0. Larger gives more confident means. "auto"
-        or a sequence chooses it by five-fold cross-validation of the dense fit.
+        The link that stands for infinity, as at a count of 0. Larger gives more confident means.
+        "auto" or a sequence chooses it by five-fold cross-validation of the dense fit.
     size_factor : "auto", "fit", "total" or None
         As in `ExponentialPCA`, but "auto" is None, as in the paper. Under the others, log(total) is
         taken from the saturated links before they are projected.
@@ -75,7 +75,7 @@ class SparseGeneralizedPCA(SparseMethod, ProjectedScores):
     >>> from anypca import SparseGeneralizedPCA
     >>> random = np.random.default_rng(0)
     >>> link = random.normal(size=(300, 1)) * np.repeat([0, 3, 0], [4, 3, 13])
-    >>> X = random.random(link.shape) < 1 / (1 + np.exp(-link))
+    >>> X = random.logistic(size=link.shape) < link
     >>> model = SparseGeneralizedPCA(1, n_nonzero=3, random_state=0).fit(X)
     >>> np.flatnonzero(model.components_).tolist()
     [4, 5, 6]

@@ -61,8 +61,8 @@ class SparseLogisticPCA(SparseMethod, YesNo):
     Notes
     -----
     Lee, Huang and Hu (2010), "Sparse logistic principal components analysis for binary data". Their
-    scores have Z'Z = I and their weight is per row, so it is ``sparsity / n^1.5``. The solver and the
-    scoring of new rows are ours, as in `SparseExponentialPCA`.
+    scores have Z'Z = I and their weight is per row, so it is ``sparsity / n^1.5``. The solver and
+    the scoring of new rows are ours, as in `SparseExponentialPCA`.
 
     Examples
     --------
@@ -70,7 +70,7 @@ class SparseLogisticPCA(SparseMethod, YesNo):
     >>> from anypca import SparseLogisticPCA
     >>> random = np.random.default_rng(0)
     >>> link = random.normal(size=(300, 1)) * np.repeat([0, 3, 0], [4, 3, 13])
-    >>> X = random.random(link.shape) < 1 / (1 + np.exp(-link))
+    >>> X = random.logistic(size=link.shape) < link
     >>> model = SparseLogisticPCA(1, n_nonzero=3, random_state=0).fit(X)
     >>> np.flatnonzero(model.components_).tolist()
     [4, 5, 6]

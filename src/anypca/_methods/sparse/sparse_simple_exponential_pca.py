@@ -17,9 +17,10 @@ from anypca._solvers.penalised.recipes import relevance_fit
 class SparseSimpleExponentialPCA(SparseMethod, OwnRank):
     """`SimpleExponentialPCA` whose components are made of few features.
 
-    It adds ``sparsity`` times the penalty, which for "l0" is ``sum log(1 + loading^2 / 1e-8)``. That
-    hardly shrinks the loadings that it keeps, and never brings one back. Under ``n_nonzero`` no
-    component is dropped: the loadings then have a standard normal prior, and a barrier at zero length.
+    It adds ``sparsity`` times the penalty, which for "l0" is ``sum log(1 + loading^2 / 1e-8)``.
+    That hardly shrinks the loadings that it keeps, and never brings one back. Under ``n_nonzero``
+    no component is dropped: the loadings then have a standard normal prior, and a barrier at zero
+    length.
 
     Parameters
     ----------

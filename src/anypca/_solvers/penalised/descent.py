@@ -36,16 +36,20 @@ class Penalised:
         model, weights, penalty = self.model, self.weights, self.penalty
         with np.errstate(all="ignore"):  # a line search rejects the steps that overflow
             measured = model.measure(parameters, curvature)
-            point = measured.point
+            point, cost, push = measured.point, 0.0, 0.0
             loadings, gradient = model.loadings(point.parameters), model.loadings(point.gradient)
-            size, zero = np.abs(loadings), loadings == 0
-            push = weights * penalty.slope(size) * np.sign(loadings)
-            gradient[:] = model.along_constraints(point.parameters, gradient + push)
-            smooth = gradient - push
-            threshold = np.where(weights > 0, weights * penalty.entry_slope, 0)
-            gradient -= zero * np.clip(gradient, -threshold, threshold)
-            gradient *= self.support & model.live & model.factors.free_columns[:, None]
-            cost = float(weights @ penalty.value(size).sum(axis=0))
+            zero = loadings == 0
+            if weights.any():
+                size = np.abs(loadings)
+                cost = float(weights @ penalty.value(size).sum(axis=0))
+                push = weights * penalty.slope(size) * np.sign(loadings)
+            whole = model.along_constraints(point.parameters, gradient + push)
+            smooth = whole - push
+            if weights.any():
+                threshold = np.where(weights > 0, weights * penalty.entry_slope, 0)
+                whole -= zero * np.clip(whole, -threshold, threshold)
+            whole *= self.support & model.live & model.factors.free_columns[:, None]
+            gradient[:] = whole
         return PenalisedPoint(
             point.parameters,
             point.value + cost,
@@ -53,7 +57,7 @@ class Penalised:
             point.noise + 1e-15 * (cost + abs(point.value - measured.loss)),
             loss=measured.loss,
             smooth_gradient=smooth,
-            held=zero & (gradient == 0),
+            held=zero & (whole == 0),
             curvature=measured.curvature,
         )
 
@@ -118,9 +122,11 @@ class OrthantNewton(QuasiNewton):
         self.point, self.curvature = point, point.curvature or self.curvature
         if not math.isfinite(point.value):
             return
-        size = np.abs(model.loadings(point.parameters))
-        stiffness = problem.weights * problem.penalty.stiffness(size)
-        compliance = ~point.held / (self.curvature.spread[:, : size.shape[1]] + stiffness)
+        stiffness = self.curvature.spread[:, : len(model.live)]
+        if problem.weights.any():
+            size = np.abs(model.loadings(point.parameters))
+            stiffness = stiffness + problem.weights * problem.penalty.stiffness(size)
+        compliance = ~point.held / stiffness
         self._precondition = model.preconditioner(point.parameters, self.curvature, compliance)
 
     def _first_trial(self) -> Array:

@@ -29,13 +29,13 @@ class Curvature:
     row_solver: Callable[[], Solver]  # lazy, so that a rejected step does not pay for it
 
     def solve_columns(self, targets: Array, rank: int, solve_loadings: Solver) -> Array:
-        intercept = targets[:, [rank]]
-        centred = np.delete(targets, rank, axis=1) - self.mean * intercept
-        steps = np.hstack(
-            [solve_loadings(centred[:, :rank]), centred[:, rank:] / self.spread[:, rank:]]
-        )
-        along_mean = np.einsum("ij,ij->i", self.mean, steps)
-        return np.insert(steps, rank, (intercept / self.mass)[:, 0] - along_mean, axis=1)
+        steps, intercept = np.empty(targets.shape), targets[:, rank, None]
+        (mean, others), rest = np.hsplit(self.mean, [rank]), slice(rank + 1, None)
+        steps[:, :rank] = loadings = solve_loadings(targets[:, :rank] - mean * intercept)
+        steps[:, rest] = (targets[:, rest] - others * intercept) / self.spread[:, rank:]
+        steps[:, rank] = (intercept / self.mass)[:, 0] - np.einsum("ij,ij->i", mean, loadings)
+        steps[:, rank] -= np.einsum("ij,ij->i", others, steps[:, rest])
+        return steps
 
 
 @dataclass(frozen=True)
@@ -99,19 +99,19 @@ class Model(ABC):
         self, parameters: Array, curvature: Curvature, compliance: Array
     ) -> Preconditioner:
         """``compliance`` is one over each loading's curvature, and 0 where it is held."""
-        solve_loadings = self._loadings_solver(parameters, compliance)
+        solve_columns = self._column_solver(parameters, curvature, compliance)
 
         def precondition(vector: Array) -> Array:
             rows, columns = self.split(vector)
-            steps = curvature.solve_columns(columns, self.factors.rank, solve_loadings)
-            return self.factors.join(
-                curvature.row_solver()(rows), steps * self.factors.free_columns[:, None]
-            )
+            steps = solve_columns(columns)
+            steps[~self.factors.free_columns] = 0
+            return self.factors.join(curvature.row_solver()(rows), steps)
 
         return precondition
 
-    def _loadings_solver(self, parameters: Array, compliance: Array) -> Solver:
-        return lambda targets: compliance * targets
+    def _column_solver(self, parameters: Array, curvature: Curvature, compliance: Array) -> Solver:
+        rank = self.factors.rank
+        return lambda targets: curvature.solve_columns(targets, rank, lambda own: compliance * own)
 
     def _likelihood(
         self, parameters: Array, curvature: bool

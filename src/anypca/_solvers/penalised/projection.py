@@ -9,7 +9,7 @@ from anypca._data.saturated import Residuals, Saturated, saturated_link
 from anypca._solvers.balance import symmetric_power
 from anypca._solvers.block_curvature import DAMPING, MomentBlocks, Solver
 from anypca._solvers.penalised.model import Curvature, Measured, Model
-from anypca._solvers.quasi_newton import Preconditioner
+from anypca._solvers.penalised.projection_steps import ProjectionSteps
 from anypca._solvers.ridge_factors import RidgeFactors
 from anypca._solvers.row_newton import RowPrior, solve_rows
 from anypca._solvers.subspace import leading_singular
@@ -198,41 +198,16 @@ class Projection(Model):
         """One over the stiffness of component k (row) against moving along component l."""
         return np.zeros((self.factors.rank,) * 2)
 
-    def preconditioner(
-        self, parameters: Array, curvature: Curvature, compliance: Array
-    ) -> Preconditioner:
-        """Woodbury's identity adds the stiff directions that shift a component's every score.
-
-        Loadings and intercepts both do that, and good steps let them cancel.
-        """
-        plain, rank = super().preconditioner(parameters, curvature, compliance), len(self.live)
-        columns, shifts = self.split(parameters)[1], np.zeros((rank, len(parameters)))
-        for k, shift in enumerate(shifts):
-            own = self.split(shift)[1]
-            own[:, k], own[:, rank] = self._link_means[:, 0] - columns[:, rank], -columns[:, k]
-        solved = np.array([plain(shift) for shift in shifts])
-        softness = 1 / (self._score_masses + self._centring_weight + DAMPING)
-        inverse = np.linalg.inv(shifts @ solved.T + np.diag(softness))
-        return lambda vector: plain(vector) - (inverse @ (solved @ vector)) @ solved
-
-    def _loadings_solver(self, parameters: Array, compliance: Array) -> Solver:
-        """Woodbury's identity adds the constraints' normals to each component's diagonal."""
-        rank, stiff, softness = (
-            self.factors.rank,
-            self.loadings(parameters).copy(),
+    def _column_solver(self, parameters: Array, curvature: Curvature, compliance: Array) -> Solver:
+        rank, columns = self.factors.rank, self.split(parameters)[1]
+        return ProjectionSteps(
+            columns[:, :rank],
+            (self._link_means[:, 0] - columns[:, rank]) * self.factors.free_columns,
+            curvature,
+            compliance,
             self._crossing_softness(),
+            1 / (self._score_masses + self._centring_weight + DAMPING),
         )
-        inverses = np.empty((rank, rank, rank))
-        for k in range(rank):
-            matrix = stiff.T * compliance[:, k] @ stiff + np.diag(softness[k])
-            inverses[k] = np.linalg.inv(matrix + np.diag(1e-10 * np.diag(matrix) + 1e-300))
-
-        def solve(targets: Array) -> Array:
-            steps = compliance * targets
-            forces = np.einsum("kab,bk->ak", inverses, stiff.T @ steps)
-            return steps - compliance * (stiff @ forces)
-
-        return solve
 
     def limit_step(self, parameters: Array, step: Array) -> Array:
         """The step shrinks as a whole, since its parts cancel one another's effects."""

@@ -37,7 +37,7 @@ def standardised_fit(job: Job, sparsity: Sparsity, alpha: float, link_ridge: flo
     if sparsity.is_dense:
         loadings = model.loadings(parameters)
         _turn(factors, parameters, np.linalg.eigh(loadings.T @ loadings)[1])
-    rows, columns = _signed(factors, parameters, sparse=not sparsity.is_dense)
+    rows, columns = _signed(job, factors, parameters, sparse=not sparsity.is_dense)
     prior = model.row_prior(parameters)
     job.baseline.centre_row_intercepts(factors, rows, columns)
     return _result(job, factors, parameters, trace, job.rank, sparsity, weights, prior)
@@ -64,7 +64,7 @@ def relevance_fit(job: Job, sparsity: Sparsity | None, corrected: bool, rotate: 
     width = max(factors.rank, 1) if prune else job.rank
     if not factors.rank or trace is None:
         return _without_components(job, width, trace)
-    rows, columns = _signed(factors, parameters, sparse=sparsity is not None)
+    rows, columns = _signed(job, factors, parameters, sparse=sparsity is not None)
     job.baseline.centre_row_intercepts(factors, rows, columns)
     if rotate:
         _turn(factors, parameters, varimax(rows[:, : factors.rank], factors.weights))
@@ -106,7 +106,7 @@ def projection_fit(job: Job, sparsity: Sparsity | None, saturation: float, rotat
     if sparsity is None:
         centred = scores - np.average(scores, axis=0, weights=factors.weights)
         _turn(factors, parameters, np.linalg.eigh(centred.T * factors.weights @ centred)[1])
-    _signed(factors, parameters, sparse=sparsity is not None)
+    _signed(job, factors, parameters, sparse=sparsity is not None)
     if rotate:
         _turn(factors, parameters, varimax(scores, factors.weights))
     prior = RowPrior(np.zeros((rank, rank)))
@@ -127,12 +127,16 @@ def _turn(factors: RidgeFactors, parameters: Array, rotation: Array) -> None:
         side[:, : factors.rank] = side[:, : factors.rank] @ rotation + 0.0  # never minus zero
 
 
-def _signed(factors: RidgeFactors, parameters: Array, sparse: bool) -> tuple[Array, Array]:
+def _signed(
+    job: Job, factors: RidgeFactors, parameters: Array, sparse: bool
+) -> tuple[Array, Array]:
     """A sparse component's heavier side is positive, since that is read as its theme."""
     rows, columns = factors.split(parameters)
     loadings = columns[:, : factors.rank]
-    totals = loadings.sum(axis=0)
-    lopsided = sparse & (np.abs(totals) > 1e-3 * np.abs(loadings).sum(axis=0))
+    shares = job.baseline.design.size_factor.shares
+    importance = np.sqrt(shares) if shares.any() else np.ones(len(shares))
+    totals = importance @ (loadings * np.abs(loadings))
+    lopsided = sparse & (np.abs(totals) > 1e-3 * importance @ loadings**2)
     _turn(
         factors, parameters, np.diag(np.where(lopsided, np.sign(totals), leading_signs(loadings)))
     )
