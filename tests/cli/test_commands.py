@@ -147,3 +147,25 @@ def test_the_demo_finds_the_packages_themes(command, tmp_path):
     assert "logger" in output
     assert "coroutine" in output
     assert (tmp_path / "anypca-demo/report.html").exists()
+
+
+@pytest.mark.parametrize("method", [[], ["--method", "sparse-logistic"]])
+def test_nonzero_lists_exactly_that_many_words(command, tmp_path, method):
+    random = np.random.default_rng(0)
+    themes = [
+        [a + b for a in pair for b in "aeiouy"] for pair in (("zb", "zc", "zd"), ("qf", "qg", "qh"))
+    ]
+    texts = [" ".join(random.choice(themes[row % 2], 12)) for row in range(80)]
+    pd.DataFrame({"text": texts}).to_csv(tmp_path / "texts.csv", index=False)
+    arguments = tmp_path / "texts.csv", "-k", 1, "--nonzero", 12, "-o", tmp_path, *method
+    status, output, _ = command("fit", *arguments)
+    assert (status, len(output.split(","))) == (0, 12)
+    assert np.count_nonzero(pd.read_csv(tmp_path / "loadings.csv")["component_1"]) == 12
+
+
+def test_nonzero_names_the_methods_that_take_it(command, tmp_path):
+    status, _, errors = command(
+        "fit", "x.csv", "--method", "binary", "--nonzero", 3, "-o", tmp_path
+    )
+    assert status != 0
+    assert "sparse-logistic" in errors

@@ -22,7 +22,7 @@ from anypca._types import Array
 
 _TOP_FEATURES = 10
 _MOST_LISTED = 100  # of a component whose number of features was asked for
-_SPARSE_METHOD = "sparse-exponential"
+_SPARSE_METHOD = "sparse-simple-exponential"
 
 
 def fit(
@@ -86,7 +86,10 @@ def fit(
     header: options.Header = None,
 ) -> None:
     """Fit components, print their top features and write the model, scores, loadings and report."""
-    method = method or ("exponential" if nonzero is None else _SPARSE_METHOD)
+    chosen, method = (
+        method is not None,
+        method or ("exponential" if nonzero is None else _SPARSE_METHOD),
+    )
     known = build_estimator(method, {"family": family}, settings or []).get_params()
     if family != "auto" and "family" not in known:
         raise ValueError(f"The method {method!r} has no family.")
@@ -110,6 +113,8 @@ def fit(
         "family": family,
         "n_nonzero": nonzero,
     }
+    if nonzero is not None and not chosen:
+        defaults["penalty"] = "l1"  # its words read best
     fit_and_report(
         build_estimator(method, defaults, settings or []), X, dataset, data.resolve().name, output
     )

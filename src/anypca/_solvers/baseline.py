@@ -9,7 +9,6 @@ from scipy.special import logsumexp
 
 from anypca._data.covariates import whitening
 from anypca._data.design import Design, Rows
-from anypca._data.link import Link
 from anypca._data.table import Table
 from anypca._solvers.deviance import explained_deviance, row_constants, saturated_loss
 from anypca._solvers.dispersion import DispersionFit
@@ -71,26 +70,6 @@ class Baseline:
         null = self._null
         rows = replace(self.rows, table=null.table).take(chosen)
         return Baseline(null.sweep, self.design, rows, null.weights[chosen], limits, [])
-
-    def on_columns(self, problem: RidgeFactors, chosen: Array) -> RidgeFactors:
-        """The problem with the other columns, and the rows' intercepts, held as they are here."""
-        link, (intercepts, coefficients) = problem.link, self.parameters
-        link = Link(
-            link.covariates,
-            np.hstack([link.offset_rows, intercepts]),
-            np.hstack([link.offset_columns, link.row_intercept * link.units[:, None]])[chosen],
-            np.empty((chosen.sum(), 0)),
-            link.units[chosen],
-        )
-        part = replace(
-            problem,
-            table=problem.table.take_columns(chosen),
-            link=link,
-            free_columns=problem.free_columns[chosen],
-            constant=0,
-        )
-        own = replace(part, rank=0).measure(coefficients[chosen].ravel())[0].value
-        return replace(part, constant=self._null_point.value - own)
 
     @property
     def parameters(self) -> tuple[Array, Array]:

@@ -140,7 +140,7 @@ def test_a_path_thins_out_and_passes_through_the_planted_support(method):
 def test_a_path_is_plotted_with_names_as_text():
     from matplotlib.figure import Figure
 
-    X, loadings = planted_sparse("bernoulli", (200, 40), 1)
+    X = planted_sparse("bernoulli", (200, 40), 1)[0]
     frame = pd.DataFrame(X, columns=[f"_${j}^$" for j in range(40)])
     path = anypca.SparseLogisticPCA(1, random_state=0).sparsity_path(frame, [40, 2, 10])
     axes = path.plot(ax=Figure().subplots())

@@ -1,7 +1,7 @@
 """Orthant-wise L-BFGS: a model plus a penalty on its loadings, with exact zeros."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -13,6 +13,8 @@ from anypca._solvers.loop import Limits, Trace, iterate
 from anypca._solvers.penalised.model import Curvature, Model
 from anypca._solvers.quasi_newton import STEPS_BETWEEN_REFRESHES, Point, QuasiNewton
 from anypca._types import Array
+
+_TESTING_STEPS = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -174,14 +176,19 @@ def unpenalised(model: Model, support: Array | bool = True) -> Penalised:
 
 
 def descend(
-    job: Job, problem: Penalised, start: Array, limits: Limits | None = None
+    job: Job,
+    problem: Penalised,
+    start: Array,
+    limits: Limits | None = None,
+    earlier: Trace | None = None,
 ) -> tuple[OrthantNewton, Trace]:
-    stepper = OrthantNewton(problem, start)
+    """``earlier`` is the run on a stand-in for this problem, which a step puts to the test."""
+    stepper, limits = OrthantNewton(problem, start), limits or job.baseline.limits
+    if earlier is not None:
+        n_steps = min(_TESTING_STEPS, limits.max_iter - len(earlier.gains))
+        earlier = replace(earlier, gains=earlier.gains + [stepper.step() for _ in range(n_steps)])
     trace = iterate(
-        stepper,
-        limits or job.baseline.limits,
-        lambda _: job.baseline.yardstick(stepper.point.loss),
-        job.report,
+        stepper, limits, lambda _: job.baseline.yardstick(stepper.point.loss), job.report, earlier
     )
     return stepper, trace
 

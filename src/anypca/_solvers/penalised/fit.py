@@ -10,7 +10,7 @@ from anypca._solvers.job import Job
 from anypca._solvers.loop import Trace
 from anypca._solvers.penalised.descent import OrthantNewton, Penalised, descend, unpenalised
 from anypca._solvers.penalised.model import Model
-from anypca._solvers.penalised.support import choose_support
+from anypca._solvers.penalised.support import fit_counts
 from anypca._types import Array
 
 
@@ -38,14 +38,10 @@ def fit_sparse(
     """The parameters, the trace of the last descent, and the penalty's weights."""
     rank, penalty = model.factors.rank, sparsity.penalty
     if sparsity.counts is not None:
-        choice = choose_support(job, model, parameters, penalty, sparsity.counts[:rank])
-        model.fix_support()
-        problem = unpenalised(model, choice.support)
-        parameters, weights = choice.parameters, choice.weights
-    elif sparsity.weights is not None:
-        problem = Penalised(model, weights := sparsity.weights[:rank], penalty)
-    else:
-        problem = Penalised(model, weights := _default_weights(model, parameters, penalty), penalty)
+        return fit_counts(job, model, parameters, penalty, sparsity.counts[:rank])
+    given = sparsity.weights
+    weights = _default_weights(model, parameters, penalty) if given is None else given[:rank]
+    problem = Penalised(model, weights, penalty)
     stepper, trace = descend(job, problem, parameters)
     if (polished := model.polished(stepper.point.parameters)) is None:
         return stepper.point.parameters, trace, weights

@@ -57,7 +57,7 @@ class Projection(Model):
     def __init__(self, factors: RidgeFactors, intercepts: Array, saturation: float) -> None:
         super().__init__(factors)
         table, weights = factors.table, factors.weights
-        self.saturation = saturation
+        self.intercepts, self.saturation = intercepts, saturation
         self._saturated = Saturated(table, saturation, keep=True)
         self._rows = Rows(table, factors.link, intercepts, weights > 0)
         self._weights, self._units = weights[:, None], factors.link.units[:, None]
@@ -104,10 +104,7 @@ class Projection(Model):
         self.live = np.ones(rank, dtype=bool)
 
     def on(self, factors: RidgeFactors) -> "Projection":
-        return Projection(factors, self._intercepts_of(factors), self.saturation)
-
-    def _intercepts_of(self, factors: RidgeFactors) -> Array:
-        return self._rows.intercepts[:, : factors.link.row_intercept.shape[1]]
+        return Projection(factors, self.intercepts, self.saturation)
 
     def from_factors(self, rows: Array, columns: Array) -> Array:
         """The coefficients are moved so that the scores are centred. Given scores are ignored."""
@@ -124,7 +121,7 @@ class Projection(Model):
         return self.from_factors(*self.as_factors(parameters))
 
     def split(self, vector: Array) -> tuple[Array, Array]:
-        shape = self._rows.intercepts.shape
+        shape = self.intercepts.shape
         rows, columns = np.split(vector, [shape[0] * shape[1]])
         return rows.reshape(shape), columns.reshape(len(self._units), -1)
 
@@ -159,8 +156,8 @@ class Projection(Model):
             means = self._regress.T @ scores
             value += self._centring_weight / 2 * float((means**2).sum())
             by_score += self._centring_weight * self._regress @ means
-        # Free row intercepts could trade an endless shift with the columns'. Keep them near log(total).
-        drift = self._regress.T @ (rows[:, rank:] - self._rows.intercepts)
+        # Free row intercepts could trade an endless shift with the columns', so it has a price.
+        drift = self._regress.T @ (rows[:, rank:] - self.intercepts)
         value += self._weights.sum() / 2 * float((drift**2).sum())
         by_row[:, rank:] += self._weights.sum() * self._regress @ drift
         # The chain rule, through the scores.

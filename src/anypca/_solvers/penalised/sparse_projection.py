@@ -39,11 +39,10 @@ class SparseProjection(Projection):
         factors = dense.factors
         turning = (curvature.spread[:, : factors.rank] * loadings**2).sum(axis=0).mean()
         stiffness = _STIFFNESS * (turning + pressure * np.abs(loadings).sum(axis=0).max())
-        return cls(factors, dense._intercepts_of(factors), dense.saturation, stiffness)
+        return cls(factors, dense.intercepts, dense.saturation, stiffness)
 
     def on(self, factors: RidgeFactors) -> "SparseProjection":
-        intercepts = self._intercepts_of(factors)
-        return SparseProjection(factors, intercepts, self.saturation, self._stiffness)
+        return SparseProjection(factors, self.intercepts, self.saturation, self._stiffness)
 
     def fix_support(self) -> None:
         """Overlaps are then only discouraged: on given supports, zero may be out of reach."""

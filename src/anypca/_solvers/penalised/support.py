@@ -2,20 +2,20 @@
 
 import math
 import time
-from dataclasses import dataclass
 
 import numpy as np
 
 from anypca._penalties.base import Penalty
 from anypca._solvers.job import Job
-from anypca._solvers.loop import Limits
+from anypca._solvers.loop import Limits, Trace
+from anypca._solvers.penalised.candidates import Candidates
 from anypca._solvers.penalised.descent import OrthantNewton, Penalised, descend, unpenalised
 from anypca._solvers.penalised.model import Model
 from anypca._types import Array
 
 # The supports are narrowed by this factor at a time, so that the other loadings can adapt.
 _NARROWING = 0.5
-_STEPS_PER_SUPPORT = 10
+_STEPS_PER_SUPPORT = 7
 _MOST_EXCHANGES = 6
 _LARGEST_SEED = 0.5  # of a returning loading, over its component's largest
 # On a large table, each component names this many candidates per place, and the other columns
@@ -23,42 +23,32 @@ _LARGEST_SEED = 0.5  # of a returning loading, over its component's largest
 _CANDIDATES = 4
 
 
-@dataclass(frozen=True)
-class Choice:
-    parameters: Array
-    support: Array
-    weights: Array  # at which the penalty leaves just this support
-
-
-def choose_support(
+def fit_counts(
     job: Job, model: Model, parameters: Array, penalty: Penalty, counts: Array
-) -> Choice:
-    none = np.zeros(len(counts))
+) -> tuple[Array, Trace, Array]:
+    """The parameters, the refit's trace, and the weights that left this support."""
+    none, earlier = np.zeros(len(counts)), None
     stepper = OrthantNewton(Penalised(model, none, penalty), parameters)
-    places = _ranking(stepper, model)[0]
-    table = model.factors.table
-    chosen = table.whole_groups((places < _CANDIDATES * counts).any(axis=1))
-    if not table.is_large or chosen.mean() > 0.5:
-        return _narrow(job, model, stepper, penalty, counts, len(chosen))
-
-    rank, (intercepts, coefficients) = model.factors.rank, job.baseline.parameters
-    part = model.on(job.baseline.on_columns(model.factors, chosen))
-    rows, columns = model.as_factors(stepper.point.parameters)
-    stepper = OrthantNewton(
-        Penalised(part, none, penalty), part.from_factors(rows[:, :rank], columns[chosen])
-    )
-    choice = _narrow(job, part, stepper, penalty, counts, 2 * _CANDIDATES * counts)
-    # Most of the refit is done here too, where it is cheap.
-    part.fix_support()
-    stepper = descend(job, unpenalised(part, choice.support), choice.parameters)[0]
-    columns, support = np.pad(coefficients, ((0, 0), (rank, 0))), np.zeros(places.shape, bool)
-    (scores, columns[chosen]), support[chosen] = (
-        part.as_factors(stepper.point.parameters),
-        choice.support,
-    )
-    return Choice(
-        model.from_factors(np.hstack([scores, intercepts]), columns), support, choice.weights
-    )
+    support = _ranking(stepper, model)[0] < _CANDIDATES * counts
+    if not model.factors.table.is_large or support.any(axis=1).mean() > 0.5:
+        parameters, support, weights = _narrow(job, model, stepper, penalty, counts, len(support))
+    else:
+        part = Candidates(job.baseline, model, support)
+        start = part.narrowed(stepper.point.parameters, support)[0]
+        stepper = OrthantNewton(Penalised(part.model, none, penalty), start)
+        *chosen, weights = _narrow(
+            job, part.model, stepper, penalty, counts, 2 * _CANDIDATES * counts
+        )
+        parameters, support = part.widened(*chosen)
+        # Nearly all of the refit is done on the support's columns too.
+        part = Candidates(job.baseline, model, support)
+        part.model.fix_support()
+        parameters, support = part.narrowed(parameters, support)
+        stepper, earlier = descend(job, unpenalised(part.model, support), parameters)
+        parameters, support = part.widened(stepper.point.parameters, support)
+    model.fix_support()
+    stepper, trace = descend(job, unpenalised(model, support), parameters, earlier=earlier)
+    return stepper.point.parameters, trace, weights
 
 
 def _narrow(
@@ -68,10 +58,11 @@ def _narrow(
     penalty: Penalty,
     counts: Array,
     most: Array | int,
-) -> Choice:
+) -> tuple[Array, Array, Array]:
     """Each round keeps the best loadings, weights the penalty to just bar the next, and descends.
 
-    Once no loading changes sides, that is a stationary point of the penalised objective.
+    Once no loading changes sides, that is a stationary point of the penalised objective. Returns
+    the parameters, the support and the weights.
     """
     limits, exchanges, earlier = job.baseline.limits, 0, None
     brief = Limits(_STEPS_PER_SUPPORT, limits.tol, limits.deadline)
@@ -95,7 +86,7 @@ def _narrow(
         loadings *= support
         parameters, arrived = model.from_factors(rows, columns), np.array_equal(sizes, counts)
         if arrived and (late or (earlier is not None and np.array_equal(support, earlier))):
-            return Choice(parameters, support, weights)
+            return parameters, support, weights
         exchanges, earlier = exchanges + arrived, support
         stepper = descend(job, Penalised(model, weights, penalty, support), parameters, brief)[0]
 
@@ -105,6 +96,9 @@ def _ranking(stepper: OrthantNewton, model: Model) -> tuple[Array, Array, Array]
     target, curvature = stepper.targets()
     size, free = np.abs(target), model.factors.free_columns[:, None]
     critical = free * stepper.critical_weights()
+    if model.needs_a_loading:
+        now = np.abs(model.loadings(stepper.point.parameters))
+        critical[now.argmax(axis=0), np.arange(now.shape[1])] = np.inf
     # Where no zero can return, vacancies go to those that would gain most.
     order = np.lexsort([-np.where(free, curvature * size**2, -1), -critical], axis=0)
     return order.argsort(axis=0), critical, target
