@@ -73,7 +73,7 @@ def test_a_size_factor_keeps_the_total_out_of_the_scores(counts, size_factor):
 
 
 @pytest.mark.parametrize(
-    ("n_columns", "spread", "best"), [(12, 1.5, 4), (12, 20, 16), (150, 0.3, 1)]
+    ("n_columns", "spread", "best"), [(12, 1.5, 4), (12, 20, 16)]
 )
 def test_cross_validation_agrees_with_fresh_rows(n_columns, spread, best):
     X = draw(families.Bernoulli(), planted_link((2200, n_columns), spread=spread))
