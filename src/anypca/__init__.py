@@ -5,12 +5,27 @@ from anypca._methods.exponential.binary_pca import BinaryPCA
 from anypca._methods.exponential.exponential_pca import ExponentialPCA
 from anypca._methods.exponential.generalized_pca import GeneralizedPCA
 from anypca._methods.exponential.simple_exponential_pca import SimpleExponentialPCA
+from anypca._methods.latent.bayesian_pca import BayesianPCA
+from anypca._methods.latent.probabilistic_pca import ProbabilisticPCA
+from anypca._methods.latent.sparse_probabilistic_pca import SparseProbabilisticPCA
+from anypca._methods.latent.supervised_probabilistic_pca import SupervisedProbabilisticPCA
+from anypca._methods.least_squares.elastic_net_pca import ElasticNetPCA
+from anypca._methods.least_squares.fantope_pca import FantopePCA
+from anypca._methods.least_squares.kernel_pca import KernelPCA
+from anypca._methods.least_squares.nonnegative_sparse_pca import NonnegativeSparsePCA
+from anypca._methods.least_squares.pca import PCA
+from anypca._methods.least_squares.regression_sparse_pca import RegressionSparsePCA
+from anypca._methods.least_squares.spherical_pca import SphericalPCA
 from anypca._methods.online.gain_meg import GainMEG
 from anypca._methods.online.leaders import FollowTheLeader, FollowThePerturbedLeader
 from anypca._methods.online.loss_meg import LossMEG
 from anypca._methods.online.online_gd import OnlineGD
 from anypca._methods.online.online_pca import OnlinePCA
 from anypca._methods.registry import load
+from anypca._methods.robust.copula_pca import CopulaPCA
+from anypca._methods.robust.debiased_pca import DebiasedPCA
+from anypca._methods.robust.elliptical_pca import EllipticalPCA
+from anypca._methods.robust.transelliptical_pca import TransellipticalPCA
 from anypca._methods.sparse.sparse_exponential_pca import SparseExponentialPCA
 from anypca._methods.sparse.sparse_generalized_pca import SparseGeneralizedPCA
 from anypca._methods.sparse.sparse_logistic_pca import SparseLogisticPCA
@@ -18,20 +33,35 @@ from anypca._methods.sparse.sparse_simple_exponential_pca import SparseSimpleExp
 
 __version__ = "0.1.0"
 __all__ = [
+    "PCA",
+    "BayesianPCA",
     "BinaryPCA",
+    "CopulaPCA",
+    "DebiasedPCA",
+    "ElasticNetPCA",
+    "EllipticalPCA",
     "ExponentialPCA",
+    "FantopePCA",
     "FollowTheLeader",
     "FollowThePerturbedLeader",
     "GainMEG",
     "GeneralizedPCA",
+    "KernelPCA",
     "LossMEG",
+    "NonnegativeSparsePCA",
     "OnlineGD",
     "OnlinePCA",
+    "ProbabilisticPCA",
+    "RegressionSparsePCA",
     "SimpleExponentialPCA",
     "SparseExponentialPCA",
     "SparseGeneralizedPCA",
     "SparseLogisticPCA",
+    "SparseProbabilisticPCA",
     "SparseSimpleExponentialPCA",
+    "SphericalPCA",
+    "SupervisedProbabilisticPCA",
+    "TransellipticalPCA",
     "families",
     "load",
     "sequences",

@@ -7,6 +7,7 @@ import numpy as np
 from anypca._data.text import Vocabulary
 from anypca._methods.base import Method
 from anypca._methods.online.base import OnlineMethod
+from anypca._methods.parameters import OPTIONAL_RANK
 from anypca._notice import some
 from anypca._types import Array
 from anypca.families import Family
@@ -27,8 +28,11 @@ def fit_facts(model: Method) -> dict[str, str]:
     if isinstance(model, OnlineMethod):
         lower, upper = model.regret_bounds_
         return {"Fit": f"took one pass, with a regret from {lower:.4g} to {upper:.4g}"}
+    facts = {"Family": family_name(model)} if hasattr(model, "family_") else {}
+    if not hasattr(model, "converged_"):
+        return facts | {"Fit": "was solved directly"}
     stopped = "converged" if model.converged_ else "stopped short"
-    return {"Family": family_name(model), "Fit": f"{stopped} after {model.n_iter_} iterations"}
+    return facts | {"Fit": f"{stopped} after {model.n_iter_} iterations"}
 
 
 def family_name(model: Method) -> str:
@@ -46,6 +50,15 @@ def model_assumptions(model: Method) -> list[str]:
     if isinstance(model, OnlineMethod):
         centred = "centred" if getattr(model, "center", False) else "not centred"
         return [*notes, f"The rows are learned in order. They are {centred}, and not scaled."]
+    if hasattr(model, "family_"):
+        notes += _families(model)
+    if getattr(model, "size_factor_", None) is not None:
+        notes.append(_SIZE_FACTORS[model.size_factor_])
+    return notes + _choices(model)
+
+
+def _families(model: Method) -> list[str]:
+    notes = []
     guessed = (
         " It was chosen from the values (--family overrides this)."
         if getattr(model, "family", None) == "auto"
@@ -63,9 +76,7 @@ def model_assumptions(model: Method) -> list[str]:
         )
     else:
         notes.append(f"The family is {family_name(model)}.{guessed}")
-    if model.size_factor_ is not None:
-        notes.append(_SIZE_FACTORS[model.size_factor_])
-    return notes + _choices(model)
+    return notes
 
 
 def _choices(model: Method) -> list[str]:
@@ -74,20 +85,26 @@ def _choices(model: Method) -> list[str]:
     if "rotation" in parameters:
         axes = "rotated by varimax, to read as themes" if model.rotation else "principal axes"
         notes.append(f"The components are {axes}.")
-    if "sparsity" in parameters:
+    if "sparsity" in parameters and not model.components_.all():
         counts = np.count_nonzero(model.components_, axis=1)
         sizes = " to ".join(f"{count:,}" for count in sorted({counts.min(), counts.max()}))
-        notes.append(f"The {model.penalty} penalty leaves {sizes} features in each component.")
-        if model.n_nonzero is None and model.sparsity is None:
-            notes.append(
-                f"Its weight is the default, sparsity={model.sparsity_.max():.3g} "
-                "(--nonzero overrides this)."
-            )
+        chooser = f"The {model.penalty} penalty" if "penalty" in parameters else "The method"
+        default = model.n_nonzero is None and model.sparsity is None
+        hint = " That is by default (--nonzero overrides this)." if default else ""
+        notes.append(f"{chooser} leaves {sizes} features in each component.{hint}")
+    if "target" in parameters:
+        classes = model.classes_
+        kind = "numbers" if classes is None else f"{len(classes)} classes"
+        notes.append(f"The labels are fitted too, as {kind} (--set target=... overrides this).")
+    if "kernel" in parameters:
+        notes.append(
+            f"The kernel is {model.kernel}. The loadings are the columns' slopes on the scores."
+        )
     if "alpha" in parameters:
         notes.append(f"The ridge is alpha={model.alpha}.")
     if "saturation" in parameters:
         notes.append(f"Infinite links are taken as saturation={model.saturation_:g}.")
-    if hasattr(model, "n_components_") and parameters.get("n_nonzero") is None:
+    if model._own_rules is OPTIONAL_RANK and parameters.get("n_nonzero") is None:
         kept, bound = model.n_components_, model.n_components
         more = " A larger -k may find more." if kept == bound else ""
         notes.append(f"The method keeps {kept} component(s).{more}")

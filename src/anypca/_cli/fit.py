@@ -2,22 +2,26 @@
 
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
+import pandas as pd
 import typer
+from sklearn.utils import get_tags
 
 from anypca._cli import options
 from anypca._cli.describe import explained_ratios, fit_facts, model_assumptions
 from anypca._cli.settings import build_estimator, default_rank
 from anypca._cli.terminal import collecting_warnings, note, say
 from anypca._data.text import MAX_TERMS, Documents
+from anypca._io.cell_values import plain_number, present
 from anypca._io.dataset import Dataset, ReadOptions
 from anypca._io.read import read
 from anypca._io.write import components_csv, write_text
 from anypca._methods.base import Method
-from anypca._methods.registry import METHODS
+from anypca._methods.registry import METHODS, command_name
 from anypca._types import Array
 
 _TOP_FEATURES = 10
@@ -59,7 +63,9 @@ def fit(
     ] = None,
     label: Annotated[
         str | None,
-        typer.Option(metavar="COL", help="A column that colours the plots and is not fitted."),
+        typer.Option(
+            metavar="COL", help="A column that colours the plots. Only supervised methods fit it."
+        ),
     ] = None,
     seed: Annotated[
         int, typer.Option(metavar="S", min=0, max=2**32 - 1, help="The random seed.")
@@ -125,6 +131,23 @@ def command_defaults(dataset: Dataset, n_components: int, seed: int) -> dict[str
     return {**defaults, "rotation": "varimax"} if dataset.is_text else defaults
 
 
+def _target(model: Method, dataset: Dataset) -> Any:
+    """The labels, for a supervised method: as numbers if they all are, and missing where empty."""
+    if not get_tags(model).target_tags.required:
+        return None
+    if dataset.labels is None:
+        raise ValueError(
+            f"The method {command_name(type(model))!r} needs labels: give --label COL."
+        )
+    labels = pd.Series(dataset.labels)
+    labels = labels.where(labels.isin(present(labels)))
+    for decimal in ".,":
+        numbers = labels.map(partial(plain_number, decimal=decimal), na_action="ignore")
+        if numbers.count() == labels.count():
+            return numbers.astype(float)
+    return labels
+
+
 def fit_and_report(model: Method, X: Any, dataset: Dataset, title: str, output: Path) -> None:
     from anypca._report.page import (
         Component,
@@ -138,7 +161,7 @@ def fit_and_report(model: Method, X: Any, dataset: Dataset, title: str, output: 
         note(assumption)
     started = time.monotonic()
     with collecting_warnings() as warnings, dataset.locating_errors():
-        scores: Array = model.fit_transform(X)
+        scores: Array = model.fit_transform(X, _target(model, dataset))
         assumptions = model_assumptions(model)
         for assumption in assumptions:
             note(assumption)

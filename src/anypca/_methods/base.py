@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from anypca._data.source import Source, as_source
 from anypca._data.text import Hashing, Vocabulary, is_text
+from anypca._methods.parameters import Rule
 from anypca._methods.registry import command_name
 from anypca._notice import notify
 from anypca._solvers.loop import Trace
@@ -33,6 +34,7 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     # For the table of methods.
     _purpose: ClassVar[str]
     _accepts: ClassVar[str]
+    _own_rules: ClassVar[dict[str, Rule]] = {}
 
     components_: Array
     _vocabulary: Vocabulary | Hashing | None

@@ -4,7 +4,7 @@ import math
 import time
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -31,8 +31,6 @@ class LinkFit(LinkModel):
     warm_start: bool
     random_state: int | np.random.RandomState | None
     verbose: bool
-    # Those that may be None here, though not in every method.
-    _optional_parameters: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
     def _solve(self, job: Job) -> Solution:
@@ -79,7 +77,7 @@ class LinkFit(LinkModel):
         return np.ascontiguousarray(parameters[:, : len(self.components_)])
 
     def _fit(self, X: Data, sample_weight: Any, offset: Any, covariates: Any) -> tuple[Rows, Array]:
-        check_parameters(self.get_params(deep=False), self._optional_parameters)
+        check_parameters(self.get_params(deep=False), self._own_rules)
         deadline = time.monotonic() + (math.inf if self.max_time is None else self.max_time)
         random = check_random_state(self.random_state)
         warm = self.warm_start and self.__sklearn_is_fitted__()

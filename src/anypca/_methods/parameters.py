@@ -1,14 +1,14 @@
 """Checks of the parameters that methods share. One name has one rule in every class."""
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 
-def _is_count(value: Any) -> bool:
+def is_count(value: Any) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 1
 
 
@@ -34,44 +34,65 @@ def _one_or_more(accepts: Callable[[Any], bool]) -> Callable[[Any], bool]:
 
 Rule = tuple[str, Callable[[Any], bool]]
 
+
+def among(*choices: str) -> Rule:
+    *others, last = map(repr, choices)
+    return f"{', '.join(others)} or {last}", _is_among(*choices)
+
+
 _SWITCH: Rule = "True or False", lambda x: isinstance(x, bool | np.bool_)
 _OPTIONAL_AMOUNT: Rule = (
     "None or a number above 0",
     lambda x: x is None or _is_positive(x),
 )
-_OPTIONAL_COUNT: Rule = "None or a whole number of 1 or more", lambda x: x is None or _is_count(x)
+_OPTIONAL_COUNT: Rule = "None or a whole number of 1 or more", lambda x: x is None or is_count(x)
 _AUTO_OR_COUNT: Rule = (
     "'auto' or a whole number of 1 or more",
-    lambda x: _is_among("auto")(x) or _is_count(x),
+    lambda x: _is_among("auto")(x) or is_count(x),
 )
 
+OPTIONAL_RANK = {"n_components": _OPTIONAL_COUNT}
+
 _RULES: dict[str, Rule] = {
-    "n_components": ("a whole number of 1 or more", _is_count),
-    **dict.fromkeys(("alpha", "link_ridge"), ("a number of 0 or more", _is_amount)),
+    "n_components": ("a whole number of 1 or more", is_count),
+    **dict.fromkeys(
+        ("alpha", "link_ridge", "threshold", "coef0"), ("a number of 0 or more", _is_amount)
+    ),
     "n_nonzero": (
         "None, or a whole number of 1 or more, or one per component",
-        lambda x: x is None or _one_or_more(_is_count)(x),
+        lambda x: x is None or _one_or_more(is_count)(x),
     ),
     "sparsity": (
         "None, or a number of 0 or more, or one per component",
         lambda x: x is None or _one_or_more(_is_amount)(x),
     ),
     "penalty": ("'l1', 'scad', 'l1+scad' or 'l0'", _is_among("l1", "scad", "l1+scad", "l0")),
-    "scad_knot": ("a number above 0", _is_positive),
+    **dict.fromkeys(("scad_knot", "orthogonality"), ("a number above 0", _is_positive)),
     "l1_ratio": ("a number from 0 to 1", lambda x: _is_amount(x) and x <= 1),
     "saturation": (
         "a number above 0, a sequence of them or 'auto'",
         lambda x: _is_among("auto")(x) or _one_or_more(_is_positive)(x),
     ),
-    "link": ("'logit' or 'probit'", _is_among("logit", "probit")),
+    "link": among("logit", "probit"),
+    "kernel": among("rbf", "laplacian", "poly", "cosine", "linear"),
+    "scatter": among("correlation", "covariance"),
+    "inference": among("map", "variational"),
+    "target": among("auto", "classes", "numbers"),
+    "degree": ("a whole number of 1 or more", is_count),
+    "n_landmarks": (
+        "'auto', None or a whole number of 1 or more",
+        lambda x: _is_among("auto", None)(x) or is_count(x),
+    ),
     "size_factor": ("'auto', 'total', 'fit' or None", _is_among("auto", "total", "fit", None)),
     "rotation": ("None or 'varimax'", _is_among(None, "varimax")),
     **dict.fromkeys(("n_init", "block_size"), _AUTO_OR_COUNT),
-    "max_iter": ("a whole number of 1 or more", _is_count),
+    "max_iter": ("a whole number of 1 or more", is_count),
     "tol": ("'auto' or a number of 0 or more", lambda x: _is_among("auto")(x) or _is_amount(x)),
     "max_time": ("None or a number of seconds", lambda x: x is None or _is_amount(x)),
-    **dict.fromkeys(("warm_start", "center", "drift", "shrink", "lazy", "corrected"), _SWITCH),
-    **dict.fromkeys(("learning_rate", "budget", "max_trace"), _OPTIONAL_AMOUNT),
+    **dict.fromkeys(
+        ("warm_start", "center", "drift", "shrink", "lazy", "corrected", "precomputed"), _SWITCH
+    ),
+    **dict.fromkeys(("learning_rate", "budget", "max_trace", "gamma"), _OPTIONAL_AMOUNT),
     **dict.fromkeys(("horizon", "sketch_size"), _OPTIONAL_COUNT),
     "instances": ("'rows', 'matrices' or 'experts'", _is_among("rows", "matrices", "experts")),
     "verbose": ("True, False or a whole number", lambda x: isinstance(x, Integral | np.bool_)),
@@ -83,19 +104,19 @@ _RULES: dict[str, Rule] = {
 }
 
 
-def check_parameters(parameters: Mapping[str, Any], optional: Collection[str] = ()) -> None:
-    for name, (wanted, accepts) in _RULES.items():
-        if name in optional and parameters[name] is None:
-            continue
+def check_parameters(parameters: Mapping[str, Any], own: Mapping[str, Rule] | None = None) -> None:
+    """``own`` holds the rules in which a method differs."""
+    for name, (wanted, accepts) in {**_RULES, **(own or {})}.items():
         if name in parameters and not accepts(parameters[name]):
             raise ValueError(f"{name} must be {wanted}; got {parameters[name]!r}.")
 
 
-def check_rank(n_components: int, shape: tuple[int, int]) -> None:
-    if n_components > min(shape):
+def check_rank(n_components: int, shape: tuple[int, int], by_rows_alone: bool = False) -> None:
+    if n_components > (limit := shape[0] if by_rows_alone else min(shape)):
+        what = "number of rows" if by_rows_alone else "smaller of the numbers of rows and columns"
         raise ValueError(
-            f"n_components={n_components} is above the limit of {min(shape)}, the smaller of the "
-            f"numbers of rows and columns (n_samples={shape[0]}, n_features={shape[1]})."
+            f"n_components={n_components} is above the limit of {limit}, the {what} "
+            f"(n_samples={shape[0]}, n_features={shape[1]})."
         )
 
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from anypca._storage.atomic import atomic_write
 from anypca._types import Array
@@ -85,6 +86,8 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         arrays[key := f"array_{len(arrays)}"] = value
         return {"array": key}
+    if sparse.issparse(value):
+        return {"csr": _encode([value.data, value.indices, value.indptr, value.shape[1]], arrays)}
     if isinstance(value, Mapping):
         if all(isinstance(key, str) for key in value):
             return {"fields": {key: _encode(item, arrays) for key, item in value.items()}}
@@ -108,6 +111,11 @@ def _decode(value: Any, arrays: Mapping[str, Array]) -> Any:
             return tuple(_decode(items, arrays))
         case {"array": key}:
             return arrays[key]
+        case {"csr": parts}:
+            *stored, n_columns = _decode(parts, arrays)
+            matrix = sparse.csr_array(tuple(stored), (len(stored[2]) - 1, n_columns))
+            matrix.check_format(full_check=True)
+            return matrix
         case {"fields": fields}:
             return {key: _decode(item, arrays) for key, item in fields.items()}
         case {"pairs": pairs}:

@@ -1,12 +1,13 @@
 """The methods for which ``n_components`` is an upper bound."""
 
 from anypca._methods.exponential.free_scores import FreeScores
+from anypca._methods.parameters import OPTIONAL_RANK
 
 _DEFAULT_BOUND = 10
 
 
 class OwnRank(FreeScores):
-    _optional_parameters = ("n_components",)
+    _own_rules = OPTIONAL_RANK
 
     @property
     def n_components_(self) -> int:

@@ -4,26 +4,21 @@ from abc import abstractmethod
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from anypca._data.errors import CellError
-from anypca._data.source import Source
 from anypca._data.text import Documents, Hashing, is_text
-from anypca._methods.base import Method
 from anypca._methods.parameters import check_parameters, check_rank
+from anypca._methods.subspace import Subspace
 from anypca._solvers.online.hedge import Observer
 from anypca._solvers.online.mixture import Mixture
-from anypca._solvers.online.rows import ShiftedRows
 from anypca._sweep.cpu import one_blas_thread
 from anypca._types import Array, Data
 
 MOST_SQUARE_COLUMNS = 2000
-# Sums of squares over any stream must stay finite.
-_LARGEST_VALUE = 1e100
 
 
-class OnlineMethod(Method):
+class OnlineMethod(Subspace):
     """The base of the online learners. Its fitted attributes are views of one immutable state."""
 
     n_components: int
@@ -33,11 +28,6 @@ class OnlineMethod(Method):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_stream")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     @abstractmethod
     def _begin(self, n_columns: int) -> None: ...
@@ -75,11 +65,7 @@ class OnlineMethod(Method):
         least_rows: int = 1,
         observe: Observer | None = None,
     ) -> None:
-        if given := [name for name, value in unsupported.items() if value is not None]:
-            raise TypeError(
-                f"{type(self).__name__} takes no {given[0]}. ExponentialPCA(family='gaussian') "
-                "takes sample_weight, offset and covariates."
-            )
+        self._refuse(unsupported)
         with self._unchanged_on_error(), one_blas_thread():
             if afresh:
                 check_parameters(self.get_params(deep=False))
@@ -115,49 +101,6 @@ class OnlineMethod(Method):
         source = self._learn_input(hashing.count(X), least_rows)
         self._vocabulary = hashing
         return self._numbers(source)
-
-    def _numbers(self, source: Source) -> Any:
-        matrix, name = source.cells.matrix, type(self).__name__
-        stored = matrix.data if hasattr(matrix, "nnz") else matrix
-        if not stored.size or max(float(stored.max()), -float(stored.min())) <= _LARGEST_VALUE:
-            return matrix
-        found = source.cells.first_where(lambda x, _: np.abs(x) > _LARGEST_VALUE)
-        if found is not None:
-            row, column, value = found
-            raise CellError(
-                f"{name} takes finite numbers up to 1e100",
-                row,
-                column,
-                source.name(column),
-                f"{value:g}",
-            )
-        row, column = (int(places[0]) for places in (matrix != matrix).nonzero())
-        held = "a label" if column in source.labels else "NaN"
-        rule = f"{name} takes no labels or missing cells (ExponentialPCA does)"
-        raise CellError(rule, row, column, source.name(column), held)
-
-    def transform(self, X: Data) -> Array:
-        """The rows' coordinates on ``components_``, after subtracting ``intercept_``."""
-        return self._centred(X).times(self.components_.T)
-
-    def inverse_transform(self, Z: Data) -> Array:
-        """The points that have these coordinates."""
-        check_is_fitted(self)
-        return self._checked_scores(Z) @ self.components_ + self.intercept_
-
-    def reconstruct(self, X: Data) -> Array:
-        """The rows' nearest points in the fitted subspace."""
-        return self.inverse_transform(self._centred(X).times(self.components_.T))
-
-    def score(self, X: Data, y: Any = None) -> float:
-        """Minus the mean squared distance of a row from the subspace. It cannot choose a rank."""
-        rows = self._centred(X)
-        return float(
-            ((rows.times(self.components_.T) ** 2).sum(axis=1) - rows.squared_norms()).mean()
-        )
-
-    def _centred(self, X: Data) -> ShiftedRows:
-        return ShiftedRows.of(self._rows(X).astype(np.float64, copy=False), self.intercept_)
 
     def regret(self, X: Data) -> float:
         """``cumulative_loss_`` less the loss of the best fixed subspace, exactly.

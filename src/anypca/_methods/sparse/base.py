@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from anypca._methods.link_fit import LinkFit
 from anypca._methods.sparse.path import SparsityPath, trace_path
+from anypca._methods.sparsity import asked_sparsity
 from anypca._penalties.lookup import as_penalty
 from anypca._solvers.job import Job
 from anypca._solvers.penalised.fit import Sparsity
@@ -23,28 +24,9 @@ class SparseMethod(LinkFit):
     sparsity_: Array
 
     def _asked(self, job: Job) -> Sparsity:
-        if self.n_nonzero is not None and self.sparsity is not None:
-            raise ValueError("Give n_nonzero or sparsity, not both: each one decides the other.")
-        counts, weights = (
-            self._per_component(name, job.rank) for name in ("n_nonzero", "sparsity")
-        )
-        n_usable = int(job.baseline.design.free_columns.sum())
-        if counts is not None and counts.max() > n_usable:
-            aside = len(job.baseline.design.free_columns) - n_usable
-            raise ValueError(
-                f"n_nonzero={counts.max()} is above the limit of {n_usable}, the number of columns"
-                + f" once {aside} empty or constant one(s) are set aside" * bool(aside)
-                + f" (n_features={n_usable + aside})."
-            )
+        counts, weights = asked_sparsity(self, job.rank, job.baseline.design.free_columns)
         penalty = as_penalty(self.penalty, self.scad_knot, self.l1_ratio)
-        return Sparsity(penalty, None if weights is None else weights.astype(float), counts)
-
-    def _per_component(self, name: str, rank: int) -> Array | None:
-        if (given := getattr(self, name)) is None:
-            return None
-        if np.ndim(given) and len(given) != rank:
-            raise ValueError(f"{name} has {len(given)} values, for {rank} components.")
-        return np.broadcast_to(given, rank)
+        return Sparsity(penalty, weights, counts)
 
     def sparsity_path(
         self, X: Data, sparsities: Iterable[float] | None = None, **fit_arguments: Any

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from anypca._data.shifted_rows import ShiftedRows
 from anypca._solvers.online.capping import loss_threshold
 from anypca._solvers.online.mixture import Mixture, as_components
-from anypca._solvers.online.rows import ShiftedRows
 from anypca._solvers.online.sketch import Sketch
 from anypca._types import Array
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from anypca._data.shifted_rows import ShiftedRows, dense
 from anypca._solvers.online.capping import Capping
 from anypca._solvers.online.mixture import Mixture, as_components
-from anypca._solvers.online.rows import ShiftedRows, dense
 from anypca._solvers.online.sketch import Sketch
 from anypca._solvers.online.spectrum import Spectrum
 from anypca._types import Array

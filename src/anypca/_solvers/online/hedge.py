@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from anypca._data.shifted_rows import ShiftedRows
 from anypca._solvers.online.adaptive import Learner, Settings
 from anypca._solvers.online.mixture import Mixture
-from anypca._solvers.online.rows import ShiftedRows
 from anypca._solvers.online.sketch import Sketch
 from anypca._types import Array
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from anypca._solvers.online.rows import ShiftedRows
+from anypca._data.shifted_rows import ShiftedRows
 
 _MOST_DIRECT_COLUMNS = 1000
 

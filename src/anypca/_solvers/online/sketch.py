@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from anypca._solvers.online.rows import ShiftedRows
+from anypca._data.shifted_rows import ShiftedRows
 from anypca._types import Array
 
 # The Gram route loses orthogonality in proportion to the spread of the values.

@@ -1,0 +1,1 @@
+"""Gaussian latent-variable models."""

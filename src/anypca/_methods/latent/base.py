@@ -1,0 +1,74 @@
+"""What the Gaussian latent models do once they are fitted."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils import Tags
+
+from anypca._methods.subspace_fit import SubspaceFit
+from anypca._solvers.gaussian.em import Block, Posterior, posterior
+from anypca._solvers.gaussian.view import View
+from anypca._types import Array, Data
+
+
+class Latent(SubspaceFit):
+    """x = intercept_ + z @ components_ + noise, with standard normal z."""
+
+    _accepts = "numbers, dense or sparse; gaps"
+    _saved: ClassVar[tuple[str, ...]] = ("noise_variance_",)
+
+    noise_variance_: float
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _keep_block(self, view: View, block: Block, loadings: Array, reorder: bool = True) -> Array:
+        """``loadings`` are the block's, as they are to be reported."""
+        self.noise_variance_ = noise = float(block.noise)
+        return self._keep(
+            loadings,
+            view.data.mean + block.shift,
+            lambda thin: loadings @ (loadings.T @ thin) + noise * thin,
+            (loadings**2).sum() + noise * len(loadings),
+            reorder,
+        )
+
+    def _posterior(self, X: Data) -> tuple[View, Posterior]:
+        rows = self._rows(X)
+        view = View.of(rows, np.ones(rows.shape[0]), self.intercept_)
+        block = Block(self.components_.T, np.zeros(rows.shape[1]), self.noise_variance_)
+        return view, posterior([view], [block])
+
+    def _scores(self, X: Data) -> Array:
+        view, found = self._posterior(X)
+        return found.means * (view.over_columns(self.components_.any(axis=0)[:, None] * 1.0) > 0.5)
+
+    def posterior_covariance(self, X: Data) -> Array:
+        """The uncertainty of `transform`'s scores, which is greater in rows with gaps.
+
+        Returns
+        -------
+        ndarray of shape (rows, components, components)
+        """
+        means, covariances, _ = self._posterior(X)[1]
+        return np.broadcast_to(covariances, (len(means), *covariances.shape[1:])).copy()
+
+    def score_samples(self, X: Data) -> Array:
+        """Each row's log-likelihood, of its observed cells, with the scores integrated out."""
+        (view, found), noise = self._posterior(X), self.noise_variance_
+        n_observed = view.over_columns(np.ones(self.n_features_in_))
+        alone = view.data.rows.squared_norms() / noise + n_observed * np.log(2 * np.pi * noise)
+        return found.evidence - alone / 2
+
+    def score(self, X: Data, y: Any = None) -> float:
+        """The mean of `score_samples`. On held-out rows it can choose a rank."""
+        return float(self.score_samples(X).mean())
+
+
+def principal_turn(loadings: Array) -> Array:
+    """The rotation that makes the loadings orthogonal, which leaves the model as it is."""
+    turn = np.linalg.eigh(loadings.T @ loadings)[1][:, ::-1]
+    lengths = np.linalg.norm(loadings @ turn, axis=0)
+    return turn * (lengths > 1e-7 * lengths.max(initial=0))

@@ -1,0 +1,98 @@
+"""Probabilistic PCA that finds its own rank."""
+
+import numpy as np
+
+from anypca._methods.latent.base import Latent, principal_turn
+from anypca._methods.parameters import OPTIONAL_RANK
+from anypca._methods.registry import register
+from anypca._methods.subspace_fit import Task
+from anypca._solvers.gaussian import fits
+from anypca._solvers.gaussian.view import View
+from anypca._solvers.loop import Trace
+
+_MOST_BY_DEFAULT = 30
+
+
+@register
+class BayesianPCA(Latent):
+    """`ProbabilisticPCA` that finds its own rank, by automatic relevance determination.
+
+    Each component's loadings have a normal prior whose variance is fitted. Components that the data
+    do not support shrink, and are dropped.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        An upper bound. By default it is one less than the columns, at most half the rows, and at most 30.
+    max_iter : int
+    tol : float or "auto"
+    max_time : float, optional
+        These three are as in `ExponentialPCA`.
+    random_state : int, RandomState or None
+        Seeds the iterative SVD that gives the start on large tables.
+
+    Attributes
+    ----------
+    n_components_ : int
+        How many survive. If none does, ``components_`` has one row of zeros.
+    components_ : ndarray of shape (components, features)
+        The change in each column per standard deviation of the score.
+    intercept_ : ndarray of shape (features,)
+    noise_variance_ : float
+    explained_variance_ratio_ : ndarray of shape (components,)
+        Of the model's covariance.
+    objective_history_ : ndarray of shape (n_iter_,)
+    n_iter_ : int
+    converged_ : bool
+
+    Notes
+    -----
+    Bishop (1999), "Bayesian PCA".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from anypca import BayesianPCA
+    >>> random = np.random.default_rng(0)
+    >>> signal = random.normal(size=(200, 1)) * np.repeat([0, 2, 0], [4, 3, 13])
+    >>> X = signal + random.normal(size=(200, 20))
+    >>> BayesianPCA().fit(X).n_components_
+    1
+    """
+
+    _purpose = "Measurements with gaps; finds the number of components by itself"
+    _own_rules = OPTIONAL_RANK
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        max_iter: int = 1000,
+        tol: float | str = "auto",
+        max_time: float | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_time = max_time
+        self.random_state = random_state
+
+    @property
+    def n_components_(self) -> int:
+        return int(self.components_.any(axis=1).sum())
+
+    def _rank(self, shape: tuple[int, int]) -> int:
+        if self.n_components is None:
+            # With as many components as rows, the noise would vanish.
+            return max(1, min(shape[0] // 2, shape[1] - 1, _MOST_BY_DEFAULT))
+        return super()._rank(shape)
+
+    def _solve(self, task: Task) -> Trace:
+        view = View.of(task.matrix, task.weights)
+        block, trace = fits.bayesian(
+            view, fits.closed_form(view, task.rank, task.random), task.limits
+        )
+        loadings = block.loadings @ principal_turn(block.loadings)
+        self._keep_block(view, block, loadings if loadings.size else np.zeros((len(loadings), 1)))
+        return trace

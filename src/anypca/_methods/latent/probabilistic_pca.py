@@ -1,0 +1,83 @@
+"""PCA as a Gaussian latent-variable model."""
+
+import numpy as np
+
+from anypca._methods.latent.base import Latent, principal_turn
+from anypca._methods.registry import register
+from anypca._methods.subspace_fit import Task
+from anypca._solvers.gaussian import fits
+from anypca._solvers.gaussian.view import View
+from anypca._solvers.loop import Trace
+
+
+@register
+class ProbabilisticPCA(Latent):
+    """PCA with a likelihood, missing cells and the scores' uncertainty.
+
+    A row is ``intercept_ + z @ components_`` plus noise of one variance, with standard normal z. The
+    fit maximises the likelihood of the observed cells: in closed form, or by EM if there are gaps.
+    The scores are posterior means, so they are shrunk, and `reconstruct` imputes.
+
+    Parameters
+    ----------
+    n_components : int
+        At most the smaller of the numbers of rows and columns.
+    max_iter : int
+    tol : float or "auto"
+    max_time : float, optional
+        These three are as in `ExponentialPCA`.
+    random_state : int, RandomState or None
+        Seeds the iterative SVD that gives the start on large tables.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (components, features)
+        The change in each column per standard deviation of the score.
+    intercept_ : ndarray of shape (features,)
+    noise_variance_ : float
+    explained_variance_ratio_ : ndarray of shape (components,)
+        Of the model's covariance.
+    objective_history_ : ndarray of shape (n_iter_,)
+    n_iter_ : int
+    converged_ : bool
+
+    Notes
+    -----
+    Tipping and Bishop (1999), "Probabilistic principal component analysis".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from anypca import ProbabilisticPCA
+    >>> random = np.random.default_rng(0)
+    >>> signal = random.normal(size=(200, 1)) * np.repeat([0, 2, 0], [4, 3, 13])
+    >>> X = signal + random.normal(size=(200, 20))
+    >>> X[::7, 5] = np.nan
+    >>> sorted(ProbabilisticPCA(1).fit(X).top_features(3)["feature"])
+    [4, 5, 6]
+    """
+
+    _purpose = "Measurements with gaps; a likelihood that can choose the rank"
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        max_iter: int = 1000,
+        tol: float | str = "auto",
+        max_time: float | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_time = max_time
+        self.random_state = random_state
+
+    def _solve(self, task: Task) -> Trace:
+        view = View.of(task.matrix, task.weights)
+        block, trace = fits.probabilistic(
+            view, fits.closed_form(view, task.rank, task.random), task.limits
+        )
+        self._keep_block(view, block, block.loadings @ principal_turn(block.loadings))
+        return trace

@@ -1,0 +1,137 @@
+"""Probabilistic PCA with a sparse prior on each loading."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from anypca._methods.latent.base import Latent, principal_turn
+from anypca._methods.parameters import Rule, among
+from anypca._methods.registry import register
+from anypca._methods.sparsity import asked_sparsity, is_uniform
+from anypca._methods.subspace_fit import Task
+from anypca._solvers.gaussian import fits, priors
+from anypca._solvers.gaussian.view import View
+from anypca._solvers.loop import Trace
+from anypca._types import Array
+
+# The inverse Gaussian's shape over its mean. Small values give it a sharp peak and long tails.
+_PEAK = 0.01
+
+
+@register
+class SparseProbabilisticPCA(Latent):
+    """`ProbabilisticPCA` in which each loading has a prior variance of its own, so that most vanish.
+
+    Parameters
+    ----------
+    n_components : int
+        At most the smaller of the numbers of rows and columns.
+    n_nonzero : int, or one per component
+        Exactly this many features in each component. The prior's mode picks them, and the fit is then
+        redone on them without it.
+    sparsity : float, or one per component
+        In place of ``n_nonzero``. For "jeffreys" it is a power on the density, 1 by default. For the
+        others the loadings' prior variance is ``2 / sparsity^2``; by default, a loading stays under
+        "laplace" if it lies sqrt(2 log p) standard errors from zero.
+    penalty : "jeffreys", "laplace" or "inverse_gaussian"
+        The prior. Jeffreys' is close to L0 and has nothing to tune. Laplace's is L1. The inverse
+        Gaussian only shrinks, so its zeros come from ``threshold``.
+    inference : "map" or "variational"
+        The loadings' posterior mode, or their mean by variational Bayes as in the paper. Means are
+        small, and never zero.
+    threshold : float
+        Loadings below this many of their standard errors are set to zero at the end.
+    max_iter : int
+    tol : float or "auto"
+    max_time : float, optional
+        These three are as in `ExponentialPCA`.
+    random_state : int, RandomState or None
+        Seeds the iterative SVD that gives the start on large tables.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (components, features)
+        The change in each column per standard deviation of the score.
+    intercept_ : ndarray of shape (features,)
+    noise_variance_ : float
+    explained_variance_ratio_ : ndarray of shape (components,)
+        Of the model's covariance.
+    objective_history_ : ndarray of shape (n_iter_,)
+    n_iter_ : int
+    converged_ : bool
+
+    Notes
+    -----
+    Guan and Dy (2009), "Sparse probabilistic principal component analysis". The mode and the threshold
+    are ours. New rows are scored at the fitted loadings, without those loadings' own uncertainty.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from anypca import SparseProbabilisticPCA
+    >>> random = np.random.default_rng(0)
+    >>> signal = random.normal(size=(200, 1)) * np.repeat([0, 2, 0], [4, 3, 13])
+    >>> X = signal + random.normal(size=(200, 20))
+    >>> np.flatnonzero(SparseProbabilisticPCA(1, n_nonzero=3).fit(X).components_).tolist()
+    [4, 5, 6]
+    """
+
+    _purpose = "Sparse components of measurements with gaps"
+    _own_rules: ClassVar[dict[str, Rule]] = {
+        "penalty": among("jeffreys", "laplace", "inverse_gaussian")
+    }
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        n_nonzero: int | Sequence[int] | None = None,
+        sparsity: float | Sequence[float] | None = None,
+        penalty: str = "jeffreys",
+        inference: str = "map",
+        threshold: float = 0.1,
+        max_iter: int = 1000,
+        tol: float | str = "auto",
+        max_time: float | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.n_nonzero = n_nonzero
+        self.sparsity = sparsity
+        self.penalty = penalty
+        self.inference = inference
+        self.threshold = threshold
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_time = max_time
+        self.random_state = random_state
+
+    def _prior(self, weights: Array | None, default_rate: float) -> priors.Prior:
+        if self.penalty == "jeffreys":
+            return priors.Jeffreys(1.0 if weights is None else weights)
+        rate = default_rate if weights is None else np.maximum(weights, 1e-12 * default_rate)
+        if self.penalty == "laplace":
+            return priors.Laplace(rate)
+        return priors.InverseGaussian(2 / rate**2, _PEAK * 2 / rate**2)
+
+    def _solve(self, task: Task) -> Trace:
+        view = View.of(task.matrix, task.weights)
+        counts, weights = asked_sparsity(self, task.rank, view.data.varying)
+        start = fits.closed_form(view, task.rank, task.random)
+        error = np.sqrt(start.noise / task.weights.sum())
+        prior = self._prior(weights, np.sqrt(2 * np.log(max(view.data.shape[1], 2))) / error)
+        if counts is not None:
+            block, trace = fits.sparse_counts(view, start, prior, counts, task.limits)
+            loadings = block.loadings
+        elif weights is not None and not weights.any():
+            block, trace = fits.probabilistic(view, start, task.limits)
+            loadings = block.loadings @ principal_turn(block.loadings)
+        else:
+            block, trace = fits.sparse(
+                view, start, prior, self.inference == "variational", task.limits
+            )
+            least = self.threshold * np.sqrt(block.noise / task.weights.sum())
+            loadings = np.where(np.abs(block.loadings) < least, 0, block.loadings)
+        self._keep_block(view, block, loadings, is_uniform(counts, weights))
+        return trace

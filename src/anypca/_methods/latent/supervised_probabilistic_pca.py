@@ -1,0 +1,151 @@
+"""Probabilistic PCA whose scores also explain a label."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+
+from anypca._data.target import coded_target
+from anypca._methods.latent.base import Latent, principal_turn
+from anypca._methods.registry import register
+from anypca._methods.subspace_fit import Task
+from anypca._solvers.gaussian import fits
+from anypca._solvers.gaussian.view import View
+from anypca._solvers.loop import Trace
+from anypca._types import Array, Data
+
+
+@register
+class SupervisedProbabilisticPCA(Latent):
+    """`ProbabilisticPCA` whose scores explain the labels too, so that weak but useful directions stay.
+
+    X and y each have loadings and a noise variance of their own, and share the scores. Classes are
+    coded one-hot. A row whose label is NaN or None still teaches the model about X. Labels never reach
+    `transform`. With many columns, X outweighs a few labels, and the result nears `ProbabilisticPCA`.
+
+    Parameters
+    ----------
+    n_components : int
+        At most the smaller of the numbers of rows and columns.
+    target : "auto", "classes" or "numbers"
+        "auto" takes text, and whole numbers with at most 20 values, as classes.
+    max_iter : int
+    tol : float or "auto"
+    max_time : float, optional
+        These three are as in `ExponentialPCA`.
+    random_state : int, RandomState or None
+        Seeds the iterative SVD that gives the start on large tables.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (components, features)
+        The change in each column per standard deviation of the score.
+    intercept_ : ndarray of shape (features,)
+    noise_variance_ : float
+    explained_variance_ratio_ : ndarray of shape (components,)
+        Of the model's covariance.
+    classes_ : ndarray, or None for numbers
+    target_components_ : ndarray of shape (components, targets)
+    target_intercept_ : ndarray of shape (targets,)
+    target_noise_variance_ : float
+        At least 1% of the targets' variance, since for classes it could vanish.
+    objective_history_ : ndarray of shape (n_iter_,)
+    n_iter_ : int
+    converged_ : bool
+
+    Notes
+    -----
+    Yu, Yu, Tresp, Kriegel and Wu (2006), "Supervised probabilistic principal component analysis". The
+    floor and the probabilities are ours.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from anypca import SupervisedProbabilisticPCA
+    >>> random = np.random.default_rng(0)
+    >>> signal = random.normal(size=(200, 1)) * np.repeat([0, 2, 0], [4, 3, 13])
+    >>> X = signal + random.normal(size=(200, 20))
+    >>> y = np.where(signal[:, 4] > 0, "high", "low")
+    >>> model = SupervisedProbabilisticPCA(1).fit(X, y)
+    >>> bool((model.predict(X) == y).mean() > 0.85)
+    True
+    """
+
+    _purpose = "Components of measurements that also predict a label, which may be partly missing"
+    _accepts = "numbers, dense or sparse, with classes or numbers as --label; gaps in both"
+    _saved = (
+        *Latent._saved,
+        "_classes",
+        "_one_target",
+        "target_components_",
+        "target_intercept_",
+        "target_noise_variance_",
+    )
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        target: str = "auto",
+        max_iter: int = 1000,
+        tol: float | str = "auto",
+        max_time: float | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.target = target
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_time = max_time
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    @property
+    def classes_(self) -> Array | None:
+        if self._classes is None:
+            return None
+        mixed = len(set(map(type, self._classes))) > 1
+        return np.array(self._classes, dtype=object if mixed else None)
+
+    def _target(self, y: Any, n_rows: int) -> Array:
+        if y is None:
+            raise ValueError(
+                "SupervisedProbabilisticPCA requires y to be passed, but the target y is None. "
+                "ProbabilisticPCA needs no labels."
+            )
+        coded, self._classes = coded_target(y, self.target, n_rows)
+        self._one_target = np.asarray(y).ndim == 1
+        return coded
+
+    def _solve(self, task: Task) -> Trace:
+        view, target = View.of(task.matrix, task.weights), View.of(task.y, task.weights)
+        (block, labels), trace = fits.supervised(view, target, task.rank, task.limits, task.random)
+        turn = principal_turn(block.loadings)
+        turn = turn @ self._keep_block(view, block, block.loadings @ turn)
+        self.target_components_ = (labels.loadings @ turn).T
+        self.target_intercept_ = target.data.mean + labels.shift
+        self.target_noise_variance_ = float(labels.noise)
+        return trace
+
+    def _expected(self, X: Data) -> Array:
+        return self._scores(X) @ self.target_components_ + self.target_intercept_
+
+    def predict(self, X: Data) -> Array:
+        """The expected numbers, or the likeliest classes."""
+        expected = self._expected(X)
+        if self.classes_ is not None:
+            return self.classes_[expected.argmax(axis=1)]
+        return expected[:, 0] if self._one_target else expected
+
+    @available_if(
+        lambda model: model.target != "numbers" and getattr(model, "_classes", ()) is not None
+    )
+    def predict_proba(self, X: Data) -> Array:
+        """The expected one-hot codes, cut off at 0 and rescaled: a rough guide, not calibrated."""
+        shares = np.maximum(self._expected(X), 1e-12)
+        return shares / shares.sum(axis=1, keepdims=True)

@@ -1,0 +1,1 @@
+"""Ordinary, kernel, spherical and sparse PCA."""

@@ -1,0 +1,108 @@
+"""Sparse PCA as an elastic-net regression."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from anypca._methods.least_squares.of_covariance import OfCovariance
+from anypca._methods.registry import register
+from anypca._methods.sparsity import asked_sparsity, is_uniform
+from anypca._methods.subspace_fit import Task
+from anypca._solvers.loop import Trace
+from anypca._solvers.scatter.eigen import unit_columns
+from anypca._solvers.scatter.elastic_net import ElasticNet
+from anypca._types import Array
+
+
+@register
+class ElasticNetPCA(OfCovariance):
+    """Sparse PCA whose loadings are an elastic-net regression of the scores on the data.
+
+    With C the covariance, it minimises ``tr (I - BA')' C (I - BA') + alpha |B|^2 + sparsity |B|_1``
+    over loadings B and orthonormal A. The components are B's columns at unit length, and the scores
+    are the centred rows times them. scikit-learn's ``SparsePCA`` solves another problem. The limit is
+    5,000 columns.
+
+    Parameters
+    ----------
+    n_components : int
+        At most the smaller of the numbers of rows and columns.
+    n_nonzero : int, or one per component
+        Exactly this many features in each component. The lasso picks them, and the fit is then redone
+        on them without it.
+    sparsity : float, or one per component
+        The L1 weight, in place of ``n_nonzero``. With neither, each component gets the square root of
+        the number of features.
+    alpha : float
+        The ridge on B. Without L1 any value gives PCA. Raise it when columns outnumber rows.
+    precomputed : bool
+        Whether X is a covariance or correlation matrix, and not rows. The intercepts are then 0.
+    max_iter : int
+    tol : float or "auto"
+    max_time : float, optional
+        These three are as in `ExponentialPCA`.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (components, features)
+        Of unit length.
+    intercept_ : ndarray of shape (features,)
+    explained_variance_ratio_ : ndarray of shape (components,)
+        What each adds to the ones before it, so correlated components count nothing twice.
+    sparsity_ : ndarray of shape (components,)
+        The weights as given, or those at which the support was picked.
+    objective_history_ : ndarray of shape (n_iter_,)
+    n_iter_ : int
+    converged_ : bool
+
+    Notes
+    -----
+    Zou, Hastie and Tibshirani (2006), "Sparse principal component analysis". The refit is ours.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from anypca import ElasticNetPCA
+    >>> random = np.random.default_rng(0)
+    >>> signal = random.normal(size=(200, 1)) * np.repeat([0, 2, 0], [4, 3, 13])
+    >>> X = signal + random.normal(size=(200, 20))
+    >>> np.flatnonzero(ElasticNetPCA(1, n_nonzero=3).fit(X).components_).tolist()
+    [4, 5, 6]
+    """
+
+    _purpose = "The usual sparse PCA, of measurements or a covariance matrix"
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        n_nonzero: int | Sequence[int] | None = None,
+        sparsity: float | Sequence[float] | None = None,
+        alpha: float = 1e-6,
+        precomputed: bool = False,
+        max_iter: int = 1000,
+        tol: float | str = "auto",
+        max_time: float | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.n_nonzero = n_nonzero
+        self.sparsity = sparsity
+        self.alpha = alpha
+        self.precomputed = precomputed
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_time = max_time
+
+    def _solve_covariance(self, task: Task, covariance: Array, mean: Array) -> Trace:
+        usable = np.diag(covariance) > 0
+        counts, weights = asked_sparsity(self, task.rank, usable)
+        solver = ElasticNet(covariance, task.rank, self.alpha)
+        if weights is None:
+            default = np.full(task.rank, int(np.ceil(np.sqrt(usable.sum()))))
+            trace = solver.fit_counts(default if counts is None else counts, task.limits)
+        else:
+            trace = solver.fit(weights, task.limits)
+        directions, reorder = unit_columns(solver.loadings), is_uniform(counts, weights)
+        turn = self._keep(directions, mean, covariance.__matmul__, np.trace(covariance), reorder)
+        self.sparsity_ = solver.weights @ np.abs(turn)
+        return trace

@@ -1,0 +1,111 @@
+"""Sparse PCA by a convex relaxation."""
+
+import numpy as np
+
+from anypca._methods.least_squares.of_covariance import OfCovariance
+from anypca._methods.registry import register
+from anypca._methods.sparsity import asked_sparsity, check_room, check_shared
+from anypca._methods.subspace_fit import Task
+from anypca._solvers.loop import Trace
+from anypca._solvers.scatter import fantope
+from anypca._solvers.scatter.eigen import principal_directions
+from anypca._types import Array
+
+
+@register
+class FantopePCA(OfCovariance):
+    """Sparse PCA with no local minima: a convex relaxation, whose components share their features.
+
+    With C the covariance, it maximises ``tr(CH) - sparsity |H|_1`` over the matrices H with eigenvalues
+    from 0 to 1 that add up to ``n_components``. The components span H's leading eigenvectors. Each
+    iteration is an eigendecomposition, so the limit is 1,000 columns.
+
+    Parameters
+    ----------
+    n_components : int
+        At most the smaller of the numbers of rows and columns.
+    n_nonzero : int
+        Exactly this many features, the same for all components. The relaxation picks them, and PCA is
+        then redone on them.
+    sparsity : float
+        The L1 weight, in place of ``n_nonzero``. With neither, it is the median size of a covariance.
+    precomputed : bool
+        Whether X is a covariance or correlation matrix, and not rows. The intercepts are then 0.
+    max_iter : int
+    tol : float
+        Stop when the duality gap is under this share of the leading eigenvalues' sum.
+    max_time : float, optional
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (components, features)
+        Of unit length.
+    intercept_ : ndarray of shape (features,)
+    explained_variance_ratio_ : ndarray of shape (components,)
+        What each adds to the ones before it, so correlated components count nothing twice.
+    sparsity_ : ndarray of shape (components,)
+        The weights as given, or those at which the support was picked.
+    duality_gap_ : float
+        The relaxation's optimum is at most this much better.
+    objective_history_ : ndarray of shape (n_iter_,)
+        The best value so far, negated.
+    n_iter_ : int
+    converged_ : bool
+
+    Notes
+    -----
+    D'Aspremont, El Ghaoui, Jordan and Lanckriet (2007), "A direct formulation for sparse PCA using
+    semidefinite programming"; for several components at once, Vu, Cho, Lei and Rohe (2013), "Fantope
+    projection and selection".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from anypca import FantopePCA
+    >>> random = np.random.default_rng(0)
+    >>> signal = random.normal(size=(200, 1)) * np.repeat([0, 2, 0], [4, 3, 13])
+    >>> X = signal + random.normal(size=(200, 20))
+    >>> np.flatnonzero(FantopePCA(1, n_nonzero=3).fit(X).components_).tolist()
+    [4, 5, 6]
+    """
+
+    _purpose = "Sparse PCA with a certified optimum, for few columns"
+    _accepts = f"numbers without gaps, or their covariance; up to {fantope.MOST_COLUMNS:,} columns"
+    _most_columns = fantope.MOST_COLUMNS
+    _saved = ("sparsity_", "duality_gap_")
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        n_nonzero: int | None = None,
+        sparsity: float | None = None,
+        precomputed: bool = False,
+        max_iter: int = 5000,
+        tol: float = 1e-7,
+        max_time: float | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.n_nonzero = n_nonzero
+        self.sparsity = sparsity
+        self.precomputed = precomputed
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_time = max_time
+
+    def _solve_covariance(self, task: Task, covariance: Array, mean: Array) -> Trace:
+        check_shared(self, "n_nonzero", "sparsity")
+        counts, weights = asked_sparsity(self, task.rank, np.diag(covariance) > 0)
+        if counts is None:
+            weight = fantope.default_weight(covariance) if weights is None else weights[0]
+            relaxed = fantope.relax(covariance, task.rank, weight, task.limits)
+            directions = relaxed.directions(covariance, task.rank)
+        else:
+            check_room(counts[0], task.rank)
+            chosen, weight, relaxed = fantope.choose_columns(
+                covariance, task.rank, counts[0], task.limits
+            )
+            directions = principal_directions(covariance, task.rank, chosen)
+        self._keep(directions, mean, covariance.__matmul__, np.trace(covariance))
+        self.sparsity_, self.duality_gap_ = np.full(task.rank, weight), relaxed.gap
+        return relaxed.trace

@@ -1,0 +1,124 @@
+"""Sparse PCA with loadings of one sign."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from anypca._methods.least_squares.of_covariance import OfCovariance
+from anypca._methods.parameters import start_count
+from anypca._methods.registry import register
+from anypca._methods.sparsity import asked_sparsity, is_uniform
+from anypca._methods.subspace_fit import Task
+from anypca._notice import notify
+from anypca._solvers.loop import Trace
+from anypca._solvers.scatter.nonnegative import best_ascent
+from anypca._types import Array
+
+
+@register
+class NonnegativeSparsePCA(OfCovariance):
+    """Sparse PCA whose loadings are never negative, so that each score is a weighted sum.
+
+    With C the covariance, it maximises ``tr(U'CU) / 2 - a |I - U'U|^2 / 4 - sparsity * sum(U)`` over U
+    >= 0. Nonnegative components can be orthogonal only by sharing no feature, so they are sparse even
+    without the penalty. The scores have both signs: this is not NMF. The limit is 5,000 columns.
+
+    Parameters
+    ----------
+    n_components : int
+        At most the smaller of the numbers of rows and columns.
+    n_nonzero : int, or one per component
+        This many features in each component. The penalty picks them, and the fit is then redone on
+        them without it. If too few features go together for that, it warns.
+    sparsity : float, or one per component
+        The penalty's weight, in place of ``n_nonzero``. With neither it is 0.
+    orthogonality : float
+        a over the largest eigenvalue. Small values give duplicate components.
+    n_init : int or "auto"
+        Starts to try. "auto" is 6 up to 141 columns, and 1 beyond.
+    precomputed : bool
+        Whether X is a covariance or correlation matrix, and not rows. The intercepts are then 0.
+    max_iter : int
+    tol : float or "auto"
+    max_time : float, optional
+        These three are as in `ExponentialPCA`.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (components, features)
+        Of unit length.
+    intercept_ : ndarray of shape (features,)
+    explained_variance_ratio_ : ndarray of shape (components,)
+        What each adds to the ones before it, so correlated components count nothing twice.
+    sparsity_ : ndarray of shape (components,)
+        The weights as given, or those at which the support was picked.
+    objective_history_ : ndarray of shape (n_iter_,)
+    n_iter_ : int
+    converged_ : bool
+
+    Notes
+    -----
+    Zass and Shashua (2007), "Nonnegative sparse PCA".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from anypca import NonnegativeSparsePCA
+    >>> random = np.random.default_rng(0)
+    >>> signal = random.normal(size=(200, 1)) * np.repeat([0, 2, 0], [4, 3, 13])
+    >>> X = signal + random.normal(size=(200, 20))
+    >>> np.flatnonzero(NonnegativeSparsePCA(1, n_nonzero=3).fit(X).components_).tolist()
+    [4, 5, 6]
+    """
+
+    _purpose = "Sparse PCA whose loadings are all positive"
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        n_nonzero: int | Sequence[int] | None = None,
+        sparsity: float | Sequence[float] | None = None,
+        orthogonality: float = 2.0,
+        n_init: int | str = "auto",
+        precomputed: bool = False,
+        max_iter: int = 5000,
+        tol: float | str = "auto",
+        max_time: float | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.n_nonzero = n_nonzero
+        self.sparsity = sparsity
+        self.orthogonality = orthogonality
+        self.n_init = n_init
+        self.precomputed = precomputed
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_time = max_time
+        self.random_state = random_state
+
+    def _solve_covariance(self, task: Task, covariance: Array, mean: Array) -> Trace:
+        counts, weights = asked_sparsity(self, task.rank, np.diag(covariance) > 0)
+        ascent, trace = best_ascent(
+            covariance,
+            self.orthogonality,
+            np.zeros(task.rank) if weights is None else weights,
+            start_count(self.n_init, covariance.shape),
+            task.limits,
+            task.random,
+        )
+        if counts is not None:
+            trace = ascent.fit_counts(counts, task.limits)
+            if ((found := np.count_nonzero(ascent.directions, axis=0)) < counts).any():
+                notify(
+                    f"The components have {found.tolist()} features, short of n_nonzero: any other "
+                    "would need a negative loading."
+                )
+        reorder = is_uniform(counts, weights)
+        turn = self._keep(
+            ascent.directions, mean, covariance.__matmul__, np.trace(covariance), reorder
+        )
+        self.sparsity_ = ascent.weights @ turn
+        return trace

@@ -1,0 +1,1 @@
+"""PCA of another scatter matrix than the covariance."""

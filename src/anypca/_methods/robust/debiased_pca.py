@@ -1,0 +1,136 @@
+"""PCA of the means behind noisy counts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from anypca._data.cells import as_cells
+from anypca._data.centred import Centred
+from anypca._data.columns import Columns
+from anypca._methods.registry import register
+from anypca._methods.robust.of_scatter import OfScatter
+from anypca._methods.sparsity import asked_sparsity, is_uniform
+from anypca._methods.subspace_fit import Task
+from anypca._solvers import debiasing
+from anypca._solvers.scatter.eigen import unit_columns
+from anypca._types import Array, Data
+
+
+@register
+class DebiasedPCA(OfScatter):
+    """PCA of the means behind noisy counts (ePCA), at the cost of one SVD.
+
+    Here the means have low rank, not their logarithms as in `ExponentialPCA`. The family gives each
+    column's noise variance from its mean. The noise is made even and taken out of the covariance, and
+    the eigenvalues are shrunk by random-matrix theory. Components within the noise are zero.
+    `reconstruct` is the best linear estimate of the means. Sparse input stays sparse.
+
+    Parameters
+    ----------
+    n_components : int
+        At most the smaller of the numbers of rows and columns.
+    family : str, Family or dict
+        As in `ExponentialPCA`, but a negative binomial needs its dispersion, and there are no labels.
+    n_nonzero : int, or one per component
+        Exactly this many features in each component, by the truncated power method.
+    sparsity : float
+        In place of ``n_nonzero``: the L1 weight of `FantopePCA`'s relaxation, for up to 1,000 columns.
+        With neither, the components are dense.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (components, features)
+        Of unit length.
+    intercept_ : ndarray of shape (features,)
+    explained_variance_ : ndarray of shape (components,)
+        Of the means. For sparse components it is measured on held-out rows.
+    explained_variance_ratio_ : ndarray of shape (components,)
+        That over the data's total variance, noise included.
+    family_ : Family or dict
+
+    Notes
+    -----
+    Liu, Dobriban and Singer (2018), "ePCA: high dimensional exponential family PCA". The sparse form,
+    which selects where the noise is even, is ours.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from anypca import DebiasedPCA
+    >>> random = np.random.default_rng(0)
+    >>> means = 5 + random.uniform(-1, 1, (300, 1)) * np.repeat([0, 4, 0], [4, 3, 13])
+    >>> X = random.poisson(means)
+    >>> sorted(DebiasedPCA(1, family="poisson").fit(X).top_features(3)["feature"])
+    [4, 5, 6]
+    """
+
+    _purpose = "Counts, nearly as fast as PCA, with their noise taken out"
+    _accepts = "counts and yes/no answers without gaps, dense or sparse; text"
+    _saved = ("family_", "explained_variance_", "_noise_variances")
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        family: Any = "auto",
+        n_nonzero: int | Sequence[int] | None = None,
+        sparsity: float | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.family = family
+        self.n_nonzero = n_nonzero
+        self.sparsity = sparsity
+        self.random_state = random_state
+
+    def _check_size(self, shape: tuple[int, int]) -> None:
+        self._check_relaxation(shape[1])
+
+    def _noise(self, task: Task, means: Array) -> Array:
+        source = replace(task.source, cells=as_cells(task.matrix))
+        columns, estimated = Columns.learn(self.family, source, task.weights)
+        if estimated:
+            raise ValueError(
+                "DebiasedPCA cannot tell a dispersion from the signal. Give it, as in "
+                "NegativeBinomial(5), or use family='poisson' or ExponentialPCA."
+            )
+        table = columns.table(task.source, notice_fractions=True)
+        alone = len(columns.groups) == 1 and not isinstance(self.family, Mapping)
+        self.family_ = columns.groups[0][0] if alone else columns.by_column(self._names())
+        return table.per_column(
+            lambda block: debiasing.noise_variances(block.family, means[block.columns])
+        )
+
+    def _solve(self, task: Task) -> None:
+        data = task.centred()
+        noise = self._noise(task, data.mean) * data.varying
+        counts, weights = asked_sparsity(self, task.rank, noise > 0)
+
+        def sparse_fit(part: Centred) -> Array:
+            if counts is not None:
+                return debiasing.sparse_axes(part, noise, counts, task.random)
+            even = self._relaxed(task, debiasing.homogenised(part, noise).covariance())
+            return unit_columns(np.sqrt(noise)[:, None] * even)
+
+        if counts is None and (weights is None or not weights.any()):
+            directions, variances = debiasing.shrunk_axes(data, noise, task.rank, task.random)
+        else:
+            directions = sparse_fit(data)
+            variances = debiasing.held_out_variances(data, noise, directions, sparse_fit)
+        order = (
+            np.argsort(-variances, kind="stable") if is_uniform(counts) else np.arange(task.rank)
+        )
+        self._keep_in_order(directions, data.mean, order)
+        self.explained_variance_, self._noise_variances = variances[order], noise
+        self.explained_variance_ratio_ = variances[order] / (data.variances.sum() or 1)
+
+    def reconstruct(self, X: Data) -> Array:
+        """The best linear estimate of each cell's mean, which shrinks the noisy scores."""
+        rows = self._centred(X)
+        denoiser = debiasing.denoiser(
+            self.components_.T, self.explained_variance_, self._noise_variances
+        )
+        return self.inverse_transform(rows.times(denoiser))

@@ -1,0 +1,81 @@
+"""PCA of the directions between rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from anypca._data.numbers import refuse_beyond
+from anypca._data.shifted_rows import dense
+from anypca._methods.registry import register
+from anypca._methods.robust.of_scatter import OfScatter
+from anypca._methods.subspace_fit import Task
+from anypca._solvers.scatter.spatial import spatial_kendall, spatial_median
+
+_MOST_ROWS = 30_000
+
+
+@register
+class EllipticalPCA(OfScatter):
+    """PCA of the directions between pairs of rows, so that no row can count for more than its share.
+
+    The scatter is the mean of ``dd' / |d|^2`` over the differences d. For elliptical data, however
+    heavy the tails, it has the principal axes in their order, but not their variances. Unlike the
+    methods of ranks, it keeps the columns' units and turns with the data. The scores are the rows,
+    less their spatial median, times the components. The limits are 5,000 columns and 30,000 rows.
+
+    Parameters
+    ----------
+    n_components : int
+        At most the smaller of the numbers of rows and columns.
+    n_nonzero : int, or one per component
+        Exactly this many features in each component, by the truncated power method.
+    sparsity : float
+        In place of ``n_nonzero``: the L1 weight of `FantopePCA`'s relaxation, for up to 1,000 columns.
+        With neither, the components are dense.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (components, features)
+        Of unit length.
+    intercept_ : ndarray of shape (features,)
+        The spatial median.
+    explained_variance_ratio_ : ndarray of shape (components,)
+        Of this scatter, whose shares are more even than the variances'.
+
+    Notes
+    -----
+    Han and Liu (2018), "ECA: high-dimensional elliptical component analysis in non-Gaussian
+    distributions". The centre is ours.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from anypca import EllipticalPCA
+    >>> random = np.random.default_rng(0)
+    >>> signal = random.normal(size=(200, 1)) * np.repeat([0, 2, 0], [4, 3, 13])
+    >>> X = (signal + random.normal(size=(200, 20))) / random.normal(size=(200, 1))  # Cauchy tails
+    >>> sorted(EllipticalPCA(1).fit(X).top_features(3)["feature"])
+    [4, 5, 6]
+    """
+
+    _purpose = "Heavy tails and outlying rows, in the columns' own units"
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        n_nonzero: int | Sequence[int] | None = None,
+        sparsity: float | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.n_nonzero = n_nonzero
+        self.sparsity = sparsity
+
+    def _check_size(self, shape: tuple[int, int]) -> None:
+        super()._check_size(shape)
+        refuse_beyond("EllipticalPCA", shape[0], _MOST_ROWS, "rows", "TransellipticalPCA")
+
+    def _solve(self, task: Task) -> None:
+        rows = np.asarray(dense(task.matrix), np.float64)
+        centre = spatial_median(rows, task.weights)
+        self._keep_leading(task, spatial_kendall(rows - centre, task.weights), centre)

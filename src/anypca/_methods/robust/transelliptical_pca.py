@@ -1,0 +1,78 @@
+"""PCA of an elliptical copula."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from anypca._methods.registry import register
+from anypca._methods.robust.of_ranks import OfRanks
+from anypca._methods.subspace_fit import Task
+from anypca._solvers.scatter.kendall import kendall_matrix
+from anypca._sweep.cpu import open_sweep
+from anypca._types import Array
+
+
+@register
+class TransellipticalPCA(OfRanks):
+    """PCA of columns that would be jointly elliptical after unknown increasing transforms.
+
+    The latent correlations are ``sin(pi tau / 2)``, with tau Kendall's tau-a. Unlike `CopulaPCA`'s,
+    they are right under heavy tails that hit a whole row. With ``n_nonzero`` this is also
+    meta-elliptical sparse PCA, which has the same estimator. Rows are scored as in `CopulaPCA`; normal
+    scores are only a convention here. The limit is 5,000 columns.
+
+    Parameters
+    ----------
+    n_components : int
+        At most the smaller of the numbers of rows and columns.
+    n_nonzero : int, or one per component
+        Exactly this many features in each component, by the truncated power method.
+    sparsity : float
+        In place of ``n_nonzero``: the L1 weight of `FantopePCA`'s relaxation, for up to 1,000 columns.
+        With neither, the components are dense.
+    n_jobs : int
+        The number of threads; -1 is one per core.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (components, features)
+        Of unit length.
+    intercept_ : ndarray of shape (features,)
+        Zeros, the mean of the normal scores.
+    explained_variance_ratio_ : ndarray of shape (components,)
+        Of the latent matrix, adjusted where components correlate.
+
+    Notes
+    -----
+    Han and Liu (2012), "Transelliptical component analysis", and (2014), "Scale-invariant sparse PCA on
+    high-dimensional meta-elliptical data". The scoring of rows is ours.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from anypca import TransellipticalPCA
+    >>> random = np.random.default_rng(0)
+    >>> signal = random.normal(size=(200, 1)) * np.repeat([0, 2, 0], [4, 3, 13])
+    >>> X = (signal + random.normal(size=(200, 20))) / random.normal(size=(200, 1))  # Cauchy tails
+    >>> sorted(TransellipticalPCA(1).fit(X).top_features(3)["feature"])
+    [4, 5, 6]
+    """
+
+    _purpose = "Skewed columns and heavy tails together"
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        n_nonzero: int | Sequence[int] | None = None,
+        sparsity: float | None = None,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.n_components = n_components
+        self.n_nonzero = n_nonzero
+        self.sparsity = sparsity
+        self.n_jobs = n_jobs
+
+    def _correlations(self, task: Task, ranks: Array) -> Array:
+        with open_sweep(self.n_jobs) as sweep:
+            return np.sin(np.pi / 2 * kendall_matrix(sweep, ranks, task.weights))

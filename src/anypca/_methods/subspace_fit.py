@@ -1,0 +1,133 @@
+"""How the batch methods of plain numbers are fitted and saved: all but the solver."""
+
+import math
+import time
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from anypca._data.centred import Centred
+from anypca._data.source import Source, check_weights
+from anypca._methods.parameters import check_parameters, check_rank, tolerance
+from anypca._methods.subspace import Subspace
+from anypca._solvers.loop import Limits, Trace
+from anypca._solvers.principal_axes import leading_signs
+from anypca._solvers.scatter.eigen import adjusted_variances, unit_columns
+from anypca._types import Array, Data
+
+_TRACE = ("objective_history_", "n_iter_", "converged_")
+# For the methods whose iterations are no concern of the user's.
+_INNER_LIMITS = {"max_iter": 5000, "tol": 1e-7, "max_time": None}
+
+
+@dataclass(frozen=True)
+class Task:
+    source: Source
+    matrix: Any  # the rows of positive weight
+    weights: Array
+    y: Any
+    rank: int
+    limits: Limits
+    random: np.random.RandomState
+
+    def centred(self) -> Centred:
+        return Centred.of(self.matrix, self.weights)
+
+
+class SubspaceFit(Subspace):
+    _accepts = "numbers without gaps, dense or sparse"
+    # The fitted attributes that are saved, besides those that all have.
+    _saved: ClassVar[tuple[str, ...]] = ()
+
+    n_components: Any
+    explained_variance_ratio_: Array
+
+    @abstractmethod
+    def _solve(self, task: Task) -> Trace | None:
+        """Set the fitted attributes. The trace is that of a method with ``max_iter``."""
+
+    def fit(self, X: Data, y: Any = None, *, sample_weight: Any = None, **unsupported: Any) -> Self:
+        """Fit the components. A weight of 2 is the same as having the row twice."""
+        self._refuse(unsupported)
+        parameters = self.get_params(deep=False)
+        check_parameters(parameters, self._own_rules)
+        run = _INNER_LIMITS | parameters
+        deadline = time.monotonic() + (math.inf if run["max_time"] is None else run["max_time"])
+        with self._unchanged_on_error():
+            source = self._learn_input(X)
+            self._check_size(source.cells.shape)
+            matrix, rank = self._numbers(source), self._rank(source.cells.shape)
+            weights, y = (
+                check_weights(sample_weight, matrix.shape[0]),
+                self._target(y, matrix.shape[0]),
+            )
+            if not weights.all():
+                used = np.flatnonzero(weights)
+                matrix, weights, y = matrix[used], weights[used], None if y is None else y[used]
+                check_rank(rank, matrix.shape)
+            limits = Limits(run["max_iter"], tolerance(run["tol"], matrix.shape), deadline)
+            random = check_random_state(run.get("random_state", 0))
+            trace = self._solve(Task(source, matrix, weights, y, rank, limits, random))
+            if trace is None:
+                self._warn_of_zero_components()
+            else:
+                self._record(trace)
+                self._warn_of_shortfalls(trace)
+        return self
+
+    def _check_size(self, shape: tuple[int, int]) -> None:
+        """Refuse what is beyond the method's limit, before any work."""
+
+    def _rank(self, shape: tuple[int, int]) -> int:
+        check_rank(self.n_components, shape)
+        return int(self.n_components)
+
+    def _target(self, y: Any, n_rows: int) -> Array | None:
+        return None
+
+    def _keep(
+        self,
+        loadings: Array,
+        intercept: Array,
+        scatter_times: Callable[[Array], Array],
+        total: float,
+        reorder: bool = True,
+    ) -> Array:
+        """Set the components, with the shares of ``total`` that each adds to the earlier ones.
+
+        Returns the matrix that signs and orders them: ``components_.T = loadings @ it``.
+        """
+        directions = unit_columns(loadings)
+        variances, order = adjusted_variances(directions.T @ scatter_times(directions), reorder)
+        self.explained_variance_ratio_ = variances / (total or 1)
+        return self._keep_in_order(loadings, intercept, order)
+
+    def _keep_in_order(
+        self, loadings: Array, intercept: Array, order: Array | None = None
+    ) -> Array:
+        turn = np.diag(leading_signs(loadings))
+        turn = turn if order is None else turn[:, order]
+        self.components_ = np.ascontiguousarray((loadings @ turn).T) + 0.0  # never minus zero
+        self.intercept_ = intercept
+        return turn
+
+    def _fitted_state(self) -> dict[str, Any]:
+        names = "components_", "intercept_", "explained_variance_ratio_", *_TRACE, *self._saved
+        return {name.strip("_"): getattr(self, name) for name in names if hasattr(self, name)}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        for name in ("components_", "intercept_", "explained_variance_ratio_", *self._saved):
+            setattr(self, name, state[name.strip("_")])
+        for name in _TRACE:
+            if name.strip("_") in state:
+                setattr(self, name, state[name.strip("_")])
+        shape = len(self.explained_variance_ratio_), self.n_features_in_
+        if (
+            self.components_.shape != shape
+            or not np.isfinite(self.components_ + self.intercept_).all()
+        ):
+            raise ValueError("The components do not match the columns.")

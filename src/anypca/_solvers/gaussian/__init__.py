@@ -1,0 +1,1 @@
+"""One EM for the Gaussian latent models."""

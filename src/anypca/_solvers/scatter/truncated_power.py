@@ -1,0 +1,62 @@
+"""Directions of most variance with a given number of loadings (Yuan and Zhang, 2013)."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from anypca._solvers.scatter.eigen import top_eigen, unit_columns
+from anypca._types import Array
+
+Product = Callable[[Array], Array]
+
+_MOST_STEPS = 100
+_STEADY_STEPS = 5  # without a change of any support
+_AXIS_STARTS = 20
+
+
+def sparse_directions(times: Product, diagonal: Array, guesses: Array, counts: Array) -> Array:
+    """One after another, with each projected out of the positive semidefinite matrix.
+
+    The method is local, so it starts from every guess and from the axes of most variance.
+    """
+    found = np.zeros((len(diagonal), 0))
+    usable = diagonal > 0
+    axes = np.argsort(-diagonal.round(12 - int(np.log10(diagonal.max()))), kind="stable")[
+        :_AXIS_STARTS
+    ]
+    starts = np.hstack([guesses, _axes(len(diagonal), axes)])
+
+    def deflated(thin: Array) -> Array:
+        for direction in found.T[::-1]:
+            thin = thin - np.outer(direction, direction @ thin)
+        thin = times(thin)
+        for direction in found.T:
+            thin = thin - np.outer(direction, direction @ thin)
+        return thin
+
+    for count in counts:
+        support, steady = _largest(deflated(starts), usable, count), 0
+        vectors = unit_columns(deflated(starts) * support)
+        for _ in range(_MOST_STEPS):
+            product, before = deflated(vectors), support
+            support = _largest(product, usable, count)
+            vectors = unit_columns(product * support)
+            if (steady := (steady + 1) * np.array_equal(support, before)) == _STEADY_STEPS:
+                break
+        variances = (vectors * deflated(vectors)).sum(axis=0)
+        held = np.flatnonzero(support[:, (variances >= (1 - 1e-9) * variances.max()).argmax()])
+        value, vector = top_eigen(deflated(_axes(len(diagonal), held))[held], 1)
+        direction = np.zeros(len(diagonal))
+        direction[held] = vector[:, 0] * (value[0] > 1e-13 * diagonal.sum())
+        found = np.column_stack([found, direction])
+    return found
+
+
+def _axes(size: int, chosen: Array) -> Array:
+    return 1.0 * (np.arange(size)[:, None] == chosen)
+
+
+def _largest(vectors: Array, usable: Array, count: int) -> Array:
+    sizes, support = np.where(usable[:, None], np.abs(vectors), -1), np.zeros(vectors.shape, bool)
+    np.put_along_axis(support, np.argpartition(-sizes, count - 1, axis=0)[:count], True, axis=0)
+    return support
