@@ -13,9 +13,12 @@ _WORDS = {"none": None, "null": None, "true": True, "false": False}
 
 def build_estimator(method: str, defaults: dict[str, Any], settings: list[str]) -> Method:
     """``defaults`` apply where the method has such a parameter; ``settings`` are ``name=value``."""
-    if method.lower() not in METHODS:
+    named = METHODS | {
+        one.__name__.lower(): one for one in METHODS.values()
+    }  # as messages name them
+    if method.lower() not in named:
         raise ValueError(f"Unknown method {method!r}. The methods are: {', '.join(METHODS)}.")
-    estimator = METHODS[method.lower()]()
+    estimator = named[method.lower()]()
     known = estimator.get_params()
     parameters = {name: value for name, value in defaults.items() if name in known}
     for setting in settings:

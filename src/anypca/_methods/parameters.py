@@ -26,7 +26,9 @@ def _is_positive(value: Any) -> bool:
 
 def _one_or_more(accepts: Callable[[Any], bool]) -> Callable[[Any], bool]:
     def accepts_each(value: Any) -> bool:
-        several = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim)
+        several = isinstance(value, list | tuple | range) or (
+            isinstance(value, np.ndarray) and value.ndim
+        )
         return len(value) > 0 and all(map(accepts, value)) if several else accepts(value)
 
     return accepts_each

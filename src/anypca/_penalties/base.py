@@ -12,6 +12,8 @@ class Penalty(ABC):
 
     #: The pull that a zero loading withstands.
     entry_slope: float = 1.0
+    #: Whether a loading can rest away from zero although zero would be better.
+    has_plateau: bool = False
 
     @abstractmethod
     def value(self, size: Array) -> Array: ...

@@ -14,6 +14,8 @@ _REACH = 3.7  # it is flat from this many times the knot
 class Scad(Penalty):
     """Divided by its knot, so that it starts with L1's slope and a weight means the same."""
 
+    has_plateau = True
+
     knot: float
     l1_ratio: float = 0.0
 

@@ -15,8 +15,6 @@ Preconditioner = Callable[[Array], Array]
 _MEMORY = 6
 _SUFFICIENT_DECREASE = 1e-4
 _MOST_BACKTRACKS = 25
-# The curvature changes fastest at the start, so there every step measures it.
-_EARLY_STEPS = 5
 STEPS_BETWEEN_REFRESHES = 5
 
 
@@ -54,6 +52,8 @@ class QuasiNewton:
     """Minimises a problem. ``refit`` may improve what lies outside the parameter vector."""
 
     point: Point
+    # The curvature changes fastest at the start, so there every step measures it.
+    _early_steps = 5
 
     def __init__(
         self, problem: Problem, start: Array, refit: Callable[[Point], Point] | None = None
@@ -73,7 +73,7 @@ class QuasiNewton:
         if self._stationary:
             return 0.0
         self._n_steps += 1
-        refresh = self._n_steps <= _EARLY_STEPS or self._n_steps % STEPS_BETWEEN_REFRESHES == 0
+        refresh = self._n_steps <= self._early_steps or self._n_steps % STEPS_BETWEEN_REFRESHES == 0
         gain = self._descend(refresh)
         if gain == 0 and self._pairs:
             self._restart(self.point.parameters)

@@ -48,8 +48,10 @@ class RidgeFit:
                 np.hstack([loadings[:, chosen], coefficients]),
             )
 
-    def warm_start(self, rank: int, random: np.random.RandomState, earlier: Array) -> Start:
-        """Keep an earlier fit's columns and score these rows on them. New ones start small."""
+    def warm_start(
+        self, rank: int, random: np.random.RandomState, earlier: Array, size: float = 0.1
+    ) -> Start:
+        """Keep an earlier fit's columns and score these rows on them. ``size`` scales new ones."""
         problem = self.baseline.problem(rank, self.alpha)
         loadings, coefficients = np.hsplit(earlier, [-problem.link.covariates.shape[1]])
         loadings = loadings[:, loadings.any(axis=0)][:, :rank]
@@ -61,7 +63,7 @@ class RidgeFit:
         )
         if kept == rank:
             return rows, columns
-        added = (0.1 * side[:, kept:rank] for side in next(self.cold_starts(rank, 1, random)))
+        added = (size * side[:, kept:rank] for side in next(self.cold_starts(rank, 1, random)))
         rows, columns = (
             np.hstack([old[:, :kept], new, old[:, kept:]])
             for old, new in zip((rows, columns), added, strict=True)

@@ -78,7 +78,7 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
         value = value.item()
     if value is None or isinstance(value, bool | int | float | str):
         return value
-    if isinstance(value, list):
+    if isinstance(value, list | range):
         return [_encode(item, arrays) for item in value]
     if isinstance(value, tuple):
         return {"tuple": _encode(list(value), arrays)}

@@ -72,9 +72,7 @@ def test_a_size_factor_keeps_the_total_out_of_the_scores(counts, size_factor):
         assert_allclose(model.reconstruct(counts).sum(axis=1), counts.sum(axis=1))
 
 
-@pytest.mark.parametrize(
-    ("n_columns", "spread", "best"), [(12, 1.5, 4), (12, 20, 16)]
-)
+@pytest.mark.parametrize(("n_columns", "spread", "best"), [(12, 1.5, 4), (12, 20, 16)])
 def test_cross_validation_agrees_with_fresh_rows(n_columns, spread, best):
     X = draw(families.Bernoulli(), planted_link((2200, n_columns), spread=spread))
     fits = {m: GeneralizedPCA(2, saturation=m).fit(X[:200]) for m in (1, 4, 16)}

@@ -44,13 +44,15 @@ def assert_stationary(gradient, loadings, weight, penalty="l1", tolerance=1e-2):
 @pytest.mark.parametrize(
     ("method", "X"), [(SparseLogisticPCA, ANSWERS), (SparseExponentialPCA, COUNTS)]
 )
-def test_the_conditions_for_uncorrelated_scores(method, X, penalty):
-    X, model = with_gaps(X), method(2, sparsity=12, penalty=penalty, random_state=0)
+def test_the_conditions_for_uncorrelated_scores(method, X, penalty, monkeypatch):
+    # Without the floor on its ridge, `transform` gives the fit's own scores.
+    monkeypatch.setattr("anypca._solvers.penalised.standardised._LEAST_PRECISION", 0)
+    X, model = with_gaps(X), method(2, sparsity=20, penalty=penalty, random_state=0)
     scores = model.fit_transform(X)
     residuals = np.nan_to_num(model.reconstruct(X) - X)
     assert_allclose(scores.T @ scores / 120, np.eye(2), atol=1e-3)
     assert_allclose(residuals.sum(axis=0), 0, atol=1e-2)
-    assert_stationary(scores.T @ residuals + 2 * model.components_, model.components_, 12, penalty)
+    assert_stationary(scores.T @ residuals + 2 * model.components_, model.components_, 20, penalty)
 
 
 def test_the_objective_is_the_papers():

@@ -147,3 +147,28 @@ def test_a_path_is_plotted_with_names_as_text():
     axes.figure.draw_without_rendering()
     assert axes.lines[0].get_xdata().tolist() == [2, 10, 40]
     assert {text.get_text() for text in axes.get_legend().get_texts()} < set(frame.columns[:10])
+
+
+@each_method
+def test_scad_gives_way_to_a_huge_weight(method):
+    X = planted_sparse("poisson", (150, 30), 2)[0]
+    path = method(2, penalty="scad", random_state=0, tol=1e-6).sparsity_path(X)
+    assert path.table["n_nonzero"].iloc[-1] <= 2
+
+
+@each_method
+def test_l0_reports_the_weight_that_removed_the_others(method):
+    X = planted_sparse("poisson", (150, 30), 2)[0]
+    assert method(2, n_nonzero=10, penalty="l0", random_state=0).fit(X).sparsity_.min() > 0
+
+
+def test_a_warm_start_can_add_components():
+    X = planted_sparse("poisson", (150, 40))[0]
+    model = anypca.SimpleExponentialPCA(1, warm_start=True, random_state=0).fit(X)
+    assert model.set_params(n_components=6).fit(X).n_components_ == 3
+
+
+def test_new_rows_get_scores_of_the_training_rows_size(public):
+    votes = pd.read_csv(public / "reference/data/house_votes84.csv")
+    model = anypca.SparseLogisticPCA(5, n_nonzero=3, random_state=0).fit(votes[::2])
+    assert np.abs(model.transform(votes[1::2])).max() < 5

@@ -8,8 +8,10 @@ from sklearn.base import clone
 
 from anypca._methods.link_fit import LinkFit
 from anypca._methods.sparse.path import SparsityPath, trace_path
+from anypca._notice import notify
 from anypca._penalties.lookup import as_penalty
 from anypca._solvers.job import Job
+from anypca._solvers.loop import Trace
 from anypca._solvers.penalised.fit import Sparsity
 from anypca._types import Array, Data
 
@@ -45,6 +47,15 @@ class SparseMethod(LinkFit):
         if np.ndim(given) and len(given) != rank:
             raise ValueError(f"{name} has {len(given)} values, for {rank} components.")
         return np.broadcast_to(given, rank)
+
+    def _warn_of_shortfalls(self, trace: Trace) -> None:
+        super()._warn_of_shortfalls(trace)
+        found = np.count_nonzero(self.components_, axis=1)
+        if self.n_nonzero is not None and ((found > 0) & (found < np.array(self.n_nonzero))).any():
+            notify(
+                f"The components have {found.tolist()} features, short of n_nonzero: no other "
+                "column varies with them."
+            )
 
     def sparsity_path(
         self, X: Data, sparsities: Iterable[float] | None = None, **fit_arguments: Any

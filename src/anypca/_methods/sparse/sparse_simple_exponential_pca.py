@@ -126,4 +126,6 @@ class SparseSimpleExponentialPCA(SparseMethod, OwnRank):
     def _solve(self, job: Job) -> Solution:
         result = relevance_fit(job, self._asked(job), self.corrected, False)
         self.sparsity_, self._prior = result.weights, result.prior
+        if self.sparsity is not None and not self.sparsity_.any():  # no component is left
+            self.sparsity_ = self.sparsity_ + np.max(self.sparsity)
         return result.solution

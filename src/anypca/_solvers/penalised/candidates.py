@@ -24,7 +24,7 @@ class Candidates:
     """
 
     def __init__(self, baseline: Baseline, whole: Model, support: Array) -> None:
-        self._whole, self._chosen = whole, whole.factors.table.whole_groups(support.max(axis=1))
+        self._chosen = whole.factors.table.whole_groups(support.max(axis=1))
         intercepts, self._coefficients = baseline.parameters
         null = replace(whole.factors, rank=0)
         part = self._taken(null)
@@ -85,14 +85,14 @@ class Candidates:
         own = by_column[self._chosen]
         return np.pad(own, ((0, self._n_columns - len(own)), (0, 0)))
 
-    def narrowed(self, parameters: Array, support: Array) -> tuple[Array, Array]:
-        """The whole model's parameters and support, as this one's."""
-        rows, columns = self._whole.as_factors(parameters)
+    def narrowed(self, rows: Array, columns: Array, support: Array) -> tuple[Array, Array]:
+        """This model's parameters and support, from the whole table's factors and support."""
         return self.model.from_factors(rows, self._narrowed(columns)), self._narrowed(support)
 
-    def widened(self, parameters: Array, support: Array) -> tuple[Array, Array]:
+    def widened(self, parameters: Array, support: Array) -> tuple[Array, Array, Array]:
+        """The way back."""
         rows, own = self.model.as_factors(parameters)
         columns = np.pad(self._coefficients, ((0, 0), (support.shape[1], 0)))
         whole_support, n_own = np.zeros((len(columns), support.shape[1]), bool), self._chosen.sum()
         columns[self._chosen], whole_support[self._chosen] = own[:n_own], support[:n_own]
-        return self._whole.from_factors(rows, columns), whole_support
+        return rows, columns, whole_support

@@ -14,8 +14,6 @@ from anypca._solvers.penalised.model import Curvature, Model
 from anypca._solvers.quasi_newton import STEPS_BETWEEN_REFRESHES, Point, QuasiNewton
 from anypca._types import Array
 
-_TESTING_STEPS = 1
-
 
 @dataclass(frozen=True, kw_only=True)
 class PenalisedPoint(Point):
@@ -78,6 +76,7 @@ class OrthantNewton(QuasiNewton):
 
     point: PenalisedPoint
     curvature: Curvature
+    _early_steps = 2  # its starts are fits already
 
     def __init__(self, problem: Penalised, start: Array) -> None:
         self._penalised, self._model = problem, problem.model
@@ -87,6 +86,8 @@ class OrthantNewton(QuasiNewton):
         """The jump in value that an adjustment of the model makes is no gain or loss."""
         gain = super().step()
         if gain == 0 or self._n_steps % STEPS_BETWEEN_REFRESHES == 0:
+            if self._penalised.penalty.has_plateau and self._penalised.support is True:
+                gain += self._leave_plateau()
             live = self._model.live
             if (
                 parameters := self._model.adjust(self.point.parameters, self.curvature)
@@ -97,6 +98,28 @@ class OrthantNewton(QuasiNewton):
                 self._stationary = False
                 return gain or super().step()
         return gain
+
+    def _leave_plateau(self) -> float:
+        """Try zero for the loadings that do not pay for themselves, since no slope leads there."""
+        problem, parameters = self._penalised, self.point.parameters.copy()
+        loadings, penalty = self._model.loadings(parameters), problem.penalty
+        size = np.abs(loadings)
+        unpaid = self.targets()[1] * size**2 / 2 < problem.weights * penalty.value(size)
+        unpaid &= penalty.slope(size) < penalty.entry_slope
+        if self._model.needs_a_loading:
+            unpaid[linear_sum_assignment(size, maximize=True)] = False
+        if not unpaid.any():
+            return 0.0
+        loadings[unpaid] = 0
+        if not (gain := self.value - problem.evaluate(parameters, curvature=False).value) > 0:
+            return 0.0
+        self._restart(parameters)
+        self._stationary = False
+        return gain
+
+    def expected_gain(self) -> float:
+        """Of a Newton step, as far as the preconditioner can tell."""
+        return float(self.point.gradient @ self._precondition(self.point.gradient)) / 2
 
     def targets(self) -> tuple[Array, Array]:
         """Where each loading alone would go without the penalty, and its curvature."""
@@ -182,15 +205,16 @@ def descend(
     limits: Limits | None = None,
     earlier: Trace | None = None,
 ) -> tuple[OrthantNewton, Trace]:
-    """``earlier`` is the run on a stand-in for this problem, which a step puts to the test."""
+    """``earlier`` is the run on a stand-in for this problem. It goes on if more can be gained."""
     stepper, limits = OrthantNewton(problem, start), limits or job.baseline.limits
-    if earlier is not None:
-        n_steps = min(_TESTING_STEPS, limits.max_iter - len(earlier.gains))
-        earlier = replace(earlier, gains=earlier.gains + [stepper.step() for _ in range(n_steps)])
-    trace = iterate(
-        stepper, limits, lambda _: job.baseline.yardstick(stepper.point.loss), job.report, earlier
-    )
-    return stepper, trace
+
+    def yardstick(_: float) -> float:
+        return job.baseline.yardstick(stepper.point.loss)
+
+    unfinished = earlier is not None and len(earlier.gains) < limits.max_iter
+    if earlier and unfinished and stepper.expected_gain() >= 10 * limits.tol * yardstick(0):
+        earlier = replace(earlier, gains=[*earlier.gains, stepper.step()])
+    return stepper, iterate(stepper, limits, yardstick, job.report, earlier)
 
 
 def _at_most_halving(now: Array, change: Array) -> Array:

@@ -174,5 +174,5 @@ def _result(
     pull = prior.pull
     if pull is not None:
         pull = (job.baseline.whitening @ np.pad(pull, ((0, 0), (0, added))) * ~empty)[:, order]
-    weights = np.pad(weights, (0, added))[order]
+    weights = np.pad(weights, (0, added), mode="maximum" if rank else "constant")[order]
     return Result(solution, weights, RowPrior(precision[np.ix_(order, order)], pull))

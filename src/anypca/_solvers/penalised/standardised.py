@@ -14,6 +14,7 @@ from anypca._types import Array
 
 # A component without loadings has no curvature in its scores.
 _LEAST_ROW_RIDGE = 1e-3
+_LEAST_PRECISION = 0.01
 
 
 class Standardised(Model):
@@ -99,6 +100,8 @@ class Standardised(Model):
         columns = self.split(parameters)[1] * self.factors.free_columns[:, None]
         cross = 2 * self._link_ridge * columns.T @ columns[:, :rank]
         values, vectors = np.linalg.eigh(self._measure(parameters, False)[1] + cross[:rank])
-        # A negative multiplier would leave a new row's problem without a minimum.
-        precision = vectors * np.maximum(values, 0) @ vectors.T
+        # Unless the loss is quadratic, a row of zeros has no minimum without some ridge.
+        quadratic = all(block.family._quadratic for block in self.factors.table.blocks)
+        least = 0 if quadratic or not self._alpha else _LEAST_PRECISION
+        precision = vectors * np.maximum(values, least) @ vectors.T
         return RowPrior(precision, cross[rank:] if self._link_ridge else None)

@@ -15,7 +15,7 @@ from anypca._types import Array
 _RIDGE = 2.0
 _ITERATIONS = 30
 # On text, a longer dense fit only tunes itself to rare words, and the sparse fit ends higher.
-_ITERATIONS_ON_LARGE_TABLES = 6
+_ITERATIONS_ON_LARGE_TABLES = 4
 
 
 def rough_limits(job: Job, n_iterations: int = _ITERATIONS) -> Limits:
@@ -29,7 +29,8 @@ def free_scores_start(job: Job) -> tuple[RidgeFactors, Array]:
     if job.earlier is None:
         rows, columns = next(fit.cold_starts(job.rank, 1, job.random))
     else:
-        rows, columns = fit.warm_start(job.rank, job.random, job.earlier)
+        # Small ones would fall into the wells that logarithmic penalties have at zero.
+        rows, columns = fit.warm_start(job.rank, job.random, job.earlier, size=1)
     factors = job.baseline.problem(job.rank, 0)
     factors, parameters = without_zero_components(factors, factors.join(rows, columns))
     if job.earlier is not None or not factors.rank:
@@ -81,5 +82,5 @@ def towards_sparse(factors: RidgeFactors, parameters: Array) -> Array:
 
 
 def simplest_rotation(loadings: Array) -> Array:
-    rotation = varimax(loadings, np.ones(len(loadings)), tol=1e-6)
+    rotation = varimax(loadings, np.ones(len(loadings)), tol=1e-5)
     return rotation[:, np.argsort(-np.linalg.norm(loadings @ rotation, axis=0), kind="stable")]

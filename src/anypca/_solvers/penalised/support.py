@@ -15,7 +15,7 @@ from anypca._types import Array
 
 # The supports are narrowed by this factor at a time, so that the other loadings can adapt.
 _NARROWING = 0.5
-_STEPS_PER_SUPPORT = 7
+_STEPS_PER_SUPPORT = 4
 _MOST_EXCHANGES = 6
 _LARGEST_SEED = 0.5  # of a returning loading, over its component's largest
 # On a large table, each component names this many candidates per place, and the other columns
@@ -34,18 +34,19 @@ def fit_counts(
         parameters, support, weights = _narrow(job, model, stepper, penalty, counts, len(support))
     else:
         part = Candidates(job.baseline, model, support)
-        start = part.narrowed(stepper.point.parameters, support)[0]
+        start = part.narrowed(*model.as_factors(stepper.point.parameters), support)[0]
         stepper = OrthantNewton(Penalised(part.model, none, penalty), start)
         *chosen, weights = _narrow(
             job, part.model, stepper, penalty, counts, 2 * _CANDIDATES * counts
         )
-        parameters, support = part.widened(*chosen)
+        rows, columns, support = part.widened(*chosen)
         # Nearly all of the refit is done on the support's columns too.
         part = Candidates(job.baseline, model, support)
         part.model.fix_support()
-        parameters, support = part.narrowed(parameters, support)
+        parameters, support = part.narrowed(rows, columns, support)
         stepper, earlier = descend(job, unpenalised(part.model, support), parameters)
-        parameters, support = part.widened(stepper.point.parameters, support)
+        rows, columns, support = part.widened(stepper.point.parameters, support)
+        parameters = model.from_factors(rows, columns)
     model.fix_support()
     stepper, trace = descend(job, unpenalised(model, support), parameters, earlier=earlier)
     return stepper.point.parameters, trace, weights
@@ -66,7 +67,7 @@ def _narrow(
     """
     limits, exchanges, earlier = job.baseline.limits, 0, None
     brief = Limits(_STEPS_PER_SUPPORT, limits.tol, limits.deadline)
-    weights = np.zeros(len(counts))
+    weights = reported = np.zeros(len(counts))
     sizes = np.minimum(most, (model.loadings(stepper.point.parameters) != 0).sum(axis=0))
     while True:
         late = time.monotonic() >= limits.deadline or exchanges >= _MOST_EXCHANGES
@@ -78,6 +79,8 @@ def _narrow(
         weights = (
             np.sqrt(barring * np.where(weights > 0, weights, barring)) if exchanges else barring
         )
+        # Where no zero can return, none needs barring, and the weight that removed them stands.
+        reported = np.where(weights > 0, weights, reported)
         rows, columns = model.as_factors(stepper.point.parameters.copy())
         loadings = columns[:, : len(counts)]
         if math.isinf(penalty.entry_slope):  # the descent could not bring these back
@@ -86,7 +89,7 @@ def _narrow(
         loadings *= support
         parameters, arrived = model.from_factors(rows, columns), np.array_equal(sizes, counts)
         if arrived and (late or (earlier is not None and np.array_equal(support, earlier))):
-            return parameters, support, weights
+            return parameters, support, reported
         exchanges, earlier = exchanges + arrived, support
         stepper = descend(job, Penalised(model, weights, penalty, support), parameters, brief)[0]
 
