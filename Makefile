@@ -17,7 +17,7 @@ lint: .venv/.dev
 
 # Needs ANYPCA_DATA; see docs/benchmarks.md.
 benchmarks: .venv/.runtime
-	for name in pbmc scaling newsgroups text_quality imputation online sparse_text generalized; do \
+	for name in pbmc scaling newsgroups text_quality imputation online sparse_text generalized linear; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
 

@@ -78,12 +78,16 @@ def with_gaps(X, share=0.1, seed=2):
     return np.where(np.random.default_rng(seed).random(X.shape) < share, np.nan, X)
 
 
+def same_up_to_sign(found, expected, tolerance=1e-7):
+    return np.allclose(found * np.sign((found * expected).sum(axis=0)), expected, atol=tolerance)
+
+
 def never_rises(history):
     return (np.diff(history) <= 0).all()
 
 
 def adapted(method):
-    """Some methods must refuse the shared tests' rows, so get them shrunk or cut in two."""
+    """Some methods must refuse the shared tests' rows, so get them shrunk, cut or labelled."""
     return _ADAPTED.get(method, method)
 
 
@@ -126,9 +130,31 @@ class CuttingSparseLogisticPCA(_CutsAtTwo, anypca.SparseLogisticPCA):
     pass
 
 
+class _LabelsItself:
+    """Without labels, a row's is whether its first value exceeds its last."""
+
+    def _solve(self, task):
+        if task.y is None:
+            ends = sparse.csr_array(task.matrix)[:, [0, -1]].toarray()
+            task = replace(task, y=super()._target(ends[:, 0] > ends[:, 1], len(ends)))
+        return super()._solve(task)
+
+    def _target(self, y, n_rows):
+        return None if y is None else super()._target(y, n_rows)
+
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = False
+        return tags
+
+
+class LabellingSupervisedProbabilisticPCA(_LabelsItself, anypca.SupervisedProbabilisticPCA):
+    pass
+
+
 _ADAPTED = {
     child.__bases__[1]: child
-    for adapter in (_ShrinksRows, _CutsAtTwo)
+    for adapter in (_ShrinksRows, _CutsAtTwo, _LabelsItself)
     for child in adapter.__subclasses__()
 }
 

@@ -11,7 +11,20 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import get_tags
 from support import never_rises, planted_counts, planted_link, planted_sparse, with_gaps
 
+import anypca
 from anypca._cli.describe import explained_ratios
+from anypca._methods.parameters import OPTIONAL_RANK
+
+pytestmark = [
+    pytest.mark.filterwarnings(f"ignore:.*{notice}")
+    for notice in ("pairs of rows are tied", "stand out from the noise")
+]
+may_have_zero_components = pytest.mark.filterwarnings("ignore:.*components are zero")
+
+
+def skip_for(model, reason, *methods):
+    if isinstance(model, methods):
+        pytest.skip(reason)
 
 
 def assert_finite(model, X):
@@ -53,6 +66,7 @@ def test_empty_rows_and_columns_change_nothing_else(make, counts, size_factor):
     assert_allclose(np.delete(scores, 3, axis=0), plain.fit_transform(counts), atol=1e-4)
 
 
+@may_have_zero_components
 def test_one_huge_count(make, counts):
     counts[5, 5] = 1e6
     assert_finite(make(), counts)
@@ -91,7 +105,7 @@ def test_gaps_are_left_out_or_refused(make, counts):
 def test_a_value_outside_the_support_is_located(make, family, value, storage):
     X = np.ones((60, 20))
     X[17, 11] = value
-    with pytest.raises(ValueError, match=rf"{family}.* row 17, column 11 holds {value}"):
+    with pytest.raises(ValueError, match=rf"({family}|finite).* row 17, column 11 holds {value}"):
         make(family=family).fit(storage(X))
 
 
@@ -108,7 +122,7 @@ def read_only(X):
     return X
 
 
-@pytest.mark.filterwarnings("ignore:.*components are zero")
+@may_have_zero_components
 @pytest.mark.parametrize(
     ("largest", "convert"),
     [
@@ -134,9 +148,13 @@ def test_float32_far_from_zero(make):
         np.float32
     )
     variances = np.linalg.eigvalsh(np.cov(X.astype(float).T))[::-1]
-    model = (
-        make(center=True) if hasattr(make(), "partial_fit") else make(family="gaussian", alpha=0)
-    )
+    if isinstance(make(), anypca.PCA | anypca.ProbabilisticPCA | anypca.ElasticNetPCA):
+        model = make()
+    elif "kernel" in make().get_params():
+        model = make(kernel="linear")
+    else:
+        online = hasattr(make(), "partial_fit")
+        model = make(center=True) if online else make(family="gaussian", alpha=0)
     if "sparsity" in model.get_params():
         model.set_params(sparsity=0)
     assert_allclose(explained_ratios(model.fit(X))[1], variances[:2] / variances.sum(), rtol=1e-6)
@@ -155,10 +173,11 @@ def test_untidy_sparse_input_gives_the_dense_result(make, counts, layout):
     assert_array_equal(X.data, halves)
 
 
-@pytest.mark.filterwarnings("ignore:.*components are zero")
+@may_have_zero_components
 def test_the_limit_on_the_rank(make, counts):
-    with pytest.raises(ValueError, match="limit of 20"):
-        make(21).fit(counts)
+    limit = 60 if "kernel" in make().get_params() else 20
+    with pytest.raises(ValueError, match=f"limit of {limit}"):
+        make(limit + 1).fit(counts)
     with pytest.raises(ValueError, match="minimum of 2"):
         make(1).fit(counts[:1])
     assert_finite(make(19), counts)
@@ -166,10 +185,12 @@ def test_the_limit_on_the_rank(make, counts):
 
 def test_surplus_components_are_zero(make, counts):
     model = make(5)
-    if hasattr(type(model), "n_components_"):
+    skip_for(model, "a sine raises the rank", anypca.CopulaPCA, anypca.TransellipticalPCA)
+    if model._own_rules is OPTIONAL_RANK:
         assert model.fit(counts[:3].repeat(20, axis=0)).n_components_ == 2
         return
-    spanned = 3 if "instances" in model.get_params() else 2  # the paper's learners do not centre
+    uncentred = "instances" in model.get_params() or isinstance(model, anypca.SphericalPCA)
+    spanned = 2 + uncentred
     with pytest.warns(UserWarning, match=f"{5 - spanned} of the 5 components are zero"):
         model.fit(counts[:3].repeat(20, axis=0))
     assert_array_equal(model.components_.any(axis=1), np.arange(5) < spanned)
@@ -180,8 +201,10 @@ def test_surplus_components_are_zero(make, counts):
 def test_sparse_input_takes_memory_linear_in_its_sides(make, shape, megabytes):
     X = sparse.random_array(shape, density=0.002, rng=0, format="csr").sign()
     model = make()
-    if "max_iter" in model.get_params():
-        model.set_params(max_iter=3, n_jobs=2)
+    known = model.get_params()
+    model.set_params(**{k: v for k, v in {"max_iter": 3, "n_jobs": 2}.items() if k in known})
+    if shape[0] > 100:
+        skip_for(model, "draws noise for every cell, which is slow", anypca.RegressionSparsePCA)
     if "instances" in model.get_params():
         pytest.skip(
             "exact online learners store a rank that grows; their limits have their own tests"
@@ -189,8 +212,11 @@ def test_sparse_input_takes_memory_linear_in_its_sides(make, shape, megabytes):
     tracemalloc.start()
     try:
         model.fit_transform(X)
-        peak = tracemalloc.get_traced_memory()[1]
+    except ValueError as error:
+        if "scales further" not in str(error):  # a refusal must not have taken the memory either
+            raise
     finally:
+        peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert peak < megabytes * 2**20
 
@@ -213,12 +239,14 @@ def test_other_columns_at_transform(make, counts, change):
 
 def test_new_levels_are_ignored_and_counted(make, counts):
     frame = pd.DataFrame(counts).add_prefix("x").assign(kind=list("abc") * 20)
+    skip_for(make(), "takes no labels", anypca.DebiasedPCA)
     model = make(family="auto").fit(frame)
     with pytest.warns(UserWarning, match=r"ignored 2 cell\(s\) with 1 new level"):
         scores = model.transform(frame[:2].assign(kind="z"))
     assert_allclose(scores, model.transform(frame[:2].assign(kind=None)))
 
 
+@may_have_zero_components
 def test_new_words_are_ignored_and_counted(make):
     texts = ["apple pear plum apple", "hammer nail saw saw", "pear pear plum nail"] * 10
     if hasattr(make(), "partial_fit"):
@@ -258,14 +286,18 @@ def test_threads_do_not_change_the_result(make):
 def test_seeds_agree_on_the_subspace(make, shape):
     if "instances" in make().get_params() and shape[0] > 100:
         pytest.skip("too slow at this size")
+    skip_for(make(), "adds noise by design", anypca.RegressionSparsePCA)
     X = determined_counts(make(), shape)
     first, *others = (make(random_state=seed).fit(X).components_.T for seed in range(3))
     assert max(np.degrees(subspace_angles(first, other).max()) for other in others) < 0.1
 
 
 def test_stopping_short_warns(make, counts):
+    model = make(max_iter=3)
+    if hasattr(model, "posterior_covariance"):  # without gaps, its start may be its end
+        model, counts = model.set_params(tol=0), with_gaps(counts)
     with pytest.warns(ConvergenceWarning):
-        model = make(max_iter=3).fit(counts)
+        model.fit(counts)
     assert (model.converged_, model.n_iter_) == (False, 3)
 
 

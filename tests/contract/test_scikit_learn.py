@@ -53,7 +53,7 @@ def test_a_saved_model_is_the_same_model(make, counts, tmp_path):
         frame /= 1000
     elif adapted(type(model)) is not type(model):
         frame = frame > 2
-    model.fit(frame)
+    model.fit(frame, list("abc") * 20)
     model.save(tmp_path / "model.anypca")
     loaded = anypca.load(tmp_path / "model.anypca")
     assert (type(loaded), loaded.get_params()) == (type(model), model.get_params())

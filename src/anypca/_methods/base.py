@@ -118,9 +118,17 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
                 f"before it converged. Raise {trace.reason}, or tol.",
                 ConvergenceWarning,
             )
-        self._warn_of_zero_components(" at this penalty")
+        self._warn_of_zero_components(
+            " at this penalty" * bool({"alpha", "sparsity"} & set(vars(self)))
+        )
 
     def _warn_of_zero_components(self, condition: str = "") -> None:
+        found, asked = np.count_nonzero(self.components_, axis=1), getattr(self, "n_nonzero", None)
+        if asked is not None and ((found > 0) & (found < np.array(asked))).any():
+            notify(
+                f"The components have {found.tolist()} features, short of n_nonzero: the method "
+                "can give no other column a loading."
+            )
         if surplus := int((~self.components_.any(axis=1)).sum()):
             notify(
                 f"{surplus} of the {len(self.components_)} components are zero: the data support "

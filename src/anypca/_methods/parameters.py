@@ -92,7 +92,8 @@ _RULES: dict[str, Rule] = {
     "tol": ("'auto' or a number of 0 or more", lambda x: _is_among("auto")(x) or _is_amount(x)),
     "max_time": ("None or a number of seconds", lambda x: x is None or _is_amount(x)),
     **dict.fromkeys(
-        ("warm_start", "center", "drift", "shrink", "lazy", "corrected", "precomputed"), _SWITCH
+        ("warm_start", "center", "drift", "shrink", "lazy", "corrected", "precomputed", "refit"),
+        _SWITCH,
     ),
     **dict.fromkeys(("learning_rate", "budget", "max_trace", "gamma"), _OPTIONAL_AMOUNT),
     **dict.fromkeys(("horizon", "sketch_size"), _OPTIONAL_COUNT),

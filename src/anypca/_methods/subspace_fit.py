@@ -60,7 +60,7 @@ class SubspaceFit(Subspace):
         with self._unchanged_on_error():
             source = self._learn_input(X)
             self._check_size(source.cells.shape)
-            matrix, rank = self._numbers(source), self._rank(source.cells.shape)
+            matrix = self._numbers(source)
             weights, y = (
                 check_weights(sample_weight, matrix.shape[0]),
                 self._target(y, matrix.shape[0]),
@@ -68,7 +68,7 @@ class SubspaceFit(Subspace):
             if not weights.all():
                 used = np.flatnonzero(weights)
                 matrix, weights, y = matrix[used], weights[used], None if y is None else y[used]
-                check_rank(rank, matrix.shape)
+            rank = self._rank(matrix.shape)
             limits = Limits(run["max_iter"], tolerance(run["tol"], matrix.shape), deadline)
             random = check_random_state(run.get("random_state", 0))
             trace = self._solve(Task(source, matrix, weights, y, rank, limits, random))
@@ -104,7 +104,9 @@ class SubspaceFit(Subspace):
         directions = unit_columns(loadings)
         variances, order = adjusted_variances(directions.T @ scatter_times(directions), reorder)
         self.explained_variance_ratio_ = variances / (total or 1)
-        return self._keep_in_order(loadings, intercept, order)
+        # A component that adds nothing is an invented axis.
+        real = (self.explained_variance_ratio_ > 1e-13)[np.argsort(order)]
+        return self._keep_in_order(loadings * real, intercept, order)
 
     def _keep_in_order(
         self, loadings: Array, intercept: Array, order: Array | None = None

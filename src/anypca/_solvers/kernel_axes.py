@@ -11,7 +11,7 @@ from anypca._types import Array
 
 Kernel = Callable[[Any, Any], Array]
 
-_CHUNK_CELLS = 1 << 22
+_CHUNK_CELLS = 1 << 19
 
 
 class KernelAxes(NamedTuple):

@@ -84,15 +84,17 @@ class BayesianPCA(Latent):
 
     def _rank(self, shape: tuple[int, int]) -> int:
         if self.n_components is None:
-            # With as many components as rows, the noise would vanish.
-            return max(1, min(shape[0] // 2, shape[1] - 1, _MOST_BY_DEFAULT))
+            return max(1, min(shape[0], shape[1] - 1, _MOST_BY_DEFAULT))
         return super()._rank(shape)
 
     def _solve(self, task: Task) -> Trace:
         view = View.of(task.matrix, task.weights)
-        block, trace = fits.bayesian(
-            view, fits.closed_form(view, task.rank, task.random), task.limits
-        )
+        rank = task.rank
+        if self.n_components is None:
+            # With as many components as distinct rows, the noise would vanish.
+            marks = view.data.rows.times(np.cos(np.arange(view.data.shape[1]))[:, None])
+            rank = max(1, min(rank, len(np.unique(marks.astype(np.float32))) // 2))
+        block, trace = fits.bayesian(view, fits.closed_form(view, rank, task.random), task.limits)
         loadings = block.loadings @ principal_turn(block.loadings)
         self._keep_block(view, block, loadings if loadings.size else np.zeros((len(loadings), 1)))
         return trace

@@ -28,11 +28,15 @@ class ElasticNetPCA(OfCovariance):
     n_components : int
         At most the smaller of the numbers of rows and columns.
     n_nonzero : int, or one per component
-        Exactly this many features in each component. The lasso picks them, and the fit is then redone
-        on them without it.
+        Exactly this many features in each component. As in the authors' package, each lasso takes
+        the weight that leaves this many.
     sparsity : float, or one per component
         The L1 weight, in place of ``n_nonzero``. With neither, each component gets the square root of
         the number of features.
+    refit : bool
+        Under ``n_nonzero``, redo the fit on the features without the lasso, as the other sparse
+        methods do. It is off by default, so that the results are the published ones. If the
+        supports have not settled in 200 iterations, it is done anyway.
     alpha : float
         The ridge on B. Without L1 any value gives PCA. Raise it when columns outnumber rows.
     precomputed : bool
@@ -78,6 +82,7 @@ class ElasticNetPCA(OfCovariance):
         *,
         n_nonzero: int | Sequence[int] | None = None,
         sparsity: float | Sequence[float] | None = None,
+        refit: bool = False,
         alpha: float = 1e-6,
         precomputed: bool = False,
         max_iter: int = 1000,
@@ -87,6 +92,7 @@ class ElasticNetPCA(OfCovariance):
         self.n_components = n_components
         self.n_nonzero = n_nonzero
         self.sparsity = sparsity
+        self.refit = refit
         self.alpha = alpha
         self.precomputed = precomputed
         self.max_iter = max_iter
@@ -99,7 +105,9 @@ class ElasticNetPCA(OfCovariance):
         solver = ElasticNet(covariance, task.rank, self.alpha)
         if weights is None:
             default = np.full(task.rank, int(np.ceil(np.sqrt(usable.sum()))))
-            trace = solver.fit_counts(default if counts is None else counts, task.limits)
+            trace = solver.fit_counts(
+                default if counts is None else counts, self.refit, task.limits
+            )
         else:
             trace = solver.fit(weights, task.limits)
         directions, reorder = unit_columns(solver.loadings), is_uniform(counts, weights)

@@ -33,7 +33,7 @@ class FantopePCA(OfCovariance):
         Whether X is a covariance or correlation matrix, and not rows. The intercepts are then 0.
     max_iter : int
     tol : float
-        Stop when the duality gap is under this share of the leading eigenvalues' sum.
+        Stop when the duality gap is under this share of the last component's eigenvalue.
     max_time : float, optional
 
     Attributes

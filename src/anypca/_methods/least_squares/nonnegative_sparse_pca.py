@@ -9,7 +9,6 @@ from anypca._methods.parameters import start_count
 from anypca._methods.registry import register
 from anypca._methods.sparsity import asked_sparsity, is_uniform
 from anypca._methods.subspace_fit import Task
-from anypca._notice import notify
 from anypca._solvers.loop import Trace
 from anypca._solvers.scatter.nonnegative import best_ascent
 from anypca._types import Array
@@ -111,11 +110,6 @@ class NonnegativeSparsePCA(OfCovariance):
         )
         if counts is not None:
             trace = ascent.fit_counts(counts, task.limits)
-            if ((found := np.count_nonzero(ascent.directions, axis=0)) < counts).any():
-                notify(
-                    f"The components have {found.tolist()} features, short of n_nonzero: any other "
-                    "would need a negative loading."
-                )
         reorder = is_uniform(counts, weights)
         turn = self._keep(
             ascent.directions, mean, covariance.__matmul__, np.trace(covariance), reorder

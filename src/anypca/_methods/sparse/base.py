@@ -9,10 +9,8 @@ from sklearn.base import clone
 from anypca._methods.link_fit import LinkFit
 from anypca._methods.sparse.path import SparsityPath, trace_path
 from anypca._methods.sparsity import asked_sparsity
-from anypca._notice import notify
 from anypca._penalties.lookup import as_penalty
 from anypca._solvers.job import Job
-from anypca._solvers.loop import Trace
 from anypca._solvers.penalised.fit import Sparsity
 from anypca._types import Array, Data
 
@@ -29,15 +27,6 @@ class SparseMethod(LinkFit):
         counts, weights = asked_sparsity(self, job.rank, job.baseline.design.free_columns)
         penalty = as_penalty(self.penalty, self.scad_knot, self.l1_ratio)
         return Sparsity(penalty, weights, counts)
-
-    def _warn_of_shortfalls(self, trace: Trace) -> None:
-        super()._warn_of_shortfalls(trace)
-        found = np.count_nonzero(self.components_, axis=1)
-        if self.n_nonzero is not None and ((found > 0) & (found < np.array(self.n_nonzero))).any():
-            notify(
-                f"The components have {found.tolist()} features, short of n_nonzero: no other "
-                "column varies with them."
-            )
 
     def sparsity_path(
         self, X: Data, sparsities: Iterable[float] | None = None, **fit_arguments: Any

@@ -1,6 +1,6 @@
 """Zou, Hastie and Tibshirani's alternation between sparse loadings and an orthonormal decoder."""
 
-import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,9 +9,12 @@ from anypca._solvers.scatter.eigen import polar, principal_directions, unit_colu
 from anypca._solvers.scatter.lasso import lasso
 from anypca._types import Array
 
-# The choice of supports ends as in the authors' package.
-_MOST_CHOICES = 200
+# Under given counts the weights move too, so the fit ends as in the authors' package: when no
+# loading moves by this much.
 _SETTLED = 1e-3
+_MOST_CHOICES = 200
+# Overlapping supports leave the refit nearly free to rotate, which it does very slowly.
+_REFIT_TOL = 1e-7
 
 
 class ElasticNet:
@@ -26,42 +29,47 @@ class ElasticNet:
         self._live = np.flatnonzero(start.any(axis=0))
         self._pulls = covariance @ start
         self.loadings, self.weights = np.zeros(start.shape), np.zeros(rank)
-        self._supports: list[Array] | None = None
-        self.value = self._total
+        self._counts: Array | None = None
+        self._refitting = False
+        self.value = self._fit_value = self._total
 
     def fit(self, weights: Array, limits: Limits) -> Trace:
         self.weights = weights
         return iterate(self, limits, lambda value: self._total - value)
 
-    def fit_counts(self, counts: Array, limits: Limits) -> Trace:
-        """The lasso picks the supports, and the fit is redone on them."""
-        for _ in range(_MOST_CHOICES):
-            before = unit_columns(self.loadings)
-            for k in self._live:
-                found = lasso(self._gram, self._pulls[:, k], self.loadings[:, k], 0, counts[k])
-                self.loadings[:, k], self.weights[k] = found.solution, 2 * found.weight
-            # Tied columns can leave a place at zero, which goes to the strongest pull.
-            strength = np.abs(self._pulls) + 1e30 * self._total * (self.loadings != 0)
-            self._decode()
-            settled = np.abs(unit_columns(self.loadings) - before).max() < _SETTLED
-            if settled or time.monotonic() >= limits.deadline:
-                break
-        self._supports = [
-            np.argsort(-own, kind="stable")[:n] for own, n in zip(strength.T, counts, strict=True)
-        ]
-        return iterate(self, limits, lambda value: self._total - value)
+    def fit_counts(self, counts: Array, refit: bool, limits: Limits) -> Trace:
+        """Each lasso takes the weight that leaves its count. The jumps in value are no gains."""
+        self._counts = counts
+        trace = self.fit(
+            self.weights, replace(limits, max_iter=min(limits.max_iter, _MOST_CHOICES))
+        )
+        # The choice can cycle among supports, and then only the refit can settle.
+        if not refit and len(trace.gains) < _MOST_CHOICES:
+            return trace
+        self._counts, self._refitting, self.value = None, True, self._fit_value
+        return self.fit(
+            self.weights, replace(limits, tol=limits.tol and max(limits.tol, _REFIT_TOL))
+        )
 
     def step(self) -> float:
+        before, earlier_fit = self.loadings.copy(), self._fit_value
         for k in self._live:
             pull, own = self._pulls[:, k], self.loadings[:, k]
-            if self._supports is None:
+            if self._refitting:
+                held = np.flatnonzero(own)
+                own[held] = np.linalg.solve(self._gram[np.ix_(held, held)], pull[held])
+            elif self._counts is None:
                 own[:] = lasso(self._gram, pull, own, self.weights[k] / 2, None).solution
             else:
-                held = self._supports[k]
-                own[held] = np.linalg.solve(self._gram[np.ix_(held, held)], pull[held])
-        before = self.value
+                own[:], half = lasso(self._gram, pull, own, 0, self._counts[k])
+                self.weights[k] = 2 * half
         self._decode()
-        return max(before - self.value, 0.0)
+        prices = self.weights * (not self._refitting)
+        self.value = self._fit_value + float(prices @ np.abs(self.loadings).sum(axis=0))
+        moved = np.abs(unit_columns(self.loadings) - unit_columns(before)).max()
+        if self._counts is not None and moved < _SETTLED:
+            return 0.0
+        return max(earlier_fit + float(prices @ np.abs(before).sum(axis=0)) - self.value, 0.0)
 
     def _decode(self) -> None:
         loadings, used = self.loadings, np.flatnonzero(self.loadings.any(axis=1))
@@ -69,8 +77,6 @@ class ElasticNet:
         product = (loadings[used].T @ self._covariance[used]).T
         decoder = np.zeros(loadings.shape)
         decoder[:, live] = polar(product[:, live])
-        self._pulls = self._covariance @ decoder
-        self.value = self._total + float(((loadings - 2 * decoder) * product).sum())
-        self.value += self._ridge * float((loadings**2).sum())
-        if self._supports is None:
-            self.value += float(self.weights @ np.abs(loadings).sum(axis=0))
+        self._pulls = (decoder.T @ self._covariance).T
+        self._fit_value = self._total + float(((loadings - 2 * decoder) * product).sum())
+        self._fit_value += self._ridge * float((loadings**2).sum())

@@ -52,8 +52,10 @@ def relax(scatter: Array, rank: int, weight: float, limits: Limits) -> Relaxed:
     ties = np.abs(scatter - np.diag(np.diag(scatter))).max(axis=0) > weight
     ties[np.argsort(-np.diag(scatter), kind="stable")[:rank]] = True
     own, whole = scatter[np.ix_(ties, ties)], np.zeros(scatter.shape)
-    scale = float(np.abs(top_eigen(own, rank)[0]).sum()) or 1.0
-    sparse, dual, step = np.zeros(own.shape), np.zeros(own.shape), scale / rank
+    # The projection deals with the strong components exactly, so the weakest sets the scale.
+    leading = top_eigen(own, rank)[0]
+    scale = float(max(leading[-1], weight, 1e-7 * leading[0])) or 1.0
+    sparse, dual, step = np.zeros(own.shape), np.zeros(own.shape), scale
     values, gap = [], math.inf
     reason: StopReason | None = None
     while reason is None:

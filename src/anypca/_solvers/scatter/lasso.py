@@ -7,8 +7,6 @@ import numpy as np
 from anypca._types import Array
 
 _MOST_GUESSES = 8
-# Up to this size the whole path is cheap, and it settles which weight first gives a count.
-_MOST_PATH_COLUMNS = 100
 
 
 class Lasso(NamedTuple):
@@ -43,7 +41,7 @@ def lasso(gram: Array, pull: Array, start: Array, weight: float, count: int | No
     """With a ``count``, the weight is instead the one at which a further column would enter."""
     if count is None and weight >= np.abs(pull).max():
         return Lasso(np.zeros(len(pull)), weight)
-    if count is None or len(pull) > _MOST_PATH_COLUMNS:
+    if count is None or start.any():
         guess = _by_guessing(gram, pull, start, weight, count)
         if guess is not None:
             return guess

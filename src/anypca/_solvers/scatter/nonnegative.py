@@ -12,7 +12,7 @@ from anypca._types import Array
 
 _SWEEPS_PER_SUPPORT = 10
 _MOST_EXCHANGES = 10
-_MOST_YIELDS = 4
+_MOST_YIELDS = 7
 
 
 @kernel
@@ -73,7 +73,7 @@ class Ascent:
         self._loadings, self._pulls = np.ascontiguousarray(start.T), np.zeros(start.T.shape)
         self._usable = np.diag(scatter) > 0
         self._support = np.tile(self._usable, (len(weights), 1))
-        self._penalised = True
+        self._penalised, self._earlier, self._run = True, self._loadings, 0
 
     @property
     def directions(self) -> Array:
@@ -89,11 +89,20 @@ class Ascent:
         )
 
     def step(self) -> float:
-        before, weights = self.value, self.weights * self._penalised
-        _sweep(self._scatter, self._loadings, self._stiffness, weights, self._support, self._pulls)
-        return max(before - self.value, 0.0)
+        """A sweep from further along the last move, or from here if that would not gain."""
+        before, weights, now = self.value, self.weights * self._penalised, self._loadings
+        for run in (self._run, 0) if self._run else (0,):
+            self._loadings = np.maximum(now + run / (run + 3) * (now - self._earlier), 0)
+            _sweep(
+                self._scatter, self._loadings, self._stiffness, weights, self._support, self._pulls
+            )
+            if (gain := before - self.value) > 0:
+                break
+        self._earlier, self._run = now, run + 1
+        return max(gain, 0.0)
 
     def descend(self, limits: Limits) -> Trace:
+        self._run = 0
         return iterate(self, limits, abs)
 
     def fit_counts(self, counts: Array, limits: Limits) -> Trace:
