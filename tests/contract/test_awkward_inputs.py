@@ -196,6 +196,7 @@ def test_surplus_components_are_zero(make, counts):
     assert_array_equal(model.components_.any(axis=1), np.arange(5) < spanned)
 
 
+@may_have_zero_components
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize(("shape", "megabytes"), [((100, 90_000), 200), ((8000, 12_000), 60)])
 def test_sparse_input_takes_memory_linear_in_its_sides(make, shape, megabytes):

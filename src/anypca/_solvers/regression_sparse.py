@@ -59,7 +59,9 @@ def thresholded_subspace(estimates: list[Array], weight: float) -> Array:
         sizes = (estimate**2).sum(axis=1)
         best = np.cumsum(prices - np.sort(sizes)[::-1]).argmin()
         kept, basis = _at_least(sizes > prices[best], sizes, rank), np.zeros(estimate.shape)
-        basis[kept] = np.linalg.qr(estimate[kept])[0]
+        vectors, singular, _ = np.linalg.svd(estimate[kept], full_matrices=False)
+        # Where the two share no column their directions tie, and the stronger ones should win.
+        basis[kept] = vectors * (1 + 1e-6 * np.log1p(singular))
         bases.append(basis)
     both = np.hstack(bases)
     used, subspace = np.flatnonzero(both.any(axis=1)), np.zeros((n_columns, rank))

@@ -1,13 +1,15 @@
 """The principal axes of centred rows, by whichever library solver suits their shape."""
 
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, svds
 from sklearn.utils.extmath import randomized_svd
 
 from anypca._data.centred import Centred
+from anypca._sweep.cpu import one_blas_thread
 from anypca._types import Array
 
 _MOST_COVARIANCE_COLUMNS = 1000
@@ -28,7 +30,7 @@ def leading_axes(
     most = rank >= 0.8 * min(data.shape)
     if n_columns <= _MOST_COVARIANCE_COLUMNS and n_rows >= 10 * n_columns:
         covariance = data.covariance()
-        variances, directions = linalg.eigh(covariance, check_finite=False, driver="evd")
+        variances, directions = np.linalg.eigh(covariance)
         variances, directions = variances[::-1][:rank], directions[:, ::-1]
         # Squaring halves the digits, so a column in huge units would erase the others.
         if variances[-1] > 1e-9 * variances[0] or is_sparse:
@@ -36,9 +38,7 @@ def leading_axes(
         most = True
     if most or max(data.shape) <= _MOST_EXACT_SIDE:
         rows = data.roots * data.rows.dense()
-        _, singular, axes = linalg.svd(
-            rows, full_matrices=False, overwrite_a=True, check_finite=False
-        )
+        _, singular, axes = np.linalg.svd(rows, full_matrices=False)
         return _cleaned(data, singular[:rank] ** 2, axes.T, (singular**2).sum(), 1e-24)
     if not (is_sparse or exact):
         rows = data.matrix - data.mean
@@ -55,7 +55,9 @@ def leading_axes(
         float,
         data.transposed_times,
     )
-    _, singular, axes = svds(operator, rank, v0=random.uniform(-1, 1, min(data.shape)))
+    # Sparse products use one thread, and idle BLAS threads would only spin against it.
+    with one_blas_thread() if is_sparse else nullcontext():
+        _, singular, axes = svds(operator, rank, v0=random.uniform(-1, 1, min(data.shape)))
     order = np.argsort(-singular)
     return _cleaned(data, singular[order] ** 2, axes[order].T, data.variances.sum(), 1e-14)
 

@@ -96,14 +96,18 @@ class FantopePCA(OfCovariance):
     def _solve_covariance(self, task: Task, covariance: Array, mean: Array) -> Trace:
         check_shared(self, "n_nonzero", "sparsity")
         counts, weights = asked_sparsity(self, task.rank, np.diag(covariance) > 0)
+        # Beyond the matrix's own rank, the relaxation would only have ties to break.
+        rank = max(1, np.count_nonzero(principal_directions(covariance, task.rank).any(axis=0)))
         if counts is None:
             weight = fantope.default_weight(covariance) if weights is None else weights[0]
-            relaxed = fantope.relax(covariance, task.rank, weight, task.limits)
-            directions = relaxed.directions(covariance, task.rank)
+            relaxed = fantope.relax(covariance, rank, weight, task.limits)
+            directions = np.pad(
+                relaxed.directions(covariance, rank), ((0, 0), (0, task.rank - rank))
+            )
         else:
             check_room(counts[0], task.rank)
             chosen, weight, relaxed = fantope.choose_columns(
-                covariance, task.rank, counts[0], task.limits
+                covariance, rank, counts[0], task.limits
             )
             directions = principal_directions(covariance, task.rank, chosen)
         self._keep(directions, mean, covariance.__matmul__, np.trace(covariance))
