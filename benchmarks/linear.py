@@ -23,7 +23,8 @@ def planted(n_rows: int, n_columns: int, rank: int = 10, n_active: int = 50) -> 
 def ratio(ours: Callable[[], Any], theirs: Callable[[], Any], n_pairs: int = 5) -> str:
     """The median of alternating runs, since shared cores change speed."""
     pairs = np.array([[timed(work)[0] for work in (ours, theirs)] for _ in range(n_pairs)])
-    return f"{np.median(pairs[:, 0]):.2f} s, {np.median(pairs[:, 0] / pairs[:, 1]):.2f} times the peer's"
+    seconds, times = np.median(pairs[:, 0]), np.median(pairs[:, 0] / pairs[:, 1])
+    return f"{seconds:.2f} s, {times:.2f} times the peer's"
 
 
 def pca() -> None:
@@ -49,8 +50,9 @@ def elastic_net() -> None:
         for one in (model, peer)
     ]
     print(
-        f"ElasticNetPCA, {np.mean(counts):.0f} features each: {ours:.1f} s, {theirs / ours:.0f} times "
-        f"faster than SparsePCA; adjusted variance {shares[0]:.4f} against {shares[1]:.4f}"
+        f"ElasticNetPCA, {np.mean(counts):.0f} features each: {ours:.1f} s, "
+        f"{theirs / ours:.0f} times faster than SparsePCA; "
+        f"adjusted variance {shares[0]:.4f} against {shares[1]:.4f}"
     )
 
 

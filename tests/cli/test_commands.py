@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import anypca
+from anypca._methods.registry import METHODS
 
 THEMES = {
     "fruit": ["apple", "pear", "plum", "melon", "grape"],
@@ -169,3 +170,23 @@ def test_nonzero_names_the_methods_that_take_it(command, tmp_path):
     )
     assert status != 0
     assert "sparse-logistic" in errors
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, one in METHODS.items() if not hasattr(one, "partial_fit")]
+)
+def test_every_batch_method_fits_and_transforms_a_file(command, tmp_path, counts, name):
+    table = pd.DataFrame(
+        1 * (counts > 2) if "yes/no answers, or" in METHODS[name]._accepts else counts
+    )
+    table = table.add_prefix("x").assign(kind=["a", "b", ""] * 20)
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    arguments = "-k", 2, "--method", name, "--label", "kind", "-o", tmp_path
+    assert command("fit", tmp_path / "rows.csv", *arguments)[0] == 0
+    assert (
+        command("transform", tmp_path, tmp_path / "rows.csv", "-o", tmp_path / "again.csv")[0] == 0
+    )
+    fitted, again = (pd.read_csv(tmp_path / file) for file in ("scores.csv", "again.csv"))
+    pd.testing.assert_frame_equal(fitted, again, atol=1e-5)
+    if name == "supervised-probabilistic":
+        assert anypca.load(tmp_path / "model.anypca").classes_.tolist() == ["a", "b"]

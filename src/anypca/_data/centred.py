@@ -30,7 +30,7 @@ class Centred:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.matrix.shape  # type: ignore[no-any-return]
+        return self.matrix.shape
 
     @property
     def unbiasing(self) -> float:

@@ -75,7 +75,7 @@ def held_out_variances(
 
 
 def denoiser(directions: Array, variances: Array, noise: Array) -> Array:
-    """B such that the best linear estimate of a centred row's means is ``row @ B @ directions.T``."""
+    """B, where ``row @ B @ directions.T`` is the best linear estimate of a centred row's means."""
     blended = (1 - _BLEND) * noise + _BLEND * (noise[noise > 0].mean() if noise.any() else 1)
     weighted = directions / blended[:, None]
     core = np.eye(len(variances)) + variances[:, None] * (directions.T @ weighted)

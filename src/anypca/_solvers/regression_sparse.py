@@ -22,14 +22,16 @@ def regression_estimates(data: Centred, rank: int, random: np.random.RandomState
     scale = np.sqrt(np.median(data.variances[data.varying]))
 
     def copies() -> Iterator[tuple[slice, Array]]:
-        """Runs of the rows plus and minus one draw of noise, which makes two independent samples."""
+        """Runs of the rows plus and minus one draw of noise: two independent samples."""
         noise, height = np.random.default_rng(seed), max(1, _CHUNK_CELLS // n_columns)
         for start in range(0, n_rows, height):
             run = slice(start, start + height)
             rows = (dense(data.matrix[run]) - data.mean) / scale
             yield run, (rows + _SIDES * noise.standard_normal(rows.shape)) * data.varying
 
-    variances = sum((pair**2).sum(axis=1) for _, pair in copies()) / np.float64(n_rows)
+    variances = np.zeros((2, n_columns))
+    for _, pair in copies():
+        variances += (pair**2).sum(axis=1) / n_rows
     bar = 2 * (1 + 3 * np.sqrt(np.log(n_columns) / n_rows))
     screened = [_at_least(own >= bar, own, rank) for own in variances]
     n_cells = n_rows * max(map(len, screened))

@@ -43,7 +43,9 @@ class Latent(SubspaceFit):
 
     def _scores(self, X: Data) -> Array:
         view, found = self._posterior(X)
-        return found.means * (view.over_columns(self.components_.any(axis=0)[:, None] * 1.0) > 0.5)
+        return found.means * (
+            view.over_columns(np.abs(np.sign(self.components_.T))).max(axis=1)[:, None] > 0.5
+        )
 
     def posterior_covariance(self, X: Data) -> Array:
         """The uncertainty of `transform`'s scores, which is greater in rows with gaps.

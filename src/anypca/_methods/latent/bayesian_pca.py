@@ -23,7 +23,8 @@ class BayesianPCA(Latent):
     Parameters
     ----------
     n_components : int, optional
-        An upper bound. By default it is one less than the columns, at most half the rows, and at most 30.
+        An upper bound. By default it is one less than the columns, at most half the rows, and at
+        most 30.
     max_iter : int
     tol : float or "auto"
     max_time : float, optional

@@ -14,9 +14,9 @@ from anypca._solvers.loop import Trace
 class ProbabilisticPCA(Latent):
     """PCA with a likelihood, missing cells and the scores' uncertainty.
 
-    A row is ``intercept_ + z @ components_`` plus noise of one variance, with standard normal z. The
-    fit maximises the likelihood of the observed cells: in closed form, or by EM if there are gaps.
-    The scores are posterior means, so they are shrunk, and `reconstruct` imputes.
+    A row is ``intercept_ + z @ components_`` plus noise of one variance, with standard normal z.
+    The fit maximises the likelihood of the observed cells: in closed form, or by EM if there are
+    gaps. The scores are posterior means, so they are shrunk, and `reconstruct` imputes.
 
     Parameters
     ----------

@@ -21,19 +21,20 @@ _PEAK = 0.01
 
 @register
 class SparseProbabilisticPCA(Latent):
-    """`ProbabilisticPCA` in which each loading has a prior variance of its own, so that most vanish.
+    """`ProbabilisticPCA` in which each loading has a prior variance of its own, so that most
+    vanish.
 
     Parameters
     ----------
     n_components : int
         At most the smaller of the numbers of rows and columns.
     n_nonzero : int, or one per component
-        Exactly this many features in each component. The prior's mode picks them, and the fit is then
-        redone on them without it.
+        Exactly this many features in each component. The prior's mode picks them, and the fit is
+        then redone on them without it.
     sparsity : float, or one per component
-        In place of ``n_nonzero``. For "jeffreys" it is a power on the density, 1 by default. For the
-        others the loadings' prior variance is ``2 / sparsity^2``; by default, a loading stays under
-        "laplace" if it lies sqrt(2 log p) standard errors from zero.
+        In place of ``n_nonzero``. For "jeffreys" it is a power on the density, 1 by default. For
+        the others the loadings' prior variance is ``2 / sparsity^2``; by default, a loading stays
+        under "laplace" if it lies sqrt(2 log p) standard errors from zero.
     penalty : "jeffreys", "laplace" or "inverse_gaussian"
         The prior. Jeffreys' is close to L0 and has nothing to tune. Laplace's is L1. The inverse
         Gaussian only shrinks, so its zeros come from ``threshold``.
@@ -63,8 +64,9 @@ class SparseProbabilisticPCA(Latent):
 
     Notes
     -----
-    Guan and Dy (2009), "Sparse probabilistic principal component analysis". The mode and the threshold
-    are ours. New rows are scored at the fitted loadings, without those loadings' own uncertainty.
+    Guan and Dy (2009), "Sparse probabilistic principal component analysis". The mode and the
+    threshold are ours. New rows are scored at the fitted loadings, without those loadings' own
+    uncertainty.
 
     Examples
     --------

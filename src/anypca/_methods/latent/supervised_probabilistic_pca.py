@@ -18,11 +18,13 @@ from anypca._types import Array, Data
 
 @register
 class SupervisedProbabilisticPCA(Latent):
-    """`ProbabilisticPCA` whose scores explain the labels too, so that weak but useful directions stay.
+    """`ProbabilisticPCA` whose scores explain the labels too, so that weak but useful directions
+    stay.
 
     X and y each have loadings and a noise variance of their own, and share the scores. Classes are
-    coded one-hot. A row whose label is NaN or None still teaches the model about X. Labels never reach
-    `transform`. With many columns, X outweighs a few labels, and the result nears `ProbabilisticPCA`.
+    coded one-hot. A row whose label is NaN or None still teaches the model about X. Labels never
+    reach `transform`. With many columns, X outweighs a few labels, and the result nears
+    `ProbabilisticPCA`.
 
     Parameters
     ----------
@@ -56,8 +58,8 @@ class SupervisedProbabilisticPCA(Latent):
 
     Notes
     -----
-    Yu, Yu, Tresp, Kriegel and Wu (2006), "Supervised probabilistic principal component analysis". The
-    floor and the probabilities are ours.
+    Yu, Yu, Tresp, Kriegel and Wu (2006), "Supervised probabilistic principal component analysis".
+    The floor and the probabilities are ours.
 
     Examples
     --------

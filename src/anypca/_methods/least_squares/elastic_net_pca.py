@@ -20,8 +20,8 @@ class ElasticNetPCA(OfCovariance):
 
     With C the covariance, it minimises ``tr (I - BA')' C (I - BA') + alpha |B|^2 + sparsity |B|_1``
     over loadings B and orthonormal A. The components are B's columns at unit length, and the scores
-    are the centred rows times them. scikit-learn's ``SparsePCA`` solves another problem. The limit is
-    5,000 columns.
+    are the centred rows times them. scikit-learn's ``SparsePCA`` solves another problem. The limit
+    is 5,000 columns.
 
     Parameters
     ----------
@@ -31,8 +31,8 @@ class ElasticNetPCA(OfCovariance):
         Exactly this many features in each component. As in the authors' package, each lasso takes
         the weight that leaves this many.
     sparsity : float, or one per component
-        The L1 weight, in place of ``n_nonzero``. With neither, each component gets the square root of
-        the number of features.
+        The L1 weight, in place of ``n_nonzero``. With neither, each component gets the square root
+        of the number of features.
     refit : bool
         Under ``n_nonzero``, redo the fit on the features without the lasso, as the other sparse
         methods do. It is off by default, so that the results are the published ones. If the

@@ -16,19 +16,20 @@ from anypca._types import Array
 class FantopePCA(OfCovariance):
     """Sparse PCA with no local minima: a convex relaxation, whose components share their features.
 
-    With C the covariance, it maximises ``tr(CH) - sparsity |H|_1`` over the matrices H with eigenvalues
-    from 0 to 1 that add up to ``n_components``. The components span H's leading eigenvectors. Each
-    iteration is an eigendecomposition, so the limit is 1,000 columns.
+    With C the covariance, it maximises ``tr(CH) - sparsity |H|_1`` over the matrices H with
+    eigenvalues from 0 to 1 that add up to ``n_components``. The components span H's leading
+    eigenvectors. Each iteration is an eigendecomposition, so the limit is 1,000 columns.
 
     Parameters
     ----------
     n_components : int
         At most the smaller of the numbers of rows and columns.
     n_nonzero : int
-        Exactly this many features, the same for all components. The relaxation picks them, and PCA is
-        then redone on them.
+        Exactly this many features, the same for all components. The relaxation picks them, and PCA
+        is then redone on them.
     sparsity : float
-        The L1 weight, in place of ``n_nonzero``. With neither, it is the median size of a covariance.
+        The L1 weight, in place of ``n_nonzero``. With neither, it is the median size of a
+        covariance.
     precomputed : bool
         Whether X is a covariance or correlation matrix, and not rows. The intercepts are then 0.
     max_iter : int
@@ -55,8 +56,8 @@ class FantopePCA(OfCovariance):
     Notes
     -----
     D'Aspremont, El Ghaoui, Jordan and Lanckriet (2007), "A direct formulation for sparse PCA using
-    semidefinite programming"; for several components at once, Vu, Cho, Lei and Rohe (2013), "Fantope
-    projection and selection".
+    semidefinite programming"; for several components at once, Vu, Cho, Lei and Rohe (2013),
+    "Fantope projection and selection".
 
     Examples
     --------
@@ -97,7 +98,7 @@ class FantopePCA(OfCovariance):
         check_shared(self, "n_nonzero", "sparsity")
         counts, weights = asked_sparsity(self, task.rank, np.diag(covariance) > 0)
         # Beyond the matrix's own rank, the relaxation would only have ties to break.
-        rank = max(1, np.count_nonzero(principal_directions(covariance, task.rank).any(axis=0)))
+        rank = max(1, int(principal_directions(covariance, task.rank).any(axis=0).sum()))
         if counts is None:
             weight = fantope.default_weight(covariance) if weights is None else weights[0]
             relaxed = fantope.relax(covariance, rank, weight, task.limits)

@@ -24,9 +24,9 @@ _AUTO_LANDMARKS = 1000
 class KernelPCA(SubspaceFit):
     """PCA after a nonlinear map of the rows, which is known only through a kernel.
 
-    The scores are no linear function of the columns, so there are no loadings. ``components_`` holds
-    the columns' regression on the scores, which shows what each goes with and gives `reconstruct` its
-    linear way back. With the linear kernel all of it is PCA.
+    The scores are no linear function of the columns, so there are no loadings. ``components_``
+    holds the columns' regression on the scores, which shows what each goes with and gives
+    `reconstruct` its linear way back. With the linear kernel all of it is PCA.
 
     Parameters
     ----------
@@ -41,8 +41,9 @@ class KernelPCA(SubspaceFit):
     coef0 : float
         These two are for "poly".
     n_landmarks : int, "auto" or None
-        Nystroem's approximation, from this many random rows. None is exact, which needs a rows x rows
-        matrix and is limited to 10,000 rows. "auto" is exact up to 5,000 rows, and 1,000 beyond.
+        Nystroem's approximation, from this many random rows. None is exact, which needs a rows x
+        rows matrix and is limited to 10,000 rows. "auto" is exact up to 5,000 rows, and 1,000
+        beyond.
     random_state : int, RandomState or None
         Seeds the choice of landmarks.
 
@@ -56,8 +57,8 @@ class KernelPCA(SubspaceFit):
 
     Notes
     -----
-    Schoelkopf, Smola and Mueller (1998), "Nonlinear component analysis as a kernel eigenvalue problem".
-    The model holds its landmarks, so a saved one holds rows of your data.
+    Schoelkopf, Smola and Mueller (1998), "Nonlinear component analysis as a kernel eigenvalue
+    problem". The model holds its landmarks, so a saved one holds rows of your data.
 
     Examples
     --------

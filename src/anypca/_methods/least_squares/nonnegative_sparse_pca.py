@@ -18,9 +18,10 @@ from anypca._types import Array
 class NonnegativeSparsePCA(OfCovariance):
     """Sparse PCA whose loadings are never negative, so that each score is a weighted sum.
 
-    With C the covariance, it maximises ``tr(U'CU) / 2 - a |I - U'U|^2 / 4 - sparsity * sum(U)`` over U
-    >= 0. Nonnegative components can be orthogonal only by sharing no feature, so they are sparse even
-    without the penalty. The scores have both signs: this is not NMF. The limit is 5,000 columns.
+    With C the covariance, it maximises ``tr(U'CU) / 2 - a |I - U'U|^2 / 4 - sparsity * sum(U)``
+    over U >= 0. Nonnegative components can be orthogonal only by sharing no feature, so they are
+    sparse even without the penalty. The scores have both signs: this is not NMF. The limit is 5,000
+    columns.
 
     Parameters
     ----------

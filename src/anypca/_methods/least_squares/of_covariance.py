@@ -16,7 +16,7 @@ from anypca._types import Array
 class OfCovariance(SubspaceFit):
     _accepts = f"numbers without gaps, or their covariance; up to {MOST_COLUMNS:,} columns"
     _most_columns: ClassVar[int] = MOST_COLUMNS
-    _saved = ("sparsity_",)
+    _saved: ClassVar[tuple[str, ...]] = ("sparsity_",)
 
     precomputed: bool
 

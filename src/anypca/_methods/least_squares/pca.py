@@ -13,14 +13,16 @@ from anypca._solvers.svd import axes_for_share, leading_axes
 
 @register
 class PCA(SubspaceFit):
-    """The subspace of least squared distance from the rows, under the interface of the other methods.
+    """The subspace of least squared distance from the rows, under the interface of the other
+    methods.
 
     It runs on scikit-learn's and SciPy's solvers. Sparse input is centred without being made dense.
 
     Parameters
     ----------
     n_components : int or float
-        A number between 0 and 1 asks for the fewest components that hold that share of the variance.
+        A number between 0 and 1 asks for the fewest components that hold that share of the
+        variance.
     random_state : int, RandomState or None
         For the iterative solvers, which run on tables with a side above 500.
 
@@ -53,7 +55,7 @@ class PCA(SubspaceFit):
     _own_rules: ClassVar[dict[str, Rule]] = {
         "n_components": (
             "a whole number of 1 or more, or a share between 0 and 1",
-            lambda x: is_count(x) or (isinstance(x, float | np.floating) and 0 < x < 1),
+            lambda x: is_count(x) or (isinstance(x, float | np.floating) and 0 < float(x) < 1),
         )
     }
 

@@ -28,8 +28,8 @@ class RegressionSparsePCA(SubspaceFit):
     n_components : int
         At most the smaller of the numbers of rows and columns.
     n_nonzero : int
-        Exactly this many features, the same for all components. The regression ranks them, and PCA is
-        then redone on them.
+        Exactly this many features, the same for all components. The regression ranks them, and PCA
+        is then redone on them.
     sparsity : float
         In place of ``n_nonzero``: a factor on the paper's thresholds, 1 by default.
     random_state : int, RandomState or None
@@ -45,8 +45,8 @@ class RegressionSparsePCA(SubspaceFit):
 
     Notes
     -----
-    Cai, Ma and Wu (2013), "Sparse PCA: optimal rates and adaptive estimation". The estimate of the noise
-    is ours.
+    Cai, Ma and Wu (2013), "Sparse PCA: optimal rates and adaptive estimation". The estimate of the
+    noise is ours.
 
     Examples
     --------

@@ -24,9 +24,9 @@ _STARTS_ON_TINY_TABLES = 30
 class SphericalPCA(SubspaceFit):
     """PCA of the rows' directions, as for text: rows and scores both have unit length.
 
-    It minimises ``|X - scores @ components_|^2`` over orthonormal components and unit scores, with X's
-    rows scaled to unit length and not centred. That maximises the sum of the projections' lengths,
-    where PCA sums their squares. A row of zeros scores 0.
+    It minimises ``|X - scores @ components_|^2`` over orthonormal components and unit scores, with
+    X's rows scaled to unit length and not centred. That maximises the sum of the projections'
+    lengths, where PCA sums their squares. A row of zeros scores 0.
 
     Parameters
     ----------
@@ -54,8 +54,9 @@ class SphericalPCA(SubspaceFit):
 
     Notes
     -----
-    Liu, Li, Wang and Tang (2019), "Spherical principal component analysis". They linearise each block's
-    step; ours is exact. It is not the robust method of the same name by Locantore and others.
+    Liu, Li, Wang and Tang (2019), "Spherical principal component analysis". They linearise each
+    block's step; ours is exact. It is not the robust method of the same name by Locantore and
+    others.
 
     Examples
     --------

@@ -108,7 +108,7 @@ class ExactMethod(OnlineMethod):
         return self._learner.axes[0].copy()
 
     @property
-    def intercept_(self) -> Array:
+    def intercept_(self) -> Array:  # type: ignore[override]
         return np.zeros(self.components_.shape[1])
 
     @property

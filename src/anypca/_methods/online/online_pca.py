@@ -125,7 +125,7 @@ class OnlinePCA(OnlineMethod):
         return self._hedge.settled.leader.components.copy()
 
     @property
-    def intercept_(self) -> Array:
+    def intercept_(self) -> Array:  # type: ignore[override]
         return self._hedge.settled.leader.mean.copy()
 
     @property

@@ -28,8 +28,8 @@ class CopulaPCA(OfRanks):
     n_nonzero : int, or one per component
         Exactly this many features in each component, by the truncated power method.
     sparsity : float
-        In place of ``n_nonzero``: the L1 weight of `FantopePCA`'s relaxation, for up to 1,000 columns.
-        With neither, the components are dense.
+        In place of ``n_nonzero``: the L1 weight of `FantopePCA`'s relaxation, for up to 1,000
+        columns. With neither, the components are dense.
 
     Attributes
     ----------
@@ -42,8 +42,8 @@ class CopulaPCA(OfRanks):
 
     Notes
     -----
-    Han and Liu (2014), "High dimensional semiparametric scale-invariant principal component analysis".
-    The scoring of rows is ours.
+    Han and Liu (2014), "High dimensional semiparametric scale-invariant principal component
+    analysis". The scoring of rows is ours.
 
     Examples
     --------

@@ -23,8 +23,8 @@ class DebiasedPCA(OfScatter):
     """PCA of the means behind noisy counts (ePCA), at the cost of one SVD.
 
     Here the means have low rank, not their logarithms as in `ExponentialPCA`. The family gives each
-    column's noise variance from its mean. The noise is made even and taken out of the covariance, and
-    the eigenvalues are shrunk by random-matrix theory. Components within the noise are zero.
+    column's noise variance from its mean. The noise is made even and taken out of the covariance,
+    and the eigenvalues are shrunk by random-matrix theory. Components within the noise are zero.
     `reconstruct` is the best linear estimate of the means. Sparse input stays sparse.
 
     Parameters
@@ -32,12 +32,13 @@ class DebiasedPCA(OfScatter):
     n_components : int
         At most the smaller of the numbers of rows and columns.
     family : str, Family or dict
-        As in `ExponentialPCA`, but a negative binomial needs its dispersion, and there are no labels.
+        As in `ExponentialPCA`, but a negative binomial needs its dispersion, and there are no
+        labels.
     n_nonzero : int, or one per component
         Exactly this many features in each component, by the truncated power method.
     sparsity : float
-        In place of ``n_nonzero``: the L1 weight of `FantopePCA`'s relaxation, for up to 1,000 columns.
-        With neither, the components are dense.
+        In place of ``n_nonzero``: the L1 weight of `FantopePCA`'s relaxation, for up to 1,000
+        columns. With neither, the components are dense.
     random_state : int, RandomState or None
 
     Attributes
@@ -53,8 +54,8 @@ class DebiasedPCA(OfScatter):
 
     Notes
     -----
-    Liu, Dobriban and Singer (2018), "ePCA: high dimensional exponential family PCA". The sparse form,
-    which selects where the noise is even, is ours.
+    Liu, Dobriban and Singer (2018), "ePCA: high dimensional exponential family PCA". The sparse
+    form, which selects where the noise is even, is ours.
 
     Examples
     --------

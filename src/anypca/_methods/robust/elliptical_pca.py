@@ -16,7 +16,8 @@ _MOST_ROWS = 30_000
 
 @register
 class EllipticalPCA(OfScatter):
-    """PCA of the directions between pairs of rows, so that no row can count for more than its share.
+    """PCA of the directions between pairs of rows, so that no row can count for more than its
+    share.
 
     The scatter is the mean of ``dd' / |d|^2`` over the differences d. For elliptical data, however
     heavy the tails, it has the principal axes in their order, but not their variances. Unlike the
@@ -30,8 +31,8 @@ class EllipticalPCA(OfScatter):
     n_nonzero : int, or one per component
         Exactly this many features in each component, by the truncated power method.
     sparsity : float
-        In place of ``n_nonzero``: the L1 weight of `FantopePCA`'s relaxation, for up to 1,000 columns.
-        With neither, the components are dense.
+        In place of ``n_nonzero``: the L1 weight of `FantopePCA`'s relaxation, for up to 1,000
+        columns. With neither, the components are dense.
 
     Attributes
     ----------

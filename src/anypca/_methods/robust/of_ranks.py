@@ -29,8 +29,9 @@ class OfRanks(OfScatter):
         margins, ranks, ties = Margins.learn(dense(task.matrix), task.weights)
         varying = np.ptp(ranks, axis=0) > 0
         if len(tied := np.flatnonzero(varying & (ties > _MOST_TIED_PAIRS))):
+            names = self._names()
             notify(
-                f"Over a tenth of the pairs of rows are tied in {some([self._names()[j] for j in tied])}. "
+                f"Over a tenth of the pairs of rows are tied in {some([names[j] for j in tied])}. "
                 "Ties pull rank correlations towards 0; ExponentialPCA suits counts and ratings."
             )
         scatter, scales = self._correlations(task, ranks), self._scales(task) * varying

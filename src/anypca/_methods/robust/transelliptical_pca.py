@@ -18,8 +18,8 @@ class TransellipticalPCA(OfRanks):
 
     The latent correlations are ``sin(pi tau / 2)``, with tau Kendall's tau-a. Unlike `CopulaPCA`'s,
     they are right under heavy tails that hit a whole row. With ``n_nonzero`` this is also
-    meta-elliptical sparse PCA, which has the same estimator. Rows are scored as in `CopulaPCA`; normal
-    scores are only a convention here. The limit is 5,000 columns.
+    meta-elliptical sparse PCA, which has the same estimator. Rows are scored as in `CopulaPCA`;
+    normal scores are only a convention here. The limit is 5,000 columns.
 
     Parameters
     ----------
@@ -28,8 +28,8 @@ class TransellipticalPCA(OfRanks):
     n_nonzero : int, or one per component
         Exactly this many features in each component, by the truncated power method.
     sparsity : float
-        In place of ``n_nonzero``: the L1 weight of `FantopePCA`'s relaxation, for up to 1,000 columns.
-        With neither, the components are dense.
+        In place of ``n_nonzero``: the L1 weight of `FantopePCA`'s relaxation, for up to 1,000
+        columns. With neither, the components are dense.
     n_jobs : int
         The number of threads; -1 is one per core.
 
@@ -44,8 +44,8 @@ class TransellipticalPCA(OfRanks):
 
     Notes
     -----
-    Han and Liu (2012), "Transelliptical component analysis", and (2014), "Scale-invariant sparse PCA on
-    high-dimensional meta-elliptical data". The scoring of rows is ours.
+    Han and Liu (2012), "Transelliptical component analysis", and (2014), "Scale-invariant sparse
+    PCA on high-dimensional meta-elliptical data". The scoring of rows is ours.
 
     Examples
     --------

@@ -56,7 +56,8 @@ def relax(scatter: Array, rank: int, weight: float, limits: Limits) -> Relaxed:
     leading = top_eigen(own, rank)[0]
     scale = float(max(leading[-1], weight, 1e-7 * leading[0])) or 1.0
     sparse, dual, step = np.zeros(own.shape), np.zeros(own.shape), scale
-    values, gap = [], math.inf
+    values: list[float] = []
+    gap = math.inf
     reason: StopReason | None = None
     while reason is None:
         feasible, before = project(sparse + (own - dual) / step, rank), sparse
@@ -82,7 +83,7 @@ def relax(scatter: Array, rank: int, weight: float, limits: Limits) -> Relaxed:
 def choose_columns(
     scatter: Array, rank: int, count: int, limits: Limits
 ) -> tuple[Array, float, Relaxed]:
-    """Bisects for a weight that leaves ``count`` columns, or the heaviest of the fewest above it."""
+    """Bisects for a weight that leaves ``count`` columns. If it leaves more, the heaviest stay."""
     brief = Limits(min(limits.max_iter, _SEARCH_ITERATIONS), max(limits.tol, 1e-4), limits.deadline)
     low, high = 0.0, float(np.abs(scatter - np.diag(np.diag(scatter))).max())
     for _ in range(_SEARCHES):

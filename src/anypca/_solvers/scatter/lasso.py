@@ -72,7 +72,7 @@ def _by_guessing(
 
 def _by_path(gram: Array, pull: Array, least: float, count: int | None) -> Lasso:
     """Follows the solution from zero as the weight falls (Efron et al., 2004)."""
-    active = np.abs(pull).argmax(keepdims=True)
+    active = np.array([np.abs(pull).argmax()])
     signs, weight = np.sign(pull[active]), float(np.abs(pull).max())
     for _ in range(10 * len(pull)):
         segment = _Segment(gram, pull, active, signs)
