@@ -194,6 +194,7 @@ def fit_and_report(model: Method, X: Any, dataset: Dataset, title: str, output: 
         getattr(model, "objective_history_", None),
         dataset.notes + assumptions,
         warnings,
+        get_tags(model).target_tags.required,
     )
     # Everything is made before anything is written, so that a failure leaves an earlier run whole.
     files = {

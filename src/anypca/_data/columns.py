@@ -4,6 +4,7 @@ The model has one column for each input column, except that a categorical one is
 place, by one column per level.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -89,7 +90,10 @@ class Columns:
             )
         ]
 
-    def by_column(self, input_names: list[Any]) -> dict[Any, Family]:
+    def reported(self, choice: Any, input_names: list[Any]) -> Family | dict[Any, Family]:
+        """For ``family_``: the one family, or each column's if they differ or were so given."""
+        if len(self.groups) == 1 and not isinstance(choice, Mapping):
+            return self.groups[0][0]
         families = {}
         for family, places in self.groups:
             for within, place in enumerate(places.tolist()):

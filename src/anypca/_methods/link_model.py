@@ -1,7 +1,6 @@
 """What the methods with a linear link do once they are fitted."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +20,7 @@ from anypca._notice import notify, some
 from anypca._solvers.deviance import row_constants
 from anypca._sweep.cpu import Sweep, open_sweep
 from anypca._types import Array, Data
-from anypca.families import Family, Multinomial
+from anypca.families import Multinomial
 
 
 class LinkModel(Method):
@@ -55,11 +54,7 @@ class LinkModel(Method):
 
     def _set_design(self, design: Design) -> None:
         self._design, self.size_factor_ = design, design.size_factor.kind
-        groups = design.columns.groups
-        alone = len(groups) == 1 and not isinstance(self._family_choice(), Mapping)
-        self.family_: Family | dict[Any, Family] = (
-            groups[0][0] if alone else design.columns.by_column(self._names())
-        )
+        self.family_ = design.columns.reported(self._family_choice(), self._names())
 
     def _column_parameters(self) -> Array:
         return np.hstack([self.components_.T, self._coefficients()]) / self._design.units[:, None]

@@ -34,6 +34,7 @@ class FitSummary:
     history: Array | None
     assumptions: list[str]
     warnings: list[str]
+    supervised: bool = False
 
 
 def render_report(summary: FitSummary) -> str:

@@ -1,6 +1,6 @@
 """PCA of the means behind noisy counts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -99,8 +99,7 @@ class DebiasedPCA(OfScatter):
                 "NegativeBinomial(5), or use family='poisson' or ExponentialPCA."
             )
         table = columns.table(task.source, notice_fractions=True)
-        alone = len(columns.groups) == 1 and not isinstance(self.family, Mapping)
-        self.family_ = columns.groups[0][0] if alone else columns.by_column(self._names())
+        self.family_ = columns.reported(self.family, self._names())
         return table.per_column(
             lambda block: debiasing.noise_variances(block.family, means[block.columns])
         )

@@ -57,7 +57,7 @@ class SparseExponentialPCA(SparseMethod, FreeScores):
     Attributes
     ----------
     components_ : ndarray of shape (components, features)
-        The change of link per standard deviation of the score.
+        The change of link per unit of the score, whose mean square is 1.
     sparsity_ : ndarray of shape (components,)
         The penalty's weights: as given, by default, or those that left ``n_nonzero`` features.
         The other attributes are those of `ExponentialPCA`.

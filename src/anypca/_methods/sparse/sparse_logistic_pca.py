@@ -53,7 +53,7 @@ class SparseLogisticPCA(SparseMethod, YesNo):
     Attributes
     ----------
     components_ : ndarray of shape (components, features)
-        The change of log-odds per standard deviation of the score.
+        The change of log-odds per unit of the score, whose mean square is 1.
     sparsity_ : ndarray of shape (components,)
         The penalty's weights: as given, by default, or those that left ``n_nonzero`` features.
         The other attributes are those of `ExponentialPCA`.
