@@ -12,7 +12,6 @@ from anypca._types import Array
 
 Preconditioner = Callable[[Array], Array]
 
-_MEMORY = 6
 _SUFFICIENT_DECREASE = 1e-4
 _MOST_BACKTRACKS = 25
 STEPS_BETWEEN_REFRESHES = 5
@@ -53,13 +52,14 @@ class QuasiNewton:
 
     point: Point
     # The curvature changes fastest at the start, so there every step measures it.
-    _early_steps = 5
+    _early_steps: float = 5
+    _memory = 6
 
     def __init__(
         self, problem: Problem, start: Array, refit: Callable[[Point], Point] | None = None
     ) -> None:
         self._problem, self._refit = problem, refit
-        self._pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
+        self._pairs: deque[tuple[Array, Array, float]] = deque(maxlen=self._memory)
         self._n_steps = 0
         self._stationary = False
         symmetry = problem.best_symmetry(start)

@@ -18,7 +18,8 @@ GLM = {
     "binomial": sm.families.Binomial(),
     "negative_binomial": sm.families.NegativeBinomial(alpha=1 / 3),
     "gamma": sm.families.Gamma(sm.families.links.Log()),
-    "OwnProbit": sm.families.Binomial(sm.families.links.OwnProbit()),
+    "probit": sm.families.Binomial(sm.families.links.Probit()),
+    "OwnProbit": sm.families.Binomial(sm.families.links.Probit()),
 }
 
 
@@ -77,7 +78,7 @@ def test_each_column_is_a_glm_on_the_scores_and_pca_is_not(family):
 
 
 def test_mixed_columns_are_glms_too():
-    link, kinds = planted_link((200, 63), 1, 0.4), FAMILIES * 9
+    link, kinds = planted_link((200, 64), 1, 0.4), FAMILIES * 8
     X = np.column_stack([draw(family, link[:, j], seed=j) for j, family in enumerate(kinds)])
     model, scores = fitted(X, 1, family=dict(enumerate(kinds)), alpha=0)
     for j, family in enumerate(FAMILIES):

@@ -14,6 +14,8 @@ from anypca._solvers.penalised.model import Curvature, Model
 from anypca._solvers.quasi_newton import STEPS_BETWEEN_REFRESHES, Point, QuasiNewton
 from anypca._types import Array
 
+_SMALL_TABLE = 5000
+
 
 @dataclass(frozen=True, kw_only=True)
 class PenalisedPoint(Point):
@@ -80,6 +82,9 @@ class OrthantNewton(QuasiNewton):
 
     def __init__(self, problem: Penalised, start: Array) -> None:
         self._penalised, self._model = problem, problem.model
+        if math.prod(problem.model.factors.table.shape) <= _SMALL_TABLE:
+            # Both cost little here, and a few huge counts need them.
+            self._early_steps, self._memory = math.inf, 30
         super().__init__(problem, start)
 
     def step(self) -> float:
