@@ -252,7 +252,8 @@ def test_new_words_are_ignored_and_counted(make):
     texts = ["apple pear plum apple", "hammer nail saw saw", "pear pear plum nail"] * 10
     if hasattr(make(), "partial_fit"):
         pytest.skip("hashes words, so none is new")
-    model = make().fit(texts)
+    model = make()
+    model.fit_transform([*texts, "apple unicorn"])  # a word too rare to keep gets no notice
     with pytest.warns(UserWarning, match="2 new word"):
         scores = model.transform(["apple zebra the quagga zebra saw"])
     assert_allclose(scores, model.transform(["Apple, saw!"]))

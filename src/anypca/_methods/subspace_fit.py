@@ -42,6 +42,7 @@ class SubspaceFit(Subspace):
     _accepts = "numbers without gaps, dense or sparse"
     # The fitted attributes that are saved, besides those that all have.
     _saved: ClassVar[tuple[str, ...]] = ()
+    _takes_weights: ClassVar[bool] = True
 
     n_components: Any
     explained_variance_ratio_: Array
@@ -52,7 +53,17 @@ class SubspaceFit(Subspace):
 
     def fit(self, X: Data, y: Any = None, *, sample_weight: Any = None, **unsupported: Any) -> Self:
         """Fit the components. A weight of 2 is the same as having the row twice."""
-        self._refuse(unsupported)
+        self._fit(X, y, sample_weight, **unsupported)
+        return self
+
+    def fit_transform(self, X: Data, y: Any = None, **arguments: Any) -> Array:
+        """`fit`, then `transform`. Text is counted only once."""
+        return self._scores(self._fit(X, y, **arguments))
+
+    def _fit(self, X: Data, y: Any, sample_weight: Any = None, **unsupported: Any) -> Source:
+        self._refuse(
+            unsupported if self._takes_weights else {"sample_weight": sample_weight, **unsupported}
+        )
         parameters = self.get_params(deep=False)
         check_parameters(parameters, self._own_rules)
         run = _INNER_LIMITS | parameters
@@ -77,7 +88,7 @@ class SubspaceFit(Subspace):
             else:
                 self._record(trace)
                 self._warn_of_shortfalls(trace)
-        return self
+        return source
 
     def _check_size(self, shape: tuple[int, int]) -> None:
         """Refuse what is beyond the method's limit, before any work."""

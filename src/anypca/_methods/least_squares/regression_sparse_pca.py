@@ -60,6 +60,7 @@ class RegressionSparsePCA(SubspaceFit):
     """
 
     _purpose = "Finds the few columns that matter among very many"
+    _takes_weights = False
 
     def __init__(
         self,
@@ -76,8 +77,7 @@ class RegressionSparsePCA(SubspaceFit):
 
     def fit(self, X: Data, y: Any = None, **unsupported: Any) -> Self:
         """Fit the components. ``y`` is ignored."""
-        self._refuse(unsupported)
-        return super().fit(X)
+        return super().fit(X, **unsupported)
 
     def _solve(self, task: Task) -> None:
         check_shared(self, "n_nonzero", "sparsity")

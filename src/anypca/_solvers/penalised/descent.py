@@ -78,7 +78,7 @@ class OrthantNewton(QuasiNewton):
 
     point: PenalisedPoint
     curvature: Curvature
-    _early_steps = 2  # its starts are fits already
+    _early_steps: float = 2  # its starts are fits already
 
     def __init__(self, problem: Penalised, start: Array) -> None:
         self._penalised, self._model = problem, problem.model
