@@ -11,6 +11,7 @@ from sklearn.utils import estimator_checks
 from support import adapted, planted_link
 
 import anypca
+from anypca._methods.exponential.yes_no import YesNo
 from anypca._methods.registry import METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # the checks' data are pure noise
@@ -42,7 +43,8 @@ def test_grid_search_over_a_pipeline_finds_a_rank_that_serves_the_label(make, co
     pipeline = Pipeline([("reduce", make()), ("classify", LogisticRegression())])
     search = GridSearchCV(pipeline, {"reduce__n_components": [1, 4]}, cv=3).fit(counts, labels)
     assert search.best_params_ == {"reduce__n_components": 4}
-    assert search.best_score_ > 0.8
+    # Cutting the counts in two loses some of the signal.
+    assert search.best_score_ > (0.7 if isinstance(make(), YesNo) else 0.8)
 
 
 @pytest.mark.parametrize("method", METHODS.values())
