@@ -14,6 +14,7 @@ from anypca._data.centred import Centred
 from anypca._data.source import Source, check_weights
 from anypca._methods.parameters import check_parameters, check_rank, tolerance
 from anypca._methods.subspace import Subspace
+from anypca._notice import notify
 from anypca._solvers.loop import Limits, Trace
 from anypca._solvers.principal_axes import leading_signs
 from anypca._solvers.scatter.eigen import adjusted_variances, unit_columns
@@ -43,6 +44,7 @@ class SubspaceFit(Subspace):
     # The fitted attributes that are saved, besides those that all have.
     _saved: ClassVar[tuple[str, ...]] = ()
     _takes_weights: ClassVar[bool] = True
+    _counts_rows: ClassVar[bool] = False  # whether the number of rows shapes the fit
 
     n_components: Any
     explained_variance_ratio_: Array
@@ -76,6 +78,8 @@ class SubspaceFit(Subspace):
                 check_weights(sample_weight, matrix.shape[0]),
                 self._target(y, matrix.shape[0]),
             )
+            if weights.sum() < 2 and self._counts_rows:
+                notify("Weights count as rows, and these sum to under 2. Rescale them to mean 1.")
             if not weights.all():
                 used = np.flatnonzero(weights)
                 matrix, weights, y = matrix[used], weights[used], None if y is None else y[used]

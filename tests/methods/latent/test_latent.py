@@ -218,3 +218,8 @@ def test_a_weak_direction_is_kept_for_its_label_and_unlabelled_rows_count(kind):
     else:
         assert np.corrcoef(model.predict(rows[400:]), y[400:])[0, 1] > 0.9
         assert not hasattr(model, "predict_proba")
+
+
+def test_a_generous_bound_on_a_wide_table_still_finds_the_rank():
+    rows = planted_link((30, 200), 3, 1.5) + np.random.default_rng(9).normal(size=(30, 200))
+    assert BayesianPCA(29).fit(rows).n_components_ == 3

@@ -202,3 +202,9 @@ def test_regression_finds_the_rows_that_pca_drowns(storage):
 def test_a_table_beyond_the_limit_is_refused_with_an_alternative(method, shape):
     with pytest.raises(ValueError, match=r"limit of .* \w+PCA.* scales further"):
         method().fit(sparse.eye_array(*shape))
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_duplicate_columns_cost_the_elastic_net_no_component(count):
+    model = anypca.ElasticNetPCA(2, n_nonzero=count).fit(np.hstack([X, X]))
+    assert_array_equal(np.count_nonzero(model.components_, axis=1), count)

@@ -113,3 +113,10 @@ def test_the_sparse_forms_find_the_support_under_heavy_tails(method, asked):
     if method is anypca.EllipticalPCA and "sparsity" in asked:
         asked = {"sparsity": 0.03}  # its matrix has trace 1
     assert np.flatnonzero(method(1, **asked).fit(heavy).components_).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("method", [*RANK_BASED, anypca.EllipticalPCA])
+def test_a_second_sparse_component_finds_a_second_factor(method):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(500, 2)).repeat([12, 6], axis=1) + random.normal(0, 0.3, (500, 18))
+    assert np.linalg.norm(method(2, n_nonzero=4).fit(X).components_[1, 12:]) > 0.95

@@ -23,8 +23,8 @@ class BayesianPCA(Latent):
     Parameters
     ----------
     n_components : int, optional
-        An upper bound. By default it is one less than the columns, at most half the rows, and at
-        most 30.
+        An upper bound, itself capped at half the distinct rows. By default it is one less than the
+        columns, and at most 30.
     max_iter : int
     tol : float or "auto"
     max_time : float, optional
@@ -61,6 +61,7 @@ class BayesianPCA(Latent):
     1
     """
 
+    _counts_rows = True
     _purpose = "Measurements with gaps; finds the number of components by itself"
     _own_rules = OPTIONAL_RANK
 
@@ -90,11 +91,9 @@ class BayesianPCA(Latent):
 
     def _solve(self, task: Task) -> Trace:
         view = View.of(task.matrix, task.weights)
-        rank = task.rank
-        if self.n_components is None:
-            # With as many components as distinct rows, the noise would vanish.
-            marks = view.data.rows.times(np.cos(np.arange(view.data.shape[1]))[:, None])
-            rank = max(1, min(rank, len(np.unique(marks.astype(np.float32))) // 2))
+        # With nearly as many components as distinct rows, the noise would vanish.
+        marks = view.data.rows.times(np.cos(np.arange(view.data.shape[1]))[:, None])
+        rank = min(task.rank, max(2, len(np.unique(marks.astype(np.float32))) // 2))
         block, trace = fits.bayesian(view, fits.closed_form(view, rank, task.random), task.limits)
         loadings = block.loadings @ principal_turn(block.loadings)
         self._keep_block(view, block, loadings if loadings.size else np.zeros((len(loadings), 1)))

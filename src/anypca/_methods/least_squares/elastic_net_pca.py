@@ -38,7 +38,8 @@ class ElasticNetPCA(OfCovariance):
         methods do. It is off by default, so that the results are the published ones. If the
         supports have not settled in 200 iterations, it is done anyway.
     alpha : float
-        The ridge on B. Without L1 any value gives PCA. Raise it when columns outnumber rows.
+        The ridge on B, in the covariance's units. Without L1 any value gives PCA. Raise it when
+        columns outnumber rows.
     precomputed : bool
         Whether X is a covariance or correlation matrix, and not rows. The intercepts are then 0.
     max_iter : int

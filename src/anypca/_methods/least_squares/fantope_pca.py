@@ -28,8 +28,8 @@ class FantopePCA(OfCovariance):
         Exactly this many features, the same for all components. The relaxation picks them, and PCA
         is then redone on them.
     sparsity : float
-        The L1 weight, in place of ``n_nonzero``. With neither, it is the median size of a
-        covariance.
+        The L1 weight, in place of ``n_nonzero``. With neither, it is mild, and may remove no
+        feature: the median size of a covariance.
     precomputed : bool
         Whether X is a covariance or correlation matrix, and not rows. The intercepts are then 0.
     max_iter : int

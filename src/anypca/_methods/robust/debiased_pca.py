@@ -13,9 +13,11 @@ from anypca._methods.registry import register
 from anypca._methods.robust.of_scatter import OfScatter
 from anypca._methods.sparsity import asked_sparsity, is_uniform
 from anypca._methods.subspace_fit import Task
+from anypca._notice import notify
 from anypca._solvers import debiasing
 from anypca._solvers.scatter.eigen import unit_columns
 from anypca._types import Array, Data
+from anypca.families import Family
 
 
 @register
@@ -68,6 +70,7 @@ class DebiasedPCA(OfScatter):
     [4, 5, 6]
     """
 
+    _counts_rows = True
     _purpose = "Counts, nearly as fast as PCA, with their noise taken out"
     _accepts = "counts and yes/no answers without gaps, dense or sparse; text"
     _saved = ("family_", "explained_variance_", "_noise_variances")
@@ -97,6 +100,12 @@ class DebiasedPCA(OfScatter):
             raise ValueError(
                 "DebiasedPCA cannot tell a dispersion from the signal. Give it, as in "
                 "NegativeBinomial(5), or use family='poisson' or ExponentialPCA."
+            )
+        guessed = not isinstance(self.family, Family)
+        if guessed and any(np.ndim(getattr(one, "variance", 1)) for one, _ in columns.groups):
+            notify(
+                "The noise of the gaussian columns is taken as their whole variance, which hides "
+                "components. Give it, as in Gaussian(0.5), or use ProbabilisticPCA."
             )
         table = columns.table(task.source, notice_fractions=True)
         self.family_ = columns.reported(self.family, self._names())

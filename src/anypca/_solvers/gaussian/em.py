@@ -179,6 +179,11 @@ class Em:
         else:
             n_priced = 0 if self._prior is None else len(blocks[0].shift)
             turn = np.diag(np.sqrt(np.diag(moments) / (total + n_priced)))
+        if self._prior is not None:
+            # Orthogonal loadings have the same likelihood and the least cost (Hadamard).
+            scaled = updated[0].loadings @ turn
+            rotation = np.linalg.eigh(scaled.T @ scaled)[1][:, ::-1]
+            turn = turn @ (rotation * np.where(np.diag(rotation) < 0, -1, 1))
         return [
             replace(one, loadings=one.loadings @ turn, shift=one.shift + one.loadings @ centre)
             for one in updated

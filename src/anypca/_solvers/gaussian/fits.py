@@ -22,7 +22,7 @@ _MOST_EXCHANGES = 6
 
 
 def noise_floor(view: View, share: float = _LEAST_NOISE) -> float:
-    return share * (float(view.data.variances.mean()) or 1.0)
+    return share * (float((view.data.variances * view.data.varying).mean()) or 1.0)
 
 
 def closed_form(view: View, rank: int, random: np.random.RandomState) -> Block:

@@ -50,7 +50,9 @@ def relax(scatter: Array, rank: int, weight: float, limits: Limits) -> Relaxed:
     """Maximise tr(SH) - weight |H|_1. The trace is that of the best H so far, negated."""
     # A column that is tied to no other by more than the weight can only enter alone.
     ties = np.abs(scatter - np.diag(np.diag(scatter))).max(axis=0) > weight
-    ties[np.argsort(-np.diag(scatter), kind="stable")[:rank]] = True
+    # Among equal variances, as in standardised data, rounding must not be what chooses.
+    variances = (np.diag(scatter) / (np.diag(scatter).max() or 1)).round(10)
+    ties[np.lexsort([-np.abs(scatter).sum(axis=0), -variances])[:rank]] = True
     own, whole = scatter[np.ix_(ties, ties)], np.zeros(scatter.shape)
     # The projection deals with the strong components exactly, so the weakest sets the scale.
     leading = top_eigen(own, rank)[0]
@@ -93,5 +95,7 @@ def choose_columns(
         if n_left == count:
             break
     best = relax(scatter, rank, low, limits)
-    order = np.lexsort([-np.diag(scatter), -np.abs(best.sparse).sum(axis=0), -np.diag(best.sparse)])
+    # Places that the relaxation leaves open go to the columns most tied to its own.
+    shares = np.diag(best.sparse)
+    order = np.lexsort([-np.abs(scatter) @ np.abs(shares), -shares.round(6)])
     return np.sort(order[:count]), low, best

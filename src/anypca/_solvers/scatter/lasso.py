@@ -76,6 +76,8 @@ def _by_path(gram: Array, pull: Array, least: float, count: int | None) -> Lasso
     signs, weight = np.sign(pull[active]), float(np.abs(pull).max())
     for _ in range(10 * len(pull)):
         segment = _Segment(gram, pull, active, signs)
+        if len(active) == count:  # a twin of an active column must not end the path at once
+            segment.entries[segment.entries >= (1 - 1e-6) * weight] = 0
         entering = int(segment.entries.argmax())
         entry = min(float(segment.entries[entering]), weight)
         shrinking = segment.rate * signs < 0

@@ -15,8 +15,9 @@ _AXIS_STARTS = 20
 
 
 def sparse_directions(times: Product, diagonal: Array, guesses: Array, counts: Array) -> Array:
-    """One after another, with each projected out of the positive semidefinite matrix.
+    """One after another, each in what the earlier scores leave of the semidefinite matrix.
 
+    Projecting them out would leave the variance of their correlated neighbours, to be found again.
     The method is local, so it starts from every guess and from the axes of most variance.
     """
     found = np.zeros((len(diagonal), 0))
@@ -26,13 +27,10 @@ def sparse_directions(times: Product, diagonal: Array, guesses: Array, counts: A
     ]
     starts = np.hstack([guesses, _axes(len(diagonal), axes)])
 
+    explained = np.zeros(found.shape)  # the matrix less explained @ explained.T is what is left
+
     def deflated(thin: Array) -> Array:
-        for direction in found.T[::-1]:
-            thin = thin - np.outer(direction, direction @ thin)
-        thin = times(thin)
-        for direction in found.T:
-            thin = thin - np.outer(direction, direction @ thin)
-        return thin
+        return times(thin) - explained @ (explained.T @ thin)
 
     for count in counts:
         support, steady = _largest(deflated(starts), usable, count), 0
@@ -49,6 +47,8 @@ def sparse_directions(times: Product, diagonal: Array, guesses: Array, counts: A
         direction = np.zeros(len(diagonal))
         direction[held] = vector[:, 0] * (value[0] > 1e-13 * diagonal.sum())
         found = np.column_stack([found, direction])
+        if direction.any():
+            explained = np.hstack([explained, deflated(direction[:, None]) / np.sqrt(value[0])])
     return found
 
 
