@@ -119,4 +119,6 @@ def test_the_sparse_forms_find_the_support_under_heavy_tails(method, asked):
 def test_a_second_sparse_component_finds_a_second_factor(method):
     random = np.random.default_rng(0)
     X = random.normal(size=(500, 2)).repeat([12, 6], axis=1) + random.normal(0, 0.3, (500, 18))
-    assert np.linalg.norm(method(2, n_nonzero=4).fit(X).components_[1, 12:]) > 0.95
+    # Four features of either factor are equally strong, so either may come first.
+    in_second = np.count_nonzero(method(2, n_nonzero=4).fit(X).components_[:, 12:], axis=1)
+    assert sorted(in_second) == [0, 4]
