@@ -33,6 +33,11 @@ class Table:
         """Whether a sweep takes long enough for short cuts to pay."""
         return self.shape[0] * self.shape[1] >= 1e6
 
+    @property
+    def is_quadratic(self) -> bool:
+        """Whether Newton steps are exact in every column."""
+        return all(block.family._quadratic for block in self.blocks)
+
     def take_rows(self, rows: Array | slice) -> "Table":
         blocks = [replace(block, cells=block.cells.take_rows(rows)) for block in self.blocks]
         return Table(blocks, None if self.cell_offset is None else self.cell_offset[rows])

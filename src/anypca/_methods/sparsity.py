@@ -25,11 +25,6 @@ def asked_sparsity(model: Any, rank: int, usable: Array) -> tuple[Array | None, 
     return counts, None if weights is None else weights.astype(float)
 
 
-def is_uniform(*asked: Array | None) -> bool:
-    """Otherwise the components must keep the order in which they were asked for."""
-    return all(values is None or len(set(values)) == 1 for values in asked)
-
-
 def check_shared(model: Any, *names: str) -> None:
     for name in names:
         if np.ndim(getattr(model, name)):

@@ -20,11 +20,9 @@ def noise_variances(family: Family, means: Array) -> Array:
     """From the loss's derivatives, as its slope is (mean - x) x (the mean's slope) / variance."""
     with np.errstate(all="ignore"):
         link = family.link(means)
-        per_unit = (
-            family.derivatives(0 * means, link)[0] - family.derivatives(0 * means + 1, link)[0]
-        )
-        curvature = family.derivatives(0 * means, link)[1]
-        curvature = curvature + means * (family.derivatives(0 * means + 1, link)[1] - curvature)
+        at_zero, at_one = (family.derivatives(0 * means + x, link) for x in (0, 1))
+        per_unit = at_zero[0] - at_one[0]
+        curvature = at_zero[1] + means * (at_one[1] - at_zero[1])
         return np.where(np.isfinite(link), np.nan_to_num(curvature / per_unit**2), 0)
 
 

@@ -27,6 +27,11 @@ def principal_axes(
     return np.pad(scores * signs, padding), np.pad(loadings * signs, padding)
 
 
+def is_uniform(*asked: Array | None) -> bool:
+    """Whether all components were asked for alike. Otherwise they must keep their order."""
+    return all(values is None or len(set(values)) == 1 for values in asked)
+
+
 def leading_signs(loadings: Array) -> Array:
     """The signs that make each component's largest loading positive."""
     # The tolerance lets the first column win a tie, whatever the rounding.

@@ -134,7 +134,7 @@ class RidgeFactors:
         return precondition
 
     def limit_step(self, parameters: Array, step: Array) -> Array:
-        if all(block.family._quadratic for block in self.table.blocks):
+        if self.table.is_quadratic:
             return step
         for now, change in zip(self.split(parameters), self.split(step), strict=True):
             factors = now[:, : self.rank]

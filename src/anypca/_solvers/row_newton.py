@@ -112,7 +112,7 @@ def _solve_batch(problems: _RowProblems, parameters: Array) -> Array:
         raise FloatingPointError(
             "A row's likelihood overflows: its values or offset are too large."
         )
-    quadratic = all(block.family._quadratic for block in problems.table.blocks)
+    quadratic = problems.table.is_quadratic
     last_step = _LAST_STEP_OF_LARGE_MODELS if problems.is_large(size) else _LAST_STEP
     radii = np.full(n_rows, np.inf if quadratic else _FIRST_RADIUS)
     hessians, ages = np.empty((n_rows, size, size)), np.full(n_rows, _MOST_UPDATES)

@@ -44,7 +44,7 @@ def spectral_start(
         column_scale * loadings * root,
     ]
     factors = [np.pad(part[:, :rank], ((0, 0), (0, max(0, rank - len(root))))) for part in factors]
-    if not all(block.family._quadratic for block in table.blocks):
+    if not table.is_quadratic:
         # The quadratic model holds only for small links.
         balance = (
             np.sqrt(

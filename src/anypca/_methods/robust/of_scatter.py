@@ -6,9 +6,10 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from anypca._data.numbers import refuse_beyond
-from anypca._methods.sparsity import asked_sparsity, check_shared, is_uniform
+from anypca._methods.sparsity import asked_sparsity, check_shared
 from anypca._methods.subspace_fit import SubspaceFit, Task
 from anypca._notice import notify
+from anypca._solvers.principal_axes import is_uniform
 from anypca._solvers.scatter import fantope
 from anypca._solvers.scatter.eigen import MOST_COLUMNS, principal_directions
 from anypca._solvers.scatter.leading import of_given_sizes

@@ -26,11 +26,6 @@ class Sparsity:
     def is_dense(self) -> bool:
         return self.weights is not None and not self.weights.any()
 
-    @property
-    def is_uniform(self) -> bool:
-        """Otherwise the components must keep their order."""
-        return all(x is None or len(set(x)) == 1 for x in (self.weights, self.counts))
-
 
 def fit_sparse(
     job: Job, model: Model, parameters: Array, sparsity: Sparsity

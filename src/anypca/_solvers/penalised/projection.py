@@ -211,7 +211,7 @@ class Projection(Model):
         intercepts, columns = self.split(step)
         turns, shifts = np.hsplit(columns, [self.factors.rank])
         excess = np.linalg.norm(turns, axis=0).max() / _LONGEST_TURN
-        if not all(block.family._quadratic for block in self.factors.table.blocks):
+        if not self.factors.table.is_quadratic:
             longest = max(np.abs(part).max(initial=0) for part in (intercepts, shifts))
             excess = max(excess, longest / _LONGEST_SHIFT)
         return step / max(1, excess)

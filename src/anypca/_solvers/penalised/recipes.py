@@ -14,7 +14,7 @@ from anypca._solvers.penalised.projection import Projection
 from anypca._solvers.penalised.relevance import Relevance
 from anypca._solvers.penalised.sparse_projection import SparseProjection
 from anypca._solvers.penalised.standardised import Standardised
-from anypca._solvers.principal_axes import leading_signs, varimax
+from anypca._solvers.principal_axes import is_uniform, leading_signs, varimax
 from anypca._solvers.ridge_factors import RidgeFactors
 from anypca._solvers.row_newton import RowPrior
 from anypca._types import Array
@@ -167,7 +167,7 @@ def _result(
     )
     empty = ~columns[:, :width].any(axis=0)
     rows[:, :width][:, empty] = 0
-    sort = sparsity is None or sparsity.is_uniform
+    sort = sparsity is None or is_uniform(sparsity.weights, sparsity.counts)
     solution = job.baseline.solution(replace(factors, rank=width), rows, columns, trace, sort)
     order = solution.order
     precision = np.pad(prior.precision, (0, added)) * np.outer(~empty, ~empty) + np.diag(empty)

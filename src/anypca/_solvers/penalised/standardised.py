@@ -101,7 +101,7 @@ class Standardised(Model):
         cross = 2 * self._link_ridge * columns.T @ columns[:, :rank]
         values, vectors = np.linalg.eigh(self._measure(parameters, False)[1] + cross[:rank])
         # Unless the loss is quadratic, a row of zeros has no minimum without some ridge.
-        quadratic = all(block.family._quadratic for block in self.factors.table.blocks)
+        quadratic = self.factors.table.is_quadratic
         least = 0 if quadratic or not self._alpha else _LEAST_PRECISION
         precision = vectors * np.maximum(values, least) @ vectors.T
         return RowPrior(precision, cross[rank:] if self._link_ridge else None)

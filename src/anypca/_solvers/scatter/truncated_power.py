@@ -1,13 +1,10 @@
 """Directions of most variance with a given number of loadings (Yuan and Zhang, 2013)."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from anypca._solvers.scatter.eigen import top_eigen, unit_columns
+from anypca._solvers.subspace import Product
 from anypca._types import Array
-
-Product = Callable[[Array], Array]
 
 _MOST_STEPS = 100
 _STEADY_STEPS = 5  # without a change of any support
@@ -33,8 +30,9 @@ def sparse_directions(times: Product, diagonal: Array, guesses: Array, counts: A
         return times(thin) - explained @ (explained.T @ thin)
 
     for count in counts:
-        support, steady = _largest(deflated(starts), usable, count), 0
-        vectors = unit_columns(deflated(starts) * support)
+        product = deflated(starts)
+        support, steady = _largest(product, usable, count), 0
+        vectors = unit_columns(product * support)
         for _ in range(_MOST_STEPS):
             product, before = deflated(vectors), support
             support = _largest(product, usable, count)
