@@ -21,6 +21,9 @@ from anypca._methods.online.leaders import FollowTheLeader, FollowThePerturbedLe
 from anypca._methods.online.loss_meg import LossMEG
 from anypca._methods.online.online_gd import OnlineGD
 from anypca._methods.online.online_pca import OnlinePCA
+from anypca._methods.open_problems.exponential_cca import ExponentialCCA
+from anypca._methods.open_problems.exponential_ica import ExponentialICA
+from anypca._methods.posterior.poisson_lognormal_pca import PoissonLognormalPCA
 from anypca._methods.registry import load
 from anypca._methods.robust.copula_pca import CopulaPCA
 from anypca._methods.robust.debiased_pca import DebiasedPCA
@@ -40,6 +43,8 @@ __all__ = [
     "DebiasedPCA",
     "ElasticNetPCA",
     "EllipticalPCA",
+    "ExponentialCCA",
+    "ExponentialICA",
     "ExponentialPCA",
     "FantopePCA",
     "FollowTheLeader",
@@ -51,6 +56,7 @@ __all__ = [
     "NonnegativeSparsePCA",
     "OnlineGD",
     "OnlinePCA",
+    "PoissonLognormalPCA",
     "ProbabilisticPCA",
     "RegressionSparsePCA",
     "SimpleExponentialPCA",

@@ -56,10 +56,11 @@ class Columns:
             groups.append((family, places))
         return cls(groups, levels), estimated
 
-    def with_families(self, families: list[Family], changed: list[int]) -> "Columns":
+    def with_families(self, families: list[Family]) -> "Columns":
+        """With the fitted parameters of the families that have any."""
         groups = [
-            (families[index] if index in changed else family, places)
-            for index, (family, places) in enumerate(self.groups)
+            (fitted if family._parameters() else family, places)
+            for fitted, (family, places) in zip(families, self.groups, strict=True)
         ]
         return Columns(groups, self.levels)
 

@@ -59,6 +59,12 @@ class Table:
                 blocks.append(Block(block.family._take(own), cells, places[block.columns[own]]))
         return Table(blocks, None if self.cell_offset is None else self.cell_offset[:, chosen])
 
+    def beside(self, other: "Table") -> "Table":
+        """With more columns, which have no offset per cell."""
+        added = [replace(block, columns=block.columns + self.shape[1]) for block in other.blocks]
+        offset, padding = self.cell_offset, ((0, 0), (0, other.shape[1]))
+        return Table(self.blocks + added, None if offset is None else np.pad(offset, padding))
+
     def with_families(self, families: list[Family]) -> "Table":
         pairs = zip(self.blocks, families, strict=True)
         return replace(self, blocks=[replace(block, family=family) for block, family in pairs])

@@ -35,6 +35,8 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     _purpose: ClassVar[str]
     _accepts: ClassVar[str]
     _own_rules: ClassVar[dict[str, Rule]] = {}
+    # For objectives with nearly flat directions, whose last digits are not worth their time.
+    _least_auto_tol: ClassVar[float] = 0.0
 
     components_: Array
     _vocabulary: Vocabulary | Hashing | None
@@ -101,6 +103,10 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
                 f"Z has {scores.shape[1]} columns, for {len(self.components_)} components."
             )
         return scores
+
+    def _target(self, y: Any, n_rows: int) -> Array | None:
+        """The labels as columns of numbers, if the method is supervised."""
+        return None
 
     def _names(self) -> list[Any]:
         """The input columns' names, or their positions."""
@@ -184,17 +190,19 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, for `anypca.load`. The file holds no pickle."""
         check_is_fitted(self)
+        write_model(path, command_name(type(self)), self._state())
+
+    def _state(self) -> dict[str, Any]:
         parameters = self.get_params(deep=False)
         if not isinstance(parameters.get("random_state"), Integral | None):
             parameters["random_state"] = None  # a generator's state is not part of the model
-        state = {
+        return {
             "parameters": parameters,
             "n_features_in": self.n_features_in_,
             "input_names": self._input_names,
             "vocabulary": self._vocabulary and vars(self._vocabulary),
             "fitted": self._fitted_state(),
         }
-        write_model(path, command_name(type(self)), state)
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:

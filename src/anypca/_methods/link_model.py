@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,16 @@ from anypca.families import Multinomial
 
 class LinkModel(Method):
     """link = offset + size factor + intercept + covariates' effect + scores @ components."""
+
+    _saved: ClassVar[tuple[str, ...]] = (
+        "components_",
+        "intercept_",
+        "covariate_coefficients_",
+        "explained_deviance_ratio_",
+        "objective_history_",
+        "n_iter_",
+        "converged_",
+    )
 
     n_jobs: int | None
     intercept_: Array
@@ -63,6 +73,10 @@ class LinkModel(Method):
         fitted = np.column_stack([self.intercept_, self.covariate_coefficients_.T])
         return self._design.covariates.with_new_levels(fitted)
 
+    def _rows(self, X: Data, offset: Any, covariates: Any) -> Rows:
+        source = self._read_input(X)
+        return self._design.prepare(source, offset, covariates)
+
     def transform(self, X: Data, *, offset: Any = None, covariates: Any = None) -> Array:
         """Score rows on the fitted components.
 
@@ -72,11 +86,9 @@ class LinkModel(Method):
         -------
         ndarray of shape (rows, components)
         """
-        source = self._read_input(X)
+        rows = self._rows(X, offset, covariates)
         with open_sweep(self.n_jobs) as sweep:
-            parameters = self._row_parameters(
-                sweep, self._design.prepare(source, offset, covariates)
-            )
+            parameters = self._row_parameters(sweep, rows)
         return np.ascontiguousarray(parameters[:, : len(self.components_)])
 
     def reconstruct(
@@ -90,13 +102,15 @@ class LinkModel(Method):
             With categorical columns, a DataFrame in which they hold their likeliest level. With
             ``probabilities=True`` they are replaced by one column of probabilities per level.
         """
-        source = self._read_input(X)
-        rows = self._design.prepare(source, offset, covariates)
+        rows = self._rows(X, offset, covariates)
         with open_sweep(self.n_jobs) as sweep:
-            parameters = self._row_parameters(sweep, rows)
-        links = self._links(rows.link, parameters, rows.table.cell_offset)
+            means = self._fitted_means(sweep, rows)
+        return self._presented(means, probabilities, X)
+
+    def _fitted_means(self, sweep: Sweep, rows: Rows) -> Array:
+        links = self._links(rows.link, self._row_parameters(sweep, rows), rows.table.cell_offset)
         self._warn_of_wild_means(links, rows.table)
-        return self._means(links, probabilities, X)
+        return self._design.columns.means(links)
 
     def _warn_of_wild_means(self, links: Array, table: Table) -> None:
         """An exponential magnifies the error in a score that the observed cells barely fix."""
@@ -133,15 +147,18 @@ class LinkModel(Method):
                 if cell_offset is not None:
                     log_total += cell_offset[:, columns].mean(axis=1)
                 links[:, columns] += (log_total - logsumexp(links[:, columns], axis=1))[:, None]
-        return self._means(links, probabilities, Z)
+        return self._presented(self._design.columns.means(links), probabilities, Z)
+
+    def _factors(self, link: Link, row_parameters: Array) -> tuple[Array, Array]:
+        return link.left(row_parameters), link.right(self._column_parameters())
 
     def _links(self, link: Link, row_parameters: Array, cell_offset: Array | None) -> Array:
-        links = link.left(row_parameters) @ link.right(self._column_parameters()).T
+        left, right = self._factors(link, row_parameters)
+        links = left @ right.T
         return links if cell_offset is None else np.add(links, cell_offset, out=links)
 
-    def _means(self, links: Array, probabilities: bool, given: Data) -> Array | pd.DataFrame:
+    def _presented(self, means: Array, probabilities: bool, given: Data) -> Array | pd.DataFrame:
         columns = self._design.columns
-        means = columns.means(links)
         if not columns.levels:
             return means
         names = self._names()
@@ -165,15 +182,20 @@ class LinkModel(Method):
 
         The scores are fitted to the very cells that are then judged, so the result rises with
         the rank even on new rows: it **cannot choose a rank**. To choose one, set some cells to
-        NaN and compare `reconstruct` with them.
+        NaN and compare `reconstruct` with them. A method that integrates the scores out says so
+        in its own description, and there it can.
         """
-        source = self._read_input(X)
-        weights = check_weights(sample_weight, source.cells.shape[0])
-        rows = self._design.prepare(source, offset, covariates)
+        rows = self._rows(X, offset, covariates)
+        weights = check_weights(sample_weight, rows.table.shape[0])
+        return float(np.average(self._log_likelihoods(rows), weights=weights))
+
+    def _log_likelihoods(self, rows: Rows) -> Array:
         with open_sweep(self.n_jobs) as sweep:
-            left = rows.link.left(self._row_parameters(sweep, rows))
-            losses = sweep(rows.table, left, rows.link.right(self._column_parameters())).row_loss
-        return -float(np.average(losses + row_constants(rows.table), weights=weights))
+            return -self._row_losses(sweep, rows) - row_constants(rows.table)
+
+    def _row_losses(self, sweep: Sweep, rows: Rows) -> Array:
+        factors = self._factors(rows.link, self._row_parameters(sweep, rows))
+        return sweep(rows.table, *factors).row_loss
 
     def _loading_names(self, input_names: list[Any]) -> list[Any]:
         return self._design.columns.names(input_names)
@@ -196,12 +218,12 @@ class LinkModel(Method):
         return {
             "design": self._design.state(),
             "one_sided": self._one_sided,
-            **{name: getattr(self, f"{name}_") for name in _SAVED},
+            **{name.strip("_"): getattr(self, name) for name in self._saved},
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
-        for name in _SAVED:
-            setattr(self, f"{name}_", state[name])
+        for name in self._saved:
+            setattr(self, name, state[name.strip("_")])
         self._one_sided = state["one_sided"]
         self._set_design(Design.from_state(state["design"]))
         shape = self._design.covariates.n_fitted_terms - 1, len(self._design.columns.inputs)
@@ -210,14 +232,3 @@ class LinkModel(Method):
             or not np.isfinite(self._column_parameters()).all()
         ):
             raise ValueError("The components do not match the columns.")
-
-
-_SAVED = (
-    "components",
-    "intercept",
-    "covariate_coefficients",
-    "explained_deviance_ratio",
-    "objective_history",
-    "n_iter",
-    "converged",
-)

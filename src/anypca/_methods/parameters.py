@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from anypca._solvers.loop import Limits
+
 
 def is_count(value: Any) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 1
@@ -54,6 +56,7 @@ _AUTO_OR_COUNT: Rule = (
 )
 
 OPTIONAL_RANK = {"n_components": _OPTIONAL_COUNT}
+POSITIVE: Rule = "a number above 0", _is_positive
 
 _RULES: dict[str, Rule] = {
     "n_components": ("a whole number of 1 or more", is_count),
@@ -69,7 +72,7 @@ _RULES: dict[str, Rule] = {
         lambda x: x is None or _one_or_more(_is_amount)(x),
     ),
     "penalty": ("'l1', 'scad', 'l1+scad' or 'l0'", _is_among("l1", "scad", "l1+scad", "l0")),
-    **dict.fromkeys(("scad_knot", "orthogonality"), ("a number above 0", _is_positive)),
+    **dict.fromkeys(("scad_knot", "orthogonality"), POSITIVE),
     "l1_ratio": ("a number from 0 to 1", lambda x: _is_amount(x) and x <= 1),
     "saturation": (
         "a number above 0, a sequence of them or 'auto'",
@@ -80,7 +83,21 @@ _RULES: dict[str, Rule] = {
     "scatter": among("correlation", "covariance"),
     "inference": among("map", "variational"),
     "target": among("auto", "classes", "numbers"),
-    "degree": ("a whole number of 1 or more", is_count),
+    **dict.fromkeys(
+        ("degree", "n_clusters", "n_atoms", "atoms_per_class", "n_warmup"),
+        ("a whole number of 1 or more", is_count),
+    ),
+    "n_chains": ("a whole number of 2 or more", lambda x: is_count(x) and x >= 2),
+    "n_draws": ("a whole number of 4 or more", lambda x: is_count(x) and x >= 4),
+    "n_latent": (
+        "None, a whole number of 1 or more, or one for each view",
+        lambda x: x is None or (_one_or_more(is_count)(x) and np.size(x) <= 2),
+    ),
+    "label_weight": (
+        "'auto' or a number above 0",
+        lambda x: _is_among("auto")(x) or _is_positive(x),
+    ),
+    **dict.fromkeys(("score_prior", "component_prior"), _OPTIONAL_AMOUNT),
     "n_landmarks": (
         "'auto', None or a whole number of 1 or more",
         lambda x: _is_among("auto", None)(x) or is_count(x),
@@ -132,6 +149,16 @@ def tolerance(tol: float | str, shape: tuple[int, int]) -> float:
     work = longest * max(min(shape), 200 if longest >= 10_000 else 1)
     magnitude = math.floor(math.log10(work))
     return {4: 1e-9, 5: 1e-7, 6: 1e-6, 7: 3e-5}.get(magnitude, 1e-11 if magnitude < 4 else 2e-4)
+
+
+def run_limits(model: Any, shape: tuple[int, int], started: float, least_auto_tol: float) -> Limits:
+    """The defaults are for the methods whose iterations are no concern of the user's."""
+    tol, seconds = getattr(model, "tol", 1e-7), getattr(model, "max_time", None)
+    return Limits(
+        getattr(model, "max_iter", 5000),
+        max(tolerance(tol, shape), least_auto_tol * isinstance(tol, str)),
+        started + (math.inf if seconds is None else seconds),
+    )
 
 
 def start_count(n_init: int | str, shape: tuple[int, int]) -> int:

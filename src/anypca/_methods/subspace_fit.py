@@ -1,6 +1,5 @@
 """How the batch methods of plain numbers are fitted and saved: all but the solver."""
 
-import math
 import time
 from abc import abstractmethod
 from collections.abc import Callable
@@ -12,7 +11,7 @@ from sklearn.utils import check_random_state
 
 from anypca._data.centred import Centred
 from anypca._data.source import Source, check_weights
-from anypca._methods.parameters import check_parameters, check_rank, tolerance
+from anypca._methods.parameters import check_parameters, check_rank, run_limits
 from anypca._methods.subspace import Subspace
 from anypca._notice import notify
 from anypca._solvers.loop import Limits, Trace
@@ -21,8 +20,6 @@ from anypca._solvers.scatter.eigen import adjusted_variances, unit_columns
 from anypca._types import Array, Data
 
 _TRACE = ("objective_history_", "n_iter_", "converged_")
-# For the methods whose iterations are no concern of the user's.
-_INNER_LIMITS = {"max_iter": 5000, "tol": 1e-7, "max_time": None}
 
 
 @dataclass(frozen=True)
@@ -44,6 +41,7 @@ class SubspaceFit(Subspace):
     # The fitted attributes that are saved, besides those that all have.
     _saved: ClassVar[tuple[str, ...]] = ()
     _takes_weights: ClassVar[bool] = True
+    _ratios: ClassVar[str] = "explained_variance_ratio_"
     _counts_rows: ClassVar[bool] = False  # whether the number of rows shapes the fit
 
     n_components: Any
@@ -66,10 +64,8 @@ class SubspaceFit(Subspace):
         self._refuse(
             unsupported if self._takes_weights else {"sample_weight": sample_weight, **unsupported}
         )
-        parameters = self.get_params(deep=False)
-        check_parameters(parameters, self._own_rules)
-        run = _INNER_LIMITS | parameters
-        deadline = time.monotonic() + (math.inf if run["max_time"] is None else run["max_time"])
+        check_parameters(self.get_params(deep=False), self._own_rules)
+        started = time.monotonic()
         with self._unchanged_on_error():
             source = self._learn_input(X)
             self._check_size(source.cells.shape)
@@ -84,8 +80,8 @@ class SubspaceFit(Subspace):
                 used = np.flatnonzero(weights)
                 matrix, weights, y = matrix[used], weights[used], None if y is None else y[used]
             rank = self._rank(matrix.shape)
-            limits = Limits(run["max_iter"], tolerance(run["tol"], matrix.shape), deadline)
-            random = check_random_state(run.get("random_state", 0))
+            limits = run_limits(self, matrix.shape, started, self._least_auto_tol)
+            random = check_random_state(getattr(self, "random_state", 0))
             trace = self._solve(Task(source, matrix, weights, y, rank, limits, random))
             if trace is None:
                 self._warn_of_zero_components()
@@ -100,9 +96,6 @@ class SubspaceFit(Subspace):
     def _rank(self, shape: tuple[int, int]) -> int:
         check_rank(self.n_components, shape)
         return int(self.n_components)
-
-    def _target(self, y: Any, n_rows: int) -> Array | None:
-        return None
 
     def _keep(
         self,
@@ -133,16 +126,16 @@ class SubspaceFit(Subspace):
         return turn
 
     def _fitted_state(self) -> dict[str, Any]:
-        names = "components_", "intercept_", "explained_variance_ratio_", *_TRACE, *self._saved
+        names = "components_", "intercept_", self._ratios, *_TRACE, *self._saved
         return {name.strip("_"): getattr(self, name) for name in names if hasattr(self, name)}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        for name in ("components_", "intercept_", "explained_variance_ratio_", *self._saved):
+        for name in ("components_", "intercept_", self._ratios, *self._saved):
             setattr(self, name, state[name.strip("_")])
         for name in _TRACE:
             if name.strip("_") in state:
                 setattr(self, name, state[name.strip("_")])
-        shape = len(self.explained_variance_ratio_), self.n_features_in_
+        shape = len(getattr(self, self._ratios)), self.n_features_in_
         if (
             self.components_.shape != shape
             or not np.isfinite(self.components_ + self.intercept_).all()

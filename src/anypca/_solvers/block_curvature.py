@@ -1,7 +1,8 @@
 """Each row's, or each column's, own Hessian: sum over its cells of curvature x d d', plus a ridge.
 
 Here d is a row of the design, which holds what that side's parameters are multiplied by. A class
-offers the ``thin`` matrix for the sweep, and turns the sums that come back into a solver.
+offers the ``thin`` matrix for the sweep, and turns the sums that come back into a solver. The
+ridge has one value per component, for all or for each.
 """
 
 from collections.abc import Callable
@@ -26,8 +27,13 @@ def hessians_from_pairs(sums: Array, size: int, precision: Array) -> Array:
     # Rounding in the sums must not make the matrix indefinite.
     hessians[:, diagonal, diagonal] *= 1 + 100 * float(np.finfo(sums.dtype).eps)
     hessians[:, diagonal, diagonal] += DAMPING
-    hessians[:, : len(precision), : len(precision)] += precision
+    hessians[:, : precision.shape[-1], : precision.shape[-1]] += precision
     return hessians
+
+
+def inverse_of(hessians: Array) -> Solver:
+    inverses = np.linalg.inv(hessians)
+    return lambda vectors: np.einsum("nij,nj->ni", inverses, vectors)
 
 
 class ExactBlocks:
@@ -39,8 +45,8 @@ class ExactBlocks:
         self.thin = design[:, first] * design[:, second]
 
     def solver(self, sums: Array, ridge: Array, _weights: Array, _other_sums: Array) -> Solver:
-        inverses = np.linalg.inv(hessians_from_pairs(sums, self._size, np.diag(ridge)))
-        return lambda vectors: np.einsum("nij,nj->ni", inverses, vectors)
+        precision = ridge[..., None] * np.eye(ridge.shape[-1])
+        return inverse_of(hessians_from_pairs(sums, self._size, precision))
 
 
 class MomentBlocks:
@@ -68,7 +74,8 @@ class MomentBlocks:
         """``other_sums`` are the other side's, whose masses weight the shared correlations."""
         size, dtype = self._terms.shape[1], sums.dtype
         mass, mean, spread = self.moments(sums)
-        diagonal = spread + (np.pad(ridge, (0, size - self._rank)) + DAMPING).astype(dtype)
+        ridge = np.pad(np.atleast_2d(ridge), ((0, 0), (0, size - self._rank)))
+        diagonal = spread + (ridge + DAMPING).astype(dtype)
 
         total = self._terms.T @ (other_sums[:, :1].astype(np.float64) * self._terms)
         between = mean.T @ (weights[:, None] * mass * mean)

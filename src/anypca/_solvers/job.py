@@ -16,3 +16,4 @@ class Job:
     random: np.random.RandomState
     report: Report
     earlier: Array | None  # the columns' parameters to start from, of any rank
+    target: Array | None = None  # the rows' labels as numbers, for a supervised method

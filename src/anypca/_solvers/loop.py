@@ -2,10 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Literal, Protocol
+from typing import Literal, Protocol, TypeVar
 
 StopReason = Literal["converged", "max_iter", "max_time"]
 # Told each iteration's number and objective.
@@ -13,6 +13,8 @@ Report = Callable[[int, float], None] | None
 
 # Single steps vary a lot in what they gain, so the stopping test averages this many.
 _WINDOW = 10
+_TRIAL_ITERATIONS = 60
+_TRIAL_TOL = 1e-6
 
 
 class Stepper(Protocol):
@@ -24,11 +26,18 @@ class Stepper(Protocol):
         """Take a step, and return how far the objective fell: 0 if it can fall no further."""
 
 
+AnyStepper = TypeVar("AnyStepper", bound=Stepper)
+
+
 @dataclass(frozen=True)
 class Limits:
     max_iter: int
     tol: float
     deadline: float = math.inf  # on the clock of time.monotonic
+
+    def brief(self, n_iterations: int = _TRIAL_ITERATIONS) -> "Limits":
+        """For a run that only has to get near the minimum."""
+        return Limits(min(self.max_iter, n_iterations), max(self.tol, _TRIAL_TOL), self.deadline)
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,25 @@ def iterate(
         gains.append(stepper.step())
         if report is not None:
             report(len(gains), stepper.value)
+
+
+def best_of(
+    steppers: Iterable[AnyStepper],
+    limits: Limits,
+    yardstick: Callable[[float], float],
+    report: Report = None,
+) -> tuple[AnyStepper, Trace]:
+    """Take each start most of the way down, and the best one to the end."""
+    best: tuple[AnyStepper, Trace] | None = None
+    for stepper in steppers:
+        trace = iterate(stepper, limits.brief(), yardstick, report)
+        # The margin leaves the first start the winner among those that share its minimum.
+        if best is None or trace.value < best[1].value - 10 * _TRIAL_TOL * yardstick(trace.value):
+            best = stepper, trace
+        if time.monotonic() >= limits.deadline:
+            break
+    assert best is not None
+    return best[0], iterate(best[0], limits, yardstick, report, best[1])
 
 
 def _reason_to_stop(gains: list[float], limits: Limits, yardstick: float) -> StopReason | None:

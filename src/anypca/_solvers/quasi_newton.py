@@ -58,7 +58,7 @@ class QuasiNewton:
     def __init__(
         self, problem: Problem, start: Array, refit: Callable[[Point], Point] | None = None
     ) -> None:
-        self._problem, self._refit = problem, refit
+        self.problem, self._refit = problem, refit
         self._pairs: deque[tuple[Array, Array, float]] = deque(maxlen=self._memory)
         self._n_steps = 0
         self._stationary = False
@@ -78,7 +78,7 @@ class QuasiNewton:
         if gain == 0 and self._pairs:
             self._restart(self.point.parameters)
             gain = self._descend(refresh)
-        if gain == 0 and self._problem.raise_precision():
+        if gain == 0 and self.problem.raise_precision():
             self._restart(self.point.parameters)
             gain = self._descend(refresh)
         if self._refit is not None and (refresh or gain == 0):
@@ -89,7 +89,7 @@ class QuasiNewton:
 
     def _restart(self, parameters: Array) -> None:
         self._pairs.clear()
-        self._accept(self._problem.evaluate(parameters, curvature=True))
+        self._accept(self.problem.evaluate(parameters, curvature=True))
 
     def _accept(self, point: Point) -> None:
         if point.preconditioner is not None:
@@ -114,7 +114,7 @@ class QuasiNewton:
 
     def _descend(self, refresh: bool) -> float:
         """Search along the direction. Returns the gain, which is 0 if nothing moved."""
-        problem, old = self._problem, self.point
+        problem, old = self.problem, self.point
         wanted = self._first_trial()
         for _ in range(_MOST_BACKTRACKS):
             step = self._clipped(wanted)
@@ -139,7 +139,7 @@ class QuasiNewton:
         return 0.0
 
     def _first_trial(self) -> Array:
-        return self._problem.limit_step(self.point.parameters, self._direction())
+        return self.problem.limit_step(self.point.parameters, self._direction())
 
     def _clipped(self, step: Array) -> Array:
         """The nearest step that is allowed: the same object if this one is."""
@@ -157,3 +157,32 @@ class QuasiNewton:
     def _keep_pair(self, step: Array, change: Array, new: Point) -> None:
         if (product := float(step @ change)) > 0:
             self._pairs.append((step, change, product))
+
+
+class LongMemory(QuasiNewton):
+    """For problems with more couplings than their preconditioner knows of."""
+
+    _memory = 15
+
+
+class Unconstrained:
+    """The rest of a `Problem` whose steps need no care."""
+
+    def limit_step(self, parameters: Array, step: Array) -> Array:
+        return step
+
+    def best_symmetry(self, parameters: Array) -> None:
+        return None
+
+    def raise_precision(self) -> bool:
+        return False
+
+
+def unpack(vector: Array, *shapes: tuple[int, ...]) -> list[Array]:
+    """Views of the parts that `pack` put together."""
+    parts = np.split(vector, np.cumsum([math.prod(shape) for shape in shapes])[:-1])
+    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+
+
+def pack(*parts: Array) -> Array:
+    return np.concatenate([part.ravel() for part in parts], dtype=np.float64)

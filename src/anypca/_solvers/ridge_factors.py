@@ -81,8 +81,11 @@ class RidgeFactors:
             by_column += (self.link.units * self.free_columns)[:, None] * swept.gradient.for_columns
             value = float(self.weights @ swept.row_loss + ridge + self.constant)
             size = float(self.weights @ np.abs(swept.row_loss) + ridge)
-        noise = _RELATIVE_NOISE[np.dtype(self.dtype)] * size
-        return Point(parameters, value, gradient, noise), swept.curvature
+        return Point(parameters, value, gradient, self.rounding(size)), swept.curvature
+
+    def rounding(self, size: float) -> float:
+        """The error in a sum of losses whose absolute values add up to this."""
+        return _RELATIVE_NOISE[np.dtype(self.dtype)] * size
 
     def curvature(self, parameters: Array, thin: Products) -> Products:
         return self._swept(parameters, NO_PRODUCTS, thin).curvature

@@ -1,24 +1,21 @@
 """A whole fit of free factors under a ridge: the starts, the descent and the choice of axes."""
 
 import math
-import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
+from typing import cast
 
 import numpy as np
 
 from anypca._solvers.baseline import Baseline, Solution
-from anypca._solvers.loop import Limits, Report, Trace, iterate
+from anypca._solvers.loop import Limits, Report, Trace, best_of
 from anypca._solvers.principal_axes import principal_axes, varimax
 from anypca._solvers.quasi_newton import QuasiNewton
 from anypca._solvers.ridge_factors import RidgeFactors
 from anypca._solvers.row_newton import RowPrior, solve_rows
 from anypca._solvers.spectral_start import spectral_start
 from anypca._types import Array
-
-_TRIAL_ITERATIONS = 60
-_TRIAL_TOL = 1e-6
 
 Start = tuple[Array, Array]  # the rows' and the columns' parameters
 
@@ -73,30 +70,15 @@ class RidgeFit:
     def descend(
         self, starts: Iterable[Start], limits: Limits, report: Report
     ) -> tuple[RidgeFactors, Array, Trace]:
-        """Take each start most of the way down, and the best one to the end."""
-        yardstick = self.baseline.yardstick
-        trial = Limits(
-            min(limits.max_iter, _TRIAL_ITERATIONS), max(limits.tol, _TRIAL_TOL), limits.deadline
-        )
-        best: tuple[RidgeFactors, QuasiNewton, Trace] | None = None
-        for start in starts:
+        def stepper(start: Start) -> QuasiNewton:
             problem = self.baseline.problem(self.baseline.rows.link.rank(start[0]), self.alpha)
             # Among other families, a count column can win a component to itself, which drives
             # its dispersion to infinity. There it keeps the null model's, as a variance would.
             refit = all(block.family._takes_size_factor for block in problem.table.blocks)
-            stepper = self.baseline.stepper(problem, problem.join(*start), refit=refit)
-            trace = iterate(stepper, trial, yardstick, report)
-            # The margin leaves the first start the winner among those that share its minimum.
-            if best is None or trace.value < best[2].value - 10 * _TRIAL_TOL * yardstick(
-                trace.value
-            ):
-                best = problem, stepper, trace
-            if time.monotonic() >= limits.deadline:
-                break
-        assert best is not None
-        problem, stepper, trace = best
-        trace = iterate(stepper, limits, yardstick, report, trace)
-        return problem, stepper.point.parameters, trace
+            return self.baseline.stepper(problem, problem.join(*start), refit=refit)
+
+        best, trace = best_of(map(stepper, starts), limits, self.baseline.yardstick, report)
+        return cast(RidgeFactors, best.problem), best.point.parameters, trace
 
     def solution(
         self, problem: RidgeFactors, parameters: Array, trace: Trace, rotate: bool

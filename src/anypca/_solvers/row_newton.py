@@ -1,10 +1,12 @@
-"""Each row's best parameters, given the columns'. The rows' problems are convex and independent.
+"""Each row's best parameters, given the columns'. The rows' problems are independent.
 
 Every decision is made row by row, and the precision depends on the model alone, so a row's result
 does not depend on the rows that come with it.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -38,22 +40,56 @@ class RowPrior:
 
 
 @dataclass(frozen=True)
-class _RowProblems:
+class RowProblems(ABC):
     sweep: Sweep
     table: Table
     link: Link
-    right: Array
-    prior: RowPrior
+
+    @abstractmethod
+    def evaluate(self, parameters: Array) -> tuple[Array, Array]:
+        """Each row's value and gradient."""
+
+    @abstractmethod
+    def hessians(self, parameters: Array) -> Array:
+        """Positive definite, and near the true ones."""
+
+    @property
+    def is_quadratic(self) -> bool:
+        return False
 
     def is_large(self, size: int) -> bool:
-        return size * (size + 1) / 2 * len(self.right) > _LARGE_HESSIAN
+        return size * (size + 1) / 2 * self.table.shape[1] > _LARGE_HESSIAN
 
-    def take(self, rows: Array) -> "_RowProblems":
+    def take(self, rows: Array) -> Self:
         if len(rows) == self.table.shape[0]:
             return self
         consecutive = rows[-1] - rows[0] + 1 == len(rows)  # a slice of dense data copies nothing
         chosen = slice(rows[0], rows[-1] + 1) if consecutive else rows
         return replace(self, table=self.table.take_rows(chosen), link=self.link.take_rows(chosen))
+
+    def solve(self, start: Array, rows: Array) -> Array:
+        """Improve on ``start`` in the given rows, which must be in order."""
+        solution = start.copy()
+        if not start.size:
+            return solution
+        batch = max(1, _BUFFER_NUMBERS // 2 // start.shape[1] ** 2)
+        for first in range(0, len(rows), batch):
+            chosen = rows[first : first + batch]
+            with np.errstate(all="ignore"):  # the steps that overflow are rejected
+                solution[chosen] = _solve_batch(self.take(chosen), start[chosen])
+        return solution
+
+
+@dataclass(frozen=True)
+class RowModes(RowProblems):
+    """The loss under a normal prior."""
+
+    right: Array
+    prior: RowPrior
+
+    @property
+    def is_quadratic(self) -> bool:
+        return self.table.is_quadratic
 
     def evaluate(self, parameters: Array) -> tuple[Array, Array]:
         rank, design = self.link.rank(parameters), self.right[:, : parameters.shape[1]]
@@ -91,20 +127,10 @@ def solve_rows(
     start: Array,
     rows: Array,
 ) -> Array:
-    """Improve on ``start`` in the given rows, which must be in order."""
-    problems = _RowProblems(sweep, table, link, link.right(columns), prior)
-    solution = start.copy()
-    if not start.size:
-        return solution
-    batch = max(1, _BUFFER_NUMBERS // 2 // start.shape[1] ** 2)
-    for first in range(0, len(rows), batch):
-        chosen = rows[first : first + batch]
-        with np.errstate(all="ignore"):  # the steps that overflow are rejected
-            solution[chosen] = _solve_batch(problems.take(chosen), start[chosen])
-    return solution
+    return RowModes(sweep, table, link, link.right(columns), prior).solve(start, rows)
 
 
-def _solve_batch(problems: _RowProblems, parameters: Array) -> Array:
+def _solve_batch(problems: RowProblems, parameters: Array) -> Array:
     """Newton steps within a radius, with BFGS updates in place of Hessians near the end."""
     n_rows, size = parameters.shape
     values, gradients = problems.evaluate(parameters)
@@ -112,9 +138,8 @@ def _solve_batch(problems: _RowProblems, parameters: Array) -> Array:
         raise FloatingPointError(
             "A row's likelihood overflows: its values or offset are too large."
         )
-    quadratic = problems.table.is_quadratic
     last_step = _LAST_STEP_OF_LARGE_MODELS if problems.is_large(size) else _LAST_STEP
-    radii = np.full(n_rows, np.inf if quadratic else _FIRST_RADIUS)
+    radii = np.full(n_rows, np.inf if problems.is_quadratic else _FIRST_RADIUS)
     hessians, ages = np.empty((n_rows, size, size)), np.full(n_rows, _MOST_UPDATES)
     active = np.arange(n_rows)
     for _ in range(_MOST_STEPS):
@@ -135,6 +160,7 @@ def _solve_batch(problems: _RowProblems, parameters: Array) -> Array:
         gains = values[active] - new_values
         # By convexity, a slope that is still downhill proves a gain too small to be seen.
         downhill = np.einsum("ij,ij->i", steps, new_gradients) <= 0
+        downhill &= gains > -1e-6 * (1 + np.abs(new_values))  # not every problem is convex
         better = np.isfinite(new_values) & ((gains >= -1e-4 * slopes) | downhill)
         radii[active] = np.where(better, np.maximum(radii[active], 2 * lengths), lengths / 3)
         moved, steps = active[better], steps[better]

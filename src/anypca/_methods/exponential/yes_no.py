@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from anypca._data.design import Rows
 from anypca._data.errors import CellError
 from anypca._methods.exponential.free_scores import FreeScores
-from anypca._types import Array, Data
+from anypca._methods.link_steps import Prepared
+from anypca._types import Data
 
 
 class YesNo(FreeScores):
     _accepts = "yes/no answers, or which words a text has; sparse input, gaps"
 
-    def _fit(self, X: Data, sample_weight: Any, offset: Any, covariates: Any) -> tuple[Rows, Array]:
+    def _prepare(self, X: Data, sample_weight: Any, offset: Any, covariates: Any) -> Prepared:
         try:
-            return super()._fit(X, sample_weight, offset, covariates)
+            return super()._prepare(X, sample_weight, offset, covariates)
         except CellError as error:
             rule = f"{error.rule} (ExponentialPCA and SparseExponentialPCA take other data)"
             raise CellError(rule, *error.args[1:]) from None

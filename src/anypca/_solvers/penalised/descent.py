@@ -99,7 +99,7 @@ class OrthantNewton(QuasiNewton):
             ) is not None:
                 if self._model.live is not live:
                     self._pairs.clear()
-                self._accept(self._problem.evaluate(parameters, curvature=not self._pairs))
+                self._accept(self.problem.evaluate(parameters, curvature=not self._pairs))
                 self._stationary = False
                 return gain or super().step()
         return gain

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from anypca._solvers import rough_fit
 from anypca._solvers.baseline import Solution
 from anypca._solvers.job import Job
 from anypca._solvers.loop import Trace
@@ -28,10 +29,10 @@ class Result:
 
 
 def standardised_fit(job: Job, sparsity: Sparsity, alpha: float, link_ridge: float) -> Result:
-    factors, parameters = starts.free_scores_start(job)
+    factors, parameters = rough_fit.free_scores_start(job)
     if not factors.rank:
         return _without_components(job, job.rank)
-    prepare = starts.towards_sparse if job.earlier is None else starts.standardised
+    prepare = starts.towards_sparse if job.earlier is None else rough_fit.standardised
     model = Standardised(factors, alpha, link_ridge)
     parameters, trace, weights = fit_sparse(job, model, prepare(factors, parameters), sparsity)
     if sparsity.is_dense:
@@ -45,22 +46,22 @@ def standardised_fit(job: Job, sparsity: Sparsity, alpha: float, link_ridge: flo
 
 def relevance_fit(job: Job, sparsity: Sparsity | None, corrected: bool, rotate: bool) -> Result:
     """Without a ``sparsity`` it is dense. Pruned components are left out, unless all are."""
-    factors, parameters = starts.free_scores_start(job)
+    factors, parameters = rough_fit.free_scores_start(job)
     sparsity = None if sparsity is None or sparsity.is_dense else sparsity
     prune = sparsity is None or sparsity.counts is None
     weights, trace = np.zeros(factors.rank), None
     if factors.rank and (sparsity is None or (prune and job.earlier is None)):
         model = Relevance(factors, corrected, prune)
-        limits = None if sparsity is None else starts.rough_limits(job)
+        limits = None if sparsity is None else job.baseline.limits.brief(rough_fit.ROUGH_ITERATIONS)
         stepper, trace = descend(job, unpenalised(model), model.prepared(parameters), limits)
-        factors, parameters = starts.without_zero_components(factors, stepper.point.parameters)
+        factors, parameters = rough_fit.without_zero_components(factors, stepper.point.parameters)
     if factors.rank and sparsity is not None:
         if job.earlier is None:
             parameters = starts.towards_sparse(factors, parameters)
         model = Relevance(factors, corrected, prune)
         parameters, trace, weights = fit_sparse(job, model, model.prepared(parameters), sparsity)
         weights = weights[model.live]
-        factors, parameters = starts.without_zero_components(factors, parameters)
+        factors, parameters = rough_fit.without_zero_components(factors, parameters)
     width = max(factors.rank, 1) if prune else job.rank
     if not factors.rank or trace is None:
         return _without_components(job, width, trace)
@@ -94,7 +95,12 @@ def projection_fit(job: Job, sparsity: Sparsity | None, saturation: float, rotat
         parameters, weights = model.centred(stepper.point.parameters), np.zeros(rank)
     else:
         if job.earlier is None:
-            stepper = descend(job, unpenalised(model), parameters, starts.rough_limits(job))[0]
+            stepper = descend(
+                job,
+                unpenalised(model),
+                parameters,
+                job.baseline.limits.brief(rough_fit.ROUGH_ITERATIONS),
+            )[0]
             parameters = stepper.point.parameters
             loadings = model.loadings(parameters)
             loadings[:] = loadings @ starts.simplest_rotation(loadings)

@@ -1,0 +1,1 @@
+"""Methods whose rows are a mixture of clusters or topics."""

@@ -1,0 +1,1 @@
+"""Our own formulations of the review's open problems."""

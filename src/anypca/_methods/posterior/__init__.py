@@ -1,0 +1,1 @@
+"""Methods that integrate the scores out."""

@@ -1,0 +1,126 @@
+"""Probabilistic PCA for counts."""
+
+from typing import Any
+
+import numpy as np
+
+from anypca._methods.link_fit import LinkFit
+from anypca._methods.parameters import start_count
+from anypca._methods.posterior.variational import Variational
+from anypca._methods.registry import register
+from anypca._solvers.baseline import Solution
+from anypca._solvers.job import Job
+from anypca._solvers.variational import fits
+from anypca._solvers.variational.spread import Diagonal
+from anypca._types import Array, Data
+
+
+@register
+class PoissonLognormalPCA(Variational, LinkFit):
+    """Probabilistic PCA for counts: the scores are standard normal, and are integrated out.
+
+    Each count is Poisson, with the log mean ``offset + intercept_ + scores @ components_``. The fit
+    maximises the ELBO, a lower bound on the likelihood, with a diagonal normal posterior for each
+    row. It needs no ridge, and gives the scores' uncertainty in `posterior_covariance`.
+
+    `transform` gives the posterior means, and `reconstruct` the posterior mean of each cell's mean.
+    `score` is the ELBO per row, which on held-out rows can choose a rank, as `bic` can on the
+    training rows.
+
+    Parameters
+    ----------
+    n_components : int
+        At most the smaller of the numbers of rows and columns.
+    size_factor : "auto", "fit", "total" or None
+        As in `ExponentialPCA`. "total" is PLNmodels' usual offset.
+    rotation : None or "varimax"
+        None keeps the axes in which the posteriors are diagonal.
+    n_init : int or "auto"
+    max_iter : int
+    tol : float or "auto"
+    max_time : float, optional
+    warm_start : bool
+    random_state : int, RandomState or None
+    verbose : bool
+    n_jobs : int
+    device : "cpu"
+        These nine are as in `ExponentialPCA`.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (components, features)
+        The change in each link per unit of the score. The other attributes are those of
+        `ExponentialPCA`, with minus the ELBO as the objective.
+
+    Notes
+    -----
+    Chiquet, Mariadassou and Robin (2018), "Variational inference for probabilistic Poisson PCA".
+    The solver and the free row intercept are ours. The paper turns the fit to the principal axes of
+    the link for display, and we keep the model's own.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from anypca import PoissonLognormalPCA
+    >>> random = np.random.default_rng(0)
+    >>> link = 1 + random.normal(size=(80, 1)) * np.linspace(-1, 1, 12)
+    >>> counts = random.poisson(np.exp(link))
+    >>> fits = [PoissonLognormalPCA(rank, size_factor=None).fit(counts) for rank in (1, 2)]
+    >>> fits[0].bic(counts) < fits[1].bic(counts)
+    True
+    >>> fits[0].posterior_covariance(counts).shape
+    (80, 1, 1)
+    """
+
+    _purpose = "Counts, with the scores' uncertainty and a BIC for the rank"
+    _accepts = "counts or text; sparse input, gaps"
+    _saved = (*Variational._saved, "_turn")
+    _spread = Diagonal
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        size_factor: str | None = "auto",
+        rotation: str | None = None,
+        n_init: int | str = "auto",
+        max_iter: int = 1000,
+        tol: float | str = "auto",
+        max_time: float | None = None,
+        warm_start: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: bool = False,
+        n_jobs: int | None = -1,
+        device: str = "cpu",
+    ) -> None:
+        self.n_components = n_components
+        self.size_factor = size_factor
+        self.rotation = rotation
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.device = device
+
+    def _family_choice(self) -> str:
+        return "poisson"
+
+    def _solve(self, job: Job) -> Solution:
+        n_starts = start_count(self.n_init, job.baseline.rows.table.shape)
+        solution, self._turn = fits.lognormal(job, n_starts, self.rotation == "varimax")
+        return solution
+
+    def _axes(self) -> Array:
+        return self._turn
+
+    def bic(self, X: Data, *, offset: Any = None, covariates: Any = None) -> float:
+        """-2 ELBO + log(rows) x the number of the columns' free parameters. Lower is better."""
+        rows, rank = self._rows(X, offset, covariates), len(self.components_)
+        n_terms = np.linalg.matrix_rank(rows.link.covariates)
+        size = self._design.free_columns.sum() * (n_terms + rank) - rank * (rank - 1) / 2
+        elbos = self._log_likelihoods(rows)
+        return float(size * np.log(len(elbos)) - 2 * elbos.sum())

@@ -1,0 +1,1 @@
+"""Methods that also fit a label."""

@@ -1,0 +1,1 @@
+"""Scores that are integrated out, under a normal approximation to each row's posterior."""
