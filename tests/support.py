@@ -87,7 +87,7 @@ def never_rises(history):
 
 
 def adapted(method):
-    """Some methods must refuse the shared tests' rows, so get them shrunk, cut or labelled."""
+    """Some methods must refuse the shared tests' rows, so get them shrunk, cut, labelled or paired."""
     return _ADAPTED.get(method, method)
 
 
@@ -130,31 +130,76 @@ class CuttingSparseLogisticPCA(_CutsAtTwo, anypca.SparseLogisticPCA):
     pass
 
 
-class _LabelsItself:
-    """Without labels, a row's is whether its first value exceeds its last."""
+class _MakesItsOwnY:
+    """Takes y from the rows, where the shared tests give none."""
 
-    def _solve(self, task):
-        if task.y is None:
-            ends = sparse.csr_array(task.matrix)[:, [0, -1]].toarray()
-            task = replace(task, y=super()._target(ends[:, 0] > ends[:, 1], len(ends)))
-        return super()._solve(task)
-
-    def _target(self, y, n_rows):
-        return None if y is None else super()._target(y, n_rows)
+    def _learn_input(self, X):
+        source = super()._learn_input(X)
+        self._learned = source.cells.matrix
+        return source
 
     def __sklearn_tags__(self):
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = False
+        tags.target_tags.required = tags.target_tags.multi_output = False
         return tags
+
+
+class _LabelsItself(_MakesItsOwnY):
+    """A row's label is whether its first value exceeds its last."""
+
+    def _target(self, y, n_rows):
+        ends = sparse.csr_array(self._learned)[:, [0, -1]].toarray()
+        return super()._target(ends[:, 0] > ends[:, 1] if y is None else y, n_rows)
 
 
 class LabellingSupervisedProbabilisticPCA(_LabelsItself, anypca.SupervisedProbabilisticPCA):
     pass
 
 
+class LabellingSupervisedExponentialPCA(_LabelsItself, anypca.SupervisedExponentialPCA):
+    pass
+
+
+class LabellingSupervisedMixturePCA(_LabelsItself, anypca.SupervisedMixturePCA):
+    pass
+
+
+class LabellingConvexSupervisedPCA(_LabelsItself, anypca.ConvexSupervisedPCA):
+    pass
+
+
+class _PairsWithItself(_MakesItsOwnY):
+    """The second view is the first."""
+
+    def _fit(self, X, y, *arguments):
+        return super()._fit(X, X, *arguments)
+
+
+class PairingExponentialCCA(_PairsWithItself, anypca.ExponentialCCA):
+    pass
+
+
+class _DrawsFew:
+    """The shared tests are not about mixing, and could not wait for it."""
+
+    def _solve(self, job):
+        asked = self.get_params()
+        try:
+            return super(_DrawsFew, self.set_params(n_chains=2, n_warmup=6, n_draws=4))._solve(job)
+        finally:
+            self.set_params(**asked)
+
+    def _warn_of_shortfalls(self, trace):
+        self._warn_of_zero_components()
+
+
+class BriefBayesianExponentialPCA(_DrawsFew, anypca.BayesianExponentialPCA):
+    pass
+
+
 _ADAPTED = {
     child.__bases__[1]: child
-    for adapter in (_ShrinksRows, _CutsAtTwo, _LabelsItself)
+    for adapter in (_ShrinksRows, _CutsAtTwo, _LabelsItself, _PairsWithItself, _DrawsFew)
     for child in adapter.__subclasses__()
 }
 

@@ -16,6 +16,9 @@ from anypca._methods.least_squares.nonnegative_sparse_pca import NonnegativeSpar
 from anypca._methods.least_squares.pca import PCA
 from anypca._methods.least_squares.regression_sparse_pca import RegressionSparsePCA
 from anypca._methods.least_squares.spherical_pca import SphericalPCA
+from anypca._methods.mixture.bayesian_mixture_pca import BayesianMixturePCA
+from anypca._methods.mixture.discrete_pca import DiscretePCA
+from anypca._methods.mixture.semiparametric_pca import SemiparametricPCA
 from anypca._methods.online.gain_meg import GainMEG
 from anypca._methods.online.leaders import FollowTheLeader, FollowThePerturbedLeader
 from anypca._methods.online.loss_meg import LossMEG
@@ -23,6 +26,8 @@ from anypca._methods.online.online_gd import OnlineGD
 from anypca._methods.online.online_pca import OnlinePCA
 from anypca._methods.open_problems.exponential_cca import ExponentialCCA
 from anypca._methods.open_problems.exponential_ica import ExponentialICA
+from anypca._methods.open_problems.kernel_exponential_pca import KernelExponentialPCA
+from anypca._methods.posterior.bayesian_exponential_pca import BayesianExponentialPCA
 from anypca._methods.posterior.poisson_lognormal_pca import PoissonLognormalPCA
 from anypca._methods.registry import load
 from anypca._methods.robust.copula_pca import CopulaPCA
@@ -33,14 +38,21 @@ from anypca._methods.sparse.sparse_exponential_pca import SparseExponentialPCA
 from anypca._methods.sparse.sparse_generalized_pca import SparseGeneralizedPCA
 from anypca._methods.sparse.sparse_logistic_pca import SparseLogisticPCA
 from anypca._methods.sparse.sparse_simple_exponential_pca import SparseSimpleExponentialPCA
+from anypca._methods.supervised.convex_supervised_pca import ConvexSupervisedPCA
+from anypca._methods.supervised.supervised_exponential_pca import SupervisedExponentialPCA
+from anypca._methods.supervised.supervised_mixture_pca import SupervisedMixturePCA
 
 __version__ = "0.1.0"
 __all__ = [
     "PCA",
+    "BayesianExponentialPCA",
+    "BayesianMixturePCA",
     "BayesianPCA",
     "BinaryPCA",
+    "ConvexSupervisedPCA",
     "CopulaPCA",
     "DebiasedPCA",
+    "DiscretePCA",
     "ElasticNetPCA",
     "EllipticalPCA",
     "ExponentialCCA",
@@ -51,6 +63,7 @@ __all__ = [
     "FollowThePerturbedLeader",
     "GainMEG",
     "GeneralizedPCA",
+    "KernelExponentialPCA",
     "KernelPCA",
     "LossMEG",
     "NonnegativeSparsePCA",
@@ -59,6 +72,7 @@ __all__ = [
     "PoissonLognormalPCA",
     "ProbabilisticPCA",
     "RegressionSparsePCA",
+    "SemiparametricPCA",
     "SimpleExponentialPCA",
     "SparseExponentialPCA",
     "SparseGeneralizedPCA",
@@ -66,6 +80,8 @@ __all__ = [
     "SparseProbabilisticPCA",
     "SparseSimpleExponentialPCA",
     "SphericalPCA",
+    "SupervisedExponentialPCA",
+    "SupervisedMixturePCA",
     "SupervisedProbabilisticPCA",
     "TransellipticalPCA",
     "families",

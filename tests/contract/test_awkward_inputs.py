@@ -13,6 +13,7 @@ from support import never_rises, planted_counts, planted_link, planted_sparse, w
 
 import anypca
 from anypca._cli.describe import explained_ratios
+from anypca._methods.least_squares.of_kernel import OfKernel
 from anypca._methods.parameters import OPTIONAL_RANK
 
 pytestmark = [
@@ -150,7 +151,7 @@ def test_float32_far_from_zero(make):
     variances = np.linalg.eigvalsh(np.cov(X.astype(float).T))[::-1]
     if isinstance(make(), anypca.PCA | anypca.ProbabilisticPCA | anypca.ElasticNetPCA):
         model = make()
-    elif "kernel" in make().get_params():
+    elif isinstance(make(), anypca.KernelPCA):
         model = make(kernel="linear")
     else:
         online = hasattr(make(), "partial_fit")
@@ -175,7 +176,7 @@ def test_untidy_sparse_input_gives_the_dense_result(make, counts, layout):
 
 @may_have_zero_components
 def test_the_limit_on_the_rank(make, counts):
-    limit = 60 if "kernel" in make().get_params() else 20
+    limit = 60 if isinstance(make(), OfKernel) else 20
     with pytest.raises(ValueError, match=f"limit of {limit}"):
         make(limit + 1).fit(counts)
     with pytest.raises(ValueError, match="minimum of 2"):

@@ -50,12 +50,16 @@ def test_grid_search_over_a_pipeline_finds_a_rank_that_serves_the_label(make, co
 @pytest.mark.parametrize("method", METHODS.values())
 def test_a_saved_model_is_the_same_model(make, counts, tmp_path):
     frame = pd.DataFrame(counts).add_prefix("gene")
-    model = make()
-    if hasattr(model, "partial_fit"):
+    model, y = make(), list("abc") * 20
+    if isinstance(model, anypca.BayesianExponentialPCA):
+        model.set_params(n_warmup=6, n_draws=4)
+    elif isinstance(model, anypca.ExponentialCCA):
+        y = counts[:, :5]
+    elif hasattr(model, "partial_fit"):
         frame /= 1000
     elif adapted(type(model)) is not type(model):
         frame = frame > 2
-    model.fit(frame, list("abc") * 20)
+    model.fit(frame, y)
     model.save(tmp_path / "model.anypca")
     loaded = anypca.load(tmp_path / "model.anypca")
     assert (type(loaded), loaded.get_params()) == (type(model), model.get_params())

@@ -92,6 +92,12 @@ class Centred:
             covariance += chunk.T @ chunk
         return covariance
 
+    def reweighted(self, weights: Array) -> "Centred":
+        """About the same point, which is then no longer the mean."""
+        other = Centred(self.matrix, weights, self.mean)
+        vars(other)["rows"] = self.rows  # spares a copy of the data
+        return other
+
     def scaled(self, factors: Array) -> "Centred":
         """With each column multiplied by its factor."""
         matrix = self.matrix

@@ -98,7 +98,7 @@ class LinkSteps(LinkModel):
         table = columns.table(source, notice_fractions=True)
         self._check_size(table, rank)
         design = Design.learn(
-            columns, table, weights, self._size_factor_choice(), offset, covariates
+            columns, table, weights, self._size_factor_choice(table), offset, covariates
         )
         rows = design.rows(table, offset, covariates)
         warm = warm and design.continues(self._design)
@@ -139,5 +139,5 @@ class LinkSteps(LinkModel):
         check_rank(self.n_components, shape)
         return int(self.n_components)
 
-    def _size_factor_choice(self) -> str | None:
+    def _size_factor_choice(self, table: Table) -> str | None:
         return self.size_factor

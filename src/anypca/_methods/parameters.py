@@ -50,7 +50,7 @@ _OPTIONAL_AMOUNT: Rule = (
     lambda x: x is None or _is_positive(x),
 )
 _OPTIONAL_COUNT: Rule = "None or a whole number of 1 or more", lambda x: x is None or is_count(x)
-_AUTO_OR_COUNT: Rule = (
+AUTO_OR_COUNT: Rule = (
     "'auto' or a whole number of 1 or more",
     lambda x: _is_among("auto")(x) or is_count(x),
 )
@@ -104,7 +104,7 @@ _RULES: dict[str, Rule] = {
     ),
     "size_factor": ("'auto', 'total', 'fit' or None", _is_among("auto", "total", "fit", None)),
     "rotation": ("None or 'varimax'", _is_among(None, "varimax")),
-    **dict.fromkeys(("n_init", "block_size"), _AUTO_OR_COUNT),
+    **dict.fromkeys(("n_init", "block_size"), AUTO_OR_COUNT),
     "max_iter": ("a whole number of 1 or more", is_count),
     "tol": ("'auto' or a number of 0 or more", lambda x: _is_among("auto")(x) or _is_amount(x)),
     "max_time": ("None or a number of seconds", lambda x: x is None or _is_amount(x)),

@@ -171,7 +171,7 @@ class Unconstrained:
     def limit_step(self, parameters: Array, step: Array) -> Array:
         return step
 
-    def best_symmetry(self, parameters: Array) -> None:
+    def best_symmetry(self, parameters: Array) -> Symmetry | None:
         return None
 
     def raise_precision(self) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from anypca._data.design import Rows
+from anypca._data.table import Table
 from anypca._methods.link_fit import LinkFit
 from anypca._solvers.job import Job
 from anypca._solvers.penalised.projection import projected_rows
@@ -17,7 +18,7 @@ class ProjectedScores(LinkFit):
     saturation: Any
     saturation_: float
 
-    def _size_factor_choice(self) -> str | None:
+    def _size_factor_choice(self, table: Table) -> str | None:
         # Zeros' links do not grow with the total, so an offset would put it into the scores.
         return None if self.size_factor == "auto" else self.size_factor
 

@@ -59,10 +59,8 @@ class Latent(SubspaceFit):
 
     def score_samples(self, X: Data) -> Array:
         """Each row's log-likelihood, of its observed cells, with the scores integrated out."""
-        (view, found), noise = self._posterior(X), self.noise_variance_
-        n_observed = view.over_columns(np.ones(self.n_features_in_))
-        alone = view.data.rows.squared_norms() / noise + n_observed * np.log(2 * np.pi * noise)
-        return found.evidence - alone / 2
+        view, found = self._posterior(X)
+        return found.evidence + view.noise_likelihoods(0 * self.intercept_, self.noise_variance_)
 
     def score(self, X: Data, y: Any = None) -> float:
         """The mean of `score_samples`. On held-out rows it can choose a rank."""

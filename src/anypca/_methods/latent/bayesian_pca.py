@@ -91,9 +91,7 @@ class BayesianPCA(Latent):
 
     def _solve(self, task: Task) -> Trace:
         view = View.of(task.matrix, task.weights)
-        # With nearly as many components as distinct rows, the noise would vanish.
-        marks = view.data.rows.times(np.cos(np.arange(view.data.shape[1]))[:, None])
-        rank = min(task.rank, max(2, len(np.unique(marks.astype(np.float32))) // 2))
+        rank = fits.safe_rank(view, task.rank)
         block, trace = fits.bayesian(view, fits.closed_form(view, rank, task.random), task.limits)
         loadings = block.loadings @ principal_turn(block.loadings)
         self._keep_block(view, block, loadings if loadings.size else np.zeros((len(loadings), 1)))

@@ -3,13 +3,11 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import ClassifierTags, Tags
-from sklearn.utils.metaestimators import available_if
 
-from anypca._data.target import coded_target
 from anypca._methods.latent.base import Latent, principal_turn
 from anypca._methods.registry import register
 from anypca._methods.subspace_fit import Task
+from anypca._methods.supervised.base import SAVED_LABELS, Supervised
 from anypca._solvers.gaussian import fits
 from anypca._solvers.gaussian.view import View
 from anypca._solvers.loop import Trace
@@ -17,7 +15,7 @@ from anypca._types import Array, Data
 
 
 @register
-class SupervisedProbabilisticPCA(Latent):
+class SupervisedProbabilisticPCA(Supervised, Latent):
     """`ProbabilisticPCA` whose scores explain the labels too, so that weak but useful directions
     stay.
 
@@ -59,7 +57,8 @@ class SupervisedProbabilisticPCA(Latent):
     Notes
     -----
     Yu, Yu, Tresp, Kriegel and Wu (2006), "Supervised probabilistic principal component analysis".
-    The floor and the probabilities are ours.
+    The floor is ours, and so is `predict_proba`: the expected one-hot codes, cut off at 0 and
+    rescaled, which are a rough guide and not calibrated.
 
     Examples
     --------
@@ -78,8 +77,7 @@ class SupervisedProbabilisticPCA(Latent):
     _accepts = "numbers, dense or sparse, with classes or numbers as --label; gaps in both"
     _saved = (
         *Latent._saved,
-        "_classes",
-        "_one_target",
+        *SAVED_LABELS,
         "target_components_",
         "target_intercept_",
         "target_noise_variance_",
@@ -102,29 +100,6 @@ class SupervisedProbabilisticPCA(Latent):
         self.max_time = max_time
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        tags.classifier_tags = ClassifierTags()
-        return tags
-
-    @property
-    def classes_(self) -> Array | None:
-        if self._classes is None:
-            return None
-        mixed = len(set(map(type, self._classes))) > 1
-        return np.array(self._classes, dtype=object if mixed else None)
-
-    def _target(self, y: Any, n_rows: int) -> Array:
-        if y is None:
-            raise ValueError(
-                "SupervisedProbabilisticPCA requires y to be passed, but the target y is None. "
-                "ProbabilisticPCA needs no labels."
-            )
-        coded, self._classes = coded_target(y, self.target, n_rows)
-        self._one_target = np.asarray(y).ndim == 1
-        return coded
-
     def _solve(self, task: Task) -> Trace:
         view, target = View.of(task.matrix, task.weights), View.of(task.y, task.weights)
         (block, labels), trace = fits.supervised(view, target, task.rank, task.limits, task.random)
@@ -135,20 +110,5 @@ class SupervisedProbabilisticPCA(Latent):
         self.target_noise_variance_ = float(labels.noise)
         return trace
 
-    def _expected(self, X: Data) -> Array:
-        return self._scores(X) @ self.target_components_ + self.target_intercept_
-
-    def predict(self, X: Data) -> Array:
-        """The expected numbers, or the likeliest classes."""
-        expected = self._expected(X)
-        if self.classes_ is not None:
-            return self.classes_[expected.argmax(axis=1)]
-        return expected[:, 0] if self._one_target else expected
-
-    @available_if(
-        lambda model: model.target != "numbers" and getattr(model, "_classes", ()) is not None
-    )
-    def predict_proba(self, X: Data) -> Array:
-        """The expected one-hot codes, cut off at 0 and rescaled: a rough guide, not calibrated."""
-        shares = np.maximum(self._expected(X), 1e-12)
-        return shares / shares.sum(axis=1, keepdims=True)
+    def _expected(self, X: Data, **arguments: Any) -> Array:
+        return self._scores(X, **arguments) @ self.target_components_ + self.target_intercept_

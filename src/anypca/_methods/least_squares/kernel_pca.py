@@ -1,19 +1,12 @@
 """PCA in the feature space of a kernel."""
 
-from collections.abc import Iterator
-from typing import Any
-
 import numpy as np
-from scipy import sparse
-from sklearn.metrics import pairwise_kernels
 
 from anypca._data.numbers import refuse_beyond
-from anypca._data.shifted_rows import dense
-from anypca._methods.parameters import check_rank
+from anypca._methods.least_squares.of_kernel import OfKernel
 from anypca._methods.registry import register
-from anypca._methods.subspace_fit import SubspaceFit, Task
-from anypca._solvers.kernel_axes import exact_axes, kernel_chunks, nystroem_axes
-from anypca._types import Array, Data
+from anypca._methods.subspace_fit import Task
+from anypca._solvers.kernel_axes import exact_axes, nystroem_axes
 
 _MOST_EXACT_ROWS = 10_000
 _AUTO_EXACT_ROWS = 5000
@@ -21,7 +14,7 @@ _AUTO_LANDMARKS = 1000
 
 
 @register
-class KernelPCA(SubspaceFit):
+class KernelPCA(OfKernel):
     """PCA after a nonlinear map of the rows, which is known only through a kernel.
 
     The scores are no linear function of the columns, so there are no loadings. ``components_``
@@ -73,7 +66,6 @@ class KernelPCA(SubspaceFit):
     """
 
     _purpose = "Curved structure in measurements"
-    _saved = ("gamma_", "_settings", "_origin", "_landmarks", "_dual", "_offset")
 
     def __init__(
         self,
@@ -94,10 +86,6 @@ class KernelPCA(SubspaceFit):
         self.n_landmarks = n_landmarks
         self.random_state = random_state
 
-    def _rank(self, shape: tuple[int, int]) -> int:
-        check_rank(self.n_components, shape, by_rows_alone=True)
-        return int(self.n_components)
-
     def _landmark_count(self, n_rows: int) -> int:
         if isinstance(self.n_landmarks, str):
             return n_rows if n_rows <= _AUTO_EXACT_ROWS else _AUTO_LANDMARKS
@@ -107,60 +95,14 @@ class KernelPCA(SubspaceFit):
         size, what = self._landmark_count(shape[0]), "rows or landmarks"
         refuse_beyond("KernelPCA", size, _MOST_EXACT_ROWS, what, "KernelPCA(n_landmarks=1000)")
 
-    def _kernel(self, rows: Any, landmarks: Any) -> Array:
-        rows = rows.astype(np.float64, copy=False)
-        if sparse.issparse(landmarks):
-            rows = _with_short_indices(rows)
-        else:
-            rows = dense(rows) - self._origin
-        return pairwise_kernels(rows, landmarks, filter_params=True, **self._settings)
-
     def _solve(self, task: Task) -> None:
         data, n_rows = task.centred(), len(task.weights)
-        spread = (np.sqrt(data.variances) if self.kernel == "laplacian" else data.variances).sum()
-        self.gamma_ = float(self.gamma or 1 / (spread or 1))
-        self._settings = {
-            "metric": self.kernel,
-            "gamma": self.gamma_,
-            "degree": self.degree,
-            "coef0": self.coef0,
-        }
-        # These kernels' scores do not depend on the origin, and their rounding does.
-        self._origin = data.mean * (self.kernel in ("rbf", "laplacian", "linear"))
         size, shares = self._landmark_count(n_rows), task.weights / task.weights.sum()
         rows = data.matrix[np.sort(task.random.choice(n_rows, size, replace=False, p=shares))]
-        self._landmarks = (
-            _with_short_indices(rows) if sparse.issparse(rows) else rows - self._origin
-        )
+        own = self._learn_kernel(data, rows)
         if size == n_rows:
-            axes = exact_axes(self._kernel(rows, self._landmarks), shares, task.rank)
+            axes = exact_axes(own, shares, task.rank)
         else:
-            own = self._kernel(rows, self._landmarks)
             axes = nystroem_axes(own, self._chunks(data.matrix), shares, task.rank)
         self._dual, self._offset, self.explained_variance_ratio_ = axes
-        scores = self._project(data.matrix)
-        variances = shares @ scores**2
-        slopes = data.rows.transposed_times(shares[:, None] * scores) / np.where(
-            variances > 0, variances, 1
-        )
-        turn = self._keep_in_order(slopes, data.mean)
-        self._dual, self._offset = self._dual @ turn, self._offset @ turn
-
-    def _chunks(self, rows: Any) -> Iterator[tuple[slice, Array]]:
-        return kernel_chunks(self._kernel, rows, self._landmarks)
-
-    def _project(self, rows: Any) -> Array:
-        return np.vstack([part @ self._dual for _, part in self._chunks(rows)]) - self._offset
-
-    def _scores(self, X: Data) -> Array:
-        return self._project(self._rows(X))
-
-    def score(self, X: Data, y: Any = None) -> float:
-        """The mean squared length of the scores: the variance kept. It cannot choose a rank."""
-        return float((self._scores(X) ** 2).sum(axis=1).mean())
-
-
-def _with_short_indices(rows: Any) -> Any:
-    """scikit-learn's sparse distances take no others."""
-    rows = sparse.csr_array(rows)
-    return sparse.csr_array((rows.data, *sparse.safely_cast_index_arrays(rows)), rows.shape)
+        self._keep_slopes(data)

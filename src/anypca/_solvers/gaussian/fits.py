@@ -35,12 +35,20 @@ def closed_form(view: View, rank: int, random: np.random.RandomState) -> Block:
     return Block(loadings, np.zeros(n_columns), noise)
 
 
-def run(em: Em, limits: Limits, n_cells: float) -> Trace:
+def safe_rank(view: View, rank: int) -> int:
+    """With nearly as many components as distinct rows, the noise would vanish."""
+    data = view.data
+    marks = data.rows.times(np.cos(np.arange(data.shape[1]))[:, None])
+    counted = marks[data.weights > 1e-3 * data.weights.max()].astype(np.float32)
+    return min(rank, max(2, len(np.unique(counted)) // 2))
+
+
+def run(em: Em, limits: Limits, size: float) -> Trace:
     """The likelihood has no natural zero, so the yardstick is a nat for each cell."""
-    return iterate(em, limits, lambda _: n_cells)
+    return iterate(em, limits, lambda _: size)
 
 
-def _n_cells(view: View) -> float:
+def n_cells(view: View) -> float:
     return float(view.data.weights.sum()) * view.data.shape[1]
 
 
@@ -48,7 +56,7 @@ def probabilistic(view: View, start: Block, limits: Limits) -> tuple[Block, Trac
     em = Em([view], [start], [noise_floor(view)])
     if view.gaps is None:
         return start, Trace([0.0], em.value, "converged")
-    trace = run(em, limits, _n_cells(view))
+    trace = run(em, limits, n_cells(view))
     return em.blocks[0], trace
 
 
@@ -56,7 +64,7 @@ class _Pruning:
     """The jump in value when a component is dropped is no gain."""
 
     def __init__(self, view: View, start: Block) -> None:
-        self.em = Em([view], [_without_vanished(start)], [noise_floor(view)], Relevance())
+        self.em = Em([view], [without_vanished(start)], [noise_floor(view)], Relevance())
 
     @property
     def value(self) -> float:
@@ -64,19 +72,19 @@ class _Pruning:
 
     def step(self) -> float:
         gain, block = self.em.step(), self.em.blocks[0]
-        if (kept := _without_vanished(block)).loadings.shape != block.loadings.shape:
+        if (kept := without_vanished(block)).loadings.shape != block.loadings.shape:
             self.em.restart([kept])
         return gain
 
 
-def _without_vanished(block: Block) -> Block:
+def without_vanished(block: Block) -> Block:
     kept = (block.loadings**2).sum(axis=0) > _PRUNED * block.noise
     return replace(block, loadings=block.loadings[:, kept])
 
 
 def bayesian(view: View, start: Block, limits: Limits) -> tuple[Block, Trace]:
     stepper = _Pruning(view, start)
-    trace = iterate(stepper, limits, lambda _: _n_cells(view))
+    trace = iterate(stepper, limits, lambda _: n_cells(view))
     return stepper.em.blocks[0], trace
 
 
@@ -99,10 +107,10 @@ def supervised(
         given = replace(blank, loadings=for_target, noise=variance / 10)
         starts.append([replace(start, loadings=loadings), given])
     fitted = [
-        (em := Em([view, target], blocks, floors), run(em, limits, _n_cells(view)))
+        (em := Em([view, target], blocks, floors), run(em, limits, n_cells(view)))
         for blocks in starts
     ]
-    least = min(trace.value for _, trace in fitted) + 1e-7 * _n_cells(view)
+    least = min(trace.value for _, trace in fitted) + 1e-7 * n_cells(view)
     return next((em.blocks, trace) for em, trace in fitted if trace.value <= least)
 
 
@@ -115,7 +123,7 @@ def sparse(
     view: View, start: Block, prior: Prior, variational: bool, limits: Limits
 ) -> tuple[Block, Trace]:
     em = Em([view], [_towards_sparse(start)], [noise_floor(view)], prior, None, variational)
-    trace = run(em, limits, _n_cells(view))
+    trace = run(em, limits, n_cells(view))
     return em.blocks[0], trace
 
 
@@ -128,7 +136,7 @@ def sparse_counts(
     sizes, exchanges = np.full(len(counts), usable.sum()), 0
     while exchanges < _MOST_EXCHANGES:
         em = Em([view], [block], floors, prior, support)
-        run(em, brief, _n_cells(view))
+        run(em, brief, n_cells(view))
         block, (_, scatters, products, _) = em.blocks[0], em.moments(0, em.posterior)
         # Where each loading would go alone, and how much that would gain.
         curvature = np.einsum("jkk->jk", scatters) + 1e-300
@@ -144,5 +152,5 @@ def sparse_counts(
         if late or (exchanges and before is not None and np.array_equal(before, support)):
             break
     em = Em([view], [block], floors, None, support)
-    trace = run(em, limits, _n_cells(view))
+    trace = run(em, limits, n_cells(view))
     return em.blocks[0], trace

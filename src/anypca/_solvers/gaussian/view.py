@@ -39,6 +39,15 @@ class View:
         values[places] = centre[columns]
         return cls(Centred(filled, weights, centre), gaps)
 
+    def reweighted(self, weights: Array) -> "View":
+        return View(self.data.reweighted(weights), self.gaps)
+
+    def noise_likelihoods(self, shift: Array, noise: float) -> Array:
+        """Each row's log-likelihood as noise about the centre plus this shift."""
+        rows, n_observed = self.data.rows, self.over_columns(np.ones(len(shift)))
+        squares = rows.squared_norms() - 2 * rows.times(shift) + self.over_columns(shift**2)
+        return -(squares / noise + n_observed * np.log(2 * np.pi * noise)) / 2
+
     def over_columns(self, values: Array) -> Array:
         """For each row, the sum of the observed columns' values; one row if all are alike."""
         return _observed_sums(self.gaps, values)

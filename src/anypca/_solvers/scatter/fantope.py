@@ -16,13 +16,18 @@ _SEARCHES = 12
 _SEARCH_ITERATIONS = 300
 
 
-def project(matrix: Array, rank: int) -> Array:
-    """The nearest matrix with eigenvalues from 0 to 1 that add up to ``rank``."""
-    values, vectors = np.linalg.eigh(matrix)
+def capped_weights(values: Array, rank: int) -> Array:
+    """The nearest values from 0 to 1 that add up to ``rank``."""
     # The clipped sum is piecewise linear in the shift.
     knots = np.sort(np.concatenate([values, values - 1]))[::-1]
     sums = np.clip(values - knots[:, None], 0, 1).sum(axis=1)
-    weights = np.clip(values - np.interp(rank, sums, knots), 0, 1)
+    return np.clip(values - np.interp(rank, sums, knots), 0, 1)
+
+
+def project(matrix: Array, rank: int) -> Array:
+    """The nearest matrix with eigenvalues from 0 to 1 that add up to ``rank``."""
+    values, vectors = np.linalg.eigh(matrix)
+    weights = capped_weights(values, rank)
     kept = weights > 0
     return vectors[:, kept] * weights[kept] @ vectors[:, kept].T
 

@@ -1,0 +1,156 @@
+"""Exponential-family PCA whose scores also explain a label."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from anypca._data.design import Rows
+from anypca._data.source import check_weights
+from anypca._methods.exponential.free_scores import FreeScores
+from anypca._methods.registry import register
+from anypca._methods.supervised.base import SAVED_LABELS, Supervised
+from anypca._solvers.baseline import Solution
+from anypca._solvers.job import Job
+from anypca._solvers.row_newton import RowPrior
+from anypca._solvers.supervised.head import fit_head
+from anypca._solvers.supervised.shared_scores import shared_scores_fit
+from anypca._sweep.cpu import open_sweep
+from anypca._types import Array, Data
+
+
+@register
+class SupervisedExponentialPCA(Supervised, FreeScores):
+    """`ExponentialPCA` whose scores explain the labels too, so that weak but useful directions stay.
+
+    It minimises X's negative log-likelihood + ``label_weight`` times the labels' + the ridge.
+    Classes follow a softmax, and numbers are standardised and Gaussian. A row whose label is NaN or
+    None still teaches the model about X.
+
+    The fitted rows' own scores can memorise their labels, so they are never given out: `transform`
+    and `fit_transform` score rows from X alone, and `predict` is a regression of the labels on
+    those scores. `score` is about X alone.
+
+    Parameters
+    ----------
+    n_components : int
+        At most the smaller of the numbers of rows and columns.
+    family : str, Family or dict
+        As in `ExponentialPCA`.
+    label_weight : float or "auto"
+        Near 0 it gives `ExponentialPCA`. "auto" gives the labels as much deviance to explain as X
+        has, which puts them first. Choose a number by the accuracy of `predict` on held-out rows.
+    target : "auto", "classes" or "numbers"
+        "auto" takes text, and whole numbers with at most 20 values, as classes.
+    alpha : float
+    size_factor : "auto", "fit", "total" or None
+    rotation : None or "varimax"
+    max_iter : int
+    tol : float or "auto"
+    max_time : float, optional
+    random_state : int, RandomState or None
+    verbose : bool
+    n_jobs : int
+    device : "cpu"
+        These ten are as in `ExponentialPCA`.
+
+    Attributes
+    ----------
+    label_weight_ : float
+    classes_ : ndarray, or None for numbers
+    target_components_ : ndarray of shape (components, targets)
+    target_intercept_ : ndarray of shape (targets,)
+        These two give the numbers, or the classes' logits, from the scores.
+    components_ : ndarray of shape (components, features)
+        The other attributes are those of `ExponentialPCA`.
+
+    Notes
+    -----
+    Rish, Grabarnik, Cecchi, Pereira and Gordon (2008), "Closed-form supervised dimensionality
+    reduction with generalized linear models". They weight X, by 1 / ``label_weight``, and minimise
+    quadratic bounds. The solver and the final regression are ours, and so is spreading a tenth of
+    each class label over all classes, which keeps the labels' loss from vanishing. A negative
+    binomial dispersion is estimated without the labels, and then held.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from anypca import SupervisedExponentialPCA
+    >>> random = np.random.default_rng(0)
+    >>> X = random.normal(size=(300, 6)) * [4, 4, 4, 1, 1, 1]
+    >>> y = np.where(X[:, 5] > 0, "high", "low")
+    >>> model = SupervisedExponentialPCA(4, family="gaussian").fit(X[:200], y[:200])
+    >>> bool((model.predict(X[200:]) == y[200:]).mean() > 0.85)
+    True
+    """
+
+    _purpose = "Components of any data that also predict a label, which may be partly missing"
+    _accepts = "what ExponentialPCA does, with classes or numbers as --label; gaps in both"
+    _saved = (
+        *FreeScores._saved,
+        *SAVED_LABELS,
+        "label_weight_",
+        "target_components_",
+        "target_intercept_",
+    )
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        family: Any = "auto",
+        label_weight: float | str = "auto",
+        target: str = "auto",
+        alpha: float = 2.0,
+        size_factor: str | None = "auto",
+        rotation: str | None = None,
+        max_iter: int = 1000,
+        tol: float | str = "auto",
+        max_time: float | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: bool = False,
+        n_jobs: int | None = -1,
+        device: str = "cpu",
+    ) -> None:
+        self.n_components = n_components
+        self.family = family
+        self.label_weight = label_weight
+        self.target = target
+        self.alpha = alpha
+        self.size_factor = size_factor
+        self.rotation = rotation
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_time = max_time
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.device = device
+
+    def _solve(self, job: Job) -> Solution:
+        weight = None if isinstance(self.label_weight, str) else self.label_weight
+        classes, rotate = self._classes is not None, self.rotation == "varimax"
+        solution, self.label_weight_ = shared_scores_fit(job, self.alpha, weight, classes, rotate)
+        self._prior = RowPrior(self.alpha * np.eye(job.rank))
+        return solution
+
+    def _fit(
+        self, X: Data, y: Any, sample_weight: Any, offset: Any, covariates: Any
+    ) -> tuple[Rows, Array]:
+        rows, start = super()._fit(X, y, sample_weight, offset, covariates)
+        with open_sweep(self.n_jobs) as sweep:
+            parameters = self._row_parameters(sweep, rows, start)
+        weights = check_weights(sample_weight, len(parameters)) * rows.informative
+        used, target = weights > 0, self._target(y, len(parameters))
+        self.target_components_, self.target_intercept_ = fit_head(
+            parameters[used, : len(self.components_)],
+            target[used],
+            weights[used],
+            self._classes is not None,
+        )
+        return rows, parameters
+
+    def _expected(self, X: Data, **arguments: Any) -> Array:
+        scores = np.asarray(self.transform(X, **arguments))
+        links = scores @ self.target_components_ + self.target_intercept_
+        return links if self._classes is None else softmax(links, axis=1)

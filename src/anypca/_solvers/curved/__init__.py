@@ -1,0 +1,1 @@
+"""A link that is a smooth, nonlinear function of the scores."""

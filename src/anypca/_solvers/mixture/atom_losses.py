@@ -1,0 +1,125 @@
+"""Every row's loss at each of a few links, from products with the data.
+
+In an exponential family, the part of the loss that depends on the link is linear in the data. So a
+row's loss at an atom costs one product, and no rows x atoms x columns array exists.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from anypca._data.design import Rows
+from anypca._data.size_factor import SizeFactor
+from anypca._data.table import Block, Table
+from anypca._sweep.cpu import Sweep
+from anypca._types import Array
+from anypca.families import Gaussian
+
+
+class _LinearBlock:
+    """Expands a block's loss about an anchor, which keeps Gaussian data's digits."""
+
+    def __init__(self, block: Block, reference: Array) -> None:
+        self.columns, self._family = block.columns, block.family
+        self.is_quadratic = isinstance(block.family, Gaussian)
+        self._anchor = reference[block.columns] * self.is_quadratic
+        self._unit = block.family._link_unit() * np.ones(len(block.columns))
+        data = block.cells.evaluated(lambda x, j: (x - self._anchor[j]) / self._unit[j])
+        self._data, places = replace(data, parts=list(data.parts)), block.cells.missing()
+        self._gaps = sparse.csr_array((np.ones(len(places[0])), places), block.cells.shape)
+
+    def over_columns(self, thin: Array) -> Array:
+        return thin.sum(axis=0) - self._gaps @ thin
+
+    def over_rows(self, thin: Array) -> Array:
+        return thin.sum(axis=0) - self._gaps.T @ thin
+
+    def _line(self, links: Array, order: int) -> tuple[Array, Array]:
+        """The loss or a derivative at the anchor, and its change per unit: columns x atoms."""
+        own = links[:, self.columns]
+        at_anchor, beyond = (
+            self._family._evaluate(x + 0 * own, own)[order].T
+            for x in (self._anchor, self._anchor + self._unit)
+        )
+        return at_anchor, beyond - at_anchor
+
+    def losses(self, links: Array, unsized: Array) -> Array:
+        at_anchor, slope = self._line(links, 0)
+        return self.over_columns(at_anchor * unsized[self.columns, None]) + self._data.times(slope)
+
+    def derivatives(
+        self, links: Array, members: Array, sized: Array, exposures: Array
+    ) -> list[Array]:
+        counts = self.over_rows(members)
+        if (own := sized[self.columns]).any():
+            counts = np.where(own[:, None], self.over_rows(exposures), counts)
+        sums = self._data.transposed_times(members)
+        lines = (self._line(links, order) for order in (1, 2))
+        return [(counts * at_anchor + sums * slope).T for at_anchor, slope in lines]
+
+
+@dataclass(frozen=True)
+class Losses:
+    """Each is rows x atoms."""
+
+    gaussian: Array
+    other: Array
+    log_sizes: Array
+
+
+class AtomLosses:
+    """A size factor must act on Poisson columns only. Constants are left out, as in a sweep."""
+
+    def __init__(self, sweep: Sweep, rows: Rows, size: SizeFactor, reference: Array) -> None:
+        self._blocks = [_LinearBlock(block, reference) for block in rows.table.blocks]
+        self._kind, self._sized = size.kind, size.columns > 0
+        ones = np.ones(rows.table.shape[0])
+        self._totals = rows.table.margins(lambda _, x: x, ones, size.columns)[0]
+        self._log_totals = size.log_totals(rows.table)[0][:, None]
+        self.n_gaussian, self._rests = 0 * ones, []
+        for block, linear in zip(rows.table.blocks, self._blocks, strict=True):
+            alone = Table([replace(block, columns=np.arange(len(block.columns)))])
+            links = reference + np.outer([0, 1], np.sin(np.arange(len(reference)) + 1))
+            exact = [
+                sweep(alone, ones[:, None], own[block.columns, None]).row_loss for own in links
+            ]
+            rests = np.column_stack(exact) - linear.losses(links, np.ones(len(reference)))
+            if (np.ptp(rests, axis=1) > 1e-6 * (np.abs(exact).sum(axis=0) + len(reference))).any():
+                raise ValueError(
+                    f"The {block.family} family's loss is not linear in the data, so atoms cannot "
+                    "be fitted to it. ExponentialPCA takes any family."
+                )
+            self._rests.append(rests[:, :1])
+            if linear.is_quadratic:
+                self.n_gaussian += linear.over_columns(np.ones(len(block.columns)))
+
+    def __call__(self, links: Array) -> Losses:
+        gaussian, other, masses = np.zeros((3, len(self._totals), len(links)))
+        for block, rest in zip(self._blocks, self._rests, strict=True):
+            total = gaussian if block.is_quadratic else other
+            total += block.losses(links, ~self._sized) + rest
+            if (sized := self._sized[block.columns]).any():
+                masses += block.over_columns(np.exp(links[:, block.columns]).T * sized[:, None])
+        if not self._sized.any():
+            return Losses(gaussian, other, masses)
+        totals, log_sizes = self._totals[:, None], self._log_totals + 0 * masses
+        if self._kind == "fit":
+            best = np.log(np.maximum(totals, 1e-300) / np.maximum(masses, 1e-300))
+            log_sizes = np.where(totals > 0, best, log_sizes)
+        return Losses(gaussian, other + np.exp(log_sizes) * masses - totals * log_sizes, log_sizes)
+
+    def derivatives(self, links: Array, members: Array, losses: Losses, variance: float) -> Array:
+        """The weighted losses' slopes and curvatures in the links: 2 x atoms x columns."""
+        tiles, exposures = np.empty((2, *links.shape)), members * np.exp(losses.log_sizes)
+        for block in self._blocks:
+            own = block.derivatives(links, members, self._sized, exposures)
+            for tile, part in zip(tiles, own, strict=True):
+                tile[:, block.columns] = part / variance if block.is_quadratic else part
+        np.maximum(tiles[1], 0, out=tiles[1])
+        return tiles
+
+    def log_likelihoods(self, losses: Losses, variance: float = 1.0) -> Array:
+        """``variance`` multiplies that of the Gaussian columns."""
+        scaled = losses.gaussian / variance + self.n_gaussian[:, None] * np.log(variance) / 2
+        return -scaled - losses.other

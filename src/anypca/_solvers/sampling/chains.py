@@ -1,0 +1,89 @@
+"""Hamiltonian Monte Carlo through mici, in coordinates that the block Hessians whiten."""
+
+import importlib.util
+from typing import Any
+
+import numpy as np
+
+from anypca._solvers.quasi_newton import pack, unpack
+from anypca._solvers.sampling.energy import Energy
+from anypca._types import Array
+
+# The number of leapfrog steps is drawn anew each time, so that no period of the dynamics is hit.
+_LEAPFROG_STEPS = (10, 31)
+_ACCEPTANCE = 0.8
+
+
+def check_installed() -> None:
+    if not all(map(importlib.util.find_spec, ("mici", "arviz_stats"))):
+        raise ImportError("Sampling needs mici and arviz-stats: pip install 'anypca[bayes]'.")
+
+
+class Chain:
+    """Its metric is the curvature at ``start``. The step adapts until `end_warmup`."""
+
+    def __init__(
+        self, energy: Energy, start: Array, scatter: float, random: np.random.Generator
+    ) -> None:
+        """The chain begins ``scatter`` conditional standard deviations from the start."""
+        import mici
+
+        self._energy, self._start, self._random = energy, start, random
+        self._roots = energy.roots(start)
+        self._shapes = [(*root.shape[:2], 1) for root in self._roots]
+        self._held = pack(*(~root.any(axis=1) for root in self._roots))
+        system = mici.systems.EuclideanMetricSystem(
+            lambda position: self._measure(position)[1], grad_neg_log_dens=self._measure
+        )
+        self._refresh = mici.transitions.IndependentMomentumTransition(system)
+        self._move = mici.transitions.MetropolisRandomIntegrationTransition(
+            system, mici.integrators.LeapfrogIntegrator(system), _LEAPFROG_STEPS
+        )
+        position, momentum = random.standard_normal((2, len(start)))
+        # Where the curvature grows fast, as for a rare word, a full scatter could overflow.
+        position *= min(scatter, 1 / np.abs(self._mapped(position)).max())
+        self._state = mici.states.ChainState(pos=position, mom=momentum, dir=1)
+        self._adapter: Any = mici.adapters.DualAveragingStepSizeAdapter(_ACCEPTANCE)
+        with np.errstate(all="ignore"):
+            self._adapting = self._adapter.initialize(self._state, self._move)
+
+    def _mapped(self, position: Array) -> Array:
+        return pack(*map(np.matmul, self._roots, unpack(position, *self._shapes)))
+
+    @property
+    def parameters(self) -> Array:
+        return self._start + self._mapped(self._state.pos)
+
+    def _measure(self, position: Array) -> tuple[Array, float]:
+        """The coordinates of the columns that are set aside are standard normal."""
+        gradient, value = self._energy(self._start + self._mapped(position))
+        parts, held = unpack(gradient, *self._shapes), self._held * position
+        whitened = pack(*(part.mT @ root for part, root in zip(parts, self._roots, strict=True)))
+        return whitened + held, value + held @ held / 2
+
+    @np.errstate(all="ignore")  # the Metropolis test rejects an energy that is not finite
+    def step(self) -> float:
+        """Returns the probability of acceptance."""
+        self._state, _ = self._refresh.sample(self._state, self._random)
+        self._state, statistics = self._move.sample(self._state, self._random)
+        assert statistics is not None
+        if self._adapting is not None:
+            self._adapter.update(self._adapting, self._state, statistics, self._move)
+        return float(statistics["accept_stat"])
+
+    def end_warmup(self) -> None:
+        self._adapter.finalize(self._adapting, self._state, self._move, self._random)
+        self._adapting = None
+
+
+def diagnose(traces: Array) -> tuple[float, float]:
+    """The largest R-hat and the least bulk sample size, of chains x draws x quantities."""
+    from arviz_stats.base import array_stats
+
+    # Where every chain is stuck, the quantities do not vary and the diagnostics are not defined.
+    with np.errstate(all="ignore"):
+        r_hats = array_stats.rhat(traces, chain_axis=0, draw_axis=1)
+        sizes = array_stats.ess(traces, chain_axis=0, draw_axis=1)
+    return float(np.nan_to_num(r_hats, nan=np.inf, posinf=np.inf).max()), float(
+        np.nan_to_num(sizes).min()
+    )

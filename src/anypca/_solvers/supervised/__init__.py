@@ -1,0 +1,1 @@
+"""Fits that also see a label."""
