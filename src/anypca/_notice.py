@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from types import FrameType
 
 
@@ -18,3 +18,7 @@ def some(names: Sequence[object], most: int = 5) -> str:
     """A list for a message, cut short."""
     shown = ", ".join(repr(name) for name in names[:most])
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def listed(numbers: Iterable[float], style: str = ".2f") -> str:
+    return ", ".join(format(number, style) for number in numbers)

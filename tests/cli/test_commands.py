@@ -126,6 +126,7 @@ def test_users_text_stays_text(command, counts, tmp_path):
         ("fit table.csv --set alpha=lots -o out", "alpha must be"),
         ("fit table.csv -o table.csv", "needs a folder"),
         ("transform table.csv table.csv", "not an anypca model"),
+        ("fit table.csv --method exponential-cca -o out", "needs --second"),
         ("flit", "No such command"),
     ],
 )
@@ -182,11 +183,55 @@ def test_every_batch_method_fits_and_transforms_a_file(command, tmp_path, counts
     table = table.add_prefix("x").assign(kind=["a", "b", ""] * 20)
     table.to_csv(tmp_path / "rows.csv", index=False)
     arguments = "-k", 2, "--method", name, "--label", "kind", "-o", tmp_path
+    if name == "exponential-cca":
+        table.iloc[:, :5].to_csv(tmp_path / "more.csv", index=False)
+        arguments += "--second", tmp_path / "more.csv"
+    elif name == "bayesian-exponential":
+        arguments += "--set", "n_warmup=5", "--set", "n_draws=4"
     assert command("fit", tmp_path / "rows.csv", *arguments)[0] == 0
     assert (
         command("transform", tmp_path, tmp_path / "rows.csv", "-o", tmp_path / "again.csv")[0] == 0
     )
     fitted, again = (pd.read_csv(tmp_path / file) for file in ("scores.csv", "again.csv"))
     pd.testing.assert_frame_equal(fitted, again, atol=1e-5)
-    if name == "supervised-probabilistic":
-        assert anypca.load(tmp_path / "model.anypca").classes_.tolist() == ["a", "b"]
+    if "supervised" in name:
+        output = command("transform", tmp_path, tmp_path / "rows.csv", "--predict")[1]
+        assert {line.split(",")[1] for line in output.splitlines()[1:]} <= {"a", "b"}
+    if name == "bayesian-exponential":
+        assert (scores_in(tmp_path / "lower.csv") < scores_in(tmp_path / "upper.csv")).all(
+            axis=None
+        )
+
+
+def test_a_second_file_is_matched_by_its_row_names(command, table):
+    first, second = table.iloc[:, :12], table.iloc[:, 12:]
+    first.to_csv("first.csv")
+    second[::-1].to_csv("second.csv", sep=";")
+    status, output, _ = command("fit", "first.csv", "--second", "second.csv", "-k", 1, "-o", "out")
+    model = anypca.ExponentialCCA(1, random_state=0).fit(first, second)
+    assert status == 0
+    assert f"Canonical correlations: {model.correlations_[0]:.2f}" in output
+    command("transform", "out", "second.csv", "--second", "-o", "again.csv")
+    for name in ("out/second_scores.csv", "again.csv"):
+        assert_allclose(
+            scores_in(name).loc[table.index], model.second_view_.transform(second), atol=1e-6
+        )
+    second[1:].to_csv("second.csv")
+    assert (
+        "'cell0' are in only one"
+        in command("fit", "first.csv", "--second", "second.csv", "-o", "x")[2]
+    )
+
+
+def test_clusters_are_written_and_counted_from_one(command, table):
+    command("fit", "table.csv", "-k", 2, "--method", "semiparametric", "-o", "out")
+    expected = anypca.load("out/model.anypca").predict(table) + 1
+    assert scores_in("out/clusters.csv")["cluster"].tolist() == expected.tolist()
+
+
+def test_a_predicted_label_stays_text(command, table):
+    table.assign(kind=["=1+1", "@x\x1b[2J"] * 30).to_csv("odd.csv")
+    command("fit", "odd.csv", "--method", "supervised-mixture", "--label", "kind", "-o", "out")
+    output = command("transform", "out", "odd.csv", "--predict")[1]
+    assert ",'=1+1" in output
+    assert "\x1b" not in output

@@ -13,6 +13,7 @@ from support import never_rises, planted_counts, planted_link, planted_sparse, w
 
 import anypca
 from anypca._cli.describe import explained_ratios
+from anypca._methods.latent.base import Latent
 from anypca._methods.least_squares.of_kernel import OfKernel
 from anypca._methods.parameters import OPTIONAL_RANK
 
@@ -26,6 +27,16 @@ may_have_zero_components = pytest.mark.filterwarnings("ignore:.*components are z
 def skip_for(model, reason, *methods):
     if isinstance(model, methods):
         pytest.skip(reason)
+
+
+def skip_sampler(model):
+    reason = "its results are Monte Carlo estimates, which its own tests compare as such"
+    skip_for(model, reason, anypca.BayesianExponentialPCA)
+
+
+def skip_large_and_curved(model):
+    reason = "these data leave a curved surface undetermined; its own tests use data that fix it"
+    skip_for(model, reason, anypca.KernelExponentialPCA)
 
 
 def assert_finite(model, X):
@@ -57,8 +68,9 @@ def test_empty_and_constant_rows_and_columns(make, counts):
 
 @pytest.mark.parametrize("size_factor", ["total", "fit"])
 def test_empty_rows_and_columns_change_nothing_else(make, counts, size_factor):
-    if "family" not in make().get_params():
+    if "family" not in make().get_params() and not isinstance(make(), anypca.PoissonLognormalPCA):
         pytest.skip("takes no counts")
+    skip_sampler(make())
     padded = np.insert(np.insert(counts, 3, 0, axis=0), 4, 0, axis=1)
     model, plain = make(size_factor=size_factor), make(size_factor=size_factor)
     scores = model.fit_transform(padded)
@@ -106,6 +118,8 @@ def test_gaps_are_left_out_or_refused(make, counts):
 def test_a_value_outside_the_support_is_located(make, family, value, storage):
     X = np.ones((60, 20))
     X[17, 11] = value
+    if family != "poisson":
+        skip_for(make(), "takes counts only", anypca.DiscretePCA)
     with pytest.raises(ValueError, match=rf"({family}|finite).* row 17, column 11 holds {value}"):
         make(family=family).fit(storage(X))
 
@@ -113,7 +127,7 @@ def test_a_value_outside_the_support_is_located(make, family, value, storage):
 def test_fractions_get_one_notice(make, counts):
     with pytest.warns(UserWarning, match="quasi-likelihood") as notices:
         scores = make(family="poisson").fit_transform(counts + 0.5)
-    assert len(notices) == 1
+    assert len(notices) == 1 + isinstance(make(), anypca.ExponentialCCA)  # one for each view
     assert np.isfinite(scores).all()
 
 
@@ -149,6 +163,11 @@ def test_float32_far_from_zero(make):
         np.float32
     )
     variances = np.linalg.eigvalsh(np.cov(X.astype(float).T))[::-1]
+    others = anypca.SemiparametricPCA, anypca.KernelExponentialPCA, anypca.SupervisedExponentialPCA
+    if isinstance(make(), others):  # they do not reduce to PCA
+        shares = [explained_ratios(make(1).fit(one))[1] for one in (X, X.astype(float) - 1e4)]
+        assert_allclose(*shares, rtol=1e-4)
+        return
     if isinstance(make(), anypca.PCA | anypca.ProbabilisticPCA | anypca.ElasticNetPCA):
         model = make()
     elif isinstance(make(), anypca.KernelPCA):
@@ -181,12 +200,16 @@ def test_the_limit_on_the_rank(make, counts):
         make(limit + 1).fit(counts)
     with pytest.raises(ValueError, match="minimum of 2"):
         make(1).fit(counts[:1])
-    assert_finite(make(19), counts)
+    curved = isinstance(make(), anypca.KernelExponentialPCA)  # nearly flat under rotations
+    assert_finite(make(19, tol=1e-6) if curved else make(19), counts)
 
 
 def test_surplus_components_are_zero(make, counts):
     model = make(5)
     skip_for(model, "a sine raises the rank", anypca.CopulaPCA, anypca.TransellipticalPCA)
+    skip_for(
+        model, "its prior keeps all above 0", anypca.DiscretePCA, anypca.BayesianExponentialPCA
+    )
     if model._own_rules is OPTIONAL_RANK:
         assert model.fit(counts[:3].repeat(20, axis=0)).n_components_ == 2
         return
@@ -204,7 +227,10 @@ def test_sparse_input_takes_memory_linear_in_its_sides(make, shape, megabytes):
     X = sparse.random_array(shape, density=0.002, rng=0, format="csr").sign()
     model = make()
     known = model.get_params()
-    model.set_params(**{k: v for k, v in {"max_iter": 3, "n_jobs": 2}.items() if k in known})
+    brief = {"max_iter": 3, "n_jobs": 2, "n_init": 1}
+    if isinstance(model, anypca.SemiparametricPCA | anypca.KernelExponentialPCA):
+        brief |= {"n_atoms": 3, "n_landmarks": 1, "n_components": 1}  # these multiply the sides
+    model.set_params(**{k: v for k, v in brief.items() if k in known})
     if shape[0] > 100:
         skip_for(model, "draws noise for every cell, which is slow", anypca.RegressionSparsePCA)
     if "instances" in model.get_params():
@@ -241,7 +267,7 @@ def test_other_columns_at_transform(make, counts, change):
 
 def test_new_levels_are_ignored_and_counted(make, counts):
     frame = pd.DataFrame(counts).add_prefix("x").assign(kind=list("abc") * 20)
-    skip_for(make(), "takes no labels", anypca.DebiasedPCA)
+    skip_for(make(), "takes no labels", anypca.DebiasedPCA, anypca.DiscretePCA)
     model = make(family="auto").fit(frame)
     with pytest.warns(UserWarning, match=r"ignored 2 cell\(s\) with 1 new level"):
         scores = model.transform(frame[:2].assign(kind="z"))
@@ -273,6 +299,8 @@ def test_weights_are_repeated_rows(make, counts):
 
 def test_labelled_and_redundant_covariates(make, counts):
     needs_argument(make(), "covariates")
+    skip_for(make(), "refuses them", anypca.SemiparametricPCA)
+    skip_sampler(make())
     batch = pd.Series(list("abc") * 20)
     dummies = pd.get_dummies(batch)
     expected = make().fit_transform(counts, covariates=dummies.iloc[:, 1:].to_numpy(float))
@@ -281,6 +309,8 @@ def test_labelled_and_redundant_covariates(make, counts):
 
 
 def test_threads_do_not_change_the_result(make):
+    skip_sampler(make())
+    skip_large_and_curved(make())
     X = determined_counts(make(), (700, 500))
     assert_allclose(make(n_jobs=1).fit_transform(X), make(n_jobs=2).fit_transform(X), atol=1e-8)
 
@@ -290,6 +320,9 @@ def test_seeds_agree_on_the_subspace(make, shape):
     if "instances" in make().get_params() and shape[0] > 100:
         pytest.skip("too slow at this size")
     skip_for(make(), "adds noise by design", anypca.RegressionSparsePCA)
+    skip_sampler(make())
+    if shape[0] > 100:
+        skip_large_and_curved(make())
     X = determined_counts(make(), shape)
     first, *others = (make(random_state=seed).fit(X).components_.T for seed in range(3))
     assert max(np.degrees(subspace_angles(first, other).max()) for other in others) < 0.1
@@ -297,7 +330,9 @@ def test_seeds_agree_on_the_subspace(make, shape):
 
 def test_stopping_short_warns(make, counts):
     model = make(max_iter=3)
-    if hasattr(model, "posterior_covariance"):  # without gaps, its start may be its end
+    if isinstance(
+        model, Latent | anypca.BayesianMixturePCA
+    ):  # without gaps, its start may be its end
         model, counts = model.set_params(tol=0), with_gaps(counts)
     with pytest.warns(ConvergenceWarning):
         model.fit(counts)

@@ -13,11 +13,35 @@ from support import adapted, planted_link
 import anypca
 from anypca._methods.exponential.yes_no import YesNo
 from anypca._methods.registry import METHODS
+from anypca._methods.supervised.base import Supervised
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # the checks' data are pure noise
 
 
-@estimator_checks.parametrize_with_checks([adapted(method)() for method in METHODS.values()])
+def one_start(method):
+    """The checks make hundreds of fits, and none is about finding the best minimum."""
+    return (
+        {"n_init": 1} if method in (anypca.PoissonLognormalPCA, anypca.BayesianMixturePCA) else {}
+    )
+
+
+def expected_failures(estimator):
+    """test_weights_are_repeated_rows checks the same, to the precision that these reach."""
+    loose = anypca.SemiparametricPCA, anypca.SupervisedMixturePCA, anypca.KernelExponentialPCA
+    reason = "on noise, rounding decides which of many minima a non-convex fit stops near"
+    if isinstance(estimator, anypca.BayesianExponentialPCA):
+        reason = "shuffled rows get other random numbers"
+    elif not isinstance(estimator, loose):
+        return {}
+    return {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
+    }
+
+
+@estimator_checks.parametrize_with_checks(
+    [adapted(method)(**one_start(method)) for method in METHODS.values()],
+    expected_failed_checks=expected_failures,
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -35,14 +59,16 @@ def test_estimator_checks(estimator, check):
     ],
 )
 def test_checks_that_are_not_run_by_default(make, name):
-    getattr(estimator_checks, name)(type(make()).__name__, make())
+    model = make(**one_start(type(make())))
+    getattr(estimator_checks, name)(type(model).__name__, model)
 
 
 def test_grid_search_over_a_pipeline_finds_a_rank_that_serves_the_label(make, counts):
     labels = np.linalg.svd(planted_link())[0][:, 1] > 0
     pipeline = Pipeline([("reduce", make()), ("classify", LogisticRegression())])
     search = GridSearchCV(pipeline, {"reduce__n_components": [1, 4]}, cv=3).fit(counts, labels)
-    assert search.best_params_ == {"reduce__n_components": 4}
+    if not isinstance(make(), Supervised):  # those find the label's direction at rank 1
+        assert search.best_params_ == {"reduce__n_components": 4}
     # Cutting the counts in two loses some of the signal.
     assert search.best_score_ > (0.7 if isinstance(make(), YesNo) else 0.8)
 

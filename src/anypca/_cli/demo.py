@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from anypca._cli.fit import command_defaults, fit_and_report
+from anypca._cli.fit import command_defaults
+from anypca._cli.results import fit_and_report
 from anypca._cli.settings import build_estimator
 from anypca._io.dataset import Dataset
 

@@ -6,8 +6,10 @@ import numpy as np
 
 from anypca._data.text import Vocabulary
 from anypca._methods.base import Method
+from anypca._methods.mixture.discrete_pca import DiscretePCA
 from anypca._methods.online.base import OnlineMethod
 from anypca._methods.parameters import OPTIONAL_RANK
+from anypca._methods.supervised.base import Supervised
 from anypca._notice import some
 from anypca._types import Array
 from anypca.families import Family
@@ -31,6 +33,9 @@ def fit_facts(model: Method) -> dict[str, str]:
     facts = {"Family": family_name(model)} if hasattr(model, "family_") else {}
     if not hasattr(model, "converged_"):
         return facts | {"Fit": "was solved directly"}
+    if hasattr(model, "r_hat_"):
+        mixed = "mixed" if model.converged_ else "did not mix"
+        return facts | {"Fit": f"{mixed} in {model.n_chains} chains of {model.n_iter_} draws"}
     stopped = "converged" if model.converged_ else "stopped short"
     return facts | {"Fit": f"{stopped} after {model.n_iter_} iterations"}
 
@@ -52,6 +57,8 @@ def model_assumptions(model: Method) -> list[str]:
         return [*notes, f"The rows are learned in order. They are {centred}, and not scaled."]
     if hasattr(model, "family_"):
         notes += _families(model)
+    if hasattr(model, "second_view_"):
+        notes += [f"In the second file: {one}" for one in _families(model.second_view_)]
     if getattr(model, "size_factor_", None) is not None:
         notes.append(_SIZE_FACTORS[model.size_factor_])
     return notes + _choices(model)
@@ -61,7 +68,7 @@ def _families(model: Method) -> list[str]:
     notes = []
     guessed = (
         " It was chosen from the values (--family overrides this)."
-        if getattr(model, "family", None) == "auto"
+        if getattr(model, "family", None) == "auto" and not isinstance(model, DiscretePCA)
         else ""
     )
     if isinstance(model.family_, dict):
@@ -92,10 +99,11 @@ def _choices(model: Method) -> list[str]:
         default = model.n_nonzero is None and model.sparsity is None
         hint = " That is by default (--nonzero overrides this)." if default else ""
         notes.append(f"{chooser} leaves {sizes} features in each component.{hint}")
-    if "target" in parameters:
+    if isinstance(model, Supervised):
         classes = model.classes_
         kind = "numbers" if classes is None else f"{len(classes)} classes"
-        notes.append(f"The labels are fitted too, as {kind} (--set target=... overrides this).")
+        hint = " (--set target=... overrides this)" * ("target" in parameters)
+        notes.append(f"The labels are fitted too, as {kind}{hint}.")
     if "kernel" in parameters:
         notes.append(
             f"The kernel is {model.kernel}. The loadings are the columns' slopes on the scores."

@@ -43,7 +43,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
         return int(
             typer.main.get_command(app).main(arguments, "anypca", standalone_mode=False) or 0
         )
-    except (ValueError, OSError, FloatingPointError) as error:
+    except (ValueError, OSError, FloatingPointError, ImportError) as error:
         message, status = str(error), 1
     except MemoryError:
         message, status = "There is not enough memory for this input.", 1

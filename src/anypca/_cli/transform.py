@@ -5,18 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import pandas as pd
 import typer
 
 from anypca._cli import options
+from anypca._cli.results import predictions
 from anypca._cli.terminal import collecting_warnings, note, plain
 from anypca._data.cells import as_cells
 from anypca._data.source import Source
 from anypca._io.dataset import Dataset, ReadOptions
 from anypca._io.read import read
-from anypca._io.write import components_csv, write_text
+from anypca._io.write import components_csv, predictions_csv, write_text
 from anypca._methods.base import Method
-from anypca._methods.registry import load
+from anypca._methods.registry import command_name, load
 from anypca._notice import some
 
 
@@ -31,6 +33,13 @@ def transform(
             "--output", "-o", metavar="FILE", help="The CSV to write. [default: standard output]"
         ),
     ] = None,
+    predict: Annotated[
+        bool,
+        typer.Option("--predict", help="Give the predicted labels or clusters, not the scores."),
+    ] = False,
+    second: Annotated[
+        bool, typer.Option("--second", help="DATA is like the second file of exponential-cca.")
+    ] = False,
     text: options.Text = None,
     id_column: options.Id = None,
     encoding: options.Encoding = "utf-8",
@@ -41,20 +50,33 @@ def transform(
     """Score new rows or documents with a fitted model. Columns are matched by name."""
     model_file = model_path / "model.anypca" if model_path.is_dir() else model_path
     model = load(model_file)
+    for flag, needed in (("--predict" * predict, "predict"), ("--second" * second, "second_view_")):
+        if flag and not hasattr(model, needed):
+            raise ValueError(f"{flag} does not apply to the method {command_name(type(model))!r}.")
+    model = model.second_view_ if second else model
     if output is not None and output.resolve() in (model_file.resolve(), data.resolve()):
         raise ValueError(f"-o would overwrite the input {output}.")
     reading = ReadOptions(None, text, id_column, (), encoding, separator, decimal, header)
     dataset = read(data, _for_model(reading, model))
     for assumption in dataset.notes:
         note(assumption)
+    names = dataset.row_names if output else [plain(name) for name in dataset.row_names]
     with collecting_warnings(), dataset.locating_errors():
-        scores = model.transform(_matched(dataset, model, data))
+        X = _matched(dataset, model, data)
+        if predict:
+            heading, values = predictions(model, X)
+            if output is None and values.dtype.kind in "OU":
+                values = np.array([plain(str(label)) for label in values])
+            content = predictions_csv(names, heading, values)
+        else:
+            content = components_csv("row", names, model.transform(X))
     if output is None:
-        names = [plain(name) for name in dataset.row_names]
-        sys.stdout.write(components_csv("row", names, scores))
+        sys.stdout.write(content)
     else:
-        write_text(output, components_csv("row", dataset.row_names, scores))
-        note(f"Wrote the scores of {len(scores):,} row(s) to {output}.")
+        write_text(output, content)
+        note(
+            f"Wrote the {'predictions' if predict else 'scores'} of {len(names):,} row(s) to {output}."
+        )
 
 
 def _for_model(reading: ReadOptions, model: Method) -> ReadOptions:

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+# scikit-learn's checks look for the first four words.
+NOT_COUNTS = " (Negative values in data, and labels, need ExponentialPCA)"
+
 
 class RowError(ValueError):
     """One row breaks a rule."""

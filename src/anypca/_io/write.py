@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from anypca._io.cell_values import is_number_or_missing
@@ -16,9 +17,21 @@ def component_names(n_components: int) -> list[str]:
 
 
 def components_csv(heading: str, names: Sequence[Any], values: Array) -> str:
-    index = pd.Index([as_text(str(name)) for name in names], name=heading)
-    frame = pd.DataFrame(values + 0.0, index, component_names(values.shape[1]))
+    return table_csv(heading, names, component_names(values.shape[1]), values)
+
+
+def table_csv(heading: str, rows: Sequence[Any], columns: Sequence[Any], values: Array) -> str:
+    index = pd.Index([as_text(str(name)) for name in rows], name=heading)
+    cells = values + 0.0 if values.dtype.kind == "f" else values  # never minus zero
+    frame = pd.DataFrame(cells, index, [as_text(str(name)) for name in columns])
     return frame.to_csv(float_format="%.10g", lineterminator="\n")
+
+
+def predictions_csv(rows: Sequence[Any], heading: str, values: Array) -> str:
+    if values.dtype.kind in "OU":
+        values = np.array([as_text(str(label)) for label in values])
+    several = [f"{heading}_{number + 1}" for number in range(values.shape[-1])]
+    return table_csv("row", rows, several if values.ndim > 1 else [heading], values)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -176,6 +176,10 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
         )
         return table[table["loading"] != 0].reset_index(drop=True)
 
+    def _findings(self) -> dict[str, str]:
+        """For the command: the results that only this method has."""
+        return {}
+
     def _relevance(self) -> Array:
         return np.abs(self.components_)
 

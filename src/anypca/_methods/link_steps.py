@@ -2,13 +2,14 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from anypca._data.columns import Columns
 from anypca._data.design import Design, Rows
+from anypca._data.errors import CellError
 from anypca._data.source import check_weights
 from anypca._data.table import Table
 from anypca._methods.link_model import LinkModel
@@ -35,6 +36,9 @@ class Prepared:
 
 
 class LinkSteps(LinkModel):
+    # For a method with one family: what to add to the rule that a cell breaks.
+    _other_data: ClassVar[str] = ""
+
     n_components: Any
     size_factor: str | None
     random_state: int | np.random.RandomState | None
@@ -95,7 +99,10 @@ class LinkSteps(LinkModel):
             self._family_choice(), source, weights, self._design.columns if warm else None
         )
         rank = self._rank((len(weights), len(columns.inputs)))
-        table = columns.table(source, notice_fractions=True)
+        try:
+            table = columns.table(source, notice_fractions=True)
+        except CellError as error:
+            raise CellError(error.rule + self._other_data, *error.args[1:]) from None
         self._check_size(table, rank)
         design = Design.learn(
             columns, table, weights, self._size_factor_choice(table), offset, covariates

@@ -15,6 +15,7 @@ Preconditioner = Callable[[Array], Array]
 _SUFFICIENT_DECREASE = 1e-4
 _MOST_BACKTRACKS = 25
 STEPS_BETWEEN_REFRESHES = 5
+_MOST_FOR_LONG_MEMORY = 200_000  # parameters
 
 
 @dataclass(frozen=True)
@@ -162,7 +163,10 @@ class QuasiNewton:
 class LongMemory(QuasiNewton):
     """For problems with more couplings than their preconditioner knows of."""
 
-    _memory = 15
+    def __init__(self, problem: Problem, start: Array) -> None:
+        if len(start) <= _MOST_FOR_LONG_MEMORY:
+            self._memory = 15
+        super().__init__(problem, start)
 
 
 class Unconstrained:

@@ -10,6 +10,7 @@ from anypca._methods.latent.base import principal_turn
 from anypca._methods.parameters import OPTIONAL_RANK
 from anypca._methods.registry import register
 from anypca._methods.subspace_fit import SubspaceFit, Task
+from anypca._notice import listed
 from anypca._solvers.gaussian.em import Block, Posterior
 from anypca._solvers.gaussian.view import View
 from anypca._solvers.loop import Trace
@@ -180,13 +181,13 @@ class BayesianMixturePCA(SubspaceFit):
         check_is_fitted(self)
         return self._denoised(X, self.cluster_centers_, self.cluster_components_)
 
-    def predict_proba(self, X: Data) -> Array:
+    def cluster_probabilities(self, X: Data) -> Array:
         """Each row's posterior probability of each cluster."""
         return self._memberships(X)[1]
 
     def predict(self, X: Data) -> Array:
         """Each row's likeliest cluster, counted from 0."""
-        return self.predict_proba(X).argmax(axis=1)
+        return self.cluster_probabilities(X).argmax(axis=1)
 
     def local_scores(self, X: Data) -> Array:
         """Each row's scores on the ``cluster_components_`` of the cluster that `predict` gives."""
@@ -200,3 +201,9 @@ class BayesianMixturePCA(SubspaceFit):
     def score(self, X: Data, y: Any = None) -> float:
         """The mean of `score_samples`. On held-out rows it can choose the rank and the clusters."""
         return float(self.score_samples(X).mean())
+
+    def _findings(self) -> dict[str, str]:
+        return {
+            "Clusters' shares": listed(self.cluster_weights_, ".0%"),
+            "Clusters' dimensions": listed(self.cluster_dimensions_, "d"),
+        }

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
 
-from anypca._data.errors import CellError
+from anypca._data.errors import NOT_COUNTS, CellError
 from anypca._data.source import Source
 from anypca._methods.parameters import Rule, start_count
 from anypca._methods.progress import progress_bar
@@ -133,7 +133,7 @@ class DiscretePCA(SubspaceFit):
         matrix = super()._numbers(source)
         if found := source.cells.first_where(lambda x, _: x < 0):
             row, column, value = found
-            rule = "Negative values in data: DiscretePCA's poisson counts are 0 or more"
+            rule = f"DiscretePCA takes poisson or multinomial counts{NOT_COUNTS}"
             raise CellError(rule, row, column, source.name(column), f"{value:g}")
         return sparse.csr_array(matrix)
 

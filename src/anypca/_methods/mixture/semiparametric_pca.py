@@ -57,9 +57,7 @@ class SemiparametricPCA(LinkFit):
     max_time : float, optional
     random_state : int, RandomState or None
     verbose : bool
-    n_jobs : int
-    device : "cpu"
-        These seven are as in `ExponentialPCA`.
+        These five are as in `ExponentialPCA`.
 
     Attributes
     ----------
@@ -89,6 +87,8 @@ class SemiparametricPCA(LinkFit):
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
     _saved = (*LinkFit._saved, "atoms_", "cluster_weights_")
     _least_auto_tol = 1e-10
+    # Threads would speed only the start, and their rounding could tip it into another minimum.
+    n_jobs = 1
 
     def __init__(
         self,
@@ -103,8 +103,6 @@ class SemiparametricPCA(LinkFit):
         max_time: float | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: bool = False,
-        n_jobs: int | None = -1,
-        device: str = "cpu",
     ) -> None:
         self.n_components = n_components
         self.family = family
@@ -116,8 +114,6 @@ class SemiparametricPCA(LinkFit):
         self.max_time = max_time
         self.random_state = random_state
         self.verbose = verbose
-        self.n_jobs = n_jobs
-        self.device = device
 
     def _size_factor_choice(self, table: Table) -> str | None:
         families = [block.family for block in table.blocks]
@@ -165,7 +161,7 @@ class SemiparametricPCA(LinkFit):
         means = self._design.columns.means(self.intercept_ + self.atoms_ @ self.components_)
         return shares @ (means * ~sized) + (shares * np.exp(log_sizes)) @ (means * sized)
 
-    def predict_proba(self, X: Data) -> Array:
+    def cluster_probabilities(self, X: Data) -> Array:
         """Each row's posterior probability of each atom."""
         rows = self._rows(X)
         with open_sweep(self.n_jobs) as sweep:
@@ -173,4 +169,7 @@ class SemiparametricPCA(LinkFit):
 
     def predict(self, X: Data) -> Array:
         """Each row's cluster: its likeliest atom, counted from 0."""
-        return self.predict_proba(X).argmax(axis=1)
+        return self.cluster_probabilities(X).argmax(axis=1)
+
+    def _findings(self) -> dict[str, str]:
+        return {"Clusters": str(len(self.atoms_))}

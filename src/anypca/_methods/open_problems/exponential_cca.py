@@ -15,6 +15,7 @@ from anypca._methods.link_steps import Prepared
 from anypca._methods.posterior.variational import Variational
 from anypca._methods.progress import progress_bar
 from anypca._methods.registry import register
+from anypca._notice import listed
 from anypca._solvers.variational.two_views import canonical_fit
 from anypca._sweep.cpu import open_sweep
 from anypca._types import Array, Data
@@ -174,7 +175,8 @@ class ExponentialCCA(Variational):
         ), None
 
     def _prepare_second(self, y: Any, first: Prepared, covariates: Any) -> Prepared:
-        shape = (len(y.texts),) if isinstance(y, Documents) else np.shape(y)
+        y = y if hasattr(y, "shape") or is_text(y) else np.asarray(y)
+        shape = getattr(y, "shape", None) or (len(y.texts if isinstance(y, Documents) else y),)
         if shape[:1] != first.weights.shape:
             raise ValueError(f"y has shape {shape}, but X has {len(first.weights)} rows.")
         table = pd.DataFrame(y) if len(shape) == 1 and not is_text(y) else y
@@ -198,3 +200,6 @@ class ExponentialCCA(Variational):
         super()._restore(state)
         if state["second_view"] is not None:
             self.second_view_ = ExponentialCCA._from_state(state["second_view"])
+
+    def _findings(self) -> dict[str, str]:
+        return {"Canonical correlations": listed(self.correlations_)}

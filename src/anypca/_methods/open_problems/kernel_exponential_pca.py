@@ -87,7 +87,7 @@ class KernelExponentialPCA(LinkFit):
     _purpose = "Curved structure, such as a gradient, in any data"
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
     _saved = (*LinkFit._saved, "_alpha")
-    _least_auto_tol = 1e-8
+    _least_auto_tol = 1e-10
     _own_rules: ClassVar[dict[str, Rule]] = {
         "alpha": POSITIVE,
         "kernel": among("rbf", "linear"),

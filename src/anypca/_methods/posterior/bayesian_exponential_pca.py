@@ -231,3 +231,9 @@ class BayesianExponentialPCA(LinkFit):
             runs = [np.quantile(draws, tails, axis=0) for draws in self._mean_draws(sweep, rows)]
         lower, upper = np.concatenate(runs, axis=1)
         return self._presented(lower, True, X), self._presented(upper, True, X)
+
+    def _findings(self) -> dict[str, str]:
+        return {
+            "R-hat": f"{self.r_hat_:.3f}",
+            "Effective sample size": f"{self.effective_sample_size_:.0f}",
+        }

@@ -3,7 +3,9 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils import Tags
 
+from anypca._data.errors import NOT_COUNTS
 from anypca._methods.link_fit import LinkFit
 from anypca._methods.parameters import start_count
 from anypca._methods.posterior.variational import Variational
@@ -76,6 +78,7 @@ class PoissonLognormalPCA(Variational, LinkFit):
     _accepts = "counts or text; sparse input, gaps"
     _saved = (*Variational._saved, "_turn")
     _spread = Diagonal
+    _other_data = NOT_COUNTS
 
     def __init__(
         self,
@@ -105,6 +108,11 @@ class PoissonLognormalPCA(Variational, LinkFit):
         self.verbose = verbose
         self.n_jobs = n_jobs
         self.device = device
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        return tags
 
     def _family_choice(self) -> str:
         return "poisson"

@@ -1,6 +1,6 @@
 """Supervised exponential-family PCA as one convex problem."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -11,6 +11,7 @@ from anypca._methods.parameters import POSITIVE, Rule
 from anypca._methods.registry import register
 from anypca._methods.subspace_fit import Task
 from anypca._methods.supervised.base import SAVED_LABELS, Supervised
+from anypca._notice import listed
 from anypca._solvers.loop import Trace
 from anypca._solvers.scatter.eigen import adjusted_variances
 from anypca._solvers.supervised.convex import ridge_extension, solve_dual
@@ -125,6 +126,10 @@ class ConvexSupervisedPCA(Supervised, OfKernel):
         self.tol = tol
         self.max_time = max_time
 
+    def fit(self, X: Data, y: Any = None, **unsupported: Any) -> Self:
+        """Fit the components. The rows are the model's base measure, and take no weights."""
+        return super().fit(X, y, **unsupported)
+
     def _check_size(self, shape: tuple[int, int]) -> None:
         refuse_beyond("ConvexSupervisedPCA", shape[0], _MOST_ROWS, "rows", "SupervisedMixturePCA")
 
@@ -160,3 +165,6 @@ class ConvexSupervisedPCA(Supervised, OfKernel):
     def _expected(self, X: Data, **arguments: Any) -> Array:
         scores = self._scores(X, **arguments)
         return softmax(scores @ self.target_components_ + self.target_intercept_, axis=1)
+
+    def _findings(self) -> dict[str, str]:
+        return {"Relaxation's eigenvalues": listed(self.relaxation_eigenvalues_)}

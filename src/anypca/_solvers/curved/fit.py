@@ -42,6 +42,9 @@ def _isomap(points: Array, weights: Array, rank: int) -> Array:
     """On clusters' centres, so that it takes weights and any number of rows."""
     groups, centres = partition(points, weights, _GRAPH_NODES)
     distances = cdist(centres, centres)
+    if len(centres) <= rank:
+        return np.zeros((len(points), rank))
+    distances = distances / distances.max() + 1e-7  # SciPy takes less than 1e-8 for no edge
     near = distances <= np.sort(distances)[:, [min(_NEIGHBOURS + rank, len(centres) - 1)]]
     near |= minimum_spanning_tree(distances).toarray() > 0
     paths = shortest_path(distances * near, directed=False)
@@ -52,8 +55,7 @@ def _isomap(points: Array, weights: Array, rank: int) -> Array:
 
 def _starts(points: Array, weights: Array, rank: int) -> Iterator[Array]:
     yield points[:, :rank]
-    if points.shape[1] > rank:
-        scores = _isomap(points, weights, rank)
+    if points.shape[1] > rank and (scores := _isomap(points, weights, rank)).any(axis=0).all():
         yield scores * np.where(weights @ scores**3 < 0, -1, 1)
 
 

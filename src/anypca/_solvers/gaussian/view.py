@@ -68,7 +68,9 @@ def _observed_sums(gaps: Any, values: Array) -> Array:
     total = values.sum(axis=0, keepdims=True)
     if gaps is None:
         return total
-    return total - (gaps @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+    return total - (gaps @ values.reshape(len(values), -1)).reshape(
+        gaps.shape[0], *values.shape[1:]
+    )
 
 
 def _observed_squares(gaps: Any, thin: Array, weights: Array) -> Array:

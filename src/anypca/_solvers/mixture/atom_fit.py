@@ -4,7 +4,8 @@ import time
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import softmax
+from scipy.spatial.distance import cdist
+from scipy.special import logsumexp, softmax
 
 from anypca._solvers.baseline import Solution
 from anypca._solvers.deviance import row_constants
@@ -14,7 +15,7 @@ from anypca._solvers.mixture.atom_losses import AtomLosses
 from anypca._solvers.mixture.atoms import LEAST_VARIANCE, Atoms
 from anypca._solvers.partition import partition
 from anypca._solvers.principal_axes import principal_axes
-from anypca._solvers.quasi_newton import LongMemory, QuasiNewton, pack
+from anypca._solvers.quasi_newton import LongMemory, pack
 from anypca._solvers.rough_fit import free_scores_start, with_zero_components
 from anypca._types import Array
 from anypca.families import Gaussian
@@ -28,12 +29,6 @@ class Mixture:
     logits: Array
     columns: Array
     log_variance: Array
-
-    def merged(self, one: int, other: int) -> "Mixture":
-        atoms, logits = self.atoms.copy(), self.logits.copy()
-        atoms[one] = softmax(logits[[one, other]]) @ atoms[[one, other]]
-        logits[one] = np.logaddexp(logits[one], logits[other])
-        return replace(self, atoms=np.delete(atoms, other, 0), logits=np.delete(logits, other))
 
     @property
     def vector(self) -> Array:
@@ -90,31 +85,42 @@ class AtomFit:
 
     def _thinned(self, mixture: Mixture) -> Mixture:
         """Merge neighbours wherever BIC prefers that. An atom takes part in one merger at most."""
-        rank, value = self._job.rank, self._problem(mixture).expect(mixture.vector).value
+        rank, logs = self._job.rank, self._problem(mixture).expect(mixture.vector).logs
         worth = (rank + 1) / 2 * np.log(max(self._weights.sum(), 2))
-        places = mixture.atoms[:, :rank] @ np.linalg.qr(mixture.columns[:, :rank], mode="r").T
-        distances = ((places[:, None] - places) ** 2).sum(axis=2) + np.diag([np.inf] * len(places))
-        shares, nearest = softmax(mixture.logits), distances.argmin(axis=1)
-        costs = (
-            distances.min(axis=1) * shares * shares[nearest] / (shares + shares[nearest] + 1e-300)
+        atoms, shares, left = (
+            mixture.atoms.copy(),
+            softmax(mixture.logits) + 1e-300,
+            set(range(len(logs.T))),
         )
-        left, touched = list(range(len(places))), set[int]()
-        for atom in np.argsort(costs, kind="stable").tolist() if len(places) > 1 else []:
-            if touched.isdisjoint(pair := (int(nearest[atom]), atom)):
-                trial = mixture.merged(*map(left.index, pair))
-                if (new := self._problem(trial).expect(trial.vector).value) < value + worth:
-                    mixture, value = trial, new
-                    left.remove(atom)
-                    touched.update(pair)
-        return mixture
+        places = atoms[:, :rank] @ np.linalg.qr(mixture.columns[:, :rank], mode="r").T
+        distances = cdist(places, places, "sqeuclidean") + np.diag([np.inf] * len(places))
+        nearest, touched = distances.argmin(axis=1), set[int]()
+        costs = distances.min(axis=1) / (1 / shares + 1 / shares[nearest])
+        for atom in np.argsort(costs, kind="stable")[: len(atoms) * (len(atoms) > 1)].tolist():
+            if not touched.isdisjoint(pair := [int(nearest[atom]), atom]):
+                continue
+            share = shares[pair].sum()
+            one = replace(
+                mixture, atoms=shares[None, pair] @ atoms[pair] / share, logits=np.zeros(1)
+            )
+            trial = logs.copy()
+            trial[:, pair[0]] = self._problem(one).expect(one.vector).logs[:, 0] + np.log(share)
+            trial[:, atom] = -np.inf
+            if self._weights @ (logsumexp(logs, axis=1) - logsumexp(trial, axis=1)) < worth:
+                logs, atoms[pair[0]], shares[pair[0]] = trial, one.atoms, share
+                left.remove(atom)
+                touched.update(pair)
+        kept = sorted(left)
+        return (
+            replace(mixture, atoms=atoms[kept], logits=np.log(shares[kept])) if touched else mixture
+        )
 
     def run(self, n_atoms: int) -> tuple[Solution, Array, Array]:
         """Also returns the atoms, the heaviest first, and their weights."""
         job, baseline, mixture = self._job, self._job.baseline, self._first(n_atoms)
-        descent = LongMemory if len(mixture.columns) < 10_000 else QuasiNewton
         while True:
             problem = self._problem(mixture)
-            stepper = descent(problem, mixture.vector)
+            stepper = LongMemory(problem, mixture.vector)
             trace = None
             for limits in (baseline.limits.brief(_STEPS_BETWEEN_MERGES), baseline.limits):
                 trace = iterate(stepper, limits, baseline.yardstick, job.report, trace)

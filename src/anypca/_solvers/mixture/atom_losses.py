@@ -16,6 +16,9 @@ from anypca._sweep.cpu import Sweep
 from anypca._types import Array
 from anypca.families import Gaussian
 
+# Columns x atoms: a function of a cell at the anchor, and its change per unit of the cell.
+Line = tuple[Array, Array]
+
 
 class _LinearBlock:
     """Expands a block's loss about an anchor, which keeps Gaussian data's digits."""
@@ -35,37 +38,33 @@ class _LinearBlock:
     def over_rows(self, thin: Array) -> Array:
         return thin.sum(axis=0) - self._gaps.T @ thin
 
-    def _line(self, links: Array, order: int) -> tuple[Array, Array]:
-        """The loss or a derivative at the anchor, and its change per unit: columns x atoms."""
+    def lines(self, links: Array) -> list[Line]:
+        """For the loss and its two derivatives."""
         own = links[:, self.columns]
-        at_anchor, beyond = (
-            self._family._evaluate(x + 0 * own, own)[order].T
-            for x in (self._anchor, self._anchor + self._unit)
+        near, far = (
+            self._family._evaluate(x, own) for x in (self._anchor, self._anchor + self._unit)
         )
-        return at_anchor, beyond - at_anchor
+        return [(one.T, (other - one).T) for one, other in zip(near, far, strict=True)]
 
-    def losses(self, links: Array, unsized: Array) -> Array:
-        at_anchor, slope = self._line(links, 0)
-        return self.over_columns(at_anchor * unsized[self.columns, None]) + self._data.times(slope)
+    def losses(self, line: Line, unsized: Array) -> Array:
+        return self.over_columns(line[0] * unsized[self.columns, None]) + self._data.times(line[1])
 
     def derivatives(
-        self, links: Array, members: Array, sized: Array, exposures: Array
+        self, lines: list[Line], members: Array, sized: Array, exposures: Array
     ) -> list[Array]:
         counts = self.over_rows(members)
         if (own := sized[self.columns]).any():
             counts = np.where(own[:, None], self.over_rows(exposures), counts)
         sums = self._data.transposed_times(members)
-        lines = (self._line(links, order) for order in (1, 2))
         return [(counts * at_anchor + sums * slope).T for at_anchor, slope in lines]
 
 
 @dataclass(frozen=True)
 class Losses:
-    """Each is rows x atoms."""
-
-    gaussian: Array
+    gaussian: Array  # rows x atoms, like the next two
     other: Array
     log_sizes: Array
+    derivatives: list[list[Line]]  # each block's
 
 
 class AtomLosses:
@@ -84,7 +83,9 @@ class AtomLosses:
             exact = [
                 sweep(alone, ones[:, None], own[block.columns, None]).row_loss for own in links
             ]
-            rests = np.column_stack(exact) - linear.losses(links, np.ones(len(reference)))
+            rests = np.column_stack(exact) - linear.losses(
+                linear.lines(links)[0], np.ones(len(reference))
+            )
             if (np.ptp(rests, axis=1) > 1e-6 * (np.abs(exact).sum(axis=0) + len(reference))).any():
                 raise ValueError(
                     f"The {block.family} family's loss is not linear in the data, so atoms cannot "
@@ -96,24 +97,28 @@ class AtomLosses:
 
     def __call__(self, links: Array) -> Losses:
         gaussian, other, masses = np.zeros((3, len(self._totals), len(links)))
+        derivatives = []
         for block, rest in zip(self._blocks, self._rests, strict=True):
+            line, *others = block.lines(links)
             total = gaussian if block.is_quadratic else other
-            total += block.losses(links, ~self._sized) + rest
-            if (sized := self._sized[block.columns]).any():
-                masses += block.over_columns(np.exp(links[:, block.columns]).T * sized[:, None])
-        if not self._sized.any():
-            return Losses(gaussian, other, masses)
+            total += block.losses(line, ~self._sized) + rest
+            derivatives.append(others)
+            if (sized := self._sized[block.columns]).any():  # a zero's loss is its mean
+                masses += block.over_columns(line[0] * sized[:, None])
         totals, log_sizes = self._totals[:, None], self._log_totals + 0 * masses
         if self._kind == "fit":
-            best = np.log(np.maximum(totals, 1e-300) / np.maximum(masses, 1e-300))
+            best = np.log(np.maximum(totals, 1e-300)) - np.log(np.maximum(masses, 1e-300))
             log_sizes = np.where(totals > 0, best, log_sizes)
-        return Losses(gaussian, other + np.exp(log_sizes) * masses - totals * log_sizes, log_sizes)
+        if self._sized.any():
+            other += np.exp(log_sizes) * masses - totals * log_sizes
+        return Losses(gaussian, other, log_sizes, derivatives)
 
-    def derivatives(self, links: Array, members: Array, losses: Losses, variance: float) -> Array:
+    def derivatives(self, members: Array, losses: Losses, variance: float) -> Array:
         """The weighted losses' slopes and curvatures in the links: 2 x atoms x columns."""
-        tiles, exposures = np.empty((2, *links.shape)), members * np.exp(losses.log_sizes)
-        for block in self._blocks:
-            own = block.derivatives(links, members, self._sized, exposures)
+        tiles = np.empty((2, members.shape[1], len(self._sized)))
+        exposures = members * np.exp(losses.log_sizes)
+        for block, lines in zip(self._blocks, losses.derivatives, strict=True):
+            own = block.derivatives(lines, members, self._sized, exposures)
             for tile, part in zip(tiles, own, strict=True):
                 tile[:, block.columns] = part / variance if block.is_quadratic else part
         np.maximum(tiles[1], 0, out=tiles[1])

@@ -41,6 +41,7 @@ class Expectation(NamedTuple):
     value: float  # without the ridge
     links: Array
     losses: Losses
+    logs: Array  # rows x atoms: the joint log-likelihoods
     responsibilities: Array
 
 
@@ -77,7 +78,7 @@ class Atoms(Unconstrained):
         logs = log_softmax(logits) + self._losses.log_likelihoods(losses, self.variance(parameters))
         totals = logsumexp(logs, axis=1)
         value = self._constant - float(self._weights @ totals)
-        return Expectation(value, links, losses, np.exp(logs - totals[:, None]))
+        return Expectation(value, links, losses, logs, np.exp(logs - totals[:, None]))
 
     @np.errstate(all="ignore")  # a line search rejects the steps that overflow
     def evaluate(self, parameters: Array, *, curvature: bool) -> Point:
@@ -86,7 +87,7 @@ class Atoms(Unconstrained):
             self._weights[:, None] * found.responsibilities,
             self.variance(parameters),
         )
-        tiles = self._losses.derivatives(found.links, members, found.losses, variance)
+        tiles = self._losses.derivatives(members, found.losses, variance)
         point = replace(self.factors, tiles=tiles).evaluate(shared, curvature=curvature)
         expected, sizes = self._weights.sum() * np.exp(log_softmax(logits)), members.sum(axis=0)
         half_cells = self._weights @ self._losses.n_gaussian / 2

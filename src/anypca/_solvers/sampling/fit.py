@@ -45,11 +45,11 @@ def _start(job: Job) -> tuple[Energy, Array]:
     sizes = np.maximum(sizes, np.abs(columns[:, :rank]).max(axis=0) / 4)
     rows[:, :rank] *= sizes
     columns[:, :rank] /= sizes
-    variances = (rows[:, :rank] ** 2).mean(axis=0) + VARIANCE_SCALE / (VARIANCE_SHAPE + 1)
     # Integer weights are repeated rows, each with scores of its own.
     repeats = np.arange(len(rows)).repeat(factors.weights.astype(int))
     table, link = factors.table.take_rows(repeats), factors.link.take_rows(repeats)
     repeated = replace(factors, table=table, link=link, weights=np.ones(len(repeats)))
+    variances = (rows[repeats, :rank] ** 2).mean(axis=0) + VARIANCE_SCALE / (VARIANCE_SHAPE + 1)
     intercepts, coefficients = job.baseline.parameters
     energy = Energy(repeated, (intercepts[repeats], coefficients))
     return energy, pack(rows[repeats], columns, np.log(variances))

@@ -59,7 +59,9 @@ class Bound:
     def fitted(self, parameters: Array) -> tuple[Array, Array, Array]:
         """The rows' parameters, the columns', and the covariances' roots."""
         rows, columns, *frame, roots = unpack(parameters, *self._shapes)
-        return *Frame(self.factors.link, *frame).apply(rows, columns), roots
+        return *Frame(self.factors.link, *frame).apply(rows, columns), self.spread.stretched(
+            roots, frame[0]
+        )
 
     def row_bounds(self, columns: Array) -> RowBounds:
         factors, right = self.factors, self.factors.link.right(columns)
@@ -68,9 +70,10 @@ class Bound:
     @np.errstate(all="ignore")  # a line search rejects the steps that overflow
     def evaluate(self, parameters: Array, *, curvature: bool) -> Point:
         factors, spread, weights = self.factors, self.spread, self.factors.weights[:, None]
-        raw_rows, raw_columns, *parts, roots = unpack(parameters, *self._shapes)
+        raw_rows, raw_columns, *parts, raw_roots = unpack(parameters, *self._shapes)
         frame = Frame(factors.link, *parts)
         rows, columns = frame.apply(raw_rows, raw_columns)
+        roots = spread.stretched(raw_roots, frame.stretch)
         designs, thin = factors.designs(factors.join(rows, columns)), [None, rows[:, :0]]
         if curvature:
             exact = isinstance(spread, Full)  # which costs no more than its gradient
@@ -86,7 +89,11 @@ class Bound:
         gradients = frame.pull_back(
             raw_rows, raw_columns, weights * terms.gradients, by_column * self._free
         )
-        gradient = pack(*gradients, weights * terms.root_gradients)
+        precisions, slope = spread.pull_back(
+            terms.precisions, raw_roots, frame.stretch, factors.weights
+        )
+        gradients[2] += slope
+        gradient = pack(*gradients, weights * spread.root_gradients(precisions, raw_roots))
         value = float(factors.weights @ terms.values + factors.constant)
         noise = factors.rounding(float(factors.weights @ np.abs(terms.values)))
         if not curvature:
@@ -96,9 +103,11 @@ class Bound:
         def inverse() -> Preconditioner:
             ridges = variances[:, spread.on_diagonal] + _HELD * ~self.support
             sums = column_sums.astype(factors.dtype)
-            return self._inverse(
-                frame, rows, roots, terms, self._sides(blocks, terms, sums, ridges)
-            )
+            solvers = [
+                *self._sides(blocks, terms, sums, ridges),
+                spread.solver(precisions, raw_roots),
+            ]
+            return self._inverse(frame, rows, roots, terms, solvers)
 
         return Point(parameters, value, gradient, noise, lambda vector: inverse()(vector))
 
@@ -119,15 +128,16 @@ class Bound:
         self, frame: Frame, rows: Array, roots: Array, terms: Terms, sides: list[Solver]
     ) -> Preconditioner:
         spread, weights = self.spread, self.factors.weights[:, None]
-        for_roots, stretch = spread.solver(terms.precisions, roots), frame.stretch.copy()
+        for_roots, stretch = sides[2], frame.stretch.copy()
         inverses = [np.linalg.inv(matrix) for matrix in frame.maps]
         priors, precisions, variances = (
             entries[:, spread.on_diagonal]
             for entries in (terms.priors, terms.precisions, spread.covariances(roots))
         )
-        # Moving score k into score l costs l's prior, and l's precision times k's variance.
+        # Moving score k into score l costs l's prior. A diagonal covariance cannot follow, and
+        # there k's variance meets all of l's precision.
         mixing = (weights * rows[:, : spread.rank] ** 2).T @ priors
-        mixing += (weights * variances).T @ precisions
+        mixing += (weights * variances).T @ (priors if isinstance(spread, Full) else precisions)
         shifting = np.linalg.inv(stretch).T / np.sqrt((weights * priors).sum(axis=0))
         masses = terms.row_sums[:, : frame.common.shape[1]]
         common = (weights * variances).T @ masses + 1e-9

@@ -18,7 +18,6 @@ from anypca._types import Array
 class Terms(NamedTuple):
     values: Array
     gradients: Array
-    root_gradients: Array
     priors: Array  # the prior's precisions
     precisions: Array  # with the data's added
     row_sums: Array  # the products that were asked for
@@ -66,16 +65,16 @@ class RowBounds(RowProblems):
         precisions, diagonal = own / spread.copies + priors, roots[:, spread.on_diagonal]
         gradients = swept.gradient.for_rows.astype(np.float64)
         gradients[:, : spread.rank] += spread.times(priors, means)
-        root_gradients = spread.times_roots(precisions, roots)
-        root_gradients[:, spread.on_diagonal] -= 1 / diagonal
         values = swept.row_loss + costs - np.log(diagonal).sum(axis=1) - spread.rank / 2
         by_column = swept.gradient.for_columns, swept.curvature.for_columns
-        return Terms(values, gradients, root_gradients, priors, precisions, row_sums, *by_column)
+        return Terms(values, gradients, priors, precisions, row_sums, *by_column)
 
     def evaluate(self, parameters: Array) -> tuple[Array, Array]:
         rows, roots = self.split(parameters)
         terms = self.terms(rows, roots)
-        return terms.values, np.hstack([terms.gradients, terms.root_gradients])
+        return terms.values, np.hstack(
+            [terms.gradients, self.spread.root_gradients(terms.precisions, roots)]
+        )
 
     def hessians(self, parameters: Array) -> Array:
         rows, roots = self.split(parameters)

@@ -41,6 +41,22 @@ class Spread(ABC):
         hessians[:, places, places] += roots[:, places] ** -2
         return hessians
 
+    def root_gradients(self, precisions: Array, roots: Array) -> Array:
+        """Of the same function."""
+        gradients = self.times_roots(precisions, roots)
+        gradients[:, self.on_diagonal] -= 1 / roots[:, self.on_diagonal]
+        return gradients
+
+    def stretched(self, roots: Array, stretch: Array) -> Array:
+        """For scores that are multiplied by ``stretch``, if the form can follow them."""
+        return roots
+
+    def pull_back(
+        self, precisions: Array, roots: Array, stretch: Array, weights: Array
+    ) -> tuple[Array, Array]:
+        """From the precisions after `stretched`: those before it, and the slope in the stretch."""
+        return precisions, 0 * stretch
+
     @abstractmethod
     def covariances(self, roots: Array) -> Array: ...
 
@@ -83,6 +99,17 @@ class Diagonal(Spread):
 class Full(Spread):
     def __init__(self, rank: int) -> None:
         super().__init__(rank, *np.tril_indices(rank))
+
+    def stretched(self, roots: Array, stretch: Array) -> Array:
+        upper = np.linalg.qr(self.lower(roots).mT @ stretch, mode="r")
+        return self.entries(upper.mT * np.sign(np.diagonal(upper, 0, 1, 2))[:, None])
+
+    def pull_back(
+        self, precisions: Array, roots: Array, stretch: Array, weights: Array
+    ) -> tuple[Array, Array]:
+        lower, half = self.lower(roots), stretch @ self.symmetric(precisions)
+        slope = np.tensordot(weights, lower @ (lower.mT @ half), 1)
+        return self.entries(half @ stretch.T), slope - weights.sum() * np.linalg.inv(stretch).T
 
     def covariances(self, roots: Array) -> Array:
         lower = self.lower(roots)

@@ -1,0 +1,161 @@
+"""Fitting a model for a command, and writing and printing the results."""
+
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anypca._cli.describe import explained_ratios, fit_facts, model_assumptions
+from anypca._cli.terminal import collecting_warnings, note, say
+from anypca._io.cell_values import plain_number, present
+from anypca._io.dataset import Dataset
+from anypca._io.write import components_csv, predictions_csv, table_csv, write_text
+from anypca._methods.base import Method
+from anypca._methods.open_problems.exponential_cca import ExponentialCCA
+from anypca._methods.posterior.bayesian_exponential_pca import BayesianExponentialPCA
+from anypca._methods.registry import command_name
+from anypca._methods.supervised.base import Supervised
+from anypca._types import Array
+
+_TOP_FEATURES = 10
+_MOST_LISTED = 100  # of a component whose number of features was asked for
+_CREDIBLE_LEVEL = 0.9
+
+
+def _target(model: Method, dataset: Dataset) -> Any:
+    """The labels, for a supervised method: as numbers if they all are, and missing where empty."""
+    if not isinstance(model, Supervised):
+        return None
+    if dataset.labels is None:
+        raise ValueError(
+            f"The method {command_name(type(model))!r} needs labels: give --label COL."
+        )
+    labels = pd.Series(dataset.labels)
+    labels = labels.where(labels.isin(present(labels)))
+    for decimal in ".,":
+        numbers = labels.map(partial(plain_number, decimal=decimal), na_action="ignore")
+        if numbers.count() == labels.count():
+            return numbers.astype(float)
+    return labels
+
+
+def _feature_names(model: Method) -> list[Any]:
+    return model._input_names or [f"column_{place + 1}" for place in range(model.n_features_in_)]
+
+
+def _factor_files(
+    model: Method, rows: list[str], scores: Array, prefix: str = ""
+) -> dict[str, str]:
+    features = model._loading_names(_feature_names(model))
+    return {
+        f"{prefix}scores.csv": components_csv("row", rows, scores),
+        f"{prefix}loadings.csv": components_csv("feature", features, model.components_.T),
+    }
+
+
+def _own_files(model: Method, X: Any, y: Any, rows: list[str]) -> dict[str, str]:
+    """What only some methods have to give."""
+    if isinstance(model, ExponentialCCA):
+        return _factor_files(model.second_view_, rows, model.second_view_.transform(y), "second_")
+    if isinstance(model, BayesianExponentialPCA):
+        features = model._loading_names(_feature_names(model))
+        bounds = zip(("lower", "upper"), model.credible_interval(X, _CREDIBLE_LEVEL), strict=True)
+        return {
+            f"{side}.csv": table_csv("row", rows, features, np.asarray(one)) for side, one in bounds
+        }
+    if hasattr(model, "cluster_weights_"):
+        return {"clusters.csv": predictions_csv(rows, *predictions(model, X))}
+    return {}
+
+
+def predictions(model: Method, X: Any) -> tuple[str, Array]:
+    """A heading and the values. Like components, clusters are counted from 1 in files."""
+    if hasattr(model, "cluster_weights_"):
+        return "cluster", model.predict(X) + 1
+    return "prediction", model.predict(X)
+
+
+def fit_and_report(
+    model: Method,
+    X: Any,
+    dataset: Dataset,
+    title: str,
+    output: Path,
+    second: tuple[Any, Dataset] | None = None,
+) -> None:
+    from anypca._report.page import (
+        Component,
+        FitSummary,
+        render_report,
+    )  # matplotlib is slow to import
+
+    if not next(path for path in (output, *output.absolute().parents) if path.exists()).is_dir():
+        raise ValueError(f"-o needs a folder, and {output} is a file or lies under one.")
+    notes = dataset.notes + (second[1].notes if second else [])
+    y = second[0] if second else _target(model, dataset)
+    for assumption in notes:
+        note(assumption)
+    started = time.monotonic()
+    with collecting_warnings() as warnings, dataset.locating_errors():
+        scores: Array = model.fit_transform(X, y)
+        assumptions = model_assumptions(model)
+        for assumption in assumptions:
+            note(assumption)
+        seconds = time.monotonic() - started
+        own_files = _own_files(model, X, y, dataset.row_names)
+
+    n_listed = min(np.max(getattr(model, "n_nonzero", None) or _TOP_FEATURES), _MOST_LISTED)
+    top = model.top_features(n_listed, feature_names=_feature_names(model))
+    components = []
+    for place, explained in enumerate(explained_ratios(model)[1]):
+        own = top[top["component"] == place]
+        components.append(
+            Component(place + 1, explained, list(zip(own["feature"], own["loading"], strict=True)))
+        )
+    facts = {
+        "Documents" if dataset.is_text else "Rows": f"{len(scores):,}",
+        "Words" if dataset.is_text else "Columns": f"{model.n_features_in_:,}",
+        "Method": type(model).__name__,
+        "Components": str(len(components)),
+        **fit_facts(model),
+        **model._findings(),
+        "Time": f"{seconds:.1f} s",
+    }
+    summary = FitSummary(
+        title,
+        facts,
+        components,
+        scores,
+        dataset.labels,
+        explained_ratios(model)[0],
+        getattr(model, "objective_history_", None),
+        notes + assumptions,
+        warnings,
+        isinstance(model, Supervised),
+    )
+    # Everything is made before anything is written, so that a failure leaves an earlier run whole.
+    files = {
+        **_factor_files(model, dataset.row_names, scores),
+        **own_files,
+        "report.html": render_report(summary),
+    }
+    output.mkdir(parents=True, exist_ok=True)
+    model.save(output / "model.anypca")
+    for name, content in files.items():
+        write_text(output / name, content)
+
+    for component in components:
+        features = ", ".join(
+            f"{name} (-)" if loading < 0 else name for name, loading in component.features
+        )
+        say(f"{component.number:>2} {component.explained:6.1%}  {features or '(zero)'}")
+    for name, finding in model._findings().items():
+        say(f"{name}: {finding}")
+    note(
+        f"The fit {facts['Fit']}, in {facts['Time']}. "
+        f"Wrote model.anypca, {', '.join(files)} to {output}."
+    )
+    note(f"Open {output / 'report.html'}")

@@ -1,0 +1,94 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from planted import amari_error, mixed_sources, two_views
+from scipy import linalg, sparse
+from support import draw, planted_link, with_gaps
+
+import anypca
+from anypca import ExponentialCCA, ExponentialICA, PoissonLognormalPCA, families
+
+
+def classical(X, Y):
+    return np.cos(linalg.subspace_angles(X - X.mean(axis=0), Y - Y.mean(axis=0)))[::-1]
+
+
+def test_gaussian_views_without_noise_give_classical_cca():
+    X, Y = np.hsplit(planted_link((200, 7), rank=9), [4])
+    model = ExponentialCCA(3, n_latent=(4, 3), family=families.Gaussian(1e-6)).fit(X, Y)
+    assert_allclose(model.correlations_, classical(X, Y), atol=1e-4)
+    scores = np.hstack([model.transform(X), model.second_view_.transform(Y)])
+    paired = np.diag(model.correlations_)
+    assert_allclose(
+        np.corrcoef(scores.T), np.block([[np.eye(3), paired], [paired, np.eye(3)]]), atol=1e-3
+    )
+    assert_allclose(model.reconstruct(X), X, atol=1e-3)
+    assert model.inverse_transform(scores[:, :3]).shape == X.shape
+
+
+def test_the_noise_of_counts_dilutes_classical_cca_and_not_this():
+    X, Y = two_views(1)
+    assert_allclose(ExponentialCCA(size_factor=None).fit(X, Y).correlations_, [0.8, 0.4], atol=0.05)
+    assert classical(np.log1p(X), np.log1p(Y))[0] < 0.65
+
+
+def test_views_of_different_families_with_gaps_survive_saving(tmp_path):
+    shared = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.7], [0.7, 1]], 500)
+    X = with_gaps(draw(families.Bernoulli(), np.outer(shared[:, 0], np.linspace(-2, 2, 14))))
+    Y = pd.DataFrame(draw(families.Gaussian(), np.outer(shared[:, 1], np.ones(5)))).add_prefix("y")
+    Y[:20], X[20:40] = np.nan, np.nan
+    model = ExponentialCCA(1, family="bernoulli", second_family="gaussian").fit(
+        sparse.csr_array(X), Y
+    )
+    assert model.correlations_[0] == pytest.approx(0.7, abs=0.07)
+    model.save(tmp_path / "model.anypca")
+    assert_array_equal(
+        anypca.load(tmp_path / "model.anypca").second_view_.transform(Y),
+        model.second_view_.transform(Y),
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda Y: None, "requires y"),
+        (lambda Y: Y[1:], "60 rows"),
+        (np.negative, "second view.*row 0"),
+    ],
+)
+def test_a_bad_second_view_is_named(counts, change, message):
+    with pytest.raises(ValueError, match=message):
+        ExponentialCCA(family="poisson").fit(counts, change(counts + 1))
+
+
+def test_ica_unmixes_what_the_lognormal_fit_leaves_mixed():
+    X, mixing = mixed_sources(1)
+    found, baseline = (
+        amari_error(kind(3, size_factor=None, n_init=1).fit(X).components_, mixing)
+        for kind in (ExponentialICA, PoissonLognormalPCA)
+    )
+    assert found < 0.06
+    assert baseline > 0.3
+
+
+@pytest.mark.parametrize(
+    "family", [families.Poisson(), families.Binomial(4), families.Gaussian(2.0)], ids=str
+)
+def test_the_ica_elbo_is_just_under_the_integrated_likelihood(family):
+    X, grid = draw(family, planted_link((50, 8), rank=1, spread=0.8)), np.linspace(-15, 15, 3001)
+    model = ExponentialICA(1, family=family, size_factor=None).fit(X)
+    losses = (
+        family.loss(X[:, None], model.intercept_ + np.outer(grid, model.components_))
+        + family.constant(X)[:, None]
+    )
+    exact = np.log(np.exp(-losses.sum(axis=2)) @ (0.01 / (np.pi * np.cosh(grid)))).mean()
+    assert exact - 0.15 < model.score(X) < exact
+    assert model.objective_history_[-1] == pytest.approx(-50 * model.score(X))
+
+
+def test_slow_families_and_large_covariances_are_refused():
+    with pytest.raises(ValueError, match="limit of 2,000,000 bernoulli cells"):
+        ExponentialICA(family="bernoulli").fit(sparse.eye_array(1500))
+    with pytest.raises(ValueError, match="limit of 10,000,000"):
+        ExponentialICA(100, family="poisson").fit(sparse.eye_array(1500))

@@ -1,0 +1,44 @@
+"""The planted cases that the tests and benchmarks/planted.py share."""
+
+import numpy as np
+
+
+def weak_direction(seed, n_rows=600):
+    """Counts with three strong directions and a weak one, and a label that is its sign."""
+    random = np.random.default_rng(seed)
+    scores = random.normal(size=(n_rows, 4))
+    axes = np.linalg.qr(np.column_stack([np.ones(30), random.normal(size=(30, 4))]))[0][:, 1:]
+    counts = random.poisson(np.exp(2.5 + scores * [2.0, 1.8, 1.6, 0.9] @ axes.T))
+    return counts, scores[:, 3] > 0
+
+
+def bumps(seed, n_rows=400, n_columns=30):
+    """Counts that each peak at one place along a gradient: the gradient and the means."""
+    gradient = np.random.default_rng(seed).uniform(-2, 2, n_rows)
+    distances = gradient[:, None] - np.linspace(-2, 2, n_columns)
+    return gradient, np.exp(3 * np.exp(-(distances**2) / 0.5) - 0.5)
+
+
+def two_views(seed, correlations=(0.8, 0.4), n_rows=1000, n_columns=12):
+    random, correlations = np.random.default_rng(seed), np.array(correlations)
+    first, noise = random.normal(size=(2, n_rows, len(correlations)))
+    second = correlations * first + np.sqrt(1 - correlations**2) * noise
+    return [
+        random.poisson(np.exp(scores @ random.normal(0, 0.5, (len(correlations), n_columns))))
+        for scores in (first, second)
+    ]
+
+
+def mixed_sources(seed, n_rows=600, n_columns=30, intercept=2):
+    """Counts from three Laplace sources, and their far from orthogonal mixing."""
+    random = np.random.default_rng(seed)
+    mixing = (np.eye(3) + 0.5) @ random.normal(0, 0.15, (3, n_columns))
+    sources = random.laplace(size=(n_rows, 3)) / np.sqrt(2)
+    return random.poisson(np.exp(intercept + sources @ mixing)), mixing
+
+
+def amari_error(found, mixing):
+    """0 if the components are the mixing's rows in some order and scale, and at most 1."""
+    sizes = np.abs(mixing @ np.linalg.pinv(found))
+    surplus = sum((sizes.sum(axis) / sizes.max(axis) - 1).sum() for axis in (0, 1))
+    return surplus / (2 * len(sizes) * (len(sizes) - 1))
