@@ -87,7 +87,7 @@ def never_rises(history):
 
 
 def adapted(method):
-    """Some methods must refuse the shared tests' rows, so get them shrunk, cut, labelled or paired."""
+    """Some methods must refuse the shared tests' input, so get it shrunk, cut or given a y."""
     return _ADAPTED.get(method, method)
 
 

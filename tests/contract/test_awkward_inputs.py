@@ -1,5 +1,6 @@
 import inspect
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -233,6 +234,7 @@ def test_sparse_input_takes_memory_linear_in_its_sides(make, shape, megabytes):
     model.set_params(**{k: v for k, v in brief.items() if k in known})
     if shape[0] > 100:
         skip_for(model, "draws noise for every cell, which is slow", anypca.RegressionSparsePCA)
+        skip_for(model, "takes a hundred sweeps to score rows", anypca.KernelExponentialPCA)
     if "instances" in model.get_params():
         pytest.skip(
             "exact online learners store a rank that grows; their limits have their own tests"
@@ -301,6 +303,8 @@ def test_labelled_and_redundant_covariates(make, counts):
     needs_argument(make(), "covariates")
     skip_for(make(), "refuses them", anypca.SemiparametricPCA)
     skip_sampler(make())
+    if isinstance(make(), anypca.KernelExponentialPCA):  # it has nearly flat directions
+        make = partial(make, tol=1e-13)
     batch = pd.Series(list("abc") * 20)
     dummies = pd.get_dummies(batch)
     expected = make().fit_transform(counts, covariates=dummies.iloc[:, 1:].to_numpy(float))

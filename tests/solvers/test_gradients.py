@@ -9,7 +9,9 @@ import anypca
 from anypca._solvers.quasi_newton import LongMemory
 
 COUNTS = with_gaps(planted_counts((30, 9)))
-MIXED = pd.DataFrame(COUNTS[:, :4]).assign(kind=list("abc") * 10, yes=1 * (COUNTS[:, 5] > 2))
+MIXED = pd.DataFrame(COUNTS[:, :4], columns=list("abcd")).assign(
+    kind=list("abc") * 10, yes=1 * (COUNTS[:, 5] > 2)
+)
 FAMILY = dict(enumerate(["gaussian", "gaussian", "poisson", "negative_binomial"]))
 FAMILY |= {"kind": "categorical", "yes": "bernoulli"}
 EXTRAS = {"covariates": np.arange(30) % 4, "offset": np.sin(np.arange(270)).reshape(30, 9) / 3}

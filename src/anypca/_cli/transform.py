@@ -74,9 +74,8 @@ def transform(
         sys.stdout.write(content)
     else:
         write_text(output, content)
-        note(
-            f"Wrote the {'predictions' if predict else 'scores'} of {len(names):,} row(s) to {output}."
-        )
+        what = "predictions" if predict else "scores"
+        note(f"Wrote the {what} of {len(names):,} row(s) to {output}.")
 
 
 def _for_model(reading: ReadOptions, model: Method) -> ReadOptions:

@@ -30,9 +30,8 @@ def expected_means(family: Family, mean: Array, variance: Array) -> Array:
     if family._has_log_link():
         return family.mean(mean + variance / 2)
     spread, shares = np.sqrt(np.abs(variance)), _NODE_WEIGHTS / _NODE_WEIGHTS.sum()
-    return sum(
-        w * family.mean(mean + node * spread) for node, w in zip(_NODES, shares, strict=True)
-    )
+    parts = (w * family.mean(mean + node * spread) for node, w in zip(_NODES, shares, strict=True))
+    return sum(parts, 0 * mean)
 
 
 def expected_sweep(

@@ -9,7 +9,7 @@ from support import FAMILIES, draw, planted_link, with_gaps
 from anypca import ExponentialPCA, SemiparametricPCA, families
 
 GROUPS = np.repeat([0, 1, 2], [140, 100, 60])
-LINKS = planted_link((3, 12), spread=0.6, seed=3)
+LINKS = 0.8 * np.cos(2 * np.pi * (np.arange(3)[:, None] / 3 + np.arange(12) / 12))
 
 
 def mixture_em(X, responsibilities):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -141,10 +143,12 @@ def test_the_duality_gap_closes_and_starts_agree(alpha):
     lower = -regression(scores, features, features)
     lower -= regression(np.column_stack([scores, np.ones(30)]), target, np.eye(3))
     assert -1e-6 < upper - lower < 0.01 * 2 / (4 * alpha)  # what the smoothing can leave
-    other = LongMemory(dual, np.random.default_rng(0).normal(size=len(parameters)))
-    assert iterate(other, Limits(5000, 1e-11), lambda _: 30).value == pytest.approx(
-        trace.value, abs=1e-4
-    )
+    other = np.random.default_rng(0).normal(size=len(parameters))
+    for smoothing in (1, 0.1, 0.01):
+        stepper = LongMemory(replace(dual, smoothing=smoothing), other)
+        iterate(stepper, Limits(5000, 1e-11), lambda _: 30)
+        other = stepper.point.parameters
+    assert stepper.value == pytest.approx(trace.value, abs=1e-4)
 
 
 def test_the_dual_has_its_own_gradient_with_missing_labels():

@@ -161,12 +161,8 @@ class BayesianMixturePCA(SubspaceFit):
 
     def _denoised(self, X: Data, centres: Array, components: Array) -> Array:
         _, shares, found = self._memberships(X)
-        return sum(
-            share[:, None] * (centre + own.means @ loadings)
-            for share, own, centre, loadings in zip(
-                shares.T, found, centres, components, strict=True
-            )
-        )
+        parts = [share[:, None] * own.means for share, own in zip(shares.T, found, strict=True)]
+        return shares @ centres + np.hstack(parts) @ np.vstack(list(components))
 
     def _scores(self, X: Data) -> Array:
         check_is_fitted(self)

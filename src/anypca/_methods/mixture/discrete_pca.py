@@ -184,7 +184,7 @@ class DiscretePCA(SubspaceFit):
         return self._infer(X)[0]
 
     def reconstruct(self, X: Data) -> Array:
-        """The fitted mean of every cell. `inverse_transform` gives shares where the scores are."""
+        """The fitted mean of every cell, at the row's own total under the multinomial family."""
         scores, totals, _ = self._infer(X)
         return (scores * totals[:, None] if self.rates_ is None else scores) @ self.components_
 
@@ -193,7 +193,7 @@ class DiscretePCA(SubspaceFit):
         return float(self._infer(X)[2].mean())
 
     def _relevance(self) -> Array:
-        """Probability times its log ratio to the topics' mean, which demotes words common to all."""
-        if len(self.components_) == 1:
+        """Probability times its log ratio to the topics' mean, which demotes words common to
+        all.""" if len(self.components_) == 1:
             return self.components_
         return self.components_ * np.log(self.components_ / self.components_.mean(axis=0))

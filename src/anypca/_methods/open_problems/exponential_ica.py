@@ -68,7 +68,6 @@ class ExponentialICA(Variational, LinkFit):
     """
 
     _purpose = "Independent, heavy-tailed sources in place of uncorrelated components"
-    _score_prior = staticmethod(priors.heavy_tailed)
     _least_auto_tol = 1e-9
 
     def __init__(
@@ -97,6 +96,9 @@ class ExponentialICA(Variational, LinkFit):
         self.verbose = verbose
         self.n_jobs = n_jobs
         self.device = device
+
+    def _score_prior(self) -> priors.ScorePrior:
+        return priors.heavy_tailed
 
     def _solve(self, job: Job) -> Solution:
         return fits.independent(job, start_count(self.n_init, job.baseline.rows.table.shape))

@@ -157,7 +157,7 @@ class BayesianExponentialPCA(LinkFit):
         prepared = super()._prepare(X, sample_weight, offset, covariates)
         if (prepared.weights % 1).any():
             raise ValueError(
-                "BayesianExponentialPCA repeats a row by its weight, so it takes whole numbers only. "
+                "BayesianExponentialPCA repeats a row by its weight, so it takes whole numbers. "
                 "ExponentialPCA takes any weights."
             )
         _check_limits(int(prepared.weights.sum()), prepared.rows.table.shape[1], prepared.rank)

@@ -1,6 +1,5 @@
 """The methods that give each row a normal posterior."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +10,7 @@ from anypca._data.table import Table
 from anypca._methods.link_steps import LinkSteps
 from anypca._solvers.variational import priors
 from anypca._solvers.variational.rows import RowBounds
-from anypca._solvers.variational.spread import Full, Spread
+from anypca._solvers.variational.spread import Diagonal, Full
 from anypca._sweep.cpu import Sweep, open_sweep
 from anypca._sweep.expected import expected_means, has_closed_form
 from anypca._types import Array, Data
@@ -22,8 +21,10 @@ _MOST_COVARIANCE_NUMBERS = 10_000_000
 
 class Variational(LinkSteps):
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
-    _spread: ClassVar[Callable[[int], Spread]] = Full
-    _score_prior: ClassVar[priors.ScorePrior] = staticmethod(priors.normal)
+    _spread: ClassVar[type[Full | Diagonal]] = Full
+
+    def _score_prior(self) -> priors.ScorePrior:
+        return priors.normal
 
     def _check_size(self, table: Table, rank: int) -> None:
         name, slow = type(self).__name__, [b for b in table.blocks if not has_closed_form(b.family)]
@@ -31,7 +32,7 @@ class Variational(LinkSteps):
             cells = table.shape[0] * sum(len(block.columns) for block in slow)
             what = f"{slow[0].family} cells"
             refuse_beyond(name, cells, _MOST_QUADRATURE_CELLS, what, "family='poisson'")
-        if type(self)._spread is Full:
+        if self._spread is Full:
             numbers, what = sum(table.shape) * rank**2, "for (rows + columns) x components squared"
             refuse_beyond(name, numbers, _MOST_COVARIANCE_NUMBERS, what, "ExponentialPCA")
 
@@ -42,8 +43,8 @@ class Variational(LinkSteps):
     def _posteriors(self, sweep: Sweep, rows: Rows) -> tuple[RowBounds, Array]:
         axes, columns = self._axes(), self._column_parameters()
         columns[:, : len(axes)] = columns[:, : len(axes)] @ axes.T
-        spread = type(self)._spread(len(axes))
-        right, prior = rows.link.right(columns), type(self)._score_prior
+        spread = self._spread(len(axes))
+        right, prior = rows.link.right(columns), self._score_prior()
         bounds = RowBounds(sweep, rows.table, rows.link, right, spread, prior)
         return bounds, bounds.posteriors(rows.start(len(axes)), rows.informative)
 

@@ -21,7 +21,7 @@ from anypca._types import Array, Data
 
 @register
 class SupervisedExponentialPCA(Supervised, FreeScores):
-    """`ExponentialPCA` whose scores explain the labels too, so that weak but useful directions stay.
+    """`ExponentialPCA` whose scores explain the labels too, which keeps weak but useful directions.
 
     It minimises X's negative log-likelihood + ``label_weight`` times the labels' + the ridge.
     Classes follow a softmax, and numbers are standardised and Gaussian. A row whose label is NaN or
@@ -69,8 +69,10 @@ class SupervisedExponentialPCA(Supervised, FreeScores):
     Rish, Grabarnik, Cecchi, Pereira and Gordon (2008), "Closed-form supervised dimensionality
     reduction with generalized linear models". They weight X, by 1 / ``label_weight``, and minimise
     quadratic bounds. The solver and the final regression are ours, and so is spreading a tenth of
-    each class label over all classes, which keeps the labels' loss from vanishing. A negative
-    binomial dispersion is estimated without the labels, and then held.
+    each class label over all classes, which keeps the labels' loss from vanishing. They leave
+    missing labels out, and we fill them from a first fit to the labelled rows: free rows would take
+    the labels' components for X's strong directions. A negative binomial dispersion is estimated
+    without the labels, and then held.
 
     Examples
     --------

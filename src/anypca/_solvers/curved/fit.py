@@ -83,7 +83,8 @@ def curved_fit(job: Job, alpha: float, n_landmarks: int, gamma: float) -> tuple[
     starts = _starts(points, weights, features.rank)
     best, trace = best_of(map(stepper, starts), baseline.limits, baseline.yardstick, job.report)
     problem = cast(Curved, best.problem)
-    return _solution(job, problem, *problem.split(best.point.parameters), trace)
+    rows, columns = problem.split(best.point.parameters)
+    return _solution(job, problem, rows, columns, trace)
 
 
 def _solution(

@@ -92,7 +92,7 @@ class AtomFit:
             softmax(mixture.logits) + 1e-300,
             set(range(len(logs.T))),
         )
-        places = atoms[:, :rank] @ np.linalg.qr(mixture.columns[:, :rank], mode="r").T
+        places = atoms[:, :rank] @ np.transpose(np.linalg.qr(mixture.columns[:, :rank], mode="r"))
         distances = cdist(places, places, "sqeuclidean") + np.diag([np.inf] * len(places))
         nearest, touched = distances.argmin(axis=1), set[int]()
         costs = distances.min(axis=1) / (1 / shares + 1 / shares[nearest])

@@ -5,7 +5,7 @@ precondition L-BFGS, which needs far fewer steps than EM where atoms overlap.
 """
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import log_softmax, logsumexp
@@ -54,7 +54,7 @@ class Atoms(Unconstrained):
         self._losses, self._weights, self._null_variance = losses, rows.weights, null_variance
         self._constant, places = rows.constant, np.zeros(n_atoms, int)
         link = rows.link.take_rows(places)
-        own = {
+        own: dict[str, Any] = {
             "table": rows.table.take_rows(places),
             "link": replace(link, offset_rows=0 * link.offset_rows),
             "weights": np.ones(n_atoms),

@@ -31,7 +31,7 @@ class Chain:
         self._energy, self._start, self._random = energy, start, random
         self._roots = energy.roots(start)
         self._shapes = [(*root.shape[:2], 1) for root in self._roots]
-        self._held = pack(*(~root.any(axis=1) for root in self._roots))
+        self._held = pack(*(np.abs(root).sum(axis=1) == 0 for root in self._roots))
         system = mici.systems.EuclideanMetricSystem(
             lambda position: self._measure(position)[1], grad_neg_log_dens=self._measure
         )

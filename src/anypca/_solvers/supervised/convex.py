@@ -49,7 +49,7 @@ class Dual(Unconstrained):
         weights = capped_weights(
             np.pad(values, (0, len(residuals) - len(values))) / self.smoothing, self.rank
         )
-        kept = max(self.rank, np.count_nonzero(weights[: len(values)] * values))
+        kept = max(self.rank, int(np.count_nonzero(weights[: len(values)] * values)))
         values, vectors = values[:kept], vectors[:, :kept] * (values[:kept] > 0)
         if narrow:
             vectors = residuals @ vectors / np.sqrt(np.where(values > 0, values, 1))

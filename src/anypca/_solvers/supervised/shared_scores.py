@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import softmax, xlogy
 
 from anypca._data.cells import DenseCells
 from anypca._data.table import Block, Table
@@ -15,8 +15,9 @@ from anypca._solvers.quasi_newton import LongMemory
 from anypca._solvers.ridge_factors import RidgeFactors
 from anypca._solvers.ridge_fit import RidgeFit
 from anypca._solvers.rough_fit import free_scores_start
+from anypca._solvers.row_newton import RowPrior, solve_rows
 from anypca._solvers.spectral_start import spectral_start
-from anypca._solvers.supervised.head import labelled_rows
+from anypca._solvers.supervised.head import fit_head, labelled_rows
 from anypca._types import Array
 from anypca.families import Categorical, Gaussian
 
@@ -77,16 +78,43 @@ def _with_labels(factors: RidgeFactors, labels: Block) -> RidgeFactors:
     )
 
 
+def _completed(job: Job, alpha: float, weight: float | None, classes: bool) -> Array:
+    """The labels, with each gap filled by what a fit to the labelled rows expects.
+
+    Left free, the unlabelled rows would take the labels' components for X's strong directions.
+    """
+    baseline, target = job.baseline, job.target
+    assert target is not None
+    whole = baseline.problem(job.rank, alpha)
+    rows = np.flatnonzero(labelled_rows(target, whole.weights))
+    if not np.isnan(target).any():
+        return target
+    part = replace(job, baseline=baseline.of_rows(rows, baseline.limits.brief()))
+    first = _joint_fit(part, target[rows], alpha, weight, classes, rotate=False)[0]
+    columns = baseline.column_parameters(first.loadings, first.coefficients)
+    prior, start = RowPrior(alpha * np.eye(job.rank)), baseline.rows.start(job.rank)
+    scores = solve_rows(
+        whole.sweep, whole.table, whole.link, columns, prior, start, np.arange(len(start))
+    )[:, : job.rank]
+    slopes, intercepts = fit_head(scores, target, whole.weights, classes)
+    links = scores @ slopes + intercepts
+    return np.where(np.isnan(target), softmax(links, axis=1) if classes else links, target)
+
+
 def shared_scores_fit(
     job: Job, alpha: float, weight: float | None, classes: bool, rotate: bool
 ) -> tuple[Solution, float]:
     """Returns X's part of the fit and the labels' weight, which by default makes them X's equal."""
+    return _joint_fit(job, _completed(job, alpha, weight, classes), alpha, weight, classes, rotate)
+
+
+def _joint_fit(
+    job: Job, target: Array, alpha: float, weight: float | None, classes: bool, rotate: bool
+) -> tuple[Solution, float]:
     baseline, rank = job.baseline, job.rank
-    assert job.target is not None
     factors = replace(free_scores_start(job)[0], rank=rank, alpha=alpha)  # for its dispersions
     weights, n_columns = factors.weights, factors.table.shape[1]
-    labelled_rows(job.target, weights)
-    values, null_links, null_loss = _label_columns(job.target, weights, classes)
+    values, null_links, null_loss = _label_columns(target, weights, classes)
     intercepts, coefficients = baseline.parameters
     if weight is None:
         null = replace(factors, rank=0).measure(factors.join(intercepts, coefficients))[0]

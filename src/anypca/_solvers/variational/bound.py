@@ -74,7 +74,7 @@ class Bound:
         frame = Frame(factors.link, *parts)
         rows, columns = frame.apply(raw_rows, raw_columns)
         roots = spread.stretched(raw_roots, frame.stretch)
-        designs, thin = factors.designs(factors.join(rows, columns)), [None, rows[:, :0]]
+        designs, thin = factors.designs(factors.join(rows, columns)), [columns[:, :0], rows[:, :0]]
         if curvature:
             exact = isinstance(spread, Full)  # which costs no more than its gradient
             blocks = [(ExactBlocks if exact else factors.blocks)(design) for design in designs]

@@ -4,6 +4,7 @@ A symmetric matrix, like L, is held as one row of the entries that the form has.
 """
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 
@@ -101,7 +102,7 @@ class Full(Spread):
         super().__init__(rank, *np.tril_indices(rank))
 
     def stretched(self, roots: Array, stretch: Array) -> Array:
-        upper = np.linalg.qr(self.lower(roots).mT @ stretch, mode="r")
+        upper: Any = np.linalg.qr(self.lower(roots).mT @ stretch, mode="r")
         return self.entries(upper.mT * np.sign(np.diagonal(upper, 0, 1, 2))[:, None])
 
     def pull_back(
