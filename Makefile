@@ -17,7 +17,8 @@ lint: .venv/.dev
 
 # Needs ANYPCA_DATA; see docs/benchmarks.md.
 benchmarks: .venv/.runtime
-	for name in pbmc scaling newsgroups text_quality imputation online sparse_text generalized linear; do \
+	for name in pbmc scaling newsgroups text_quality imputation online sparse_text generalized linear \
+			lognormal topics recovery; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
 

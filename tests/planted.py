@@ -1,4 +1,4 @@
-"""The planted cases that the tests and benchmarks/planted.py share."""
+"""The planted cases that the tests and benchmarks/recovery.py share."""
 
 import numpy as np
 
