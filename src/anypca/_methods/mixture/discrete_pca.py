@@ -193,7 +193,7 @@ class DiscretePCA(SubspaceFit):
         return float(self._infer(X)[2].mean())
 
     def _relevance(self) -> Array:
-        """Probability times its log ratio to the topics' mean, which demotes words common to
-        all.""" if len(self.components_) == 1:
+        """Probability times its log ratio to the topics' mean, which demotes common words."""
+        if len(self.components_) == 1:
             return self.components_
         return self.components_ * np.log(self.components_ / self.components_.mean(axis=0))
