@@ -235,3 +235,11 @@ def test_a_predicted_label_stays_text(command, table):
     output = command("transform", "out", "odd.csv", "--predict")[1]
     assert ",'=1+1" in output
     assert "\x1b" not in output
+
+
+def test_classes_that_look_like_numbers_keep_their_spelling(command, table):
+    table.assign(kind=["007", "010"] * 30).to_csv("codes.csv")
+    command(
+        "fit", "codes.csv", "--method", "supervised-exponential", "--label", "kind", "-o", "out"
+    )
+    assert ",007" in command("transform", "out", "codes.csv", "--predict")[1]

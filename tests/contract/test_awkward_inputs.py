@@ -20,7 +20,12 @@ from anypca._methods.parameters import OPTIONAL_RANK
 
 pytestmark = [
     pytest.mark.filterwarnings(f"ignore:.*{notice}")
-    for notice in ("pairs of rows are tied", "stand out from the noise")
+    for notice in (
+        "pairs of rows are tied",
+        "stand out from the noise",
+        "Do not trust the clusters",
+        "overstates",
+    )
 ]
 may_have_zero_components = pytest.mark.filterwarnings("ignore:.*components are zero")
 

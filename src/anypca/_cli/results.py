@@ -10,6 +10,7 @@ import pandas as pd
 
 from anypca._cli.describe import explained_ratios, fit_facts, model_assumptions
 from anypca._cli.terminal import collecting_warnings, note, say
+from anypca._data.target import coded_target
 from anypca._io.cell_values import plain_number, present
 from anypca._io.dataset import Dataset
 from anypca._io.write import components_csv, predictions_csv, table_csv, write_text
@@ -23,22 +24,32 @@ from anypca._types import Array
 _TOP_FEATURES = 10
 _MOST_LISTED = 100  # of a component whose number of features was asked for
 _CREDIBLE_LEVEL = 0.9
+_OWN_FILES = ("second_scores.csv", "second_loadings.csv", "lower.csv", "upper.csv", "clusters.csv")
 
 
 def _target(model: Method, dataset: Dataset) -> Any:
-    """The labels, for a supervised method: as numbers if they all are, and missing where empty."""
     if not isinstance(model, Supervised):
         return None
     if dataset.labels is None:
         raise ValueError(
             f"The method {command_name(type(model))!r} needs labels: give --label COL."
         )
-    labels = pd.Series(dataset.labels)
+    return typed_labels(dataset.labels, getattr(model, "target", "classes"))
+
+
+def typed_labels(texts: list[str], target: str = "auto") -> "pd.Series[Any]":
+    """Missing where empty. Classes keep their spelling, even if they look like numbers."""
+    labels = pd.Series(texts)
     labels = labels.where(labels.isin(present(labels)))
-    for decimal in ".,":
-        numbers = labels.map(partial(plain_number, decimal=decimal), na_action="ignore")
-        if numbers.count() == labels.count():
-            return numbers.astype(float)
+    for decimal in ".," * (target != "classes"):
+        numbers = labels.map(partial(plain_number, decimal=decimal), na_action="ignore").astype(
+            float
+        )
+        if (
+            numbers.count() == labels.count()
+            and coded_target(numbers, target, len(numbers))[1] is None
+        ):
+            return numbers
     return labels
 
 
@@ -146,6 +157,8 @@ def fit_and_report(
     model.save(output / "model.anypca")
     for name, content in files.items():
         write_text(output / name, content)
+    if stale := [name for name in _OWN_FILES if name not in files and (output / name).exists()]:
+        note(f"Warning: {', '.join(stale)} in {output} came from another fit.")
 
     for component in components:
         features = ", ".join(

@@ -1,6 +1,7 @@
 """The steps before and after the solver, for the methods with a linear link."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -15,10 +16,12 @@ from anypca._data.table import Table
 from anypca._methods.link_model import LinkModel
 from anypca._methods.parameters import check_parameters, check_rank, run_limits
 from anypca._solvers.baseline import Baseline, Solution
+from anypca._solvers.gaussian.noise import noise_variance
 from anypca._solvers.job import Job
 from anypca._solvers.loop import Report
 from anypca._sweep.cpu import Sweep, open_sweep
 from anypca._types import Array, Data
+from anypca.families import Family, Gaussian
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Prepared:
 class LinkSteps(LinkModel):
     # For a method with one family: what to add to the rule that a cell breaks.
     _other_data: ClassVar[str] = ""
+    # Whether results depend on the Gaussian noise, so that it is estimated unless it is given.
+    _fits_noise: ClassVar[bool] = False
 
     n_components: Any
     size_factor: str | None
@@ -104,6 +109,9 @@ class LinkSteps(LinkModel):
         except CellError as error:
             raise CellError(error.rule + self._other_data, *error.args[1:]) from None
         self._check_size(table, rank)
+        if self._fits_noise:
+            table = table.with_families(self._with_noise(table, weights, rank))
+            columns = columns.with_families([block.family for block in table.blocks])
         design = Design.learn(
             columns, table, weights, self._size_factor_choice(table), offset, covariates
         )
@@ -113,6 +121,19 @@ class LinkSteps(LinkModel):
         if not len(prepared.used):
             raise ValueError("X holds no information: every cell is missing, or every count is 0.")
         return prepared
+
+    def _with_noise(self, table: Table, weights: Array, rank: int) -> list[Family]:
+        """The blocks' families, with an estimate for each Gaussian variance that was not given."""
+        choice, families = self._family_choice(), [block.family for block in table.blocks]
+        given = choice.values() if isinstance(choice, Mapping) else [choice]
+        for place, block in enumerate(table.blocks):
+            if type(block.family) is Gaussian and not any(
+                isinstance(one, Family) and one == block.family for one in given
+            ):
+                families[place] = Gaussian(
+                    noise_variance(block.cells, weights, rank, len(families) == 1)
+                )
+        return families
 
     def _job(
         self, prepared: Prepared, used: Array, sweep: Sweep, report: Report, started: float

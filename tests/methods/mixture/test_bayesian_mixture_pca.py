@@ -54,3 +54,9 @@ def test_one_cluster_is_bayesian_pca():
     assert BayesianMixturePCA(n_clusters=1).fit(X).score(X) == pytest.approx(
         BayesianPCA().fit(X).score(X)
     )
+
+
+def test_a_distant_cluster_does_not_blur_the_noise():
+    model = BayesianMixturePCA().fit(clusters(0, 3000)[0])
+    assert model.cluster_dimensions_.tolist() == [1, 3]
+    assert_allclose(model.noise_variance_, 0.09, rtol=0.1)

@@ -98,3 +98,8 @@ def test_what_it_cannot_honour_is_refused(counts):
         SemiparametricPCA().fit(counts, offset=np.ones(60))
     with pytest.raises(ValueError, match="size factor"):
         SemiparametricPCA(family="negative_binomial", size_factor="fit").fit(counts)
+
+
+def test_clusters_in_noise_come_with_a_warning():
+    with pytest.warns(UserWarning, match="Do not trust the clusters"):
+        SemiparametricPCA().fit(np.random.default_rng(0).poisson(1, (60, 500)))

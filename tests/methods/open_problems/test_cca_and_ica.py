@@ -92,3 +92,30 @@ def test_slow_families_and_large_covariances_are_refused():
         ExponentialICA(family="bernoulli").fit(sparse.eye_array(1500))
     with pytest.raises(ValueError, match="limit of 10,000,000"):
         ExponentialICA(100, family="poisson").fit(sparse.eye_array(1500))
+
+
+@pytest.mark.filterwarnings("ignore:.*components are zero")
+def test_directions_of_noise_get_no_correlation():
+    assert_array_equal(
+        ExponentialCCA().fit(*np.random.default_rng(0).poisson(3, (2, 300, 12))).correlations_, 0
+    )
+    model = ExponentialCCA(3, n_latent=4, size_factor=None).fit(*two_views(3))
+    assert_allclose(model.correlations_, [0.8, 0.4, 0], atol=0.05)
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1, 1e3])
+def test_gaussian_noise_is_estimated_in_any_unit(unit):
+    random = np.random.default_rng(0)
+    shared = random.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 2000)
+    X, Y = (unit * random.normal(np.outer(own, np.full(6, 0.5))) for own in shared.T)
+    model = ExponentialCCA(1).fit(X, Y)
+    assert model.family_.variance == pytest.approx(unit**2, rel=0.05)
+    assert model.correlations_[0] == pytest.approx(0.8, abs=0.04)
+    mixing = random.normal(size=(3, 3))
+    assert (
+        amari_error(
+            ExponentialICA(3).fit(unit * random.laplace(size=(1000, 3)) @ mixing).components_,
+            mixing,
+        )
+        < 0.06
+    )

@@ -11,6 +11,7 @@ from anypca._data.table import Table
 from anypca._methods.link_fit import LinkFit
 from anypca._methods.link_steps import Prepared
 from anypca._methods.registry import register
+from anypca._notice import notify
 from anypca._solvers.baseline import Solution
 from anypca._solvers.job import Job
 from anypca._solvers.mixture.atom_fit import AtomFit
@@ -139,7 +140,14 @@ class SemiparametricPCA(LinkFit):
         return super()._rows(X, None, None)
 
     def _solve(self, job: Job) -> Solution:
-        solution, self.atoms_, self.cluster_weights_ = AtomFit(job, self.alpha).run(self.n_atoms)
+        fit = AtomFit(job, self.alpha)
+        solution, self.atoms_, self.cluster_weights_ = fit.run(self.n_atoms)
+        size = job.baseline.design.free_columns.sum() * solution.loadings.any(axis=0).sum()
+        if len(self.atoms_) > 1 and fit.gain < size + self.atoms_.size:
+            notify(
+                "The atoms gain less than one nat for each parameter, as they would on noise. "
+                "Do not trust the clusters."
+            )
         return solution
 
     def _memberships(self, sweep: Sweep, rows: Rows) -> tuple[Array, Array]:
@@ -172,4 +180,4 @@ class SemiparametricPCA(LinkFit):
         return self.cluster_probabilities(X).argmax(axis=1)
 
     def _findings(self) -> dict[str, str]:
-        return {"Clusters": str(len(self.atoms_))}
+        return {"Clusters": f"{len(self.atoms_)}, of at most {self.n_atoms}"}

@@ -15,7 +15,7 @@ from anypca._methods.link_steps import Prepared
 from anypca._methods.posterior.variational import Variational
 from anypca._methods.progress import progress_bar
 from anypca._methods.registry import register
-from anypca._notice import listed
+from anypca._notice import listed, notify
 from anypca._solvers.variational.two_views import canonical_fit
 from anypca._sweep.cpu import open_sweep
 from anypca._types import Array, Data
@@ -26,8 +26,9 @@ class ExponentialCCA(Variational):
     """What two tables of the same rows have in common, with each table's noise taken out.
 
     X and the second view, y, each have latent scores and a linear link of their own. The scores are
-    jointly normal, and the result is their canonical correlations, which the noise in the cells
-    does not dilute. The fit maximises an ELBO with a full normal posterior for each row.
+    jointly normal, and the result is their canonical correlations, which the families' noise does
+    not dilute. Noise beyond the family's does, so give overdispersed counts the negative binomial.
+    The fit maximises an ELBO with a full normal posterior for each row.
 
     The model's methods are about X alone, and those of ``second_view_`` about y alone. `score` is
     that view's ELBO per row, so it says nothing of the correlations. ``covariates`` act on both
@@ -68,7 +69,9 @@ class ExponentialCCA(Variational):
     -----
     The review lists this as an open problem, and the formulation is this project's own. Gaussian
     views with little noise and as many scores as columns give Hotelling's CCA. The prior treats one
-    row's worth of the data as unpaired, which keeps the correlations below 1.
+    row's worth of the data as unpaired, which keeps the correlations below 1. A direction that does
+    not stand out from its own view's noise is dropped, since its correlation could be anything.
+    Dispersions and variances are estimated as in `ExponentialICA`.
 
     Examples
     --------
@@ -169,6 +172,10 @@ class ExponentialCCA(Variational):
             model.explained_deviance_ratio_ = solution.explained_deviance[: self.n_components]
             model.correlations_ = correlations[: self.n_components]
         self.second_view_ = other
+        if any(view.design.columns.levels for view in views):
+            notify(
+                "Categorical columns are fitted through a bound that overstates the correlations."
+            )
         self._warn_of_shortfalls(solutions[0].trace)
         return replace(
             first.rows, table=first.rows.table.with_families(solutions[0].families)

@@ -52,7 +52,8 @@ class ExponentialICA(Variational, LinkFit):
     Notes
     -----
     The review lists this as an open problem, and the formulation is this project's own. A negative
-    binomial dispersion is estimated beside a rough `ExponentialPCA` fit, and then held.
+    binomial dispersion is estimated beside a rough `ExponentialPCA` fit, and a Gaussian variance by
+    `ProbabilisticPCA`, unless the family gives them.
 
     Examples
     --------

@@ -42,7 +42,7 @@ class KernelExponentialPCA(LinkFit):
     family : str, Family or dict
         As in `ExponentialPCA`.
     kernel : "rbf" or "linear"
-        "linear" leaves the bumps out, which gives the fit of `ExponentialPCA`.
+        "linear" leaves the bumps out, which gives the fit of `ExponentialPCA` at this ``alpha``.
     gamma : float, optional
         A bump is exp(-gamma |scores - landmark|^2). By default it is 1 / n_components.
     n_landmarks : int or "auto"

@@ -64,7 +64,6 @@ class BayesianExponentialPCA(LinkFit):
     n_chains : int
         They start at random points about one rough fit, so they may all miss a distant mode.
     n_warmup : int
-        As in `ExponentialPCA`.
     n_draws : int
         These two are per chain. A draw takes 10 to 30 leapfrog steps and a Metropolis test.
     max_time : float, optional
@@ -95,8 +94,8 @@ class BayesianExponentialPCA(LinkFit):
     Mohamed, Heller and Ghahramani (2008), "Bayesian exponential family PCA". Intercepts take the
     place of their mean of the scores, and they embed rows at one draw of the loadings. The metric
     is ours. Weights must be whole numbers. A negative binomial dispersion is estimated beside a
-    rough `ExponentialPCA` fit and then held, and a Gaussian variance is the family's, so the
-    intervals leave out the uncertainty in both.
+    rough `ExponentialPCA` fit and a Gaussian variance by `ProbabilisticPCA`, unless the family
+    gives them. Both are then held, so the intervals leave out their uncertainty.
 
     Examples
     --------
@@ -111,6 +110,7 @@ class BayesianExponentialPCA(LinkFit):
     True
     """
 
+    _fits_noise = True
     _purpose = "Credible intervals for the fitted means, by Hamiltonian Monte Carlo; small tables"
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
     _saved = (

@@ -21,6 +21,7 @@ _MOST_COVARIANCE_NUMBERS = 10_000_000
 
 class Variational(LinkSteps):
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
+    _fits_noise = True
     _spread: ClassVar[type[Full | Diagonal]] = Full
 
     def _score_prior(self) -> priors.ScorePrior:

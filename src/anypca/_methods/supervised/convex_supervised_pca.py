@@ -45,7 +45,6 @@ class ConvexSupervisedPCA(Supervised, OfKernel):
         It is centred and scaled to a mean diagonal of 1, since it competes with the labels.
     gamma : float, optional
     degree : int
-        These two are as in `ExponentialPCA`.
     coef0 : float
         These three are as in `KernelPCA`.
     max_iter : int

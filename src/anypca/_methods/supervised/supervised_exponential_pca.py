@@ -29,7 +29,8 @@ class SupervisedExponentialPCA(Supervised, FreeScores):
 
     The fitted rows' own scores can memorise their labels, so they are never given out: `transform`
     and `fit_transform` score rows from X alone, and `predict` is a regression of the labels on
-    those scores. `score` is about X alone.
+    those scores. `score` is about X alone. Strong directions that get no component of their own
+    blur the scores; `SupervisedMixturePCA` is free of that, and often predicts better.
 
     Parameters
     ----------
@@ -38,8 +39,9 @@ class SupervisedExponentialPCA(Supervised, FreeScores):
     family : str, Family or dict
         As in `ExponentialPCA`.
     label_weight : float or "auto"
-        Near 0 it gives `ExponentialPCA`. "auto" gives the labels as much deviance to explain as X
-        has, which puts them first. Choose a number by the accuracy of `predict` on held-out rows.
+        Near 0 it gives `ExponentialPCA`. "auto" gives the labels ten times as much deviance to
+        explain as X has, which puts them first. Choose a number by the accuracy of `predict` on
+        held-out rows.
     target : "auto", "classes" or "numbers"
         "auto" takes text, and whole numbers with at most 20 values, as classes.
     alpha : float
@@ -79,10 +81,11 @@ class SupervisedExponentialPCA(Supervised, FreeScores):
     >>> import numpy as np
     >>> from anypca import SupervisedExponentialPCA
     >>> random = np.random.default_rng(0)
-    >>> X = random.normal(size=(300, 6)) * [4, 4, 4, 1, 1, 1]
-    >>> y = np.where(X[:, 5] > 0, "high", "low")
-    >>> model = SupervisedExponentialPCA(4, family="gaussian").fit(X[:200], y[:200])
-    >>> bool((model.predict(X[200:]) == y[200:]).mean() > 0.85)
+    >>> scores = random.normal(size=(600, 3))
+    >>> loadings = [[0.3], [0.3], [0.15]] * np.cos(np.outer([1, 2, 3], np.arange(24) * np.pi / 12))
+    >>> X, y = random.poisson(np.exp(3 + scores @ loadings)), scores[:, 2] > 0
+    >>> model = SupervisedExponentialPCA(2).fit(X[:400], y[:400])
+    >>> bool((model.predict(X[400:]) == y[400:]).mean() > 0.8)
     True
     """
 

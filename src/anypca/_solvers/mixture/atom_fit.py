@@ -36,6 +36,8 @@ class Mixture:
 
 
 class AtomFit:
+    gain: float  # in log-likelihood over a single atom, once it has run
+
     def __init__(self, job: Job, alpha: float) -> None:
         self._job, baseline = job, job.baseline
         self._rows, start = with_zero_components(*free_scores_start(job), job.rank)
@@ -46,6 +48,8 @@ class AtomFit:
             self._rows.sweep, own_rows, baseline.design.size_factor, reference
         )
         self._null_variance = self._variance(reference[None]) or 1.0
+        alone = self._losses.log_likelihoods(self._losses(reference[None]), self._null_variance)
+        self._null_value = self._rows.constant - float(self._weights @ alone[:, 0])
         # The ridge counts Gaussian links in units of their own spread, as their variance is fitted.
         quadratic = self._rows.table.per_column(lambda block: block.family._quadratic)
         self._scales = np.where(quadratic, np.sqrt(self._null_variance), 1)[:, None]
@@ -136,7 +140,10 @@ class AtomFit:
         self, problem: Atoms, parameters: Array, trace: Trace
     ) -> tuple[Solution, Array, Array]:
         rank, found = self._job.rank, problem.expect(parameters)
-        mixture = self._mixture(problem, parameters.copy())
+        self.gain, mixture = (
+            self._null_value - found.value,
+            self._mixture(problem, parameters.copy()),
+        )
         shares, atoms, columns = softmax(mixture.logits), mixture.atoms[:, :rank], mixture.columns
         columns[:, rank] += columns[:, :rank] @ (centre := shares @ atoms)
         sizes = self._weights.sum() * shares

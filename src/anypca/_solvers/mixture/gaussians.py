@@ -1,5 +1,6 @@
 """A mixture of Bayesian PCA models: each cluster's own EM, with responsibilities as row weights."""
 
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,10 +18,13 @@ from anypca._solvers.partition import partition
 from anypca._solvers.svd import leading_axes
 from anypca._types import Array
 
-_LEAST_NOISE = 1e-6  # of the mean variance, since a cluster can close in on a few rows
+# Of a typical cluster's mean variance, since a cluster can close in on a few rows.
+_LEAST_NOISE = 1e-6
+_ROUNDING = 1e-13  # of the whole table's
 _LEAST_SHARE = 1e-9
-# A dropped component never returns, so each start is refitted afresh while the clusters settle.
-_ROUNDS = (8, 8, 20)
+# The greatest rank and the iterations of each round. A dropped component never returns, and a spare
+# one holds on to rows that belong elsewhere, so each start is refitted while the clusters settle.
+_ROUNDS = ((1, 5), (3, 5), (math.inf, 6), (math.inf, 15))
 
 
 def memberships(
@@ -42,9 +46,14 @@ class Clusters:
     def __init__(
         self, view: View, responsibilities: Array, rank: int, random: np.random.RandomState
     ) -> None:
-        self._view, self._floor = view, fits.noise_floor(view, _LEAST_NOISE)
-        self._weights, self.responsibilities = view.data.weights, responsibilities
-        self.blocks = [self._fresh(own, rank, random) for own in self._cluster_weights()]
+        self._view, self._weights, self.responsibilities = view, view.data.weights, responsibilities
+        views = [
+            View(view.data.of(view.data.matrix, own), view.gaps) for own in self._cluster_weights()
+        ]
+        spreads = [fits.noise_floor(own, _LEAST_NOISE) for own in views]
+        typical = np.quantile(spreads, 0.5, weights=self.shares, method="inverted_cdf")
+        self._floor = max(float(typical), fits.noise_floor(view, _ROUNDING))
+        self.blocks = [self._fresh(own, rank, random) for own in views]
         self._measure()
 
     def _cluster_weights(self) -> Array:
@@ -53,17 +62,15 @@ class Clusters:
         self.shares = weights.sum(axis=1) / weights.sum()
         return weights
 
-    def _fresh(self, weights: Array, rank: int, random: np.random.RandomState) -> Block:
-        data = self._view.data
-        own = View(data.of(data.matrix, weights), self._view.gaps)
+    def _fresh(self, own: View, rank: int, random: np.random.RandomState) -> Block:
         block = fits.closed_form(own, fits.safe_rank(own, rank), random)
-        shift, noise = own.data.mean - data.mean, max(block.noise, self._floor)
+        shift, noise = own.data.mean - self._view.data.mean, max(block.noise, self._floor)
         return fits.without_vanished(replace(block, shift=shift, noise=noise))
 
     def _measure(self) -> None:
         totals, self.responsibilities, _ = memberships(self._view, self.blocks, self.shares)
         self.log_likelihood = float(self._weights @ totals)
-        costs = (Relevance().cost(block.loadings**2) for block in self.blocks)
+        costs = (Relevance().cost(block.loadings**2 + 1e-300) for block in self.blocks)
         self.value = sum(costs) - self.log_likelihood
 
     def step(self) -> float:
@@ -119,8 +126,8 @@ def fit_clusters(
 ) -> tuple[Clusters, Trace]:
     n_cells, tried = fits.n_cells(view), []
     for responsibilities in islice(_partitions(view, n_clusters, rank, random), n_starts):
-        for n_iterations in _ROUNDS:
-            clusters = Clusters(view, responsibilities, rank, random)
+        for most, n_iterations in _ROUNDS:
+            clusters = Clusters(view, responsibilities, int(min(rank, most)), random)
             trace = iterate(clusters, limits.brief(n_iterations), lambda _: n_cells)
             responsibilities = clusters.responsibilities
             if late := time.monotonic() >= limits.deadline:

@@ -99,6 +99,8 @@ def solve_dual(
         stepper = LongMemory(dual, parameters)
         own = limits if smoothing == _SMOOTHINGS[-1] else limits.brief()
         trace, parameters = iterate(stepper, own, lambda _: n_rows), stepper.point.parameters
+        if trace.reason == "max_time":
+            break
     return dual, parameters, trace
 
 

@@ -24,6 +24,8 @@ from anypca.families import Categorical, Gaussian
 # This share of each label is spread over the classes. Otherwise the labels' loss vanishes once the
 # scores separate them by a hair, which they can do without the components' help.
 SMOOTHING = 0.1
+# The labels' deviance over X's. At 1, a strong direction can still be bent to fit the labels.
+_LABELS_LEAD = 10
 
 
 class _WeightedNumbers(Gaussian):
@@ -104,7 +106,7 @@ def _completed(job: Job, alpha: float, weight: float | None, classes: bool) -> A
 def shared_scores_fit(
     job: Job, alpha: float, weight: float | None, classes: bool, rotate: bool
 ) -> tuple[Solution, float]:
-    """Returns X's part of the fit and the labels' weight, which by default makes them X's equal."""
+    """Returns X's part of the fit and the labels' weight."""
     return _joint_fit(job, _completed(job, alpha, weight, classes), alpha, weight, classes, rotate)
 
 
@@ -119,7 +121,7 @@ def _joint_fit(
     if weight is None:
         null = replace(factors, rank=0).measure(factors.join(intercepts, coefficients))[0]
         own_loss = null.value - factors.constant - saturated_loss(factors.table, weights)
-        weight = max(own_loss, 1e-9) / null_loss if null_loss > 1e-9 else 1.0
+        weight = _LABELS_LEAD * max(own_loss, 1e-9) / null_loss if null_loss > 1e-9 else 1.0
     family = _WeightedClasses(weight) if classes else _WeightedNumbers(1 / weight)
     joint = _with_labels(factors, Block(family, DenseCells(values), np.arange(len(null_links))))
     for_labels = np.outer(null_links, np.eye(1, coefficients.shape[1]))

@@ -26,7 +26,7 @@ def unit_starts(job: Job, n_starts: int) -> Iterator[Rough]:
         yield with_zero_components(factors, standardised(factors, parameters), job.rank)
 
 
-def _descend(
+def descend(
     job: Job, starts: Iterator[Rough], spread: Spread, prior: priors.ScorePrior
 ) -> tuple[RidgeFactors, Array, Array, Trace]:
     def stepper(start: Rough) -> LongMemory:
@@ -56,7 +56,7 @@ def tidy(baseline: Baseline, factors: RidgeFactors, rows: Array, columns: Array)
 def lognormal(job: Job, n_starts: int, rotate: bool) -> tuple[Solution, Array]:
     """Also returns the rotation from the axes in which the posteriors are diagonal."""
     starts, spread = unit_starts(job, n_starts), Diagonal(job.rank)
-    factors, rows, columns, trace = _descend(job, starts, spread, priors.normal)
+    factors, rows, columns, trace = descend(job, starts, spread, priors.normal)
     tidy(job.baseline, factors, rows, columns)
     scores, loadings = rows[:, : job.rank], columns[:, : job.rank]
     turn = varimax(scores, factors.weights) if rotate else np.eye(job.rank)
@@ -75,6 +75,6 @@ def independent(job: Job, n_starts: int) -> Solution:
         return start
 
     starts = map(unmixed, unit_starts(job, n_starts))
-    factors, rows, columns, trace = _descend(job, starts, Full(job.rank), priors.heavy_tailed)
+    factors, rows, columns, trace = descend(job, starts, Full(job.rank), priors.heavy_tailed)
     tidy(job.baseline, factors, rows, columns)
     return job.baseline.solution(factors, rows, columns, trace)

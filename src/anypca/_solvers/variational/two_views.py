@@ -1,5 +1,6 @@
 """Two tables with correlated scores, fitted as one table whose loadings are block diagonal."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -12,11 +13,14 @@ from anypca._solvers.job import Job
 from anypca._solvers.loop import iterate
 from anypca._solvers.quasi_newton import LongMemory
 from anypca._solvers.ridge_factors import RidgeFactors
+from anypca._solvers.scatter.eigen import top_eigen
 from anypca._solvers.variational.bound import Bound
-from anypca._solvers.variational.fits import tidy, unit_starts
+from anypca._solvers.variational.fits import descend, tidy, unit_starts
 from anypca._solvers.variational.priors import Correlated, normal
 from anypca._solvers.variational.spread import Full
 from anypca._types import Array
+
+_NOISE_MARGIN = 3
 
 
 def _side_by_side(first: RidgeFactors, second: RidgeFactors) -> RidgeFactors:
@@ -39,9 +43,26 @@ def _side_by_side(first: RidgeFactors, second: RidgeFactors) -> RidgeFactors:
     )
 
 
+def _above_noise(job: Job) -> tuple[RidgeFactors, Array, Array]:
+    """A view's own fit, with the directions that stand out from its noise first, and their mask."""
+    brief = replace(job, baseline=copy(job.baseline))
+    brief.baseline.limits = job.baseline.limits.brief()
+    factors, rows, columns, _ = descend(brief, unit_starts(job, 1), Full(job.rank), normal)
+    weights, scores = factors.weights * job.baseline.rows.informative, rows[:, : job.rank]
+    n_rows, n_columns = max(weights.sum(), 1), max(factors.free_columns.sum(), 1)
+    # The means' variance is 1 - 1 / e, with e an eigenvalue of the data in units of their noise.
+    shares, turn = top_eigen(scores.T * weights @ scores / n_rows, job.rank)
+    root = 1 + np.sqrt(n_columns / n_rows)
+    wobble = root * (n_rows**-0.5 + n_columns**-0.5) ** (1 / 3) / np.sqrt(n_rows)  # Tracy-Widom's
+    live = shares > 1 - 1 / (root**2 + _NOISE_MARGIN * wobble)
+    for side in (rows, columns):
+        side[:, : job.rank] = side[:, : job.rank] @ (turn * live)
+    return factors, factors.join(rows, columns), live
+
+
 def canonical_fit(jobs: list[Job]) -> tuple[list[Solution], Array]:
     """Each view's scores have a standard normal prior. Also returns the canonical correlations."""
-    views, starts = zip(*(next(unit_starts(job, 1)) for job in jobs), strict=True)
+    views, starts, lives = zip(*map(_above_noise, jobs), strict=True)
     factors = _side_by_side(*views)
     rank, spread = factors.rank, Full(factors.rank)
     of_score = np.repeat([0, 1], [view.rank for view in views])
@@ -57,7 +78,9 @@ def canonical_fit(jobs: list[Job]) -> tuple[list[Solution], Array]:
         rows[:, of_row == side], columns[places[side]] = view.split(start)
 
     prior = Correlated(of_score, factors.weights)
-    support = (of_column[:, None] == of_score) & factors.free_columns[:, None]
+    support = (of_column[:, None] == of_score) & np.outer(
+        factors.free_columns, np.concatenate(lives)
+    )
     bound = Bound(factors, spread, prior, support)
     stepper = LongMemory(bound, replace(bound, prior=normal).start(rows, columns))
     # The likelihood ties a correlation only loosely, so a nat for each row is the yardstick.
@@ -67,7 +90,7 @@ def canonical_fit(jobs: list[Job]) -> tuple[list[Solution], Array]:
 
     rows, columns, roots = bound.fitted(stepper.point.parameters)
     covariance = prior.covariance(spread, spread.outer(rows) + spread.covariances(roots))
-    turns, correlations = _canonical_turns(covariance, views[0].rank)
+    turns, correlations = _canonical_turns(covariance, *lives)
     solutions = []
     for side, (job, view, turn) in enumerate(zip(jobs, views, turns, strict=True)):
         own_rows, own_columns = rows[:, of_row == side], columns[places[side]]
@@ -83,9 +106,16 @@ def canonical_fit(jobs: list[Job]) -> tuple[list[Solution], Array]:
     return solutions, np.abs(correlations)
 
 
-def _canonical_turns(covariance: Array, size: int) -> tuple[list[Array], Array]:
-    first, second = (
-        symmetric_power(own, -0.5) for own in (covariance[:size, :size], covariance[size:, size:])
-    )
-    left, correlations, right = np.linalg.svd(first @ covariance[:size, size:] @ second)
-    return [first @ left, second @ right.T], correlations
+def _canonical_turns(covariance: Array, *lives: Array) -> tuple[list[Array], Array]:
+    """The directions that were dropped stay last, with a correlation of 0."""
+    places = np.flatnonzero(lives[0]), len(lives[0]) + np.flatnonzero(lives[1])
+    turns, correlations = [np.eye(len(live)) for live in lives], np.zeros(min(map(len, lives)))
+    roots = [
+        symmetric_power(covariance[np.ix_(own, own)], -0.5) if len(own) else np.eye(0)
+        for own in places
+    ]
+    left, singular, right = np.linalg.svd(roots[0] @ covariance[np.ix_(*places)] @ roots[1])
+    for turn, root, axes in zip(turns, roots, (left, right.T), strict=True):
+        turn[: len(root), : len(root)] = root @ axes
+    correlations[: len(singular)] = singular
+    return turns, correlations
