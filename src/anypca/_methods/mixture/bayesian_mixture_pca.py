@@ -60,7 +60,8 @@ class BayesianMixturePCA(SubspaceFit):
 
     Notes
     -----
-    Bishop (1999), "Bayesian PCA", section 3. The starts and the common map are ours.
+    Bishop (1999), "Bayesian PCA", section 3. The starts and the common map are ours, and so is
+    dropping a component that does not stand out from its cluster's noise.
 
     Examples
     --------

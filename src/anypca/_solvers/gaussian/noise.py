@@ -1,4 +1,4 @@
-"""The noise variance of Gaussian columns, for the methods whose results depend on it."""
+"""How large Gaussian noise is, and how large a component it can pass for."""
 
 import numpy as np
 
@@ -11,6 +11,12 @@ from anypca._types import Array
 _LIMITS = Limits(30, 1e-6)
 _MOST_SPREAD_RATIO = 100  # beyond it, columns are taken to have unlike units
 _NO_NOISE = 1e-4  # of the least variance, where the components can fit every cell
+
+
+def noise_edge(n_rows: float, n_columns: float) -> float:
+    """An eigenvalue that unit noise rarely reaches: 3 Tracy-Widom scales above its usual top."""
+    root = 1 + np.sqrt(n_columns / n_rows)
+    return float(root**2 + 3 * root * (n_rows**-0.5 + n_columns**-0.5) ** (1 / 3) / np.sqrt(n_rows))
 
 
 def noise_variance(cells: Cells, weights: Array, rank: int, alone: bool) -> float | Array:

@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 
 from anypca._solvers.gaussian import fits
 from anypca._solvers.gaussian.em import Block, Em, Posterior, posterior
+from anypca._solvers.gaussian.noise import noise_edge
 from anypca._solvers.gaussian.priors import Relevance
 from anypca._solvers.gaussian.view import View
 from anypca._solvers.loop import Limits, Trace, iterate
@@ -93,6 +94,16 @@ class Clusters:
             self._measure()
         return gain if gain > 1e-14 * abs(before) else 0.0
 
+    def drop_weak_components(self) -> None:
+        """The prior alone lets a component of noise through in about one small cluster in ten."""
+        for place, (block, size) in enumerate(
+            zip(self.blocks, self.shares * self._weights.sum(), strict=True)
+        ):
+            eigenvalues = 1 + (block.loadings**2).sum(axis=0) / block.noise
+            kept = eigenvalues > noise_edge(size, len(block.shift))
+            self.blocks[place] = replace(block, loadings=block.loadings[:, kept])
+        self._measure()
+
     def bic(self) -> float:
         """The prior is improper, so its value cannot compare fits of different dimensions."""
         shapes = [block.loadings.shape for block in self.blocks]
@@ -128,13 +139,14 @@ def fit_clusters(
     for responsibilities in islice(_partitions(view, n_clusters, rank, random), n_starts):
         for most, n_iterations in _ROUNDS:
             clusters = Clusters(view, responsibilities, int(min(rank, most)), random)
-            trace = iterate(clusters, limits.brief(n_iterations), lambda _: n_cells)
+            iterate(clusters, limits.brief(n_iterations), lambda _: n_cells)
             responsibilities = clusters.responsibilities
             if late := time.monotonic() >= limits.deadline:
                 break
-        tried.append((clusters.bic(), clusters, trace))
+        clusters.drop_weak_components()
+        tried.append((clusters.bic(), clusters))
         if late:
             break
-    least = min(bic for bic, _, _ in tried) + 1e-3
-    _, clusters, trace = next(one for one in tried if one[0] <= least)
-    return clusters, iterate(clusters, limits, lambda _: n_cells, None, trace)
+    least = min(bic for bic, _ in tried) + 1e-3
+    clusters = next(one for bic, one in tried if bic <= least)
+    return clusters, iterate(clusters, limits, lambda _: n_cells)

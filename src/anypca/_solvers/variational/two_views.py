@@ -9,6 +9,7 @@ from scipy.linalg import block_diag
 from anypca._data.link import Link
 from anypca._solvers.balance import symmetric_power
 from anypca._solvers.baseline import Solution
+from anypca._solvers.gaussian.noise import noise_edge
 from anypca._solvers.job import Job
 from anypca._solvers.loop import iterate
 from anypca._solvers.quasi_newton import LongMemory
@@ -19,8 +20,6 @@ from anypca._solvers.variational.fits import descend, tidy, unit_starts
 from anypca._solvers.variational.priors import Correlated, normal
 from anypca._solvers.variational.spread import Full
 from anypca._types import Array
-
-_NOISE_MARGIN = 3
 
 
 def _side_by_side(first: RidgeFactors, second: RidgeFactors) -> RidgeFactors:
@@ -52,9 +51,7 @@ def _above_noise(job: Job) -> tuple[RidgeFactors, Array, Array]:
     n_rows, n_columns = max(weights.sum(), 1), max(factors.free_columns.sum(), 1)
     # The means' variance is 1 - 1 / e, with e an eigenvalue of the data in units of their noise.
     shares, turn = top_eigen(scores.T * weights @ scores / n_rows, job.rank)
-    root = 1 + np.sqrt(n_columns / n_rows)
-    wobble = root * (n_rows**-0.5 + n_columns**-0.5) ** (1 / 3) / np.sqrt(n_rows)  # Tracy-Widom's
-    live = shares > 1 - 1 / (root**2 + _NOISE_MARGIN * wobble)
+    live = shares > 1 - 1 / noise_edge(n_rows, n_columns)
     for side in (rows, columns):
         side[:, : job.rank] = side[:, : job.rank] @ (turn * live)
     return factors, factors.join(rows, columns), live
