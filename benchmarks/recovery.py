@@ -102,10 +102,8 @@ def independent(seed: int) -> dict[str, float]:
 def main() -> None:
     for case in (coverage, supervised, curved, canonical, independent):
         table = pd.DataFrame(map(case, range(6) if case is coverage else SEEDS)).T
-        print(
-            f"\n{case.__name__}, by seed\n{table.assign(mean=table.mean(axis=1)).round(3).to_string()}",
-            flush=True,
-        )
+        table = table.assign(mean=table.mean(axis=1)).round(3)
+        print(f"\n{case.__name__}, by seed\n{table.to_string()}", flush=True)
 
 
 if __name__ == "__main__":
