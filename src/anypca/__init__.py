@@ -1,6 +1,9 @@
 """PCA for any data: counts, yes/no answers, text, mixed tables and streams."""
 
-from anypca import families, sequences
+from anypca import families, plot, sequences
+from anypca._annotated import fit_anndata
+from anypca._io.dataset import Dataset
+from anypca._io.read import read
 from anypca._methods.exponential.binary_pca import BinaryPCA
 from anypca._methods.exponential.exponential_pca import ExponentialPCA
 from anypca._methods.exponential.generalized_pca import GeneralizedPCA
@@ -41,6 +44,9 @@ from anypca._methods.sparse.sparse_simple_exponential_pca import SparseSimpleExp
 from anypca._methods.supervised.convex_supervised_pca import ConvexSupervisedPCA
 from anypca._methods.supervised.supervised_exponential_pca import SupervisedExponentialPCA
 from anypca._methods.supervised.supervised_mixture_pca import SupervisedMixturePCA
+from anypca._selection.compare import Comparison, compare
+from anypca._selection.deviance_selector import DevianceSelector
+from anypca._selection.tuning import RankSelection, Tuning, select_rank, tune
 
 __version__ = "0.1.0"
 __all__ = [
@@ -49,9 +55,12 @@ __all__ = [
     "BayesianMixturePCA",
     "BayesianPCA",
     "BinaryPCA",
+    "Comparison",
     "ConvexSupervisedPCA",
     "CopulaPCA",
+    "Dataset",
     "DebiasedPCA",
+    "DevianceSelector",
     "DiscretePCA",
     "ElasticNetPCA",
     "EllipticalPCA",
@@ -71,6 +80,7 @@ __all__ = [
     "OnlinePCA",
     "PoissonLognormalPCA",
     "ProbabilisticPCA",
+    "RankSelection",
     "RegressionSparsePCA",
     "SemiparametricPCA",
     "SimpleExponentialPCA",
@@ -84,7 +94,14 @@ __all__ = [
     "SupervisedMixturePCA",
     "SupervisedProbabilisticPCA",
     "TransellipticalPCA",
+    "Tuning",
+    "compare",
     "families",
+    "fit_anndata",
     "load",
+    "plot",
+    "read",
+    "select_rank",
     "sequences",
+    "tune",
 ]

@@ -2,7 +2,8 @@
 
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from types import FrameType
 
 
@@ -12,6 +13,17 @@ def notify(message: str, category: type[Warning] = UserWarning) -> None:
     while frame and frame.f_globals.get("__name__", "").startswith(("anypca.", "sklearn.utils")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def recorded(category: type[Warning] = UserWarning) -> Iterator[list[str]]:
+    """Shows no warning, and at the end lists the distinct ones of this category."""
+    messages: list[str] = []
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        yield messages
+    messages.extend(
+        dict.fromkeys(str(one.message) for one in caught if issubclass(one.category, category))
+    )
 
 
 def some(names: Sequence[object], most: int = 5) -> str:

@@ -13,7 +13,7 @@ from sklearn.utils import get_tags
 from support import never_rises, planted_counts, planted_link, planted_sparse, with_gaps
 
 import anypca
-from anypca._cli.describe import explained_ratios
+from anypca._methods.base import explained_ratios
 from anypca._methods.latent.base import Latent
 from anypca._methods.least_squares.of_kernel import OfKernel
 from anypca._methods.parameters import OPTIONAL_RANK

@@ -11,19 +11,12 @@ from anypca._methods.online.base import OnlineMethod
 from anypca._methods.parameters import OPTIONAL_RANK
 from anypca._methods.supervised.base import Supervised
 from anypca._notice import some
-from anypca._types import Array
 from anypca.families import Family
 
 _SIZE_FACTORS = {
     "fit": "Each row has a free intercept, so its total does not shape the components.",
     "total": "Each row's total is a fixed offset, so it does not shape the components.",
 }
-
-
-def explained_ratios(model: Method) -> tuple[str, Array]:
-    """What the components explain, and each one's share of it."""
-    measure = "deviance" if hasattr(model, "explained_deviance_ratio_") else "variance"
-    return measure, getattr(model, f"explained_{measure}_ratio_")
 
 
 def fit_facts(model: Method) -> dict[str, str]:

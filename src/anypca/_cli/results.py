@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anypca._cli.describe import explained_ratios, fit_facts, model_assumptions
+from anypca._cli.describe import fit_facts, model_assumptions
 from anypca._cli.terminal import collecting_warnings, note, say
 from anypca._io.cell_values import plain_number, present
 from anypca._io.dataset import Dataset
 from anypca._io.write import components_csv, predictions_csv, table_csv, write_text
-from anypca._methods.base import Method
+from anypca._methods.base import Method, explained_ratios
 from anypca._methods.open_problems.exponential_cca import ExponentialCCA
 from anypca._methods.posterior.bayesian_exponential_pca import BayesianExponentialPCA
 from anypca._methods.registry import command_name

@@ -4,7 +4,7 @@ import ast
 from typing import Any
 
 from anypca._methods.base import Method
-from anypca._methods.registry import METHODS
+from anypca._methods.registry import find_method
 from anypca.families._lookup import as_family
 
 DEFAULT_RANK = 10
@@ -13,12 +13,7 @@ _WORDS = {"none": None, "null": None, "true": True, "false": False}
 
 def build_estimator(method: str, defaults: dict[str, Any], settings: list[str]) -> Method:
     """``defaults`` apply where the method has such a parameter; ``settings`` are ``name=value``."""
-    named = METHODS | {
-        one.__name__.lower(): one for one in METHODS.values()
-    }  # as messages name them
-    if method.lower() not in named:
-        raise ValueError(f"Unknown method {method!r}. The methods are: {', '.join(METHODS)}.")
-    estimator = named[method.lower()]()
+    estimator = find_method(method)()
     known = estimator.get_params()
     parameters = {name: value for name, value in defaults.items() if name in known}
     for setting in settings:

@@ -1,9 +1,10 @@
 """Results go to standard output and all else to standard error, always as plain text."""
 
 import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from anypca._notice import recorded
 
 
 def plain(text: str) -> str:
@@ -22,12 +23,7 @@ def note(text: str) -> None:
 @contextmanager
 def collecting_warnings() -> Iterator[list[str]]:
     """Prints the library's warnings as single lines at the end, and lists them."""
-    messages: list[str] = []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
+    with recorded() as messages:
         yield messages
-    messages.extend(
-        dict.fromkeys(str(one.message) for one in caught if issubclass(one.category, UserWarning))
-    )
     for message in messages:
         note(f"Warning: {message}")

@@ -108,7 +108,7 @@ class Columns:
                 blocks.append(Block(family, self._indicators(source), columns))
                 continue
             cells = source.cells.take_columns(places)
-            _check_support(family, cells, source, places)
+            check_support(family, cells, source, places)
             if (
                 notice_fractions
                 and family._counts
@@ -155,7 +155,7 @@ def _has_same_form(one: Family, other: Family) -> bool:
     return type(one) is type(other) and shapes[0] == shapes[1]
 
 
-def _check_support(family: Family, cells: Cells, source: Source, places: Array) -> None:
+def check_support(family: Family, cells: Cells, source: Source, places: Array) -> None:
     for place in np.intersect1d(places, list(source.labels)).astype(int).tolist():
         labels = source.labels[place].dropna()
         if len(labels):

@@ -1,5 +1,7 @@
 """The user's input, checked and split into numbers and labels."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -21,6 +23,17 @@ class Source:
     def name(self, column: int) -> Any:
         return int(column) if self.names is None else self.names[column]
 
+    def take_rows(self, rows: Array) -> "Source":
+        labels = {j: own.iloc[rows].reset_index(drop=True) for j, own in self.labels.items()}
+        return Source(self.cells.take_rows(rows), self.names, labels)
+
+    def take_columns(self, places: Array) -> "Source":
+        kept = places.tolist()
+        labels = {new: self.labels[old] for new, old in enumerate(kept) if old in self.labels}
+        return Source(
+            self.cells.take_columns(places), self.names and [self.names[j] for j in kept], labels
+        )
+
     def column(self, place: int) -> "pd.Series[Any]":
         if place in self.labels:
             return self.labels[place]
@@ -39,6 +52,8 @@ def as_source(X: Data, *, least_rows: int = 1, input_name: str = "X") -> Source:
         return X
     names = None
     labels: dict[int, pd.Series[Any]] = {}
+    if hasattr(X, "schema") and hasattr(X, "get_columns"):  # Polars, which may hold labels
+        X = pd.DataFrame({own.name: own.to_numpy() for own in X.get_columns()})
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     if isinstance(X, list) or (isinstance(X, np.ndarray) and X.dtype.kind in "OU"):
@@ -57,6 +72,20 @@ def as_source(X: Data, *, least_rows: int = 1, input_name: str = "X") -> Source:
         input_name=input_name,
     )
     return Source(as_cells(matrix), names, labels)
+
+
+def unique_names(names: Iterable[Any]) -> list[str]:
+    """A repeat gets -1, -2 and so on, as in AnnData."""
+    given = [str(name) for name in names]
+    taken, repeats, unique = set(given), Counter[str](), []
+    for name in given:
+        own = name
+        while repeats[name] and (own := f"{name}-{repeats[name]}") in taken:
+            repeats[name] += 1
+        repeats[name] += 1
+        taken.add(own)
+        unique.append(own)
+    return unique
 
 
 def _plain(value: Any) -> Any:

@@ -28,6 +28,27 @@ class ZeroComponentsWarning(UserWarning):
     """Some components are zero."""
 
 
+def explained_ratios(model: Any) -> tuple[str, Array]:
+    """What the components explain, and each one's share of it."""
+    measure = "deviance" if hasattr(model, "explained_deviance_ratio_") else "variance"
+    if not hasattr(model, name := f"explained_{measure}_ratio_"):
+        raise ValueError(f"{type(model).__name__} does not say what its components explain.")
+    return measure, getattr(model, name)
+
+
+def ranked_features(loadings: Array, relevance: Array, names: list[Any], n: int) -> pd.DataFrame:
+    best = np.argsort(-relevance, axis=1, kind="stable")[:, :n]
+    components = np.arange(len(best)).repeat(best.shape[1])
+    table = pd.DataFrame(
+        {
+            "component": components,
+            "feature": pd.Series(names).to_numpy()[best.ravel()],
+            "loading": loadings[components, best.ravel()],
+        }
+    )
+    return table[table["loading"] != 0].reset_index(drop=True)
+
+
 class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
     """The base of all estimators."""
 
@@ -165,16 +186,11 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
         names = self._names() if feature_names is None else list(feature_names)
         if len(names) != self.n_features_in_:
             raise ValueError(f"Got {len(names)} feature_names for {self.n_features_in_} columns.")
-        best = np.argsort(-self._relevance(), axis=1, kind="stable")[:, :n]
-        components = np.arange(len(best)).repeat(best.shape[1])
-        table = pd.DataFrame(
-            {
-                "component": components,
-                "feature": pd.Series(self._loading_names(names)).to_numpy()[best.ravel()],
-                "loading": self.components_[components, best.ravel()],
-            }
-        )
-        return table[table["loading"] != 0].reset_index(drop=True)
+        return ranked_features(self.components_, self._relevance(), self._loading_names(names), n)
+
+    def _loading_units(self) -> Array | float:
+        """What makes the columns' loadings comparable."""
+        return 1.0
 
     def _findings(self) -> dict[str, str]:
         """For the command: the results that only this method has."""

@@ -200,6 +200,9 @@ class LinkModel(Method):
     def _loading_names(self, input_names: list[Any]) -> list[Any]:
         return self._design.columns.names(input_names)
 
+    def _loading_units(self) -> Array:
+        return self._design.units
+
     def _text_levels(self) -> dict[str, list[str]]:
         names, levels = self._names(), self._design.columns.levels
         return {

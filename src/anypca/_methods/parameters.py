@@ -84,8 +84,12 @@ _RULES: dict[str, Rule] = {
     "inference": among("map", "variational"),
     "target": among("auto", "classes", "numbers"),
     **dict.fromkeys(
-        ("degree", "n_clusters", "n_atoms", "atoms_per_class", "n_warmup"),
+        ("degree", "n_clusters", "n_atoms", "atoms_per_class", "n_warmup", "n_features"),
         ("a whole number of 1 or more", is_count),
+    ),
+    "rule": (
+        "'held_out', 'bic' or a share between 0 and 1",
+        lambda x: _is_among("held_out", "bic")(x) or (_is_positive(x) and x < 1),
     ),
     "n_chains": ("a whole number of 2 or more", lambda x: is_count(x) and x >= 2),
     "n_draws": ("a whole number of 4 or more", lambda x: is_count(x) and x >= 4),

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, TypeVar
 
 from anypca._storage.model_file import ModelFileError, blaming_damage, read_model
@@ -19,6 +20,16 @@ def register(method: Registered) -> Registered:
     words = re.findall(r"[A-Z]+(?![a-z])|[A-Z][a-z]+", method.__name__)
     METHODS["-".join(word for word in words if word != "PCA").lower() or "pca"] = method
     return method
+
+
+def find_method(name: str, others: Iterable[str] = ()) -> "type[Method]":
+    """By its name in commands, or by its class's. ``others`` are more names for the error to list."""
+    named = METHODS | {one.__name__.lower(): one for one in METHODS.values()}
+    if name.lower() not in named:
+        raise ValueError(
+            f"Unknown method {name!r}. The methods are: {', '.join([*METHODS, *others])}."
+        )
+    return named[name.lower()]
 
 
 def command_name(method: type) -> str:

@@ -8,6 +8,7 @@ from anypca._methods.subspace_fit import Task
 from anypca._solvers.gaussian import fits
 from anypca._solvers.gaussian.view import View
 from anypca._solvers.loop import Trace
+from anypca._types import Data
 
 
 @register
@@ -81,3 +82,9 @@ class ProbabilisticPCA(Latent):
         )
         self._keep_block(view, block, block.loadings @ principal_turn(block.loadings))
         return trace
+
+    def bic(self, X: Data) -> float:
+        """-2 log-likelihood + log(rows) x the number of free parameters. Lower is better."""
+        likelihoods, (rank, n_columns) = self.score_samples(X), self.components_.shape
+        size = n_columns * (rank + 1) - rank * (rank - 1) / 2 + 1
+        return float(size * np.log(len(likelihoods)) - 2 * likelihoods.sum())

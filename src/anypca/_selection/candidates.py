@@ -1,0 +1,122 @@
+"""Which methods to compare, and why."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from anypca._methods.registry import METHODS, find_method
+from anypca._notice import some
+from anypca._selection.baselines import BASELINES
+from anypca._selection.folds import Folds
+from anypca.families._lookup import as_family
+
+_MOST_CELLS_FOR_SLOW_METHODS = 3e7
+_MOST_SIDE_FOR_SQUARES = 2000  # of a matrix of all pairs of rows or of columns
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    estimator: Any
+    why: str
+
+
+def named(name: str, why: str = "Asked for") -> Candidate:
+    """A baseline, a method, or a method and a family with a colon between them."""
+    method, _, family = (name := name.strip().lower()).partition(":")
+    if name in BASELINES:
+        return Candidate(name, BASELINES[name](), why)
+    estimator = find_method(method, others=BASELINES)()
+    if family:
+        if "family" not in estimator.get_params():
+            raise ValueError(f"The method {method!r} has no family; got {name!r}.")
+        estimator.set_params(family=as_family(family).name)
+    return Candidate(name, estimator, why)
+
+
+def asked_for(methods: Any) -> list[Candidate]:
+    several = isinstance(methods, Mapping | list | tuple)
+    pairs = (
+        methods.items()
+        if isinstance(methods, Mapping)
+        else [(None, one) for one in (methods if several else [methods])]
+    )
+    candidates: list[Candidate] = []
+    for name, method in pairs:
+        if isinstance(method, str):
+            own, estimator = method.strip().lower(), named(method).estimator
+        elif hasattr(method, "get_params") and hasattr(method, "transform"):
+            estimator = method() if isinstance(method, type) else method
+            own = next(
+                (key for key, one in METHODS.items() if one is type(estimator)),
+                type(estimator).__name__,
+            )
+        else:
+            raise ValueError(
+                f"methods takes names and scikit-learn transformers; got {some([method])}."
+            )
+        taken, own = (
+            {candidate.name for candidate in candidates},
+            own if name is None else str(name),
+        )
+        spellings = (own, *(f"{own} ({number})" for number in range(2, len(taken) + 2)))
+        candidates.append(
+            Candidate(next(one for one in spellings if one not in taken), estimator, "Asked for")
+        )
+    if not candidates:
+        raise ValueError("methods is empty. Leave it out to have some chosen.")
+    return candidates
+
+
+def suited(folds: Folds, has_labels: bool) -> list[Candidate]:
+    """The plainest come first, and so win ties."""
+    candidates = [named(*choice) for choice in _choices(folds)]
+    if has_labels and not folds.is_large:
+        candidates.append(named("supervised-exponential", "Also fits the labels"))
+    for candidate in candidates:
+        if candidate.name == "sparse-simple-exponential":
+            width = 20 if folds.kind == "text" else 100
+            count = max(1, min(width, folds.shape[1] // 3))
+            candidate.estimator.set_params(n_nonzero=count, penalty="l1")
+    return candidates
+
+
+def _choices(folds: Folds) -> Iterator[tuple[str, str]]:
+    (n_rows, n_columns), complete = folds.shape, not folds.has_gaps
+    moderate = n_rows * n_columns <= _MOST_CELLS_FOR_SLOW_METHODS
+    if folds.kind == "measurements":
+        if complete:
+            yield "pca", "The usual baseline for measurements"
+        yield "probabilistic", "Gaussian, with a fitted noise and room for gaps"
+        yield "bayesian", "Drops the components that the data do not support"
+    yield "exponential", "The main fit, under each column's own likelihood"
+    if folds.thins:
+        if moderate:
+            yield "exponential:negative_binomial", "For counts that come in bursts"
+        if moderate and folds.kind == "counts":
+            yield "poisson-lognormal", "Integrates the scores out, so needs no ridge"
+        if complete:
+            yield "discrete", "Topics that add up (LDA)"
+            yield "debiased", "PCA with the counts' noise taken out, and nearly as fast"
+    elif folds.kind != "measurements":
+        yield "simple-exponential", "Drops the components that the data do not support"
+        if folds.kind == "answers":
+            yield "generalized", "Scores that are a fixed weighted sum of the answers"
+        if not folds.source.labels:
+            yield "probabilistic", "A Gaussian model, to show what the likelihood is worth"
+    elif complete and max(n_rows, n_columns) <= _MOST_SIDE_FOR_SQUARES:
+        yield "elliptical", "Resists heavy tails and outlying rows"
+        yield "kernel", "Follows curved structure"
+    yield "sparse-simple-exponential", "A few features per component, to read"
+    yield "semiparametric", "For rows that fall into clusters"
+    if folds.kind == "mixed" and not folds.is_large:
+        yield "sparse-exponential", "Sparse, with uncorrelated scores"
+    if folds.kind == "text":
+        yield "tfidf-svd", "The usual baseline for text: tf-idf, then SVD"
+    elif folds.thins and complete:
+        yield "log-pca", "The usual baseline for counts: PCA of log-normalised rows"
+    else:
+        yield (
+            "scaled-pca",
+            "The usual baseline for tables: PCA of scaled columns, gaps filled by means",
+        )

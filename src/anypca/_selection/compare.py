@@ -1,0 +1,258 @@
+"""``anypca.compare``."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.utils import check_random_state
+
+from anypca._methods.base import Method
+from anypca._methods.link_model import LinkModel
+from anypca._methods.parameters import check_parameters
+from anypca._selection.candidates import Candidate, asked_for, suited
+from anypca._selection.embedding import checked_labels, names_for, set_all
+from anypca._selection.folds import N_FOLDS, SEEN_SHARE, Folds
+from anypca._selection.measures import overlap
+from anypca._selection.trial import Bench, Trial
+from anypca._types import Array, Data
+
+_KINDS = {
+    "text": "text",
+    "counts": "counts",
+    "answers": "yes/no answers or bounded counts",
+    "measurements": "measurements",
+    "mixed": "a table with a family for each column",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """What `compare` found.
+
+    Attributes
+    ----------
+    table : DataFrame
+        One row per method, the best first. See :doc:`/choosing` for the columns.
+    agreement : DataFrame
+        Methods x methods: the mean squared canonical correlation of their scores.
+    recommendation : str
+    best_estimator : estimator or None
+        The recommended method, not yet fitted. None if nothing beats the intercepts.
+    notes : list of str
+        What the data were taken to be, and how they were split.
+    rows : ndarray
+        The positions of the rows that were used.
+    scores : dict of ndarray
+    top_features : dict of DataFrame
+        These two are by method, from its fit to the first fold's training rows.
+    """
+
+    table: pd.DataFrame
+    agreement: pd.DataFrame
+    recommendation: str
+    best_estimator: Any
+    notes: list[str]
+    rows: Array
+    scores: dict[str, Array]
+    top_features: dict[str, pd.DataFrame]
+    # The recommended method if it is one of ours, and else the best that is.
+    _best_own: Candidate | None = field(default=None)
+
+    def __repr__(self) -> str:
+        shown = self.table.drop(columns=["why", "warning"]).dropna(axis="columns", how="all")
+        return f"{shown.to_string(index=False, float_format='{:.3f}'.format, max_colwidth=60)}\n{self.recommendation}"
+
+
+def compare(
+    X: Data,
+    methods: Any = None,
+    *,
+    n_components: int,
+    labels: Any = None,
+    family: Any = "auto",
+    max_time: float | None = 60,
+    random_state: int | np.random.RandomState | None = None,
+) -> Comparison:
+    """Run several methods on the same data, and rank them by one yardstick.
+
+    Each method embeds one part of a row, and the same regression predicts the other part from the
+    scores. Both are fitted on other rows than those that are judged.
+
+    Parameters
+    ----------
+    X : array, SciPy sparse matrix, DataFrame or list of documents
+    methods : list or dict, optional
+        Names from ``anypca methods``, with a family after a colon if wanted; the baselines
+        "tfidf-svd", "log-pca" and "scaled-pca"; or any scikit-learn transformers. A dict's keys
+        name the rows. By default five or more that suit the data are chosen, with a baseline.
+    n_components : int
+        Every method is given this.
+    labels : array of shape (rows,), optional
+        Classes or numbers, to be predicted from the scores. None or NaN is missing.
+    family : str, Family or dict
+        The columns' types, as in `ExponentialPCA`, for the yardstick and for each method whose own
+        is "auto".
+    max_time : float or None
+        The seconds that one method may take for all its fits.
+    random_state : int, RandomState or None
+        Seeds the splits, and each method that has no seed of its own.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import anypca
+    >>> random = np.random.default_rng(0)
+    >>> counts = random.poisson(np.exp(random.normal(size=(200, 2)) @ random.normal(size=(2, 30))))
+    >>> result = anypca.compare(counts, ["pca", "exponential"], n_components=2, random_state=0)
+    >>> result.table["method"].tolist()
+    ['exponential', 'pca']
+    """
+    return run_comparison(X, methods, n_components, labels, family, max_time, random_state)
+
+
+def run_comparison(
+    X: Data,
+    methods: Any,
+    rank: int,
+    labels: Any,
+    family: Any,
+    max_time: float | None,
+    random_state: Any,
+    tell: Callable[[str], None] = lambda _: None,
+) -> Comparison:
+    """``tell`` is given the notes, and then each method's name and reason as it starts."""
+    check_parameters({"n_components": rank, "max_time": max_time})
+    asked, random = (
+        None if methods is None else asked_for(methods),
+        check_random_state(random_state),
+    )
+    folds = Folds(X, family, random)
+    folds.check_rank(rank)
+    labels, n_folds = (
+        checked_labels(labels, folds.n_given, folds.rows),
+        2 if folds.is_large else N_FOLDS,
+    )
+    for note in (notes := _notes(folds, n_folds)):
+        tell(note)
+    bench, trials = Bench(folds.take(n_folds), labels, random.randint(2**31), max_time), []
+    for candidate in asked or suited(folds, labels is not None):
+        tell(f"Running {candidate.name}: {candidate.why}.")
+        estimator = clone(candidate.estimator)
+        set_all(estimator, names_for(estimator, "n_components"), rank)
+        if getattr(estimator, "family", None) == "auto" and isinstance(estimator, LinkModel):
+            estimator.set_params(family=family)
+        trials.append(bench.run(replace(candidate, estimator=estimator)))
+
+    scores = {one.candidate.name: one.scores for one in trials if one.scores is not None}
+    agreement = pd.DataFrame(
+        {a: {b: overlap(scores[a], scores[b]) for b in scores} for a in scores}
+    )
+    table = _table(trials, agreement, [bench.label_check.name] if bench.label_check else [])
+    order = [name for name in table["method"] if name in scores]
+    recommendation, best, best_own = _advice(trials)
+    features = {one.candidate.name: one.features for one in trials if one.features is not None}
+    return Comparison(
+        table,
+        agreement.loc[order, order],
+        recommendation,
+        best and best.estimator,
+        notes,
+        folds.rows,
+        scores,
+        features,
+        best_own,
+    )
+
+
+def _notes(folds: Folds, n_folds: int) -> list[str]:
+    (n_rows, n_columns), gaps = folds.shape, ", with gaps" * folds.has_gaps
+    notes = [
+        f"The data are taken as {_KINDS[folds.kind]}: {folds.n_given:,} x {n_columns:,}{gaps}."
+    ]
+    if n_rows < folds.n_given:
+        notes.append(f"A random {n_rows:,} of the rows are used.")
+    seen = (
+        f"a random {SEEN_SHARE:.0%} of each count"
+        if folds.thins
+        else "three quarters of the columns"
+    )
+    return [
+        *notes,
+        f"In each of {n_folds} folds, a quarter of the rows is held out. The methods see {seen}, "
+        "and their scores must predict the rest.",
+    ]
+
+
+def _table(trials: list[Trial], agreement: pd.DataFrame, label_columns: list[str]) -> pd.DataFrame:
+    gains = [one.gain for one in trials if one.gain is not None]
+    best, rows = max(gains, key=lambda gain: gain.value, default=None), []
+    for trial in trials:
+        name, row = trial.candidate.name, dict[str, Any](trial.figures)
+        if trial.gain is not None and best is not None:
+            row |= {
+                "held_out_gain": trial.gain.value,
+                "standard_error": trial.gain.error,
+                "paired_error": (best - trial.gain).error,
+                "agreement": agreement[name].drop(name).mean(),
+            }
+        warning = " ".join(trial.warnings[:2]) or None
+        rows.append(
+            {
+                "method": name,
+                **row,
+                "why": trial.candidate.why,
+                "warning": warning,
+                "error": trial.error,
+            }
+        )
+    columns = ["method", "held_out_gain", "standard_error", "paired_error", *label_columns]
+    columns += ["sparsity", "stability", "agreement", "seconds", "why", "warning", "error"]
+    table = pd.DataFrame(rows).reindex(columns=columns)
+    return table.sort_values("held_out_gain", ascending=False, kind="stable", ignore_index=True)
+
+
+def _advice(trials: list[Trial]) -> tuple[str, Candidate | None, Candidate | None]:
+    """Among those within one paired error of the best, the first in the list is recommended."""
+    ran = [(one.candidate, one.gain) for one in trials if one.gain is not None]
+    if not ran:
+        return "No method ran, so there is nothing to recommend.", None, None
+    leader, lead = max(ran, key=lambda pair: pair[1].value)
+    if not lead.beats_intercepts:
+        verdict = (
+            "Nothing beats the intercepts: at this rank, no method predicts held-out data better"
+        )
+        return (
+            f"{verdict} than the columns' means do. Try fewer components; the data may be noise.",
+            None,
+            None,
+        )
+    tied = [pair for pair in ran if pair[1].ties(lead)]
+    own = [
+        pair for pair in ran if isinstance(pair[0].estimator, Method) and pair[1].beats_intercepts
+    ]
+    chosen, gain = next(
+        (pair for pair in tied if isinstance(pair[0].estimator, Method)), (leader, lead)
+    )
+    text = f"Use {chosen.name}. It explains {gain.value:.1%} (± {gain.error:.1%}) of the held-out deviance"
+    if others := [candidate.name for candidate, _ in tied if candidate is not chosen]:
+        text += f", and these data cannot tell it from {', '.join(others)}"
+    elif len(ran) > 1:
+        second, next_best = max(
+            (pair for pair in ran if pair[0] is not chosen), key=lambda pair: pair[1].value
+        )
+        text += f", ahead of {second.name} with {next_best.value:.1%}"
+    if isinstance(chosen.estimator, Method) or not own:
+        return f"{text}.", chosen, chosen if own else None
+    best_own, own_gain = max(own, key=lambda pair: pair[1].value)
+    return (
+        f"{text}. The best of anypca's own is {best_own.name}, with {own_gain.value:.1%}.",
+        chosen,
+        best_own,
+    )

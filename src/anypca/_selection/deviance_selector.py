@@ -1,0 +1,63 @@
+"""Choosing the columns of counts that vary more than chance allows."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import xlogy
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+
+from anypca._data.cells import as_cells
+from anypca._methods.parameters import check_parameters
+from anypca._types import Array, Data
+
+
+class DevianceSelector(SelectorMixin, BaseEstimator):
+    """Keeps the columns of counts that the rows' totals explain worst. Sparse input stays sparse.
+
+    A column's Poisson deviance is measured from the model in which it is a fixed share of every
+    row's total (Townes, Hicks, Aryee and Irizarry, 2019, who use the nearly equal binomial form).
+
+    Parameters
+    ----------
+    n_features : int
+        How many columns to keep, at most.
+
+    Attributes
+    ----------
+    deviance_ : ndarray of shape (features,)
+
+    Examples
+    --------
+    >>> from anypca import DevianceSelector
+    >>> counts = [[10, 10, 0, 9], [20, 20, 18, 0], [5, 5, 0, 4]]
+    >>> DevianceSelector(2).fit(counts).get_support(indices=True).tolist()
+    [2, 3]
+    """
+
+    def __init__(self, n_features: int = 2000) -> None:
+        self.n_features = n_features
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.positive_only = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def fit(self, X: Data, y: Any = None) -> Self:
+        """Measure the columns. ``y`` is ignored."""
+        check_parameters(self.get_params())
+        X = validate_data(self, X, accept_sparse=["csr", "csc", "coo"])
+        check_non_negative(X, "DevianceSelector")
+        cells, ones = as_cells(X), np.ones(X.shape[0])
+        totals, sums = cells.margins(lambda x, _: x, ones)
+        own = cells.margins(lambda x, _: xlogy(x, x), ones)[1]
+        sizes = cells.margins(lambda x, _: x, np.log(np.where(totals > 0, totals, 1)))[1]
+        self.deviance_ = np.maximum(2 * (own - sizes - xlogy(sums, sums / (sums.sum() or 1))), 0)
+        return self
+
+    def _get_support_mask(self) -> Array:
+        check_is_fitted(self)
+        return np.argsort(-self.deviance_, kind="stable").argsort() < self.n_features

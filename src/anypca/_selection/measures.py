@@ -1,0 +1,90 @@
+"""What stands beside the yardstick: labels, agreement, sparsity and top features."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anypca._data.source import Source
+from anypca._data.target import coded_target
+from anypca._methods.base import Method, ranked_features
+from anypca._selection.folds import Fold
+from anypca._selection.yardstick import whitened
+from anypca._solvers.supervised.head import fit_head
+from anypca._types import Array
+
+_TOP_FEATURES = 8
+
+
+class LabelCheck:
+    """A linear or logistic regression of the labels on the scores, judged on held-out rows."""
+
+    def __init__(self, labels: "pd.Series[Any]") -> None:
+        self._target, classes = coded_target(labels, "auto", len(labels))
+        self._classes, self._known = classes is not None, ~np.isnan(self._target[:, 0])
+        self.name = "accuracy" if self._classes else "r_squared"
+
+    def __call__(self, folds: list[Fold], scores: list[Array]) -> float:
+        errors = baselines = 0.0
+        for fold, own in zip(folds, scores, strict=False):
+            train, test = (rows[self._known[rows]] for rows in (fold.train, fold.test))
+            if not len(train):
+                continue
+            terms = np.column_stack([np.zeros(len(own)), whitened(own, fold.train)])
+            slopes, intercepts = fit_head(
+                terms[train], self._target[train], np.ones(len(train)), self._classes
+            )
+            links, truth = terms[test] @ slopes + intercepts, self._target[test]
+            if self._classes:
+                errors += (links.argmax(axis=1) != truth.argmax(axis=1)).sum()
+                baselines += len(test)
+            else:
+                errors += ((links - truth) ** 2).sum()
+                baselines += ((self._target[train].mean() - truth) ** 2).sum()
+        return 1 - errors / baselines if baselines else np.nan
+
+
+def overlap(one: Array, other: Array) -> float:
+    """The mean squared canonical correlation. A dimension that only one has counts as 0."""
+    first, second = (_basis(scores) for scores in (one, other))
+    size = max(first.shape[1], second.shape[1])
+    return float(((first.T @ second) ** 2).sum() / size) if size else np.nan
+
+
+def _basis(scores: Array) -> Array:
+    return whitened(scores, np.arange(len(scores))) / np.sqrt(len(scores))
+
+
+def _last_step(model: Any) -> Any:
+    return model[-1] if hasattr(model, "steps") else model
+
+
+def sparsity(model: Any, train: Source) -> float:
+    """The share of zero loadings, leaving out zero components and the columns that are all 0."""
+    components = getattr(_last_step(model), "components_", None)
+    if components is None or not components.any():
+        return np.nan
+    if components.shape[1] == train.cells.shape[1] and not train.labels:
+        ones = np.ones(train.cells.shape[0])
+        observed, filled = (
+            train.cells.margins(test, ones)[1]
+            for test in (lambda x, _: 1 + 0 * x, lambda x, _: x != 0)
+        )
+        always_one = train.cells.margins(lambda x, _: x == 1, ones)[1] == observed
+        components = components[:, (filled > 0) & ~always_one]
+    return float((components[components.any(axis=1)] == 0).mean())
+
+
+def top_features(model: Any, source: Source) -> pd.DataFrame | None:
+    if isinstance(model, Method):
+        return model.top_features(_TOP_FEATURES)
+    components = getattr(_last_step(model), "components_", None)
+    names = getattr(model[0], "names_", None) if hasattr(model, "steps") else None
+    names = (
+        [source.name(place) for place in range(source.cells.shape[1])]
+        if names is None
+        else list(names)
+    )
+    if components is None or components.shape[1] != len(names):
+        return None
+    return ranked_features(components, np.abs(components), names, _TOP_FEATURES)

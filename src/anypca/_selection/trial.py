@@ -1,0 +1,87 @@
+"""One method's run through a comparison."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anypca._notice import recorded
+from anypca._selection import measures
+from anypca._selection.budget import OutOfTime, time_limit
+from anypca._selection.candidates import Candidate
+from anypca._selection.embedding import embed, fresh_copy, names_for, set_all
+from anypca._selection.folds import Fold, Part
+from anypca._selection.yardstick import Decoder, Gain
+from anypca._types import Array
+
+# Of its share of the budget, after which a fit that can stop early is asked to.
+_SOFT_LIMIT = 0.6
+
+
+@dataclass
+class Trial:
+    candidate: Candidate
+    gain: Gain | None = None
+    error: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    figures: dict[str, float] = field(default_factory=dict)
+    scores: Array | None = None  # from the first fold's fit, like the features
+    features: pd.DataFrame | None = None
+
+
+class Bench:
+    """Where columns are hidden, further fits to whole rows give all but the yardstick."""
+
+    def __init__(
+        self, folds: list[Fold], labels: "pd.Series[Any] | None", seed: int, seconds: float | None
+    ) -> None:
+        self._folds, self._labels, self._seed, self._seconds = folds, labels, seed, seconds
+        self._decoders = [Decoder(fold) for fold in folds]
+        self.label_check = None if labels is None else measures.LabelCheck(labels)
+        self._fits = [(fold, fold.seen) for fold in folds]
+        self._fits += [(fold, fold.whole) for fold in folds[:2] if fold.whole is not None]
+        self._shown = slice(len(folds), None) if len(self._fits) > len(folds) else slice(None)
+
+    def run(self, candidate: Candidate) -> Trial:
+        trial = Trial(candidate)
+        with recorded() as trial.warnings:
+            try:
+                with time_limit(self._seconds):
+                    fits = [self._fit(candidate.estimator, *fit) for fit in self._fits]
+                self._measure(trial, *map(list, zip(*fits, strict=True)))
+            except OutOfTime:
+                return Trial(
+                    candidate, error=f"It ran out of its time budget of {self._seconds:g} s."
+                )
+            except Exception as error:  # whatever one method does, the others go on
+                reason = " ".join(str(error).split())
+                known = isinstance(error, ValueError | TypeError) and reason
+                return Trial(
+                    candidate, error=reason if known else f"{type(error).__name__}: {reason}"
+                )
+        return trial
+
+    def _fit(self, estimator: Any, fold: Fold, part: Part) -> tuple[Any, Array, float]:
+        model, started = fresh_copy(estimator, part, self._seed), time.monotonic()
+        if self._seconds is not None:
+            unset = [
+                name for name in names_for(model, "max_time") if model.get_params()[name] is None
+            ]
+            set_all(model, unset, round(_SOFT_LIMIT * self._seconds / len(self._fits), 3))
+        scores = embed(model, part, fold, self._labels)
+        return model, scores, time.monotonic() - started
+
+    def _measure(self, trial: Trial, *fits: list[Any]) -> None:
+        trial.gain = Gain.of(self._decoders, fits[1][: len(self._folds)])
+        models, scores, seconds = (own[self._shown] for own in fits)
+        fold, part = self._fits[self._shown][0]
+        if self.label_check is not None:
+            trial.figures[self.label_check.name] = self.label_check(self._folds, scores)
+        trial.figures |= {
+            "sparsity": measures.sparsity(models[0], part.source.take_rows(fold.train)),
+            "stability": measures.overlap(*scores[:2]),
+            "seconds": float(np.min(seconds)),  # the first may include compiling
+        }
+        trial.scores, trial.features = scores[0], measures.top_features(models[0], part.source)

@@ -1,0 +1,118 @@
+"""The one measure for all methods: how well a row's scores predict its hidden part."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from anypca._data.columns import Columns
+from anypca._data.covariates import whitening
+from anypca._data.design import Design
+from anypca._notice import recorded
+from anypca._selection.folds import Fold
+from anypca._solvers.baseline import Baseline
+from anypca._solvers.column_regression import ColumnRegression
+from anypca._solvers.loop import Limits, iterate
+from anypca._solvers.quasi_newton import QuasiNewton
+from anypca._solvers.row_newton import RowPrior, solve_rows
+from anypca._sweep.cpu import Sweep, open_sweep
+from anypca._types import Array
+
+_RIDGE = 2.0  # on the slopes of scores that have unit variance
+_LIMITS = Limits(200, 1e-6)
+
+
+def whitened(scores: Array, train: Array) -> Array:
+    """Uncorrelated in the training rows, and within their range. No linear map changes them."""
+    terms = np.column_stack([np.ones(len(scores)), scores])
+    white = (terms @ whitening(terms[train], np.ones(len(train))))[:, 1:]
+    lengths = np.linalg.norm(white, axis=1, keepdims=True)
+    longest = lengths[train].max()
+    return white * np.minimum(1, longest / np.maximum(lengths, 1e-300))
+
+
+class Decoder:
+    """A fold's regression of the hidden part on the scores. It learns from the training rows."""
+
+    @recorded()  # that held-out rows have new labels
+    def __init__(self, fold: Fold) -> None:
+        train, test = (fold.hidden.source.take_rows(rows) for rows in (fold.train, fold.test))
+        ones = np.ones(len(fold.train))
+        columns, estimated = Columns.learn(fold.hidden.family, train, ones)
+        table = columns.table(train)
+        design = Design.learn(columns, table, ones, "auto", None, None)
+        rows = design.rows(table, None, None)
+        used = np.flatnonzero(rows.informative)
+        self._fold, self._train, self._null = fold, fold.train[used], None
+        self.null_deviances = np.zeros(len(fold.test))
+        if not len(used):  # the hidden columns are constant or missing
+            return
+        with open_sweep(-1) as sweep:
+            baseline = Baseline(sweep, design, rows.take(used), ones[used], _LIMITS, estimated)
+            self._factors, self._null = baseline.problem(0, 0), baseline.parameters
+            families = [block.family for block in self._factors.table.blocks]
+            self._test = design.rows(columns.table(test).with_families(families), None, None)
+            self.null_deviances = self._deviances(sweep, self._test.link.covariates, self._null[1])
+
+    def _deviances(self, sweep: Sweep, terms: Array, columns: Array) -> Array:
+        test, no_prior = self._test, RowPrior(np.empty((0, 0)))
+        link, informative = replace(test.link, covariates=terms), np.flatnonzero(test.informative)
+        rows = solve_rows(sweep, test.table, link, columns, no_prior, test.intercepts, informative)
+        losses = sweep(test.table, link.left(rows), link.right(columns)).row_loss
+        least = test.table.margins(lambda family, x: family._saturated_loss(x), np.ones(len(rows)))
+        return 2 * (losses - least[0]) * test.informative
+
+    def deviances(self, scores: Array) -> Array:
+        """Of the held-out rows, from all rows' scores."""
+        if self._null is None:
+            return self.null_deviances
+        terms = np.column_stack([np.ones(len(scores)), whitened(scores, self._fold.train)])
+        link = replace(self._factors.link, covariates=terms[self._train])
+        intercepts, columns = (
+            self._null[0],
+            np.pad(self._null[1], ((0, 0), (0, terms.shape[1] - 1))),
+        )
+        with open_sweep(-1) as sweep:
+            factors = replace(self._factors, sweep=sweep, link=link)
+            problem = ColumnRegression(factors, _RIDGE * np.sign(np.arange(terms.shape[1])))
+            stepper = QuasiNewton(problem, factors.join(intercepts, columns))
+            first = stepper.value
+            iterate(stepper, _LIMITS, lambda value: first - value)
+            return self._deviances(
+                sweep, terms[self._fold.test], factors.split(stepper.point.parameters)[1]
+            )
+
+
+@dataclass(frozen=True)
+class Gain:
+    """The share of the intercepts' held-out deviance that is explained, with its rows' parts."""
+
+    explained: Array
+    null: Array
+
+    @classmethod
+    def of(cls, decoders: Sequence[Decoder], scores: Sequence[Array]) -> "Gain":
+        null = np.concatenate([decoder.null_deviances for decoder in decoders])
+        left = [decoder.deviances(own) for decoder, own in zip(decoders, scores, strict=True)]
+        return cls(null - np.concatenate(left), null)
+
+    @property
+    def value(self) -> float:
+        return float(self.explained.sum() / max(self.null.sum(), 1e-9))
+
+    @property
+    def error(self) -> float:
+        """The standard error of a ratio of sums over rows."""
+        influences = (self.explained - self.value * self.null) / max(self.null.sum(), 1e-9)
+        return float(influences.std(ddof=1) * np.sqrt(len(influences)))
+
+    @property
+    def beats_intercepts(self) -> bool:
+        return self.value > 2 * self.error
+
+    def __sub__(self, other: "Gain") -> "Gain":
+        """On the same rows, so its error is that of a paired difference."""
+        return Gain(self.explained - other.explained, self.null)
+
+    def ties(self, best: "Gain") -> bool:
+        return (best - self).value <= (best - self).error + 1e-9
