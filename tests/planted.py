@@ -42,3 +42,13 @@ def amari_error(found, mixing):
     sizes = np.abs(mixing @ np.linalg.pinv(found))
     surplus = sum((sizes.sum(axis) / sizes.max(axis) - 1).sum() for axis in (0, 1))
     return surplus / (2 * len(sizes) * (len(sizes) - 1))
+
+
+def low_rank(family, rank, seed):
+    """400 x 100, with intercepts 0 and standard normal scores."""
+    random = np.random.default_rng([seed, rank])
+    spread = 0.8 if family == "bernoulli" else 0.35
+    link = random.normal(size=(400, rank)) @ random.normal(0, spread, (rank, 100))
+    if family == "gaussian":
+        return random.normal(link)
+    return random.poisson(np.exp(link)) if family == "poisson" else random.logistic(link) > 0

@@ -5,8 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import io, sparse
 
-from anypca._io.dataset import ReadOptions
-from anypca._io.read import read
+from anypca import read
 
 CLEAN = "person,height,smokes,visits\nAda,1.5,1,3\nBo,1.75,0,\nCy,1.8,1,0\n"
 
@@ -15,7 +14,7 @@ CLEAN = "person,height,smokes,visits\nAda,1.5,1,3\nBo,1.75,0,\nCy,1.8,1,0\n"
 def reading(tmp_path):
     def write_and_read(content, name="table.csv", **options):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read(tmp_path / name, ReadOptions(**options))
+        return read(tmp_path / name, **options)
 
     return write_and_read
 
@@ -48,7 +47,7 @@ def test_a_table_as_people_save_it(reading, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN + "Di,1.6\n", "line 5 has 2 field"),
+        (CLEAN + "Di,1.6\n", "line 5 has 2 field.*column 'smokes'"),
         (CLEAN + "Di,1.6,1,2,7\n", "line 5 has 5 field"),
         (CLEAN + "Di,tall,1,2\n", "line 5, column 'height': 'tall'"),
         (CLEAN + 'Di,1.6,1,"1,200"\n', "line 5, column 'visits': '1,200'"),
@@ -110,7 +109,7 @@ def test_a_folder_is_labelled_by_its_subfolders(tmp_path):
     for name in ("sport/a.txt", "weather/b.TXT", "weather/.hidden.txt", "weather/c.png"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(name)
-    dataset = read(tmp_path, ReadOptions())
+    dataset = read(tmp_path)
     assert dataset.X == dataset.row_names == ["sport/a.txt", "weather/b.TXT"]
     assert dataset.labels == ["sport", "weather"]
 
@@ -118,10 +117,12 @@ def test_a_folder_is_labelled_by_its_subfolders(tmp_path):
 def test_bare_matrices(tmp_path, counts):
     sparse.save_npz(tmp_path / "sparse.npz", sparse.csc_array(counts))
     np.savez(tmp_path / "dense.npz", counts)
+    np.save(tmp_path / "plain.npy", counts)
     io.mmwrite(tmp_path / "market.mtx", sparse.coo_array(counts))
     (tmp_path / "market.mtx.gz").write_bytes(gzip.compress((tmp_path / "market.mtx").read_bytes()))
     for path in tmp_path.iterdir():
-        assert_array_equal(sparse.csr_array(read(path, ReadOptions()).X).toarray(), counts)
+        assert_array_equal(sparse.csr_array(read(path).X).toarray(), counts)
+        assert_array_equal(sparse.csr_array(read(path, transpose=True).X).toarray(), counts.T)
 
 
 @pytest.mark.parametrize(
@@ -139,3 +140,47 @@ def test_dates_are_left_out_and_labels_keep_one_spelling(reading, day):
     )
     assert dataset.feature_names == ["size", "region"]
     assert dataset.X["region"].tolist() == ["North", "North", "North", "South"]
+
+
+GENES = "gene,about,s1,s2,s3\ngroup,,a,b,a\nTP53,guardian,1,0,4\nid,a name,2,,5\nTP53,again,3,3,0\n"
+
+
+def test_features_in_rows(reading):
+    dataset = reading(GENES, transpose=True, label="group")
+    assert dataset.row_names == dataset.X.index.tolist() == ["s1", "s2", "s3"]
+    assert (dataset.feature_names, dataset.labels) == (["TP53", "id", "TP53-1"], ["a", "b", "a"])
+    assert_array_equal(dataset.X, [[1, 2, 3], [0, np.nan, 3], [4, 5, 0]])
+
+
+def test_an_error_in_a_transposed_file_has_the_files_own_place(reading):
+    with pytest.raises(ValueError, match="line 3, column 's2': 'low'"):
+        reading(GENES.replace("1,0,4", "1,low,4"), transpose=True)
+
+
+def test_labels_are_classes_or_numbers_with_none_for_a_gap(reading):
+    assert reading(CLEAN, label="height").labels == [1.5, 1.75, 1.8]
+    assert reading(CLEAN, label="visits").labels == ["3", None, "0"]
+
+
+def test_a_matrix_takes_names_and_labels_from_files(tmp_path):
+    np.save(tmp_path / "x.npy", np.eye(2, 3))
+    (labels := tmp_path / "labels.txt").write_text("a\nb\n\n")
+    (names := tmp_path / "names.txt").write_text("x\ny\nx")
+    dataset = read(tmp_path / "x.npy", label_file=labels, feature_file=names)
+    assert (dataset.labels, dataset.feature_names) == (["a", "b"], ["x", "y", "x-1"])
+    with pytest.raises(ValueError, match="3 lines, for 2 rows"):
+        read(tmp_path / "x.npy", label_file=names)
+
+
+@pytest.mark.parametrize("shape", [(10**12, 10**6), (10**5, 10**3)])
+def test_a_numpy_header_cannot_claim_more_than_the_file_holds(tmp_path, shape):
+    with (tmp_path / "x.npy").open("wb") as stream:
+        header = {"descr": "<f8", "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(stream, header)
+    with pytest.raises(ValueError, match="cannot be read as a NumPy array"):
+        read(tmp_path / "x.npy")
+
+
+def test_json_lines_with_ever_new_keys_are_refused(reading):
+    with pytest.raises(ValueError, match="limit for a table"):
+        reading("".join(f'{{"k{n}": 1}}\n' for n in range(10_001)), "a.jsonl")

@@ -5,12 +5,10 @@ import sysconfig
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
+from anypca._cli import options
 from anypca._cli.fit import command_defaults
-from anypca._cli.results import fit_and_report
+from anypca._cli.results import check_folder, fit_and_report
 from anypca._cli.settings import build_estimator
 from anypca._io.dataset import Dataset
 
@@ -18,12 +16,9 @@ _PACKAGES = ("asyncio", "email", "http", "importlib", "logging", "unittest", "ur
 _FEWEST_WORDS = 12
 
 
-def demo(
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
-    ] = Path("anypca-demo"),
-) -> None:
+def demo(output: options.Folder = Path("anypca-demo")) -> None:
     """Find the themes in the docstrings of Python's standard library. Nothing is downloaded."""
+    check_folder(output)
     library = Path(sysconfig.get_path("stdlib"))
     documents: dict[str, tuple[str, str]] = {}  # by text, since subclasses repeat docstrings
     for package in _PACKAGES:

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from anypca import __version__
+from anypca._cli.compare import compare
 from anypca._cli.demo import demo
 from anypca._cli.fit import fit
 from anypca._cli.methods import methods
@@ -20,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, fit, transform, stream, methods):
+for command in (demo, fit, transform, compare, stream, methods):
     app.command()(command)
 
 

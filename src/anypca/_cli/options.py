@@ -1,51 +1,156 @@
-"""The options for reading a file, which several commands share."""
+"""The options that several commands share."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from anypca._data.text import MAX_TERMS, Documents
+from anypca._io.dataset import Dataset, ReadOptions
 
-def _separator(text: str | None) -> str | None:
-    mark = "\t" if text in ("tab", "\\t") else text
-    if mark is not None and (len(mark) != 1 or mark in '"\r\n'):
-        raise typer.BadParameter("give one character, or 'tab'.")
-    return mark
+Command = Callable[..., None]
 
 
-def _decimal(text: str | None) -> str | None:
-    if text not in (None, ".", ","):
-        raise typer.BadParameter("give '.' or ','.")
-    return text
+def _option(kind: Any, metavar: str | None, help: str, *names: str, **more: Any) -> Any:
+    return Annotated[kind, typer.Option(*names, metavar=metavar, help=help, **more)]
+
+
+def _rank(text: str | None) -> str | None:
+    if text is not None and text.lower() != "auto" and not (text.isdecimal() and int(text) > 0):
+        raise typer.BadParameter("give a whole number of 1 or more, or 'auto'.")
+    return text and text.lower()
 
 
 DataPath = Annotated[
     Path,
     typer.Argument(
         metavar="DATA",
-        help="A folder of .txt files, or a .csv, .tsv, .jsonl, .npz or .mtx file. "
-        "Text formats may be gzipped.",
+        help="A .csv, .tsv, .jsonl, .xlsx, .parquet, .npy, .npz, .mtx, .h5 or .h5ad file, a 10x "
+        "folder, or a folder of .txt files. Text formats may be gzipped.",
     ),
 ]
-Text = Annotated[str | None, typer.Option(metavar="COL", help="The column of documents.")]
-Id = Annotated[str | None, typer.Option("--id", metavar="COL", help="The column of row names.")]
-Encoding = Annotated[str, typer.Option(metavar="NAME", help="The text's encoding.")]
-Separator = Annotated[
-    str | None, typer.Option(metavar="CHAR", callback=_separator, help="The CSV's field separator.")
+Folder = Annotated[
+    Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
 ]
-Decimal = Annotated[
-    str | None, typer.Option(metavar="CHAR", callback=_decimal, help="The CSV's decimal mark.")
+Rank = Annotated[
+    str | None,
+    typer.Option(
+        "--components",
+        "-k",
+        metavar="N|auto",
+        callback=_rank,
+        help="How many components; auto chooses by held-out prediction. "
+        "[default: 10, or fewer for a small table]",
+    ),
 ]
-Header = Annotated[
-    bool | None,
-    typer.Option("--header/--no-header", help="Whether the CSV's first row holds names."),
+FamilyName = Annotated[
+    str,
+    typer.Option(
+        metavar="F", help="A family, with its parameter after a colon if wanted: binomial:2."
+    ),
 ]
-Ignore = Annotated[
-    list[str] | None, typer.Option(metavar="COL", help="A column to leave out. May be repeated.")
-]
+Seed = Annotated[int, typer.Option(metavar="S", min=0, max=2**32 - 1, help="The random seed.")]
 Settings = Annotated[
     list[str] | None,
     typer.Option(
         "--set", metavar="NAME=VALUE", help="Any parameter of the method. May be repeated."
     ),
 ]
+
+
+@dataclass(frozen=True)
+class Words:
+    max_terms: int = MAX_TERMS
+    min_documents: int | None = None
+    stop_words: bool = True
+
+    def model_input(self, dataset: Dataset) -> Any:
+        if dataset._is_text:
+            return Documents(dataset.X, **vars(self), column=dataset._text_column)
+        return dataset._with_names()
+
+
+_GROUPS: dict[type, dict[str, Any]] = {
+    ReadOptions: {
+        "label": _option(str | None, "COL", "A column of labels. Only supervised methods fit it."),
+        "label_file": _option(Path | None, "FILE", "Labels, one line for each row."),
+        "feature_file": _option(Path | None, "FILE", "Names for a matrix's columns, one a line."),
+        "text": _option(str | None, "COL", "The column of documents."),
+        "id": _option(str | None, "COL", "The column of row names.", "--id"),
+        "ignore": _option(list[str], "COL", "A column to leave out. May be repeated."),
+        "transpose": _option(bool, None, "The file has a row for each feature.", "--transpose"),
+        "sheet": _option(str | None, "NAME", "The workbook's sheet. [default: the largest]"),
+        "layer": _option(str | None, "NAME", "The .h5ad file's layer, or raw. [default: X]"),
+        "encoding": _option(str, "NAME", "The text's encoding."),
+        "separator": _option(str | None, "CHAR", "The CSV's field separator, or 'tab'."),
+        "decimal": _option(str | None, "CHAR", "The decimal mark."),
+        "header": _option(
+            bool | None, None, "Whether the first row holds names.", "--header/--no-header"
+        ),
+    },
+    Words: {
+        "max_terms": _option(int, "N", "Keep this many of the commonest words.", min=1),
+        "min_documents": _option(
+            int | None,
+            "N",
+            "Keep the words in this many documents. [default: 5, or fewer for few texts]",
+            min=1,
+        ),
+        "stop_words": _option(bool, None, "Whether to remove English stop words."),
+    },
+}
+
+
+def _value(name: str, given: Any) -> Any:
+    if name == "ignore":
+        return tuple(given or ())
+    return "\t" if name == "separator" and given in ("tab", "\\t") else given
+
+
+def grouped(*left_out: str) -> Callable[[Command], Command]:
+    """Replaces a command's `ReadOptions` or `Words` argument by an option for each field."""
+
+    def spread(command: Command) -> Command:
+        signature, parameters, groups = inspect.signature(command), [], {}
+        for one in signature.parameters.values():
+            if one.annotation not in list(_GROUPS):
+                parameters.append(one)
+                continue
+            names = [name for name in _GROUPS[one.annotation] if name not in left_out]
+            groups[one.name] = one.annotation, names
+            for name in names:
+                default, kind = getattr(one.annotation, name), _GROUPS[one.annotation][name]
+                parameters.append(one.replace(name=name, default=default, annotation=kind))
+
+        @wraps(command)
+        def gathered(**arguments: Any) -> None:
+            for argument, (group, names) in groups.items():
+                arguments[argument] = group(
+                    **{name: _value(name, arguments.pop(name)) for name in names}
+                )
+            command(**arguments)
+
+        gathered.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        gathered.__annotations__ = {one.name: one.annotation for one in parameters}
+        return gathered
+
+    return spread
+
+
+def as_flags(group: ReadOptions | Words) -> list[str]:
+    """The words that would give these options again."""
+    words = []
+    for name in _GROUPS[type(group)]:
+        value, flag = getattr(group, name), name.replace("_", "-")
+        if value == getattr(type(group), name):
+            continue
+        if isinstance(value, bool):
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+            continue
+        for one in value if isinstance(value, tuple) else [value]:
+            words += [f"--{flag}", "tab" if one == "\t" else str(one)]
+    return words

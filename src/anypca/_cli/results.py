@@ -1,24 +1,23 @@
 """Fitting a model for a command, and writing and printing the results."""
 
 import time
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from sklearn.base import clone
 
 from anypca._cli.describe import fit_facts, model_assumptions
 from anypca._cli.terminal import collecting_warnings, note, say
-from anypca._data.target import coded_target
-from anypca._io.cell_values import plain_number, present
-from anypca._io.dataset import Dataset
+from anypca._io.dataset import Dataset, locating_errors
+from anypca._io.labels import typed_labels
 from anypca._io.write import components_csv, predictions_csv, table_csv, write_text
 from anypca._methods.base import Method, explained_ratios
 from anypca._methods.open_problems.exponential_cca import ExponentialCCA
 from anypca._methods.posterior.bayesian_exponential_pca import BayesianExponentialPCA
 from anypca._methods.registry import command_name
 from anypca._methods.supervised.base import Supervised
+from anypca._selection.tuning import RankSelection, select_rank
 from anypca._types import Array
 
 _TOP_FEATURES = 10
@@ -35,22 +34,6 @@ def _target(model: Method, dataset: Dataset) -> Any:
             f"The method {command_name(type(model))!r} needs labels: give --label COL."
         )
     return typed_labels(dataset.labels, getattr(model, "target", "classes"))
-
-
-def typed_labels(texts: list[str], target: str = "auto") -> "pd.Series[Any]":
-    """Missing where empty. Classes keep their spelling, even if they look like numbers."""
-    labels = pd.Series(texts)
-    labels = labels.where(labels.isin(present(labels)))
-    for decimal in ".," * (target != "classes"):
-        numbers = labels.map(partial(plain_number, decimal=decimal), na_action="ignore").astype(
-            float
-        )
-        if (
-            numbers.count() == labels.count()
-            and coded_target(numbers, target, len(numbers))[1] is None
-        ):
-            return numbers
-    return labels
 
 
 def _feature_names(model: Method) -> list[Any]:
@@ -89,6 +72,23 @@ def predictions(model: Method, X: Any) -> tuple[str, Array]:
     return "prediction", model.predict(X)
 
 
+def check_folder(output: Path) -> None:
+    if not next(path for path in (output, *output.absolute().parents) if path.exists()).is_dir():
+        raise ValueError(f"-o needs a folder, and {output} is a file or lies under one.")
+
+
+def choose_rank(model: Method, X: Any, y: Any, seed: int) -> tuple[RankSelection, str]:
+    """Also returns the choice in words."""
+    note("Choosing the number of components by held-out prediction.")
+    quiet = clone(model).set_params(**dict.fromkeys({"verbose"} & set(model.get_params()), False))
+    selection = select_rank(quiet, X, labels=y, random_state=seed)
+    tried = zip(selection.table["rank"], selection.table["held_out_gain"], strict=True)
+    return selection, (
+        f"-k auto chose {selection.best_rank}, the fewest that predict held-out data about as well "
+        f"as any ({', '.join(f'{rank}: {gain:.1%}' for rank, gain in tried)})."
+    )
+
+
 def fit_and_report(
     model: Method,
     X: Any,
@@ -96,23 +96,24 @@ def fit_and_report(
     title: str,
     output: Path,
     second: tuple[Any, Dataset] | None = None,
+    rank_seed: int | None = None,
 ) -> None:
-    from anypca._report.page import (
-        Component,
-        FitSummary,
-        render_report,
-    )  # matplotlib is slow to import
+    """With a ``rank_seed``, the rank is chosen first."""
+    from anypca._report.fit import Component, FitSummary, render_report  # slow to import
 
-    if not next(path for path in (output, *output.absolute().parents) if path.exists()).is_dir():
-        raise ValueError(f"-o needs a folder, and {output} is a file or lies under one.")
     notes = dataset.notes + (second[1].notes if second else [])
     y = second[0] if second else _target(model, dataset)
     for assumption in notes:
         note(assumption)
-    started = time.monotonic()
-    with collecting_warnings() as warnings, dataset.locating_errors():
+    with collecting_warnings() as warnings, locating_errors(dataset._places):
+        selection, assumptions = None, []
+        if rank_seed is not None:
+            selection, choice = choose_rank(model, X, y, rank_seed)
+            model.set_params(n_components=selection.best_rank)
+            assumptions.append(choice)
+        started = time.monotonic()
         scores: Array = model.fit_transform(X, y)
-        assumptions = model_assumptions(model)
+        assumptions += model_assumptions(model)
         for assumption in assumptions:
             note(assumption)
         seconds = time.monotonic() - started
@@ -127,8 +128,8 @@ def fit_and_report(
             Component(place + 1, explained, list(zip(own["feature"], own["loading"], strict=True)))
         )
     facts = {
-        "Documents" if dataset.is_text else "Rows": f"{len(scores):,}",
-        "Words" if dataset.is_text else "Columns": f"{model.n_features_in_:,}",
+        "Documents" if dataset._is_text else "Rows": f"{len(scores):,}",
+        "Words" if dataset._is_text else "Columns": f"{model.n_features_in_:,}",
         "Method": type(model).__name__,
         "Components": str(len(components)),
         **fit_facts(model),
@@ -141,11 +142,11 @@ def fit_and_report(
         components,
         scores,
         dataset.labels,
-        explained_ratios(model)[0],
-        getattr(model, "objective_history_", None),
+        model,
         notes + assumptions,
         warnings,
         isinstance(model, Supervised),
+        selection,
     )
     # Everything is made before anything is written, so that a failure leaves an earlier run whole.
     files = {

@@ -6,13 +6,14 @@ from pathlib import Path
 import pandas as pd
 
 from anypca._io.dataset import Dataset, ReadOptions, numbered
-from anypca._io.read import read
+from anypca._io.read import read_dataset
 from anypca._notice import some
 
 
 def read_second(path: Path, reading: ReadOptions, first: Dataset) -> Dataset:
     """The options that name columns, other than the row names', are the first file's alone."""
-    second = read(path, replace(reading, label=None, text=None, ignore=()))
+    shared = ("id", "encoding", "separator", "decimal", "header", "transpose")
+    second = read_dataset(path, ReadOptions(**{name: getattr(reading, name) for name in shared}))
     names, wanted = second.row_names, first.row_names
     notes = [f"In {path.name}: {note}" for note in second.notes]
     if names != wanted and all(own != numbered(len(own)) for own in (names, wanted)):

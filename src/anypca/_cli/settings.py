@@ -30,6 +30,21 @@ def build_estimator(method: str, defaults: dict[str, Any], settings: list[str]) 
     return estimator
 
 
+def as_settings(estimator: Method, family: str) -> list[str]:
+    """The flags for the parameters that are not the defaults. ``family`` is as it was typed."""
+    words, usual = [], type(estimator)().get_params()
+    for name, value in estimator.get_params().items():
+        if name == "n_components" or value == usual[name]:
+            continue
+        if name == "family":
+            words += ["--family", value if isinstance(value, str) else family]
+        else:
+            words += (
+                ["--nonzero", str(value)] if name == "n_nonzero" else ["--set", f"{name}={value}"]
+            )
+    return words
+
+
 def default_rank(smaller_side: int) -> int:
     return max(1, min(DEFAULT_RANK, smaller_side // 3))
 

@@ -1,11 +1,8 @@
 """``anypca stream``."""
 
-import sys
-from collections.abc import Iterator
 from enum import StrEnum
-from itertools import chain, islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -16,9 +13,7 @@ from anypca._cli.stream_run import Position, StreamRun
 from anypca._cli.terminal import note
 from anypca._data.text import HASH_SIZE
 from anypca._io.dataset import ReadOptions
-from anypca._io.stream_columns import StreamColumns
-from anypca._io.stream_records import LONGEST_LINE, Record, open_records
-from anypca._io.text_stream import format_suffix, open_text
+from anypca._io.stream_open import open_stream
 from anypca._methods.online.base import OnlineMethod
 from anypca._methods.registry import command_name, load
 
@@ -29,16 +24,17 @@ class Format(StrEnum):
     text = "text"
 
 
-_SUFFIXES = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".txt": "text"}
-
-
+@options.grouped("label", "label_file")
 def stream(
     data: Annotated[
         Path,
         typer.Argument(
-            metavar="DATA", help="CSV, JSON Lines or one document per line; - for a pipe."
+            metavar="DATA",
+            help="CSV, JSON Lines or one document per line; - for a pipe. "
+            "The other formats of 'fit' are read whole first.",
         ),
     ],
+    *,
     components: Annotated[
         int | None,
         typer.Option(
@@ -64,19 +60,13 @@ def stream(
     form: Annotated[
         Format | None, typer.Option("--format", help="The input's format. [default: guessed]")
     ] = None,
-    text: options.Text = None,
-    id_column: options.Id = None,
-    ignore: options.Ignore = None,
     hash_size: Annotated[
         int,
         typer.Option(
             metavar="N", min=1, max=2**22, help="The number of columns that words are hashed to."
         ),
     ] = HASH_SIZE,
-    encoding: options.Encoding = "utf-8",
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header: options.Header = None,
+    reading: ReadOptions,
 ) -> None:
     """Learn a stream in constant memory, and write each row's scores and loss as it goes.
 
@@ -99,16 +89,10 @@ def stream(
         _check_same_settings(model, resumed, checkpoint)
         model = resumed
 
-    reading = ReadOptions(
-        None, text, id_column, tuple(ignore or ()), encoding, separator, decimal, header
-    )
     saved = resumed._stream if resumed else {}
-    try:
-        records, columns = _open(
-            data, form or _SUFFIXES.get(format_suffix(data)), reading, saved.get("columns")
-        )
-    except ValueError as error:
-        raise ValueError(f"{'standard input' if str(data) == '-' else data}: {error}") from None
+    records, columns, notes = open_stream(data, form, reading, saved.get("columns"))
+    for assumption in notes:
+        note(assumption)
     if (
         resumed is None
         and components is None
@@ -170,39 +154,3 @@ def _check_same_settings(
                 f"{checkpoint} was made with {name}={theirs[name]}, not {value}. "
                 "Use that, or a new checkpoint."
             )
-
-
-def _lines(data: Path, encoding: str) -> Iterator[str]:
-    with open_text(
-        sys.stdin.fileno() if str(data) == "-" else data, encoding, "surrogateescape"
-    ) as text:
-        while line := text.readline(LONGEST_LINE):
-            if len(line) == LONGEST_LINE:
-                raise ValueError(f"The input has a line of over {LONGEST_LINE:,} characters.")
-            yield line
-
-
-def _open(
-    data: Path, form: str | None, reading: ReadOptions, saved_columns: dict[str, Any] | None
-) -> tuple[Iterator[Record], StreamColumns]:
-    records = open_records(_lines(data, reading.encoding), form, reading, live=not data.is_file())
-    sample = list(islice(records.items, records.n_sampled))
-    while (
-        all(one.fault for one in sample)
-        and len(sample) < 200
-        and (more := next(records.items, None))
-    ):
-        sample.append(more)
-    if all(one.fault for one in sample):
-        raise ValueError(
-            f"line {sample[0].line}: {sample[0].fault}." if sample else "there are no rows."
-        )
-    columns = StreamColumns(**saved_columns) if saved_columns else None
-    if columns is None or reading.text or reading.ignore:
-        chosen = StreamColumns.choose(sample, reading, records.decimal, records.notes)
-        if columns is not None and (chosen.numbers, chosen.text) != (columns.numbers, columns.text):
-            raise ValueError("the checkpoint was made from other columns. Use a new checkpoint.")
-        columns = columns or chosen
-    for assumption in records.notes:
-        note(assumption)
-    return chain(sample, records.items), columns

@@ -12,21 +12,22 @@ import typer
 from anypca._cli import options
 from anypca._cli.results import predictions
 from anypca._cli.terminal import collecting_warnings, note, plain
-from anypca._data.cells import as_cells
-from anypca._data.source import Source
-from anypca._io.dataset import Dataset, ReadOptions
-from anypca._io.read import read
+from anypca._data.source import Source, as_source
+from anypca._io.dataset import Dataset, ReadOptions, locating_errors
+from anypca._io.read import read_dataset
 from anypca._io.write import components_csv, predictions_csv, write_text
 from anypca._methods.base import Method
 from anypca._methods.registry import command_name, load
 from anypca._notice import some
 
 
+@options.grouped("label", "label_file", "ignore")
 def transform(
     model_path: Annotated[
         Path, typer.Argument(metavar="MODEL", help="A model file, or the folder that 'fit' wrote.")
     ],
     data: options.DataPath,
+    *,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -40,12 +41,7 @@ def transform(
     second: Annotated[
         bool, typer.Option("--second", help="DATA is like the second file of exponential-cca.")
     ] = False,
-    text: options.Text = None,
-    id_column: options.Id = None,
-    encoding: options.Encoding = "utf-8",
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header: options.Header = None,
+    reading: ReadOptions,
 ) -> None:
     """Score new rows or documents with a fitted model. Columns are matched by name."""
     model_file = model_path / "model.anypca" if model_path.is_dir() else model_path
@@ -56,12 +52,11 @@ def transform(
     model = model.second_view_ if second else model
     if output is not None and output.resolve() in (model_file.resolve(), data.resolve()):
         raise ValueError(f"-o would overwrite the input {output}.")
-    reading = ReadOptions(None, text, id_column, (), encoding, separator, decimal, header)
-    dataset = read(data, _for_model(reading, model))
+    dataset = read_dataset(data, _for_model(reading, model))
     for assumption in dataset.notes:
         note(assumption)
     names = dataset.row_names if output else [plain(name) for name in dataset.row_names]
-    with collecting_warnings(), dataset.locating_errors():
+    with collecting_warnings(), locating_errors(dataset._places):
         X = _matched(dataset, model, data)
         if predict:
             heading, values = predictions(model, X)
@@ -93,17 +88,17 @@ def _for_model(reading: ReadOptions, model: Method) -> ReadOptions:
 def _matched(dataset: Dataset, model: Method, path: Path) -> Any:
     """The data with the model's columns, in the model's order."""
     X, wanted = dataset.X, model._input_names
-    if dataset.is_text:
+    if dataset._is_text:
         return X
-    if wanted is None or not isinstance(X, pd.DataFrame):
+    if wanted is None or (names := dataset.feature_names) is None:
         if X.shape[1] != model.n_features_in_:
             raise ValueError(
                 f"{path} has {X.shape[1]} columns, but the model has {model.n_features_in_}."
             )
         note("Columns are matched by position, since the model or the file has no names for them.")
-        return X.to_numpy() if isinstance(X, pd.DataFrame) else Source(as_cells(X), wanted)
-    own = {str(name).casefold(): name for name in X.columns} | {name: name for name in X.columns}
+        return X.to_numpy() if isinstance(X, pd.DataFrame) else Source(as_source(X).cells, wanted)
+    own = {name.casefold(): j for j, name in enumerate(names)} | {n: j for j, n in enumerate(names)}
     found = [own.get(str(name), own.get(str(name).casefold())) for name in wanted]
     if missing := [name for name, match in zip(wanted, found, strict=True) if match is None]:
         raise ValueError(f"{path} lacks the model's column(s) {some(missing)}.")
-    return X[found].set_axis(wanted, axis="columns")
+    return replace(as_source(X).take_columns(np.array(found)), names=wanted)

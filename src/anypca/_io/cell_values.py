@@ -1,5 +1,6 @@
 """From a column of strings to numbers, yes/no answers or labels."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -7,6 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+
+from anypca._data.errors import CellError
 
 Column: TypeAlias = "pd.Series[Any]"  # indexed by line number
 
@@ -24,6 +27,15 @@ _DATE = re.compile(
 _THOUSANDS_OR_DECIMALS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
+def as_cell(value: Any) -> str:
+    """A typed value as a CSV would hold it."""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return "" if pd.isna(value) is True else str(value).removesuffix(".0")
+
+
 def is_number_or_missing(cell: str) -> bool:
     return cell.lower() in _MISSING or _NUMBER.fullmatch(cell) is not None
 
@@ -38,6 +50,8 @@ def is_dates(values: list[str]) -> bool:
 
 
 def is_mostly_numbers(column: Column) -> bool:
+    if column.dtype.kind == "f":
+        return True
     sample = [
         cell for cell in column.iloc[:1000].tolist() if cell.lower() not in _MISSING_AMONG_NUMBERS
     ]
@@ -88,6 +102,11 @@ def parse_column(column: Column, decimal: str, levels: Sequence[str] | None = No
     return pd.Series(np.array(values, dtype=np.float64)[codes], column.index)
 
 
+def one_spelling(column: Column) -> list[str]:
+    spelling = _usual_spellings(column, ())
+    return column.map({cell: spelling[_label_key(cell)] for cell in column.unique()}).tolist()
+
+
 def _label_key(label: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
 
@@ -114,7 +133,12 @@ def _number(cell: str, decimal: str, column: Column) -> float:
             f"The decimal mark is taken to be {decimal!r}: change that with --decimal, "
             "or remove thousands separators"
         )
-    raise ValueError(
-        f"line {(column == cell).idxmax()}, column {column.name!r}: {cell[:40]!r} is not a plain "
-        f"number, in a column of numbers. {advice}, or leave the column out with --ignore."
-    )
+    raise _StrayWord(advice, int((column == cell).argmax()), 0, column.name, repr(cell[:40]))
+
+
+class _StrayWord(CellError):
+    def describe(self, place: str) -> str:
+        return (
+            f"{place}: {self.args[-1]} is not a plain number, in a column of numbers. "
+            f"{self.rule}, or leave the column out with --ignore."
+        )

@@ -1,8 +1,8 @@
 """Deciding which columns of a table are names, labels, text and data."""
 
 import re
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import pandas as pd
 
@@ -11,42 +11,42 @@ from anypca._io.cell_values import (
     find_decimal_mark,
     is_dates,
     is_mostly_numbers,
+    one_spelling,
     parse_column,
     present,
 )
-from anypca._io.dataset import Dataset, ReadOptions, numbered
+from anypca._io.column_names import ID_ENDINGS, ID_NAMES, find_column, required_column
+from anypca._io.dataset import Dataset, Places, ReadOptions, locating_errors, numbered
+from anypca._io.transposed import turned
 from anypca._notice import some
 
-ID_NAMES = {"", "id", "index", "unnamed: 0", "row", "name"}
 _TOTAL_NAMES = {"total", "totals", "grand total", "sum"}
 _TEXT_NAMES = {"text", "body", "content", "document"}
 _WORDS_IN_A_DOCUMENT = 5
 
 
 def assign_roles(
-    cells: pd.DataFrame, path: Path, options: ReadOptions, *, decimal: str | None, notes: list[str]
+    cells: pd.DataFrame,
+    options: ReadOptions,
+    *,
+    decimal: str | None,
+    notes: list[str],
+    unit: str = "line",
 ) -> Dataset:
-    """``cells`` holds stripped strings, and is indexed by line number."""
+    """``cells`` is indexed by line number. A column holds stripped strings, or floats."""
     if cells.empty:
-        raise ValueError(f"{path} has no rows of data.")
-    try:
-        return _assign(cells, options, decimal, notes)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
-
-
-def find_column(names: list[str], wanted: str) -> str | None:
-    """The exact name, or else the only one that differs in case alone."""
-    alike = [name for name in names if name.casefold() == wanted.strip().casefold()]
-    return wanted if wanted in names else alike[0] if len(alike) == 1 else None
-
-
-def required_column(names: list[str], wanted: str | None) -> str | None:
-    """The column that an option names, or None if the option was not given."""
-    found = None if wanted is None else find_column(names, wanted)
-    if wanted is not None and found is None:
-        raise ValueError(f"there is no column {wanted!r}. The columns are {some(names, 12)}.")
-    return found
+        raise ValueError("it has no rows of data.")
+    if repeated := cells.columns[cells.columns.duplicated()].unique().tolist():
+        raise ValueError(f"it has more than one column called {some(repeated)}. Rename them.")
+    places, last_line = Places(cells.index.tolist(), None, unit), cells.index[-1]
+    ends_in_totals = str(cells.iat[-1, 0]).casefold().rstrip(":") in _TOTAL_NAMES
+    if options.transpose:
+        cells, options, places = turned(cells, options, unit, notes)
+    with locating_errors(places):
+        dataset = _assign(cells, options, decimal, notes)
+    if ends_in_totals and not dataset._is_text:
+        raise ValueError(f"{unit} {last_line} looks like a row of totals. Remove or rename it.")
+    return replace(dataset, _places=places)
 
 
 def _assign(
@@ -73,19 +73,17 @@ def _assign(
             notes.append(f"The rows' names are in {where} (--id overrides this).")
 
     row_names = numbered(len(cells)) if id_column is None else cells[id_column].tolist()
-    labels = None if label is None else cells[label].tolist()
+    labels = None if label is None else one_spelling(cells[label])
     if text is not None:
         notes.append(
             f"The documents are in column {text!r}"
             + (f"; not used: {some(rest)}." if rest else ".")
         )
-        return Dataset(cells[text].tolist(), row_names, None, labels, text, notes)
-    X = _parse(cells[rest], options, decimal, notes)
-    if str(cells.iat[-1, 0]).casefold().rstrip(":") in _TOTAL_NAMES:
-        raise ValueError(f"line {cells.index[-1]} looks like a row of totals. Remove or rename it.")
+        return Dataset(cells[text].tolist(), row_names, None, labels, notes, text)
+    X = _parse(cells[rest], options, decimal, notes).set_axis(row_names)
     if blank := X.index[X.isna().all(axis="columns")].tolist():
-        notes.append(f"No values on line(s) {some(blank)}: they are kept, and score 0.")
-    return Dataset(X, row_names, X.columns.tolist(), labels, None, notes)
+        notes.append(f"No values in the row(s) {some(blank)}: they are kept, and score 0.")
+    return Dataset(X, row_names, X.columns.tolist(), labels, notes)
 
 
 def _parse(
@@ -99,10 +97,12 @@ def _parse(
     parsed: dict[str, Column] = {}
     left_out: dict[str, list[object]] = {}
     for name, column in cells.items():
-        key, values = str(name).casefold(), present(column)
+        key = str(name).casefold()
         if needed and key not in needed:
             left_out.setdefault("are not in the model", []).append(name)
-        elif not needed and (is_dates(values) or is_day_numbers(column)):
+        elif column.dtype.kind == "f":
+            parsed[str(name)] = column
+        elif not needed and (is_dates(values := present(column)) or is_day_numbers(column)):
             left_out.setdefault("hold dates", []).append(name)
         elif (
             not needed and len(values) > max(10, len(column) // 2) and not is_mostly_numbers(column)
@@ -130,6 +130,8 @@ def guess_text(cells: pd.DataFrame, names: list[str], *, required: bool) -> str 
     """A column of documents has many words in a cell, and few cells alike."""
     sample, candidates = cells.iloc[:500], {}
     for name in names:
+        if sample[name].dtype.kind == "f":
+            continue
         values = [cell for cell in sample[name].tolist() if cell]
         words = sum(len(cell.split()) for cell in values) / max(1, len(values))
         called_text = name.casefold() in _TEXT_NAMES and not is_mostly_numbers(sample[name])
@@ -152,7 +154,7 @@ def _is_id(column: Column, is_first: bool) -> bool:
     name = str(column.name).casefold()
     if not name:
         return True
-    if name in ID_NAMES or (is_first and name.endswith(("_id", " id", ".id"))):
+    if name in ID_NAMES or (is_first and name.endswith(ID_ENDINGS)):
         # "id" and "name" may as well be words that were counted.
         return column.is_unique
     if not is_first:

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from anypca._data.errors import CellError
+from anypca._data.source import Source, as_source
 
 
 @dataclass(frozen=True)
@@ -20,37 +22,92 @@ class ReadOptions:
     separator: str | None = None
     decimal: str | None = None
     header: bool | None = None
+    transpose: bool = False
+    sheet: str | None = None
+    layer: str | None = None
+    label_file: Path | None = None
+    feature_file: Path | None = None
     # Set when reading for a fitted model, which then decides what each column is.
     wants_text: bool | None = None
     model_text_column: str | None = None
     model_columns: tuple[str, ...] = ()
     model_levels: dict[str, list[str]] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        mark = self.separator
+        if mark is not None and (len(mark) != 1 or mark in '"\r\n'):
+            raise ValueError(f"The separator must be one character, or a tab; got {mark!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"The decimal mark must be '.' or ','; got {self.decimal!r}.")
 
-@dataclass
+
+@dataclass(frozen=True)
+class Places:
+    """Where a table's cells lie in its file."""
+
+    rows: list[Any]  # each row's line; in a transposed file, its column
+    feature_lines: dict[str, int] | None = None  # in a transposed file
+    unit: str = "line"
+
+    def describe(self, row: int, name: str) -> str:
+        if self.feature_lines is None:
+            return f"{self.unit} {self.rows[row]}, column {name!r}"
+        return f"{self.unit} {self.feature_lines[name]}, column {self.rows[row]!r}"
+
+
+@dataclass(repr=False)
 class Dataset:
-    X: Any  # a list of documents, a DataFrame indexed by line number, an array or a sparse matrix
+    """What `read` found in a file.
+
+    Attributes
+    ----------
+    X : DataFrame, ndarray, SciPy sparse matrix or list of documents
+        Rows are observations. A table is a DataFrame indexed by ``row_names``.
+    row_names : list of str
+        "1", "2" and so on if the file has none.
+    feature_names : list of str or None
+        None for documents and for a bare matrix.
+    labels : list or None
+        Classes as text, or numbers. A missing one is None.
+    notes : list of str
+        What was assumed.
+    """
+
+    X: Any
     row_names: list[str]
     feature_names: list[str] | None = None
-    labels: list[str] | None = None
-    text_column: str | None = None
-    notes: list[str] = field(default_factory=list)  # what was assumed
+    labels: list[Any] | None = None
+    notes: list[str] = field(default_factory=list)
+    _text_column: str | None = None
+    _places: Places | None = None
+
+    def __repr__(self) -> str:
+        size = (
+            f"{len(self.X):,} documents" if self._is_text else "{:,} x {:,}".format(*self.X.shape)
+        )
+        return "\n".join([f"Dataset: {size}{', with labels' * bool(self.labels)}", *self.notes])
 
     @property
-    def is_text(self) -> bool:
+    def _is_text(self) -> bool:
         return isinstance(self.X, list)
 
-    @contextmanager
-    def locating_errors(self) -> Iterator[None]:
-        """Restate an error about one cell with the cell's place in the file."""
-        try:
-            yield
-        except CellError as error:
-            if isinstance(self.X, pd.DataFrame):
-                place = f"line {self.X.index[error.row]}, column {error.name!r}"
-            else:
-                place = f"row {error.row + 1}, column {error.column + 1}"
-            raise ValueError(error.describe(place)) from None
+    def _with_names(self) -> Any:
+        """X for an estimator, with the names that a matrix cannot hold."""
+        if self.feature_names is None or isinstance(self.X, pd.DataFrame):
+            return self.X
+        return Source(as_source(self.X).cells, self.feature_names)
+
+
+@contextmanager
+def locating_errors(places: Places | None) -> Iterator[None]:
+    """Restate an error about one cell with the cell's place in the file."""
+    try:
+        yield
+    except CellError as error:
+        place = f"row {error.row + 1}, column {error.column + 1}"
+        if places is not None:
+            place = places.describe(error.row, error.name)
+        raise ValueError(error.describe(place)) from None
 
 
 def numbered(n_rows: int) -> list[str]:

@@ -11,8 +11,8 @@ import pandas as pd
 from anypca._io.cell_values import is_number_or_missing
 from anypca._io.column_roles import assign_roles
 from anypca._io.dataset import Dataset, ReadOptions
-from anypca._io.text_stream import open_text
-from anypca._notice import some
+from anypca._io.limits import check_table_size
+from anypca._io.text_stream import read_lines
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 _SAMPLED_ROWS = 200
@@ -24,32 +24,37 @@ Record = tuple[int, list[str]]  # the line where it starts, and its fields
 def read_delimited(path: Path, options: ReadOptions) -> Dataset:
     csv.field_size_limit(_LONGEST_FIELD)  # a field may be a whole document
     notes: list[str] = []
-    with open_text(path, options.encoding) as stream:
-        lines = list(stream)
-    try:
-        separator, names, records = find_layout(lines, options, notes, whole=True)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+    lines = read_lines(path, options.encoding)
+    separator, names, records = find_layout(lines, options, notes, whole=True)
+    return table_from_records(names, records, options, "." if separator == "," else None, notes)
+
+
+def table_from_records(
+    names: list[str],
+    records: list[Record],
+    options: ReadOptions,
+    decimal: str | None,
+    notes: list[str],
+    unit: str = "line",
+) -> Dataset:
     for line, fields in records:
         if len(fields) < len(names) or any(fields[len(names) :]):
             raise ValueError(
-                f"{path}, line {line} has {len(fields)} field(s), but the header has {len(names)}."
+                f"{unit} {line} has {len(fields)} field(s), but the header has {len(names)}: "
+                + (
+                    f"column {names[len(fields)]!r} is the first without one."
+                    if len(fields) < len(names)
+                    else f"column {len(names) + 1} has no name."
+                )
             )
         if fields[: len(names)] == names:
-            raise ValueError(f"{path}, line {line} repeats the header. Remove it.")
+            raise ValueError(f"{unit} {line} repeats the header. Remove it.")
     rows = [fields[: len(names)] for _, fields in records]
     cells = pd.DataFrame(rows, index=[line for line, _ in records], columns=names, dtype=object)
-    cells = cells.loc[:, (cells.columns != "") | (cells != "").any().to_numpy()]
+    if "" in names:
+        cells = cells.loc[:, (cells.columns != "") | (cells != "").any().to_numpy()]
     cells.columns = pd.Index(name_the_unnamed(cells.columns.tolist()))
-    if repeated := cells.columns[cells.columns.duplicated()].unique().tolist():
-        raise ValueError(f"{path} has more than one column called {some(repeated)}. Rename them.")
-    return assign_roles(
-        cells,
-        path,
-        options,
-        decimal=options.decimal or ("." if separator == "," else None),
-        notes=notes,
-    )
+    return assign_roles(cells, options, decimal=options.decimal or decimal, notes=notes, unit=unit)
 
 
 def name_the_unnamed(names: list[str]) -> list[str]:
@@ -65,6 +70,9 @@ def find_layout(
     Unless the lines are the ``whole`` file, a row with a bad quote is kept, without fields.
     """
     separator = options.separator or max(SEPARATORS, key=lambda mark: _evidence(lines, mark))
+    sampled = [(line, row or []) for line, row in islice(split_records(lines, separator), 20)]
+    if (width := _usual_width(sampled)) > 10:  # narrower tables may hold documents of many lines
+        check_table_size(len(lines) * width)
     records: list[Record] = []
     for line, fields in split_records(lines, separator):
         if fields is None and (whole or not records):
@@ -74,9 +82,16 @@ def find_layout(
         raise ValueError("it is empty.")
     if separator != "," and _usual_width(records) > 1:
         notes.append(f"Fields are separated by {SEPARATORS.get(separator, repr(separator))}.")
+    return separator, *split_table(records, options, notes)
+
+
+def split_table(
+    records: list[Record], options: ReadOptions, notes: list[str]
+) -> tuple[list[str], list[Record]]:
+    """The columns' names and the rows of data, without any title."""
     if first := _first_table_row(records):
         notes.append(f"The table starts on line {records[first][0]}; what is above it is a title.")
-    return separator, *_split_header(records[first:], options, notes)
+    return _split_header(records[first:], options, notes)
 
 
 def split_records(

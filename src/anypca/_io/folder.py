@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from anypca._io.dataset import Dataset, ReadOptions
-from anypca._io.text_stream import format_suffix, open_text
+from anypca._io.limits import check_text_size
+from anypca._io.text_stream import format_suffix, read_lines
 
 
 def read_folder(folder: Path, options: ReadOptions) -> Dataset:
@@ -13,11 +14,14 @@ def read_folder(folder: Path, options: ReadOptions) -> Dataset:
     )
     paths = [path for path in visible if format_suffix(path) == ".txt"]
     if not paths:
-        raise ValueError(f"The folder {folder} holds no .txt files.")
+        raise ValueError("the folder holds no .txt files, and no 10x matrix.mtx.")
+    check_text_size(sum((folder / path).stat().st_size for path in paths))
     texts = []
     for path in paths:
-        with open_text(folder / path, options.encoding) as stream:
-            texts.append(stream.read())
+        try:
+            texts.append("".join(read_lines(folder / path, options.encoding)))
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
     dataset = Dataset(texts, [path.as_posix() for path in paths])
     dataset.notes.append(f"Each of the {len(paths):,} .txt files is one document.")
     if len(visible) > len(paths):
@@ -28,6 +32,6 @@ def read_folder(folder: Path, options: ReadOptions) -> Dataset:
         dataset.notes.append("The subfolders' names are the labels.")
     elif options.label is not None:
         raise ValueError(
-            f"A folder's labels are the names of its subfolders, and {folder} has none to compare."
+            "a folder's labels are the names of its subfolders, and it has none to compare."
         )
     return dataset

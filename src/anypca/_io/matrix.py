@@ -1,8 +1,11 @@
-"""Bare matrices: SciPy's and NumPy's .npz, and Matrix Market."""
+"""Bare matrices: NumPy's .npy, SciPy's and NumPy's .npz, and Matrix Market."""
 
 import gzip
+import tokenize
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,67 +13,90 @@ import numpy as np
 from scipy import io, sparse
 
 from anypca._io.dataset import Dataset, ReadOptions, numbered
+from anypca._io.limits import check_shape
 
-# A header alone can claim any shape, and the fit needs memory for every row and column.
-MOST_ROWS_OR_COLUMNS = 50_000_000
 # No entry of a Matrix Market file takes under 2 bytes, and gzip packs at most this many into one.
 _BEST_GZIP_RATIO = 1032
 _DAMAGE = (
     EOFError,
-    KeyError,
-    NotImplementedError,
+    LookupError,
+    MemoryError,
     OverflowError,
+    RuntimeError,
+    SyntaxError,
+    TypeError,
     ValueError,
     gzip.BadGzipFile,
+    tokenize.TokenError,
     zipfile.BadZipFile,
     zlib.error,
 )
 
 
-def read_npz(path: Path, _options: ReadOptions) -> Dataset:
-    if not zipfile.is_zipfile(path):
-        raise ValueError(f"{path} is damaged, or is not an .npz archive.")
+@contextmanager
+def blaming_the_file(kind: str, *others: type[Exception]) -> Iterator[None]:
+    """What the libraries raise on a damaged file becomes one clear error."""
+    damage = (*_DAMAGE, *others)
     try:
-        with np.load(path, allow_pickle=False) as arrays:
-            if "format" in arrays and "shape" in arrays:
-                matrices = {"sparse": sparse.load_npz(path)}
-            else:
-                matrices = {name: array for name, array in arrays.items() if np.ndim(array) == 2}
-    except _DAMAGE as error:
-        raise ValueError(f"{path} cannot be read as a matrix: {error}") from None
+        yield
+    except damage as error:
+        raise ValueError(f"it cannot be read as {kind}: {error}") from None
+
+
+def read_npy(path: Path, options: ReadOptions) -> Dataset:
+    with blaming_the_file("a NumPy array"), np.errstate(over="ignore"):
+        # Mapping it checks the header against the file's length, before any memory is taken.
+        mapped = np.lib.format.open_memmap(path, mode="r")
+    check_shape(mapped.shape)
+    return _bare(np.array(mapped), options)
+
+
+def read_npz(path: Path, options: ReadOptions) -> Dataset:
+    if not zipfile.is_zipfile(path):
+        raise ValueError("it is damaged, or is not an .npz archive.")
+    with blaming_the_file("a matrix", OSError), np.load(path, allow_pickle=False) as arrays:
+        if "format" in arrays and "shape" in arrays:
+            check_shape(arrays["shape"], 0)
+            matrices = {"sparse": sparse.load_npz(path)}
+        else:
+            matrices = {name: array for name, array in arrays.items() if np.ndim(array) == 2}
     if len(matrices) != 1:
         raise ValueError(
-            f"{path} must hold exactly one matrix, and holds {len(matrices)}: {list(matrices)}."
+            f"it must hold exactly one matrix, and holds {len(matrices)}: {list(matrices)}."
         )
     (matrix,) = matrices.values()
-    _check_shape(path, matrix.shape)
-    if hasattr(matrix, "check_format"):
-        matrix.check_format(full_check=True)  # SciPy's conversions trust the indices
-    return _dataset(matrix)
+    return _bare(matrix, options)
 
 
-def read_matrix_market(path: Path, _options: ReadOptions) -> Dataset:
-    try:
+def read_matrix_market(path: Path, options: ReadOptions) -> Dataset:
+    return _bare(matrix_market(path), options)
+
+
+def matrix_market(path: Path) -> Any:
+    with blaming_the_file("Matrix Market"):
         n_rows, n_columns, n_entries, *_ = io.mminfo(path)
-        _check_shape(path, (n_rows, n_columns))
-        room = path.stat().st_size * (_BEST_GZIP_RATIO if path.suffix == ".gz" else 1)
-        if n_entries > room:
+        check_shape((n_rows, n_columns), n_entries)
+        if n_entries > path.stat().st_size * (_BEST_GZIP_RATIO if path.suffix == ".gz" else 1):
             raise ValueError(
                 f"its header claims {n_entries:,} entries, more than the file can hold."
             )
-        return _dataset(io.mmread(path))
-    except _DAMAGE as error:
-        raise ValueError(f"{path} cannot be read as Matrix Market: {error}") from None
+        return io.mmread(path)
 
 
-def _check_shape(path: Path, shape: tuple[int, ...]) -> None:
-    if max(shape) > MOST_ROWS_OR_COLUMNS:
-        raise ValueError(
-            f"{path.name} claims the shape {shape}; the limit is {MOST_ROWS_OR_COLUMNS:,} a side."
-        )
+def checked_matrix(matrix: Any, transpose: bool) -> Any:
+    """An array, or sparse rows."""
+    check_shape(matrix.shape, 0)
+    if matrix.dtype.kind not in "biuf":
+        raise ValueError(f"it holds values of type {matrix.dtype}, not real numbers.")
+    if hasattr(matrix, "check_format"):
+        matrix.check_format(full_check=True)  # SciPy's conversions trust the indices
+    matrix = matrix.T if transpose else matrix
+    return sparse.csr_array(matrix) if sparse.issparse(matrix) else matrix
 
 
-def _dataset(matrix: Any) -> Dataset:
-    return Dataset(
-        matrix, numbered(matrix.shape[0]), notes=["The matrix's rows are the observations."]
-    )
+def _bare(matrix: Any, options: ReadOptions) -> Dataset:
+    matrix = checked_matrix(matrix, options.transpose)
+    side = "columns" if options.transpose else "rows"
+    note = f"The matrix's {matrix.shape[0]:,} {side} are the observations"
+    note += "." if options.transpose else " (--transpose overrides this)."
+    return Dataset(matrix, numbered(matrix.shape[0]), notes=[note])

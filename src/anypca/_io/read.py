@@ -1,40 +1,139 @@
 """Picking the reader for a path."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
+from anypca._io.annotated import read_h5ad
 from anypca._io.dataset import Dataset, ReadOptions
 from anypca._io.delimited import read_delimited
 from anypca._io.folder import read_folder
 from anypca._io.json_lines import read_json_lines
-from anypca._io.matrix import read_matrix_market, read_npz
+from anypca._io.labels import typed_labels, with_listed_names
+from anypca._io.matrix import read_matrix_market, read_npy, read_npz
+from anypca._io.parquet import read_parquet
+from anypca._io.ten_x import is_ten_x, read_ten_x_folder, read_ten_x_h5
 from anypca._io.text_stream import format_suffix
+from anypca._io.workbook import read_workbook
 
-_TABLES: dict[str, Callable[[Path, ReadOptions], Dataset]] = {
-    ".csv": read_delimited,
-    ".tsv": read_delimited,
-    ".jsonl": read_json_lines,
-    ".ndjson": read_json_lines,
+
+@dataclass(frozen=True)
+class _Format:
+    name: str
+    read: Callable[[Path, ReadOptions], Dataset]
+    takes: tuple[str, ...] = ()  # among the options that only some formats can honour
+    needs: str | None = None
+
+
+_TABLE = ("label", "text", "id", "ignore", "transpose")
+_FORMATS = {
+    **dict.fromkeys((".csv", ".tsv", ".txt"), _Format("a table", read_delimited, _TABLE)),
+    **dict.fromkeys((".jsonl", ".ndjson"), _Format("JSON Lines", read_json_lines, _TABLE)),
+    ".xlsx": _Format("a workbook", read_workbook, (*_TABLE, "sheet"), "python_calamine"),
+    ".parquet": _Format("Parquet", read_parquet, _TABLE, "pyarrow"),
+    ".npy": _Format("a bare matrix", read_npy, ("transpose",)),
+    ".npz": _Format("a bare matrix", read_npz, ("transpose",)),
+    ".mtx": _Format("a bare matrix", read_matrix_market, ("transpose",)),
+    ".h5": _Format("10x data, whose cells become rows", read_ten_x_h5, ("layer",), "h5py"),
+    ".h5ad": _Format("AnnData", read_h5ad, ("label", "layer", "transpose"), "anndata"),
 }
-_MATRICES = {".npz": read_npz, ".mtx": read_matrix_market}
+_TEN_X_FOLDER = _Format("10x data, whose cells become rows", read_ten_x_folder)
+_DOCUMENTS = _Format("a folder of documents", read_folder, ("label",))
 
 
-def read(path: Path, options: ReadOptions) -> Dataset:
+def has_reader(path: Path) -> bool:
+    return path.is_dir() or format_suffix(path) in _FORMATS
+
+
+def _format_of(path: Path) -> _Format:
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist.")
     if path.is_dir():
-        return read_folder(path, options)
-    suffix = format_suffix(path)
-    if suffix in _TABLES:
-        return _TABLES[suffix](path, options)
-    if suffix not in _MATRICES:
+        return _TEN_X_FOLDER if is_ten_x(path) else _DOCUMENTS
+    if (suffix := format_suffix(path)) not in _FORMATS:
         raise ValueError(
-            f"Cannot tell how to read {path}. Give a folder of .txt files, or a file that ends in "
-            f"{', '.join([*_TABLES, *_MATRICES])} (text formats may add .gz)."
+            f"Cannot tell how to read {path}. Give a folder of .txt files, a 10x folder, or a file "
+            f"that ends in {', '.join(_FORMATS)} (text formats may add .gz)."
         )
-    if options.label or options.text or options.id or options.ignore:
-        raise ValueError(
-            f"{path} is a bare matrix: "
-            "it has no named columns for --label, --text, --id or --ignore."
-        )
-    return _MATRICES[suffix](path, options)
+    return _FORMATS[suffix]
+
+
+def read_dataset(path: Path, options: ReadOptions) -> Dataset:
+    """The labels are left as they were typed."""
+    form = _format_of(path)
+    for option in (*_TABLE, "sheet", "layer"):
+        if getattr(options, option) and option not in form.takes:
+            hint = " Use --label-file." * (option == "label")
+            raise ValueError(f"{path} is {form.name}: --{option} does not apply.{hint}")
+    if form.needs is not None and find_spec(form.needs) is None:
+        raise ImportError(f"Reading {path} needs anypca's 'io' extra: pip install \".[io]\".")
+    try:
+        dataset = form.read(path, options)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    return with_listed_names(dataset, options)
+
+
+def read(
+    path: str | os.PathLike[str],
+    *,
+    label: str | None = None,
+    transpose: bool = False,
+    text: str | None = None,
+    id: str | None = None,
+    ignore: str | Iterable[str] = (),
+    encoding: str = "utf-8",
+    separator: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
+    layer: str | None = None,
+    label_file: str | os.PathLike[str] | None = None,
+    feature_file: str | os.PathLike[str] | None = None,
+) -> Dataset:
+    """Read a file as the commands do. :doc:`/files` has the formats, the guesses and the limits.
+
+    Parameters
+    ----------
+    path : path
+        CSV, TSV, JSON Lines, xlsx, Parquet, .npy, .npz, Matrix Market, 10x (a folder or .h5),
+        .h5ad, or a folder of .txt files.
+    label : str, optional
+        The column that holds the labels, which is then no part of X.
+    transpose : bool
+        The file has a row for each feature.
+    text, id : str, optional
+        The columns of documents and of row names, if the guesses are wrong.
+    ignore : str or list of str
+        Columns to leave out.
+    encoding : str
+    separator, decimal : str, optional
+    header : bool, optional
+        Whether the first row holds names.
+    sheet : str, optional
+        Of a workbook.
+    layer : str, optional
+        Of an .h5ad file, or "raw"; or the genome of an old 10x .h5 file.
+    label_file, feature_file : path, optional
+        Text files with one label per row, and one name per column, each on its own line.
+
+    Returns
+    -------
+    Dataset
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged or ambiguous. The message gives the line and column where it can.
+    """
+    lists: list[Any] = [own and Path(own) for own in (label_file, feature_file)]
+    ignored = (ignore,) if isinstance(ignore, str) else tuple(ignore)
+    table = label, text, id, ignored, encoding, separator, decimal, header, transpose
+    dataset = read_dataset(Path(path), ReadOptions(*table, sheet, layer, *lists))
+    if dataset.labels is None:
+        return dataset
+    labels = typed_labels(dataset.labels).astype(object)
+    return replace(dataset, labels=labels.where(labels.notna(), None).tolist())

@@ -16,7 +16,8 @@ from anypca._io.cell_values import (
     plain_number,
     present,
 )
-from anypca._io.column_roles import ID_NAMES, guess_text, is_day_numbers, required_column
+from anypca._io.column_names import ID_NAMES, required_column
+from anypca._io.column_roles import guess_text, is_day_numbers
 from anypca._io.dataset import ReadOptions
 from anypca._io.stream_records import Record
 from anypca._notice import some
@@ -73,6 +74,8 @@ class StreamColumns:
         """The record's document or numbers. Raises ValueError with what is wrong."""
         if record.fault:
             raise ValueError(record.fault)
+        if record.value is not None:
+            return record.value
         if f"column_{len(self.names) + 1}" in record.cells:
             raise ValueError(
                 f"it has {len(record.cells)} values, and the first row has {len(self.names)}"

@@ -7,10 +7,11 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
+from typing import Any
 
+from anypca._io.cell_values import as_cell
 from anypca._io.dataset import ReadOptions
 from anypca._io.delimited import SEPARATORS, find_layout, name_the_unnamed, split_records
-from anypca._io.json_lines import as_cell
 
 LONGEST_LINE = 1 << 24
 _SAMPLED_LINES = 200
@@ -24,6 +25,7 @@ class Record:
     line: int
     cells: dict[str, str]
     fault: str | None = None
+    value: Any = None  # the document or the numbers, if they are parsed already
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
+from anypca._io.limits import MOST_TEXT_BYTES, check_text_size
+
 
 def format_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
@@ -21,7 +23,6 @@ def open_text(source: Path | int, encoding: str, errors: str = "strict") -> Iter
         codec = codecs.lookup(encoding).name
     except LookupError:
         raise ValueError(f"Unknown encoding {encoding!r}. Try cp1252, latin-1 or utf-16.") from None
-    path = source if isinstance(source, Path) else "The input"
     opener: Any = partial(open, closefd=False)
     if isinstance(source, Path):
         opener = gzip.open if source.suffix.lower() == ".gz" else open
@@ -32,8 +33,16 @@ def open_text(source: Path | int, encoding: str, errors: str = "strict") -> Iter
             yield stream
     except UnicodeError:
         raise ValueError(
-            f"{path} is not {encoding} text. "
+            f"it is not {encoding} text. "
             "Name its encoding, as in --encoding cp1252 or --encoding utf-16."
         ) from None
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"{path} is a damaged gzip file: {error}") from None
+        raise ValueError(f"it is a damaged gzip file: {error}") from None
+
+
+def read_lines(path: Path, encoding: str) -> list[str]:
+    check_text_size(path.stat().st_size)
+    with open_text(path, encoding) as stream:
+        lines = stream.readlines(MOST_TEXT_BYTES)  # a gzip file does not tell its length
+    check_text_size(sum(map(len, lines)))
+    return lines

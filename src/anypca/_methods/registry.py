@@ -23,7 +23,7 @@ def register(method: Registered) -> Registered:
 
 
 def find_method(name: str, others: Iterable[str] = ()) -> "type[Method]":
-    """By its name in commands, or by its class's. ``others`` are more names for the error to list."""
+    """By its name in commands, or its class's. ``others`` are more names for the error to list."""
     named = METHODS | {one.__name__.lower(): one for one in METHODS.values()}
     if name.lower() not in named:
         raise ValueError(

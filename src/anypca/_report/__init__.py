@@ -1,1 +1,1 @@
-"""The HTML report of a fit."""
+"""The HTML reports."""

@@ -62,8 +62,11 @@ class Comparison:
     _best_own: Candidate | None = field(default=None)
 
     def __repr__(self) -> str:
-        shown = self.table.drop(columns=["why", "warning"]).dropna(axis="columns", how="all")
-        return f"{shown.to_string(index=False, float_format='{:.3f}'.format, max_colwidth=60)}\n{self.recommendation}"
+        shown = self.table.drop(columns=["why", "warning", "error"]).dropna(axis=1, how="all")
+        text = shown.to_string(index=False, float_format="{:.3f}".format, na_rep="")
+        failed = self.table.dropna(subset="error")
+        reasons = [f"{name}: {why}" for name, why in failed[["method", "error"]].to_numpy()]
+        return "\n".join([text, *reasons, self.recommendation])
 
 
 def compare(
@@ -240,7 +243,8 @@ def _advice(trials: list[Trial]) -> tuple[str, Candidate | None, Candidate | Non
     chosen, gain = next(
         (pair for pair in tied if isinstance(pair[0].estimator, Method)), (leader, lead)
     )
-    text = f"Use {chosen.name}. It explains {gain.value:.1%} (± {gain.error:.1%}) of the held-out deviance"
+    share = f"{gain.value:.1%} (± {gain.error:.1%})"
+    text = f"Use {chosen.name}. It explains {share} of the held-out deviance"
     if others := [candidate.name for candidate, _ in tied if candidate is not chosen]:
         text += f", and these data cannot tell it from {', '.join(others)}"
     elif len(ran) > 1:

@@ -78,6 +78,6 @@ def checked_labels(labels: Any, n_rows: int, rows: Array) -> "pd.Series[Any] | N
         return None
     if np.ndim(labels) != 1 or len(labels) != n_rows:
         raise ValueError(
-            f"labels needs one value for each of the {n_rows} rows; it has shape {np.shape(labels)}."
+            f"labels needs one value for each of {n_rows} rows; it has shape {np.shape(labels)}."
         )
     return pd.Series(list(labels)).iloc[rows].reset_index(drop=True)

@@ -99,7 +99,8 @@ class Folds:
         if rank > self.most_components:
             raise ValueError(
                 f"n_components={rank} is above the limit of {self.most_components}, which is what "
-                f"is left of {self.shape[0]} rows and {self.shape[1]} columns once some are held out."
+                f"is left of {self.shape[0]} rows and {self.shape[1]} columns "
+                "once some are held out."
             )
 
     def take(self, n_folds: int) -> list[Fold]:

@@ -137,7 +137,7 @@ def tune(
     labels: Any = None,
     random_state: int | np.random.RandomState | None = None,
 ) -> Tuning:
-    """Choose ``alpha``, ``sparsity``, ``n_nonzero`` or any other parameter by `compare`'s yardstick.
+    """Choose ``alpha``, ``n_nonzero`` or any other parameter by `compare`'s yardstick.
 
     Parameters
     ----------
@@ -205,7 +205,7 @@ def select_rank(
     >>> import numpy as np
     >>> import anypca
     >>> random = np.random.default_rng(0)
-    >>> X = random.normal(size=(200, 3)) @ random.normal(size=(3, 30)) + random.normal(size=(200, 30))
+    >>> X = random.normal(random.normal(size=(200, 3)) @ random.normal(size=(3, 30)))
     >>> anypca.select_rank(anypca.PCA(), X, range(1, 7), random_state=0).best_rank
     3
     """

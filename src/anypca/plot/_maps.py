@@ -109,10 +109,7 @@ def biplot(
         ax.annotate("", tip, (0, 0), arrowprops={"arrowstyle": "->", "color": "0.2"})
         spot = 1.04 * tip
         while any((np.abs(spot - other) < [0.35, 0.08] * reach).all() for other in placed):
-            spot = spot + [
-                0,
-                0.04 * reach[1] * (1 if tip[1] >= 0 else -1),
-            ]  # names must not overlap
+            spot[1] += 0.04 * reach[1] * (1 if tip[1] >= 0 else -1)  # names must not overlap
         placed.append(spot)
         box = {"facecolor": "white", "alpha": 0.7, "pad": 1, "linewidth": 0}
         literally(

@@ -1,0 +1,42 @@
+"""How often `select_rank` finds a planted rank, and how long `anypca compare` takes."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from common import data_path, timed
+
+import anypca
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+import planted
+
+COMPARISONS = {
+    "bbc_news": "docs.jsonl.gz --label label",
+    "pbmc_facs": "counts.npz --label-file labels.txt --feature-file features.txt",
+    "senate_109": "votes.csv --label-file labels.txt",
+    "nhanes_2017": "table.csv",
+}
+
+
+def main() -> None:
+    for family in ("gaussian", "poisson", "bernoulli"):
+        for rank in (2, 4, 6):
+            model = anypca.ExponentialPCA(family=family)
+            found = [
+                anypca.select_rank(
+                    model, planted.low_rank(family, rank, seed), range(1, 9), random_state=seed
+                ).best_rank
+                for seed in range(10)
+            ]
+            print(f"{family}, rank {rank}: right in {found.count(rank)} of 10 {found}", flush=True)
+    for name, arguments in COMPARISONS.items():
+        with tempfile.TemporaryDirectory() as output:
+            words = [sys.executable, "-m", "anypca", "compare", *arguments.split(), "-o", output]
+            seconds = timed(subprocess.run, words, cwd=data_path(name), check=True)[0]
+        print(f"{name}: {seconds:.0f} s\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

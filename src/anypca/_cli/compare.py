@@ -1,0 +1,92 @@
+"""``anypca compare``."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from anypca._cli import options
+from anypca._cli.fit import given_rank
+from anypca._cli.results import check_folder, choose_rank
+from anypca._cli.settings import as_settings, build_estimator
+from anypca._cli.terminal import collecting_warnings, note, say
+from anypca._io.dataset import ReadOptions, locating_errors
+from anypca._io.labels import typed_labels
+from anypca._io.read import read_dataset
+from anypca._io.write import write_text
+from anypca._methods.registry import command_name
+from anypca._selection.compare import run_comparison
+
+
+@options.grouped()
+def compare(
+    data: options.DataPath,
+    *,
+    output: options.Folder,
+    components: options.Rank = None,
+    methods: Annotated[
+        str | None,
+        typer.Option(
+            metavar="A,B,C",
+            help="From 'anypca methods', or tfidf-svd, log-pca or scaled-pca. A family may follow "
+            "a colon. [default: those that suit the data]",
+        ),
+    ] = None,
+    family: options.FamilyName = "auto",
+    max_time: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0.001, help="The budget for each method.")
+    ] = 60,
+    seed: options.Seed = 0,
+    reading: ReadOptions,
+    words: options.Words,
+) -> None:
+    """Run several methods, rank them by how well they predict held-out data, and write a report."""
+    from anypca._report.comparison import render_comparison  # slow to import
+
+    check_folder(output)
+    main_fit = build_estimator("exponential", {"family": family, "random_state": seed}, [])
+    asked = None if methods is None else [name for name in methods.split(",") if name.strip()]
+    dataset = read_dataset(data, reading)
+    for assumption in (notes := dataset.notes):
+        note(assumption)
+    X, rank = words.model_input(dataset), given_rank(components, dataset)
+    labels = None if dataset.labels is None else typed_labels(dataset.labels)
+    with collecting_warnings() as warnings, locating_errors(dataset._places):
+        if components == "auto":
+            selection, choice = choose_rank(main_fit, X, None, seed)
+            rank, notes = selection.best_rank, [*notes, choice]
+            note(choice)
+        result = run_comparison(X, asked, rank, labels, main_fit.family, max_time, seed, note)
+
+    command = None
+    if result._best_own is not None:
+        best = result._best_own.estimator
+        chosen = ["-k", str(rank), "--method", command_name(type(best))]
+        chosen += as_settings(best, family) + ["--seed", str(seed)] * (seed != 0)
+        flags = [*options.as_flags(reading), *options.as_flags(words)]
+        command = shlex.join(
+            ["anypca", "fit", _argument(data), *chosen, *flags, "-o", str(output / "fit")]
+        )
+    shown = None if labels is None else labels.iloc[result.rows]
+    files = {
+        "comparison.csv": result.table.to_csv(index=False, float_format="%.6g"),
+        "agreement.csv": result.agreement.to_csv(index_label="method", float_format="%.6g"),
+        "report.html": render_comparison(
+            result, data.resolve().name, rank, shown, command, notes, warnings
+        ),
+    }
+    output.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        write_text(output / name, content)
+    for line in repr(result).splitlines():
+        say(line)
+    if command is not None:
+        say(command)
+    note(f"Wrote {', '.join(files)} to {output}. Open {output / 'report.html'}")
+    if result.table["error"].notna().all():
+        raise ValueError("No method ran. The table gives the reasons.")
+
+
+def _argument(path: Path) -> str:
+    return f"./{path}" if str(path).startswith("-") else str(path)

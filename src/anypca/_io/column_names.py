@@ -1,0 +1,20 @@
+"""Finding the column that an option names."""
+
+from anypca._notice import some
+
+ID_NAMES = {"", "id", "index", "unnamed: 0", "row", "name"}
+ID_ENDINGS = ("_id", " id", ".id")
+
+
+def find_column(names: list[str], wanted: str) -> str | None:
+    """The exact name, or else the only one that differs in case alone."""
+    alike = [name for name in names if name.casefold() == wanted.strip().casefold()]
+    return wanted if wanted in names else alike[0] if len(alike) == 1 else None
+
+
+def required_column(names: list[str], wanted: str | None) -> str | None:
+    """The column that an option names, or None if the option was not given."""
+    found = None if wanted is None else find_column(names, wanted)
+    if wanted is not None and found is None:
+        raise ValueError(f"there is no column {wanted!r}. The columns are {some(names, 12)}.")
+    return found

@@ -1,0 +1,102 @@
+"""Opening a pipe or any file as a stream of records."""
+
+import sys
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from anypca._data.shifted_rows import dense
+from anypca._data.source import as_source
+from anypca._io.dataset import Dataset, ReadOptions
+from anypca._io.read import has_reader, read_dataset
+from anypca._io.stream_columns import StreamColumns
+from anypca._io.stream_records import LONGEST_LINE, Record, open_records
+from anypca._io.text_stream import format_suffix, open_text
+from anypca._notice import some
+
+# The records, their columns and what was assumed.
+Opened = tuple[Iterator[Record], StreamColumns, list[str]]
+
+_SUFFIXES = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".txt": "text"}
+_OTHER_COLUMNS = "the checkpoint was made from other columns. Use a new checkpoint."
+_ROWS_AT_ONCE = 64
+
+
+def open_stream(
+    data: Path, form: str | None, reading: ReadOptions, saved_columns: dict[str, Any] | None
+) -> Opened:
+    form = form or _SUFFIXES.get(format_suffix(data))
+    turns_or_picks = reading.transpose or reading.sheet or reading.layer or reading.feature_file
+    if turns_or_picks and str(data) == "-":
+        raise ValueError("A pipe takes no --transpose, --sheet, --layer or --feature-file.")
+    if turns_or_picks or (form is None and has_reader(data)):
+        records, columns, notes = _open_whole(read_dataset(data, reading))
+        if saved_columns not in (None, vars(columns)):
+            raise ValueError(f"{data}: {_OTHER_COLUMNS}")
+        return records, columns, notes
+    try:
+        return _open_lines(data, form, reading, saved_columns)
+    except ValueError as error:
+        raise ValueError(f"{'standard input' if str(data) == '-' else data}: {error}") from None
+
+
+def _open_whole(dataset: Dataset) -> Opened:
+    notes, places = list(dataset.notes), dataset._places
+    lines = (
+        places.rows if places and not places.feature_lines else range(1, len(dataset.row_names) + 1)
+    )
+    values: Any = dataset.X
+    columns = StreamColumns([], "text", "row", ".", ["row"])
+    if not dataset._is_text:
+        source = as_source(dataset.X)
+        names = dataset.feature_names or [f"column_{j + 1}" for j in range(source.cells.shape[1])]
+        if source.labels:
+            notes.append(f"Not used: {some([names[place] for place in source.labels])}.")
+        kept = np.setdiff1d(np.arange(len(names)), list(source.labels))
+        if not len(kept):
+            raise ValueError("No column holds numbers. For documents, use --text COL.")
+        cells = source.cells.take_columns(kept)
+        values = chain.from_iterable(
+            dense(cells.matrix[start : start + _ROWS_AT_ONCE]).astype(np.float64)
+            for start in range(0, len(lines), _ROWS_AT_ONCE)
+        )
+        columns = StreamColumns([names[place] for place in kept], None, "row", ".", ["row"])
+    rows = zip(lines, dataset.row_names, values, strict=True)
+    return (Record(line, {"row": name}, value=own) for line, name, own in rows), columns, notes
+
+
+def _lines(data: Path, encoding: str) -> Iterator[str]:
+    with open_text(
+        sys.stdin.fileno() if str(data) == "-" else data, encoding, "surrogateescape"
+    ) as text:
+        while line := text.readline(LONGEST_LINE):
+            if len(line) == LONGEST_LINE:
+                raise ValueError(f"The input has a line of over {LONGEST_LINE:,} characters.")
+            yield line
+
+
+def _open_lines(
+    data: Path, form: str | None, reading: ReadOptions, saved_columns: dict[str, Any] | None
+) -> Opened:
+    records = open_records(_lines(data, reading.encoding), form, reading, live=not data.is_file())
+    sample = list(islice(records.items, records.n_sampled))
+    while (
+        all(one.fault for one in sample)
+        and len(sample) < 200
+        and (more := next(records.items, None))
+    ):
+        sample.append(more)
+    if all(one.fault for one in sample):
+        raise ValueError(
+            f"line {sample[0].line}: {sample[0].fault}." if sample else "there are no rows."
+        )
+    columns = StreamColumns(**saved_columns) if saved_columns else None
+    if columns is None or reading.text or reading.ignore:
+        chosen = StreamColumns.choose(sample, reading, records.decimal, records.notes)
+        if columns is not None and (chosen.numbers, chosen.text) != (columns.numbers, columns.text):
+            raise ValueError(_OTHER_COLUMNS)
+        columns = columns or chosen
+    return chain(sample, records.items), columns, records.notes

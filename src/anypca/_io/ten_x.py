@@ -1,0 +1,93 @@
+"""Single-cell counts as 10x Genomics' Cell Ranger writes them: genes in rows, cells in columns."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from anypca._data.source import unique_names
+from anypca._io.dataset import Dataset, ReadOptions
+from anypca._io.limits import check_shape
+from anypca._io.matrix import blaming_the_file, checked_matrix, matrix_market
+from anypca._io.text_stream import read_lines
+from anypca._notice import some
+
+_GENES = "Gene Expression"
+
+
+def _ending_in(folder: Path, *endings: str) -> list[Path]:
+    """Archives put a sample's name in front. A file may be there both packed and unpacked."""
+    found = {
+        path.name.removesuffix(".gz"): path
+        for path in sorted(folder.iterdir(), reverse=True)
+        if path.name.removesuffix(".gz").endswith(endings) and not path.name.startswith(".")
+    }
+    return list(found.values())
+
+
+def is_ten_x(folder: Path) -> bool:
+    return bool(_ending_in(folder, "matrix.mtx"))
+
+
+def _only(folder: Path, *endings: str) -> Path:
+    if len(found := _ending_in(folder, *endings)) != 1:
+        raise ValueError(
+            f"a 10x folder needs exactly one {' or '.join(endings)}, and this has {len(found)}."
+        )
+    return found[0]
+
+
+def read_ten_x_folder(folder: Path, options: ReadOptions) -> Dataset:
+    matrix = matrix_market(_only(folder, "matrix.mtx"))
+    cells, genes = (
+        [
+            line.rstrip("\n").split("\t")
+            for line in read_lines(path, options.encoding)
+            if line.strip()
+        ]
+        for path in (_only(folder, "barcodes.tsv"), _only(folder, "features.tsv", "genes.tsv"))
+    )
+    return _dataset(
+        matrix,
+        [fields[0] for fields in cells],
+        [fields[:2][-1] for fields in genes],  # the symbol follows the id
+        [fields[2] if len(fields) > 2 else _GENES for fields in genes],
+    )
+
+
+def read_ten_x_h5(path: Path, options: ReadOptions) -> Dataset:
+    import h5py
+
+    with blaming_the_file("10x counts", OSError, AttributeError), h5py.File(path) as file:
+        # Before version 3 there is a group for each genome.
+        names = [name for name, own in file.items() if isinstance(own, h5py.Group)]
+        names = [name for name in names if "barcodes" in file[name]]
+        if len(chosen := [name for name in names if options.layer in (None, name)]) != 1:
+            raise ValueError(
+                f"choose one of {some(names)} with --layer." if names else "it has no barcodes."
+            )
+        group = file[chosen[0]]
+        texts = ["barcodes", "gene_names"]
+        if "features" in group:
+            texts[1:] = ["features/name", "features/feature_type"]
+        parts = ["data", "indices", "indptr"]
+        check_shape(group["shape"][:3], max(group[name].size for name in parts + texts))
+        matrix = sparse.csc_array(tuple(group[name][:] for name in parts), tuple(group["shape"]))
+        cells, genes, *kinds = (group[name].asstr("utf-8")[:].tolist() for name in texts)
+    return _dataset(matrix, cells, genes, kinds[0] if kinds else [_GENES] * len(genes))
+
+
+def _dataset(matrix: Any, cells: list[str], genes: list[str], kinds: list[str]) -> Dataset:
+    if matrix.shape != (len(genes), len(cells)) or len(kinds) != len(genes):
+        raise ValueError(
+            f"the matrix has the shape {matrix.shape}, "
+            f"for {len(genes):,} features and {len(cells):,} barcodes."
+        )
+    X, notes = checked_matrix(matrix, transpose=True), []
+    if _GENES in kinds and (others := sorted(set(kinds) - {_GENES})):
+        kept = np.flatnonzero(np.array(kinds) == _GENES)
+        notes.append(f"Left out the {len(kinds) - len(kept):,} features of type {some(others)}.")
+        X, genes = X[:, kept], [genes[place] for place in kept]
+    notes.append(f"The 10x matrix is read as {len(cells):,} cells x {len(genes):,} features.")
+    return Dataset(X, cells, unique_names(genes), notes=notes)

@@ -1,0 +1,60 @@
+"""The report of a fit."""
+
+from dataclasses import dataclass
+
+from anypca import plot
+from anypca._methods.base import Method, explained_ratios
+from anypca._report import figures
+from anypca._report.templates import filled
+from anypca._selection.tuning import RankSelection
+from anypca._types import Array
+from anypca.plot._maps import MOST_POINTS
+from anypca.plot._style import colour_by_label
+
+_MOST_SCORE_PLOTS = 6
+
+
+@dataclass(frozen=True)
+class Component:
+    number: int
+    explained: float
+    features: list[tuple[str, float]]
+
+
+@dataclass(frozen=True)
+class FitSummary:
+    title: str
+    facts: dict[str, str]
+    components: list[Component]
+    scores: Array
+    labels: list[str] | None
+    model: Method
+    assumptions: list[str]
+    warnings: list[str]
+    supervised: bool
+    selection: RankSelection | None
+
+
+def render_report(summary: FitSummary) -> str:
+    colours, legend = colour_by_label(summary.labels, len(summary.scores))
+    model, rank = summary.model, len(summary.components)
+    pairs = [(first, first + 1) if first + 1 < rank else (0, first) for first in range(0, rank, 2)]
+    measure, ratios = explained_ratios(model)
+    return filled(
+        "fit.html",
+        title=summary.title,
+        warnings=summary.warnings,
+        summary=summary,
+        legend=legend,
+        score_plots=[
+            (pair, figures.score_plot(summary.scores, pair, colours))
+            for pair in pairs[:_MOST_SCORE_PLOTS]
+        ],
+        most_points=MOST_POINTS,
+        measure=measure,
+        total_explained=ratios.sum(),
+        deviance_plot=figures.picture(plot.scree, model),
+        convergence_plot=hasattr(model, "objective_history_")
+        and figures.picture(plot.convergence, model),
+        selection_plot=summary.selection and figures.picture(plot.selection, summary.selection),
+    )

@@ -1,0 +1,71 @@
+import os
+import shlex
+import shutil
+
+import pandas as pd
+import planted
+import pytest
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+
+import anypca
+
+SCRIPT = "<script>document.title='run'</script>"
+
+
+@pytest.fixture
+def table(tmp_path):
+    frame = pd.DataFrame(planted.low_rank("poisson", 2, 0)[:200, :40]).add_prefix(SCRIPT)
+    frame["kind"] = ["<b>a</b>", "b"] * 100
+    frame.rename(index="r{}".format).T.to_csv(path := tmp_path / "it's $genes.csv")
+    return path, "--transpose", "--label", "kind"
+
+
+def test_the_recommended_command_fits_the_recommended_method(command, table, tmp_path):
+    methods = "exponential:negative_binomial, convex-supervised-not"
+    assert "Unknown method" in command("compare", *table, "--methods", methods, "-o", tmp_path)[2]
+    methods = "exponential:negative_binomial,exponential-cca"
+    status, output, _ = command("compare", *table, "-k", 2, "--methods", methods, "-o", tmp_path)
+    assert status == 0
+    assert pd.read_csv(tmp_path / "comparison.csv")["error"].isna().tolist() == [True, False]
+    assert command(*shlex.split(output.splitlines()[-1])[1:])[0] == 0
+    model = anypca.load(tmp_path / "fit" / "model.anypca")
+    assert (model.family_, model.components_.shape) == ("negative_binomial", (2, 40))
+
+
+def test_the_rank_can_be_left_to_the_command(command, table, tmp_path):
+    assert "-k auto chose 2" in command("fit", *table, "-k", "auto", "-o", tmp_path)[2]
+    assert pd.read_csv(tmp_path / "scores.csv", index_col=0).shape == (200, 2)
+
+
+@pytest.fixture
+def browser():
+    programs = [shutil.which(name) for name in ("chromium", "chromedriver")]
+    if not all(programs) and not os.environ.get("ANYPCA_NEEDS_BROWSER"):
+        pytest.skip("chromium and chromedriver are not installed")
+    options = webdriver.ChromeOptions()
+    options.binary_location = programs[0]
+    as_root = hasattr(os, "geteuid") and os.geteuid() == 0
+    flags = ["headless", "disable-background-networking", "disable-component-update"]
+    for flag in flags + ["no-sandbox"] * as_root:
+        options.add_argument(f"--{flag}")
+    with webdriver.Chrome(options, webdriver.ChromeService(programs[1])) as driver:
+        yield driver
+
+
+def test_the_report_in_a_browser(command, table, tmp_path, browser):
+    command("compare", *table, "-k", 2, "--methods", "exponential,log-pca,binary", "-o", tmp_path)
+    browser.get((tmp_path / "report.html").as_uri())
+    for width in (1280, 375):
+        screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+        assert browser.execute_script("return document.documentElement.scrollWidth") <= width
+        first, second = browser.find_elements(By.TAG_NAME, "img")
+        assert first.get_property("naturalWidth") > 0
+        assert (first.location["y"] == second.location["y"]) == (width == 1280)
+    text = browser.find_element(By.TAG_NAME, "body").text
+    assert browser.title == "anypca: it's $genes.csv"
+    assert SCRIPT in text
+    assert "<b>a</b>" in text
+    assert len(browser.find_elements(By.CSS_SELECTOR, "#ranking td.failed")) == 1
+    assert text.splitlines()[-1].startswith("anypca fit ")

@@ -1,0 +1,112 @@
+import time
+
+import numpy as np
+import pandas as pd
+import planted
+import pytest
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.linear_model import LinearRegression
+from support import planted_counts
+
+import anypca
+from anypca._selection.folds import Folds
+from anypca._selection.yardstick import Decoder, Gain
+
+
+@pytest.mark.parametrize(
+    ("family", "own"),
+    [
+        ("gaussian", {"pca", "probabilistic", "bayesian", "exponential"}),
+        ("poisson", {"exponential", "poisson-lognormal"}),
+        ("bernoulli", {"exponential", "simple-exponential", "generalized"}),
+    ],
+)
+def test_the_planted_family_comes_first(family, own):
+    result = anypca.compare(planted.low_rank(family, 4, 0), n_components=4, random_state=0)
+    table = result.table
+    assert len(table) >= 6
+    assert table["error"].isna().all()
+    best = table[table["method"].isin(own)].iloc[0]
+    assert best["held_out_gain"] >= table["held_out_gain"][0] - best["paired_error"]
+    assert result.best_estimator.n_components == 4
+
+
+@pytest.mark.parametrize("draw", ["normal", "poisson"])
+def test_nothing_beats_the_intercepts_on_noise(draw):
+    X = getattr(np.random.default_rng(0), draw)(2, size=(200, 40))
+    result = anypca.compare(X, ["pca", "exponential"], n_components=2, random_state=0)
+    assert result.recommendation.startswith("Nothing beats the intercepts")
+    assert result.best_estimator is None
+
+
+def test_the_gaussian_yardstick_is_held_out_r_squared():
+    random = np.random.default_rng(0)
+    scores = random.normal(size=(4000, 2))
+    X = random.normal(scores @ random.normal(size=(2, 8)))
+    (fold,) = Folds(X, "gaussian", np.random.RandomState(0)).take(1)
+    train, test = (fold.hidden.source.cells.matrix[rows] for rows in (fold.train, fold.test))
+    predicted = LinearRegression().fit(scores[fold.train], train).predict(scores[fold.test])
+    expected = 1 - ((test - predicted) ** 2).sum() / ((test - train.mean(axis=0)) ** 2).sum()
+    for turn in (np.eye(2), [[100, 3], [0, 0.01]]):
+        assert Gain.of([Decoder(fold)], [scores @ turn]).value == pytest.approx(expected, abs=1e-3)
+
+
+class Scripted(TransformerMixin, BaseEstimator):
+    def __init__(self, act=None):
+        self.act = act
+
+    def fit(self, X, y=None):
+        self.act(X, y)
+        return self
+
+    def transform(self, X):
+        return X[:, :2]
+
+
+def test_no_fit_sees_a_held_out_row_a_hidden_count_or_a_label(counts):
+    seen = []
+    spy = Scripted(lambda X, y: seen.append((X.shape, X.sum(), y)))
+    anypca.compare(counts, [spy], n_components=2, labels=[0, 1] * 30, random_state=0)
+    assert [(shape, y) for shape, _, y in seen] == [((45, 20), None)] * 4
+    # Each row is in three folds' training rows, with four fifths of its counts.
+    assert sum(total for _, total, _ in seen) / counts.sum() == pytest.approx(2.4, abs=0.06)
+
+
+def test_a_supervised_method_is_at_chance_on_random_labels():
+    X, labels = planted_counts((120, 200)), np.random.default_rng(0).integers(2, size=120)
+    result = anypca.compare(
+        X, ["supervised-exponential"], n_components=4, labels=labels, random_state=0
+    )
+    assert abs(result.table["accuracy"][0] - 0.5) < 0.14
+
+
+def test_a_failure_or_an_overrun_is_a_row_and_the_rest_go_on(counts):
+    methods = {
+        "broken": Scripted(lambda *_: 1 / 0),
+        "slow": Scripted(lambda *_: time.sleep(600)),
+        "unsuited": "supervised-probabilistic",
+        "fine": Scripted(lambda *_: None),
+    }
+    result = anypca.compare(counts, methods, n_components=2, max_time=1, random_state=0)
+    errors = result.table.set_index("method")["error"]
+    assert errors.isna().tolist() == [True, False, False, False]
+    assert "ZeroDivisionError" in errors["broken"]
+    assert "time budget" in errors["slow"]
+
+
+def test_dense_and_sparse_counts_compare_alike_and_equal_methods_agree(counts):
+    methods = ["pca", anypca.ProbabilisticPCA(), anypca.ElasticNetPCA(n_nonzero=5)]
+    one, other = (
+        anypca.compare(X, methods, n_components=2, random_state=0)
+        for X in (counts, sparse.csr_array(counts))
+    )
+    gains = [result.table.set_index("method")["held_out_gain"] for result in (one, other)]
+    pd.testing.assert_series_equal(*gains, atol=1e-4, check_like=True)
+    assert one.agreement.loc["pca", "probabilistic"] == pytest.approx(1, abs=1e-6)
+    assert one.table.set_index("method")["sparsity"]["elastic-net"] == 0.75
+
+
+def test_an_unknown_name_is_refused_before_any_work(counts):
+    with pytest.raises(ValueError, match="Unknown method 'magic'"):
+        anypca.compare(counts, ["pca", "magic"], n_components=2)
