@@ -4,7 +4,7 @@ import ast
 from typing import Any
 
 from anypca._methods.base import Method
-from anypca._methods.registry import METHODS
+from anypca._methods.registry import find_method
 from anypca.families._lookup import as_family
 
 DEFAULT_RANK = 10
@@ -13,12 +13,7 @@ _WORDS = {"none": None, "null": None, "true": True, "false": False}
 
 def build_estimator(method: str, defaults: dict[str, Any], settings: list[str]) -> Method:
     """``defaults`` apply where the method has such a parameter; ``settings`` are ``name=value``."""
-    named = METHODS | {
-        one.__name__.lower(): one for one in METHODS.values()
-    }  # as messages name them
-    if method.lower() not in named:
-        raise ValueError(f"Unknown method {method!r}. The methods are: {', '.join(METHODS)}.")
-    estimator = named[method.lower()]()
+    estimator = find_method(method)()
     known = estimator.get_params()
     parameters = {name: value for name, value in defaults.items() if name in known}
     for setting in settings:
@@ -33,6 +28,21 @@ def build_estimator(method: str, defaults: dict[str, Any], settings: list[str]) 
         parameters["family"] = _family(parameters["family"])
     estimator.set_params(**parameters)
     return estimator
+
+
+def as_settings(estimator: Method, family: str) -> list[str]:
+    """The flags for the parameters that are not the defaults. ``family`` is as it was typed."""
+    words, usual = [], type(estimator)().get_params()
+    for name, value in estimator.get_params().items():
+        if name == "n_components" or value == usual[name]:
+            continue
+        if name == "family":
+            words += ["--family", value if isinstance(value, str) else family]
+        else:
+            words += (
+                ["--nonzero", str(value)] if name == "n_nonzero" else ["--set", f"{name}={value}"]
+            )
+    return words
 
 
 def default_rank(smaller_side: int) -> int:
