@@ -15,7 +15,7 @@ SCRIPT = "<script>document.title='run'</script>"
 
 @pytest.fixture
 def table(tmp_path):
-    frame = pd.DataFrame(planted.low_rank("poisson", 2, 0)[:200, :40]).add_prefix(SCRIPT)
+    frame = pd.DataFrame(planted.low_rank("poisson", 2, 0)[:200]).add_prefix(SCRIPT)
     frame["kind"] = ["<b>a</b>", "b"] * 100
     frame.rename(index="r{}".format).T.to_csv(path := tmp_path / "it's $genes.csv")
     return path, "--transpose", "--label", "kind"
@@ -30,7 +30,7 @@ def test_the_recommended_command_fits_the_recommended_method(command, table, tmp
     assert pd.read_csv(tmp_path / "comparison.csv")["error"].isna().tolist() == [True, False]
     assert command(*shlex.split(output.splitlines()[-1])[1:])[0] == 0
     model = anypca.load(tmp_path / "fit" / "model.anypca")
-    assert (model.family_, model.components_.shape) == ("negative_binomial", (2, 40))
+    assert (model.family_, model.components_.shape) == ("negative_binomial", (2, 100))
 
 
 def test_the_rank_can_be_left_to_the_command(command, table, tmp_path):

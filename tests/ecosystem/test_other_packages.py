@@ -1,24 +1,32 @@
+import os
+import subprocess
+import sys
+
 import anndata
 import numpy as np
 import pandas as pd
 import polars
-import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
 import anypca
 
+SCANPY = """
+import scanpy
+adata = scanpy.read_h5ad("a.h5ad")
+scanpy.pp.neighbors(adata, n_pcs=3, use_rep="X_pca")
+scanpy.tl.umap(adata, maxiter=5)
+adata.write_h5ad("a.h5ad")
+"""
 
-@pytest.mark.filterwarnings("ignore")
+
 def test_scanpy_goes_on_from_our_slots_and_the_object_saves(counts, tmp_path):
-    import scanpy
-
     adata = anndata.AnnData(sparse.csr_matrix(counts))
     adata.obs["batch"] = pd.Categorical(["a", "b"] * 30)
     model = anypca.fit_anndata(adata, anypca.ExponentialPCA(3), n_features=12, covariates="batch")
-    scanpy.pp.neighbors(adata, n_pcs=3, use_rep="X_pca")
-    scanpy.tl.umap(adata, maxiter=5)
     adata.write_h5ad(tmp_path / "a.h5ad")
+    uncompiled = os.environ | {"NUMBA_DISABLE_JIT": "1"}  # UMAP would compile for over a minute
+    subprocess.run([sys.executable, "-c", SCANPY], cwd=tmp_path, env=uncompiled, check=True)
     again = anndata.read_h5ad(tmp_path / "a.h5ad")
     kept = again.varm["PCs"].any(axis=1)
     assert_allclose(again.varm["PCs"][kept].T, model.components_)

@@ -85,6 +85,7 @@ def saved(request, folder):
     return dict(np.load(folder / "whole.anypca"))
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @fuzz
 @given(data=st.data(), value=values)
 def test_a_model_file_with_any_value_changed_opens_or_is_refused(folder, saved, data, value):

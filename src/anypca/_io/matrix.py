@@ -36,7 +36,7 @@ _DAMAGE = (
 @contextmanager
 def blaming_the_file(kind: str, *others: type[Exception]) -> Iterator[None]:
     """What the libraries raise on a damaged file becomes one clear error."""
-    damage = (*_DAMAGE, *others)
+    damage: tuple[type[Exception], ...] = (*_DAMAGE, *others)
     try:
         yield
     except damage as error:

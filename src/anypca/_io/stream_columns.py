@@ -39,7 +39,8 @@ class StreamColumns:
         if "column_1" in good[0]:  # arrays, which all have the first one's length
             good = [row for row in good if len(row) == len(good[0])]
         cells = pd.DataFrame(good, dtype=object).fillna("")
-        names = cells.columns.tolist()
+        if not (names := cells.columns.tolist()):
+            raise ValueError("the first rows have no columns.")
 
         named = partial(required_column, names)
         text, id_column = named(options.text), named(options.id)

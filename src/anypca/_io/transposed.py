@@ -31,6 +31,8 @@ def turned(
             f"Left out the file's column(s) without numbers: {', '.join(map(repr, wordy))}."
         )
         rest = [name for name in rest if name not in wordy]
+    if not rest:
+        raise ValueError("it has no column of data beside the features' names.")
     given = [""] * len(cells) if naming is None else cells[naming].tolist()
     features = unique_names(name or f"feature_{place + 1}" for place, name in enumerate(given))
     notes.append(f"The file's {len(rest):,} columns are the observations.")

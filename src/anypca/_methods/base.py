@@ -228,6 +228,8 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     def _from_state(cls, state: dict[str, Any]) -> Self:
         model = cls(**state["parameters"])
         model.n_features_in_, names = state["n_features_in"], state["input_names"]
+        if names is not None and len(names) != model.n_features_in_:
+            raise ValueError("The names do not match the columns.")
         model._input_names = names
         if names is not None and all(isinstance(name, str) for name in names):
             model.feature_names_in_ = np.array(names, dtype=object)

@@ -228,7 +228,13 @@ class LinkModel(Method):
         for name in self._saved:
             setattr(self, name, state[name.strip("_")])
         self._one_sided = state["one_sided"]
-        self._set_design(Design.from_state(state["design"]))
+        design = Design.from_state(state["design"])
+        # Before any work, since these two counts set how much there is.
+        if design.columns.inputs[-1] + 1 != self.n_features_in_ or (
+            design.covariates.n_columns > len(self.covariate_coefficients_)
+        ):
+            raise ValueError("The design does not match the columns.")
+        self._set_design(design)
         shape = self._design.covariates.n_fitted_terms - 1, len(self._design.columns.inputs)
         if (
             self.covariate_coefficients_.shape != shape
