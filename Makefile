@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test lint docs benchmarks
 
 demo: .venv/.runtime
 	$(BIN)/anypca demo
@@ -15,10 +15,14 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/.dev
+	rm -rf docs/generated
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/manual
+
 # Needs ANYPCA_DATA; see docs/benchmarks.md.
 benchmarks: .venv/.runtime
 	for name in pbmc scaling newsgroups text_quality imputation online sparse_text generalized linear \
-			lognormal topics recovery; do \
+			lognormal topics recovery selection; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
 

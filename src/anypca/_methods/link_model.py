@@ -181,9 +181,8 @@ class LinkModel(Method):
         """The mean log-likelihood per row, constants included, at the rows' fitted scores.
 
         The scores are fitted to the very cells that are then judged, so the result rises with
-        the rank even on new rows: it **cannot choose a rank**. To choose one, set some cells to
-        NaN and compare `reconstruct` with them. A method that integrates the scores out says so
-        in its own description, and there it can.
+        the rank even on new rows: it **cannot choose a rank**. Use `anypca.select_rank`. A
+        method that integrates the scores out says so in its own description, and there it can.
         """
         rows = self._rows(X, offset, covariates)
         weights = check_weights(sample_weight, rows.table.shape[0])

@@ -74,6 +74,8 @@ def suited(folds: Folds, has_labels: bool) -> list[Candidate]:
     if has_labels and not folds.is_large:
         candidates.append(named("supervised-exponential", "Also fits the labels"))
     for candidate in candidates:
+        if folds.kind == "text" and "rotation" in candidate.estimator.get_params():
+            candidate.estimator.set_params(rotation="varimax")  # the same fit, read as themes
         if candidate.name == "sparse-simple-exponential":
             width = 20 if folds.kind == "text" else 100
             count = max(1, min(width, folds.shape[1] // 3))

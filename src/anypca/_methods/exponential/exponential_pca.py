@@ -75,7 +75,7 @@ class ExponentialPCA(FreeScores):
     family_ : Family or dict
         With every estimated parameter filled in.
     size_factor_ : "fit", "total" or None
-    objective_history_ : ndarray of shape (n_iter_,)
+    objective_history_ : ndarray of shape (iterations,)
     n_iter_ : int
     converged_ : bool
 

@@ -48,7 +48,7 @@ class SimpleExponentialPCA(OwnRank):
     ----------
     n_components_ : int
         How many components survive. If none does, ``components_`` has one row of zeros.
-    components_ : ndarray of shape (n_components_, features)
+    components_ : ndarray of shape (components, features)
         The other attributes are those of `ExponentialPCA`.
 
     Notes

@@ -38,7 +38,7 @@ class ProbabilisticPCA(Latent):
     noise_variance_ : float
     explained_variance_ratio_ : ndarray of shape (components,)
         Of the model's covariance.
-    objective_history_ : ndarray of shape (n_iter_,)
+    objective_history_ : ndarray of shape (iterations,)
     n_iter_ : int
     converged_ : bool
 

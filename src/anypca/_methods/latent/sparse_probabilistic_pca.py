@@ -59,7 +59,7 @@ class SparseProbabilisticPCA(Latent):
     noise_variance_ : float
     explained_variance_ratio_ : ndarray of shape (components,)
         Of the model's covariance.
-    objective_history_ : ndarray of shape (n_iter_,)
+    objective_history_ : ndarray of shape (iterations,)
     n_iter_ : int
     converged_ : bool
 

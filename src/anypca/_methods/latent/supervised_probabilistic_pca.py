@@ -50,7 +50,7 @@ class SupervisedProbabilisticPCA(Supervised, Latent):
     target_intercept_ : ndarray of shape (targets,)
     target_noise_variance_ : float
         At least 1% of the targets' variance, since for classes it could vanish.
-    objective_history_ : ndarray of shape (n_iter_,)
+    objective_history_ : ndarray of shape (iterations,)
     n_iter_ : int
     converged_ : bool
 

@@ -57,7 +57,7 @@ class ElasticNetPCA(OfCovariance):
         What each adds to the ones before it, so correlated components count nothing twice.
     sparsity_ : ndarray of shape (components,)
         The weights as given, or those at which the support was picked.
-    objective_history_ : ndarray of shape (n_iter_,)
+    objective_history_ : ndarray of shape (iterations,)
     n_iter_ : int
     converged_ : bool
 

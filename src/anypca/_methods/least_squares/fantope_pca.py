@@ -48,7 +48,7 @@ class FantopePCA(OfCovariance):
         The weights as given, or those at which the support was picked.
     duality_gap_ : float
         The relaxation's optimum is at most this much better.
-    objective_history_ : ndarray of shape (n_iter_,)
+    objective_history_ : ndarray of shape (iterations,)
         The best value so far, negated.
     n_iter_ : int
     converged_ : bool

@@ -48,7 +48,7 @@ class SphericalPCA(SubspaceFit):
         Zeros.
     explained_variance_ratio_ : ndarray of shape (components,)
         Of the scaled rows' sum of squares.
-    objective_history_ : ndarray of shape (n_iter_,)
+    objective_history_ : ndarray of shape (iterations,)
     n_iter_ : int
     converged_ : bool
 

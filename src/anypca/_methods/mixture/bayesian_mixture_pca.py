@@ -55,7 +55,7 @@ class BayesianMixturePCA(SubspaceFit):
         Falling.
     noise_variance_ : ndarray of shape (clusters,)
     n_components_ : int
-    components_ : ndarray of shape (n_components_, features)
+    components_ : ndarray of shape (components, features)
         The common map's axes, of unit length. The other attributes are those of `BayesianPCA`.
 
     Notes

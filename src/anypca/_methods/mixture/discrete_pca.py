@@ -63,7 +63,7 @@ class DiscretePCA(SubspaceFit):
     rates_ : ndarray of shape (components,), or None under the multinomial family
     explained_deviance_ratio_ : ndarray of shape (components,)
     family_ : Family
-    objective_history_ : ndarray of shape (n_iter_,)
+    objective_history_ : ndarray of shape (iterations,)
         Minus the ELBO, less ``component_prior`` times the sum of the components' logarithms.
     n_iter_ : int
     converged_ : bool

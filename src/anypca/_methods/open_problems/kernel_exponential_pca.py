@@ -44,7 +44,7 @@ class KernelExponentialPCA(LinkFit):
     kernel : "rbf" or "linear"
         "linear" leaves the bumps out, which gives the fit of `ExponentialPCA` at this ``alpha``.
     gamma : float, optional
-        A bump is exp(-gamma |scores - landmark|^2). By default it is 1 / n_components.
+        A bump is ``exp(-gamma |scores - landmark|^2)``. By default it is 1 / n_components.
     n_landmarks : int or "auto"
         At most 500. "auto" is 16 for one component, 32 for two and 64 beyond.
     alpha : float

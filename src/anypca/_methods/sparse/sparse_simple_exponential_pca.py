@@ -58,7 +58,7 @@ class SparseSimpleExponentialPCA(SparseMethod, OwnRank):
     ----------
     n_components_ : int
         How many components survive. If none does, ``components_`` has one row of zeros.
-    components_ : ndarray of shape (n_components_, features)
+    components_ : ndarray of shape (components, features)
     sparsity_ : ndarray of shape (components,)
         The penalty's weights: as given, by default, or those that left ``n_nonzero`` features.
         The other attributes are those of `ExponentialPCA`.

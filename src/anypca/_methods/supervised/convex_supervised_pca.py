@@ -65,7 +65,7 @@ class ConvexSupervisedPCA(Supervised, OfKernel):
         The columns' regression on the scores, as in `KernelPCA`.
     explained_variance_ratio_ : ndarray of shape (components,)
         Of the variance in the kernel's feature space.
-    objective_history_ : ndarray of shape (n_iter_,)
+    objective_history_ : ndarray of shape (iterations,)
     n_iter_ : int
     converged_ : bool
 

@@ -75,7 +75,7 @@ class SupervisedMixturePCA(Supervised, SubspaceFit):
     atom_classes_ : ndarray of shape (atoms,)
         Each one's place in ``classes_``.
     explained_variance_ratio_ : ndarray of shape (components,)
-    objective_history_ : ndarray of shape (n_iter_,)
+    objective_history_ : ndarray of shape (iterations,)
     n_iter_ : int
     converged_ : bool
 
