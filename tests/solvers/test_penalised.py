@@ -16,7 +16,7 @@ from anypca._solvers.penalised.projection import Projection
 from anypca._solvers.penalised.relevance import Relevance
 from anypca._solvers.penalised.sparse_projection import SparseProjection
 from anypca._solvers.penalised.standardised import Standardised
-from anypca._sweep.cpu import open_sweep
+from anypca._sweep.sweep import open_sweep
 
 MODELS = {
     "standardised": lambda factors, _: Standardised(factors, 0.7, 0.01),

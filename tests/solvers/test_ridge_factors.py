@@ -10,7 +10,7 @@ from anypca._data.link import Link
 from anypca._data.table import Block, Table
 from anypca._solvers.block_curvature import MomentBlocks
 from anypca._solvers.ridge_factors import RidgeFactors
-from anypca._sweep.cpu import open_sweep
+from anypca._sweep.sweep import open_sweep
 
 
 @pytest.fixture

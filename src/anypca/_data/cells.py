@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import check_array
 
 from anypca._types import Array
 
@@ -23,6 +24,10 @@ class Evaluated:
 
     parts: Iterable[tuple[slice, Any]]
     background: Array
+
+    def kept(self) -> "Evaluated":
+        """For many products."""
+        return Evaluated(list(self.parts), self.background)
 
     def times(self, thin: Array) -> Array:
         return np.concatenate([part @ thin for _, part in self.parts]) + self.background @ thin
@@ -41,14 +46,67 @@ class Cells(ABC):
     Products are those of a function of the cells, with zero at the missing ones.
     """
 
-    def __init__(self, matrix: Any) -> None:
-        self.matrix = matrix
-        self.shape: tuple[int, int] = matrix.shape
+    shape: tuple[int, int]
+    # Whether this process's threads can share the rows out among them.
+    on_cpu = False
 
-    def take_rows(self, rows: Array | slice) -> "Cells":
+    @property
+    @abstractmethod
+    def matrix(self) -> Any:
+        """Raises ValueError if the cells are not in memory."""
+
+    @abstractmethod
+    def take_rows(self, rows: Array | slice) -> Self: ...
+
+    @abstractmethod
+    def take_columns(self, columns: Array) -> Self: ...
+
+    @abstractmethod
+    def evaluated(self, function: CellFunction, rows: slice = _ALL) -> Any:
+        """Something with the methods of `Evaluated`."""
+
+    @abstractmethod
+    def missing(self) -> tuple[Array, Array]:
+        """The rows and columns of the missing cells."""
+
+    @abstractmethod
+    def margins(
+        self, function: CellFunction, row_weights: Array, column_weights: Array | None = None
+    ) -> tuple[Array, Array]:
+        """The weighted row sums and column sums, in one pass."""
+
+    @abstractmethod
+    def tally(self, row_weights: Array) -> tuple[Array, Array, Array]:
+        """Each distinct non-zero value of each column: its column, value and total weight."""
+
+    @abstractmethod
+    def first_where(self, test: CellFunction) -> tuple[int, int, float] | None:
+        """The row, column and value of an observed cell that passes the test, if there is one."""
+
+    @abstractmethod
+    def largest(self) -> float:
+        """The largest observed value, or minus infinity."""
+
+
+class LocalCells(Cells):
+    on_cpu = True
+
+    def __init__(self, matrix: Any) -> None:
+        self._matrix, self.shape = matrix, matrix.shape
+
+    @property
+    def matrix(self) -> Any:
+        return self._matrix
+
+    def __sizeof__(self) -> int:
+        """Dask decides by this what is cheap to move."""
+        held = self._matrix
+        return held.data.nbytes + held.indices.nbytes if sparse.issparse(held) else held.nbytes
+
+    def take_rows(self, rows: Array | slice) -> Self:
         return type(self)(self.matrix[rows])
 
-    def take_columns(self, columns: Array) -> "Cells":
+    def take_columns(self, columns: Array) -> Self:
         if np.array_equal(columns, np.arange(self.shape[1])):
             return self
         return type(self)(self.matrix[:, columns])
@@ -58,14 +116,9 @@ class Cells(ABC):
         background = self._background(function)
         return Evaluated(self._apply(function, background, rows), background)
 
-    @abstractmethod
-    def missing(self) -> tuple[Array, Array]:
-        """The rows and columns of the missing cells."""
-
     def margins(
         self, function: CellFunction, row_weights: Array, column_weights: Array | None = None
     ) -> tuple[Array, Array]:
-        """The weighted row sums and column sums, in one pass."""
         across = np.ones(self.shape[1]) if column_weights is None else column_weights
         background = self._background(function)
         row_sums, column_sums = (
@@ -78,20 +131,11 @@ class Cells(ABC):
         return row_sums, column_sums
 
     def tally(self, row_weights: Array) -> tuple[Array, Array, Array]:
-        """Each distinct non-zero value of each column: its column, value and total weight."""
         parts = []
         for chunk, values in self._apply(lambda x, _: x, np.zeros(self.shape[1]), _ALL):
             stored = sparse.coo_array(values)
-            parts.append(_add_up(stored.col, stored.data, row_weights[chunk][stored.row]))
-        return _add_up(*map(np.concatenate, zip(*parts, strict=True)))
-
-    @abstractmethod
-    def first_where(self, test: CellFunction) -> tuple[int, int, float] | None:
-        """The row, column and value of an observed cell that passes the test, if there is one."""
-
-    @abstractmethod
-    def largest(self) -> float:
-        """The largest observed value, or minus infinity."""
+            parts.append(add_up(stored.col, stored.data, row_weights[chunk][stored.row]))
+        return add_up(*map(np.concatenate, zip(*parts, strict=True)))
 
     @abstractmethod
     def _background(self, function: CellFunction) -> Array:
@@ -104,7 +148,7 @@ class Cells(ABC):
         """Runs of rows, each with its matrix of the function less the background."""
 
 
-class DenseCells(Cells):
+class DenseCells(LocalCells):
     def _chunks(self, rows: slice = _ALL) -> Iterator[tuple[slice, Array]]:
         first, last, _ = rows.indices(self.shape[0])
         height = max(8, (1 << 16) // self.shape[1])
@@ -141,21 +185,25 @@ class DenseCells(Cells):
         return max(np.fmax.reduce(part, axis=None, initial=-np.inf) for _, part in self._chunks())
 
 
-class SparseCells(Cells):
+class SparseCells(LocalCells):
     """Holds a CSR matrix without duplicates. A cell that is not stored is an observed zero."""
 
     def __init__(self, matrix: Any) -> None:
         matrix.sort_indices()
         super().__init__(matrix)
 
-    def _chunks(self, rows: slice = _ALL) -> Iterator[tuple[slice, Array, Array, Array]]:
-        """Runs of rows, as their float64 values, the values' columns and each row's start."""
+    def _edges(self, rows: slice, size: int) -> list[int]:
+        """Cuts the rows into runs of about ``size`` stored cells."""
         first, last, _ = rows.indices(self.shape[0])
         pointers = self.matrix.indptr
+        marks = np.arange(int(pointers[first]) + size, pointers[last], size)
+        return np.unique([first, *np.searchsorted(pointers, marks), last]).tolist()
+
+    def _chunks(self, rows: slice = _ALL) -> Iterator[tuple[slice, Array, Array, Array]]:
+        """Runs of rows, as their float64 values, the values' columns and each row's start."""
+        pointers = self.matrix.indptr
         # A chunk also costs a pass over the columns, so it holds many times that many cells.
-        size = max(1 << 18, 16 * self.shape[1])
-        cuts = np.searchsorted(pointers, np.arange(pointers[first] + size, pointers[last], size))
-        for start, stop in pairwise(np.unique([first, *cuts, last])):
+        for start, stop in pairwise(self._edges(rows, max(1 << 18, 16 * self.shape[1]))):
             stored = slice(pointers[start], pointers[stop])
             yield (
                 slice(start, stop),
@@ -206,7 +254,7 @@ class SparseCells(Cells):
         return float(np.fmax.reduce(self.matrix.data, initial=0 if has_zero else -np.inf))
 
 
-def _add_up(columns: Array, values: Array, weights: Array) -> tuple[Array, Array, Array]:
+def add_up(columns: Array, values: Array, weights: Array) -> tuple[Array, Array, Array]:
     """Merge the entries that have the same column and value."""
     distinct, codes = np.unique(values, return_inverse=True)
     shape = (int(columns.max(initial=0)) + 1, max(1, len(distinct)))
@@ -214,7 +262,23 @@ def _add_up(columns: Array, values: Array, weights: Array) -> tuple[Array, Array
     return merged.row, distinct[merged.col], merged.data
 
 
-def as_cells(matrix: Any) -> Cells:
+def checked_cells(matrix: Any, least_rows: int = 0, input_name: str = "X") -> LocalCells:
+    matrix = check_array(
+        matrix,
+        accept_sparse=["csr", "csc", "coo"],
+        ensure_all_finite=False,  # infinity gets its error where the family is known
+        ensure_min_samples=least_rows,
+        input_name=input_name,
+    )
+    return as_cells(matrix)
+
+
+def gathered(values: Array, columns: Array) -> Array:
+    """One value per cell from one per column, on the cells' own device."""
+    return np.asarray(values, like=columns)[columns]
+
+
+def as_cells(matrix: Any) -> LocalCells:
     """Wrap a validated array or sparse matrix. The caller's data is never changed."""
     if not sparse.issparse(matrix):
         return DenseCells(matrix)

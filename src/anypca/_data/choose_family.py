@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import pdtrc
 
-from anypca._data.cells import CellFunction, Cells
+from anypca._data.cells import CellFunction, Cells, gathered
 from anypca._data.source import Source
 from anypca._notice import some
 from anypca._types import Array
@@ -80,9 +80,11 @@ def _in_column_order(choice: Mapping[Any, Any], source: Source) -> list[Any]:
 
 def _moments(cells: Cells, weights: Array) -> tuple[Array, Array]:
     with np.errstate(all="ignore"):
-        observed = np.maximum(cells.margins(lambda x, _: np.ones(x.shape), weights)[1], 1e-300)
+        observed = np.maximum(cells.margins(lambda x, _: np.ones_like(x), weights)[1], 1e-300)
         means = cells.margins(lambda x, _: x, weights)[1] / observed
-        return means, cells.margins(lambda x, j: (x - means[j]) ** 2, weights)[1] / observed
+        return means, cells.margins(lambda x, j: (x - gathered(means, j)) ** 2, weights)[
+            1
+        ] / observed
 
 
 def _guess(source: Source, weights: Array) -> list[Group]:
@@ -92,7 +94,7 @@ def _guess(source: Source, weights: Array) -> list[Group]:
     def count(test: CellFunction) -> Array:
         return cells.margins(test, (weights > 0).astype(np.float64))[1]
 
-    observed = cells.margins(lambda x, _: np.ones(x.shape), weights)[1]
+    observed = cells.margins(lambda x, _: np.ones_like(x), weights)[1]
     means = cells.margins(lambda x, _: x, weights)[1] / np.maximum(observed, 1e-300)
     whole = count(lambda x, _: (x < 0) | (x != np.floor(x))) == 0
     binary = whole & (count(lambda x, _: x > 1) == 0)

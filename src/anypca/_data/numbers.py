@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from anypca._data.errors import CellError
+from anypca._data.parted import PartedCells
 from anypca._data.source import Source
 
 # Sums of squares over any table or stream must stay finite.
@@ -13,12 +14,14 @@ _LARGEST_VALUE = 1e100
 
 
 def plain_numbers(source: Source, method: str, gaps: bool = False) -> Any:
-    """The source's matrix. ``gaps`` says whether the method takes missing cells."""
-    matrix = source.cells.matrix
-    stored = (matrix.data if sparse.issparse(matrix) else matrix).ravel(order="K")
-    with np.errstate(all="ignore"):  # one quick pass settles the usual case
-        if stored.dtype.kind != "f" or float(stored @ stored) <= _LARGEST_VALUE:
-            return matrix
+    """The source's matrix, or its parted cells. ``gaps`` says whether missing cells are taken."""
+    matrix: Any = source.cells
+    if not isinstance(matrix, PartedCells):
+        matrix = source.cells.matrix
+        stored = (matrix.data if sparse.issparse(matrix) else matrix).ravel(order="K")
+        with np.errstate(all="ignore"):  # one quick pass settles the usual case
+            if stored.dtype.kind != "f" or float(stored @ stored) <= _LARGEST_VALUE:
+                return matrix
     if found := source.cells.first_where(lambda x, _: np.abs(x) > _LARGEST_VALUE):
         row, column, value = found
         rule = f"{method} takes finite numbers up to 1e100"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -35,12 +36,9 @@ class Saturated:
         missing = []
         for block in table.blocks:
             links = partial(block.cells.evaluated, partial(self._link, block.family, saturation))
-            small = (
-                sparse.issparse(block.cells.matrix) or math.prod(table.shape) <= _MOST_KEPT_CELLS
-            )
-            if keep and small:
-                once = links()
-                links = partial(Evaluated, list(once.parts), once.background)
+            dense = block.cells.on_cpu and not sparse.issparse(block.cells.matrix)
+            if keep and not (dense and math.prod(table.shape) > _MOST_KEPT_CELLS):
+                links = partial(copy, links().kept())
             self._parts.append((block.columns, links))
             rows, columns = block.cells.missing()
             missing.append((rows, block.columns[columns]))

@@ -10,7 +10,10 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
-from anypca._data.cells import Cells, as_cells
+from anypca._data.cells import Cells, checked_cells
+from anypca._data.cluster import ClusterStore
+from anypca._data.disk import DiskStore, is_on_disk
+from anypca._data.parted import PartedCells
 from anypca._types import Array, Data
 
 
@@ -22,6 +25,10 @@ class Source:
 
     def name(self, column: int) -> Any:
         return int(column) if self.names is None else self.names[column]
+
+    def outline(self) -> Array:
+        """Zeros of the cells' shape, which take no memory."""
+        return np.broadcast_to(0.0, self.cells.shape)
 
     def take_rows(self, rows: Array) -> "Source":
         labels = {j: own.iloc[rows].reset_index(drop=True) for j, own in self.labels.items()}
@@ -42,15 +49,36 @@ class Source:
 
 
 def as_source(X: Data, *, least_rows: int = 1, input_name: str = "X") -> Source:
-    if isinstance(X, Source):
-        check_array(
-            X.cells.matrix,
-            accept_sparse=True,
-            ensure_all_finite=False,
-            ensure_min_samples=least_rows,
-        )
-        return X
+    """For what needs the cells in memory."""
+    return any_source(X, least_rows=least_rows, input_name=input_name, refuser="This function")
+
+
+def any_source(
+    X: Data,
+    *,
+    least_rows: int = 1,
+    input_name: str = "X",
+    n_jobs: int | None = -1,
+    refuser: str | None = None,
+) -> Source:
+    """Cells on disk or on a cluster stay there. A ``refuser`` is the name of what cannot take them."""
     names = None
+    if hasattr(X, "obsm"):
+        if X.isbacked and X.is_view:  # its X would be loaded
+            raise ValueError("X is a view of a backed AnnData. Load it, or give the whole.")
+        X, names = X.X, unique_names(X.var_names)
+    is_dask = type(X).__module__.partition(".")[0] in ("dask", "dask_expr")
+    parted = is_dask or is_on_disk(X)
+    if refuser and (parted or isinstance(getattr(X, "cells", None), PartedCells)):
+        raise ValueError(
+            f"{refuser} needs {input_name} in memory, and it is on disk or a Dask array. Load it "
+            "yourself, or a sample of its rows, or use ExponentialPCA, PCA or DebiasedPCA."
+        )
+    if parted:
+        X = Source(PartedCells(ClusterStore(X) if is_dask else DiskStore(X, n_jobs)), names)
+    if isinstance(X, Source):
+        check_array(X.outline(), ensure_all_finite=False, ensure_min_samples=least_rows)
+        return X
     labels: dict[int, pd.Series[Any]] = {}
     if hasattr(X, "schema") and hasattr(X, "get_columns"):  # Polars, which may hold labels
         X = pd.DataFrame({own.name: own.to_numpy() for own in X.get_columns()})
@@ -64,14 +92,7 @@ def as_source(X: Data, *, least_rows: int = 1, input_name: str = "X") -> Source:
         X, labels = _split_frame(X)
     elif hasattr(X, "columns"):
         names = list(X.columns)
-    matrix = check_array(
-        X,
-        accept_sparse=["csr", "csc", "coo"],
-        ensure_all_finite=False,  # infinity gets its error where the family is known
-        ensure_min_samples=least_rows,
-        input_name=input_name,
-    )
-    return Source(as_cells(matrix), names, labels)
+    return Source(checked_cells(X, least_rows, input_name), names, labels)
 
 
 def unique_names(names: Iterable[Any]) -> list[str]:

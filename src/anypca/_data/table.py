@@ -105,4 +105,4 @@ class Table:
 
 
 def _ones(_family: Family, values: Array) -> Array:
-    return np.ones(values.shape)
+    return np.ones_like(values)

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from anypca._data.source import Source, as_source
+from anypca._data.source import Source, any_source
 from anypca._data.text import Hashing, Vocabulary, is_text
 from anypca._methods.parameters import Rule
 from anypca._methods.registry import command_name
@@ -55,6 +55,7 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     # For the table of methods.
     _purpose: ClassVar[str]
     _accepts: ClassVar[str]
+    _takes_parts: ClassVar[bool] = False  # cells on disk or on a cluster
     _own_rules: ClassVar[dict[str, Rule]] = {}
     # For objectives with nearly flat directions, whose last digits are not worth their time.
     _least_auto_tol: ClassVar[float] = 0.0
@@ -101,7 +102,12 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
         return counts
 
     def _checked(self, X: Data, *, reset: bool, least_rows: int = 1) -> Source:
-        source = as_source(X, least_rows=least_rows)
+        source = any_source(
+            X,
+            least_rows=least_rows,
+            n_jobs=getattr(self, "n_jobs", -1),
+            refuser=None if self._takes_parts else type(self).__name__,
+        )
         # Checking names takes longer than learning a row, so the usual case is settled here.
         if (
             not reset
@@ -110,7 +116,7 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
         ):
             return source
         shaped = (
-            source.cells.matrix
+            source.outline()
             if source.names is None
             else pd.DataFrame(columns=source.names, dtype=float)
         )

@@ -10,7 +10,7 @@ from anypca._methods.link_steps import LinkSteps
 from anypca._methods.progress import progress_bar
 from anypca._solvers.baseline import Solution
 from anypca._solvers.job import Job
-from anypca._sweep.cpu import open_sweep
+from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data
 
 

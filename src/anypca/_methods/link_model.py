@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import logsumexp
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -13,12 +14,13 @@ from sklearn.utils.validation import check_is_fitted
 from anypca._data.cells import as_cells
 from anypca._data.design import Design, Rows
 from anypca._data.link import Link
-from anypca._data.source import Source, check_weights
+from anypca._data.source import Source, any_source, check_weights
 from anypca._data.table import Table
+from anypca._device.choice import torch_device
 from anypca._methods.base import Method
 from anypca._notice import notify, some
 from anypca._solvers.deviance import row_constants
-from anypca._sweep.cpu import Sweep, open_sweep
+from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
 from anypca.families import Multinomial
 
@@ -26,6 +28,7 @@ from anypca.families import Multinomial
 class LinkModel(Method):
     """link = offset + size factor + intercept + covariates' effect + scores @ components."""
 
+    _takes_parts = True
     _saved: ClassVar[tuple[str, ...]] = (
         "components_",
         "intercept_",
@@ -51,6 +54,18 @@ class LinkModel(Method):
     @abstractmethod
     def _row_parameters(self, sweep: Sweep, rows: Rows, start: Array | None = None) -> Array:
         """Each row's scores, then its free intercept if it has one. ``start`` only saves time."""
+
+    def _checked(self, X: Data, *, reset: bool, least_rows: int = 1) -> Source:
+        if getattr(self, "device", "cpu") == "cpu":
+            return super()._checked(X, reset=reset, least_rows=least_rows)
+        torch_device()
+        from anypca._data.device_cells import DeviceCells  # PyTorch is optional, and slow to import
+
+        source = any_source(X, least_rows=least_rows, refuser="device='cuda'")
+        source = super()._checked(source, reset=reset, least_rows=least_rows)
+        if isinstance(source.cells, DeviceCells):
+            return source
+        return replace(source, cells=DeviceCells(sparse.csr_array(source.cells.matrix)))
 
     def _family_choice(self) -> Any:
         return self.get_params(deep=False)["family"]

@@ -19,7 +19,7 @@ from anypca._solvers.baseline import Baseline, Solution
 from anypca._solvers.gaussian.noise import noise_variance
 from anypca._solvers.job import Job
 from anypca._solvers.loop import Report
-from anypca._sweep.cpu import Sweep, open_sweep
+from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
 from anypca.families import Family, Gaussian
 

@@ -1,6 +1,7 @@
 """Checks of the parameters that methods share. One name has one rule in every class."""
 
 import math
+import os
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from typing import Any
@@ -124,7 +125,8 @@ _RULES: dict[str, Rule] = {
         "None or a whole number other than 0",
         lambda x: x is None or (isinstance(x, Integral) and x != 0),
     ),
-    "device": ("'cpu' (there is no CUDA back end for this method)", _is_among("cpu")),
+    "device": among("cpu", "cuda"),
+    "checkpoint": ("None or a file's path", lambda x: isinstance(x, str | os.PathLike | None)),
 }
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, TypeVar
 
-from anypca._storage.model_file import ModelFileError, blaming_damage, read_model
+from anypca._storage.model_file import UNFINISHED_FIT, ModelFileError, blaming_damage, read_model
 
 if TYPE_CHECKING:
     from anypca._methods.base import Method
@@ -51,6 +51,8 @@ def load(path: str | os.PathLike[str]) -> "Method":
     """
     name, state = read_model(path)
     with blaming_damage(path):
+        if name == UNFINISHED_FIT:
+            raise ModelFileError(f"{path} is not a model. Give it to the same fit as checkpoint.")
         if name not in METHODS:
             raise ModelFileError(
                 f"{path} holds the method {name!r}, from a newer anypca: upgrade it."

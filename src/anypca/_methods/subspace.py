@@ -8,6 +8,8 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from anypca._data.numbers import plain_numbers
+from anypca._data.parted import PartedCells
+from anypca._data.parted_centred import PartedRows
 from anypca._data.shifted_rows import ShiftedRows
 from anypca._data.source import Source
 from anypca._methods.base import Method
@@ -35,8 +37,10 @@ class Subspace(Method):
     def _rows(self, X: Data) -> Any:
         return self._numbers(self._read_input(X))
 
-    def _centred(self, X: Data) -> ShiftedRows:
-        return ShiftedRows.of(self._rows(X).astype(np.float64, copy=False), self.intercept_)
+    def _centred(self, X: Data) -> Any:
+        if isinstance(rows := self._rows(X), PartedCells):
+            return PartedRows(rows, self.intercept_)
+        return ShiftedRows.of(rows.astype(np.float64, copy=False), self.intercept_)
 
     def _scores(self, X: Data) -> Array:
         return self._centred(X).times(self.components_.T)

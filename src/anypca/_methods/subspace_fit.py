@@ -10,6 +10,8 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from anypca._data.centred import Centred
+from anypca._data.parted import PartedCells
+from anypca._data.parted_centred import PartedCentred
 from anypca._data.source import Source, check_weights
 from anypca._methods.parameters import check_parameters, check_rank, run_limits
 from anypca._methods.subspace import Subspace
@@ -31,9 +33,11 @@ class Task:
     rank: int
     limits: Limits
     random: np.random.RandomState
+    used: Array | None = None  # which rows those are, if not all
 
     def centred(self) -> Centred:
-        return Centred.of(self.matrix, self.weights)
+        kind = PartedCentred if isinstance(self.matrix, PartedCells) else Centred
+        return kind.of(self.matrix, self.weights)
 
 
 class SubspaceFit(Subspace):
@@ -76,13 +80,14 @@ class SubspaceFit(Subspace):
             )
             if weights.sum() < 2 and self._counts_rows:
                 notify("Weights count as rows, and these sum to under 2. Rescale them to mean 1.")
+            used = None
             if not weights.all():
                 used = np.flatnonzero(weights)
                 matrix, weights, y = matrix[used], weights[used], None if y is None else y[used]
             rank = self._rank(matrix.shape)
             limits = run_limits(self, matrix.shape, started, self._least_auto_tol)
             random = check_random_state(getattr(self, "random_state", 0))
-            trace = self._solve(Task(source, matrix, weights, y, rank, limits, random))
+            trace = self._solve(Task(source, matrix, weights, y, rank, limits, random, used))
             if trace is None:
                 self._warn_of_zero_components()
             else:

@@ -31,6 +31,7 @@ def fresh_copy(estimator: Any, part: Part, seed: int) -> Any:
     """With a seed, and with the whole table's types, which a part of it might not show."""
     copy, known = clone(estimator), estimator.get_params()
     set_all(copy, [name for name in names_for(copy, "random_state") if known[name] is None], seed)
+    set_all(copy, names_for(copy, "checkpoint"), None)
     family = known.get("family")
     if isinstance(copy, LinkModel) and (isinstance(family, dict) or family == "auto"):
         copy.set_params(family=part.family)

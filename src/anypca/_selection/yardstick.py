@@ -15,7 +15,7 @@ from anypca._solvers.column_regression import ColumnRegression
 from anypca._solvers.loop import Limits, iterate
 from anypca._solvers.quasi_newton import QuasiNewton
 from anypca._solvers.row_newton import RowPrior, solve_rows
-from anypca._sweep.cpu import Sweep, open_sweep
+from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array
 
 _RIDGE = 2.0  # on the slopes of scores that have unit variance

@@ -15,7 +15,7 @@ from anypca._solvers.dispersion import DispersionFit
 from anypca._solvers.loop import Limits, Trace, iterate
 from anypca._solvers.quasi_newton import Point, QuasiNewton
 from anypca._solvers.ridge_factors import RidgeFactors
-from anypca._sweep.cpu import Sweep
+from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 from anypca.families import Family
 

@@ -65,7 +65,7 @@ def held_out_variances(
     n_folds, variances = min(_FOLDS, data.shape[0]), np.zeros(directions.shape[1])
     folds = np.arange(data.shape[0]) % n_folds
     for fold in range(n_folds):
-        own = fit(Centred.of(data.matrix, data.weights * (folds != fold)))
+        own = fit(data.of(data.matrix, data.weights * (folds != fold)))
         own = own[:, linear_sum_assignment(np.abs(directions.T @ own), maximize=True)[1]]
         shares = data.weights * (folds == fold) / data.weights.sum()
         variances += shares @ (data.unbiasing * data.rows.times(own) ** 2 - noise @ own**2)

@@ -74,8 +74,10 @@ class DispersionFit:
         own = dispersion[tallied] if dispersion.ndim else dispersion
         first = own * (digamma(own) - digamma(values + own))
         second = first + own**2 * (polygamma(1, own) - polygamma(1, values + own))
-        slope = swept.gradient.for_columns[:, 0] + np.bincount(tallied, weights * first, n_columns)
-        bend = swept.curvature.for_columns[:, 0] + np.bincount(tallied, weights * second, n_columns)
+        slope, bend = (
+            np.asarray(sums.for_columns[:, 0]) + np.bincount(tallied, weights * rest, n_columns)
+            for sums, rest in ((swept.gradient, first), (swept.curvature, second))
+        )
         free = problem.free_columns[block.columns]
         slope, bend = (
             (slope * free, bend * free) if dispersion.ndim else (slope @ free, bend @ free)

@@ -1,5 +1,6 @@
 """The objective of free scores and loadings under a ridge, as one vector problem."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,8 +11,8 @@ from anypca._data.table import Table
 from anypca._solvers.balance import Balance
 from anypca._solvers.block_curvature import Blocks, ExactBlocks, MomentBlocks, Solver
 from anypca._solvers.quasi_newton import Point, Preconditioner
-from anypca._sweep.cpu import Sweep
 from anypca._sweep.request import NO_PRODUCTS, Products, Swept
+from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 
 # Exact Hessians cost cells x parameters squared. Up to this, they are cheap enough to always pay.
@@ -35,6 +36,12 @@ class RidgeFactors:
     constant: float
     dtype: DTypeLike
     highest_dtype: DTypeLike = np.float64
+
+    def with_rows_moved(self, move: Callable[[Array], Array]) -> "RidgeFactors":
+        """With every array that has a value per row on the GPU, or back on the host."""
+        link = self.link
+        link = replace(link, covariates=move(link.covariates), offset_rows=move(link.offset_rows))
+        return replace(self, link=link, weights=move(self.weights))
 
     def split(self, vector: Array) -> tuple[Array, Array]:
         """Views of the rows' and the columns' parameters."""

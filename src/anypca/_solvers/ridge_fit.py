@@ -1,14 +1,18 @@
 """A whole fit of free factors under a ridge: the starts, the descent and the choice of axes."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
+from anypca._data.parted import PartedCells
+from anypca._data.table import Table
 from anypca._solvers.baseline import Baseline, Solution
+from anypca._solvers.checkpoint import Checkpoint
+from anypca._solvers.deviance import row_constants
 from anypca._solvers.loop import Limits, Report, Trace, best_of
 from anypca._solvers.principal_axes import principal_axes, varimax
 from anypca._solvers.quasi_newton import QuasiNewton
@@ -18,6 +22,14 @@ from anypca._solvers.spectral_start import spectral_start
 from anypca._types import Array
 
 Start = tuple[Array, Array]  # the rows' and the columns' parameters
+
+
+def _where_the_cells_are(table: Table) -> Callable[[Array], Array]:
+    if any(block.cells.on_cpu or isinstance(block.cells, PartedCells) for block in table.blocks):
+        return np.asarray
+    from anypca._device.array import on_device  # PyTorch is optional, and slow to import
+
+    return on_device
 
 
 @dataclass(frozen=True)
@@ -68,17 +80,35 @@ class RidgeFit:
         return rows, columns
 
     def descend(
-        self, starts: Iterable[Start], limits: Limits, report: Report
+        self,
+        starts: Iterable[Start],
+        limits: Limits,
+        report: Report,
+        checkpoint: Checkpoint | None = None,
     ) -> tuple[RidgeFactors, Array, Trace]:
-        def stepper(start: Start) -> QuasiNewton:
+        """With a ``checkpoint`` that holds a fit, the starts are not used."""
+        move = _where_the_cells_are(self.baseline.rows.table)
+
+        def stepper(start: Start, saved: list[dict[str, Any]] | None = None) -> QuasiNewton:
             problem = self.baseline.problem(self.baseline.rows.link.rank(start[0]), self.alpha)
+            if saved is not None:  # the dispersions that an earlier run had reached
+                pairs = zip(problem.table.blocks, saved, strict=True)
+                families = [b.family._with(**own) if own else b.family for b, own in pairs]
+                problem.table = problem.table.with_families(families)
+                problem.constant = float(problem.weights @ row_constants(problem.table))
             # Among other families, a count column can win a component to itself, which drives
             # its dispersion to infinity. There it keeps the null model's, as a variance would.
             refit = all(block.family._takes_size_factor for block in problem.table.blocks)
-            return self.baseline.stepper(problem, problem.join(*start), refit=refit)
+            parameters = move(problem.join(*start))
+            return self.baseline.stepper(problem.with_rows_moved(move), parameters, refit=refit)
 
-        best, trace = best_of(map(stepper, starts), limits, self.baseline.yardstick, report)
-        return cast(RidgeFactors, best.problem), best.point.parameters, trace
+        yardstick = self.baseline.yardstick
+        if checkpoint is None:
+            best, trace = best_of(map(stepper, starts), limits, yardstick, report)
+        else:
+            best, trace = checkpoint.descend(stepper, starts, limits, yardstick, report)
+        problem = cast(RidgeFactors, best.problem).with_rows_moved(np.asarray)
+        return problem, np.asarray(best.point.parameters), trace
 
     def solution(
         self, problem: RidgeFactors, parameters: Array, trace: Trace, rotate: bool

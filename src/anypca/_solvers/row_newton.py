@@ -6,16 +6,20 @@ does not depend on the rows that come with it.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 
+from anypca._data.cells import Cells
 from anypca._data.link import Link
-from anypca._data.table import Table
+from anypca._data.parted import PartedCells
+from anypca._data.table import Block, Table
 from anypca._solvers.block_curvature import hessians_from_pairs
-from anypca._sweep.cpu import Sweep
 from anypca._sweep.request import Products
+from anypca._sweep.sweep import ONE_THREAD, Sweep
 from anypca._types import Array
+from anypca.families import Family
 
 _MOST_STEPS = 200
 _FIRST_RADIUS = 2.0
@@ -127,7 +131,25 @@ def solve_rows(
     start: Array,
     rows: Array,
 ) -> Array:
-    return RowModes(sweep, table, link, link.right(columns), prior).solve(start, rows)
+    (block, *others), right = table.blocks, link.right(columns)
+    if others or not isinstance(block.cells, PartedCells):
+        return RowModes(sweep, table, link, right, prior).solve(start, rows)
+    # Each part solves its own rows, so that it is read once and not at every step.
+    wanted, solution = np.isin(np.arange(len(start)), rows), np.empty_like(start)
+    work = partial(_solve_part, block.family, link.take_rows(slice(0)), right, prior)
+    by_row = start, wanted, table.cell_offset, link.covariates, link.offset_rows
+    for run, solved in block.cells.map(work, *by_row):
+        solution[run] = solved
+    return solution
+
+
+def _solve_part(
+    family: Family, link: Link, right: Array, prior: RowPrior, cells: Cells, *by_row: Array
+) -> Array:
+    start, wanted, cell_offset, covariates, offset_rows = by_row
+    table = Table([Block(family, cells, np.arange(cells.shape[1]))], cell_offset)
+    link = replace(link, covariates=covariates, offset_rows=offset_rows)
+    return RowModes(ONE_THREAD, table, link, right, prior).solve(start, np.flatnonzero(wanted))
 
 
 def _solve_batch(problems: RowProblems, parameters: Array) -> Array:

@@ -4,11 +4,13 @@ from functools import partial
 
 import numpy as np
 
+from anypca._data.cells import gathered
 from anypca._data.table import Block, Table
 from anypca._solvers.ridge_factors import RidgeFactors
 from anypca._solvers.subspace import leading_singular
-from anypca._sweep.cpu import Sweep
+from anypca._sweep.sweep import Sweep
 from anypca._types import Array
+from anypca.families import Family
 
 
 def spectral_start(
@@ -93,9 +95,6 @@ class _Residuals:
         self.row_mass = (sizes + 1) / 2
         self.column_mass = mass + damped * mass.mean() / 2
 
-    def _centred(self, block: Block, values: Array, columns: Array) -> Array:
-        return block.family._tame(values) - self._means[block.columns][columns]
-
     def times(self, thin: Array) -> Array:
         product = -np.outer(self._extra_size, self._sized_slope @ thin)
         for block in self._table.blocks:
@@ -113,11 +112,16 @@ class _Residuals:
 
     def _share_out(self, block: Block, down: Array | None, across: Array | None) -> list[Array]:
         def multiply(rows: slice) -> Array:
-            centred = block.cells.evaluated(partial(self._centred, block), rows)
+            centred = block.cells.evaluated(
+                partial(_centred, block.family, self._means[block.columns]), rows
+            )
             if down is not None:
                 return centred.transposed_times(down)
             assert across is not None
             return centred.times(across)
 
-        n_rows, n_columns = block.cells.shape
-        return self._sweep.share_out(multiply, n_rows, n_rows * n_columns)
+        return self._sweep.share_rows(multiply, block.cells)
+
+
+def _centred(family: Family, means: Array, values: Array, columns: Array) -> Array:
+    return family._tame(values) - gathered(means, columns)

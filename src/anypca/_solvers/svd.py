@@ -6,14 +6,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, svds
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import randomized_svd
 
 from anypca._data.centred import Centred
-from anypca._sweep.cpu import one_blas_thread
+from anypca._data.parted_centred import PartedCentred
+from anypca._notice import notify
+from anypca._threads import one_blas_thread
 from anypca._types import Array
 
 _MOST_COVARIANCE_COLUMNS = 1000
 _MOST_EXACT_SIDE = 500
+_MOST_PASSES, _MOST_BLOCKS = 200, 8
 
 
 class Axes(NamedTuple):
@@ -26,6 +30,8 @@ def leading_axes(
     data: Centred, rank: int, random: np.random.RandomState, exact: bool = False
 ) -> Axes:
     """The choice of solver is scikit-learn's. ``exact`` rules out its randomised one."""
+    if isinstance(data, PartedCentred):
+        return _cleaned(data, *_block_lanczos(data, rank, random), data.variances.sum(), 1e-14)
     (n_rows, n_columns), is_sparse = data.shape, sparse.issparse(data.matrix)
     most = rank >= 0.8 * min(data.shape)
     if n_columns <= _MOST_COVARIANCE_COLUMNS and n_rows >= 10 * n_columns:
@@ -62,6 +68,29 @@ def leading_axes(
     return _cleaned(data, singular[order] ** 2, axes[order].T, data.variances.sum(), 1e-14)
 
 
+def _block_lanczos(data: Centred, rank: int, random: np.random.RandomState) -> tuple[Array, Array]:
+    """With restarts. A product costs a pass over the data, so ARPACK's single vectors would not do."""
+    n_columns = data.shape[1]
+    width = min(rank + 10, n_columns)
+    basis = np.linalg.qr(random.standard_normal((n_columns, width)))[0]
+    images = data.covariance_times(basis)
+    for _ in range(_MOST_PASSES):
+        values, turn = np.linalg.eigh(basis.T @ images)
+        values, turn = values[::-1][: 2 * width], turn[:, ::-1][:, : 2 * width]
+        residuals = (images @ turn - basis @ turn * values)[:, :width]
+        errors = np.linalg.norm(residuals[:, :rank], axis=0)
+        if (errors <= 1e-7 * values[:rank] + 1e-13 * values[0]).all():
+            break
+        if basis.shape[1] >= _MOST_BLOCKS * width:
+            basis, images, turn = basis @ turn, images @ turn, np.eye(len(values))
+        basis, known = np.linalg.qr(np.hstack([basis, residuals]))[0], basis
+        basis[:, : known.shape[1]] = known
+        images = np.hstack([images, data.covariance_times(basis[:, known.shape[1] :])])
+    else:
+        notify(f"The last axes are rough after {_MOST_PASSES} passes.", ConvergenceWarning)
+    return values[:rank], basis[:, : len(turn)] @ turn[:, :rank]
+
+
 def _cleaned(
     data: Centred, variances: Array, directions: Array, total: float, noise: float
 ) -> Axes:
@@ -72,7 +101,7 @@ def _cleaned(
 def axes_for_share(data: Centred, share: float, random: np.random.RandomState) -> Axes:
     """The fewest axes that hold this share of the variance."""
     most = min(data.shape)
-    rank = min(16, most) if sparse.issparse(data.matrix) else most
+    rank = min(16, most) if not isinstance(data.matrix, np.ndarray) else most
     while True:
         axes = leading_axes(data, rank, random)
         if axes.variances.sum() >= share * axes.total or rank == most:

@@ -18,6 +18,7 @@ from anypca.families import Family
 from anypca.families._lookup import built_in_families, family_class
 
 FORMAT_VERSION = 1
+UNFINISHED_FIT = "checkpoint of a fit"  # in the place of a method's name
 _DOCUMENT = "anypca"
 
 
@@ -77,6 +78,8 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     """JSON's own values stand for themselves; every object is a tagged value of another type."""
     if isinstance(value, np.generic):
         value = value.item()
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, list | range):

@@ -8,12 +8,18 @@ from scipy import sparse
 
 from anypca._data.table import Block
 from anypca._sweep.crossing import TILE_COLUMNS, crossing
+from anypca._sweep.numpy_pass import NumpyPass
 from anypca._sweep.padding import padded, padded_zeros, whole_rows
 from anypca._sweep.request import BlockRequest, RowResults
 from anypca._types import Array
 
 TILE_ROWS = 96
 _MOST_TILE_ROWS = 1024
+
+
+def walker(block: Block, request: BlockRequest) -> "CompiledPass | NumpyPass":
+    formula = type(block.family)._formula
+    return NumpyPass(block, request) if formula is None else CompiledPass(block, request, formula)
 
 
 class CompiledPass:

@@ -9,8 +9,8 @@ from numpy.typing import DTypeLike
 
 from anypca._data.shifted_rows import dense
 from anypca._data.table import Table
-from anypca._sweep.cpu import Sweep
 from anypca._sweep.request import Products, Swept
+from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 from anypca.families import Categorical, Family, Gaussian, Multinomial, Poisson
 

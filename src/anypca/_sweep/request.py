@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from anypca._types import Array
@@ -46,3 +47,9 @@ class RowResults(NamedTuple):
 
     loss: Array
     sums: tuple[Array, ...]
+
+    @classmethod
+    def zeros(cls, left: Array, across: tuple[Array, ...], dtype: DTypeLike) -> "RowResults":
+        """On the device that ``left`` is on."""
+        sums = tuple(np.zeros((len(left), thin.shape[1]), dtype, like=left) for thin in across)
+        return cls(np.zeros(len(left), like=left), sums)

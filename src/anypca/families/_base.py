@@ -73,11 +73,11 @@ class Family(ABC):
 
     def constant(self, x: Array) -> Array:
         """The part of the negative log-likelihood that does not depend on the link."""
-        return np.zeros(np.shape(x))
+        return np.zeros_like(x, float)
 
     def in_support(self, x: Array) -> Array:
         """Which finite values the family can fit."""
-        return np.ones(np.shape(x), dtype=bool)
+        return np.ones_like(x, bool)
 
     def sample(self, link: Array, random: np.random.Generator) -> Array:
         """Draw one value for each link."""
@@ -123,11 +123,10 @@ class Family(ABC):
         part = copy.copy(self)
         for name, value in vars(self).items():
             if isinstance(value, np.ndarray) and value.ndim == 1:
-                setattr(
-                    part,
-                    name,
-                    value[columns].item() if isinstance(columns, int) else value[columns],
-                )
+                if hasattr(columns, "__array_function__"):  # they may be on a GPU
+                    value = np.asarray(value, like=columns)
+                taken = value[columns]
+                setattr(part, name, taken.item() if isinstance(columns, int) else taken)
         return part
 
     def _parameters(self) -> dict[str, Any]:

@@ -81,4 +81,4 @@ class Bernoulli(Binomial):
         pass
 
     def constant(self, x: Array) -> Array:
-        return np.zeros(np.shape(x))
+        return np.zeros_like(x, float)

@@ -46,7 +46,7 @@ class Gaussian(Family):
         return slope, np.ones_like(slope) / self.variance
 
     def constant(self, x: Array) -> Array:
-        return np.zeros(np.shape(x)) + np.log(2 * np.pi * self.variance) / 2
+        return np.zeros_like(x, float) + np.log(2 * np.pi * self.variance) / 2
 
     def sample(self, link: Array, random: np.random.Generator) -> Array:
         return random.normal(link, np.sqrt(self.variance))

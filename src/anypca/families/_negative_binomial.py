@@ -94,3 +94,9 @@ class DispersionDerivatives(NegativeBinomial):
     """Makes a sweep return the loss's derivatives in log(dispersion), and not in the link."""
 
     _formula = _dispersion_cell
+
+    def derivatives(self, x: Array, link: Array) -> tuple[Array, Array]:
+        odds = link - np.log(self.dispersion)
+        above, share, rest = np.logaddexp(0, odds), expit(odds), expit(-odds)
+        slope = self.dispersion * (above - share) + x * rest
+        return slope, self.dispersion * (above - share - share**2) + x * share * rest

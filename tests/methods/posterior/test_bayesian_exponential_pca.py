@@ -14,7 +14,7 @@ from anypca._data.table import Block, Table
 from anypca._solvers.ridge_factors import RidgeFactors
 from anypca._solvers.sampling import energy as energies
 from anypca._solvers.sampling.chains import Chain
-from anypca._sweep.cpu import open_sweep
+from anypca._sweep.sweep import open_sweep
 
 
 @pytest.fixture(scope="module")

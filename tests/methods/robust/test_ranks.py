@@ -8,7 +8,7 @@ from support import same_up_to_sign
 import anypca
 from anypca._solvers.scatter.kendall import kendall_matrix
 from anypca._solvers.scatter.spatial import spatial_kendall
-from anypca._sweep.cpu import open_sweep
+from anypca._sweep.sweep import open_sweep
 
 RANK_BASED = [anypca.CopulaPCA, anypca.TransellipticalPCA]
 

@@ -1,5 +1,6 @@
 """Exponential-family PCA with free scores."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from anypca._methods.exponential.free_scores import FreeScores
 from anypca._methods.parameters import start_count
 from anypca._methods.registry import register
 from anypca._solvers.baseline import Solution
+from anypca._solvers.checkpoint import Checkpoint
 from anypca._solvers.job import Job
 from anypca._solvers.ridge_fit import RidgeFit
 from anypca._solvers.row_newton import RowPrior
@@ -52,6 +54,8 @@ class ExponentialPCA(FreeScores):
         on small tables to 2e-4 from 1e8 cells. 0 turns the test off.
     max_time : float, optional
         In seconds. The last iteration and the final scoring may overrun it.
+    checkpoint : path, optional
+        A file in which `fit` keeps its factors, and from which the same fit goes on after a kill.
     warm_start : bool
         Start from the previous fit. The rows and the rank may differ.
     random_state : int, RandomState or None
@@ -60,7 +64,7 @@ class ExponentialPCA(FreeScores):
         Show a progress bar on standard error.
     n_jobs : int
         The number of threads; -1 is one per core.
-    device : "cpu"
+    device : "cpu" or "cuda"
 
     Attributes
     ----------
@@ -113,6 +117,7 @@ class ExponentialPCA(FreeScores):
         max_iter: int = 1000,
         tol: float | str = "auto",
         max_time: float | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
         warm_start: bool = False,
         random_state: int | np.random.RandomState | None = None,
         verbose: bool = False,
@@ -128,6 +133,7 @@ class ExponentialPCA(FreeScores):
         self.max_iter = max_iter
         self.tol = tol
         self.max_time = max_time
+        self.checkpoint = checkpoint
         self.warm_start = warm_start
         self.random_state = random_state
         self.verbose = verbose
@@ -142,5 +148,8 @@ class ExponentialPCA(FreeScores):
         else:
             starts = iter([fit.warm_start(job.rank, job.random, job.earlier)])
         self._prior = RowPrior(self.alpha * np.eye(job.rank))
-        descent = fit.descend(starts, baseline.limits, job.report)
+        checkpoint = None
+        if self.checkpoint is not None:
+            checkpoint = Checkpoint(self.checkpoint, baseline, job.rank, self.alpha)
+        descent = fit.descend(starts, baseline.limits, job.report, checkpoint)
         return fit.solution(*descent, rotate=self.rotation == "varimax")

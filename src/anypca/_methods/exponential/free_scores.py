@@ -7,7 +7,7 @@ import numpy as np
 from anypca._data.design import Rows
 from anypca._methods.link_fit import LinkFit
 from anypca._solvers.row_newton import RowPrior, solve_rows
-from anypca._sweep.cpu import Sweep
+from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 
 

@@ -42,7 +42,7 @@ class GeneralizedPCA(ProjectedScores):
     random_state : int, RandomState or None
     verbose : bool
     n_jobs : int
-    device : "cpu"
+    device : "cpu" or "cuda"
         These eight are as in `ExponentialPCA`.
 
     Attributes

@@ -10,7 +10,7 @@ from anypca._methods.link_fit import LinkFit
 from anypca._solvers.job import Job
 from anypca._solvers.penalised.projection import projected_rows
 from anypca._solvers.penalised.saturation import CANDIDATES, cross_validated
-from anypca._sweep.cpu import Sweep
+from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 
 

@@ -41,7 +41,7 @@ class SimpleExponentialPCA(OwnRank):
     random_state : int, RandomState or None
     verbose : bool
     n_jobs : int
-    device : "cpu"
+    device : "cpu" or "cuda"
         These eight are as in `ExponentialPCA`.
 
     Attributes

@@ -52,6 +52,7 @@ class PCA(SubspaceFit):
 
     _purpose = "Ordinary PCA, the baseline"
     _saved = ("explained_variance_",)
+    _takes_parts = True
     _own_rules: ClassVar[dict[str, Rule]] = {
         "n_components": (
             "a whole number of 1 or more, or a share between 0 and 1",

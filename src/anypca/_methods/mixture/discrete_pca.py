@@ -16,7 +16,7 @@ from anypca._notice import notify
 from anypca._solvers.loop import Trace
 from anypca._solvers.mixture.topic_fit import explained_deviance, fit_topics
 from anypca._solvers.mixture.topics import Counts, Topics
-from anypca._sweep.cpu import open_sweep
+from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data
 from anypca.families import Multinomial, Poisson
 

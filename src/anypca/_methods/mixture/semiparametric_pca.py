@@ -16,7 +16,7 @@ from anypca._solvers.baseline import Solution
 from anypca._solvers.job import Job
 from anypca._solvers.mixture.atom_fit import AtomFit
 from anypca._solvers.mixture.atom_losses import AtomLosses
-from anypca._sweep.cpu import Sweep, open_sweep
+from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
 from anypca.families import Poisson
 

@@ -12,7 +12,7 @@ from anypca._methods.parameters import check_parameters, check_rank
 from anypca._methods.subspace import Subspace
 from anypca._solvers.online.hedge import Observer
 from anypca._solvers.online.mixture import Mixture
-from anypca._sweep.cpu import one_blas_thread
+from anypca._threads import one_blas_thread
 from anypca._types import Array, Data
 
 MOST_SQUARE_COLUMNS = 2000

@@ -17,7 +17,7 @@ from anypca._methods.progress import progress_bar
 from anypca._methods.registry import register
 from anypca._notice import listed, notify
 from anypca._solvers.variational.two_views import canonical_fit
-from anypca._sweep.cpu import open_sweep
+from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data
 
 
@@ -52,7 +52,7 @@ class ExponentialCCA(Variational):
     random_state : int, RandomState or None
     verbose : bool
     n_jobs : int
-    device : "cpu"
+    device : "cpu" or "cuda"
         These eight are as in `ExponentialPCA`.
 
     Attributes

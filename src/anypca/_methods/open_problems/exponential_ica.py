@@ -40,7 +40,7 @@ class ExponentialICA(Variational, LinkFit):
     random_state : int, RandomState or None
     verbose : bool
     n_jobs : int
-    device : "cpu"
+    device : "cpu" or "cuda"
         These ten are as in `ExponentialPCA`.
 
     Attributes

@@ -16,7 +16,7 @@ from anypca._solvers.curved.features import Features
 from anypca._solvers.curved.fit import Decoder, curved_fit
 from anypca._solvers.curved.objective import CurvedRows
 from anypca._solvers.job import Job
-from anypca._sweep.cpu import Sweep
+from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 
 _MOST_LANDMARKS = 500
@@ -56,7 +56,7 @@ class KernelExponentialPCA(LinkFit):
     random_state : int, RandomState or None
     verbose : bool
     n_jobs : int
-    device : "cpu"
+    device : "cpu" or "cuda"
         These eight are as in `ExponentialPCA`.
 
     Attributes

@@ -20,7 +20,7 @@ from anypca._solvers.loop import Trace
 from anypca._solvers.sampling.chains import check_installed
 from anypca._solvers.sampling.conditional import even_noise, resampled, weighted_draws
 from anypca._solvers.sampling.fit import sample
-from anypca._sweep.cpu import Sweep, open_sweep
+from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
 
 _MOST_CELLS = 200_000
@@ -71,7 +71,7 @@ class BayesianExponentialPCA(LinkFit):
     random_state : int, RandomState or None
     verbose : bool
     n_jobs : int
-    device : "cpu"
+    device : "cpu" or "cuda"
         These four are as in `ExponentialPCA`.
 
     Attributes

@@ -45,7 +45,7 @@ class PoissonLognormalPCA(Variational, LinkFit):
     random_state : int, RandomState or None
     verbose : bool
     n_jobs : int
-    device : "cpu"
+    device : "cpu" or "cuda"
         These nine are as in `ExponentialPCA`.
 
     Attributes

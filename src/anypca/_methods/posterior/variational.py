@@ -11,8 +11,8 @@ from anypca._methods.link_steps import LinkSteps
 from anypca._solvers.variational import priors
 from anypca._solvers.variational.rows import RowBounds
 from anypca._solvers.variational.spread import Diagonal, Full
-from anypca._sweep.cpu import Sweep, open_sweep
 from anypca._sweep.expected import expected_means, has_closed_form
+from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
 
 _MOST_QUADRATURE_CELLS = 2_000_000

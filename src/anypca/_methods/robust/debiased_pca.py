@@ -1,12 +1,10 @@
 """PCA of the means behind noisy counts."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from anypca._data.cells import as_cells
 from anypca._data.centred import Centred
 from anypca._data.columns import Columns
 from anypca._methods.registry import register
@@ -71,7 +69,7 @@ class DebiasedPCA(OfScatter):
     [4, 5, 6]
     """
 
-    _counts_rows = True
+    _counts_rows = _takes_parts = True
     _purpose = "Counts, nearly as fast as PCA, with their noise taken out"
     _accepts = "counts and yes/no answers without gaps, dense or sparse; text"
     _saved = ("family_", "explained_variance_", "_noise_variances")
@@ -95,7 +93,7 @@ class DebiasedPCA(OfScatter):
         self._check_relaxation(shape[1])
 
     def _noise(self, task: Task, means: Array) -> Array:
-        source = replace(task.source, cells=as_cells(task.matrix))
+        source = task.source.take_rows(task.used) if task.used is not None else task.source
         columns, estimated = Columns.learn(self.family, source, task.weights)
         if estimated:
             raise ValueError(

@@ -8,7 +8,7 @@ from anypca._methods.registry import register
 from anypca._methods.robust.of_ranks import OfRanks
 from anypca._methods.subspace_fit import Task
 from anypca._solvers.scatter.kendall import kendall_matrix
-from anypca._sweep.cpu import open_sweep
+from anypca._sweep.sweep import open_sweep
 from anypca._types import Array
 
 

@@ -47,7 +47,7 @@ class SparseLogisticPCA(SparseMethod, YesNo):
     random_state : int, RandomState or None
     verbose : bool
     n_jobs : int
-    device : "cpu"
+    device : "cpu" or "cuda"
         These eight are as in `ExponentialPCA`.
 
     Attributes

@@ -51,7 +51,7 @@ class SparseSimpleExponentialPCA(SparseMethod, OwnRank):
     random_state : int, RandomState or None
     verbose : bool
     n_jobs : int
-    device : "cpu"
+    device : "cpu" or "cuda"
         These eight are as in `ExponentialPCA`.
 
     Attributes

@@ -15,7 +15,7 @@ from anypca._solvers.job import Job
 from anypca._solvers.row_newton import RowPrior
 from anypca._solvers.supervised.head import fit_head
 from anypca._solvers.supervised.shared_scores import shared_scores_fit
-from anypca._sweep.cpu import open_sweep
+from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data
 
 
@@ -53,7 +53,7 @@ class SupervisedExponentialPCA(Supervised, FreeScores):
     random_state : int, RandomState or None
     verbose : bool
     n_jobs : int
-    device : "cpu"
+    device : "cpu" or "cuda"
         These ten are as in `ExponentialPCA`.
 
     Attributes

@@ -12,7 +12,7 @@ from scipy import sparse
 from anypca._data.design import Rows
 from anypca._data.size_factor import SizeFactor
 from anypca._data.table import Block, Table
-from anypca._sweep.cpu import Sweep
+from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 from anypca.families import Gaussian
 
@@ -29,7 +29,7 @@ class _LinearBlock:
         self._anchor = reference[block.columns] * self.is_quadratic
         self._unit = block.family._link_unit() * np.ones(len(block.columns))
         data = block.cells.evaluated(lambda x, j: (x - self._anchor[j]) / self._unit[j])
-        self._data, places = replace(data, parts=list(data.parts)), block.cells.missing()
+        self._data, places = data.kept(), block.cells.missing()
         self._gaps = sparse.csr_array((np.ones(len(places[0])), places), block.cells.shape)
 
     def over_columns(self, thin: Array) -> Array:

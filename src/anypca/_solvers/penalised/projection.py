@@ -13,8 +13,8 @@ from anypca._solvers.penalised.projection_steps import ProjectionSteps
 from anypca._solvers.ridge_factors import RidgeFactors
 from anypca._solvers.row_newton import RowPrior, solve_rows
 from anypca._solvers.subspace import leading_singular
-from anypca._sweep.cpu import Sweep
 from anypca._sweep.request import NO_PRODUCTS, Products
+from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 
 _LONGEST_TURN = 0.3

@@ -13,7 +13,7 @@ from scipy.stats import qmc
 from anypca._data.design import Rows
 from anypca._solvers.row_newton import RowModes, RowPrior
 from anypca._solvers.sampling.energy import COEFFICIENT_PRECISION
-from anypca._sweep.cpu import Sweep
+from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 
 _WIDENING = 1.1  # of the proposals, as the posterior's tails can be heavier than Laplace's

@@ -5,7 +5,7 @@ from scipy.stats import rankdata
 
 from anypca._compiled.jit import kernel
 from anypca._compiled.lanes import lane_access, store
-from anypca._sweep.cpu import Sweep
+from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 
 _BITS = 3

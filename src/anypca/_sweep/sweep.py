@@ -1,25 +1,26 @@
-"""The sweep on this process's cores."""
+"""The sweep: on this process's cores, or wherever a block's cells are."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
-from functools import cache
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
-from joblib import cpu_count
 from numpy.typing import DTypeLike
-from threadpoolctl import ThreadpoolController
 
+from anypca._data.cells import Cells
+from anypca._data.parted import PartedCells
 from anypca._data.table import Block, Table
-from anypca._sweep.compiled_pass import CompiledPass
-from anypca._sweep.numpy_pass import NumpyPass
+from anypca._sweep.compiled_pass import walker
+from anypca._sweep.parted import over_parts
 from anypca._sweep.request import NO_PRODUCTS, BlockRequest, Products, RowResults, Swept
+from anypca._threads import one_blas_thread, thread_count
 from anypca._types import Array
 
 # With less work than this, handing it to a thread costs more than it saves.
 _CELLS_PER_THREAD = 1 << 17
+_ALL = slice(None)
 
 Result = TypeVar("Result")
 
@@ -37,6 +38,11 @@ class Sweep:
             return [work(slice(0, n_items))]
         edges = [n_items * part // n_parts for part in range(n_parts + 1)]
         return list(self._pool.map(work, [slice(start, stop) for start, stop in pairwise(edges)]))
+
+    def share_rows(self, work: Callable[[slice], Result], cells: Cells) -> list[Result]:
+        """Cells that are not on this CPU share their work out themselves."""
+        n_rows, n_columns = cells.shape
+        return self.share_out(work, n_rows, n_rows * n_columns) if cells.on_cpu else [work(_ALL)]
 
     def __call__(
         self,
@@ -59,10 +65,8 @@ class Sweep:
         wanted = gradient, curvature
         across = tuple(np.empty((n_columns, 0)) if u is None else u for u, _ in wanted)
         down = tuple(np.empty((n_rows, 0)) if v is None else v for _, v in wanted)
-        rows = RowResults(
-            np.zeros(n_rows), tuple(np.zeros((n_rows, u.shape[1]), dtype) for u in across)
-        )
-        column_sums = [np.zeros((n_columns, v.shape[1]), dtype) for v in down]
+        rows = RowResults.zeros(left, across, dtype)
+        column_sums = [np.zeros((n_columns, v.shape[1]), dtype, like=left) for v in down]
         with np.errstate(all="ignore"):  # a line search rejects the steps that overflow
             for block in table.blocks:
                 own = slice(None) if len(table.blocks) == 1 else block.columns
@@ -75,32 +79,28 @@ class Sweep:
 
     def _over_block(
         self, block: Block, request: BlockRequest, rows: RowResults
-    ) -> list[list[Array]]:
-        formula = type(block.family)._formula
-        walker = (
-            NumpyPass(block, request) if formula is None else CompiledPass(block, request, formula)
-        )
+    ) -> Iterable[list[Array]]:
+        if isinstance(block.cells, PartedCells):
+            return over_parts(block, request, rows)
+        if not block.cells.on_cpu:
+            from anypca._sweep.gpu import on_gpu  # PyTorch is optional, and slow to import
+
+            return [on_gpu(block, request, rows)]
+        own = walker(block, request)
 
         def walk(part: slice) -> list[Array]:
             with np.errstate(all="ignore"):  # each thread has a setting of its own
-                return walker.walk(part, rows)
+                return own.walk(part, rows)
 
-        n_rows, n_columns = block.cells.shape
-        return self.share_out(walk, n_rows, n_rows * n_columns)
-
-
-@cache
-def _native_pools() -> ThreadpoolController:
-    return ThreadpoolController()  # finding the libraries takes milliseconds
+        return self.share_rows(walk, block.cells)
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
-    return _native_pools().limit(limits=1, user_api="blas")
+ONE_THREAD = Sweep(ThreadPoolExecutor(1), 1)  # its pool is never started
 
 
 @contextmanager
 def open_sweep(n_jobs: int | None) -> Iterator[Sweep]:
     """Start the threads, and hold BLAS to one of its own meanwhile so that they do not compete."""
-    n_threads = max(1, cpu_count() + 1 + n_jobs) if n_jobs and n_jobs < 0 else n_jobs or 1
+    n_threads = thread_count(n_jobs)
     with one_blas_thread(), ThreadPoolExecutor(n_threads) as pool:
         yield Sweep(pool, n_threads)

@@ -12,8 +12,8 @@ from support import FAMILIES, draw, planted_counts, with_gaps
 from anypca import ExponentialPCA, families
 from anypca._data.cells import as_cells
 from anypca._data.table import Block, Table
-from anypca._sweep.cpu import open_sweep
 from anypca._sweep.request import Products
+from anypca._sweep.sweep import open_sweep
 
 
 def whole(family, X):

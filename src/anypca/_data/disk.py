@@ -1,0 +1,99 @@
+"""A matrix on disk, read a part at a time: HDF5, Zarr, AnnData's sparse rows, or a memory map."""
+
+import mmap
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from anypca._data.cells import LocalCells, SparseCells, checked_cells
+from anypca._data.parted import Result, Store
+from anypca._threads import one_blas_thread, thread_count
+from anypca._types import Array
+
+NUMBERS_IN_A_PART = 1 << 22
+# A smaller map is used as the array that it is: joblib maps what it gives to its workers.
+LEAST_MAPPED_BYTES = 1 << 26
+
+
+def _maps(matrix: Any) -> list[np.memmap[Any, Any]]:
+    """The outermost memory maps under an array or under sparse rows."""
+    found = []
+    for array in (matrix.data, matrix.indices) if _is_csr(matrix) else (matrix,):
+        while isinstance(getattr(array, "base", None), np.ndarray):
+            array = array.base
+        if isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap):
+            found.append(array)
+    return found
+
+
+def _is_csr(matrix: Any) -> bool:
+    return sparse.issparse(matrix) and matrix.format == "csr"
+
+
+def is_on_disk(X: Any) -> bool:
+    # AnnData also has views of arrays that are in memory.
+    if not (isinstance(X, np.ndarray) or sparse.issparse(X)):
+        return type(X).__module__.partition(".")[0] in ("anndata", "h5py", "zarr")
+    return sum(own.nbytes for own in _maps(X)) >= LEAST_MAPPED_BYTES
+
+
+def part_edges(matrix: Any, size: int) -> Array:
+    """Cuts into runs of rows with about ``size`` stored numbers each."""
+    if len(getattr(matrix, "shape", ())) != 2 or not min(matrix.shape):
+        raise ValueError(f"X must be a matrix with rows and columns; got {matrix!r}.")
+    n_rows, n_columns = matrix.shape
+    if not hasattr(matrix, "format"):
+        height = max(1, size // n_columns)
+        # A stored chunk is unpacked whole, so a part should not end within one.
+        step = (getattr(matrix, "chunks", None) or [1])[0]
+        return np.r_[0 : n_rows : height // step * step or height, n_rows]
+    if matrix.format != "csr":
+        raise ValueError(
+            "X is stored by columns (CSC), so its rows cannot be read. Save it as CSR."
+        )
+    pointers = matrix.indptr if _is_csr(matrix) else matrix.group["indptr"][:]
+    cuts = np.searchsorted(pointers, np.arange(size, pointers[-1], size))
+    return np.unique(np.r_[0, cuts, n_rows].clip(0, n_rows))
+
+
+class DiskStore(Store):
+    place = "on disk"
+
+    def __init__(self, matrix: Any, n_jobs: int | None) -> None:
+        self._matrix, self._n_threads = matrix, thread_count(n_jobs)
+        self.edges, self.n_columns = part_edges(matrix, NUMBERS_IN_A_PART), int(matrix.shape[1])
+        # Checking sparse rows takes as long as reading them, so a part that passed is trusted.
+        self._canonical: set[int] = set()
+        self._maps = [own.base for own in _maps(matrix) if own.mode == "r"]
+
+    def _load(self, part: int) -> LocalCells:
+        rows = self._matrix[int(self.edges[part]) : int(self.edges[part + 1])]
+        if part in self._canonical:
+            rows.has_canonical_format = True
+            return SparseCells(rows)
+        cells = checked_cells(rows)
+        if sparse.issparse(rows) and rows.has_canonical_format and rows.dtype.kind != "b":
+            self._canonical.add(part)
+        return cells
+
+    def run(
+        self, work: Callable[..., Result], jobs: dict[int, tuple[Any, ...]]
+    ) -> Iterator[Result]:
+        def on_part(part: int) -> Result:
+            result = work(self._load(part), *jobs[part])
+            for own in self._maps if hasattr(mmap, "MADV_DONTNEED") else ():
+                own.madvise(mmap.MADV_DONTNEED)  # pages that were read would count as ours
+            return result
+
+        started: deque[Future[Result]] = deque()
+        with one_blas_thread(), ThreadPoolExecutor(self._n_threads) as pool:
+            for part in jobs:
+                started.append(pool.submit(on_part, part))
+                if len(started) > 2 * self._n_threads:
+                    yield started.popleft().result()
+            while started:
+                yield started.popleft().result()

@@ -1,0 +1,1 @@
+"""Arrays on a GPU. Only `choice` may be imported without PyTorch."""

@@ -1,0 +1,163 @@
+"""Triton kernels for `fused`. Each sums a loss, and its derivatives' thin products, along lines.
+
+``own`` and ``other`` are the two factors, each RANK wide. The thin matrices are SLOPES and BENDS
+wide, and 0 means that one is not wanted. BY_ROW says that the lines are rows; only they get a loss.
+"""
+
+from typing import Any
+
+import triton
+import triton.language as tl
+
+POISSON, BINOMIAL, NEGATIVE_BINOMIAL, DISPERSION = (tl.constexpr(kind) for kind in range(4))
+
+
+@triton.jit
+def _cell(x: Any, link: Any, first: Any, second: Any, KIND: tl.constexpr) -> Any:
+    """The loss and its two derivatives, as in the families' own formulas."""
+    if KIND == POISSON:
+        bend = tl.exp(link)
+        loss, slope = bend - x * link, bend - x
+    else:
+        odds = link - second
+        small = tl.exp(-tl.abs(odds))
+        large = 1 / (1 + small)
+        # log(1 + small) would lose a rare column's whole loss to rounding.
+        series = small * (1 - small * (0.5 - small * (1 / 3 - small * 0.25)))
+        tail = tl.where(small < 0.03, series, tl.log(1 + small))
+        share = tl.where(odds > 0, large, small * large)
+        rest = tl.where(odds > 0, small * large, large)
+        above, below = tl.maximum(odds, 0) + tail, tl.maximum(-odds, 0) + tail
+        failures = first - x if KIND == BINOMIAL else first
+        loss = failures * above + x * below
+        if KIND == DISPERSION:
+            slope = first * (above - share) + x * rest
+            bend = first * (above - share - share * share) + x * share * rest
+        else:
+            slope, bend = failures * share - x * rest, (failures + x) * share * rest
+    return loss, slope, bend
+
+
+@triton.jit
+def _lines(matrix: Any, places: Any, live: Any, WIDTH: tl.constexpr) -> Any:
+    cells = places.to(tl.int64)[:, None] * WIDTH + tl.arange(0, WIDTH)[None, :]
+    return tl.load(matrix + cells, mask=live[:, None], other=0.0)
+
+
+@triton.jit
+def _put(out: Any, places: Any, live: Any, values: Any, WIDTH: tl.constexpr) -> None:
+    cells = places[:, None] * WIDTH + tl.arange(0, WIDTH)[None, :]
+    tl.store(out + cells, values, mask=live[:, None])
+
+
+@triton.jit
+def over_zeros(
+    own: Any,
+    other: Any,
+    for_slopes: Any,
+    for_bends: Any,
+    parameters: Any,
+    n_own: Any,
+    n_other: Any,
+    losses: Any,
+    slopes: Any,
+    bends: Any,
+    span: Any,
+    KIND: tl.constexpr,
+    BY_ROW: tl.constexpr,
+    RANK: tl.constexpr,
+    SLOPES: tl.constexpr,
+    BENDS: tl.constexpr,
+    LINES: tl.constexpr,
+    STEP: tl.constexpr,
+) -> None:
+    """One program takes LINES lines across one span, as if every cell were 0."""
+    lines = tl.program_id(0) * LINES + tl.arange(0, LINES)
+    live = lines < n_own
+    factor = _lines(own, lines, live, RANK)
+    if not BY_ROW:
+        first = tl.load(parameters + lines, mask=live, other=0.0)[:, None]
+        second = tl.load(parameters + n_own + lines, mask=live, other=0.0)[:, None]
+    loss_sum = tl.zeros((LINES,), tl.float64)
+    slope_sum = tl.zeros((LINES, SLOPES if SLOPES else 16), tl.float32)
+    bend_sum = tl.zeros((LINES, BENDS if BENDS else 16), tl.float32)
+    begin = tl.program_id(1) * span
+    for start in range(begin, tl.minimum(begin + span, n_other), STEP):
+        places = start + tl.arange(0, STEP)
+        held = places < n_other
+        # Plain TF32 has three digits, too few for a line search.
+        link = tl.dot(factor, tl.trans(_lines(other, places, held, RANK)), input_precision="tf32x3")
+        if BY_ROW:
+            first = tl.load(parameters + places, mask=held, other=0.0)[None, :]
+            second = tl.load(parameters + n_other + places, mask=held, other=0.0)[None, :]
+        loss, slope, bend = _cell(0.0, link, first, second, KIND)
+        if BY_ROW:
+            loss_sum += tl.sum(tl.where(held[None, :], loss, 0.0), 1).to(tl.float64)
+        # Beyond the edge the thin matrices are 0, and the tiles are finite.
+        if SLOPES:
+            thin = _lines(for_slopes, places, held, SLOPES)
+            slope_sum += tl.dot(slope, thin, input_precision="tf32x3")
+        if BENDS:
+            bend_sum += tl.dot(
+                bend, _lines(for_bends, places, held, BENDS), input_precision="tf32x3"
+            )
+    targets = tl.program_id(1).to(tl.int64) * n_own + lines
+    tl.store(losses + targets, loss_sum, mask=live)
+    if SLOPES:
+        _put(slopes, targets, live, slope_sum, SLOPES)
+    if BENDS:
+        _put(bends, targets, live, bend_sum, BENDS)
+
+
+@triton.jit
+def over_stored(
+    own: Any,
+    other: Any,
+    for_slopes: Any,
+    for_bends: Any,
+    parameters: Any,
+    n_own: Any,
+    n_other: Any,
+    losses: Any,
+    slopes: Any,
+    bends: Any,
+    pointers: Any,
+    indices: Any,
+    values: Any,
+    KIND: tl.constexpr,
+    BY_ROW: tl.constexpr,
+    RANK: tl.constexpr,
+    SLOPES: tl.constexpr,
+    BENDS: tl.constexpr,
+    STEP: tl.constexpr,
+) -> None:
+    """One program takes one line's stored cells, and gives what they change."""
+    line = tl.program_id(0).to(tl.int64)
+    factor = tl.load(own + line * RANK + tl.arange(0, RANK))
+    if not BY_ROW:
+        first, second = tl.load(parameters + line), tl.load(parameters + n_own + line)
+    loss_sum = tl.zeros((STEP,), tl.float64)
+    slope_sum = tl.zeros((STEP, SLOPES if SLOPES else 1), tl.float32)
+    bend_sum = tl.zeros((STEP, BENDS if BENDS else 1), tl.float32)
+    end = tl.load(pointers + line + 1)
+    for start in range(tl.load(pointers + line), end, STEP):
+        entries = start + tl.arange(0, STEP)
+        held = entries < end
+        places = tl.load(indices + entries, mask=held, other=0)
+        x = tl.load(values + entries, mask=held, other=0.0).to(tl.float32)
+        link = tl.sum(_lines(other, places, held, RANK) * factor[None, :], 1)
+        if BY_ROW:
+            first, second = tl.load(parameters + places), tl.load(parameters + n_other + places)
+        loss, slope, bend = _cell(x, link, first, second, KIND)
+        at_zero = _cell(0.0, link, first, second, KIND)
+        if BY_ROW:
+            loss_sum += (loss - at_zero[0]).to(tl.float64)
+        if SLOPES:
+            slope_sum += (slope - at_zero[1])[:, None] * _lines(for_slopes, places, held, SLOPES)
+        if BENDS and KIND >= NEGATIVE_BINOMIAL:  # the others' curvature does not depend on x
+            bend_sum += (bend - at_zero[2])[:, None] * _lines(for_bends, places, held, BENDS)
+    tl.store(losses + line, tl.sum(loss_sum, 0))
+    if SLOPES:
+        tl.store(slopes + line * SLOPES + tl.arange(0, SLOPES), tl.sum(slope_sum, 0))
+    if BENDS:
+        tl.store(bends + line * BENDS + tl.arange(0, BENDS), tl.sum(bend_sum, 0))
