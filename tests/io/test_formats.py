@@ -114,7 +114,7 @@ def test_a_file_of_another_kind_is_named(tmp_path, suffix):
 def test_every_command_takes_an_h5ad(command, h5ad, tmp_path):
     reading, out = ("--layer", "counts"), tmp_path / "out"
     assert command("fit", h5ad, *reading, "-k", 2, "-o", out)[0] == 0
-    command("transform", out, h5ad, *reading, "-o", tmp_path / "again.csv")
+    command("transform", out, h5ad, "-o", tmp_path / "again.csv")
     first, again = (
         pd.read_csv(p, index_col=0) for p in (out / "scores.csv", tmp_path / "again.csv")
     )

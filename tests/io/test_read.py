@@ -34,6 +34,7 @@ def reading(tmp_path):
         CLEAN.replace("0,\n", "0,N/A\n"),
         CLEAN.replace(",1,", ",Yes,").replace(",0,", ",no,"),
         CLEAN.replace("person,", ""),
+        CLEAN.replace("person,", "").replace("0,\n", "0,NA\n").replace(",", " "),
         CLEAN.replace("person", '""'),
     ],
 )
@@ -68,7 +69,13 @@ def test_what_is_ambiguous_or_broken_is_named(reading, content, message):
 
 @pytest.mark.parametrize(
     ("content", "n_rows"),
-    [("3,0,1\n2,2,5\n", 2), ("0,1,2\n2,2,5\n", 1), ("place,2019,2020\nx,2,5\n", 1)],
+    [
+        ("3,0,1\n2,2,5\n", 2),
+        ("0,1,2\n2,2,5\n", 1),
+        ("place,2019,2020\nx,2,5\n", 1),
+        (",7157,1956\nx,2,5\ny,1,1\n", 2),
+        ("5.1,3.5,setosa\n4.9,3,setosa\n7,3.2,versicolor\n", 3),
+    ],
 )
 def test_a_first_row_of_numbers_is_data_unless_it_counts_up(reading, content, n_rows):
     assert len(reading(content).X) == n_rows
@@ -150,6 +157,16 @@ def test_features_in_rows(reading):
     assert dataset.row_names == dataset.X.index.tolist() == ["s1", "s2", "s3"]
     assert (dataset.feature_names, dataset.labels) == (["TP53", "id", "TP53-1"], ["a", "b", "a"])
     assert_array_equal(dataset.X, [[1, 2, 3], [0, np.nan, 3], [4, 5, 0]])
+
+
+def test_numeric_gene_ids_and_positions_are_not_samples(reading):
+    content = "Geneid,Chr,Start,End,Strand,Length,s1,s2\n7157,17,5,9,-,4,1,2\n672,17,3,9,+,6,0,3\n"
+    dataset = reading(content, transpose=True)
+    assert (dataset.row_names, dataset.feature_names) == (["s1", "s2"], ["7157", "672"])
+
+
+def test_minus_is_an_answer_beside_plus(reading):
+    assert reading("a,b,test\n1,2,+\n3,1,-\n2,2,\n", label="test").labels == ["+", "-", None]
 
 
 def test_an_error_in_a_transposed_file_has_the_files_own_place(reading):

@@ -32,9 +32,9 @@ def test_the_planted_family_comes_first(family, own):
     assert result.best_estimator.n_components == 4
 
 
-@pytest.mark.parametrize("draw", ["normal", "poisson"])
+@pytest.mark.parametrize("draw", [("normal",), ("poisson", 2), ("negative_binomial", 2, 0.3)])
 def test_nothing_beats_the_intercepts_on_noise(draw):
-    X = getattr(np.random.default_rng(0), draw)(2, size=(200, 40))
+    X = getattr(np.random.default_rng(0), draw[0])(*draw[1:], size=(200, 40))
     result = anypca.compare(X, ["pca", "exponential"], n_components=2, random_state=0)
     assert result.recommendation.startswith("Nothing beats the intercepts")
     assert result.best_estimator is None
@@ -64,13 +64,22 @@ class Scripted(TransformerMixin, BaseEstimator):
         return X[:, :2]
 
 
-def test_no_fit_sees_a_held_out_row_a_hidden_count_or_a_label(counts):
-    seen = []
-    spy = Scripted(lambda X, y: seen.append((X.shape, X.sum(), y)))
-    anypca.compare(counts, [spy], n_components=2, labels=[0, 1] * 30, random_state=0)
-    assert [(shape, y) for shape, _, y in seen] == [((45, 20), None)] * 4
-    # Each row is in three folds' training rows, with four fifths of its counts.
-    assert sum(total for _, total, _ in seen) / counts.sum() == pytest.approx(2.4, abs=0.06)
+def test_no_fit_sees_a_held_out_row_or_a_label():
+    seen, X = [], np.arange(1200.0).reshape(60, 20) + 0.5
+    spy = Scripted(lambda X, y: seen.append((X, y)))
+    anypca.compare(X, [spy], n_components=2, labels=[0, 1] * 30, random_state=0)
+    assert [(X.shape, y) for X, y in seen] == [((45, 15), None)] * 4 + [((45, 20), None)] * 2
+    # Each row is held out once, and each column hidden once.
+    rows = np.concatenate([X[:, 0] // 20 for X, _ in seen[:4]])
+    columns = np.concatenate([X[0] % 20 for X, _ in seen[:4]])
+    assert set(np.bincount(rows.astype(int))) == set(np.bincount(columns.astype(int))) == {3}
+
+
+def test_a_few_wild_rows_let_the_robust_method_win():
+    X = planted.low_rank("gaussian", 2, 0)
+    X[:8] = np.random.default_rng(0).normal(0, 50, (8, 100))
+    result = anypca.compare(X, ["pca", "elliptical"], n_components=2, random_state=0)
+    assert result.recommendation.startswith("Use elliptical")
 
 
 def test_a_supervised_method_is_at_chance_on_random_labels():

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.metrics import mean_poisson_deviance
-from support import planted_sparse
+from support import draw, planted_link, planted_sparse
 
 import anypca
 
@@ -18,10 +18,23 @@ def test_a_planted_rank_is_found(family, rank):
     assert not hasattr(model, "components_")
 
 
+def test_bursts_do_not_raise_the_rank():
+    family = anypca.families.NegativeBinomial(2)
+    X = draw(family, 1 + planted_link((300, 60)))
+    assert (
+        anypca.select_rank(anypca.ExponentialPCA(family=family), X, random_state=0).best_rank == 2
+    )
+
+
+def test_a_rank_between_the_usual_ones_is_found():
+    X = np.random.default_rng(0).normal(planted_link((400, 100), rank=9))
+    assert anypca.select_rank(anypca.PCA(), X, random_state=0).best_rank == 9
+
+
 def test_the_variance_rule_and_bic():
     X = planted.low_rank("gaussian", 4, 0)
     shares = np.cumsum(np.linalg.eigvalsh(np.cov(X.T))[::-1]) / X.var(axis=0, ddof=1).sum()
-    by_share = anypca.select_rank(anypca.PCA(), X, range(1, 20), rule=0.4)
+    by_share = anypca.select_rank(anypca.PCA(), X, rule=0.4)
     assert by_share.best_rank == 1 + np.searchsorted(shares, 0.4)
     assert anypca.select_rank(anypca.ProbabilisticPCA(), X, range(1, 8), rule="bic").best_rank == 4
     with pytest.raises(ValueError, match="PCA has no BIC"):

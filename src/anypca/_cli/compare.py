@@ -63,7 +63,7 @@ def compare(
     if result._best_own is not None:
         best = result._best_own.estimator
         chosen = ["-k", str(rank), "--method", command_name(type(best))]
-        chosen += as_settings(best, family) + ["--seed", str(seed)] * (seed != 0)
+        chosen += as_settings(best) + ["--seed", str(seed)] * (seed != 0)
         flags = [*options.as_flags(reading), *options.as_flags(words)]
         command = shlex.join(
             ["anypca", "fit", _argument(data), *chosen, *flags, "-o", str(output / "fit")]

@@ -155,6 +155,7 @@ def fit_and_report(
         "report.html": render_report(summary),
     }
     output.mkdir(parents=True, exist_ok=True)
+    model._reading = dataset._reading
     model.save(output / "model.anypca")
     for name, content in files.items():
         write_text(output / name, content)

@@ -5,7 +5,7 @@ from typing import Any
 
 from anypca._methods.base import Method
 from anypca._methods.registry import find_method
-from anypca.families._lookup import as_family
+from anypca.families._lookup import typed_family
 
 DEFAULT_RANK = 10
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
@@ -30,14 +30,15 @@ def build_estimator(method: str, defaults: dict[str, Any], settings: list[str]) 
     return estimator
 
 
-def as_settings(estimator: Method, family: str) -> list[str]:
-    """The flags for the parameters that are not the defaults. ``family`` is as it was typed."""
+def as_settings(estimator: Method) -> list[str]:
+    """The flags for the parameters that are not the defaults."""
     words, usual = [], type(estimator)().get_params()
     for name, value in estimator.get_params().items():
         if name == "n_components" or value == usual[name]:
             continue
         if name == "family":
-            words += ["--family", value if isinstance(value, str) else family]
+            parameters = [] if isinstance(value, str) else value._parameters().values()
+            words += ["--family", ":".join(map(str, [value, *parameters]))]
         else:
             words += (
                 ["--nonzero", str(value)] if name == "n_nonzero" else ["--set", f"{name}={value}"]
@@ -57,14 +58,6 @@ def _literal(text: str) -> Any:
 
 
 def _family(choice: Any) -> Any:
-    """A family's one parameter may follow a colon, as in ``binomial:2``."""
     if isinstance(choice, dict):
         return {column: _family(family) for column, family in choice.items()}
-    if not isinstance(choice, str) or ":" not in choice:
-        return choice
-    name, _, parameter = choice.partition(":")
-    family = as_family(name)
-    if not family._parameters():
-        raise ValueError(f"The {family} family has no parameter; got {choice!r}.")
-    constructor: Any = type(family)
-    return constructor(_literal(parameter))
+    return typed_family(choice) if isinstance(choice, str) and ":" in choice else choice

@@ -52,7 +52,7 @@ def transform(
     model = model.second_view_ if second else model
     if output is not None and output.resolve() in (model_file.resolve(), data.resolve()):
         raise ValueError(f"-o would overwrite the input {output}.")
-    dataset = read_dataset(data, _for_model(reading, model))
+    dataset = read_dataset(data, _for_model(reading, model, data))
     for assumption in dataset.notes:
         note(assumption)
     names = dataset.row_names if output else [plain(name) for name in dataset.row_names]
@@ -73,7 +73,10 @@ def transform(
         note(f"Wrote the {what} of {len(names):,} row(s) to {output}.")
 
 
-def _for_model(reading: ReadOptions, model: Method) -> ReadOptions:
+def _for_model(reading: ReadOptions, model: Method, data: Path) -> ReadOptions:
+    reading = replace(reading, model_id=model._reading.get("id"))
+    if reading.layer is None and data.suffix.lower() in (".h5ad", ".zarr"):
+        reading = replace(reading, layer=model._reading.get("layer"))
     if model._vocabulary is not None:
         return replace(reading, wants_text=True, model_text_column=model._vocabulary.column)
     names = tuple(map(str, model._input_names or ()))

@@ -61,7 +61,7 @@ def any_source(
     n_jobs: int | None = -1,
     refuser: str | None = None,
 ) -> Source:
-    """Cells on disk or on a cluster stay there. A ``refuser`` is the name of what cannot take them."""
+    """Cells on disk or on a cluster stay there. A ``refuser`` names what cannot take them."""
     names = None
     if hasattr(X, "obsm"):
         if X.isbacked and X.is_view:  # its X would be loaded

@@ -1,7 +1,7 @@
 """A PyTorch tensor under NumPy's dispatch protocols, so that solvers and families run on it as is.
 
-Host operands are uploaded, and a single number comes back to the host. A function that is not listed
-here runs on the host: that is right for rank x rank matrices, and correct but slow for the rest.
+Host operands are uploaded, and a single number comes back to the host. A function that is not
+listed here runs on the host: that suits rank x rank matrices, and is correct but slow for the rest.
 """
 
 from collections.abc import Callable, Iterator, Sequence

@@ -18,7 +18,7 @@ _MISSING_AMONG_NUMBERS = _MISSING | {"none"}  # among labels, "none" is an answe
 YES_NO = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|inf)", re.IGNORECASE)
 # Digits with grouping marks, a currency or a per cent sign: meant as a number, but not plainly one.
-_DRESSED_NUMBER = re.compile(r"[-+(\u2212]?[$€£¥]?\s?-?\d[\d.,'\s]*[%$€£¥)-]?")
+_DRESSED_NUMBER = re.compile(r"[-+(<>\u2212]?[$€£¥]?\s?-?\d[\d.,'\s]*[%$€£¥)-]?")
 _DATE = re.compile(
     r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ][^\W\d]{3,9}\.?[- ]\d{2,4}"
     r"|[^\W\d]{3,9}\.? \d{1,2},? \d{4})"
@@ -31,8 +31,11 @@ def as_cell(value: Any) -> str:
     """A typed value as a CSV would hold it."""
     if isinstance(value, str):
         return value.strip()
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
     if isinstance(value, bool | list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
+        # Without spaces, so that a list of numbers does not pass for a document.
+        return json.dumps(value, ensure_ascii=False, default=str, separators=(",", ":"))
     return "" if pd.isna(value) is True else str(value).removesuffix(".0")
 
 
@@ -42,7 +45,12 @@ def is_number_or_missing(cell: str) -> bool:
 
 def present(column: Column) -> list[str]:
     """The distinct values that are not missing."""
-    return [cell for cell in column.unique() if cell.lower() not in _MISSING]
+    missing = _missing_among(distinct := column.unique())
+    return [cell for cell in distinct if cell.lower() not in missing]
+
+
+def _missing_among(distinct: Any) -> set[str]:
+    return _MISSING - {"-"} if "+" in distinct else _MISSING  # a test's result
 
 
 def is_dates(values: list[str]) -> bool:
@@ -86,14 +94,14 @@ def parse_column(column: Column, decimal: str, levels: Sequence[str] | None = No
     as_labels = levels is not None
     codes, distinct = pd.factorize(column.to_numpy())
     lowered = [cell.lower() for cell in distinct]
-    known = set(lowered) - _MISSING
+    known = set(lowered) - (missing := _missing_among(lowered))
     values: list[Any]
     if not as_labels and known and known <= YES_NO.keys():
         values = [YES_NO.get(cell, np.nan) for cell in lowered]
     elif as_labels or not is_mostly_numbers(column):
         spelling = _usual_spellings(column, levels or ())
         labels = [
-            None if low in _MISSING else spelling[_label_key(cell)]
+            None if low in missing else spelling[_label_key(cell)]
             for cell, low in zip(distinct, lowered, strict=True)
         ]
         return pd.Series(np.array(labels, dtype=object)[codes], column.index, dtype=object)

@@ -1,9 +1,17 @@
 """Finding the column that an option names."""
 
+import re
+
 from anypca._notice import some
 
 ID_NAMES = {"", "id", "index", "unnamed: 0", "row", "name"}
-ID_ENDINGS = ("_id", " id", ".id")
+_FIRST_COLUMN_ID = re.compile(
+    r"(?i:.*[_ .]id|(gene|entrez|probe|feature|sample|subject|patient|cell)(id)?)|.*[a-z]I[Dd]"
+)
+
+
+def is_called_id(name: str, is_first: bool) -> bool:
+    return name.casefold() in ID_NAMES or bool(is_first and _FIRST_COLUMN_ID.fullmatch(name))
 
 
 def find_column(names: list[str], wanted: str) -> str | None:

@@ -15,7 +15,7 @@ from anypca._io.cell_values import (
     parse_column,
     present,
 )
-from anypca._io.column_names import ID_ENDINGS, ID_NAMES, find_column, required_column
+from anypca._io.column_names import find_column, is_called_id, required_column
 from anypca._io.dataset import Dataset, Places, ReadOptions, locating_errors, numbered
 from anypca._io.transposed import turned
 from anypca._notice import some
@@ -64,6 +64,9 @@ def _assign(
     if text is None and options.wants_text is not False:
         text = guess_text(cells, rest, required=bool(options.wants_text))
         rest = [name for name in rest if name != text]
+    if id_column is None and options.model_id is not None and not options.transpose:
+        id_column = find_column(rest, options.model_id)
+        rest = [name for name in rest if name != id_column]
     if id_column is None:
         spare = [name for name in rest if name.casefold() not in needed]
         id_column = next((name for name in spare if _is_id(cells[name], name == names[0])), None)
@@ -81,6 +84,8 @@ def _assign(
         )
         return Dataset(cells[text].tolist(), row_names, None, labels, notes, text)
     X = _parse(cells[rest], options, decimal, notes).set_axis(row_names)
+    if "id" in (name.casefold() for name in X.columns) and not (needed or options.transpose):
+        notes.append("The column called id repeats, so it is fitted (--ignore leaves it out).")
     if blank := X.index[X.isna().all(axis="columns")].tolist():
         notes.append(f"No values in the row(s) {some(blank)}: they are kept, and score 0.")
     return Dataset(X, row_names, X.columns.tolist(), labels, notes)
@@ -100,6 +105,8 @@ def _parse(
         key = str(name).casefold()
         if needed and key not in needed:
             left_out.setdefault("are not in the model", []).append(name)
+        elif not needed and re.fullmatch(r"unnamed: 0(\.\d+)?", key):
+            left_out.setdefault("are an old pandas index", []).append(name)
         elif column.dtype.kind == "f":
             parsed[str(name)] = column
         elif not needed and (is_dates(values := present(column)) or is_day_numbers(column)):
@@ -154,7 +161,7 @@ def _is_id(column: Column, is_first: bool) -> bool:
     name = str(column.name).casefold()
     if not name:
         return True
-    if name in ID_NAMES or (is_first and name.endswith(ID_ENDINGS)):
+    if is_called_id(str(column.name), is_first) and column.dtype.kind != "f":
         # "id" and "name" may as well be words that were counted.
         return column.is_unique
     if not is_first:

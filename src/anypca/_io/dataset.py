@@ -29,6 +29,7 @@ class ReadOptions:
     feature_file: Path | None = None
     # Set when reading for a fitted model, which then decides what each column is.
     wants_text: bool | None = None
+    model_id: str | None = None
     model_text_column: str | None = None
     model_columns: tuple[str, ...] = ()
     model_levels: dict[str, list[str]] = field(default_factory=dict)
@@ -80,6 +81,7 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     _text_column: str | None = None
     _places: Places | None = None
+    _reading: dict[str, str] = field(default_factory=dict)  # the options that a model keeps
 
     def __repr__(self) -> str:
         size = (

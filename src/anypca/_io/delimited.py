@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from anypca._io.cell_values import is_number_or_missing
+from anypca._io.column_names import is_called_id
 from anypca._io.column_roles import assign_roles
 from anypca._io.dataset import Dataset, ReadOptions
 from anypca._io.limits import check_table_size
@@ -69,19 +70,21 @@ def find_layout(
 
     Unless the lines are the ``whole`` file, a row with a bad quote is kept, without fields.
     """
-    separator = options.separator or max(SEPARATORS, key=lambda mark: _evidence(lines, mark))
+    separator = options.separator or _guess_separator(lines)
     sampled = [(line, row or []) for line, row in islice(split_records(lines, separator), 20)]
     if (width := _usual_width(sampled)) > 10:  # narrower tables may hold documents of many lines
         check_table_size(len(lines) * width)
     records: list[Record] = []
     for line, fields in split_records(lines, separator):
         if fields is None and (whole or not records):
-            raise ValueError(f"line {line} has a misplaced or unclosed quote.")
+            raise ValueError(f"line {line} has a misplaced or unclosed quote (or see --separator).")
         records.append((line, fields or []))
     if not records:
         raise ValueError("it is empty.")
     if separator != "," and _usual_width(records) > 1:
-        notes.append(f"Fields are separated by {SEPARATORS.get(separator, repr(separator))}.")
+        notes.append(
+            f"Fields are separated by {(SEPARATORS | {' ': 'spaces'}).get(separator, repr(separator))}."
+        )
     return separator, *split_table(records, options, notes)
 
 
@@ -111,6 +114,15 @@ def split_records(
         else:
             if any(fields):
                 yield line, fields
+
+
+def _guess_separator(lines: list[str]) -> str:
+    """Spaces also part a document's words, so they count only between numbers."""
+    best = max(SEPARATORS, key=lambda mark: _evidence(lines, mark))
+    if _evidence(lines, best)[0] or not _evidence(lines, " ")[0]:
+        return best
+    fields = [one for _, row in islice(split_records(lines, " "), 1, 20) for one in row or ["a"]]
+    return " " if 2 * sum(map(is_number_or_missing, fields)) >= len(fields) > 0 else best
 
 
 def _evidence(lines: list[str], separator: str) -> tuple[bool, int, bool]:
@@ -147,12 +159,18 @@ def _split_header(
     records: list[Record], options: ReadOptions, notes: list[str]
 ) -> tuple[list[str], list[Record]]:
     first, rest = records[0][1], records[1:]
-    has_header = _is_header(first) if options.header is None else options.header
+    has_header = (
+        _is_header(first, [row for _, row in rest[:_SAMPLED_ROWS]])
+        if options.header is None
+        else options.header
+    )
     if not has_header:
         notes.append(
             "The first row holds numbers, so it is data and not a header (--header overrides this)."
         )
         return [f"column_{number}" for number in range(1, len(first) + 1)], records
+    if options.header is None and 2 * sum(map(is_number_or_missing, first)) > len(first):
+        notes.append("The first row is taken as a header of numbers (--no-header overrides this).")
     # R's write.table gives its row names no header field.
     if (
         rest
@@ -163,9 +181,21 @@ def _split_header(
     return first, rest
 
 
-def _is_header(fields: list[str]) -> bool:
-    if not all(map(is_number_or_missing, fields[1:] or fields)):
+def _is_header(fields: list[str], below: list[list[str]]) -> bool:
+    def column(place: int) -> list[str]:
+        return [row[place] for row in below if place < len(row)]
+
+    words = [place for place, field in enumerate(fields) if not is_number_or_missing(field)]
+    if len(fields) == len(words):
         return True
+    # A label comes again in its column, and a column's name does not.
+    if any(fields[place] not in column(place) for place in words if place):
+        return True
+    named_rows = below and len(set(column(0))) == len(below) and all(column(0))
+    if named_rows and is_called_id(fields[0], is_first=True) and len(fields) > 1:
+        counted = column(0) in ([str(n + k) for n in range(len(below))] for k in (0, 1))
+        if fields[0] or counted or not all(map(is_number_or_missing, column(0))):
+            return True
     # Numbered columns: pandas writes 0, 1, 2, ... and people write years.
     numbers = [int(field) for field in fields[1:] if field.isdecimal()]
     counts_up = len(numbers) == len(fields) - 1 > 1 and numbers == list(

@@ -1,5 +1,6 @@
 """Parquet files."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +22,10 @@ def read_parquet(path: Path, options: ReadOptions) -> Dataset:
         file = parquet.ParquetFile(path)
         check_table_size(file.metadata.num_rows * file.metadata.num_columns)
         frame = file.read().to_pandas(integer_object_nulls=True).rename(columns=str)
-    if not isinstance(frame.index, pd.RangeIndex) and "" not in frame:
-        names = [as_cell(name) for name in frame.index.tolist()]
-        frame.insert(0, "", names)
+    if frame.index.names != [None] or not frame.index.equals(pd.RangeIndex(len(frame))):
+        name = as_cell(frame.index.name)
+        frame.insert(0, name, list(map(as_cell, frame.index.tolist())), allow_duplicates=True)
+        options = replace(options, id=options.id or (None if options.label == name else name))
     frame.index = pd.RangeIndex(1, len(frame) + 1)
     roles = (options.label, options.text, options.id, *ID_NAMES, *frame.columns[:1])
     as_typed = {name.casefold() for name in (*roles, *options.model_levels) if name is not None}

@@ -74,7 +74,8 @@ def read_dataset(path: Path, options: ReadOptions) -> Dataset:
         dataset = form.read(path, options)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    return with_listed_names(dataset, options)
+    kept = {name: getattr(options, name) for name in ("id", "layer") if getattr(options, name)}
+    return with_listed_names(replace(dataset, _reading=kept), options)
 
 
 def read(

@@ -6,8 +6,10 @@ import pandas as pd
 
 from anypca._data.source import unique_names
 from anypca._io.cell_values import is_mostly_numbers, is_number_or_missing
-from anypca._io.column_names import ID_ENDINGS, ID_NAMES, find_column, required_column
+from anypca._io.column_names import find_column, is_called_id, required_column
 from anypca._io.dataset import Places, ReadOptions
+
+_POSITIONS = ["Chr", "Start", "End", "Strand", "Length"]  # as featureCounts writes them
 
 
 def turned(
@@ -17,18 +19,19 @@ def turned(
     columns = cells.columns.tolist()
     naming = required_column(columns, options.id)
     if naming is None and (
-        columns[0].casefold() in ID_NAMES
-        or columns[0].casefold().endswith(ID_ENDINGS)
-        or not is_mostly_numbers(cells[columns[0]])
+        is_called_id(columns[0], is_first=True) or not is_mostly_numbers(cells[columns[0]])
     ):
         naming = columns[0]
+    named = "No column names the features" if naming is None else f"{naming!r} names the features"
+    notes.append(f"{'The first column names the features' if naming == '' else named} (see --id).")
     ignored = {name: find_column(columns, name) for name in options.ignore}
     rest = [name for name in columns if name != naming and name not in ignored.values()]
     # Such as a gene's symbol and description, beside its id.
     wordy = [name for name in rest if not _has_a_number(cells[name])]
-    if wordy and 2 * len(wordy) < len(rest):
+    wordy = wordy if 2 * len(wordy) < len(rest) else []
+    if wordy := _POSITIONS if rest[: len(_POSITIONS)] == _POSITIONS else wordy:
         notes.append(
-            f"Left out the file's column(s) without numbers: {', '.join(map(repr, wordy))}."
+            f"Left out the file's column(s) that describe features: {', '.join(map(repr, wordy))}."
         )
         rest = [name for name in rest if name not in wordy]
     if not rest:

@@ -2,9 +2,10 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Integral
+from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -63,6 +64,8 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     components_: Array
     _vocabulary: Vocabulary | Hashing | None
     _input_names: list[Any] | None
+    # The options with which `anypca fit` read its file, and with which `transform` reads the next.
+    _reading: Mapping[str, str] = MappingProxyType({})
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "components_")
@@ -83,6 +86,7 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
 
     def _learn_input(self, X: Data, least_rows: int = 2) -> Source:
         self._vocabulary = None
+        vars(self).pop("_reading", None)
         if is_text(X):
             self._vocabulary, counts = Vocabulary.learn(X)
             X = self._from_word_counts(counts)
@@ -227,6 +231,7 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
             "n_features_in": self.n_features_in_,
             "input_names": self._input_names,
             "vocabulary": self._vocabulary and vars(self._vocabulary),
+            "reading": self._reading,
             "fitted": self._fitted_state(),
         }
 
@@ -241,6 +246,8 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
             model.feature_names_in_ = np.array(names, dtype=object)
         text = state["vocabulary"]
         model._vocabulary = text and (Vocabulary if "terms" in text else Hashing)(**text)
+        if state.get("reading"):
+            model._reading = dict(state["reading"])
         model._restore(state["fitted"])
         return model
 

@@ -8,7 +8,7 @@ from anypca._methods.registry import METHODS, find_method
 from anypca._notice import some
 from anypca._selection.baselines import BASELINES
 from anypca._selection.folds import Folds
-from anypca.families._lookup import as_family
+from anypca.families._lookup import typed_family
 
 _MOST_CELLS_FOR_SLOW_METHODS = 3e7
 _MOST_SIDE_FOR_SQUARES = 2000  # of a matrix of all pairs of rows or of columns
@@ -30,7 +30,7 @@ def named(name: str, why: str = "Asked for") -> Candidate:
     if family:
         if "family" not in estimator.get_params():
             raise ValueError(f"The method {method!r} has no family; got {name!r}.")
-        estimator.set_params(family=as_family(family).name)
+        estimator.set_params(family=typed_family(family))
     return Candidate(name, estimator, why)
 
 
@@ -92,7 +92,7 @@ def _choices(folds: Folds) -> Iterator[tuple[str, str]]:
         yield "probabilistic", "Gaussian, with a fitted noise and room for gaps"
         yield "bayesian", "Drops the components that the data do not support"
     yield "exponential", "The main fit, under each column's own likelihood"
-    if folds.thins:
+    if folds.are_counts:
         if moderate:
             yield "exponential:negative_binomial", "For counts that come in bursts"
         if moderate and folds.kind == "counts":
@@ -115,7 +115,7 @@ def _choices(folds: Folds) -> Iterator[tuple[str, str]]:
         yield "sparse-exponential", "Sparse, with uncorrelated scores"
     if folds.kind == "text":
         yield "tfidf-svd", "The usual baseline for text: tf-idf, then SVD"
-    elif folds.thins and complete:
+    elif folds.are_counts and complete:
         yield "log-pca", "The usual baseline for counts: PCA of log-normalised rows"
     else:
         yield (

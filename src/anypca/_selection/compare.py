@@ -14,7 +14,7 @@ from anypca._methods.link_model import LinkModel
 from anypca._methods.parameters import check_parameters
 from anypca._selection.candidates import Candidate, asked_for, suited
 from anypca._selection.embedding import checked_labels, names_for, set_all
-from anypca._selection.folds import N_FOLDS, SEEN_SHARE, Folds
+from anypca._selection.folds import N_FOLDS, Folds
 from anypca._selection.measures import overlap
 from anypca._selection.trial import Bench, Trial
 from anypca._types import Array, Data
@@ -96,8 +96,8 @@ def compare(
     labels : array of shape (rows,), optional
         Classes or numbers, to be predicted from the scores. None or NaN is missing.
     family : str, Family or dict
-        The columns' types, as in `ExponentialPCA`, for the yardstick and for each method whose own
-        is "auto".
+        The columns' types, as in `ExponentialPCA`, for the yardstick and for each
+        exponential-family method whose own is "auto".
     max_time : float or None
         The seconds that one method may take for all its fits.
     random_state : int, RandomState or None
@@ -181,15 +181,12 @@ def _notes(folds: Folds, n_folds: int) -> list[str]:
     ]
     if n_rows < folds.n_given:
         notes.append(f"A random {n_rows:,} of the rows are used.")
-    seen = (
-        f"a random {SEEN_SHARE:.0%} of each count"
-        if folds.thins
-        else "three quarters of the columns"
-    )
+    if n_outlying := folds.outlying.sum():
+        notes.append(f"{n_outlying:,} outlying row(s) are fitted like the rest, but not predicted.")
     return [
         *notes,
-        f"In each of {n_folds} folds, a quarter of the rows is held out. The methods see {seen}, "
-        "and their scores must predict the rest.",
+        f"In each of {n_folds} folds, a quarter of the rows is held out. The methods see three "
+        "quarters of the columns, and their scores must predict the rest.",
     ]
 
 

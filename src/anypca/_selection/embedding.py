@@ -81,4 +81,8 @@ def checked_labels(labels: Any, n_rows: int, rows: Array) -> "pd.Series[Any] | N
         raise ValueError(
             f"labels needs one value for each of {n_rows} rows; it has shape {np.shape(labels)}."
         )
-    return pd.Series(list(labels)).iloc[rows].reset_index(drop=True)
+    return (
+        pd.Series(labels if isinstance(labels, pd.Series | pd.Categorical) else list(labels))
+        .iloc[rows]
+        .reset_index(drop=True)
+    )

@@ -1,7 +1,11 @@
-"""Splitting the data twice: rows into fitted and held out, and each row into seen and hidden."""
+"""Splitting the data twice: rows into fitted and held out, and columns into seen and hidden.
 
-from collections.abc import Iterator
+Thinning counts would keep every column in view. But the two parts of a count are independent only if
+it is Poisson: with bursts, a fit gains by memorising cells, and the highest rank always wins.
+"""
+
 from dataclasses import dataclass, replace
+from operator import eq, ne
 from typing import Any, Literal
 
 import numpy as np
@@ -17,11 +21,12 @@ from anypca._types import Array, Data
 from anypca.families import Binomial, Categorical, Gaussian, Multinomial
 
 N_FOLDS = 4
-SEEN_SHARE = 0.8  # of each count
 MOST_ROWS = 20_000
 _LEAST_ROWS = 12
 _MOST_TARGETS = 2000
 _LEAST_TARGET_ROWS = 3
+_LEAST_SHARING_COLUMNS = 5
+_OUTLYING = 10  # times the squared distance that nine rows in ten stay within
 
 Kind = Literal["text", "counts", "answers", "measurements", "mixed"]
 
@@ -40,7 +45,12 @@ class Fold:
     test: Array
     seen: Part
     hidden: Part
-    whole: Part | None  # where the seen part lacks columns
+    whole: Part
+    outlying: Array  # a mask of rows
+
+    def without_outliers(self) -> "Fold":
+        train, test = (rows[~self.outlying[rows]] for rows in (self.train, self.test))
+        return replace(self, train=train, test=test)
 
 
 class Folds:
@@ -51,10 +61,11 @@ class Folds:
         if is_text(X):
             self._documents = X if isinstance(X, Documents) else Documents(X)
             X, family = Vocabulary.learn(X)[1], "poisson" if family == "auto" else family
-        source = as_source(X, least_rows=_LEAST_ROWS)
-        if source.cells.shape[1] < 2:
+        source = as_source(X)
+        if source.cells.shape[0] < _LEAST_ROWS or source.cells.shape[1] < 2:
             raise ValueError(
-                "One part of a row must predict another, which takes 2 columns or more."
+                f"Holding data out takes at least {_LEAST_ROWS} rows and 2 columns; the data's "
+                f"shape is {source.cells.shape}. Choose the method and the rank yourself."
             )
         self._groups = _settled_types(family, source)
         self.kind = self._kind(source)
@@ -65,7 +76,7 @@ class Folds:
         self._row_folds, self._column_folds = (
             random.permutation(length) % min(N_FOLDS, length) for length in self.shape
         )
-        self._seed = random.randint(2**31)
+        self.outlying = self._outlying()
 
     def _kind(self, source: Source) -> Kind:
         (family, _), *others = self._groups
@@ -77,8 +88,19 @@ class Folds:
             return "answers"
         return "measurements" if isinstance(family, Gaussian) else "mixed"
 
+    def _outlying(self) -> Array:
+        """A few wild rows of measurements would hold most of the squared error."""
+        values = self.source.cells.matrix
+        if self.kind != "measurements" or sparse.issparse(values):
+            return np.zeros(self.shape[0], bool)
+        with recorded():  # that a column is all gaps
+            gaps = np.abs(values - np.nanmedian(values, axis=0))
+            usual = np.nanquantile(gaps, 0.9, axis=0)
+        distances = np.nansum((gaps / np.where(usual > 0, usual, np.inf)) ** 2, axis=1)
+        return distances > _OUTLYING * np.quantile(distances, 0.9)
+
     @property
-    def thins(self) -> bool:
+    def are_counts(self) -> bool:
         return self.kind in ("text", "counts")
 
     @property
@@ -92,7 +114,7 @@ class Folds:
     @property
     def most_components(self) -> int:
         n_rows, n_columns = self.shape
-        seen = n_columns if self.thins else n_columns - np.bincount(self._column_folds).max()
+        seen = n_columns - np.bincount(self._column_folds).max()
         return int(min(n_rows - np.bincount(self._row_folds).max(), seen))
 
     def check_rank(self, rank: int) -> None:
@@ -104,26 +126,26 @@ class Folds:
             )
 
     def take(self, n_folds: int) -> list[Fold]:
-        return list(self._each(n_folds))
+        return [self._fold(number) for number in range(n_folds)]
 
-    def _each(self, n_folds: int) -> Iterator[Fold]:
-        for number in range(n_folds):
-            train, test = (
-                np.flatnonzero(test(self._row_folds, number)) for test in (np.not_equal, np.equal)
-            )
-            source = self.source if self._documents is None else self._counted(train)
-            if self.thins:
-                yield Fold(train, test, *self._thinned(source, train), None)
-                continue
-            places = np.arange(source.cells.shape[1])
-            hidden = np.resize(self._column_folds, len(places)) == number % min(
-                N_FOLDS, len(places)
-            )
-            parts = (
-                self._part(source, own)
-                for own in (places[~hidden], places[hidden][:_MOST_TARGETS], places)
-            )
-            yield Fold(train, test, *parts)
+    def _fold(self, number: int) -> Fold:
+        train, test = (np.flatnonzero(is_in(self._row_folds, number)) for is_in in (ne, eq))
+        source = self.source if self._documents is None else self._counted(train)
+        places = np.arange(source.cells.shape[1])
+        hidden = np.resize(self._column_folds, len(places)) == number % min(N_FOLDS, len(places))
+        seen, whole = (self._part(source, own) for own in (places[~hidden], places))
+        targets = self._targets(source, places[hidden], train)
+        return Fold(train, test, seen, targets, whole, self.outlying)
+
+    def _targets(self, source: Source, hidden: Array, train: Array) -> Part:
+        """Counts are predicted given their total, so that knowing a row's size earns nothing."""
+        if self.are_counts:
+            cells = source.cells.take_columns(hidden).take_rows(train)
+            sizes = cells.margins(lambda x, _: x > 0, np.ones(len(train)))[1]
+            common = np.argsort(-sizes, kind="stable")[:_MOST_TARGETS]
+            if len(common := common[sizes[common] >= _LEAST_TARGET_ROWS]) >= _LEAST_SHARING_COLUMNS:
+                return Part(source.take_columns(hidden[np.sort(common)]), Multinomial())
+        return self._part(source, hidden[:_MOST_TARGETS])
 
     def _counted(self, train: Array) -> Source:
         assert self._documents is not None
@@ -131,7 +153,11 @@ class Folds:
         vocabulary = Vocabulary.learn(replace(self._documents, texts=texts[train]))[0]
         with recorded():  # that held-out documents have new words
             counts = vocabulary.count(replace(self._documents, texts=texts))
-        return counts if self.thins else replace(counts, cells=as_cells(counts.cells.matrix.sign()))
+        return (
+            counts
+            if self.are_counts
+            else replace(counts, cells=as_cells(counts.cells.matrix.sign()))
+        )
 
     def _part(self, source: Source, places: Array) -> Part:
         part = source.take_columns(places)
@@ -144,24 +170,6 @@ class Folds:
         }
         return Part(
             part, {part.name(new): families[old] for new, old in enumerate(places.tolist())}
-        )
-
-    def _thinned(self, source: Source, train: Array) -> tuple[Part, Part]:
-        """The two parts of a Poisson count are independent given its mean."""
-        whole = sparse.csr_array(source.cells.matrix, dtype=np.float64, copy=True)
-        whole.eliminate_zeros()  # so that dense and sparse input are thinned alike
-        seen, counts = whole.copy(), np.nan_to_num(whole.data).astype(np.int64)
-        seen.data = np.random.default_rng(self._seed).binomial(counts, SEEN_SHARE) + 0 * whole.data
-        hidden = whole - seen
-        seen.eliminate_zeros()
-        sizes = (hidden[train] > 0).sum(axis=0)
-        targets = np.argsort(-sizes, kind="stable")[:_MOST_TARGETS]
-        if len(targets := np.sort(targets[sizes[targets] >= _LEAST_TARGET_ROWS])) < 2:
-            raise ValueError("There are too few counts to hold any out and predict them.")
-        visible = seen if sparse.issparse(source.cells.matrix) else seen.toarray()
-        return (
-            Part(replace(source, cells=as_cells(visible)), self._groups[0][0]),
-            Part(Source(as_cells(hidden[:, targets])), Multinomial()),
         )
 
 

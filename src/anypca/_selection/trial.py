@@ -32,7 +32,7 @@ class Trial:
 
 
 class Bench:
-    """Where columns are hidden, further fits to whole rows give all but the yardstick."""
+    """Further fits, to all the columns, give all but the yardstick."""
 
     def __init__(
         self, folds: list[Fold], labels: "pd.Series[Any] | None", seed: int, seconds: float | None
@@ -41,8 +41,7 @@ class Bench:
         self._decoders = [Decoder(fold) for fold in folds]
         self.label_check = None if labels is None else measures.LabelCheck(labels)
         self._fits = [(fold, fold.seen) for fold in folds]
-        self._fits += [(fold, fold.whole) for fold in folds[:2] if fold.whole is not None]
-        self._shown = slice(len(folds), None) if len(self._fits) > len(folds) else slice(None)
+        self._fits += [(fold, fold.whole) for fold in folds[: len(folds) // 2]]
 
     def run(self, candidate: Candidate) -> Trial:
         trial = Trial(candidate)
@@ -75,13 +74,13 @@ class Bench:
 
     def _measure(self, trial: Trial, *fits: list[Any]) -> None:
         trial.gain = Gain.of(self._decoders, fits[1][: len(self._folds)])
-        models, scores, seconds = (own[self._shown] for own in fits)
-        fold, part = self._fits[self._shown][0]
+        models, scores, seconds = (own[len(self._folds) :] for own in fits)
+        fold, part = self._fits[len(self._folds)]
         if self.label_check is not None:
             trial.figures[self.label_check.name] = self.label_check(self._folds, scores)
         trial.figures |= {
             "sparsity": measures.sparsity(models[0], part.source.take_rows(fold.train)),
-            "stability": measures.overlap(*scores[:2]),
-            "seconds": float(np.min(seconds)),  # the first may include compiling
+            "stability": measures.overlap(*(scores if len(scores) > 1 else fits[1])[:2]),
+            "seconds": float(np.min(seconds)),
         }
         trial.scores, trial.features = scores[0], measures.top_features(models[0], part.source)

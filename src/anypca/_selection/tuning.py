@@ -1,6 +1,6 @@
 """``anypca.select_rank`` and ``anypca.tune``: one method along one parameter."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +27,7 @@ from anypca._types import Data
 
 _USUAL_RANKS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30)
 _RANKS_OF_LARGE_TABLES = (2, 4, 6, 10, 15, 20, 30)
+_MOST_RANK_OF_A_RULE = 100
 _PATIENCE = 2
 _ENOUGH_HELD_OUT_ROWS = 400
 
@@ -82,26 +83,24 @@ def _warm(model: Any) -> Any:
     return set_all(model, names_for(model, "warm_start"), True)
 
 
-def _gains(
+def _measurer(
     estimator: Any,
     names: list[str],
-    values: Iterable[Any],
     folds: Folds,
     labels: Any,
-    seed: int,
+    random: np.random.RandomState,
     warm: bool,
-) -> Iterator[Gain]:
+) -> Callable[[Any], Gain]:
+    """From a value of the parameter to its gain."""
     enough = folds.is_large and folds.shape[0] >= N_FOLDS * _ENOUGH_HELD_OUT_ROWS
-    used, labels = (
-        folds.take(1 if enough else N_FOLDS),
-        checked_labels(labels, folds.n_given, folds.rows),
-    )
-    decoders, models = (
-        [Decoder(fold) for fold in used],
-        [fresh_copy(estimator, fold.seen, seed) for fold in used],
-    )
+    used, seed = folds.take(1 if enough else N_FOLDS), random.randint(2**31)
+    labels = checked_labels(labels, folds.n_given, folds.rows)
+    decoders = [Decoder(fold) for fold in used]
+    models = [fresh_copy(estimator, fold.seen, seed) for fold in used]
     warned = False
-    for value in values:
+
+    def measure(value: Any) -> Gain:
+        nonlocal warned
         with recorded(ConvergenceWarning) as shortfalls:  # zero components are to be expected
             scores = [
                 embed(
@@ -112,7 +111,9 @@ def _gains(
         if shortfalls and not warned:
             warned = True
             notify(f"At {names[0]}={value!r}: {shortfalls[0]}", ConvergenceWarning)
-        yield Gain.of(decoders, scores)
+        return Gain.of(decoders, scores)
+
+    return measure
 
 
 def _judged(name: str, values: list[Any], gains: list[Gain]) -> tuple[pd.DataFrame, Gain]:
@@ -162,7 +163,7 @@ def tune(
     folds = Folds(X, own_family(estimator), random)
     # A warm start would carry one penalty's zeros over to the next.
     gains = list(
-        _gains(estimator, names, values, folds, labels, random.randint(2**31), parameter == "alpha")
+        map(_measurer(estimator, names, folds, labels, random, parameter == "alpha"), values)
     )
     table, best = _judged(parameter, values, gains)
     return Tuning(
@@ -187,7 +188,8 @@ def select_rank(
         It is copied, and not changed.
     X : array, SciPy sparse matrix, DataFrame or list of documents
     ranks : sequence of int, optional
-        By default they rise, in growing steps, to 30 or until two in a row gain nothing.
+        By default they rise, in growing steps, to 30 or until two in a row gain nothing, and the
+        gap below the best is then searched. Under the other rules they rise by one, to 100.
     rule : "held_out", "bic" or float
         "held_out" takes the least rank within one paired error of the best by `compare`'s
         yardstick. "bic" is for the methods that have one. A share such as 0.9 takes the least rank
@@ -211,42 +213,60 @@ def select_rank(
     """
     check_parameters({"rule": rule})
     names, random = _names(estimator, "n_components"), check_random_state(random_state)
-    folds = Folds(X, own_family(estimator), random)
-    usual = _RANKS_OF_LARGE_TABLES if folds.is_large else _USUAL_RANKS
-    tried = [rank for rank in usual if rank <= folds.most_components] or [1]
-    if ranks is not None:
-        if not isinstance(ranks, Iterable) or not (tried := sorted(set(ranks))):
-            raise ValueError(f"ranks must be a sequence such as range(1, 11); got {ranks!r}.")
-        for rank in tried:
-            check_parameters({"n_components": rank})
-        tried = [int(rank) for rank in tried]
+    tried = None if ranks is None else _checked_ranks(ranks)
     if rule != "held_out":
         return _by_whole_fits(estimator, names, X, labels, tried, rule)
+    folds = Folds(X, own_family(estimator), random)
+    usual = _RANKS_OF_LARGE_TABLES if folds.is_large else _USUAL_RANKS
+    tried = tried or [rank for rank in usual if rank <= folds.most_components] or [1]
     folds.check_rank(tried[-1])
-    gains: list[Gain] = []
-    for gain in _gains(estimator, names, tried, folds, labels, random.randint(2**31), warm=True):
-        gains.append(gain)
-        best = max(gains, key=lambda one: one.value)
-        place = next(place for place, one in enumerate(gains) if one.ties(best))
-        if ranks is None and len(gains) > place + _PATIENCE:
+    measure, gains = _measurer(estimator, names, folds, labels, random, warm=True), {}
+    for place, rank in enumerate(tried):
+        gains[rank] = measure(rank)
+        if ranks is None and place >= tried.index(_least_good(gains)) + _PATIENCE:
             break
-    if tried[place] == tried[-1] < folds.most_components and len(tried) > 1:
-        notify(f"The largest rank that was tried, {tried[-1]}, is the best. More may do better.")
-    return RankSelection(tried[place], _judged("rank", tried, gains)[0])
+    # The usual ranks have gaps, so the one below the choice is halved until it closes.
+    while ranks is None and (chosen := _least_good(gains)) - 1 not in [0, *gains]:
+        middle = (chosen + max((rank for rank in gains if rank < chosen), default=0)) // 2
+        gains[middle] = measure(middle)
+    if (chosen := _least_good(gains)) == tried[-1] < folds.most_components and len(tried) > 1:
+        notify(f"The largest rank that was tried, {chosen}, is the best. More may do better.")
+    return RankSelection(
+        chosen, _judged("rank", sorted(gains), [gains[k] for k in sorted(gains)])[0]
+    )
+
+
+def _checked_ranks(ranks: Any) -> list[int]:
+    if not isinstance(ranks, Iterable) or not (tried := sorted(set(ranks))):
+        raise ValueError(f"ranks must be a sequence such as range(1, 11); got {ranks!r}.")
+    for rank in tried:
+        check_parameters({"n_components": rank})
+    return [int(rank) for rank in tried]
+
+
+def _least_good(gains: dict[int, Gain]) -> int:
+    best = max(gains.values(), key=lambda gain: gain.value)
+    return min(rank for rank, gain in gains.items() if gain.ties(best))
 
 
 def _by_whole_fits(
-    estimator: Any, names: list[str], X: Data, labels: Any, ranks: list[int], rule: Any
+    estimator: Any, names: list[str], X: Data, labels: Any, given: list[int] | None, rule: Any
 ) -> RankSelection:
     model, column, figures = _warm(clone(estimator)), "bic" if rule == "bic" else "explained", []
     if rule == "bic" and not hasattr(model, "bic"):
         raise ValueError(
             f"{type(model).__name__} has no BIC. ProbabilisticPCA and PoissonLognormalPCA do."
         )
+    set_all(model, names_for(model, "checkpoint"), None)
+    ranks = given or list(range(1, min([_MOST_RANK_OF_A_RULE, *np.shape(X)]) + 1))
     for rank in ranks:
         with recorded():
             set_all(model, names, rank).fit(X, labels)
         figures.append(model.bic(X) if rule == "bic" else float(explained_ratios(model)[1].sum()))
+        found = rank > np.argmin(figures) + _PATIENCE if rule == "bic" else figures[-1] >= rule
+        if given is None and found:
+            break
+    ranks = ranks[: len(figures)]
     table = pd.DataFrame({"rank": ranks, column: figures})
     if rule == "bic":
         return RankSelection(ranks[int(np.argmin(figures))], table)

@@ -36,11 +36,12 @@ class Decoder:
 
     @recorded()  # that held-out rows have new labels
     def __init__(self, fold: Fold) -> None:
+        fold = fold.without_outliers()
         train, test = (fold.hidden.source.take_rows(rows) for rows in (fold.train, fold.test))
         ones = np.ones(len(fold.train))
         columns, estimated = Columns.learn(fold.hidden.family, train, ones)
         table = columns.table(train)
-        design = Design.learn(columns, table, ones, "auto", None, None)
+        design = Design.learn(columns, table, ones, None, None, None)
         rows = design.rows(table, None, None)
         used = np.flatnonzero(rows.informative)
         self._fold, self._train, self._null = fold, fold.train[used], None

@@ -70,7 +70,7 @@ class Checkpoint:
         yardstick: Callable[[float], float],
         report: Report,
     ) -> tuple[QuasiNewton, Trace]:
-        """`best_of`, saving as it goes. The quasi-Newton memory is not kept: it soon fills again."""
+        """`best_of`, saving as it goes. The quasi-Newton memory is not kept: it soon refills."""
         if (saved := self._saved()) is None:
             savers = (_Saving(self, stepper(start), []) for start in starts)
             best, trace = best_of(savers, limits, yardstick, report)

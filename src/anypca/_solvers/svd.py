@@ -69,7 +69,7 @@ def leading_axes(
 
 
 def _block_lanczos(data: Centred, rank: int, random: np.random.RandomState) -> tuple[Array, Array]:
-    """With restarts. A product costs a pass over the data, so ARPACK's single vectors would not do."""
+    """With restarts. A product costs a pass over the data, so ARPACK's would be too many."""
     n_columns = data.shape[1]
     width = min(rank + 10, n_columns)
     basis = np.linalg.qr(random.standard_normal((n_columns, width)))[0]

@@ -36,7 +36,7 @@ _ENOUGH_PROGRAMS = 2048
 
 
 def suits(block: Block, request: BlockRequest) -> bool:
-    """A missing cell is not taken, as its loss at zero could dwarf the rest before it is removed."""
+    """No missing cell is taken: its loss at zero could dwarf the rest before it is removed."""
     assert isinstance(block.cells, DeviceCells)
     widths = [thin.shape[1] for thin in (request.right, *request.across, *request.down)]
     return (

@@ -1,5 +1,6 @@
 """Families by name."""
 
+import ast
 from collections.abc import Iterator
 from typing import Any
 
@@ -40,3 +41,18 @@ def as_family(choice: object) -> Family:
             "anypca.families, a dict from column to family, or 'auto' for the whole table."
         )
     return known[name]()
+
+
+def typed_family(text: str) -> Family | str:
+    """A family's one parameter may follow a colon, as in ``binomial:2``. A bare name stays one."""
+    name, colon, parameter = text.partition(":")
+    family = as_family(name)
+    if not colon:
+        return family.name
+    if not family._parameters():
+        raise ValueError(f"The {family} family has no parameter; got {text!r}.")
+    constructor: Any = type(family)
+    try:
+        return constructor(ast.literal_eval(parameter))
+    except (ValueError, SyntaxError):
+        return constructor(parameter)

@@ -84,6 +84,7 @@ class SemiparametricPCA(LinkFit):
     [60, 40, 20]
     """
 
+    _takes_parts = False
     _purpose = "Components and clusters at once, with no assumption about the scores' distribution"
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
     _saved = (*LinkFit._saved, "atoms_", "cluster_weights_")
