@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import optimize, sparse
 from sklearn.exceptions import ConvergenceWarning
 
 import anypca
@@ -49,3 +49,13 @@ def compile_kernels(*families: Any) -> None:
     X = np.random.default_rng(0).random((1100, 1000)) < 0.1
     for family in families:
         anypca.ExponentialPCA(2, family=family, max_iter=1).fit_transform(X)
+
+
+def planted_counts(n_rows: int, n_columns: int, density: float, seed: int) -> Any:
+    """Sparse Poisson counts of rank 10. Every seed has the same columns, and rows of its own."""
+    columns, random = np.random.default_rng(0), np.random.default_rng([seed, 1])
+    loadings, intercepts = columns.normal(0, 0.2, (10, n_columns)), columns.normal(size=n_columns)
+    typical = np.exp(columns.normal(size=(200, 10)) @ loadings + intercepts)
+    scale = optimize.brentq(lambda own: -np.expm1(-own * typical).mean() - density, 0, 10)
+    rates = scale * np.exp(random.normal(size=(n_rows, 10)) @ loadings + intercepts)
+    return sparse.csr_array(random.poisson(rates).astype(np.float32))

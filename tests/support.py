@@ -219,3 +219,14 @@ def lightest_axis_rows():
     """Five of 16 axes get tiny distinct weights, and then the lightest is always hit."""
     axes = np.eye(16)[:5]
     return np.vstack([1e-3 * np.arange(1, 6)[:, None] * axes, np.tile(axes, (400, 1))])
+
+
+def check_same_fit(case, place, **parameters):
+    """A fit to ``place(X)`` must reach the in-memory objective, and score rows alike."""
+    X, family, arguments, weights = case
+    common = {"family": family, "n_init": 1, "random_state": 0, "tol": 1e-9}
+    expected, model = anypca.ExponentialPCA(**common), anypca.ExponentialPCA(**common, **parameters)
+    scores = expected.fit_transform(X, sample_weight=weights, **arguments)
+    model.fit(placed := place(X), sample_weight=weights, **arguments)
+    assert np.isclose(model.objective_history_[-1], expected.objective_history_[-1], rtol=1e-6)
+    assert np.allclose(model.transform(placed, **arguments), scores, atol=2e-3)

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from anypca._data.source import Source, as_source, unique_names
+from anypca._data.source import Source, any_source, unique_names
 from anypca._methods.base import Method, explained_ratios
 from anypca._methods.exponential.exponential_pca import ExponentialPCA
+from anypca._methods.parameters import check_parameters
 from anypca._methods.supervised.base import Supervised
 from anypca._notice import some
-from anypca._selection.deviance_selector import DevianceSelector
+from anypca._selection.deviance_selector import column_deviances, highest
 from anypca.families import Family
 
 _USUAL_RANK = 20
@@ -33,7 +34,7 @@ def fit_anndata(
     Parameters
     ----------
     adata : AnnData
-        Held in memory.
+        In memory, backed by a file, or holding a Dask array.
     estimator : anypca estimator, optional
         It is fitted, and returned. By default it is `ExponentialPCA` with 20 components.
     layer : str, optional
@@ -54,8 +55,6 @@ def fit_anndata(
     """
     if not hasattr(adata, "obsm"):
         raise TypeError(f"adata must be an AnnData; got {type(adata).__name__}.")
-    if adata.isbacked:
-        raise ValueError("adata is backed by a file. Load it first, with adata.to_memory().")
     terms = [covariates] if isinstance(covariates, str) else list(covariates or ())
     for wanted, held, place in (
         ([layer], adata.layers, "layers"),
@@ -65,15 +64,13 @@ def fit_anndata(
             raise ValueError(
                 f"adata.{place} has no {some(absent)}. It has {some(list(held), 12) or 'nothing'}."
             )
-    matrix = adata.X if layer is None else adata.layers[layer]
-    if matrix is None:
+    if layer is None and not adata.isbacked and adata.X is None:
         raise ValueError("adata.X is empty. Name a layer.")
-    source, kept = (
-        Source(as_source(matrix).cells, unique_names(adata.var_names)),
-        np.arange(adata.n_vars),
-    )
+    cells = any_source(adata if layer is None else adata.layers[layer]).cells
+    source, kept = Source(cells, unique_names(adata.var_names)), np.arange(adata.n_vars)
     if n_features is not None:
-        kept = DevianceSelector(n_features).fit(source.cells.matrix).get_support(indices=True)
+        check_parameters({"n_features": n_features})
+        kept = np.flatnonzero(highest(column_deviances(cells), n_features))
     if estimator is None:
         estimator = ExponentialPCA(
             max(1, min(_USUAL_RANK, adata.n_obs - 1, len(kept) - 1)), random_state=0

@@ -19,7 +19,7 @@ from anypca._methods.registry import command_name
 from anypca._selection.compare import run_comparison
 
 
-@options.grouped()
+@options.grouped("backed")
 def compare(
     data: options.DataPath,
     *,

@@ -10,8 +10,8 @@ from anypca._cli import options
 from anypca._cli.results import check_folder, fit_and_report
 from anypca._cli.second_view import read_second
 from anypca._cli.settings import build_estimator, default_rank
+from anypca._io.cluster import connected, read_for
 from anypca._io.dataset import Dataset, ReadOptions
-from anypca._io.read import read_dataset
 from anypca._methods.open_problems.exponential_cca import ExponentialCCA
 from anypca._methods.registry import METHODS
 
@@ -45,6 +45,7 @@ def fit(
     ] = None,
     seed: options.Seed = 0,
     settings: options.Settings = None,
+    scheduler: options.Scheduler = None,
     reading: ReadOptions,
     words: options.Words,
 ) -> None:
@@ -63,21 +64,22 @@ def fit(
     if components == "auto" and second is not None:
         raise ValueError(f"-k auto does not apply to {_PAIRED_METHOD!r}: give a number.")
     check_folder(output)
-    datasets = [dataset := read_dataset(data, reading)]
-    if second is not None:
-        datasets.append(read_second(second, reading, dataset))
-    X, *others = map(words.model_input, datasets)
-    defaults = {
-        **command_defaults(dataset, given_rank(components, *datasets), seed),
-        "family": family,
-        "n_nonzero": nonzero,
-    }
-    if nonzero is not None and not chosen:
-        defaults["penalty"] = "l1"  # its words read best
-    model = build_estimator(method, defaults, settings or [])
-    paired = (others[0], datasets[1]) if others else None
-    rank_seed = seed if components == "auto" else None
-    fit_and_report(model, X, dataset, data.resolve().name, output, paired, rank_seed)
+    with connected(scheduler):
+        datasets = [dataset := read_for(scheduler, data, reading)]
+        if second is not None:
+            datasets.append(read_second(second, reading, dataset))
+        X, *others = map(words.model_input, datasets)
+        defaults = {
+            **command_defaults(dataset, given_rank(components, *datasets), seed),
+            "family": family,
+            "n_nonzero": nonzero,
+        }
+        if nonzero is not None and not chosen:
+            defaults["penalty"] = "l1"  # its words read best
+        model = build_estimator(method, defaults, settings or [])
+        paired = (others[0], datasets[1]) if others else None
+        rank_seed = seed if components == "auto" else None
+        fit_and_report(model, X, dataset, data.resolve().name, output, paired, rank_seed)
 
 
 def given_rank(components: str | None, *datasets: Dataset) -> int:

@@ -29,8 +29,8 @@ DataPath = Annotated[
     Path,
     typer.Argument(
         metavar="DATA",
-        help="A .csv, .tsv, .jsonl, .xlsx, .parquet, .npy, .npz, .mtx, .h5 or .h5ad file, a 10x "
-        "folder, or a folder of .txt files. Text formats may be gzipped.",
+        help="A .csv, .tsv, .jsonl, .xlsx, .parquet, .npy, .npz, .mtx, .h5, .h5ad or .zarr file, "
+        "a 10x folder, or a folder of .txt files. Text formats may be gzipped.",
     ),
 ]
 Folder = Annotated[
@@ -52,6 +52,10 @@ FamilyName = Annotated[
     typer.Option(
         metavar="F", help="A family, with its parameter after a colon if wanted: binomial:2."
     ),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Work on this Dask cluster, or on 'local'."),
 ]
 Seed = Annotated[int, typer.Option(metavar="S", min=0, max=2**32 - 1, help="The random seed.")]
 Settings = Annotated[
@@ -85,6 +89,7 @@ _GROUPS: dict[type, dict[str, Any]] = {
         "transpose": _option(bool, None, "The file has a row for each feature.", "--transpose"),
         "sheet": _option(str | None, "NAME", "The workbook's sheet. [default: the largest]"),
         "layer": _option(str | None, "NAME", "The .h5ad file's layer, or raw. [default: X]"),
+        "backed": _option(bool, None, "Leave an .h5ad, .zarr or .npy matrix on disk.", "--backed"),
         "encoding": _option(str, "NAME", "The text's encoding."),
         "separator": _option(str | None, "CHAR", "The CSV's field separator, or 'tab'."),
         "decimal": _option(str | None, "CHAR", "The decimal mark."),

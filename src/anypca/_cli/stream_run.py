@@ -5,6 +5,7 @@ import os
 import sys
 import time
 import zlib
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,9 +20,12 @@ from anypca._data.text import Documents
 from anypca._io.stream_columns import StreamColumns
 from anypca._io.stream_records import Record
 from anypca._io.write import as_text, component_names
+from anypca._methods.exponential.streaming import Streaming
 from anypca._methods.online.base import OnlineMethod
 from anypca._notice import some
 from anypca._types import Array
+
+Learner = OnlineMethod | Streaming
 
 _SECONDS_BETWEEN_CHECKPOINTS = 1.0
 _MOST_CHECKPOINT_SHARE = 0.1  # of the time
@@ -48,10 +52,26 @@ class Position:
             self.checksum = zlib.crc32(content, self.checksum)
 
 
+def _scores_and_losses(model: Learner, X: Any) -> Array:
+    """Learns the rows, and returns a line for each, from before it was learned."""
+    fitted, results = model.__sklearn_is_fitted__(), []
+    if isinstance(model, OnlineMethod):
+        model._learn(
+            X,
+            {},
+            afresh=not fitted,
+            observe=lambda loss, scores: results.append(np.column_stack([scores, loss])),
+        )
+        return np.vstack(results)
+    before = copy(model)
+    model.partial_fit(X)
+    return (before if fitted else model)._scores_and_deviances(X)
+
+
 class StreamRun:
     def __init__(
         self,
-        model: OnlineMethod,
+        model: Learner,
         columns: StreamColumns,
         known: Position,
         checkpoint: Path | None,
@@ -120,24 +140,18 @@ class StreamRun:
         X: Any = Documents(values, column=self._columns.text, hash_size=self._hash_size)
         if self._columns.text is None:
             X = Source(as_cells(np.array(values, np.float64)), self._columns.numbers)
-        results: list[Array] = []
         try:
-            model._learn(
-                X,
-                {},
-                afresh=not fitted,
-                observe=lambda loss, scores: results.append(np.column_stack([scores, loss])),
-            )
+            results = _scores_and_losses(model, X)
         except RowError as error:
             # The learner refused one row and is unchanged, so the rows around it go in without it.
             if len(rows) > 1:
-                for row in rows:
-                    self._learn([row])
+                self._learn(rows[: len(rows) // 2])
+                self._learn(rows[len(rows) // 2 :])
             else:
                 self._reject(rows[0][0], error.describe("it"))
             return
         lines: list[list[str]] = []
-        for (record, _), result in zip(rows, np.vstack(results).tolist(), strict=True):
+        for (record, _), result in zip(rows, results.tolist(), strict=True):
             name = (
                 record.cells.get(self._columns.id, "")
                 if self._columns.id is not None

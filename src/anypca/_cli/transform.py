@@ -12,9 +12,9 @@ import typer
 from anypca._cli import options
 from anypca._cli.results import predictions
 from anypca._cli.terminal import collecting_warnings, note, plain
-from anypca._data.source import Source, as_source
+from anypca._data.source import Source, any_source
+from anypca._io.cluster import connected, read_for
 from anypca._io.dataset import Dataset, ReadOptions, locating_errors
-from anypca._io.read import read_dataset
 from anypca._io.write import components_csv, predictions_csv, write_text
 from anypca._methods.base import Method
 from anypca._methods.registry import command_name, load
@@ -41,6 +41,7 @@ def transform(
     second: Annotated[
         bool, typer.Option("--second", help="DATA is like the second file of exponential-cca.")
     ] = False,
+    scheduler: options.Scheduler = None,
     reading: ReadOptions,
 ) -> None:
     """Score new rows or documents with a fitted model. Columns are matched by name."""
@@ -50,13 +51,15 @@ def transform(
         if flag and not hasattr(model, needed):
             raise ValueError(f"{flag} does not apply to the method {command_name(type(model))!r}.")
     model = model.second_view_ if second else model
+    if "device" in model.get_params():
+        model.set_params(device="cpu")  # this machine need not be the one that fitted it
     if output is not None and output.resolve() in (model_file.resolve(), data.resolve()):
         raise ValueError(f"-o would overwrite the input {output}.")
-    dataset = read_dataset(data, _for_model(reading, model, data))
+    dataset = read_for(scheduler, data, _for_model(reading, model, data))
     for assumption in dataset.notes:
         note(assumption)
     names = dataset.row_names if output else [plain(name) for name in dataset.row_names]
-    with collecting_warnings(), locating_errors(dataset._places):
+    with connected(scheduler), collecting_warnings(), locating_errors(dataset._places):
         X = _matched(dataset, model, data)
         if predict:
             heading, values = predictions(model, X)
@@ -99,9 +102,9 @@ def _matched(dataset: Dataset, model: Method, path: Path) -> Any:
                 f"{path} has {X.shape[1]} columns, but the model has {model.n_features_in_}."
             )
         note("Columns are matched by position, since the model or the file has no names for them.")
-        return X.to_numpy() if isinstance(X, pd.DataFrame) else Source(as_source(X).cells, wanted)
+        return X.to_numpy() if isinstance(X, pd.DataFrame) else Source(any_source(X).cells, wanted)
     own = {name.casefold(): j for j, name in enumerate(names)} | {n: j for j, n in enumerate(names)}
     found = [own.get(str(name), own.get(str(name).casefold())) for name in wanted]
     if missing := [name for name, match in zip(wanted, found, strict=True) if match is None]:
         raise ValueError(f"{path} lacks the model's column(s) {some(missing)}.")
-    return replace(as_source(X).take_columns(np.array(found)), names=wanted)
+    return replace(any_source(X).take_columns(np.array(found)), names=wanted)

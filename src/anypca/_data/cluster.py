@@ -16,7 +16,14 @@ def _embedded_client() -> Any:
     """Threads and not processes, which would run an unguarded script again. Sweeps free the GIL."""
     from distributed import Client
 
-    return Client(processes=False, dashboard_address=None, set_as_default=False)
+    # Dask always opens a status port: on any free one, and for this machine only.
+    status = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    return Client(
+        processes=False,
+        scheduler_kwargs=status,
+        worker_dashboard_address="127.0.0.1:0",
+        set_as_default=False,
+    )
 
 
 def _client() -> Any:

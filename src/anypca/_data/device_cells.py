@@ -81,7 +81,7 @@ class DeviceCells(SparseCells):
     def panel(self, rows: slice, dtype: Any) -> Any:
         """Some rows, dense."""
         lines, columns, values = self.by_row.run(rows.start, rows.stop)
-        panel = np.zeros((rows.stop - rows.start, self.shape[1]), dtype, like=on_device([]))
+        panel: Any = np.zeros((rows.stop - rows.start, self.shape[1]), dtype, like=on_device([]))
         panel.tensor[lines, columns] = values.to(panel.tensor.dtype)
         return panel
 

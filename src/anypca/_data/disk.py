@@ -19,9 +19,9 @@ NUMBERS_IN_A_PART = 1 << 22
 LEAST_MAPPED_BYTES = 1 << 26
 
 
-def _maps(matrix: Any) -> list[np.memmap[Any, Any]]:
+def _maps(matrix: Any) -> list[Any]:
     """The outermost memory maps under an array or under sparse rows."""
-    found = []
+    found: list[Any] = []
     for array in (matrix.data, matrix.indices) if _is_csr(matrix) else (matrix,):
         while isinstance(getattr(array, "base", None), np.ndarray):
             array = array.base

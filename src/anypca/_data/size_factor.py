@@ -25,7 +25,12 @@ class SizeFactor:
         kind, chosen = _choose(choice, table, has_offset)
         columns = chosen * free
         logarithmic = table.per_column(lambda block: block.family._has_log_link())
-        shares = columns * logarithmic * means
+        return cls.of_means(kind, columns, logarithmic * means)
+
+    @classmethod
+    def of_means(cls, kind: str | None, columns: Array, means: Array) -> "SizeFactor":
+        """``means`` is 0 where the link is not a logarithm."""
+        shares = columns * means
         if not shares.any():
             return cls(kind, columns, shares, 0.0)
         return cls(kind, columns, shares / shares.sum(), float(np.log(shares.sum())))

@@ -93,12 +93,13 @@ class Vocabulary:
 
 @dataclass(frozen=True)
 class Hashing:
-    """Words hashed to columns, with each document scaled to unit length. It learns nothing."""
+    """Words hashed to columns: as ``counts``, or signed and at unit length. It learns nothing."""
 
     size: int
     stop_words: list[str]
     pattern: str
     column: str | None
+    counts: bool = False
 
     @classmethod
     def for_documents(cls, X: Data) -> "Hashing":
@@ -108,7 +109,11 @@ class Hashing:
 
     def count(self, X: Data) -> Source:
         hasher = HashingVectorizer(
-            n_features=self.size, token_pattern=self.pattern, stop_words=self.stop_words or None
+            n_features=self.size,
+            token_pattern=self.pattern,
+            stop_words=self.stop_words or None,
+            alternate_sign=not self.counts,
+            norm=None if self.counts else "l2",
         )
         return Source(
             as_cells(hasher.transform(_strings(X.texts if isinstance(X, Documents) else X)))

@@ -1,66 +1,116 @@
-"""AnnData's .h5ad files."""
+"""AnnData, as .h5ad or as Zarr, and plain Zarr arrays."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import pandas as pd
 
 from anypca._data.source import unique_names
 from anypca._io.cell_values import as_cell
 from anypca._io.column_names import required_column
 from anypca._io.dataset import Dataset, ReadOptions
 from anypca._io.limits import check_shape
-from anypca._io.matrix import blaming_the_file, checked_matrix
+from anypca._io.matrix import bare_dataset, blaming_the_file, checked_matrix
 from anypca._notice import recorded, some
 
-_SAMPLED_ROWS = 1000
+_SAMPLED_NUMBERS = 100_000
 
 
-def read_h5ad(path: Path, options: ReadOptions) -> Dataset:
-    import anndata
+def _opened(path: Path) -> Any:
+    """It stays open for as long as one of its matrices is in use."""
+    if path.is_dir():
+        import zarr
+
+        return zarr.open(path, mode="r")
     import h5py
 
-    def check_claim(_name: str, item: Any) -> None:
-        if isinstance(item, h5py.Dataset):
-            check_shape((1, 1), item.size or 0)
-        elif (shape := item.attrs.get("shape", item.attrs.get("h5sparse_shape"))) is not None:
-            check_shape(np.maximum(shape, 1), 0)
+    return h5py.File(path)
 
-    # Its warnings are about older layouts. What it raises on damage has no common class.
+
+def _matrices(root: Any) -> dict[str, Any]:
+    """Each as it is stored, and not yet read."""
+    if hasattr(root, "shape"):
+        return {"X": root}
+    places = {"X": "X", "raw": "raw.X" if "raw.X" in root else "raw/X"}
+    places |= {name: f"layers/{name}" for name in root.get("layers", ())}
+    return {name: root[place] for name, place in places.items() if place in root}
+
+
+def _unread(stored: Any) -> Any:
+    from anndata.io import sparse_dataset
+
+    return stored if hasattr(stored, "shape") else sparse_dataset(stored)
+
+
+def annotated_matrix(path: Path, layer: str | None) -> Any:
+    return _unread(_matrices(_opened(path))[layer or "X"])
+
+
+def read_annotated(path: Path, options: ReadOptions) -> Dataset:
+    # The library's warnings are about older layouts. What it raises on damage has no common class.
     with blaming_the_file("AnnData", Exception), recorded():
-        with h5py.File(path) as file:
-            file.visititems(check_claim)
-        adata = anndata.read_h5ad(path)
+        root, name = _opened(path), options.layer or "X"
+        if name not in (matrices := _matrices(root)):
+            raise ValueError(
+                f"it has no matrix {name!r}. --layer takes {some(list(matrices), 12)}."
+            )
+        matrix = _unread(matrices[name])
+        check_shape(matrix.shape, 0 if options.backed else _numbers(matrices[name]).size)
+        if not options.backed:
+            matrix = matrix[...] if hasattr(matrices[name], "shape") else matrix.to_memory()
+        if hasattr(root, "shape"):
+            return bare_dataset(matrix, options)
+        in_raw = name == "raw" and "layers/raw" not in root
+        sides = [_frame(root, "obs"), _frame(root, "raw/var" if in_raw else "var")]
+        if matrix.shape != tuple(map(len, sides)):
+            raise ValueError(f"the shape {matrix.shape} does not match the names of its sides.")
+        samples = {key: _sample(own) for key, own in matrices.items()}
 
-    matrices = {"X": adata.X, "raw": adata.raw and adata.raw.X, **adata.layers}
-    matrices = {name: own for name, own in matrices.items() if own is not None}
-    if (name := options.layer or "X") not in matrices:
-        raise ValueError(f"it has no matrix {name!r}. --layer takes {some(list(matrices), 12)}.")
-    matrix = checked_matrix(matrices[name], options.transpose)
-    sides = [adata.obs, adata.raw.var if name == "raw" and name not in adata.layers else adata.var]
+    matrix = checked_matrix(matrix, options.transpose)
     rows, columns = sides[::-1] if options.transpose else sides
     label = required_column(rows.columns.tolist(), options.label)
     labels = None if label is None else [as_cell(own) for own in rows[label].tolist()]
-    notes = [f"The matrix is {name!r}, with {matrix.shape[0]:,} rows. {_content(matrix)}"]
-    if counted := [one for one in matrices if one != name and _are_counts(matrices[one])]:
+    notes = [f"The matrix is {name!r}, with {matrix.shape[0]:,} rows. {_content(samples[name])}"]
+    if counted := [key for key, own in samples.items() if key != name and _are_counts(own)]:
         notes.append(f"There are counts in {some(counted)} (choose with --layer).")
     return Dataset(matrix, list(map(str, rows.index)), unique_names(columns.index), labels, notes)
 
 
-def _sample(matrix: Any) -> Any:
-    rows = matrix[:_SAMPLED_ROWS]
-    values = rows.data if sparse.issparse(rows) else np.asarray(rows)
+def _frame(root: Any, place: str) -> Any:
+    from anndata import io
+
+    stored = root[place if place in root else place.replace("/", ".")]
+    if not hasattr(stored, "shape"):
+        return io.read_elem(stored)
+    # Before AnnData 0.7: a record array, whose categories are codes into a list in uns.
+    check_shape((stored.shape[0], 1))
+    frame = pd.DataFrame(io.read_elem(stored))
+    for name in frame.columns:
+        if (levels := f"uns/{name}_categories") in root:
+            frame[name] = pd.Categorical.from_codes(
+                frame[name], np.ravel(io.read_elem(root[levels]))
+            )
+    return frame.set_index(frame.columns[0])
+
+
+def _numbers(stored: Any) -> Any:
+    return stored if hasattr(stored, "shape") else stored["data"]
+
+
+def _sample(stored: Any) -> Any:
+    numbers = _numbers(stored)
+    values = np.ravel(numbers[: max(1, _SAMPLED_NUMBERS // int(np.prod(numbers.shape[1:])))])
     return values[np.isfinite(values)]
 
 
-def _are_counts(matrix: Any) -> bool:
-    return bool((((values := _sample(matrix)) >= 0) & (values % 1 == 0)).all())
+def _are_counts(values: Any) -> bool:
+    return bool(((values >= 0) & (values % 1 == 0)).all())
 
 
-def _content(matrix: Any) -> str:
-    if _are_counts(matrix):
+def _content(values: Any) -> str:
+    if _are_counts(values):
         return "It holds counts."
-    if (_sample(matrix) < 0).any():
+    if (values < 0).any():
         return "It has negative values, as after scaling: these are not counts."
     return "It has fractions, as after normalising: these are not counts."

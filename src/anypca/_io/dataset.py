@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from anypca._data.errors import CellError
-from anypca._data.source import Source, as_source
+from anypca._data.source import Source, any_source
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class ReadOptions:
     transpose: bool = False
     sheet: str | None = None
     layer: str | None = None
+    backed: bool = False
     label_file: Path | None = None
     feature_file: Path | None = None
     # Set when reading for a fitted model, which then decides what each column is.
@@ -97,7 +98,7 @@ class Dataset:
         """X for an estimator, with the names that a matrix cannot hold."""
         if self.feature_names is None or isinstance(self.X, pd.DataFrame):
             return self.X
-        return Source(as_source(self.X).cells, self.feature_names)
+        return Source(any_source(self.X).cells, self.feature_names)
 
 
 @contextmanager

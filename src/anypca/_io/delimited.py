@@ -82,9 +82,8 @@ def find_layout(
     if not records:
         raise ValueError("it is empty.")
     if separator != "," and _usual_width(records) > 1:
-        notes.append(
-            f"Fields are separated by {(SEPARATORS | {' ': 'spaces'}).get(separator, repr(separator))}."
-        )
+        called = (SEPARATORS | {" ": "spaces"}).get(separator, repr(separator))
+        notes.append(f"Fields are separated by {called}.")
     return separator, *split_table(records, options, notes)
 
 

@@ -43,12 +43,15 @@ def blaming_the_file(kind: str, *others: type[Exception]) -> Iterator[None]:
         raise ValueError(f"it cannot be read as {kind}: {error}") from None
 
 
-def read_npy(path: Path, options: ReadOptions) -> Dataset:
+def mapped_npy(path: Path) -> Any:
     with blaming_the_file("a NumPy array"), np.errstate(over="ignore"):
         # Mapping it checks the header against the file's length, before any memory is taken.
-        mapped = np.lib.format.open_memmap(path, mode="r")
-    check_shape(mapped.shape)
-    return _bare(np.array(mapped), options)
+        return np.lib.format.open_memmap(path, mode="r")
+
+
+def read_npy(path: Path, options: ReadOptions) -> Dataset:
+    check_shape((mapped := mapped_npy(path)).shape, 0 if options.backed else None)
+    return bare_dataset(mapped if options.backed else np.array(mapped), options)
 
 
 def read_npz(path: Path, options: ReadOptions) -> Dataset:
@@ -65,11 +68,11 @@ def read_npz(path: Path, options: ReadOptions) -> Dataset:
             f"it must hold exactly one matrix, and holds {len(matrices)}: {list(matrices)}."
         )
     (matrix,) = matrices.values()
-    return _bare(matrix, options)
+    return bare_dataset(matrix, options)
 
 
 def read_matrix_market(path: Path, options: ReadOptions) -> Dataset:
-    return _bare(matrix_market(path), options)
+    return bare_dataset(matrix_market(path), options)
 
 
 def matrix_market(path: Path) -> Any:
@@ -94,7 +97,7 @@ def checked_matrix(matrix: Any, transpose: bool) -> Any:
     return sparse.csr_array(matrix) if sparse.issparse(matrix) else matrix
 
 
-def _bare(matrix: Any, options: ReadOptions) -> Dataset:
+def bare_dataset(matrix: Any, options: ReadOptions) -> Dataset:
     matrix = checked_matrix(matrix, options.transpose)
     side = "columns" if options.transpose else "rows"
     note = f"The matrix's {matrix.shape[0]:,} {side} are the observations"

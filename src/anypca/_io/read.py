@@ -7,13 +7,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from anypca._io.annotated import read_h5ad
+from anypca._io.annotated import annotated_matrix, read_annotated
 from anypca._io.dataset import Dataset, ReadOptions
 from anypca._io.delimited import read_delimited
 from anypca._io.folder import read_folder
 from anypca._io.json_lines import read_json_lines
 from anypca._io.labels import typed_labels, with_listed_names
-from anypca._io.matrix import read_matrix_market, read_npy, read_npz
+from anypca._io.matrix import mapped_npy, read_matrix_market, read_npy, read_npz
 from anypca._io.parquet import read_parquet
 from anypca._io.ten_x import is_ten_x, read_ten_x_folder, read_ten_x_h5
 from anypca._io.text_stream import format_suffix
@@ -34,11 +34,14 @@ _FORMATS = {
     **dict.fromkeys((".jsonl", ".ndjson"), _Format("JSON Lines", read_json_lines, _TABLE)),
     ".xlsx": _Format("a workbook", read_workbook, (*_TABLE, "sheet"), "python_calamine"),
     ".parquet": _Format("Parquet", read_parquet, _TABLE, "pyarrow"),
-    ".npy": _Format("a bare matrix", read_npy, ("transpose",)),
+    ".npy": _Format("a bare matrix", read_npy, ("transpose", "backed")),
     ".npz": _Format("a bare matrix", read_npz, ("transpose",)),
     ".mtx": _Format("a bare matrix", read_matrix_market, ("transpose",)),
     ".h5": _Format("10x data, whose cells become rows", read_ten_x_h5, ("layer",), "h5py"),
-    ".h5ad": _Format("AnnData", read_h5ad, ("label", "layer", "transpose"), "anndata"),
+    **dict.fromkeys(
+        (".h5ad", ".zarr"),
+        _Format("AnnData", read_annotated, ("label", "layer", "transpose", "backed"), "anndata"),
+    ),
 }
 _TEN_X_FOLDER = _Format("10x data, whose cells become rows", read_ten_x_folder)
 _DOCUMENTS = _Format("a folder of documents", read_folder, ("label",))
@@ -51,7 +54,7 @@ def has_reader(path: Path) -> bool:
 def _format_of(path: Path) -> _Format:
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist.")
-    if path.is_dir():
+    if path.is_dir() and format_suffix(path) != ".zarr":
         return _TEN_X_FOLDER if is_ten_x(path) else _DOCUMENTS
     if (suffix := format_suffix(path)) not in _FORMATS:
         raise ValueError(
@@ -61,13 +64,25 @@ def _format_of(path: Path) -> _Format:
     return _FORMATS[suffix]
 
 
+def backed_if_possible(path: Path, options: ReadOptions) -> ReadOptions:
+    possible = "backed" in _format_of(path).takes and not options.transpose
+    return replace(options, backed=options.backed or possible)
+
+
+def backed_matrix(path: Path, layer: str | None) -> Any:
+    """The X of ``backed=True``, without the names."""
+    return mapped_npy(path) if format_suffix(path) == ".npy" else annotated_matrix(path, layer)
+
+
 def read_dataset(path: Path, options: ReadOptions) -> Dataset:
     """The labels are left as they were typed."""
     form = _format_of(path)
-    for option in (*_TABLE, "sheet", "layer"):
+    for option in (*_TABLE, "sheet", "layer", "backed"):
         if getattr(options, option) and option not in form.takes:
             hint = " Use --label-file." * (option == "label")
             raise ValueError(f"{path} is {form.name}: --{option} does not apply.{hint}")
+    if options.backed and options.transpose:
+        raise ValueError("A matrix that stays on disk cannot be transposed.")
     if form.needs is not None and find_spec(form.needs) is None:
         raise ImportError(f"Reading {path} needs anypca's 'io' extra: pip install \".[io]\".")
     try:
@@ -94,6 +109,7 @@ def read(
     layer: str | None = None,
     label_file: str | os.PathLike[str] | None = None,
     feature_file: str | os.PathLike[str] | None = None,
+    backed: bool = False,
 ) -> Dataset:
     """Read a file as the commands do. :doc:`/files` has the formats, the guesses and the limits.
 
@@ -101,7 +117,7 @@ def read(
     ----------
     path : path
         CSV, TSV, JSON Lines, xlsx, Parquet, .npy, .npz, Matrix Market, 10x (a folder or .h5),
-        .h5ad, or a folder of .txt files.
+        .h5ad, .zarr, or a folder of .txt files.
     label : str, optional
         The column that holds the labels, which is then no part of X.
     transpose : bool
@@ -120,6 +136,8 @@ def read(
         Of an .h5ad file, or "raw"; or the genome of an old 10x .h5 file.
     label_file, feature_file : path, optional
         Text files with one label per row, and one name per column, each on its own line.
+    backed : bool
+        Leave the matrix of an .h5ad, .zarr or .npy file on disk. See :doc:`/scale`.
 
     Returns
     -------
@@ -133,7 +151,7 @@ def read(
     lists: list[Any] = [own and Path(own) for own in (label_file, feature_file)]
     ignored = (ignore,) if isinstance(ignore, str) else tuple(ignore)
     table = label, text, id, ignored, encoding, separator, decimal, header, transpose
-    dataset = read_dataset(Path(path), ReadOptions(*table, sheet, layer, *lists))
+    dataset = read_dataset(Path(path), ReadOptions(*table, sheet, layer, backed, *lists))
     if dataset.labels is None:
         return dataset
     labels = typed_labels(dataset.labels).astype(object)

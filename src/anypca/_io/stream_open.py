@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from anypca._data.shifted_rows import dense
 from anypca._data.source import as_source
 from anypca._io.dataset import Dataset, ReadOptions
-from anypca._io.read import has_reader, read_dataset
+from anypca._io.read import backed_if_possible, has_reader, read_dataset
 from anypca._io.stream_columns import StreamColumns
 from anypca._io.stream_records import LONGEST_LINE, Record, open_records
 from anypca._io.text_stream import format_suffix, open_text
@@ -33,7 +34,7 @@ def open_stream(
     if turns_or_picks and str(data) == "-":
         raise ValueError("A pipe takes no --transpose, --sheet, --layer or --feature-file.")
     if turns_or_picks or (form is None and has_reader(data)):
-        records, columns, notes = _open_whole(read_dataset(data, reading))
+        records, columns, notes = _open_whole(read_dataset(data, backed_if_possible(data, reading)))
         if saved_columns not in (None, vars(columns)):
             raise ValueError(f"{data}: {_OTHER_COLUMNS}")
         return records, columns, notes
@@ -51,16 +52,17 @@ def _open_whole(dataset: Dataset) -> Opened:
     values: Any = dataset.X
     columns = StreamColumns([], "text", "row", ".", ["row"])
     if not dataset._is_text:
-        source = as_source(dataset.X)
-        names = dataset.feature_names or [f"column_{j + 1}" for j in range(source.cells.shape[1])]
-        if source.labels:
-            notes.append(f"Not used: {some([names[place] for place in source.labels])}.")
-        kept = np.setdiff1d(np.arange(len(names)), list(source.labels))
-        if not len(kept):
+        matrix, labelled = dataset.X, []
+        if isinstance(matrix, pd.DataFrame):
+            source = as_source(matrix)
+            matrix, labelled = source.cells.matrix, list(source.labels)
+        names = dataset.feature_names or [f"column_{j + 1}" for j in range(matrix.shape[1])]
+        if labelled:
+            notes.append(f"Not used: {some([names[place] for place in labelled])}.")
+        if not len(kept := np.setdiff1d(np.arange(len(names)), labelled)):
             raise ValueError("No column holds numbers. For documents, use --text COL.")
-        cells = source.cells.take_columns(kept)
         values = chain.from_iterable(
-            dense(cells.matrix[start : start + _ROWS_AT_ONCE]).astype(np.float64)
+            np.asarray(dense(matrix[start : start + _ROWS_AT_ONCE]), np.float64)[:, kept]
             for start in range(0, len(lines), _ROWS_AT_ONCE)
         )
         columns = StreamColumns([names[place] for place in kept], None, "row", ".", ["row"])

@@ -86,7 +86,7 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
 
     def _learn_input(self, X: Data, least_rows: int = 2) -> Source:
         self._vocabulary = None
-        vars(self).pop("_reading", None)
+        self.__dict__.pop("_reading", None)
         if is_text(X):
             self._vocabulary, counts = Vocabulary.learn(X)
             X = self._from_word_counts(counts)

@@ -9,7 +9,8 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from anypca._data.cells import as_cells
+from anypca._data.cells import Cells, as_cells
+from anypca._data.source import as_source
 from anypca._methods.parameters import check_parameters
 from anypca._types import Array, Data
 
@@ -49,15 +50,26 @@ class DevianceSelector(SelectorMixin, BaseEstimator):
     def fit(self, X: Data, y: Any = None) -> Self:
         """Measure the columns. ``y`` is ignored."""
         check_parameters(self.get_params())
+        as_source(X)  # refuses what is not in memory
         X = validate_data(self, X, accept_sparse=["csr", "csc", "coo"])
         check_non_negative(X, "DevianceSelector")
-        cells, ones = as_cells(X), np.ones(X.shape[0])
-        totals, sums = cells.margins(lambda x, _: x, ones)
-        own = cells.margins(lambda x, _: xlogy(x, x), ones)[1]
-        sizes = cells.margins(lambda x, _: x, np.log(np.where(totals > 0, totals, 1)))[1]
-        self.deviance_ = np.maximum(2 * (own - sizes - xlogy(sums, sums / (sums.sum() or 1))), 0)
+        self.deviance_ = column_deviances(as_cells(X))
         return self
 
     def _get_support_mask(self) -> Array:
         check_is_fitted(self)
-        return np.argsort(-self.deviance_, kind="stable").argsort() < self.n_features
+        return highest(self.deviance_, self.n_features)
+
+
+def column_deviances(cells: Cells) -> Array:
+    if cells.first_where(lambda x, _: x < 0):
+        raise ValueError("Ranking by deviance needs counts, and there are negative values.")
+    ones = np.ones(cells.shape[0])
+    totals, sums = cells.margins(lambda x, _: x, ones)
+    own = cells.margins(lambda x, _: xlogy(x, x), ones)[1]
+    sizes = cells.margins(lambda x, _: x, np.log(np.where(totals > 0, totals, 1)))[1]
+    return np.maximum(2 * (own - sizes - xlogy(sums, sums / (sums.sum() or 1))), 0)
+
+
+def highest(deviances: Array, count: int) -> Array:
+    return np.argsort(-deviances, kind="stable").argsort() < count

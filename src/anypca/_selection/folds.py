@@ -1,7 +1,7 @@
 """Splitting the data twice: rows into fitted and held out, and columns into seen and hidden.
 
-Thinning counts would keep every column in view. But the two parts of a count are independent only if
-it is Poisson: with bursts, a fit gains by memorising cells, and the highest rank always wins.
+Thinning counts would keep every column in view. But the two parts of a count are independent only
+if it is Poisson: with bursts, a fit gains by memorising cells, and the highest rank always wins.
 """
 
 from dataclasses import dataclass, replace

@@ -12,6 +12,7 @@ from anypca._notice import recorded
 from anypca._selection.folds import Fold
 from anypca._solvers.baseline import Baseline
 from anypca._solvers.column_regression import ColumnRegression
+from anypca._solvers.deviance import row_deviances
 from anypca._solvers.loop import Limits, iterate
 from anypca._solvers.quasi_newton import QuasiNewton
 from anypca._solvers.row_newton import RowPrior, solve_rows
@@ -60,8 +61,7 @@ class Decoder:
         link, informative = replace(test.link, covariates=terms), np.flatnonzero(test.informative)
         rows = solve_rows(sweep, test.table, link, columns, no_prior, test.intercepts, informative)
         losses = sweep(test.table, link.left(rows), link.right(columns)).row_loss
-        least = test.table.margins(lambda family, x: family._saturated_loss(x), np.ones(len(rows)))
-        return 2 * (losses - least[0]) * test.informative
+        return row_deviances(test.table, losses) * test.informative
 
     def deviances(self, scores: Array) -> Array:
         """Of the held-out rows, from all rows' scores."""

@@ -33,7 +33,7 @@ class Balance:
         explained = _regress(scores, link.covariates, weights * link.covariates)
         scores_shift = link.covariates @ explained
         scores, loadings = scores - scores_shift, loadings - loadings_shift
-        stretch = _balancing_matrix(scores.T @ (weights * scores), loadings.T @ loadings)
+        stretch = balancing_matrix(scores.T @ (weights * scores), loadings.T @ loadings)
         shrink = np.linalg.inv(stretch)
 
         for_rows, for_columns = np.eye(rows.shape[1]), np.eye(columns.shape[1])
@@ -69,7 +69,7 @@ def _regress(values: Array, design: Array, weighted_design: Array) -> Array:
     return np.linalg.pinv(weighted_design.T @ design) @ (weighted_design.T @ values)
 
 
-def _balancing_matrix(scores_gram: Array, loadings_gram: Array) -> Array:
+def balancing_matrix(scores_gram: Array, loadings_gram: Array) -> Array:
     """The symmetric M that gives Z M and W M^-1 the same Gram matrix."""
     # The floor keeps M finite when a component vanishes, and the ridge still cannot rise.
     floor = 1e-7 * (np.trace(scores_gram) + np.trace(loadings_gram)) * np.eye(len(scores_gram))

@@ -24,6 +24,12 @@ def saturated_loss(table: Table, weights: Array) -> float:
     return float(table.margins(lambda family, x: family._saturated_loss(x), weights)[1].sum())
 
 
+def row_deviances(table: Table, losses: Array) -> Array:
+    """From a sweep's row losses."""
+    least = table.margins(lambda family, x: family._saturated_loss(x), np.ones(len(losses)))[0]
+    return 2 * (losses - least)
+
+
 def explained_deviance(
     problem: RidgeFactors, rows: Array, columns: Array, null: tuple[Array, Array]
 ) -> Array:

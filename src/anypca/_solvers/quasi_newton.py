@@ -16,6 +16,7 @@ _SUFFICIENT_DECREASE = 1e-4
 _MOST_BACKTRACKS = 25
 STEPS_BETWEEN_REFRESHES = 5
 _MOST_FOR_LONG_MEMORY = 200_000  # parameters
+_MOST_FOR_PRECISE_MEMORY = 2_000_000  # beyond, the pairs would be most of a fit's memory
 
 
 @dataclass(frozen=True)
@@ -157,6 +158,8 @@ class QuasiNewton:
 
     def _keep_pair(self, step: Array, change: Array, new: Point) -> None:
         if (product := float(step @ change)) > 0:
+            if len(step) > _MOST_FOR_PRECISE_MEMORY:
+                step, change = step.astype(np.float32), change.astype(np.float32)
             self._pairs.append((step, change, product))
 
 

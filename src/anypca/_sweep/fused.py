@@ -21,7 +21,7 @@ from anypca._types import Array
 from anypca.families import Binomial, NegativeBinomial, Poisson
 from anypca.families._negative_binomial import DispersionDerivatives
 
-_KINDS = {
+_KINDS: dict[Any, int] = {
     family._formula: kind.value
     for family, kind in (
         (Poisson, kernels.POISSON),

@@ -4,8 +4,6 @@
 wide, and 0 means that one is not wanted. BY_ROW says that the lines are rows; only they get a loss.
 """
 
-from typing import Any
-
 import triton
 import triton.language as tl
 
@@ -13,7 +11,9 @@ POISSON, BINOMIAL, NEGATIVE_BINOMIAL, DISPERSION = (tl.constexpr(kind) for kind 
 
 
 @triton.jit
-def _cell(x: Any, link: Any, first: Any, second: Any, KIND: tl.constexpr) -> Any:
+def _cell(
+    x: tl.tensor, link: tl.tensor, first: tl.tensor, second: tl.tensor, KIND: tl.constexpr
+) -> tl.tuple:
     """The loss and its two derivatives, as in the families' own formulas."""
     if KIND == POISSON:
         bend = tl.exp(link)
@@ -39,30 +39,32 @@ def _cell(x: Any, link: Any, first: Any, second: Any, KIND: tl.constexpr) -> Any
 
 
 @triton.jit
-def _lines(matrix: Any, places: Any, live: Any, WIDTH: tl.constexpr) -> Any:
+def _lines(matrix: tl.tensor, places: tl.tensor, live: tl.tensor, WIDTH: tl.constexpr) -> tl.tensor:
     cells = places.to(tl.int64)[:, None] * WIDTH + tl.arange(0, WIDTH)[None, :]
     return tl.load(matrix + cells, mask=live[:, None], other=0.0)
 
 
 @triton.jit
-def _put(out: Any, places: Any, live: Any, values: Any, WIDTH: tl.constexpr) -> None:
+def _put(
+    out: tl.tensor, places: tl.tensor, live: tl.tensor, values: tl.tensor, WIDTH: tl.constexpr
+) -> None:
     cells = places[:, None] * WIDTH + tl.arange(0, WIDTH)[None, :]
     tl.store(out + cells, values, mask=live[:, None])
 
 
 @triton.jit
 def over_zeros(
-    own: Any,
-    other: Any,
-    for_slopes: Any,
-    for_bends: Any,
-    parameters: Any,
-    n_own: Any,
-    n_other: Any,
-    losses: Any,
-    slopes: Any,
-    bends: Any,
-    span: Any,
+    own: tl.tensor,
+    other: tl.tensor,
+    for_slopes: tl.tensor,
+    for_bends: tl.tensor,
+    parameters: tl.tensor,
+    n_own: tl.tensor,
+    n_other: tl.tensor,
+    losses: tl.tensor,
+    slopes: tl.tensor,
+    bends: tl.tensor,
+    span: tl.tensor,
     KIND: tl.constexpr,
     BY_ROW: tl.constexpr,
     RANK: tl.constexpr,
@@ -111,19 +113,19 @@ def over_zeros(
 
 @triton.jit
 def over_stored(
-    own: Any,
-    other: Any,
-    for_slopes: Any,
-    for_bends: Any,
-    parameters: Any,
-    n_own: Any,
-    n_other: Any,
-    losses: Any,
-    slopes: Any,
-    bends: Any,
-    pointers: Any,
-    indices: Any,
-    values: Any,
+    own: tl.tensor,
+    other: tl.tensor,
+    for_slopes: tl.tensor,
+    for_bends: tl.tensor,
+    parameters: tl.tensor,
+    n_own: tl.tensor,
+    n_other: tl.tensor,
+    losses: tl.tensor,
+    slopes: tl.tensor,
+    bends: tl.tensor,
+    pointers: tl.tensor,
+    indices: tl.tensor,
+    values: tl.tensor,
     KIND: tl.constexpr,
     BY_ROW: tl.constexpr,
     RANK: tl.constexpr,

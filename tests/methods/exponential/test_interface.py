@@ -110,7 +110,7 @@ def test_exploding_imputations_get_a_warning():
         ({"alpha": -1}, {}, "alpha must be"),
         ({"n_components": 2.0}, {}, "n_components must be"),
         ({"rotation": "promax"}, {}, "rotation must be"),
-        ({"device": "cuda"}, {}, "no CUDA back end"),
+        ({"device": "tpu"}, {}, "'cpu' or 'cuda'"),
         ({"family": "gaussian", "size_factor": "total"}, {}, "needs columns of counts"),
         ({}, {"offset": np.zeros(20)}, "one value per row"),
         ({}, {"offset": np.full(60, np.nan)}, "offset contains NaN"),

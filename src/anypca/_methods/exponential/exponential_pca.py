@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from anypca._methods.exponential.free_scores import FreeScores
+from anypca._methods.exponential.streaming import Streaming
 from anypca._methods.parameters import start_count
 from anypca._methods.registry import register
 from anypca._solvers.baseline import Solution
@@ -16,7 +16,7 @@ from anypca._solvers.row_newton import RowPrior
 
 
 @register
-class ExponentialPCA(FreeScores):
+class ExponentialPCA(Streaming):
     """PCA under the likelihood that suits the data: counts, yes/no answers, labels or a mix.
 
     Each cell follows its column's family, with the link ``offset + intercept_ + scores @
@@ -82,6 +82,8 @@ class ExponentialPCA(FreeScores):
     objective_history_ : ndarray of shape (iterations,)
     n_iter_ : int
     converged_ : bool
+        After `partial_fit`, these three are of the last block's few steps.
+    n_samples_seen_ : int
 
     Notes
     -----

@@ -71,7 +71,6 @@ class BayesianExponentialPCA(LinkFit):
     random_state : int, RandomState or None
     verbose : bool
     n_jobs : int
-    device : "cpu" or "cuda"
         These four are as in `ExponentialPCA`.
 
     Attributes
@@ -111,6 +110,7 @@ class BayesianExponentialPCA(LinkFit):
     """
 
     _fits_noise = True
+    _takes_parts = False
     _purpose = "Credible intervals for the fitted means, by Hamiltonian Monte Carlo; small tables"
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
     _saved = (
@@ -135,7 +135,6 @@ class BayesianExponentialPCA(LinkFit):
         random_state: int | np.random.RandomState | None = None,
         verbose: bool = False,
         n_jobs: int | None = -1,
-        device: str = "cpu",
     ) -> None:
         self.n_components = n_components
         self.family = family
@@ -147,7 +146,6 @@ class BayesianExponentialPCA(LinkFit):
         self.random_state = random_state
         self.verbose = verbose
         self.n_jobs = n_jobs
-        self.device = device
 
     def _check_size(self, table: Table, rank: int) -> None:
         check_installed()

@@ -1,0 +1,150 @@
+"""PyTorch runs on the CPU here, and the kernels in Triton's interpreter."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from support import FAMILIES, check_same_fit, draw, planted_counts
+
+import anypca
+from anypca import families
+from anypca._data.cells import as_cells
+from anypca._data.table import Block, Table
+from anypca._methods.registry import METHODS
+from anypca._sweep.request import Products
+from anypca._sweep.sweep import ONE_THREAD
+from anypca.families._negative_binomial import DispersionDerivatives
+
+
+def test_asking_for_a_gpu_that_is_not_there(counts):
+    torch = pytest.importorskip("torch")
+    if torch.cuda.is_available():
+        pytest.skip("there is one")
+    with pytest.raises(ValueError, match="PyTorch finds none"):
+        anypca.ExponentialPCA(device="cuda").fit(counts)
+
+
+def test_the_fit_is_the_one_on_the_cpu(torch_on_cpu, case):
+    check_same_fit(case, sparse.csr_array, device="cuda")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "name", [k for k, one in METHODS.items() if "device" in one().get_params()]
+)
+def test_each_method_gives_its_usual_result(torch_on_cpu, name, counts):
+    method, known = METHODS[name], METHODS[name]().get_params()
+    X = counts > 2 if name in ("binary", "sparse-logistic") else counts
+    y = counts[:, :4] if name == "exponential-cca" else counts[:, 0] > 2
+    brief = {k: v for k, v in {"random_state": 0, "n_init": 1, "max_iter": 8}.items() if k in known}
+    scores = [method(**brief, device=own).fit_transform(X, y) for own in ("cpu", "cuda")]
+    assert_allclose(*scores, atol=1e-5)
+
+
+def test_columns_of_labels(torch_on_cpu, counts):
+    frame = pd.DataFrame(counts).assign(kind=list("abc") * 20).rename(columns=str)
+    models = [anypca.ExponentialPCA(n_init=1, random_state=0, device=d) for d in ("cpu", "cuda")]
+    assert_allclose(*(model.fit_transform(frame) for model in models), atol=1e-4)
+
+
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
+@pytest.mark.parametrize("most_exact_work", [0, 1e12])
+def test_an_iteration_moves_nothing_as_long_as_the_rows(
+    torch_on_cpu, monkeypatch, family, most_exact_work
+):
+    import torch
+
+    from anypca._solvers.ridge_factors import RidgeFactors
+
+    X, moves, to = planted_counts((3001, 12)), [], torch.Tensor.to
+
+    def counting(tensor, *arguments, **options):
+        if arguments[0] == "cpu" and tensor.numel() >= len(X):
+            moves[-1] += 1
+        return to(tensor, *arguments, **options)
+
+    monkeypatch.setattr(torch.Tensor, "to", counting)
+    monkeypatch.setattr(RidgeFactors.blocks, "__defaults__", (most_exact_work,))
+    for n_iterations in (6, 12):
+        moves.append(0)
+        model = anypca.ExponentialPCA(family=family, device="cuda", max_iter=n_iterations, tol=0)
+        monkeypatch.setattr("anypca._solvers.baseline._NULL_ITERATIONS", 2)
+        with pytest.warns(ConvergenceWarning):
+            model.set_params(random_state=0).fit(X)
+    assert moves[0] == moves[1] > 0
+
+
+def swept(family, place, dtype, shape=(70, 300)):
+    random = np.random.default_rng(0)
+    left, right = (random.normal(0, 0.5, (length, 5)) for length in shape)
+    left[:, 0], right[:, 0] = 1, np.linspace(-9, 2, shape[1])  # rare columns too
+    table = Table([Block(family, place(draw(family, left @ right.T)), np.arange(shape[1]))])
+    thin = [Products(*(random.random((n, width)) for n in shape[::-1])) for width in (3, 17)]
+    result = ONE_THREAD(table, left, right, gradient=thin[0], curvature=thin[1], dtype=dtype)
+    return [result.row_loss, *result.gradient, *result.curvature]
+
+
+def on_device(X):
+    from anypca._data.device_cells import DeviceCells
+
+    return DeviceCells(sparse.csr_array(X))
+
+
+@pytest.mark.parametrize("family", [*FAMILIES, DispersionDerivatives(2.0)], ids=repr)
+def test_tiles_agree_with_the_cpu(torch_on_cpu, monkeypatch, family):
+    monkeypatch.setattr("anypca._sweep.gpu._TILE_CELLS", 9000)
+    pairs = zip(swept(family, on_device, float), swept(family, as_cells, float), strict=True)
+    for found, expected in pairs:
+        assert_allclose(found, expected, rtol=1e-7, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "family",
+    [
+        families.Poisson(),
+        families.Bernoulli(),
+        families.Binomial(np.arange(1, 301)),
+        families.NegativeBinomial(np.linspace(0.5, 50, 300)),
+        DispersionDerivatives(2.0),
+    ],
+    ids=lambda family: family.name,
+)
+def test_the_fused_kernels_agree_with_float64(torch_on_cpu, monkeypatch, family):
+    pytest.importorskip("triton")
+    monkeypatch.delattr("anypca._sweep.gpu.tiled_pass")
+    monkeypatch.setattr("anypca._sweep.fused._ENTRIES_AT_ONCE", 32)
+    pairs = zip(swept(family, on_device, np.float32), swept(family, as_cells, float), strict=True)
+    for found, expected in pairs:
+        assert_allclose(found, expected, rtol=1e-4, atol=1e-4 * np.abs(expected).max())
+
+
+COMPILE = """
+import triton
+from triton.backends.compiler import GPUTarget
+from anypca._sweep import fused_kernels as kernels
+
+types = {"losses": "*fp64", "pointers": "*i64", "indices": "*i32"}
+types |= dict.fromkeys(["n_own", "n_other", "span"], "i32")
+for kernel in (kernels.over_zeros, kernels.over_stored):
+    for kind, by_row, bends in ((0, True, 0), (2, False, 32)):
+        known = dict(KIND=kind, BY_ROW=by_row, RANK=16, SLOPES=16, BENDS=bends, LINES=64, STEP=32)
+        known = {name: value for name, value in known.items() if name in kernel.arg_names}
+        signature = {name: types.get(name, "*fp32") for name in kernel.arg_names}
+        signature |= dict.fromkeys(known, "constexpr")
+        source = triton.compiler.ASTSource(kernel, signature, known)
+        print(len(triton.compile(source, GPUTarget("cuda", 90, 32)).asm["cubin"]))
+"""
+
+
+def test_the_kernels_compile_for_an_h100(tmp_path):
+    """The interpreter accepts Python that the compiler does not."""
+    pytest.importorskip("triton")
+    own = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
+    sizes = subprocess.check_output([sys.executable, "-c", COMPILE], env=own).split()
+    assert len(sizes) == 4

@@ -1,0 +1,114 @@
+import io
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import linalg, sparse
+from sklearn.metrics import mean_poisson_deviance
+from support import draw, planted_counts, planted_link
+
+import anypca
+from anypca import families
+
+
+def streamed(X, size, model=None):
+    model = model or anypca.ExponentialPCA(2, family="poisson", random_state=0)
+    for start in range(0, X.shape[0], size):
+        model.partial_fit(X[start : start + size])
+    return model
+
+
+def test_one_pass_gets_nearly_the_batch_fits_gain_and_more_than_its_last_block():
+    link = planted_link((4500, 60), spread=0.4) - 1.5
+    X, again = (draw(families.Poisson(), link, seed) for seed in (1, 2))
+    train, truth = X[500:], again[:500].ravel()
+
+    def gain(model):
+        means = model.reconstruct(X[:500]).ravel(), np.tile(train.mean(axis=0), 500)
+        return np.diff([mean_poisson_deviance(truth, own) for own in means])[0]
+
+    batch, last, stream = (
+        anypca.ExponentialPCA(2, family="poisson", size_factor=None) for _ in "abc"
+    )
+    assert gain(streamed(train, 500, stream)) > 0.9 * gain(batch.fit(train))
+    last.fit(train[-256:])
+    angles = [
+        linalg.subspace_angles(m.components_.T, batch.components_.T)[0] for m in (stream, last)
+    ]
+    assert angles[0] < angles[1] / 3
+    assert_allclose(stream.explained_deviance_ratio_, batch.explained_deviance_ratio_, atol=0.04)
+
+
+def test_chunks_and_a_save_change_nothing(tmp_path):
+    X = planted_counts((600, 12))
+    whole, cut = streamed(X, 1000), streamed(X[:2], 1)
+    streamed(sparse.csr_array(X[2:300]), 77, cut).save(tmp_path / "model")
+    cut = streamed(X[300:], 130, anypca.load(tmp_path / "model"))
+    assert cut.n_samples_seen_ == 600
+    assert_allclose(cut.components_, whole.components_, atol=1e-8)
+
+
+def test_memory_is_bounded():
+    X = planted_counts((512, 12))
+    model = streamed(X, 256)
+    size = len(pickle.dumps(model))
+    assert len(pickle.dumps(streamed(np.tile(X, (4, 1)), 256, model))) < 1.02 * size
+
+
+def test_a_column_or_a_component_that_starts_at_zero_comes_to_life():
+    X = planted_counts((2000, 20))
+    X[:256] = np.random.default_rng(0).poisson(0.3, (256, 20))
+    X[:256, 3] = 0
+    model = streamed(X, 500, anypca.ExponentialPCA(2, family="poisson", alpha=10, random_state=0))
+    assert model.components_.all()
+    assert model.reconstruct(X[-500:])[:, 3].mean() == pytest.approx(X[-500:, 3].mean(), rel=0.15)
+
+
+def test_it_goes_on_from_a_batch_fit():
+    X = planted_counts((1020, 20))
+    model = anypca.ExponentialPCA(2, random_state=0).fit(X[:1000])
+    before = model.components_
+    assert_allclose(
+        model.partial_fit(X[1000:]).components_, before, atol=0.1 * np.abs(before).max()
+    )
+    assert model.n_samples_seen_ == 1020
+
+
+def test_a_bad_row_or_a_changed_setting_leaves_the_model_as_it_was():
+    X = planted_counts((400, 12))
+    model = streamed(X[:100], 100)
+    before, X[350, 2] = model.components_, -1
+    with pytest.raises(ValueError, match="row 250, column 2"):
+        model.partial_fit(X[100:])
+    with pytest.raises(ValueError, match="n_components cannot change"):
+        model.set_params(n_components=3).partial_fit(X[:5])
+    assert_array_equal(model.components_, before)
+    assert model.n_samples_seen_ == 100
+
+
+def test_documents_are_hashed_as_counts():
+    documents = ["rain sun cloud rain", "goal match team goal"] * 20
+    model = anypca.ExponentialPCA(1, family="poisson", random_state=0).partial_fit(documents)
+    weather, sport, mixed = model.transform(["sun rain", "team goal", "sun goal rain team"])[:, 0]
+    assert weather * sport < 0
+    assert abs(mixed) < 0.1 * abs(weather)
+
+
+def test_the_command_learns_counts_skips_a_bad_line_and_resumes(command, tmp_path):
+    X, path = planted_counts((600, 12)), tmp_path / "x.csv"
+    frame = pd.DataFrame(np.insert(X, 400, -1, axis=0)).add_prefix("gene")
+    words = "stream", path, "--checkpoint", tmp_path / "model"
+    frame[:300].to_csv(path, index=False)
+    assert "no regret bound" in command(*words, "-k", 2, "--family", "poisson")[2]
+    frame.to_csv(path, index=False)
+    status, output, errors = command(*words)
+    assert (status, "Skipped line 402" in errors) == (1, True)
+    assert_allclose(
+        anypca.load(tmp_path / "model").components_, streamed(X, 600).components_, atol=1e-8
+    )
+    written, before = pd.read_csv(io.StringIO(output)), streamed(X[:300], 300)
+    assert len(written) == 300
+    deviance = 12 * mean_poisson_deviance(X[300], before.reconstruct(X[[300]])[0])
+    assert written["loss"][0] == pytest.approx(deviance, rel=1e-5)
