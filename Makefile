@@ -22,7 +22,7 @@ docs: .venv/.dev
 # Needs ANYPCA_DATA; see docs/benchmarks.md.
 benchmarks: .venv/.runtime
 	for name in pbmc scaling newsgroups text_quality imputation online sparse_text generalized linear \
-			lognormal topics recovery selection; do \
+			lognormal topics recovery selection stream_counts disk cluster; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
 

@@ -54,7 +54,8 @@ def run(paths: list[str], n_workers: int, kill: bool = False) -> tuple[float, fl
     each, moved = (np.subtract(marks[-1], marks[0]) / (len(marks) - 1)).tolist()
     print(
         f"{n_workers} worker(s){', one killed' * kill}: {seconds:.1f} s; an iteration takes "
-        f"{each:.2f} s and moves {moved / 1e6:.0f} MB; objective {model.objective_history_[-1]:,.2f}",
+        f"{each:.2f} s and moves {moved / 1e6:.0f} MB; "
+        f"objective {model.objective_history_[-1]:,.2f}",
         flush=True,
     )
     return seconds, each, model

@@ -17,7 +17,7 @@ import numpy as np
 from common import compile_kernels, planted_counts, timed
 
 import anypca
-from anypca._solvers.ridge_fit import RidgeFit
+from anypca._solvers.quasi_newton import QuasiNewton
 
 SHAPE, PART_ROWS, N_ITERATIONS = (1_000_000, 3_000), 10_000, 20
 
@@ -36,19 +36,19 @@ def write(path: Path) -> None:
 def fit(path: str, where: str) -> None:
     compile_kernels("poisson")
     X = anndata.io.sparse_dataset(h5py.File(path)["X"])
-    X, descend, spent = X.to_memory() if where == "memory" else X, RidgeFit.descend, []
+    X, marks, step = X.to_memory() if where == "memory" else X, [], QuasiNewton.step
 
-    def timed_descent(self: RidgeFit, starts: list, *arguments: object) -> object:
-        seconds, result = timed(descend, self, iter(list(starts)), *arguments)
-        spent.append(seconds)
-        return result
+    def marked(self: QuasiNewton) -> float:
+        seconds, gain = timed(step, self)
+        marks.extend([seconds] if self.problem.rank else [])
+        return gain
 
-    RidgeFit.descend = timed_descent
+    QuasiNewton.step = marked
     model = anypca.ExponentialPCA(10, family="poisson", max_iter=N_ITERATIONS, random_state=0)
     started = time.perf_counter()
     model.fit_transform(X)
     print(
-        f"{where}: {spent[0] / model.n_iter_:.2f} s an iteration, {model.n_iter_} iterations, "
+        f"{where}: {np.mean(marks):.2f} s an iteration, {model.n_iter_} iterations, "
         f"{time.perf_counter() - started:.0f} s in all, objective "
         f"{model.objective_history_[-1]:,.0f}, "
         f"peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB",

@@ -10,7 +10,7 @@ from anypca._methods.registry import METHODS
 project, release = "anypca", anypca.__version__
 extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc"]
 html_theme, html_title = "furo", "anypca"
-html_copy_source = False
+html_copy_source = html_show_copyright = False
 default_role = "py:obj"
 myst_heading_anchors = 3
 numpydoc_show_class_members = False
@@ -21,10 +21,11 @@ GENERATED = Path(__file__).with_name("generated")
 
 
 def _table_of_methods() -> str:
-    lines = ["| Method | For | Accepts |", "|---|---|---|"]
+    lines = ["| Method | For | Accepts | Also runs on |", "|---|---|---|---|"]
     for name, method in METHODS.items():
         title = f"{{class}}`~anypca.{method.__name__}`<br>`{name}`"
-        lines.append(f"| {title} | {method._purpose} | {method._accepts} |")
+        places = ", ".join(method._places()) or "-"
+        lines.append(f"| {title} | {method._purpose} | {method._accepts} | {places} |")
     return "\n".join(lines) + "\n"
 
 

@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from support import planted_counts, with_gaps
 
+import anypca
 from anypca import families
 from anypca._data.cells import as_cells
 from anypca._data.link import Link
@@ -85,3 +86,10 @@ def test_moment_blocks_are_exact_where_rows_share_their_curvature(intercept):
         for row, b in zip(curvature, targets, strict=True)
     ]
     assert_allclose(solve(targets), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("method", [anypca.ExponentialPCA, anypca.SparseExponentialPCA])
+def test_the_thrifty_solver_of_huge_fits_finds_the_same_minimum(method, counts, monkeypatch):
+    expected = method(random_state=0).fit(counts).objective_history_[-1]
+    monkeypatch.setattr("anypca._solvers.quasi_newton._HUGE", 0)
+    assert method(random_state=0).fit(counts).objective_history_[-1] == pytest.approx(expected)

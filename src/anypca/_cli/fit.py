@@ -45,6 +45,9 @@ def fit(
     ] = None,
     seed: options.Seed = 0,
     settings: options.Settings = None,
+    checkpoint: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep the fit here, and resume from it.")
+    ] = None,
     scheduler: options.Scheduler = None,
     reading: ReadOptions,
     words: options.Words,
@@ -58,6 +61,8 @@ def fit(
         raise ValueError(f"The method {_PAIRED_METHOD!r}, and no other, needs --second FILE.")
     if family != "auto" and "family" not in known:
         raise ValueError(f"The method {method!r} has no family.")
+    if checkpoint is not None and "checkpoint" not in known:
+        raise ValueError(f"--checkpoint needs the method 'exponential', not {method!r}.")
     if nonzero is not None and "n_nonzero" not in known:
         sparse = [name for name, one in METHODS.items() if "n_nonzero" in one().get_params()]
         raise ValueError(f"--nonzero needs a sparse method, not {method!r}: {', '.join(sparse)}.")
@@ -73,6 +78,7 @@ def fit(
             **command_defaults(dataset, given_rank(components, *datasets), seed),
             "family": family,
             "n_nonzero": nonzero,
+            "checkpoint": checkpoint,
         }
         if nonzero is not None and not chosen:
             defaults["penalty"] = "l1"  # its words read best

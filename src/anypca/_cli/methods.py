@@ -11,6 +11,8 @@ def methods() -> None:
         say(f"{name} (anypca.{method.__name__})")
         say(f"  For:     {method._purpose}")
         say(f"  Accepts: {method._accepts}")
+        if places := method._places():
+            say(f"  Also on: {', '.join(places)}")
         say(f"  --set:   {', '.join(method().get_params())}")
     say("")
     say(f"Families: auto, {', '.join(built_in_families())}")

@@ -14,7 +14,7 @@ from anypca._data.parted import Result, Store
 from anypca._threads import one_blas_thread, thread_count
 from anypca._types import Array
 
-NUMBERS_IN_A_PART = 1 << 22
+NUMBERS_IN_A_PART = 1 << 21
 # A smaller map is used as the array that it is: joblib maps what it gives to its workers.
 LEAST_MAPPED_BYTES = 1 << 26
 

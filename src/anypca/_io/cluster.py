@@ -51,7 +51,7 @@ def read_for(address: str | None, path: Path, options: ReadOptions) -> Dataset:
     backed = is_on_disk(dataset.X)
     matrix = dataset.X if backed else as_source(dataset.X).cells.matrix
     blocks = []
-    for start, stop in pairwise(part_edges(matrix, 2 * NUMBERS_IN_A_PART).tolist()):
+    for start, stop in pairwise(part_edges(matrix, 4 * NUMBERS_IN_A_PART).tolist()):
         rows = (
             dask.delayed(_read_rows)(path.resolve(), options.layer, start, stop)
             if backed

@@ -67,6 +67,12 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     # The options with which `anypca fit` read its file, and with which `transform` reads the next.
     _reading: Mapping[str, str] = MappingProxyType({})
 
+    @classmethod
+    def _places(cls) -> list[str]:
+        """Where else than in memory it runs, for the tables of methods."""
+        places = ["disk", "Dask"] * cls._takes_parts + ["a GPU"] * ("device" in cls().get_params())
+        return places + ["streams"] * hasattr(cls, "partial_fit")
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "components_")
 

@@ -31,8 +31,7 @@ class Balance:
             for group in block.family._shift_groups():
                 loadings_shift[block.columns[group]] = loadings[block.columns[group]].mean(axis=0)
         explained = _regress(scores, link.covariates, weights * link.covariates)
-        scores_shift = link.covariates @ explained
-        scores, loadings = scores - scores_shift, loadings - loadings_shift
+        scores, loadings = scores - link.covariates @ explained, loadings - loadings_shift
         stretch = balancing_matrix(scores.T @ (weights * scores), loadings.T @ loadings)
         shrink = np.linalg.inv(stretch)
 
@@ -40,9 +39,7 @@ class Balance:
         for_rows[:rank] = np.hstack([stretch, common.T])
         for_columns[:rank] = np.hstack([shrink, explained.T])
         self._matrices = for_rows, for_columns
-        row_shift = np.zeros_like(rows)
-        row_shift[:, :rank] = -scores_shift @ stretch
-        self._shift = problem.join(row_shift, -loadings_shift @ for_columns[:rank])
+        self._shifts = explained @ stretch, loadings_shift @ for_columns[:rank]
 
     def _map(self, vector: Array, matrices: tuple[Array, ...]) -> Array:
         result, split = np.empty_like(vector), self._problem.split
@@ -51,7 +48,11 @@ class Balance:
         return result
 
     def parameters(self, parameters: Array) -> Array:
-        return self.step(parameters) + self._shift
+        problem, mapped = self._problem, self.step(parameters)
+        rows, columns = problem.split(mapped)
+        rows[:, : problem.rank] -= problem.link.covariates @ self._shifts[0]
+        columns -= self._shifts[1]
+        return mapped
 
     def step(self, step: Array) -> Array:
         return self._map(step, self._matrices)
@@ -61,8 +62,9 @@ class Balance:
 
     def gradient(self, point: Point) -> Array:
         ridge = self._problem.ridge_gradient
-        loss_gradient = self.gradient_change(point.gradient - ridge(point.parameters))
-        return loss_gradient + ridge(self.parameters(point.parameters))
+        gradient = ridge(self.parameters(point.parameters))
+        gradient += self.gradient_change(point.gradient - ridge(point.parameters))
+        return gradient
 
 
 def _regress(values: Array, design: Array, weighted_design: Array) -> Array:

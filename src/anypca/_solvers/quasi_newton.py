@@ -16,7 +16,9 @@ _SUFFICIENT_DECREASE = 1e-4
 _MOST_BACKTRACKS = 25
 STEPS_BETWEEN_REFRESHES = 5
 _MOST_FOR_LONG_MEMORY = 200_000  # parameters
-_MOST_FOR_PRECISE_MEMORY = 2_000_000  # beyond, the pairs would be most of a fit's memory
+# Beyond this many parameters, the solver's own vectors are most of a fit's memory.
+_HUGE = 5_000_000
+_PAIRS_IF_HUGE = 4
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,9 @@ class QuasiNewton:
         self, problem: Problem, start: Array, refit: Callable[[Point], Point] | None = None
     ) -> None:
         self.problem, self._refit = problem, refit
-        self._pairs: deque[tuple[Array, Array, float]] = deque(maxlen=self._memory)
+        self._is_huge = len(start) > _HUGE
+        n_pairs = _PAIRS_IF_HUGE if self._is_huge else self._memory
+        self._pairs: deque[tuple[Array, Array, float]] = deque(maxlen=n_pairs)
         self._n_steps = 0
         self._stationary = False
         symmetry = problem.best_symmetry(start)
@@ -118,6 +122,8 @@ class QuasiNewton:
         """Search along the direction. Returns the gain, which is 0 if nothing moved."""
         problem, old = self.problem, self.point
         wanted = self._first_trial()
+        if dropped := refresh and self._is_huge:
+            del self._precondition  # or it would be held beside its successor
         for _ in range(_MOST_BACKTRACKS):
             step = self._clipped(wanted)
             slope = float(old.gradient @ step)
@@ -132,13 +138,20 @@ class QuasiNewton:
                 parameters = symmetry.parameters(parameters)
             new = problem.evaluate(parameters, curvature=refresh)
             if new.value <= old.value + _SUFFICIENT_DECREASE * slope:
+                step = wanted = self._compact(step)
                 self._remember(step, new, symmetry)
                 self._accept(new)
                 return old.value - new.value
             excess = new.value - old.value - slope
             parabola_minimum = -slope / (2 * excess) if math.isfinite(excess) else 0.0
             wanted = wanted * float(np.clip(parabola_minimum, 0.2, 0.5))
+            del new
+        if dropped:
+            self._accept(problem.evaluate(old.parameters, curvature=True))
         return 0.0
+
+    def _compact(self, vector: Array) -> Array:
+        return vector.astype(np.float32) if self._is_huge else vector
 
     def _first_trial(self) -> Array:
         return self.problem.limit_step(self.point.parameters, self._direction())
@@ -153,13 +166,11 @@ class QuasiNewton:
             for _ in range(len(self._pairs)):
                 past, change, product = self._pairs.popleft()
                 self._pairs.append((symmetry.step(past), symmetry.gradient_change(change), product))
-            step, old_gradient = symmetry.step(step), symmetry.gradient(self.point)
-        self._keep_pair(step, new.gradient - old_gradient, new)
+            old_gradient, step = symmetry.gradient(self.point), symmetry.step(step)
+        self._keep_pair(step, self._compact(new.gradient - old_gradient), new)
 
     def _keep_pair(self, step: Array, change: Array, new: Point) -> None:
         if (product := float(step @ change)) > 0:
-            if len(step) > _MOST_FOR_PRECISE_MEMORY:
-                step, change = step.astype(np.float32), change.astype(np.float32)
             self._pairs.append((step, change, product))
 
 

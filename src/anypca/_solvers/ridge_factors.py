@@ -74,12 +74,12 @@ class RidgeFactors:
             return self.measure(parameters)[0]
         for_rows, for_columns = map(self.blocks, self.designs(parameters))
         point, sums = self.measure(parameters, Products(for_rows.thin, for_columns.thin))
+        del for_rows.thin, for_columns.thin  # the largest arrays of a long table's fit
         return replace(point, preconditioner=self._inverse(for_rows, for_columns, sums))
 
     def measure(self, parameters: Array, thin: Products = NO_PRODUCTS) -> tuple[Point, Products]:
         """Also returns the curvature's products. The columns' are weighted, and in their units."""
-        row_design, column_design = self.designs(parameters)
-        swept = self._swept(parameters, Products(row_design, column_design), thin)
+        swept = self._swept(parameters, Products(*self.designs(parameters)), thin)
         with np.errstate(all="ignore"):  # a line search rejects the steps that overflow
             gradient = self.ridge_gradient(parameters)
             ridge = parameters @ gradient / 2
@@ -99,10 +99,11 @@ class RidgeFactors:
 
     def _swept(self, parameters: Array, gradient: Products, curvature: Products) -> Swept:
         rows, columns = self.split(parameters)
-        gradient, curvature = (
-            Products(across, None if down is None else self.weights[:, None] * down)
-            for across, down in (gradient, curvature)
-        )
+        if (self.weights != 1).any():
+            gradient, curvature = (
+                Products(across, None if down is None else self.weights[:, None] * down)
+                for across, down in (gradient, curvature)
+            )
         left, right = self.link.left(rows), self.link.right(columns)
         swept = self.sweep(
             self.table, left, right, gradient=gradient, curvature=curvature, dtype=self.dtype

@@ -51,11 +51,13 @@ class RidgeFit:
         scores, loadings = spectral_start(self.baseline.problem(width, self.alpha), sized, random)
         intercepts, coefficients = self.baseline.parameters
         choices = sorted(combinations(range(width), rank), key=lambda chosen: chosen[::-1])
-        for chosen in choices[:n_starts]:
-            yield (
-                np.hstack([scores[:, chosen], intercepts]),
-                np.hstack([loadings[:, chosen], coefficients]),
-            )
+        starts = [
+            (np.hstack([scores[:, own], intercepts]), np.hstack([loadings[:, own], coefficients]))
+            for own in choices[:n_starts]
+        ]
+        del scores  # a paused generator would hold it throughout the fit
+        while starts:
+            yield starts.pop(0)
 
     def warm_start(
         self, rank: int, random: np.random.RandomState, earlier: Array, size: float = 0.1
