@@ -7,7 +7,7 @@ demo: .venv/.runtime
 	$(BIN)/anypca demo
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -34,5 +34,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[dev]"
 	touch $@ .venv/.runtime

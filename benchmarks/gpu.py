@@ -109,6 +109,7 @@ def main() -> None:
     model = anypca.ExponentialPCA(10, family="poisson", device="cuda", random_state=0)
     seconds = timed(model.fit, X)[0]
     print(f"The fit took {seconds:.1f} s and {model.n_iter_} steps; converged: {model.converged_}")
+    print(f"Scoring the rows took {timed(model.transform, X)[0]:.1f} s")
     met += [model.converged_, SMALL or seconds < 30]
     values = [
         model.set_params(device=device).fit(X[:20_000]).objective_history_[-1]

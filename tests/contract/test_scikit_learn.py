@@ -20,9 +20,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # the checks' da
 
 def one_start(method):
     """The checks make hundreds of fits, and none is about finding the best minimum."""
-    return (
-        {"n_init": 1} if method in (anypca.PoissonLognormalPCA, anypca.BayesianMixturePCA) else {}
-    )
+    if method is anypca.SemiparametricPCA:
+        return {"n_atoms": 6}
+    slow = anypca.PoissonLognormalPCA, anypca.BayesianMixturePCA
+    return {"n_init": 1} if method in slow else {}
 
 
 def expected_failures(estimator):

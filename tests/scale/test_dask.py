@@ -20,7 +20,7 @@ def dask_rows(X):
 
 @pytest.mark.parametrize("case", ["poisson", "mixed"], indirect=True)
 def test_the_embedded_cluster_gives_the_fit_in_memory(case):
-    check_same_fit(case, dask_rows)
+    check_same_fit(case, lambda X: da.ma.masked_equal(da.nan_to_num(dask_rows(X + 1)), 0) - 1)
 
 
 @pytest.mark.parametrize("method", [anypca.PCA, anypca.DebiasedPCA])

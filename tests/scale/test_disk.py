@@ -133,9 +133,19 @@ def test_a_checkpoint_keeps_the_progress_and_serves_no_other_fit(counts, tmp_pat
         model.set_params(max_iter=500, random_state=5).fit(counts).objective_history_[:5], first
     )
     before = (tmp_path / "c").read_bytes()
-    for X, change in ((counts[::-1], {}), (counts, {"alpha": 3})):
+    for X, change in ((counts[::-1], {}), (counts, {"family": "negative_binomial"})):
         with pytest.raises(ValueError, match="not a checkpoint of these data"):
             model.set_params(**change).fit(X)
     with pytest.raises(ValueError, match="is not a model"):
         anypca.load(tmp_path / "c")
     assert (tmp_path / "c").read_bytes() == before
+
+
+def test_a_checkpoint_does_not_override_a_given_dispersion(counts, tmp_path):
+    first, second = (
+        anypca.ExponentialPCA(family=anypca.families.NegativeBinomial(r), checkpoint=tmp_path / "c")
+        for r in (1, 100)
+    )
+    first.fit(counts)
+    with pytest.raises(ValueError, match="not a checkpoint of these data"):
+        second.fit(counts)

@@ -80,7 +80,7 @@ def test_an_iteration_moves_nothing_as_long_as_the_rows(
     assert moves[0] == moves[1] > 0
 
 
-def swept(family, place, dtype, shape=(70, 300)):
+def swept(family, place, dtype, shape=(34, 135)):
     random = np.random.default_rng(0)
     left, right = (random.normal(0, 0.5, (length, 5)) for length in shape)
     left[:, 0], right[:, 0] = 1, np.linspace(-9, 2, shape[1])  # rare columns too
@@ -98,7 +98,7 @@ def on_device(X):
 
 @pytest.mark.parametrize("family", [*FAMILIES, DispersionDerivatives(2.0)], ids=repr)
 def test_tiles_agree_with_the_cpu(torch_on_cpu, monkeypatch, family):
-    monkeypatch.setattr("anypca._sweep.gpu._TILE_CELLS", 9000)
+    monkeypatch.setattr("anypca._sweep.gpu._TILE_CELLS", 2000)
     pairs = zip(swept(family, on_device, float), swept(family, as_cells, float), strict=True)
     for found, expected in pairs:
         assert_allclose(found, expected, rtol=1e-7, atol=1e-9)
@@ -109,8 +109,8 @@ def test_tiles_agree_with_the_cpu(torch_on_cpu, monkeypatch, family):
     [
         families.Poisson(),
         families.Bernoulli(),
-        families.Binomial(np.arange(1, 301)),
-        families.NegativeBinomial(np.linspace(0.5, 50, 300)),
+        families.Binomial(np.arange(1, 271, 2)),
+        families.NegativeBinomial(np.linspace(0.5, 50, 135)),
         DispersionDerivatives(2.0),
     ],
     ids=lambda family: family.name,
@@ -118,7 +118,8 @@ def test_tiles_agree_with_the_cpu(torch_on_cpu, monkeypatch, family):
 def test_the_fused_kernels_agree_with_float64(torch_on_cpu, monkeypatch, family):
     pytest.importorskip("triton")
     monkeypatch.delattr("anypca._sweep.gpu.tiled_pass")
-    monkeypatch.setattr("anypca._sweep.fused._ENTRIES_AT_ONCE", 32)
+    for name in ("_TILE_LINES", "_TILE_STEP", "_ENTRIES_AT_ONCE"):  # so that there are several
+        monkeypatch.setattr(f"anypca._sweep.fused.{name}", 16)
     pairs = zip(swept(family, on_device, np.float32), swept(family, as_cells, float), strict=True)
     for found, expected in pairs:
         assert_allclose(found, expected, rtol=1e-4, atol=1e-4 * np.abs(expected).max())

@@ -66,12 +66,21 @@ def test_a_column_or_a_component_that_starts_at_zero_comes_to_life():
     assert model.reconstruct(X[-500:])[:, 3].mean() == pytest.approx(X[-500:, 3].mean(), rel=0.15)
 
 
+def test_a_quiet_start_and_an_empty_chunk_change_nothing():
+    X = planted_counts((300, 12))
+    model = streamed(np.zeros((256, 12)), 100).partial_fit(X[:0])
+    assert not model.transform(X).any()
+    assert_allclose(streamed(X, 300, model).components_, streamed(X, 300).components_, atol=1e-8)
+
+
 def test_it_goes_on_from_a_batch_fit():
     X = planted_counts((1020, 20))
-    model = anypca.ExponentialPCA(2, random_state=0).fit(X[:1000])
+    model = anypca.ExponentialPCA(2, random_state=0).fit(X[:1000], sample_weight=50)
     before = model.components_
     assert_allclose(
-        model.partial_fit(X[1000:]).components_, before, atol=0.1 * np.abs(before).max()
+        model.partial_fit(X[1000:], sample_weight=50).components_,
+        before,
+        atol=0.1 * np.abs(before).max(),
     )
     assert model.n_samples_seen_ == 1020
 

@@ -69,6 +69,8 @@ def fit(
     if components == "auto" and second is not None:
         raise ValueError(f"-k auto does not apply to {_PAIRED_METHOD!r}: give a number.")
     check_folder(output)
+    if checkpoint is not None and checkpoint.resolve().parent == output.resolve():
+        output.mkdir(parents=True, exist_ok=True)
     with connected(scheduler):
         datasets = [dataset := read_for(scheduler, data, reading)]
         if second is not None:

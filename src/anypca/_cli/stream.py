@@ -37,7 +37,7 @@ def stream(
         typer.Argument(
             metavar="DATA",
             help="CSV, JSON Lines or one document per line; - for a pipe. "
-            "The other formats of 'fit' are read whole first.",
+            "It also takes the other formats of 'fit'.",
         ),
     ],
     *,

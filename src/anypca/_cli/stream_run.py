@@ -97,7 +97,7 @@ class StreamRun:
         for record in records:
             is_new, value = position.n_records >= self._known.n_records, None
             try:
-                value = self._columns.value(record)
+                value = self._columns.value(record, gaps=isinstance(self._model, Streaming))
             except ValueError as error:
                 if is_new:
                     self._reject(record, str(error))

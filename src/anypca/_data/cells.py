@@ -154,7 +154,7 @@ class DenseCells(LocalCells):
         height = max(8, (1 << 16) // self.shape[1])
         for start in range(first, last, height):
             chunk = slice(start, min(start + height, last))
-            yield chunk, np.asarray(self.matrix[chunk], dtype=np.float64)
+            yield chunk, np.ascontiguousarray(self.matrix[chunk], dtype=np.float64)
 
     def _background(self, function: CellFunction) -> Array:
         return np.zeros(self.shape[1])
@@ -263,6 +263,8 @@ def add_up(columns: Array, values: Array, weights: Array) -> tuple[Array, Array,
 
 
 def checked_cells(matrix: Any, least_rows: int = 0, input_name: str = "X") -> LocalCells:
+    if isinstance(matrix, np.ma.MaskedArray):
+        matrix = np.ma.filled(matrix.astype(np.float64), np.nan)
     matrix = check_array(
         matrix,
         accept_sparse=["csr", "csc", "coo"],

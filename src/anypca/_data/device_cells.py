@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from anypca._data.cells import CellFunction, SparseCells
+from anypca._data.cells import CellFunction, SparseCells, add_up
 from anypca._device.array import DeviceArray, download, on_device, upload
 from anypca._types import Array
 
@@ -97,7 +97,16 @@ class DeviceCells(SparseCells):
             yield slice(start, stop), _Entries(lines, places, upload(results), shape)
 
     def tally(self, row_weights: Array) -> tuple[Array, Array, Array]:
-        return SparseCells(self.matrix).tally(row_weights)
+        parts = []
+        for rows, own in self._apply(lambda x, _: x, np.zeros(self.shape[1]), slice(None)):
+            distinct, codes = own.values.unique(return_inverse=True)
+            keys, places = (own.columns.long() * len(distinct) + codes).unique(return_inverse=True)
+            weights = upload(row_weights[rows])[own.rows]
+            totals = weights.new_zeros(len(keys)).index_add_(0, places, weights)
+            size = max(1, len(distinct))
+            parts.append(tuple(map(download, (keys // size, distinct[keys % size], totals))))
+        columns, values, sums = map(np.concatenate, zip(*parts, strict=True))
+        return add_up(*(one[values != 0] for one in (columns, values, sums)))
 
     def first_where(self, test: CellFunction) -> tuple[int, int, float] | None:
         found = self.margins(test, np.ones(self.shape[0]))[0].any()

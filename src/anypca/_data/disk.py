@@ -68,10 +68,26 @@ class DiskStore(Store):
         self.edges, self.n_columns = part_edges(matrix, NUMBERS_IN_A_PART), int(matrix.shape[1])
         # Checking sparse rows takes as long as reading them, so a part that passed is trusted.
         self._canonical: set[int] = set()
+        self._stored = None
+        if hasattr(matrix, "group"):
+            self._stored = [
+                matrix.group["data"],
+                matrix.group["indices"],
+                matrix.group["indptr"][:],
+            ]
         self._maps = [own.base for own in _maps(matrix) if own.mode == "r"]
 
+    def _rows(self, start: int, stop: int) -> Any:
+        if self._stored is None:
+            return self._matrix[start:stop]
+        # AnnData's own slicing copies the numbers twice more.
+        pointers = self._stored[2][start : stop + 1]
+        values, columns = (one[int(pointers[0]) : int(pointers[-1])] for one in self._stored[:2])
+        pointers = (pointers - pointers[0]).astype(np.int32)  # or SciPy would widen the columns
+        return sparse.csr_array((values, columns, pointers), (stop - start, self.n_columns))
+
     def _load(self, part: int) -> LocalCells:
-        rows = self._matrix[int(self.edges[part]) : int(self.edges[part + 1])]
+        rows = self._rows(int(self.edges[part]), int(self.edges[part + 1]))
         if part in self._canonical:
             rows.has_canonical_format = True
             return SparseCells(rows)

@@ -6,6 +6,10 @@ from typing import Any
 NOT_COUNTS = " (Negative values in data, and labels, need ExponentialPCA)"
 
 
+class NoInformation(ValueError):
+    """Every cell is missing, or at the edge of its support."""
+
+
 class RowError(ValueError):
     """One row breaks a rule."""
 

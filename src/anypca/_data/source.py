@@ -72,7 +72,7 @@ def any_source(
     if refuser and (parted or isinstance(getattr(X, "cells", None), PartedCells)):
         raise ValueError(
             f"{refuser} needs {input_name} in memory, and it is on disk or a Dask array. Load it "
-            "yourself, or a sample of its rows, or use ExponentialPCA, PCA or DebiasedPCA."
+            "yourself, or a sample of its rows, or fit ExponentialPCA or PCA on the CPU."
         )
     if parted:
         X = Source(PartedCells(ClusterStore(X) if is_dask else DiskStore(X, n_jobs)), names)
@@ -82,8 +82,6 @@ def any_source(
     labels: dict[int, pd.Series[Any]] = {}
     if hasattr(X, "schema") and hasattr(X, "get_columns"):  # Polars, which may hold labels
         X = pd.DataFrame({own.name: own.to_numpy() for own in X.get_columns()})
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(np.float64), np.nan)
     if isinstance(X, list) or (isinstance(X, np.ndarray) and X.dtype.kind in "OU"):
         if np.ndim(X) == 2:
             X, labels = _split_frame(pd.DataFrame(X))

@@ -39,8 +39,12 @@ def as_cell(value: Any) -> str:
     return "" if pd.isna(value) is True else str(value).removesuffix(".0")
 
 
+def is_missing(cell: str) -> bool:
+    return cell.lower() in _MISSING
+
+
 def is_number_or_missing(cell: str) -> bool:
-    return cell.lower() in _MISSING or _NUMBER.fullmatch(cell) is not None
+    return is_missing(cell) or _NUMBER.fullmatch(cell) is not None
 
 
 def present(column: Column) -> list[str]:

@@ -12,6 +12,7 @@ from anypca._io.cell_values import (
     YES_NO,
     find_decimal_mark,
     is_dates,
+    is_missing,
     is_mostly_numbers,
     plain_number,
     present,
@@ -71,7 +72,7 @@ class StreamColumns:
             decimal = find_decimal_mark(cells[numbers])
         return cls(numbers, text, id_column, decimal, names)
 
-    def value(self, record: Record) -> Any:
+    def value(self, record: Record, gaps: bool = False) -> Any:
         """The record's document or numbers. Raises ValueError with what is wrong."""
         if record.fault:
             raise ValueError(record.fault)
@@ -84,11 +85,13 @@ class StreamColumns:
         try:
             if self.text is not None:
                 return record.cells[self.text]
-            return [self._number(name, record.cells[name]) for name in self.numbers]
+            return [self._number(name, record.cells[name], gaps) for name in self.numbers]
         except KeyError as error:
             raise ValueError(f"it has no column {error}") from None
 
-    def _number(self, name: str, cell: str) -> float:
+    def _number(self, name: str, cell: str, gaps: bool) -> float:
+        if gaps and is_missing(cell):
+            return math.nan
         is_decimal_comma = "," in cell and not re.search(r",\d{3}$", cell)
         number = plain_number(cell, self.decimal or ("," if is_decimal_comma else "."))
         number = YES_NO.get(cell.lower()) if number is None else number

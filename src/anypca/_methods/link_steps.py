@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from anypca._data.columns import Columns
 from anypca._data.design import Design, Rows
-from anypca._data.errors import CellError
+from anypca._data.errors import CellError, NoInformation
 from anypca._data.source import check_weights
 from anypca._data.table import Table
 from anypca._methods.link_model import LinkModel
@@ -119,7 +119,9 @@ class LinkSteps(LinkModel):
         warm = warm and design.continues(self._design)
         prepared = Prepared(design, estimated, rows, weights, rank, warm)
         if not len(prepared.used):
-            raise ValueError("X holds no information: every cell is missing, or every count is 0.")
+            raise NoInformation(
+                "X holds no information: every cell is missing, or every count is 0."
+            )
         return prepared
 
     def _with_noise(self, table: Table, weights: Array, rank: int) -> list[Family]:

@@ -48,9 +48,10 @@ class Baseline:
         estimated_blocks: list[int],
     ) -> None:
         self.design, self.rows, self.limits = design, rows, limits
+        self.estimated_blocks = estimated_blocks
         self.whitening = whitening(rows.link.covariates, weights)
         link = replace(rows.link, covariates=rows.link.covariates @ self.whitening)
-        table, dtype = rows.table, _starting_dtype(rows.table, design)
+        table, dtype = rows.table, starting_dtype(rows.table, design)
         self._dispersions = (
             DispersionFit(table, weights, estimated_blocks) if estimated_blocks else None
         )
@@ -156,7 +157,7 @@ class Baseline:
         )
 
 
-def _starting_dtype(table: Table, design: Design) -> type:
+def starting_dtype(table: Table, design: Design) -> type:
     """float32, unless the table is small or has values that it would blur."""
     largest = max(block.cells.largest() for block in table.blocks)
     quadratic = table.per_column(lambda block: block.family._quadratic)

@@ -1,5 +1,6 @@
 """Keeping a long fit's factors in a file, and going on from them."""
 
+import math
 import os
 import time
 from collections.abc import Callable, Iterable
@@ -25,12 +26,20 @@ class Checkpoint:
         problem, design = baseline.problem(rank, alpha), baseline.design
         table, link, n_rows = problem.table, problem.link, problem.table.shape[0]
         names = [block.family.name for block in table.blocks]
-        self._settings = [*table.shape, rank, float(alpha), design.size_factor.kind, *names]
+        self._estimated, self._least_saved = baseline.estimated_blocks, math.inf
+        kind = design.size_factor.kind
+        self._settings = [*table.shape, rank, float(alpha), kind, *names, *self._estimated]
         # The rows' positions are weights here, so that another order is told apart too.
         places = np.cos(np.arange(n_rows))
         sums = [table.margins(lambda _, x: x, places)[1], design.column_means]
         others = (problem.weights, link.covariates, link.offset_rows, table.cell_offset)
         sums += [np.ravel(places @ one) for one in others if one is not None]
+        for place, block in enumerate(table.blocks):
+            for value in block.family._parameters().values():
+                if place in self._estimated:
+                    sums.append(np.zeros(np.size(value)))
+                elif np.asarray(value).dtype.kind in "biuf":
+                    sums.append(np.ravel(value))
         self._sums = np.concatenate([*sums, link.offset_columns.ravel(), link.units])
 
     def _saved(self) -> dict[str, Any] | None:
@@ -50,13 +59,19 @@ class Checkpoint:
             )
         return state
 
+    def offer(self, stepper: QuasiNewton, gains: list[float]) -> None:
+        """A later start must not replace a better earlier one."""
+        if time.monotonic() >= self._next_save and stepper.value < self._least_saved:
+            self._least_saved = stepper.value
+            self._save(stepper, gains)
+
     def _save(self, stepper: QuasiNewton, gains: list[float]) -> None:
         problem, started = cast(RidgeFactors, stepper.problem), time.monotonic()
         state = {
             "settings": self._settings,
             "sums": self._sums,
             "factors": problem.split(np.asarray(stepper.point.parameters)),
-            "families": [block.family._parameters() for block in problem.table.blocks],
+            "estimated": {place: problem.table.blocks[place].family for place in self._estimated},
             "gains": np.array(gains),
         }
         write_model(self._path, UNFINISHED_FIT, state)
@@ -76,7 +91,7 @@ class Checkpoint:
             best, trace = best_of(savers, limits, yardstick, report)
         else:
             gains = saved["gains"].tolist()
-            best = _Saving(self, stepper(saved["factors"], saved["families"]), list(gains))
+            best = _Saving(self, stepper(saved["factors"], saved["estimated"]), list(gains))
             trace = iterate(best, limits, yardstick, report, Trace(gains, best.value, "max_iter"))
         self._save(best.stepper, trace.gains)
         return best.stepper, trace
@@ -92,6 +107,5 @@ class _Saving:
 
     def step(self) -> float:
         self._gains.append(self.stepper.step())
-        if time.monotonic() >= self._checkpoint._next_save:
-            self._checkpoint._save(self.stepper, self._gains)
+        self._checkpoint.offer(self.stepper, self._gains)
         return self._gains[-1]

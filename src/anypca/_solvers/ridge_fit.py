@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from anypca._solvers.ridge_factors import RidgeFactors
 from anypca._solvers.row_newton import RowPrior, solve_rows
 from anypca._solvers.spectral_start import spectral_start
 from anypca._types import Array
+from anypca.families import Family
 
 Start = tuple[Array, Array]  # the rows' and the columns' parameters
 
@@ -91,11 +92,10 @@ class RidgeFit:
         """With a ``checkpoint`` that holds a fit, the starts are not used."""
         move = _where_the_cells_are(self.baseline.rows.table)
 
-        def stepper(start: Start, saved: list[dict[str, Any]] | None = None) -> QuasiNewton:
+        def stepper(start: Start, saved: dict[int, Family] | None = None) -> QuasiNewton:
             problem = self.baseline.problem(self.baseline.rows.link.rank(start[0]), self.alpha)
-            if saved is not None:  # the dispersions that an earlier run had reached
-                pairs = zip(problem.table.blocks, saved, strict=True)
-                families = [b.family._with(**own) if own else b.family for b, own in pairs]
+            if saved:  # the dispersions that an earlier run had reached
+                families = [saved.get(k, own.family) for k, own in enumerate(problem.table.blocks)]
                 problem.table = problem.table.with_families(families)
                 problem.constant = float(problem.weights @ row_constants(problem.table))
             # Among other families, a count column can win a component to itself, which drives

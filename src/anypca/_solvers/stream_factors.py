@@ -11,6 +11,7 @@ import numpy as np
 
 from anypca._data.design import Design, Rows
 from anypca._solvers.balance import balancing_matrix, symmetric_power
+from anypca._solvers.baseline import starting_dtype
 from anypca._solvers.block_curvature import ExactBlocks, hessians_from_pairs, inverse_of
 from anypca._solvers.deviance import row_constants, saturated_loss
 from anypca._solvers.loop import Limits, Trace, iterate
@@ -22,7 +23,8 @@ from anypca._sweep.request import Products
 from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 
-_LIMITS = Limits(10, 1e-4)
+# About a dozen steps, and more while a block that is unlike the past still gains.
+_LIMITS = Limits(100, 0.03)
 _FADING = 1.0  # the t-th of n rows ends with the weight (t / n) to this power
 _INTERCEPT_PRECISION = 0.1  # keeps a column of zeros finite
 _SEED_SIZE = 0.01
@@ -124,7 +126,15 @@ def learn_block(
     by_row = solve_rows(sweep, table, link, columns, prior, rows.start(rank), everyone)
     constant = float(weights @ row_constants(table))
     factors = RidgeFactors(
-        sweep, table, link, weights, design.free_columns, rank, alpha, constant, np.float64
+        sweep,
+        table,
+        link,
+        weights,
+        design.free_columns,
+        rank,
+        alpha,
+        constant,
+        starting_dtype(table, design),
     )
     start = factors.join(by_row, columns)
     if earlier_weight:

@@ -30,7 +30,8 @@ _KINDS: dict[Any, int] = {
         (DispersionDerivatives, kernels.DISPERSION),
     )
 }
-MOST_WIDTH = 128  # of a factor or a thin matrix; more would not fit in shared memory
+# Of a factor and the two thin matrices together. More would not fit in a small card's chip.
+_MOST_WIDTH = 256
 _TILE_LINES, _TILE_STEP, _ENTRIES_AT_ONCE = 64, 32, 64
 _ENOUGH_PROGRAMS = 2048
 
@@ -38,12 +39,15 @@ _ENOUGH_PROGRAMS = 2048
 def suits(block: Block, request: BlockRequest) -> bool:
     """No missing cell is taken: its loss at zero could dwarf the rest before it is removed."""
     assert isinstance(block.cells, DeviceCells)
-    widths = [thin.shape[1] for thin in (request.right, *request.across, *request.down)]
+    widths = [
+        sum(_padded_width(one.shape[1]) for one in (request.right, *thin))
+        for thin in (request.across, request.down)
+    ]
     return (
         type(block.family)._formula in _KINDS
         and np.dtype(request.dtype) == np.float32
         and request.offset is None
-        and max(widths) <= MOST_WIDTH
+        and max(widths) <= _MOST_WIDTH
         and not block.cells.has_gaps
         and (block.cells.by_row.values.is_cuda or os.environ.get("TRITON_INTERPRET") == "1")
     )
@@ -66,12 +70,16 @@ def fused_pass(block: Block, request: BlockRequest, results: RowResults) -> list
     return _along(cells.by_column, right, left, request.down, parameters, kind, by_row=False)[1]
 
 
+def _padded_width(width: int) -> int:
+    """A power of two, and at least the 16 columns that Triton's products need."""
+    return max(16, triton.next_power_of_2(width))
+
+
 def _padded(matrix: Array) -> torch.Tensor:
-    """To a power of two, and to the 16 columns that Triton's products need."""
     width = matrix.shape[1]
     if not width:
         return upload(np.zeros((1, 16), np.float32))  # never read
-    padding = max(16, triton.next_power_of_2(width)) - width
+    padding = _padded_width(width) - width
     return torch.nn.functional.pad(upload(matrix, np.float32), (0, padding)).contiguous()
 
 

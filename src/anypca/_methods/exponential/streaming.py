@@ -9,13 +9,13 @@ from sklearn.base import clone
 
 from anypca._data.cells import as_cells
 from anypca._data.design import Design
-from anypca._data.errors import CellError
+from anypca._data.errors import CellError, NoInformation
 from anypca._data.size_factor import SizeFactor
 from anypca._data.source import Source, any_source, check_weights
 from anypca._data.table import Table
 from anypca._data.text import Documents, Hashing, is_text
 from anypca._methods.exponential.free_scores import FreeScores
-from anypca._methods.parameters import check_parameters, check_rank
+from anypca._methods.parameters import check_parameters
 from anypca._notice import recorded
 from anypca._solvers.deviance import row_deviances
 from anypca._solvers.loop import Trace
@@ -26,6 +26,7 @@ from anypca._types import Array, Data
 
 BLOCK_ROWS = 256
 _PSEUDO_ROWS = 0.3  # at the link 0, for a column that has not yet left the edge of its support
+_FIRST_FIT = {"max_iter": 40, "n_init": 1, "max_time": None, "checkpoint": None, "verbose": False}
 _FIXED = ("n_components", "family", "alpha", "size_factor")
 
 
@@ -50,6 +51,7 @@ class Streaming(FreeScores):
         super()._keep(prepared, solution)
         self.n_samples_seen_, self._stream = len(prepared.weights), {}
         self._learned = self._waiting = None
+        self._batch_weight = float(prepared.weights.sum())
 
     def partial_fit(self, X: Data, y: Any = None, *, sample_weight: Any = None) -> Self:
         """Learn any number of further rows, in memory that does not grow. ``y`` is ignored.
@@ -60,10 +62,13 @@ class Streaming(FreeScores):
         goes on from that fit. After an error the model is as it was before the call.
         """
         check_parameters(self.get_params(deep=False))
+        if getattr(X, "shape", (1,))[0] == 0 and self.__sklearn_is_fitted__():
+            return self
         with self._unchanged_on_error(), open_sweep(self.n_jobs) as sweep:
             source = self._chunk(X)
             n_new, n_columns = source.cells.shape
-            check_rank(self.n_components, (n_columns, n_columns))
+            if self.n_components > n_columns:
+                raise ValueError(f"n_components is above the {n_columns} columns of X.")
             matrix = sparse.csr_array(source.cells.matrix, dtype=np.float64)
             weights, learned = check_weights(sample_weight, n_new), self._continued()
             if self._waiting is not None:
@@ -77,7 +82,8 @@ class Streaming(FreeScores):
                 except CellError as error:
                     row = error.row + start + n_new - len(weights)
                     raise CellError(error.rule, row, *error.args[2:]) from None
-                learned = latest if rows.stop <= len(weights) else learned
+                if rows.stop <= len(weights) and latest.memory.weight:
+                    learned = latest
             left = slice(len(weights) - len(weights) % BLOCK_ROWS, None)
             self._learned, self._waiting = learned, (matrix[left], weights[left].copy())
             self.n_samples_seen_ += n_new
@@ -120,9 +126,9 @@ class Streaming(FreeScores):
             raise ValueError(f"{changed[0]} cannot change during a stream. Start with a new model.")
         if self._waiting is not None:
             return self._learned
-        means, n_rows = self._design.column_means, self.n_samples_seen_
-        sums = n_rows * np.stack([means, np.ones(len(means))])
-        return replace(self._begun(self, sums), earlier_weight=n_rows)
+        means, weight = self._design.column_means, self._batch_weight
+        sums = weight * np.stack([means, np.ones(len(means))])
+        return replace(self._begun(self, sums), earlier_weight=weight)
 
     def _begun(self, batch: "Streaming", sums: Array) -> _Learned:
         """From a batch fit. The columns that it set aside may yet come to life."""
@@ -133,18 +139,27 @@ class Streaming(FreeScores):
         memory = Memory.blank(np.insert(columns, lacking, 0, axis=1))
         return _Learned(design, memory, sums, Trace([0.0], 0.0, "converged"))
 
+    def _first(self, block: Source, weights: Array) -> _Learned:
+        """An ordinary fit settles the families, and gives the columns their start."""
+        if not weights.any():
+            raise NoInformation
+        rank = min(self.n_components, len(weights))
+        first = clone(self).set_params(n_components=rank, **_FIRST_FIT)
+        copies = np.arange(len(weights)).repeat(2 if len(weights) == 1 else 1)
+        with recorded():  # that so few rows support few components
+            first.fit(block.take_rows(copies), sample_weight=weights[copies])
+        sums = _sums(first._design.columns.table(block), weights)
+        return replace(self._begun(first, sums), sums=0 * sums)
+
     def _after(
         self, sweep: Sweep, learned: _Learned | None, block: Source, weights: Array
     ) -> _Learned:
         if learned is None:
-            first = clone(self).set_params(
-                n_components=min(self.n_components, len(weights)), checkpoint=None, verbose=False
-            )
-            copies = np.arange(len(weights)).repeat(2 if len(weights) == 1 else 1)
-            with recorded():  # that so few rows support few components
-                first.fit(block.take_rows(copies), sample_weight=weights[copies])
-            sums = _sums(first._design.columns.table(block), weights)
-            learned = replace(self._begun(first, sums), sums=0 * sums)
+            try:
+                learned = self._first(block, weights)
+            except NoInformation:  # zero components stand in until a row says something
+                flat = Source(as_cells(np.eye(2)[:, [0] * block.cells.shape[1]]), block.names)
+                return self._first(flat, np.ones(2))
         table = learned.design.columns.table(block)
         sums = learned.sums + _sums(table, weights)
         design = _with_means(learned.design, sums)
@@ -178,7 +193,7 @@ class Streaming(FreeScores):
     def _fitted_state(self) -> dict[str, Any]:
         state = super()._fitted_state() | {"n_samples_seen": self.n_samples_seen_}
         if self._waiting is None:
-            return state
+            return state | {"batch_weight": self._batch_weight}
         learned = self._learned and vars(self._learned) | {
             "design": self._learned.design.state(),
             "memory": vars(self._learned.memory),
@@ -191,7 +206,9 @@ class Streaming(FreeScores):
         super()._restore(state)
         self.n_samples_seen_, self._stream = state.get("n_samples_seen", 0), state.get("stream", {})
         self._learned, self._waiting = None, state.get("waiting")
-        if self._waiting is not None:
+        if self._waiting is None:
+            self._batch_weight = state.get("batch_weight", 0.0)
+        else:
             self._begun_with = state["begun_with"]
         if own := state.get("learned"):
             parts = Design.from_state(own["design"]), Memory(**own["memory"])
