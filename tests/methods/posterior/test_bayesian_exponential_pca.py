@@ -87,8 +87,7 @@ def test_the_energy_has_its_own_gradient_on_either_path(sweep, family, monkeypat
 
 @pytest.fixture(scope="module")
 def fitted():
-    """With a few far larger counts, the chains would mix on only half of the seeds."""
-    means = np.exp(1 + planted_link((80, 20), spread=0.35))
+    means = np.exp(1 + planted_link((80, 20)))
     X = with_gaps(np.random.default_rng(0).poisson(means))
     options = {"size_factor": None, "n_chains": 2, "n_warmup": 150, "n_draws": 400}
     return BayesianExponentialPCA(random_state=0, **options).fit(X[:60]), X, means

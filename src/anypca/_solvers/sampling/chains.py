@@ -4,6 +4,7 @@ import importlib.util
 from typing import Any
 
 import numpy as np
+from scipy.linalg import expm
 
 from anypca._solvers.quasi_newton import pack, unpack
 from anypca._solvers.sampling.energy import Energy
@@ -12,11 +13,12 @@ from anypca._types import Array
 # The number of leapfrog steps is drawn anew each time, so that no period of the dynamics is hit.
 _LEAPFROG_STEPS = (10, 31)
 _ACCEPTANCE = 0.8
+_TURN_SIZES = (0.1, 0.3, 1.0, 3.0)  # in radians; one of each is proposed in every step
 
 
 def check_installed() -> None:
     if not all(map(importlib.util.find_spec, ("mici", "arviz_stats"))):
-        raise ImportError("Sampling needs mici and arviz-stats: pip install 'anypca[bayes]'.")
+        raise ImportError('Sampling needs mici and arviz-stats: pip install ".[bayes]".')
 
 
 class Chain:
@@ -29,7 +31,7 @@ class Chain:
         import mici
 
         self._energy, self._start, self._random = energy, start, random
-        self._roots = energy.roots(start)
+        self._roots, self._turn = energy.roots(start), np.eye(energy.factors.rank)
         self._shapes = [(*root.shape[:2], 1) for root in self._roots]
         self._held = pack(*(np.abs(root).sum(axis=1) == 0 for root in self._roots))
         system = mici.systems.EuclideanMetricSystem(
@@ -52,11 +54,36 @@ class Chain:
 
     @property
     def parameters(self) -> Array:
-        return self._start + self._mapped(self._state.pos)
+        return self._turned(self._start + self._mapped(self._state.pos), self._turn)
+
+    def _turned(self, vector: Array, turn: Array) -> Array:
+        turned, rank = vector.copy(), len(turn)
+        for side in self._energy.split(turned)[:2]:
+            side[:, :rank] = side[:, :rank] @ turn
+        return turned
+
+    def _try_turns(self) -> None:
+        """Metropolis steps on a rotation of both factors, which leaves the likelihood as it is.
+
+        The priors do feel it, and with them the columns that have large loadings. The leapfrog
+        steps alone would take hundreds of draws to go round. The metric turns along.
+        """
+        unturned = self._start + self._mapped(self._state.pos)
+        value = self._energy(self.parameters)[1]
+        for size in _TURN_SIZES:
+            draw = self._random.normal(0, size / len(self._turn) ** 0.5, self._turn.shape)
+            turn = self._turn @ expm(draw - draw.T)
+            trial = self._energy(self._turned(unturned, turn))[1]
+            if trial - value < self._random.exponential():
+                self._turn, value = turn, trial
+        self._state.pos = self._state.pos  # mici then drops the energy that it has cached
 
     def _measure(self, position: Array) -> tuple[Array, float]:
         """The coordinates of the columns that are set aside are standard normal."""
-        gradient, value = self._energy(self._start + self._mapped(position))
+        gradient, value = self._energy(
+            self._turned(self._start + self._mapped(position), self._turn)
+        )
+        gradient = self._turned(gradient, self._turn.T)
         parts, held = unpack(gradient, *self._shapes), self._held * position
         whitened = pack(*(part.mT @ root for part, root in zip(parts, self._roots, strict=True)))
         return whitened + held, value + held @ held / 2
@@ -64,6 +91,7 @@ class Chain:
     @np.errstate(all="ignore")  # the Metropolis test rejects an energy that is not finite
     def step(self) -> float:
         """Returns the probability of acceptance."""
+        self._try_turns()
         self._state, _ = self._refresh.sample(self._state, self._random)
         self._state, statistics = self._move.sample(self._state, self._random)
         assert statistics is not None
