@@ -88,7 +88,7 @@ def _frame(root: Any, place: str) -> Any:
     frame = pd.DataFrame(io.read_elem(stored))
     for name in frame.columns:
         if (levels := f"uns/{name}_categories") in root:
-            classes = pd.Index(np.ravel(io.read_elem(root[levels])))
+            classes: Any = pd.Index(np.ravel(io.read_elem(root[levels])))
             frame[name] = pd.Categorical.from_codes(frame[name], classes)
     return frame.set_index(frame.columns[0])
 
