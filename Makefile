@@ -7,7 +7,7 @@ demo: .venv/.runtime
 	$(BIN)/anypca demo
 
 test: .venv/.dev
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

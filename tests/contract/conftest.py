@@ -23,3 +23,9 @@ def make(method):
         return method(n_components, **{**seed, **parameters})
 
     return build
+
+
+@pytest.fixture(scope="module")
+def plain_results():
+    """Keeps a fit that several cases are compared with."""
+    return {}

@@ -156,11 +156,13 @@ def read_only(X):
         (255, np.asfortranarray),
     ],
 )
-def test_any_type_or_layout_gives_the_float64_result(make, counts, largest, convert):
+def test_any_type_or_layout_gives_the_float64_result(make, counts, largest, convert, plain_results):
     X = np.minimum(counts, largest) if largest > 1 else 1.0 * (counts > 2)
     X[0, 0] = largest
     given = convert(X.copy())
-    assert_allclose(make().fit_transform(given), make().fit_transform(X), atol=1e-4)
+    if (key := (type(make()), largest)) not in plain_results:
+        plain_results[key] = make().fit_transform(X)
+    assert_allclose(make().fit_transform(given), plain_results[key], atol=1e-4)
     assert_array_equal(sparse.csr_array(given).toarray(), X)
 
 

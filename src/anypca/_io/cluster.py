@@ -44,12 +44,11 @@ def read_for(address: str | None, path: Path, options: ReadOptions) -> Dataset:
     import dask
     from dask import array
 
-    if dataset._is_text or (not is_on_disk(dataset.X) and as_source(dataset.X).labels):
-        raise ValueError(
-            "--scheduler takes a matrix of numbers, not documents or columns of labels."
-        )
-    backed = is_on_disk(dataset.X)
-    matrix = dataset.X if backed else as_source(dataset.X).cells.matrix
+    matrix, backed = dataset.X, is_on_disk(dataset.X)
+    if not backed:
+        if dataset._is_text or (source := as_source(matrix)).labels:
+            raise ValueError("--scheduler takes numbers, not documents or columns of labels.")
+        matrix = source.cells.matrix
     blocks = []
     for start, stop in pairwise(part_edges(matrix, 4 * NUMBERS_IN_A_PART).tolist()):
         rows = (
