@@ -70,6 +70,8 @@ def fit_anndata(
     source, kept = Source(cells, unique_names(adata.var_names)), np.arange(adata.n_vars)
     if n_features is not None:
         check_parameters({"n_features": n_features})
+        if cells.first_where(lambda x, _: x < 0):
+            raise ValueError("Ranking by deviance needs counts, and there are negative values.")
         kept = np.flatnonzero(highest(column_deviances(cells), n_features))
     if estimator is None:
         estimator = ExponentialPCA(

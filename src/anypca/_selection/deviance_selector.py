@@ -62,8 +62,7 @@ class DevianceSelector(SelectorMixin, BaseEstimator):
 
 
 def column_deviances(cells: Cells) -> Array:
-    if cells.first_where(lambda x, _: x < 0):
-        raise ValueError("Ranking by deviance needs counts, and there are negative values.")
+    """The caller has checked that no value is negative."""
     ones = np.ones(cells.shape[0])
     totals, sums = cells.margins(lambda x, _: x, ones)
     own = cells.margins(lambda x, _: xlogy(x, x), ones)[1]

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from anypca._data.text import is_text
 from anypca._methods.base import explained_ratios
 from anypca._methods.parameters import check_parameters
 from anypca._notice import notify, recorded
@@ -258,7 +259,8 @@ def _by_whole_fits(
             f"{type(model).__name__} has no BIC. ProbabilisticPCA and PoissonLognormalPCA do."
         )
     set_all(model, names_for(model, "checkpoint"), None)
-    ranks = given or list(range(1, min([_MOST_RANK_OF_A_RULE, *np.shape(X)]) + 1))
+    sides = (len(X),) if is_text(X) else np.shape(X)  # NumPy would pad a copy of every document
+    ranks = given or list(range(1, min([_MOST_RANK_OF_A_RULE, *sides]) + 1))
     for rank in ranks:
         with recorded():
             set_all(model, names, rank).fit(X, labels)
