@@ -9,8 +9,11 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+from numba.extending import lower_builtin, type_callable
 from numpy.polynomial import Chebyshev, Polynomial
+
+from anypca._compiled.functions import exp, logistic_parts
+from anypca._compiled.lanes import Lanes
 
 
 class _Format(NamedTuple):
@@ -71,6 +74,7 @@ class _Emitter:
         return builder.fmul(reduced, builder.bitcast(power, self.vector), flags=["contract"])
 
     def logistic_parts(self, x: Any) -> list[Any]:
+        """All four from one exp and one division."""
         builder, real = self.builder, self.real
         negated = builder.fsub(real(0.0), x)
         small = self.exp(self.pick("<", negated, x))
@@ -93,22 +97,22 @@ class _Emitter:
         ]
 
 
-@intrinsic
-def exp(_typing: Any, x: Any) -> Any:
-    """e ** x, in the precision of x."""
-
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return _Emitter(builder, arguments[0].type, x.bitwidth).exp(arguments[0])
-
-    return x(x), generate
+@type_callable(exp)
+def _type_exp(_context: Any) -> Any:
+    return lambda x: x
 
 
-@intrinsic
-def logistic_parts(_typing: Any, x: Any) -> Any:
-    """softplus(x), softplus(-x), sigmoid(x) and sigmoid(-x), from one exp and one division."""
+@lower_builtin(exp, Lanes)
+def _exp(_context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return _Emitter(builder, arguments[0].type, signature.args[0].bitwidth).exp(arguments[0])
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        parts = _Emitter(builder, arguments[0].type, x.bitwidth).logistic_parts(arguments[0])
-        return context.make_tuple(builder, signature.return_type, parts)
 
-    return types.UniTuple(x, 4)(x), generate
+@type_callable(logistic_parts)
+def _type_logistic_parts(_context: Any) -> Any:
+    return lambda x: types.UniTuple(x, 4)
+
+
+@lower_builtin(logistic_parts, Lanes)
+def _logistic_parts(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    emitter = _Emitter(builder, arguments[0].type, signature.args[0].bitwidth)
+    return context.make_tuple(builder, signature.return_type, emitter.logistic_parts(arguments[0]))

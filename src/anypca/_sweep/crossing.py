@@ -4,19 +4,15 @@ A whole crossing is one call without the GIL. With a call per tile, threads spen
 time handing the GIL to each other.
 """
 
-import hashlib
-import inspect
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from anypca._compiled import elementary, lanes
-from anypca._compiled.jit import kernel
+from anypca._compiled import elementary  # noqa: F401 - it teaches numba the formulas' functions
+from anypca._compiled.jit import kernel, part_of_kernels
 from anypca._compiled.lanes import add_lanes, lane_access, store, where_observed
-from anypca._sweep import tile_products
 from anypca._sweep.padding import COLUMN_STEP
 from anypca._sweep.tile_products import add_dot_products, add_product
 
@@ -27,7 +23,7 @@ _RUN_BYTES = 64
 _load, _fill = lane_access(_RUN_BYTES)
 
 
-@kernel
+@part_of_kernels
 def _read_row(
     x: Any, row: int, first: int, width: int, dense: Any, stored: Any, cursor: Any
 ) -> None:
@@ -52,10 +48,7 @@ def _read_row(
 @cache
 def crossing(formula: Callable[..., Any]) -> Callable[..., None]:
     """The crossing for one family's formula."""
-    # numba's cache notices edits to this file only, but it does hash a closure's variables.
-    parts = (formula, elementary, lanes, tile_products)
-    sources = b"".join(Path(inspect.getfile(part)).read_bytes() for part in parts)
-    version = hashlib.sha256(sources).hexdigest()
+    part_of_kernels(formula, inline=True)
 
     def cross(
         n_columns: int,
@@ -73,7 +66,6 @@ def crossing(formula: Callable[..., Any]) -> Callable[..., None]:
         row_sums: Any,
         column_sums: Any,
     ) -> None:
-        _ = version
         link, curvature, x = buffers
         wants_curvature = len(across[1]) + len(down[1]) > 0
         origin = np.intp(0)

@@ -7,14 +7,14 @@ return, the caller pads the operands (see `padding`).
 
 from typing import Any
 
-from anypca._compiled.jit import kernel
+from anypca._compiled.jit import part_of_kernels
 from anypca._compiled.lanes import add_lanes, lane_access, store
 
 _load_wide, _fill_wide = lane_access(64)
 _load, _fill = lane_access(32)
 
 
-@kernel
+@part_of_kernels
 def add_product(
     left: Any, right: Any, right_first: int, out: Any, out_first: int, width: int, keep: bool
 ) -> None:
@@ -44,7 +44,7 @@ def add_product(
             store(out, row + 3, target, d)
 
 
-@kernel
+@part_of_kernels
 def add_dot_products(tile: Any, thin: Any, first: int, out: Any, width: int) -> None:
     """Add ``tile[:, :width] @ thin[:, first:first + width].T`` to ``out``."""
     zero = _fill(out.dtype.type(0))

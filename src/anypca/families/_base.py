@@ -43,7 +43,7 @@ class Family(ABC):
     _takes_size_factor: ClassVar[bool] = False
     _quadratic: ClassVar[bool] = False  # Newton steps are exact, so need no cap
     # `_evaluate` for the compiled sweep: (x, link, parameter, parameter) -> (loss, gradient,
-    # curvature), all runs of lanes. It may use +, - and *, and call `_compiled.elementary`.
+    # curvature), all runs of lanes. It may use +, - and *, and call `_compiled.functions`.
     _formula: ClassVar[Callable[..., Any] | None] = None
 
     def __init_subclass__(cls) -> None:

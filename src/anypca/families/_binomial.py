@@ -5,13 +5,11 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, gammaln, logit, xlogy
 
-from anypca._compiled.elementary import logistic_parts
-from anypca._compiled.jit import inlined
+from anypca._compiled.functions import logistic_parts
 from anypca._types import Array
 from anypca.families._base import Family, positive_parameter
 
 
-@inlined
 def _binomial_cell(x: Any, link: Any, n_trials: Any, _second: Any) -> tuple[Any, Any, Any]:
     failure_loss, success_loss, success, failure = logistic_parts(link)
     failures = n_trials - x

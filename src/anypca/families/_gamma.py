@@ -5,13 +5,11 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from anypca._compiled.elementary import exp
-from anypca._compiled.jit import inlined
+from anypca._compiled.functions import exp
 from anypca._types import Array
 from anypca.families._base import Family, positive_parameter
 
 
-@inlined
 def _gamma_cell(x: Any, link: Any, shape: Any, _second: Any) -> tuple[Any, Any, Any]:
     ratio = shape * x * exp(-link)
     return ratio + shape * link, shape - ratio, ratio

@@ -4,12 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from anypca._compiled.jit import inlined
 from anypca._types import Array
 from anypca.families._base import Family, positive_parameter
 
 
-@inlined
 def _gaussian_cell(x: Any, link: Any, precision: Any, half: Any) -> tuple[Any, Any, Any]:
     error = link - x
     return half * error * error, precision * error, precision

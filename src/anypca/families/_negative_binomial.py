@@ -5,13 +5,11 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, gammaln, xlog1py, xlogy
 
-from anypca._compiled.elementary import logistic_parts
-from anypca._compiled.jit import inlined
+from anypca._compiled.functions import logistic_parts
 from anypca._types import Array
 from anypca.families._base import Family, positive_parameter
 
 
-@inlined
 def _negative_binomial_cell(
     x: Any, link: Any, dispersion: Any, log_dispersion: Any
 ) -> tuple[Any, Any, Any]:
@@ -77,7 +75,6 @@ class NegativeBinomial(Family):
         return self.dispersion, np.log(self.dispersion)
 
 
-@inlined
 def _dispersion_cell(
     x: Any, link: Any, dispersion: Any, log_dispersion: Any
 ) -> tuple[Any, Any, Any]:

@@ -5,13 +5,11 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from anypca._compiled.elementary import exp
-from anypca._compiled.jit import inlined
+from anypca._compiled.functions import exp
 from anypca._types import Array
 from anypca.families._base import Family
 
 
-@inlined
 def _poisson_cell(x: Any, link: Any, _first: Any, _second: Any) -> tuple[Any, Any, Any]:
     mean = exp(link)
     return mean - x * link, mean - x, mean
