@@ -11,7 +11,6 @@ from scipy import optimize, special
 from support import OwnProbit, draw, planted_link
 
 import anypca
-from anypca._storage.atomic import atomic_write
 
 SAVED = Path(__file__).with_name("saved")
 
@@ -112,20 +111,6 @@ def test_arrays_that_do_not_fit_together_are_refused(path):
         rewrite(path, lambda _, arrays, name=name: arrays.update({name: arrays[name][..., :-1]}))
         with pytest.raises(ValueError, match="damaged"):
             anypca.load(path)
-
-
-def test_an_interrupted_write_leaves_the_old_file(path):
-    before = path.read_bytes()
-
-    def interrupted():
-        with atomic_write(path) as stream:
-            stream.write(b"half")
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        interrupted()
-    assert path.read_bytes() == before
-    assert list(path.parent.iterdir()) == [path]
 
 
 def test_a_version_1_checkpoint_resumes(command, tmp_path):

@@ -8,13 +8,13 @@ import typer
 
 from anypca._cli import options
 from anypca._cli.fit import given_rank
-from anypca._cli.results import check_folder, choose_rank
+from anypca._cli.outputs import Outputs
+from anypca._cli.results import choose_rank
 from anypca._cli.settings import as_settings, build_estimator
 from anypca._cli.terminal import collecting_warnings, note, say
 from anypca._io.dataset import ReadOptions, locating_errors
 from anypca._io.labels import typed_labels
 from anypca._io.read import read_dataset
-from anypca._io.write import write_text
 from anypca._methods.registry import command_name
 from anypca._selection.compare import run_comparison
 
@@ -44,7 +44,8 @@ def compare(
     """Run several methods, rank them by how well they predict held-out data, and write a report."""
     from anypca._report.comparison import render_comparison  # slow to import
 
-    check_folder(output)
+    outputs = Outputs(output, [data, reading.label_file, reading.feature_file])
+    outputs.check(["comparison.csv", "agreement.csv", "report.html"])
     main_fit = build_estimator("exponential", {"family": family, "random_state": seed}, [])
     asked = None if methods is None else [name for name in methods.split(",") if name.strip()]
     dataset = read_dataset(data, reading)
@@ -76,9 +77,7 @@ def compare(
             result, data.resolve().name, rank, shown, command, notes, warnings
         ),
     }
-    output.mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        write_text(output / name, content)
+    outputs.write(files)
     for line in repr(result).splitlines():
         say(line)
     if command is not None:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from anypca._cli import options
 from anypca._cli.fit import command_defaults
-from anypca._cli.results import check_folder, fit_and_report
+from anypca._cli.outputs import Outputs
+from anypca._cli.results import FIT_FILES, fit_and_report
 from anypca._cli.settings import build_estimator
 from anypca._io.dataset import Dataset
 
@@ -18,7 +19,8 @@ _FEWEST_WORDS = 12
 
 def demo(output: options.Folder = Path("anypca-demo")) -> None:
     """Find the themes in the docstrings of Python's standard library. Nothing is downloaded."""
-    check_folder(output)
+    outputs = Outputs(output)
+    outputs.check(FIT_FILES)
     library = Path(sysconfig.get_path("stdlib"))
     documents: dict[str, tuple[str, str]] = {}  # by text, since subclasses repeat docstrings
     for package in _PACKAGES:
@@ -33,7 +35,7 @@ def demo(output: options.Folder = Path("anypca-demo")) -> None:
     )
     dataset = Dataset(list(documents), names, labels=labels, notes=[assumption])
     model = build_estimator("exponential", command_defaults(dataset, len(_PACKAGES), seed=0), [])
-    fit_and_report(model, dataset.X, dataset, "Themes in Python's standard library", output)
+    fit_and_report(model, dataset.X, dataset, "Themes in Python's standard library", outputs)
 
 
 def _docstrings(library: Path, package: str) -> Iterator[tuple[str, str]]:

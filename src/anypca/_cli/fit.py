@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from anypca._cli import options
-from anypca._cli.results import check_folder, fit_and_report
+from anypca._cli.outputs import Outputs
+from anypca._cli.results import FIT_FILES, fit_and_report
 from anypca._cli.second_view import read_second
 from anypca._cli.settings import build_estimator, default_rank
 from anypca._io.cluster import connected, read_for
@@ -68,7 +69,8 @@ def fit(
         raise ValueError(f"--nonzero needs a sparse method, not {method!r}: {', '.join(sparse)}.")
     if components == "auto" and second is not None:
         raise ValueError(f"-k auto does not apply to {_PAIRED_METHOD!r}: give a number.")
-    check_folder(output)
+    outputs = Outputs(output, [data, second, checkpoint, reading.label_file, reading.feature_file])
+    outputs.check(FIT_FILES)
     if checkpoint is not None and checkpoint.resolve().parent == output.resolve():
         output.mkdir(parents=True, exist_ok=True)
     with connected(scheduler):
@@ -87,7 +89,7 @@ def fit(
         model = build_estimator(method, defaults, settings or [])
         paired = (others[0], datasets[1]) if others else None
         rank_seed = seed if components == "auto" else None
-        fit_and_report(model, X, dataset, data.resolve().name, output, paired, rank_seed)
+        fit_and_report(model, X, dataset, data.resolve().name, outputs, paired, rank_seed)
 
 
 def given_rank(components: str | None, *datasets: Dataset) -> int:

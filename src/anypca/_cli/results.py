@@ -1,28 +1,30 @@
 """Fitting a model for a command, and writing and printing the results."""
 
 import time
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from anypca._cli.describe import fit_facts, model_assumptions
+from anypca._cli.outputs import Outputs
 from anypca._cli.terminal import collecting_warnings, note, say
 from anypca._io.dataset import Dataset, locating_errors
 from anypca._io.labels import typed_labels
-from anypca._io.write import components_csv, predictions_csv, table_csv, write_text
+from anypca._io.write import components_csv, predictions_csv, table_csv
 from anypca._methods.base import Method, explained_ratios
 from anypca._methods.open_problems.exponential_cca import ExponentialCCA
 from anypca._methods.posterior.bayesian_exponential_pca import BayesianExponentialPCA
 from anypca._methods.registry import command_name
 from anypca._methods.supervised.base import Supervised
 from anypca._selection.tuning import RankSelection, select_rank
+from anypca._storage.model_file import model_content
 from anypca._types import Array
 
 _TOP_FEATURES = 10
 _MOST_LISTED = 100  # of a component whose number of features was asked for
 _CREDIBLE_LEVEL = 0.9
+FIT_FILES = ("model.anypca", "scores.csv", "loadings.csv", "report.html")
 _OWN_FILES = ("second_scores.csv", "second_loadings.csv", "lower.csv", "upper.csv", "clusters.csv")
 
 
@@ -72,11 +74,6 @@ def predictions(model: Method, X: Any) -> tuple[str, Array]:
     return "prediction", model.predict(X)
 
 
-def check_folder(output: Path) -> None:
-    if not next(path for path in (output, *output.absolute().parents) if path.exists()).is_dir():
-        raise ValueError(f"-o needs a folder, and {output} is a file or lies under one.")
-
-
 def choose_rank(model: Method, X: Any, y: Any, seed: int) -> tuple[RankSelection, str]:
     """Also returns the choice in words."""
     note("Choosing the number of components by held-out prediction.")
@@ -94,7 +91,7 @@ def fit_and_report(
     X: Any,
     dataset: Dataset,
     title: str,
-    output: Path,
+    outputs: Outputs,
     second: tuple[Any, Dataset] | None = None,
     rank_seed: int | None = None,
 ) -> None:
@@ -148,18 +145,16 @@ def fit_and_report(
         isinstance(model, Supervised),
         selection,
     )
-    # Everything is made before anything is written, so that a failure leaves an earlier run whole.
+    model._reading, output = dataset._reading, outputs.folder
     files = {
+        "model.anypca": model_content(command_name(type(model)), model._state()),
         **_factor_files(model, dataset.row_names, scores),
         **own_files,
         "report.html": render_report(summary),
     }
-    output.mkdir(parents=True, exist_ok=True)
-    model._reading = dataset._reading
-    model.save(output / "model.anypca")
-    for name, content in files.items():
-        write_text(output / name, content)
-    if stale := [name for name in _OWN_FILES if name not in files and (output / name).exists()]:
+    outputs.write(files)
+    left = (output / name for name in _OWN_FILES if name not in files)
+    if stale := [path.name for path in left if path.exists() and not outputs.is_input(path)]:
         note(f"Warning: {', '.join(stale)} in {output} came from another fit.")
 
     for component in components:
@@ -169,8 +164,5 @@ def fit_and_report(
         say(f"{component.number:>2} {component.explained:6.1%}  {features or '(zero)'}")
     for name, finding in model._findings().items():
         say(f"{name}: {finding}")
-    note(
-        f"The fit {facts['Fit']}, in {facts['Time']}. "
-        f"Wrote model.anypca, {', '.join(files)} to {output}."
-    )
+    note(f"The fit {facts['Fit']}, in {facts['Time']}. Wrote {', '.join(files)} to {output}.")
     note(f"Open {output / 'report.html'}")

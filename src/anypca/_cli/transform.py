@@ -10,15 +10,17 @@ import pandas as pd
 import typer
 
 from anypca._cli import options
+from anypca._cli.outputs import Outputs, encoded
 from anypca._cli.results import predictions
 from anypca._cli.terminal import collecting_warnings, note, plain
 from anypca._data.source import Source, any_source
 from anypca._io.cluster import connected, read_for
 from anypca._io.dataset import Dataset, ReadOptions, locating_errors
-from anypca._io.write import components_csv, predictions_csv, write_text
+from anypca._io.write import components_csv, predictions_csv
 from anypca._methods.base import Method
 from anypca._methods.registry import command_name, load
 from anypca._notice import some
+from anypca._storage.atomic import write_files
 
 
 @options.grouped("label", "label_file", "ignore")
@@ -53,8 +55,8 @@ def transform(
     model = model.second_view_ if second else model
     if "device" in model.get_params():
         model.set_params(device="cpu")  # this machine need not be the one that fitted it
-    if output is not None and output.resolve() in (model_file.resolve(), data.resolve()):
-        raise ValueError(f"-o would overwrite the input {output}.")
+    if output is not None:
+        Outputs(output.parent, [model_file, data, reading.feature_file]).check([output.name])
     dataset = read_for(scheduler, data, _for_model(reading, model, data))
     for assumption in dataset.notes:
         note(assumption)
@@ -71,7 +73,7 @@ def transform(
     if output is None:
         sys.stdout.write(content)
     else:
-        write_text(output, content)
+        write_files({output: encoded(content)})
         what = "predictions" if predict else "scores"
         note(f"Wrote the {what} of {len(names):,} row(s) to {output}.")
 

@@ -1,14 +1,12 @@
 """Results as CSV that a spreadsheet can open safely."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from anypca._io.cell_values import is_number_or_missing
-from anypca._storage.atomic import atomic_write
 from anypca._types import Array
 
 
@@ -32,11 +30,6 @@ def predictions_csv(rows: Sequence[Any], heading: str, values: Array) -> str:
         values = np.array([as_text(str(label)) for label in values])
     several = [f"{heading}_{number + 1}" for number in range(values.shape[-1])]
     return table_csv("row", rows, several if values.ndim > 1 else [heading], values)
-
-
-def write_text(path: Path, text: str) -> None:
-    with atomic_write(path) as stream:
-        stream.write(text.encode(errors="backslashreplace"))
 
 
 def as_text(name: str) -> str:

@@ -1,29 +1,105 @@
-"""Writes that leave either the old file or the whole new one."""
+"""Writes that leave either the old files or all of the new ones."""
 
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shutil
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+# A file's bytes, or what writes them.
+Content = bytes | Callable[[BinaryIO], object]
+
+_DRAFTS = "." + "[0-9a-f]" * 16 + ".part"
+
+
+def write_files(contents: Mapping[Path, Content]) -> None:
+    """Replace all of these files or none. Each keeps its permissions, and a link stays a link.
+
+    Every file is first written beside its target as a draft. An error names the file at fault.
+    """
+    drafts: dict[Path, Path] = {}
+    with ExitStack() as cleanup:
+        for path, content in contents.items():
+            with _naming(path):
+                if path.exists() and not path.is_file():
+                    with path.open("wb") as stream:  # a pipe or a device must not be replaced
+                        _fill(stream, content)
+                    continue
+                target = path.resolve()
+                if not target.parent.is_dir():
+                    raise FileNotFoundError("its folder does not exist")
+                cleanup.enter_context(_working_in(target.parent))
+                drafts[target] = draft = _draft_beside(target)
+                cleanup.callback(draft.unlink, missing_ok=True)
+                with draft.open("xb") as stream:
+                    if target.exists():
+                        _copy_permissions(target, draft)
+                    _fill(stream, content)
+                    os.fsync(stream.fileno())
+        _put_in_place(drafts)
+
+
+def _fill(stream: BinaryIO, content: Content) -> None:
+    if isinstance(content, bytes):
+        stream.write(content)
+    else:
+        content(stream)
+    stream.flush()
+
+
+def _put_in_place(drafts: dict[Path, Path]) -> None:
+    """The old files all leave before a new one comes, so not even a kill can mix the two."""
+    several = len(drafts) > 1  # a single rename is atomic by itself
+    old = {target: _draft_beside(target) for target in drafts if several and target.exists()}
+    with ExitStack() as undo:
+        for source, destination in [*old.items(), *((new, to) for to, new in drafts.items())]:
+            with _naming(source if source in old else destination):
+                source.replace(destination)
+            if several:
+                undo.callback(destination.replace, source)
+        undo.pop_all()
+    for aside in old.values():
+        aside.unlink()
+
+
+def _draft_beside(target: Path) -> Path:
+    return target.with_name(f".{secrets.token_hex(8)}.part")
+
+
+def _copy_permissions(source: Path, destination: Path) -> None:
+    with suppress(OSError):  # some file systems have none
+        shutil.copymode(source, destination)
+        if sys.platform != "win32":
+            os.chown(destination, -1, source.stat().st_gid)
+            os.chown(destination, source.stat().st_uid, -1)  # only root may
+
 
 @contextmanager
-def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    given = Path(path)
-    if given.exists() and not given.is_file():
-        with given.open("wb") as stream:  # a pipe or a device must not be replaced
-            yield stream
-        return
-    target = given.resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {given}: its folder does not exist.")
-    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+def _naming(path: Path) -> Iterator[None]:
     try:
-        with draft.open("xb") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+        yield
+    except OSError as error:
+        named = type(error)(f"Cannot write {path}: {error.strerror or error}.")
+        named.errno = error.errno
+        raise named from error
+
+
+@contextmanager
+def _working_in(folder: Path) -> Iterator[None]:
+    """Clear the drafts of killed processes. A live writer holds a shared lock on the folder."""
+    with ExitStack() as held:
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):  # without locks, no draft is known to be stale
+                handle = os.open(folder, os.O_RDONLY)
+                held.callback(os.close, handle)
+                with suppress(OSError):
+                    fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    for draft in folder.glob(_DRAFTS):
+                        draft.unlink()
+                fcntl.flock(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        yield

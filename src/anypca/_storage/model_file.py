@@ -7,12 +7,13 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from anypca._storage.atomic import atomic_write
+from anypca._storage.atomic import Content, write_files
 from anypca._types import Array
 from anypca.families import Family
 from anypca.families._lookup import built_in_families, family_class
@@ -27,11 +28,14 @@ class ModelFileError(ValueError):
 
 
 def write_model(path: str | os.PathLike[str], method: str, state: dict[str, Any]) -> None:
+    write_files({Path(path): model_content(method, state)})
+
+
+def model_content(method: str, state: dict[str, Any]) -> Content:
     arrays: dict[str, Any] = {}
     document = {"format_version": FORMAT_VERSION, "method": method, "state": _encode(state, arrays)}
     arrays[_DOCUMENT] = np.frombuffer(json.dumps(document).encode(), np.uint8)
-    with atomic_write(path) as stream:
-        np.savez(stream, allow_pickle=False, **arrays)
+    return lambda stream: np.savez(stream, allow_pickle=False, **arrays)
 
 
 def read_model(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
