@@ -1,0 +1,132 @@
+"""What a release saved opens, and does what it did. The expected values are that release's."""
+
+import json
+import pickle
+import shutil
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from release import record
+
+import anypca
+
+FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/results.json"))
+MODELS = [path for folder in FOLDERS for path in sorted(folder.glob("*.anypca"))]
+each_model = pytest.mark.parametrize("path", MODELS, ids=lambda p: f"{p.parent.name}-{p.stem}")
+each_folder = pytest.mark.parametrize("folder", FOLDERS, ids=lambda path: path.name)
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+
+
+@cache
+def recorded(folder, name):
+    return json.loads((folder / f"{name}.json").read_text())
+
+
+def unpickled(folder, name):
+    return pickle.loads((folder / f"{name}.pickle").read_bytes())
+
+
+def opened(path, form):
+    return anypca.load(path) if form == "file" else unpickled(path.parent, "models")[path.stem]
+
+
+def assert_as_recorded(model, path):
+    found, expected = record.results(model, path.stem), recorded(path.parent, "results")[path.stem]
+    assert found.pop("top_features") == expected["top_features"]
+    for name, values in found.items():
+        assert_allclose(values, expected[name], rtol=1e-5, atol=1e-6, err_msg=name)
+    assert set(recorded(path.parent, "attributes")[path.stem]) <= set(
+        record.fitted_attributes(model)
+    )
+
+
+@each_model
+@pytest.mark.parametrize("form", ["file", "pickle"])
+def test_it_gives_the_same_scores_means_and_top_features(path, form, tmp_path):
+    assert_as_recorded(model := opened(path, form), path)
+    model.save(tmp_path / "again.anypca")
+    assert_as_recorded(pickle.loads(pickle.dumps(anypca.load(tmp_path / "again.anypca"))), path)
+
+
+def document(path):
+    return json.loads(np.load(path)["anypca"].tobytes())
+
+
+def keys(value, place=""):
+    """Where in a saved document there are values."""
+    if isinstance(value, dict) and "fields" in value:
+        inner = (keys(own, f"{place}/{key}") for key, own in value["fields"].items())
+    else:
+        parts = value.values() if isinstance(value, dict) else value
+        inner = (keys(own, place) for own in (parts if isinstance(value, dict | list) else ()))
+    return {place}.union(*inner)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", record.EXAMPLES)
+def test_a_new_fit_has_the_released_attributes_and_saves_its_versions_keys(name, tmp_path):
+    """If the keys differ, the format needs a new version: see docs/model-file.md."""
+    (model := record.fitted(name)).save(tmp_path / "new.anypca")
+    new, kept = document(tmp_path / "new.anypca"), [path for path in MODELS if path.stem == name]
+    alike = [old for old in map(document, kept) if old["format_version"] == new["format_version"]]
+    assert keys(new) == keys(alike[0])
+    for path in kept:
+        assert set(recorded(path.parent, "attributes")[name]) <= set(
+            record.fitted_attributes(model)
+        )
+
+
+@each_folder
+def test_a_pipeline_and_the_other_pickles_open(folder):
+    pipeline = unpickled(folder, "pipeline")
+    expected = recorded(folder, "results")["pipeline"]
+    assert_allclose(pipeline.predict_proba(record.ROWS[:3]), expected, atol=1e-6)
+    assert list(pipeline[:2].transform(record.ROWS)) == ["exponentialpca0", "exponentialpca1"]
+    unfitted = anypca.SparseExponentialPCA(3, family=anypca.families.Binomial(4))
+    assert unpickled(folder, "unfitted").get_params() == unfitted.get_params()
+    assert "log-pca" in repr(unpickled(folder, "comparison"))
+    assert unpickled(folder, "rank-selection").table["rank"].tolist() == [1, 2]
+    assert unpickled(folder, "tuning").best_value in (1, 2)
+    path = unpickled(folder, "sparsity-path")
+    assert_allclose(path.models[0].components_, path.components[0])
+
+
+@each_folder
+@pytest.mark.parametrize("form", ["file", "pickle"])
+def test_a_stream_of_counts_goes_on(folder, form):
+    model = opened(folder / "counts-stream.anypca", form).partial_fit(record.COUNTS[260:])
+    whole = anypca.ExponentialPCA(**model.get_params()).partial_fit(record.COUNTS)
+    assert model.n_samples_seen_ == 300
+    assert_allclose(model.reconstruct(record.COUNTS), whole.reconstruct(record.COUNTS), rtol=0.02)
+
+
+@each_folder
+@pytest.mark.parametrize("name", record.STREAM_FLAGS)
+def test_the_checkpoint_of_a_stream_resumes(folder, name, command, tmp_path):
+    record.STREAM_FILE.to_csv(tmp_path / "rows.csv", index=False)
+    checkpoint = shutil.copy(folder / f"{name}.checkpoint", tmp_path)
+    status, output, _ = command("stream", tmp_path / "rows.csv", "--checkpoint", checkpoint)
+    numbers = [line.partition(",")[0] for line in output.splitlines()[1:]]
+    assert (status, numbers) == (0, [str(number) for number in range(271, 301)])
+    resumed = anypca.load(checkpoint)
+    whole = type(resumed)(**resumed.get_params()).partial_fit(record.STREAM_FILE)
+    assert_allclose(resumed.components_, whole.components_, atol=0.02)
+
+
+@each_folder
+def test_the_checkpoint_of_a_fit_resumes(folder, tmp_path):
+    path = shutil.copy(folder / "fit.checkpoint", tmp_path)
+    resumed, whole = (
+        anypca.ExponentialPCA(family="negative_binomial", alpha=2.0, checkpoint=own).fit(
+            record.ROWS
+        )
+        for own in (path, None)
+    )
+    assert resumed.objective_history_[-1] == pytest.approx(whole.objective_history_[-1])
+    gains = np.load(folder / "fit.checkpoint")[
+        document(folder / "fit.checkpoint")["state"]["fields"]["gains"]["array"]
+    ]
+    assert_allclose(-np.diff(resumed.objective_history_)[:2], gains[1:3])
