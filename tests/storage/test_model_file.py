@@ -11,6 +11,7 @@ from scipy import optimize, special
 from support import OwnProbit, draw, planted_link
 
 import anypca
+from anypca._storage import migrations
 
 SAVED = Path(__file__).with_name("saved")
 
@@ -73,7 +74,7 @@ def test_a_users_family_is_found_by_name(tmp_path):
         anypca.load(path)
 
 
-@pytest.mark.parametrize("change", [{"format_version": 2}, {"method": "unheard-of"}])
+@pytest.mark.parametrize("change", [{"format_version": 99}, {"method": "unheard-of"}])
 def test_a_newer_file_says_so(path, change):
     rewrite(path, lambda document, _: document.update(change))
     with pytest.raises(ValueError, match="newer anypca"):
@@ -130,3 +131,36 @@ def test_a_version_1_paper_learner_opens():
     """It has learned (1, 0) twice at rate 1, which leaves the odds of that axis at e^2."""
     model = anypca.load(SAVED / "loss_meg_v1.anypca")
     assert_allclose(model.mean_projection(), np.diag(special.expit([2, -2])))
+
+
+def parameters_in(document):
+    return document["state"]["fields"]["parameters"]["fields"]
+
+
+def test_an_unknown_parameter_says_upgrade(path):
+    rewrite(path, lambda document, _: parameters_in(document).update(flavour="mint"))
+    with pytest.raises(ValueError, match="'flavour', from a newer anypca: upgrade"):
+        anypca.load(path)
+
+
+def test_a_lacking_parameter_gets_its_implied_value_and_never_the_default(path, monkeypatch):
+    rewrite(path, lambda document, _: parameters_in(document).pop("max_iter"))
+    with pytest.raises(ValueError, match="damaged"):
+        anypca.load(path)
+    monkeypatch.setitem(migrations.IMPLIED_PARAMETERS, "max_iter", 7)
+    assert anypca.load(path).max_iter == 7
+
+
+def test_upgrades_run_in_order_from_the_files_version(path, monkeypatch):
+    def scaling(factor, shift):
+        def upgrade(method, state):
+            state["fitted"]["n_iter"] = factor * state["fitted"]["n_iter"] + shift
+            return state
+
+        return upgrade
+
+    version, n_iter = migrations.FORMAT_VERSION, anypca.load(path).n_iter_
+    upgrades = {version - 1: None, version: scaling(2, 0), version + 1: scaling(1, 3)}
+    monkeypatch.setattr(migrations, "UPGRADES", upgrades)
+    monkeypatch.setattr(migrations, "FORMAT_VERSION", version + 2)
+    assert anypca.load(path).n_iter_ == 2 * n_iter + 3

@@ -23,6 +23,7 @@ from anypca._io.write import as_text, component_names
 from anypca._methods.exponential.streaming import Streaming
 from anypca._methods.online.base import OnlineMethod
 from anypca._notice import some
+from anypca._saved import Saved
 from anypca._types import Array
 
 Learner = OnlineMethod | Streaming
@@ -32,12 +33,13 @@ _MOST_CHECKPOINT_SHARE = 0.1  # of the time
 
 
 @dataclass
-class Position:
+class Position(Saved):
     """How far into its input a model is, with a checksum that tells another input from it."""
 
     n_records: int = 0
     n_rows: int = 0
     checksum: int = 0
+    _saved = "n_records", "n_rows", "checksum"
 
     def advance(self, value: Any) -> None:
         """``value`` is None for a bad record."""
@@ -93,7 +95,7 @@ class StreamRun:
 
     def take(self, records: list[Record]) -> None:
         good: list[tuple[Record, Any]] = []
-        position = Position(**vars(self._position))
+        position = Position(**self._position.state())
         for record in records:
             is_new, value = position.n_records >= self._known.n_records, None
             try:
@@ -179,7 +181,7 @@ class StreamRun:
             or not model.__sklearn_is_fitted__()
         ):
             return
-        model._stream = {"position": vars(self._position), "columns": vars(self._columns)}
+        model._stream = {"position": self._position.state(), "columns": self._columns.state()}
         model.save(self._checkpoint)
         self._saved, took = self._position.n_records, time.monotonic() - started
         self._next_checkpoint = started + max(

@@ -20,14 +20,16 @@ from anypca._data.levels import find_levels, indicators, level_codes
 from anypca._data.source import Source
 from anypca._data.table import Block, Table
 from anypca._notice import notify
+from anypca._saved import Saved
 from anypca._types import Array
 from anypca.families import Categorical, Family, Gaussian, NegativeBinomial
 
 
 @dataclass(frozen=True)
-class Columns:
+class Columns(Saved):
     groups: list[Group]
     levels: dict[int, list[Any]]
+    _saved = "groups", "levels"
 
     @classmethod
     def learn(

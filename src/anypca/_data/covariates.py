@@ -9,11 +9,12 @@ from scipy import sparse
 
 from anypca._data.levels import find_levels, level_codes
 from anypca._data.source import Source, as_source
+from anypca._saved import Saved
 from anypca._types import Array
 
 
 @dataclass(frozen=True)
-class Covariates:
+class Covariates(Saved):
     """Codes covariates as terms: a column of ones, the numbers, and an indicator for each label.
 
     After those comes, for each column of labels, an indicator of the levels that are new.
@@ -22,6 +23,7 @@ class Covariates:
     n_columns: int
     names: list[Any] | None
     levels: dict[int, list[Any]]
+    _saved = "n_columns", "names", "levels"
 
     @classmethod
     def learn(cls, covariates: Any, n_rows: int) -> "Covariates":

@@ -12,6 +12,7 @@ from anypca._data.size_factor import SizeFactor
 from anypca._data.source import Source, check_offset
 from anypca._data.table import Table
 from anypca._notice import notify
+from anypca._saved import Saved
 from anypca._types import Array
 
 
@@ -36,7 +37,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Design:
+class Design(Saved):
     columns: Columns
     size_factor: SizeFactor
     covariates: Covariates
@@ -44,6 +45,7 @@ class Design:
     column_means: Array
     # A column that is wholly missing, or never leaves the edge of its support, is set aside.
     free_columns: Array
+    _saved = "columns", "size_factor", "covariates", "has_offset", "column_means", "free_columns"
 
     @classmethod
     def learn(
@@ -74,15 +76,6 @@ class Design:
             means,
             free,
         )
-
-    def state(self) -> dict[str, Any]:
-        """For the model file, so the fields' names are part of its format."""
-        return {
-            **vars(self),
-            "columns": {"groups": self.columns.groups, "levels": self.columns.levels},
-            "size_factor": vars(self.size_factor),
-            "covariates": vars(self.covariates),
-        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Design":

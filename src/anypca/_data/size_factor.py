@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 
 from anypca._data.table import Table
+from anypca._saved import Saved
 from anypca._types import Array
 from anypca.families import Categorical, Multinomial
 from anypca.families._base import LINK_BOUND
 
 
 @dataclass(frozen=True)
-class SizeFactor:
+class SizeFactor(Saved):
     kind: str | None  # "total", "fit" or None
     columns: Array  # 1 where it acts
     shares: Array  # of a row's total; all zero where the link is not a logarithm
     typical_log_total: float
+    _saved = "kind", "columns", "shares", "typical_log_total"
 
     @classmethod
     def learn(

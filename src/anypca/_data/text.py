@@ -12,6 +12,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer,
 from anypca._data.cells import as_cells
 from anypca._data.source import Source
 from anypca._notice import notify
+from anypca._saved import Saved
 from anypca._types import Data
 
 # Two or more letters: numbers and the debris of encoded files make poor topics.
@@ -45,11 +46,12 @@ class Documents:
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class Vocabulary(Saved):
     terms: list[str]
     stop_words: list[str]  # held, so that a saved model does not depend on a library's list
     pattern: str
     column: str | None
+    _saved = "terms", "stop_words", "pattern", "column"
 
     @classmethod
     def learn(cls, X: Data) -> tuple["Vocabulary", Source]:
@@ -92,7 +94,7 @@ class Vocabulary:
 
 
 @dataclass(frozen=True)
-class Hashing:
+class Hashing(Saved):
     """Words hashed to columns: as ``counts``, or signed and at unit length. It learns nothing."""
 
     size: int
@@ -100,6 +102,7 @@ class Hashing:
     pattern: str
     column: str | None
     counts: bool = False
+    _saved = "size", "stop_words", "pattern", "column", "counts"
 
     @classmethod
     def for_documents(cls, X: Data) -> "Hashing":

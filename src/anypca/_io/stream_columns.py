@@ -22,15 +22,17 @@ from anypca._io.column_roles import guess_text, is_day_numbers
 from anypca._io.dataset import ReadOptions
 from anypca._io.stream_records import Record
 from anypca._notice import some
+from anypca._saved import Saved
 
 
 @dataclass(frozen=True)
-class StreamColumns:
+class StreamColumns(Saved):
     numbers: list[str]
     text: str | None
     id: str | None
     decimal: str | None  # None while no number has shown which mark it is
     names: list[str]  # of all columns, used or not
+    _saved = "numbers", "text", "id", "decimal", "names"
 
     @classmethod
     def choose(

@@ -35,7 +35,7 @@ def open_stream(
         raise ValueError("A pipe takes no --transpose, --sheet, --layer or --feature-file.")
     if turns_or_picks or (form is None and has_reader(data)):
         records, columns, notes = _open_whole(read_dataset(data, backed_if_possible(data, reading)))
-        if saved_columns not in (None, vars(columns)):
+        if saved_columns not in (None, columns.state()):
             raise ValueError(f"{data}: {_OTHER_COLUMNS}")
         return records, columns, notes
     try:

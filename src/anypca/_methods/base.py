@@ -21,6 +21,7 @@ from anypca._methods.parameters import Rule
 from anypca._methods.registry import command_name
 from anypca._notice import notify
 from anypca._solvers.loop import Trace
+from anypca._storage.migrations import complete_parameters
 from anypca._storage.model_file import write_model
 from anypca._types import Array, Data
 
@@ -236,26 +237,29 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
             "parameters": parameters,
             "n_features_in": self.n_features_in_,
             "input_names": self._input_names,
-            "vocabulary": self._vocabulary and vars(self._vocabulary),
-            "reading": self._reading,
+            "vocabulary": self._vocabulary and self._vocabulary.state(),
+            "reading": dict(self._reading),
             "fitted": self._fitted_state(),
         }
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        model = cls(**state["parameters"])
-        model.n_features_in_, names = state["n_features_in"], state["input_names"]
-        if names is not None and len(names) != model.n_features_in_:
-            raise ValueError("The names do not match the columns.")
-        model._input_names = names
-        if names is not None and all(isinstance(name, str) for name in names):
-            model.feature_names_in_ = np.array(names, dtype=object)
-        text = state["vocabulary"]
-        model._vocabulary = text and (Vocabulary if "terms" in text else Hashing)(**text)
-        if state.get("reading"):
-            model._reading = dict(state["reading"])
-        model._restore(state["fitted"])
+        model = cls(**complete_parameters(state["parameters"], cls().get_params(deep=False)))
+        model._take_state(state)
         return model
+
+    def _take_state(self, state: dict[str, Any]) -> None:
+        self.n_features_in_, names = state["n_features_in"], state["input_names"]
+        if names is not None and len(names) != self.n_features_in_:
+            raise ValueError("The names do not match the columns.")
+        self._input_names = names
+        if names is not None and all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, dtype=object)
+        text = state["vocabulary"]
+        self._vocabulary = text and (Vocabulary if "terms" in text else Hashing)(**text)
+        if state.get("reading"):
+            self._reading = dict(state["reading"])
+        self._restore(state["fitted"])
 
     @abstractmethod
     def _fitted_state(self) -> dict[str, Any]:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, TypeVar
 
-from anypca._storage.model_file import UNFINISHED_FIT, ModelFileError, blaming_damage, read_model
+from anypca._storage.migrations import ModelFileError
+from anypca._storage.model_file import UNFINISHED_FIT, blaming_damage, read_model
 
 if TYPE_CHECKING:
     from anypca._methods.base import Method

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Literal, Protocol, TypeVar
 
+from anypca._saved import Saved
+
 StopReason = Literal["converged", "max_iter", "max_time"]
 # Told each iteration's number and objective.
 Report = Callable[[int, float], None] | None
@@ -41,10 +43,11 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Trace:
+class Trace(Saved):
     gains: list[float]
     value: float
     reason: StopReason
+    _saved = "gains", "value", "reason"
 
     @property
     def history(self) -> list[float]:

@@ -15,6 +15,7 @@ from anypca._data.cells import Cells
 from anypca._data.link import Link
 from anypca._data.parted import PartedCells
 from anypca._data.table import Block, Table
+from anypca._saved import Saved
 from anypca._solvers.block_curvature import hessians_from_pairs
 from anypca._sweep.request import Products
 from anypca._sweep.sweep import ONE_THREAD, Sweep
@@ -36,11 +37,12 @@ _LARGE_HESSIAN = 1e5
 
 
 @dataclass(frozen=True)
-class RowPrior:
+class RowPrior(Saved):
     """Adds ``z' precision z / 2 + (terms @ pull)' z`` to the loss of a row with scores z."""
 
     precision: Array
     pull: Array | None = None  # terms of the covariates x components
+    _saved = "precision", "pull"
 
 
 @dataclass(frozen=True)

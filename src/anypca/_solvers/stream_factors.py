@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from anypca._data.design import Design, Rows
+from anypca._saved import Saved
 from anypca._solvers.balance import balancing_matrix, symmetric_power
 from anypca._solvers.baseline import starting_dtype
 from anypca._solvers.block_curvature import ExactBlocks, hessians_from_pairs, inverse_of
@@ -31,8 +32,8 @@ _SEED_SIZE = 0.01
 
 
 @dataclass(frozen=True)
-class Memory:
-    """All that is kept of past rows. The fields' names are part of the model file's format."""
+class Memory(Saved):
+    """All that is kept of past rows."""
 
     columns: Array  # loadings, then the intercept, in the columns' units
     precisions: Array  # the quadratic is w' precision w / 2 - pull' w
@@ -40,6 +41,7 @@ class Memory:
     scores_gram: Array
     weight: float
     deviances: Array  # of the column means, and of the fit
+    _saved = "columns", "precisions", "pulls", "scores_gram", "weight", "deviances"
 
     @classmethod
     def blank(cls, columns: Array) -> "Memory":

@@ -14,17 +14,13 @@ import numpy as np
 from scipy import sparse
 
 from anypca._storage.atomic import Content, write_files
+from anypca._storage.migrations import FORMAT_VERSION, ModelFileError, upgraded
 from anypca._types import Array
 from anypca.families import Family
 from anypca.families._lookup import built_in_families, family_class
 
-FORMAT_VERSION = 1
 UNFINISHED_FIT = "checkpoint of a fit"  # in the place of a method's name
 _DOCUMENT = "anypca"
-
-
-class ModelFileError(ValueError):
-    """A file that cannot be loaded, for a reason that the message gives."""
 
 
 def write_model(path: str | os.PathLike[str], method: str, state: dict[str, Any]) -> None:
@@ -45,12 +41,8 @@ def read_model(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
         np.load(stream, allow_pickle=False) as arrays,
     ):
         document = json.loads(arrays[_DOCUMENT].tobytes())
-        if document["format_version"] > FORMAT_VERSION:
-            raise ModelFileError(
-                f"{path} has format version {document['format_version']}, from a newer anypca. "
-                f"This one reads up to version {FORMAT_VERSION}: upgrade it."
-            )
-        return document["method"], _decode(document["state"], arrays)
+        method, state = document["method"], _decode(document["state"], arrays)
+        return method, upgraded(state, method, document["format_version"], path)
 
 
 @contextmanager

@@ -20,7 +20,7 @@ class FreeScores(LinkFit):
         return solve_rows(sweep, rows.table, rows.link, columns, self._prior, start, chosen)
 
     def _fitted_state(self) -> dict[str, Any]:
-        return {**super()._fitted_state(), "prior": vars(self._prior)}
+        return {**super()._fitted_state(), "prior": self._prior.state()}
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)

@@ -17,6 +17,7 @@ from anypca._data.text import Documents, Hashing, is_text
 from anypca._methods.exponential.free_scores import FreeScores
 from anypca._methods.parameters import check_parameters
 from anypca._notice import recorded
+from anypca._saved import Saved
 from anypca._solvers.deviance import row_deviances
 from anypca._solvers.loop import Trace
 from anypca._solvers.row_newton import RowPrior
@@ -31,12 +32,13 @@ _FIXED = ("n_components", "family", "alpha", "size_factor")
 
 
 @dataclass(frozen=True)
-class _Learned:
+class _Learned(Saved):
     design: Design
     memory: Memory
     sums: Array  # of each column's values, and of its observed rows' weights
     trace: Trace
     earlier_weight: float = 0  # of a batch fit that is not yet in the memory
+    _saved = "design", "memory", "sums", "trace", "earlier_weight"
 
 
 class Streaming(FreeScores):
@@ -194,11 +196,7 @@ class Streaming(FreeScores):
         state = super()._fitted_state() | {"n_samples_seen": self.n_samples_seen_}
         if self._waiting is None:
             return state | {"batch_weight": self._batch_weight}
-        learned = self._learned and vars(self._learned) | {
-            "design": self._learned.design.state(),
-            "memory": vars(self._learned.memory),
-            "trace": vars(self._learned.trace),
-        }
+        learned = self._learned and self._learned.state()
         own = {"learned": learned, "waiting": self._waiting, "begun_with": self._begun_with}
         return state | own | {"stream": self._stream}
 

@@ -130,8 +130,8 @@ class ExactMethod(OnlineMethod):
     def _fitted_state(self) -> dict[str, Any]:
         learner = self._learner
         return super()._fitted_state() | {
-            "rule": vars(learner.rule),
-            "spectrum": vars(learner.spectrum),
+            "rule": learner.rule.state(),
+            "spectrum": learner.spectrum.state(),
             "total": learner.total.state() if isinstance(learner.total, Sketch) else learner.total,
             "n_seen": learner.n_seen,
             "loss": learner.loss,

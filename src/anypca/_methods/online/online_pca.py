@@ -152,13 +152,9 @@ class OnlinePCA(OnlineMethod):
         waiting = stack_rows(hedge.waiting) if hedge.waiting else None
         if sparse.issparse(waiting):
             waiting = waiting.data, waiting.indices, waiting.indptr  # type: ignore[union-attr]
-        learners = [
-            {"sketch": one.sketch.state(), **{name: getattr(one, name) for name in _LEARNER_FIELDS}}
-            for one in hedge.learners
-        ]
         return super()._fitted_state() | {
-            "settings": vars(hedge.learners[0].settings),
-            "learners": learners,
+            "settings": hedge.learners[0].settings.state(),
+            "learners": [one.state() for one in hedge.learners],
             "hedge": {
                 name: getattr(hedge, name) for name in ("behind", "n_learned", "loss", "gap")
             },
@@ -178,6 +174,3 @@ class OnlinePCA(OnlineMethod):
             tuple(learners), **state["hedge"], waiting=() if waiting is None else (waiting,)
         )
         super()._restore(state)
-
-
-_LEARNER_FIELDS = ("half_life", "mean", "count", "gap")

@@ -159,8 +159,7 @@ class KernelExponentialPCA(LinkFit):
         )
 
     def _fitted_state(self) -> dict[str, Any]:
-        decoder = vars(self._decoder) | {"features": vars(self._decoder.features)}
-        return {**super()._fitted_state(), "decoder": decoder}
+        return {**super()._fitted_state(), "decoder": self._decoder.state()}
 
     def _restore(self, state: dict[str, Any]) -> None:
         decoder = state["decoder"]

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 from scipy.stats import qmc
 
+from anypca._saved import Saved
 from anypca._types import Array
 
 _LANDMARK_SPREAD = 1.4  # in standard deviations of the starting scores
@@ -14,10 +15,11 @@ _LEAST_EIGENVALUE = 1e-6
 
 
 @dataclass(frozen=True)
-class Features:
+class Features(Saved):
     landmarks: Array
     gamma: float
     whitening: Array  # K^-1/2 of the landmarks, so that a ridge is the kernel's own norm
+    _saved = "landmarks", "gamma", "whitening"
 
     @classmethod
     def covering(cls, rank: int, n_landmarks: int, gamma: float) -> "Features":

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
 from scipy.spatial.distance import cdist
 
+from anypca._saved import Saved
 from anypca._solvers.baseline import Solution
 from anypca._solvers.curved.features import Features
 from anypca._solvers.curved.objective import Curved
@@ -27,10 +28,11 @@ _ANCHORS = 48
 
 
 @dataclass(frozen=True)
-class Decoder:
+class Decoder(Saved):
     features: Features
     loadings: Array  # features x columns, in the link's own units
     anchors: Array  # where a new row's search may start
+    _saved = "features", "loadings", "anchors"
 
 
 def _standardised(points: Array, weights: Array) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from anypca._data.shifted_rows import ShiftedRows
+from anypca._saved import Saved
 from anypca._solvers.online.capping import loss_threshold
 from anypca._solvers.online.mixture import Mixture, as_components
 from anypca._solvers.online.sketch import Sketch
@@ -17,22 +18,24 @@ _BOLDNESS = 4
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(Saved):
     rank: int
     sketch_size: int
     block_size: int
     center: bool
     shrink: bool
+    _saved = "rank", "sketch_size", "block_size", "center", "shrink"
 
 
 @dataclass(frozen=True)
-class Learner:
+class Learner(Saved):
     settings: Settings
     half_life: float | None  # in rows
     sketch: Sketch
     mean: Array
     count: float = 0.0
     gap: float = 0.0  # how far the losses so far exceed the regularised optimum's
+    _saved = "half_life", "sketch", "mean", "count", "gap"
 
     @cached_property
     def mixture(self) -> Mixture:

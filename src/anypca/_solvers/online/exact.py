@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from anypca._data.shifted_rows import ShiftedRows, dense
+from anypca._saved import Saved
 from anypca._solvers.online.capping import Capping
 from anypca._solvers.online.mixture import Mixture, as_components
 from anypca._solvers.online.sketch import Sketch
@@ -21,12 +22,13 @@ _STEPS_BETWEEN_POLISHES = 500
 
 
 @dataclass(frozen=True)
-class Rule:
+class Rule(Saved):
     rank: int
     instances: str  # "rows", "matrices" or "experts"
     rate: float
     lazy: bool  # whether the capping is left out of the stored matrix
     noise_seed: int | None = None  # for the perturbed leader
+    _saved = "rank", "instances", "rate", "lazy", "noise_seed"
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """The leading eigenpairs of a growing scatter matrix, with an account of what was dropped."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from anypca._data.shifted_rows import ShiftedRows
+from anypca._saved import Saved
 from anypca._types import Array
 
 # The Gram route loses orthogonality in proportion to the spread of the values.
@@ -17,7 +17,7 @@ _SAFE_CONDITION = 100
 
 
 @dataclass(frozen=True)
-class Sketch:
+class Sketch(Saved):
     """The basis is ``frame @ turn``, so that most blocks need not rotate a tall matrix."""
 
     frame: Array
@@ -26,13 +26,11 @@ class Sketch:
     trace: float = 0.0  # of the whole scatter matrix
     dropped: float = 0.0  # the most that the dropped parts can add to the top eigenvalues' sum
     n_blocks: int = 0
+    _saved = "frame", "turn", "values", "trace", "dropped", "n_blocks"
 
     @classmethod
     def empty(cls, n_columns: int) -> "Sketch":
         return cls(np.empty((n_columns, 0)), np.eye(0), np.empty(0))
-
-    def state(self) -> dict[str, Any]:
-        return {part.name: getattr(self, part.name) for part in fields(self)}
 
     @cached_property
     def basis(self) -> Array:

@@ -4,16 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from anypca._saved import Saved
 from anypca._solvers.online.capping import Capping
 from anypca._solvers.online.mixture import Mixture
 from anypca._types import Array
 
 
 @dataclass(frozen=True)
-class Spectrum:
+class Spectrum(Saved):
     basis: Array | None  # None for a diagonal matrix, whose diagonal the values are
     values: Array
     background: float = 0.0  # the eigenvalue outside the basis, and never above the others
+    _saved = "basis", "values", "background"
 
     def plus_dyad(self, row: Array) -> "Spectrum":
         """Exact, at a cost of columns x rank^2 + rank^3."""

@@ -1,0 +1,43 @@
+"""Bringing what an earlier release saved up to date. docs/model-file.md says how to add to it."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+State = dict[str, Any]
+
+FORMAT_VERSION = 1
+# Each takes the method's name and the state of that version, and gives the next version's state.
+UPGRADES: dict[int, Callable[[str, State], State]] = {}
+# The parameters that older files lack, with the values that mean what those files' fits did.
+IMPLIED_PARAMETERS: State = {"checkpoint": None, "device": "cpu"}
+
+
+class ModelFileError(ValueError):
+    """A file that cannot be loaded, for a reason that the message gives."""
+
+
+def upgraded(state: State, method: str, version: int, source: object) -> State:
+    """``source`` names the file in an error."""
+    if version > FORMAT_VERSION:
+        raise ModelFileError(
+            f"{source} has format version {version}, from a newer anypca. "
+            f"This one reads up to version {FORMAT_VERSION}: upgrade it."
+        )
+    for older in range(version, FORMAT_VERSION):
+        state = UPGRADES[older](method, state)
+    return state
+
+
+def with_implied(saved: State, names: Collection[str]) -> State:
+    """Today's default never stands in for a lacking parameter: it could mean another fit."""
+    return {name: value for name, value in IMPLIED_PARAMETERS.items() if name in names} | saved
+
+
+def complete_parameters(saved: State, names: Collection[str]) -> State:
+    """A value for each of an estimator's parameters. Raises KeyError if the file lacks one."""
+    if unknown := sorted(saved.keys() - set(names)):
+        raise ModelFileError(
+            f"The model has the parameter {unknown[0]!r}, from a newer anypca: upgrade it."
+        )
+    parameters = with_implied(saved, names)
+    return {name: parameters[name] for name in names}
