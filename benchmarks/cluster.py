@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster
 from scipy import sparse
 
 import anypca
-from anypca._solvers.quasi_newton import QuasiNewton
+from anypca._numerics.quasi_newton import QuasiNewton
 
 N_PARTS, PART_ROWS, N_COLUMNS, N_ITERATIONS = 8, 10_000, 20_000, 15
 

@@ -17,7 +17,7 @@ import numpy as np
 from common import compile_kernels, planted_counts, timed
 
 import anypca
-from anypca._solvers.quasi_newton import QuasiNewton
+from anypca._numerics.quasi_newton import QuasiNewton
 
 SHAPE, PART_ROWS, N_ITERATIONS = (1_000_000, 3_000), 10_000, 20
 

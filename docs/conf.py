@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import anypca
-from anypca._methods.registry import METHODS
+from anypca._base.registry import METHODS
 
 project, release = "anypca", anypca.__version__
 extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc"]

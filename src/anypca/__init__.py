@@ -1,13 +1,16 @@
 """PCA for any data: counts, yes/no answers, text, mixed tables and streams."""
 
-from anypca import families, plot, sequences
+from anypca import _pickles, families, plot, sequences  # noqa: F401
 from anypca._annotated import fit_anndata
+from anypca._base.registry import load
 from anypca._io.dataset import Dataset
 from anypca._io.read import read
+from anypca._methods.curved.kernel_exponential_pca import KernelExponentialPCA
 from anypca._methods.exponential.binary_pca import BinaryPCA
 from anypca._methods.exponential.exponential_pca import ExponentialPCA
 from anypca._methods.exponential.generalized_pca import GeneralizedPCA
 from anypca._methods.exponential.simple_exponential_pca import SimpleExponentialPCA
+from anypca._methods.latent.bayesian_mixture_pca import BayesianMixturePCA
 from anypca._methods.latent.bayesian_pca import BayesianPCA
 from anypca._methods.latent.probabilistic_pca import ProbabilisticPCA
 from anypca._methods.latent.sparse_probabilistic_pca import SparseProbabilisticPCA
@@ -19,7 +22,6 @@ from anypca._methods.least_squares.nonnegative_sparse_pca import NonnegativeSpar
 from anypca._methods.least_squares.pca import PCA
 from anypca._methods.least_squares.regression_sparse_pca import RegressionSparsePCA
 from anypca._methods.least_squares.spherical_pca import SphericalPCA
-from anypca._methods.mixture.bayesian_mixture_pca import BayesianMixturePCA
 from anypca._methods.mixture.discrete_pca import DiscretePCA
 from anypca._methods.mixture.semiparametric_pca import SemiparametricPCA
 from anypca._methods.online.gain_meg import GainMEG
@@ -27,12 +29,10 @@ from anypca._methods.online.leaders import FollowTheLeader, FollowThePerturbedLe
 from anypca._methods.online.loss_meg import LossMEG
 from anypca._methods.online.online_gd import OnlineGD
 from anypca._methods.online.online_pca import OnlinePCA
-from anypca._methods.open_problems.exponential_cca import ExponentialCCA
-from anypca._methods.open_problems.exponential_ica import ExponentialICA
-from anypca._methods.open_problems.kernel_exponential_pca import KernelExponentialPCA
 from anypca._methods.posterior.bayesian_exponential_pca import BayesianExponentialPCA
+from anypca._methods.posterior.exponential_cca import ExponentialCCA
+from anypca._methods.posterior.exponential_ica import ExponentialICA
 from anypca._methods.posterior.poisson_lognormal_pca import PoissonLognormalPCA
-from anypca._methods.registry import load
 from anypca._methods.robust.copula_pca import CopulaPCA
 from anypca._methods.robust.debiased_pca import DebiasedPCA
 from anypca._methods.robust.elliptical_pca import EllipticalPCA

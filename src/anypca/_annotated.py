@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from anypca._base.method import Method, explained_ratios
+from anypca._base.parameters import check_parameters
+from anypca._base.supervised import Supervised
 from anypca._data.source import Source, any_source, unique_names
-from anypca._methods.base import Method, explained_ratios
 from anypca._methods.exponential.exponential_pca import ExponentialPCA
-from anypca._methods.parameters import check_parameters
-from anypca._methods.supervised.base import Supervised
 from anypca._notice import some
 from anypca._selection.deviance_selector import column_deviances, highest
 from anypca.families import Family

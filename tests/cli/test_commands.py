@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import anypca
-from anypca._methods.registry import METHODS
+from anypca._base.registry import METHODS
 
 THEMES = {
     "fruit": ["apple", "pear", "plum", "melon", "grape"],

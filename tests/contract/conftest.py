@@ -3,7 +3,7 @@
 import pytest
 from support import adapted
 
-from anypca._methods.registry import METHODS
+from anypca._base.registry import METHODS
 
 
 @pytest.fixture(params=METHODS.values(), ids=METHODS.keys())

@@ -13,10 +13,10 @@ from sklearn.utils import get_tags
 from support import never_rises, planted_counts, planted_link, planted_sparse, with_gaps
 
 import anypca
-from anypca._methods.base import explained_ratios
+from anypca._base.method import explained_ratios
+from anypca._base.of_kernel import OfKernel
+from anypca._base.parameters import OPTIONAL_RANK
 from anypca._methods.latent.base import Latent
-from anypca._methods.least_squares.of_kernel import OfKernel
-from anypca._methods.parameters import OPTIONAL_RANK
 
 pytestmark = [
     pytest.mark.filterwarnings(f"ignore:.*{notice}")

@@ -11,9 +11,9 @@ from sklearn.utils import estimator_checks
 from support import adapted, planted_link
 
 import anypca
-from anypca._methods.exponential.yes_no import YesNo
-from anypca._methods.registry import METHODS
-from anypca._methods.supervised.base import Supervised
+from anypca._base.registry import METHODS
+from anypca._base.scoring import YesNo
+from anypca._base.supervised import Supervised
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # the checks' data are pure noise
 

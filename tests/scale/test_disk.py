@@ -17,7 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 from support import adapted, check_same_fit, planted_counts, same_up_to_sign
 
 import anypca
-from anypca._methods.registry import METHODS
+from anypca._base.registry import METHODS
 
 pytestmark = pytest.mark.usefixtures("small_parts")
 

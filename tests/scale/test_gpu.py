@@ -14,9 +14,9 @@ from support import FAMILIES, check_same_fit, draw, planted_counts
 
 import anypca
 from anypca import families
+from anypca._base.registry import METHODS
 from anypca._data.cells import as_cells
 from anypca._data.table import Block, Table
-from anypca._methods.registry import METHODS
 from anypca._sweep.request import Products
 from anypca._sweep.sweep import ONE_THREAD
 from anypca.families._negative_binomial import DispersionDerivatives
@@ -60,7 +60,7 @@ def test_an_iteration_moves_nothing_as_long_as_the_rows(
 ):
     import torch
 
-    from anypca._solvers.ridge_factors import RidgeFactors
+    from anypca._factors.likelihood import RidgeFactors
 
     X, moves, to = planted_counts((3001, 12)), [], torch.Tensor.to
 
@@ -74,7 +74,7 @@ def test_an_iteration_moves_nothing_as_long_as_the_rows(
     for n_iterations in (6, 12):
         moves.append(0)
         model = anypca.ExponentialPCA(family=family, device="cuda", max_iter=n_iterations, tol=0)
-        monkeypatch.setattr("anypca._solvers.baseline._NULL_ITERATIONS", 2)
+        monkeypatch.setattr("anypca._factors.null_model._NULL_ITERATIONS", 2)
         with pytest.warns(ConvergenceWarning):
             model.set_params(random_state=0).fit(X)
     assert moves[0] == moves[1] > 0

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from anypca._base.registry import command_name
 from anypca._cli import options
 from anypca._cli.fit import given_rank
 from anypca._cli.outputs import Outputs
@@ -15,7 +16,6 @@ from anypca._cli.terminal import collecting_warnings, note, say
 from anypca._io.dataset import ReadOptions, locating_errors
 from anypca._io.labels import typed_labels
 from anypca._io.read import read_dataset
-from anypca._methods.registry import command_name
 from anypca._selection.compare import run_comparison
 
 

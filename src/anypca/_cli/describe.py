@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from anypca._base.method import Method
+from anypca._base.parameters import OPTIONAL_RANK
+from anypca._base.supervised import Supervised
 from anypca._data.text import Vocabulary
-from anypca._methods.base import Method
 from anypca._methods.mixture.discrete_pca import DiscretePCA
 from anypca._methods.online.base import OnlineMethod
-from anypca._methods.parameters import OPTIONAL_RANK
-from anypca._methods.supervised.base import Supervised
 from anypca._notice import some
 from anypca.families import Family
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from anypca._base.registry import METHODS
 from anypca._cli import options
 from anypca._cli.outputs import Outputs
 from anypca._cli.results import FIT_FILES, fit_and_report
@@ -13,8 +14,7 @@ from anypca._cli.second_view import read_second
 from anypca._cli.settings import build_estimator, default_rank
 from anypca._io.cluster import connected, read_for
 from anypca._io.dataset import Dataset, ReadOptions
-from anypca._methods.open_problems.exponential_cca import ExponentialCCA
-from anypca._methods.registry import METHODS
+from anypca._methods.posterior.exponential_cca import ExponentialCCA
 
 _SPARSE_METHOD = "sparse-simple-exponential"
 _PAIRED_METHOD = "exponential-cca"

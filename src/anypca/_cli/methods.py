@@ -1,7 +1,7 @@
 """``anypca methods``."""
 
+from anypca._base.registry import METHODS
 from anypca._cli.terminal import say
-from anypca._methods.registry import METHODS
 from anypca.families._lookup import built_in_families
 
 

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from anypca._base.method import Method, explained_ratios
+from anypca._base.registry import command_name
+from anypca._base.supervised import Supervised
 from anypca._cli.describe import fit_facts, model_assumptions
 from anypca._cli.outputs import Outputs
 from anypca._cli.terminal import collecting_warnings, note, say
 from anypca._io.dataset import Dataset, locating_errors
 from anypca._io.labels import typed_labels
 from anypca._io.write import components_csv, predictions_csv, table_csv
-from anypca._methods.base import Method, explained_ratios
-from anypca._methods.open_problems.exponential_cca import ExponentialCCA
 from anypca._methods.posterior.bayesian_exponential_pca import BayesianExponentialPCA
-from anypca._methods.registry import command_name
-from anypca._methods.supervised.base import Supervised
+from anypca._methods.posterior.exponential_cca import ExponentialCCA
 from anypca._selection.tuning import RankSelection, select_rank
 from anypca._storage.model_file import model_content
 from anypca._types import Array

@@ -3,8 +3,8 @@
 import ast
 from typing import Any
 
-from anypca._methods.base import Method
-from anypca._methods.registry import find_method
+from anypca._base.method import Method
+from anypca._base.registry import find_method
 from anypca.families._lookup import typed_family
 
 DEFAULT_RANK = 10

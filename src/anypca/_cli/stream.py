@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from anypca._base.registry import command_name, load
 from anypca._cli import options
 from anypca._cli.feed import Feed
 from anypca._cli.settings import DEFAULT_RANK, build_estimator, default_rank
@@ -19,7 +20,6 @@ from anypca._io.stream_open import open_stream
 from anypca._io.stream_records import Record
 from anypca._methods.exponential.streaming import BLOCK_ROWS, Streaming
 from anypca._methods.online.base import OnlineMethod
-from anypca._methods.registry import command_name, load
 
 _MOST_WAIT_SECONDS = 2
 

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import typer
 
+from anypca._base.method import Method
+from anypca._base.registry import command_name, load
 from anypca._cli import options
 from anypca._cli.outputs import Outputs, encoded
 from anypca._cli.results import predictions
@@ -17,8 +19,6 @@ from anypca._data.source import Source, any_source
 from anypca._io.cluster import connected, read_for
 from anypca._io.dataset import Dataset, ReadOptions, locating_errors
 from anypca._io.write import components_csv, predictions_csv
-from anypca._methods.base import Method
-from anypca._methods.registry import command_name, load
 from anypca._notice import some
 from anypca._storage.atomic import write_files
 

@@ -1,18 +1,85 @@
-"""Weighted rows about their mean, as products with thin matrices. Sparse rows stay sparse."""
+"""Rows less a shift, as products with thin matrices, so that sparse rows stay sparse."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg.blas import dger
 
-from anypca._data.shifted_rows import ShiftedRows, dense
+from anypca._data.partitioned import PartedCells
 from anypca._types import Array
 
 _CHUNK_CELLS = 1 << 19
 # A mean of up to this many standard deviations costs an uncentred product under 5 digits.
 _HARMLESS_MEAN = 100
+
+
+@dataclass(frozen=True)
+class ShiftedRows:
+    matrix: Any
+    shift: Array | None  # None where it has been subtracted already
+
+    @classmethod
+    def of(cls, rows: Any, shift: Array) -> "ShiftedRows":
+        if not sparse.issparse(rows):
+            return cls(rows - shift, None)
+        if not shift.any():
+            return cls(rows, None)
+        # A column that is far from zero is stored in every row. Shifting it here fills in nothing,
+        # and spares the products a cancellation.
+        full = np.bincount(rows.indices, minlength=len(shift)) == rows.shape[0]
+        values = rows.data - (shift * full)[rows.indices]
+        return cls(sparse.csr_array((values, rows.indices, rows.indptr), rows.shape), shift * ~full)
+
+    def times(self, thin: Array) -> Array:
+        product = self.matrix @ thin
+        return product if self.shift is None else product - self.shift @ thin
+
+    def transposed_times(self, thin: Array) -> Array:
+        product = self.matrix.T @ thin
+        if self.shift is None or not product.size:
+            return product
+        # In place: at this size a temporary costs as much as the product.
+        return dger(-1.0, thin.sum(axis=0), self.shift, a=product.T, overwrite_a=True).T
+
+    @cached_property
+    def sum_of_squares(self) -> float:
+        return float(self.squared_norms().sum())
+
+    def squared_norms(self) -> Array:
+        norms = squared_norms(self.matrix)
+        if self.shift is None:
+            return norms
+        return np.maximum(norms - 2 * (self.matrix @ self.shift) + self.shift @ self.shift, 0)
+
+    def gram(self) -> Array:
+        gram = dense(self.matrix @ self.matrix.T)
+        if self.shift is None:
+            return gram
+        along = self.matrix @ self.shift
+        return gram - along - along[:, None] + self.shift @ self.shift
+
+    def dense(self) -> Array:
+        """For few rows or few columns only."""
+        return dense(self.matrix) - (0 if self.shift is None else self.shift)
+
+    def scatter(self) -> Array:
+        rows = self.dense()
+        return rows.T @ rows
+
+
+def dense(rows: Any) -> Array:
+    return rows.toarray() if sparse.issparse(rows) else rows
+
+
+def squared_norms(rows: Any) -> Array:
+    if not sparse.issparse(rows):
+        return np.einsum("ij,ij->i", rows, rows)
+    owners = np.arange(rows.shape[0]).repeat(np.diff(rows.indptr))
+    return np.bincount(owners, rows.data**2, rows.shape[0]).astype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -106,3 +173,74 @@ class Centred:
             scaled = sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
             return Centred(scaled, self.weights, self.mean * factors)
         return Centred(matrix * factors, self.weights, self.mean * factors)
+
+
+@dataclass(frozen=True)
+class PartedRows:
+    cells: PartedCells
+    shift: Array
+    factors: Any = 1.0  # a column that scales the products' columns, after the shift
+
+    def each(self, work: Callable[..., Array], *by_row: Array) -> Iterator[Array]:
+        shift = self.shift
+
+        def on_part(cells: Any, *own: Array) -> Array:
+            return work(ShiftedRows.of(cells.matrix.astype(np.float64, copy=False), shift), *own)
+
+        return self.cells.each(on_part, *by_row)
+
+    def times(self, thin: Array) -> Array:
+        thin = self.factors * thin
+        return np.concatenate(list(self.each(lambda rows: rows.times(thin))))
+
+    def transposed_times(self, thin: Array) -> Array:
+        return self.factors * sum(self.each(ShiftedRows.transposed_times, thin))
+
+    def squared_norms(self) -> Array:
+        return np.concatenate(list(self.each(ShiftedRows.squared_norms)))
+
+
+@dataclass(frozen=True)
+class PartedCentred(Centred):
+    """Its ``matrix`` is a `PartedCells`."""
+
+    parted: PartedRows
+
+    @classmethod
+    def of(cls, matrix: Any, weights: Array) -> "PartedCentred":
+        mean = matrix.margins(lambda x, _: x, weights)[1] / weights.sum()
+        return cls(matrix, weights, mean, PartedRows(matrix, mean))
+
+    @cached_property
+    def rows(self) -> Any:
+        return self.parted
+
+    def covariance_times(self, thin: Array) -> Array:
+        """In one pass, with nothing the size of the scores sent."""
+        factors = self.parted.factors
+        thin = factors * thin
+        parts = self.parted.each(
+            lambda rows, roots: rows.transposed_times(roots**2 * rows.times(thin)), self.roots
+        )
+        return factors * sum(parts)
+
+    @cached_property
+    def variances(self) -> Array:
+        shift = self.parted.shift
+        parts = self.matrix.each(
+            lambda cells, weights: _squares(cells.matrix, weights, shift), self.weights
+        )
+        return np.ravel(self.parted.factors) ** 2 * sum(parts) / self.weights.sum()
+
+    def covariance(self) -> Array:
+        return self.covariance_times(np.eye(self.shape[1]))
+
+    def scaled(self, factors: Array) -> "PartedCentred":
+        rows = replace(self.parted, factors=self.parted.factors * factors[:, None])
+        return replace(self, mean=self.mean * factors, parted=rows)
+
+
+def _squares(matrix: Any, weights: Array, about: Array) -> Array:
+    if not weights.any():
+        return 0 * about
+    return Centred(matrix.astype(np.float64, copy=False), weights, about).variances * weights.sum()

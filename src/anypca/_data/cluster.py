@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from anypca._data.cells import LocalCells, checked_cells
-from anypca._data.parted import Result, Store
+from anypca._data.partitioned import Result, Store
 from anypca._threads import one_blas_thread
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from anypca._data.cells import LocalCells, SparseCells, checked_cells
-from anypca._data.parted import Result, Store
+from anypca._data.partitioned import Result, Store
 from anypca._threads import one_blas_thread, thread_count
 from anypca._types import Array
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from anypca._data.errors import CellError
-from anypca._data.parted import PartedCells
+from anypca._data.partitioned import PartedCells
 from anypca._data.source import Source
 
 # Sums of squares over any table or stream must stay finite.

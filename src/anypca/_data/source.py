@@ -13,7 +13,7 @@ from sklearn.utils import check_array
 from anypca._data.cells import Cells, checked_cells
 from anypca._data.cluster import ClusterStore
 from anypca._data.disk import DiskStore, is_on_disk
-from anypca._data.parted import PartedCells
+from anypca._data.partitioned import PartedCells
 from anypca._types import Array, Data
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anypca._data.shifted_rows import dense
+from anypca._data.centred import dense
 from anypca._data.source import as_source
 from anypca._io.dataset import Dataset, ReadOptions
 from anypca._io.read import backed_if_possible, has_reader, read_dataset

@@ -1,1 +1,1 @@
-"""The estimators: base classes, then a folder per group and a file per method."""
+"""The estimators, in groups that do not import one another."""

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anypca._report import figures
-from anypca._report.templates import filled
+from anypca._report.page import picture, score_plot
+from anypca._report.page import filled
 from anypca._selection.compare import Comparison
 from anypca.plot._style import colour_by_label
 
@@ -31,7 +31,7 @@ def render_comparison(
     methods: list[dict[Any, Any]] = table.to_dict("records")
     for method in methods:
         if (scores := result.scores.get(method["method"])) is not None:
-            method["plot"] = figures.score_plot(scores, (0, min(1, scores.shape[1] - 1)), colours)
+            method["plot"] = score_plot(scores, (0, min(1, scores.shape[1] - 1)), colours)
             method["components"] = _listed(result.top_features.get(method["method"]))
     return filled(
         "comparison.html",

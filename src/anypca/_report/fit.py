@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from anypca import plot
-from anypca._methods.base import Method, explained_ratios
-from anypca._report import figures
-from anypca._report.templates import filled
+from anypca._base.method import Method, explained_ratios
+from anypca._report.page import picture, score_plot
+from anypca._report.page import filled
 from anypca._selection.tuning import RankSelection
 from anypca._types import Array
 from anypca.plot._maps import MOST_POINTS
@@ -47,14 +47,14 @@ def render_report(summary: FitSummary) -> str:
         summary=summary,
         legend=legend,
         score_plots=[
-            (pair, figures.score_plot(summary.scores, pair, colours))
+            (pair, score_plot(summary.scores, pair, colours))
             for pair in pairs[:_MOST_SCORE_PLOTS]
         ],
         most_points=MOST_POINTS,
         measure=measure,
         total_explained=ratios.sum(),
-        deviance_plot=figures.picture(plot.scree, model),
+        deviance_plot=picture(plot.scree, model),
         convergence_plot=hasattr(model, "objective_history_")
-        and figures.picture(plot.convergence, model),
-        selection_plot=summary.selection and figures.picture(plot.selection, summary.selection),
+        and picture(plot.convergence, model),
+        selection_plot=summary.selection and picture(plot.selection, summary.selection),
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from anypca._methods.registry import METHODS, find_method
+from anypca._base.registry import METHODS, find_method
 from anypca._notice import some
 from anypca._selection.baselines import BASELINES
 from anypca._selection.folds import Folds

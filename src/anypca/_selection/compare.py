@@ -9,9 +9,9 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from anypca._methods.base import Method
-from anypca._methods.link_model import LinkModel
-from anypca._methods.parameters import check_parameters
+from anypca._base.link_model import LinkModel
+from anypca._base.method import Method
+from anypca._base.parameters import check_parameters
 from anypca._selection.candidates import Candidate, asked_for, suited
 from anypca._selection.embedding import checked_labels, names_for, set_all
 from anypca._selection.folds import N_FOLDS, Folds

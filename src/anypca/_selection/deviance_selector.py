@@ -9,9 +9,9 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
+from anypca._base.parameters import check_parameters
 from anypca._data.cells import Cells, as_cells
 from anypca._data.source import as_source
-from anypca._methods.parameters import check_parameters
 from anypca._types import Array, Data
 
 

@@ -9,11 +9,11 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
-from anypca._data.shifted_rows import dense
+from anypca._base.link_model import LinkModel
+from anypca._base.method import Method
+from anypca._data.centred import dense
 from anypca._data.source import Source
-from anypca._methods.base import Method
-from anypca._methods.link_model import LinkModel
-from anypca._methods.open_problems.exponential_cca import ExponentialCCA
+from anypca._methods.posterior.exponential_cca import ExponentialCCA
 from anypca._selection.folds import Fold, Part
 from anypca._types import Array
 

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anypca._base.method import Method, ranked_features
 from anypca._data.source import Source
 from anypca._data.target import coded_target
-from anypca._methods.base import Method, ranked_features
+from anypca._numerics.linear_head import fit_head
 from anypca._selection.folds import Fold
 from anypca._selection.yardstick import whitened
-from anypca._solvers.supervised.head import fit_head
 from anypca._types import Array
 
 _TOP_FEATURES = 8

@@ -10,9 +10,9 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from anypca._base.method import explained_ratios
+from anypca._base.parameters import check_parameters
 from anypca._data.text import is_text
-from anypca._methods.base import explained_ratios
-from anypca._methods.parameters import check_parameters
 from anypca._notice import notify, recorded
 from anypca._selection.embedding import (
     checked_labels,

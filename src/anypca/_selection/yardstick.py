@@ -8,14 +8,14 @@ import numpy as np
 from anypca._data.columns import Columns
 from anypca._data.covariates import whitening
 from anypca._data.design import Design
+from anypca._factors.column_regression import ColumnRegression
+from anypca._factors.deviance import row_deviances
+from anypca._factors.null_model import Baseline
+from anypca._factors.row_newton import RowPrior, solve_rows
 from anypca._notice import recorded
+from anypca._numerics.loop import Limits, iterate
+from anypca._numerics.quasi_newton import QuasiNewton
 from anypca._selection.folds import Fold
-from anypca._solvers.baseline import Baseline
-from anypca._solvers.column_regression import ColumnRegression
-from anypca._solvers.deviance import row_deviances
-from anypca._solvers.loop import Limits, iterate
-from anypca._solvers.quasi_newton import QuasiNewton
-from anypca._solvers.row_newton import RowPrior, solve_rows
 from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array
 

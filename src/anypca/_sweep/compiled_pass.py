@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from anypca._data.table import Block
-from anypca._sweep.crossing import TILE_COLUMNS, crossing
 from anypca._sweep.numpy_pass import NumpyPass
 from anypca._sweep.padding import padded, padded_zeros, whole_rows
 from anypca._sweep.request import BlockRequest, RowResults
+from anypca._sweep.tile_kernel import TILE_COLUMNS, crossing
 from anypca._types import Array
 
 TILE_ROWS = 96

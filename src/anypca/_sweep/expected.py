@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from numpy.typing import DTypeLike
 
-from anypca._data.shifted_rows import dense
+from anypca._data.centred import dense
 from anypca._data.table import Table
 from anypca._sweep.request import Products, Swept
 from anypca._sweep.sweep import Sweep

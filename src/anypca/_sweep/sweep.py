@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from anypca._data.cells import Cells
-from anypca._data.parted import PartedCells
+from anypca._data.partitioned import PartedCells
 from anypca._data.table import Block, Table
 from anypca._sweep.compiled_pass import walker
-from anypca._sweep.parted import over_parts
+from anypca._sweep.partitioned import over_parts
 from anypca._sweep.request import NO_PRODUCTS, BlockRequest, Products, RowResults, Swept
 from anypca._threads import one_blas_thread, thread_count
 from anypca._types import Array

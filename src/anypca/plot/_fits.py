@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from anypca._methods.base import explained_ratios
+from anypca._base.method import explained_ratios
 from anypca.plot._style import ACCENT, NEGATIVE, axes_or_new, percent_ticks, shortened, whole_ticks
 
 _REGRET_POINTS = 25

@@ -8,10 +8,10 @@ from sklearn.decomposition import PCA
 from support import never_rises, planted_link, with_gaps
 
 from anypca import BayesianPCA, ProbabilisticPCA, SparseProbabilisticPCA, SupervisedProbabilisticPCA
-from anypca._solvers.gaussian import fits, priors
-from anypca._solvers.gaussian.em import Block, Em
-from anypca._solvers.gaussian.view import View
-from anypca._solvers.loop import Limits
+from anypca._numerics.gaussian import fits, priors
+from anypca._numerics.gaussian.em import Block, Em
+from anypca._numerics.gaussian.view import View
+from anypca._numerics.loop import Limits
 
 X = 5 + planted_link((80, 7), 2, 1.5) + np.random.default_rng(3).normal(size=(80, 7))
 

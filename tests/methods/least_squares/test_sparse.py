@@ -12,8 +12,8 @@ from sklearn.linear_model import lars_path_gram
 from support import planted_link
 
 import anypca
-from anypca._solvers.scatter.lasso import lasso
-from anypca._solvers.scatter.leading import of_given_sizes
+from anypca._methods.least_squares.solvers.elastic_net import lasso
+from anypca._methods.robust.solvers.sparse_directions import of_given_sizes
 
 X = planted_link((100, 12), 3, 1.0) + np.random.default_rng(5).normal(size=(100, 12))
 COVARIANCE = np.cov(X.T)

@@ -11,7 +11,7 @@ from scipy.optimize import brentq
 from support import lightest_axis_rows, step_losses, unit_rows
 
 from anypca import FollowTheLeader, FollowThePerturbedLeader, GainMEG, LossMEG, OnlineGD, sequences
-from anypca._solvers.online.capping import cap_euclidean, cap_gain, cap_loss
+from anypca._methods.online.solvers.capping import cap_euclidean, cap_gain, cap_loss
 
 FORMS = [
     (LossMEG, {}),

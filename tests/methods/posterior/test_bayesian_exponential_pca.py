@@ -11,9 +11,9 @@ from anypca import BayesianExponentialPCA, families
 from anypca._data.cells import as_cells
 from anypca._data.link import Link
 from anypca._data.table import Block, Table
-from anypca._solvers.ridge_factors import RidgeFactors
-from anypca._solvers.sampling import energy as energies
-from anypca._solvers.sampling.chains import Chain
+from anypca._factors.likelihood import RidgeFactors
+from anypca._methods.posterior.solvers import energy as energies
+from anypca._methods.posterior.solvers.chains import Chain
 from anypca._sweep.sweep import open_sweep
 
 

@@ -5,7 +5,7 @@ from scipy import sparse, stats
 from support import same_up_to_sign
 
 from anypca import PCA, DebiasedPCA, ElasticNetPCA, families
-from anypca._solvers.debiasing import noise_variances
+from anypca._methods.robust.solvers.debiasing import noise_variances
 
 
 def spiked(seed=0):

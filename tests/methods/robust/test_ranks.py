@@ -6,8 +6,8 @@ from scipy.optimize import minimize
 from support import same_up_to_sign
 
 import anypca
-from anypca._solvers.scatter.kendall import kendall_matrix
-from anypca._solvers.scatter.spatial import spatial_kendall
+from anypca._methods.robust.solvers.ranks import kendall_matrix
+from anypca._methods.robust.solvers.spatial import spatial_kendall
 from anypca._sweep.sweep import open_sweep
 
 RANK_BASED = [anypca.CopulaPCA, anypca.TransellipticalPCA]

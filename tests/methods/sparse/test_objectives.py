@@ -46,7 +46,7 @@ def assert_stationary(gradient, loadings, weight, penalty="l1", tolerance=1e-2):
 )
 def test_the_conditions_for_uncorrelated_scores(method, X, penalty, monkeypatch):
     # Without the floor on its ridge, `transform` gives the fit's own scores.
-    monkeypatch.setattr("anypca._solvers.penalised.standardised._LEAST_PRECISION", 0)
+    monkeypatch.setattr("anypca._factors.penalised.standardised._LEAST_PRECISION", 0)
     X, model = with_gaps(X), method(2, sparsity=20, penalty=penalty, random_state=0)
     scores = model.fit_transform(X)
     residuals = np.nan_to_num(model.reconstruct(X) - X)

@@ -13,9 +13,9 @@ from anypca import (
     SupervisedExponentialPCA,
     SupervisedMixturePCA,
 )
-from anypca._solvers.loop import Limits, iterate
-from anypca._solvers.quasi_newton import LongMemory
-from anypca._solvers.supervised.convex import Dual, ridge_extension, solve_dual
+from anypca._methods.supervised.solvers.convex import Dual, ridge_extension, solve_dual
+from anypca._numerics.loop import Limits, iterate
+from anypca._numerics.quasi_newton import LongMemory
 
 RANDOM = np.random.default_rng(0)
 X = planted_link((90, 6), rank=3, spread=1) + RANDOM.normal(size=(90, 6))

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from anypca._methods.exponential.yes_no import YesNo
-from anypca._methods.registry import register
-from anypca._solvers.baseline import Solution
-from anypca._solvers.iterated_svd import IteratedSvd
-from anypca._solvers.job import Job
-from anypca._solvers.loop import iterate
-from anypca._solvers.ridge_fit import RidgeFit
-from anypca._solvers.row_newton import RowPrior
+from anypca._base.registry import register
+from anypca._base.scoring import YesNo
+from anypca._factors.fit import RidgeFit
+from anypca._factors.null_model import Job, Solution
+from anypca._factors.row_newton import RowPrior
+from anypca._methods.exponential.solvers.iterated_svd import IteratedSvd
+from anypca._numerics.loop import iterate
 from anypca.families import Bernoulli, Family, Probit
 
 # Each link's family, and the most that its loss ever curves.

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from anypca._base.parameters import start_count
+from anypca._base.registry import register
+from anypca._factors.checkpoint import Checkpoint
+from anypca._factors.fit import RidgeFit
+from anypca._factors.null_model import Job, Solution
+from anypca._factors.row_newton import RowPrior
 from anypca._methods.exponential.streaming import Streaming
-from anypca._methods.parameters import start_count
-from anypca._methods.registry import register
-from anypca._solvers.baseline import Solution
-from anypca._solvers.checkpoint import Checkpoint
-from anypca._solvers.job import Job
-from anypca._solvers.ridge_fit import RidgeFit
-from anypca._solvers.row_newton import RowPrior
 
 
 @register

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from anypca._methods.exponential.own_rank import OwnRank
-from anypca._methods.registry import register
-from anypca._solvers.baseline import Solution
-from anypca._solvers.job import Job
-from anypca._solvers.penalised.recipes import relevance_fit
+from anypca._base.registry import register
+from anypca._base.scoring import OwnRank
+from anypca._factors.null_model import Job, Solution
+from anypca._factors.penalised.fits import relevance_fit
 
 
 @register

@@ -7,6 +7,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
+from anypca._base.parameters import check_parameters
+from anypca._base.scoring import FreeScores
 from anypca._data.cells import as_cells
 from anypca._data.design import Design
 from anypca._data.errors import CellError, NoInformation
@@ -14,14 +16,12 @@ from anypca._data.size_factor import SizeFactor
 from anypca._data.source import Source, any_source, check_weights
 from anypca._data.table import Table
 from anypca._data.text import Documents, Hashing, is_text
-from anypca._methods.exponential.free_scores import FreeScores
-from anypca._methods.parameters import check_parameters
+from anypca._factors.deviance import row_deviances
+from anypca._factors.row_newton import RowPrior
+from anypca._methods.exponential.solvers.stream_factors import Memory, learn_block, mean_links
 from anypca._notice import recorded
+from anypca._numerics.loop import Trace
 from anypca._saved import Saved
-from anypca._solvers.deviance import row_deviances
-from anypca._solvers.loop import Trace
-from anypca._solvers.row_newton import RowPrior
-from anypca._solvers.stream_factors import Memory, learn_block, mean_links
 from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
 

@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import Tags
 
-from anypca._methods.subspace_fit import SubspaceFit
-from anypca._solvers.gaussian.em import Block, Posterior, posterior
-from anypca._solvers.gaussian.view import View
+from anypca._base.subspace import SubspaceFit
+from anypca._numerics.gaussian.em import Block, Posterior, posterior
+from anypca._numerics.gaussian.view import View
 from anypca._types import Array, Data
 
 

@@ -5,15 +5,14 @@ from typing import ClassVar
 
 import numpy as np
 
+from anypca._base.parameters import Rule, among, asked_sparsity
+from anypca._base.registry import register
+from anypca._base.subspace import Task
 from anypca._methods.latent.base import Latent, principal_turn
-from anypca._methods.parameters import Rule, among
-from anypca._methods.registry import register
-from anypca._methods.sparsity import asked_sparsity
-from anypca._methods.subspace_fit import Task
-from anypca._solvers.gaussian import fits, priors
-from anypca._solvers.gaussian.view import View
-from anypca._solvers.loop import Trace
-from anypca._solvers.principal_axes import is_uniform
+from anypca._numerics.gaussian import fits, priors
+from anypca._numerics.gaussian.view import View
+from anypca._numerics.loop import Trace
+from anypca._numerics.principal_axes import is_uniform
 from anypca._types import Array
 
 # The inverse Gaussian's shape over its mean. Small values give it a sharp peak and long tails.

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from anypca._base.registry import register
+from anypca._base.subspace import Task
+from anypca._base.supervised import SAVED_LABELS, Supervised
 from anypca._methods.latent.base import Latent, principal_turn
-from anypca._methods.registry import register
-from anypca._methods.subspace_fit import Task
-from anypca._methods.supervised.base import SAVED_LABELS, Supervised
-from anypca._solvers.gaussian import fits
-from anypca._solvers.gaussian.view import View
-from anypca._solvers.loop import Trace
+from anypca._numerics.gaussian import fits
+from anypca._numerics.gaussian.view import View
+from anypca._numerics.loop import Trace
 from anypca._types import Array, Data
 
 

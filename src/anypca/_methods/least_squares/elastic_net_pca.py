@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from anypca._methods.least_squares.of_covariance import OfCovariance
-from anypca._methods.registry import register
-from anypca._methods.sparsity import asked_sparsity
-from anypca._methods.subspace_fit import Task
-from anypca._solvers.loop import Trace
-from anypca._solvers.principal_axes import is_uniform
-from anypca._solvers.scatter.eigen import unit_columns
-from anypca._solvers.scatter.elastic_net import ElasticNet
+from anypca._base.parameters import asked_sparsity
+from anypca._base.registry import register
+from anypca._base.subspace import Task
+from anypca._methods.least_squares.base import OfCovariance
+from anypca._methods.least_squares.solvers.elastic_net import ElasticNet
+from anypca._numerics.eigen import unit_columns
+from anypca._numerics.loop import Trace
+from anypca._numerics.principal_axes import is_uniform
 from anypca._types import Array
 
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from anypca._methods.least_squares.of_covariance import OfCovariance
-from anypca._methods.registry import register
-from anypca._methods.sparsity import asked_sparsity, check_room, check_shared
-from anypca._methods.subspace_fit import Task
-from anypca._solvers.loop import Trace
-from anypca._solvers.scatter import fantope
-from anypca._solvers.scatter.eigen import principal_directions
+from anypca._base.parameters import asked_sparsity, check_room, check_shared
+from anypca._base.registry import register
+from anypca._base.subspace import Task
+from anypca._methods.least_squares.base import OfCovariance
+from anypca._numerics import fantope
+from anypca._numerics.eigen import principal_directions
+from anypca._numerics.loop import Trace
 from anypca._types import Array
 
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from anypca._base.of_kernel import OfKernel
+from anypca._base.registry import register
+from anypca._base.subspace import Task
 from anypca._data.numbers import refuse_beyond
-from anypca._methods.least_squares.of_kernel import OfKernel
-from anypca._methods.registry import register
-from anypca._methods.subspace_fit import Task
-from anypca._solvers.kernel_axes import exact_axes, nystroem_axes
+from anypca._numerics.kernel_axes import exact_axes, nystroem_axes
 
 _MOST_EXACT_ROWS = 10_000
 _AUTO_EXACT_ROWS = 5000

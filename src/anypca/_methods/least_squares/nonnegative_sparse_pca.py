@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from anypca._methods.least_squares.of_covariance import OfCovariance
-from anypca._methods.parameters import start_count
-from anypca._methods.registry import register
-from anypca._methods.sparsity import asked_sparsity
-from anypca._methods.subspace_fit import Task
-from anypca._solvers.loop import Trace
-from anypca._solvers.principal_axes import is_uniform
-from anypca._solvers.scatter.nonnegative import best_ascent
+from anypca._base.parameters import asked_sparsity, start_count
+from anypca._base.registry import register
+from anypca._base.subspace import Task
+from anypca._methods.least_squares.base import OfCovariance
+from anypca._methods.least_squares.solvers.nonnegative import best_ascent
+from anypca._numerics.loop import Trace
+from anypca._numerics.principal_axes import is_uniform
 from anypca._types import Array
 
 

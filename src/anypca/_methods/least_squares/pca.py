@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from anypca._methods.parameters import Rule, is_count
-from anypca._methods.registry import register
-from anypca._methods.subspace_fit import SubspaceFit, Task
-from anypca._solvers.svd import axes_for_share, leading_axes
+from anypca._base.parameters import Rule, is_count
+from anypca._base.registry import register
+from anypca._base.subspace import SubspaceFit, Task
+from anypca._numerics.svd import axes_for_share, leading_axes
 
 
 @register

@@ -4,13 +4,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from anypca._base.parameters import asked_sparsity, check_room, check_shared
+from anypca._base.registry import register
+from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.centred import Centred
-from anypca._methods.registry import register
-from anypca._methods.sparsity import asked_sparsity, check_room, check_shared
-from anypca._methods.subspace_fit import SubspaceFit, Task
-from anypca._solvers.regression_sparse import regression_estimates, thresholded_subspace
-from anypca._solvers.scatter.eigen import top_eigen
-from anypca._solvers.svd import leading_axes
+from anypca._methods.least_squares.solvers.regression_sparse import (
+    regression_estimates,
+    thresholded_subspace,
+)
+from anypca._numerics.eigen import top_eigen
+from anypca._numerics.svd import leading_axes
 from anypca._types import Data
 
 

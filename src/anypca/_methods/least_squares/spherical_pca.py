@@ -5,15 +5,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from anypca._data.centred import Centred
-from anypca._data.shifted_rows import ShiftedRows, squared_norms
-from anypca._methods.parameters import start_count
-from anypca._methods.registry import register
-from anypca._methods.subspace_fit import SubspaceFit, Task
-from anypca._solvers.loop import Trace
-from anypca._solvers.scatter.eigen import unit_columns
-from anypca._solvers.spherical import spherical_axes
-from anypca._solvers.svd import leading_axes
+from anypca._base.parameters import start_count
+from anypca._base.registry import register
+from anypca._base.subspace import SubspaceFit, Task
+from anypca._data.centred import Centred, ShiftedRows, squared_norms
+from anypca._methods.least_squares.solvers.spherical import spherical_axes
+from anypca._numerics.eigen import unit_columns
+from anypca._numerics.loop import Trace
+from anypca._numerics.svd import leading_axes
 from anypca._types import Array, Data
 
 _TINY_TABLE = 2000

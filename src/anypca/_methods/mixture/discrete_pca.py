@@ -6,16 +6,16 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
 
+from anypca._base.parameters import Rule, start_count
+from anypca._base.progress import progress_bar
+from anypca._base.registry import register
+from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.errors import NOT_COUNTS, CellError
 from anypca._data.source import Source
-from anypca._methods.parameters import Rule, start_count
-from anypca._methods.progress import progress_bar
-from anypca._methods.registry import register
-from anypca._methods.subspace_fit import SubspaceFit, Task
+from anypca._methods.mixture.solvers.topic_fit import explained_deviance, fit_topics
+from anypca._methods.mixture.solvers.topics import Counts, Topics
 from anypca._notice import notify
-from anypca._solvers.loop import Trace
-from anypca._solvers.mixture.topic_fit import explained_deviance, fit_topics
-from anypca._solvers.mixture.topics import Counts, Topics
+from anypca._numerics.loop import Trace
 from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data
 from anypca.families import Multinomial, Poisson

@@ -5,17 +5,15 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from anypca._base.link_fit import LinkFit, Prepared
+from anypca._base.registry import register
 from anypca._data.design import Rows
 from anypca._data.numbers import refuse_beyond
 from anypca._data.table import Table
-from anypca._methods.link_fit import LinkFit
-from anypca._methods.link_steps import Prepared
-from anypca._methods.registry import register
+from anypca._factors.null_model import Job, Solution
+from anypca._methods.mixture.solvers.atom_fit import AtomFit
+from anypca._methods.mixture.solvers.atom_losses import AtomLosses
 from anypca._notice import notify
-from anypca._solvers.baseline import Solution
-from anypca._solvers.job import Job
-from anypca._solvers.mixture.atom_fit import AtomFit
-from anypca._solvers.mixture.atom_losses import AtomLosses
 from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
 from anypca.families import Poisson

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from anypca._base.parameters import check_parameters, check_rank
+from anypca._base.subspace import Subspace
 from anypca._data.text import Documents, Hashing, is_text
-from anypca._methods.parameters import check_parameters, check_rank
-from anypca._methods.subspace import Subspace
-from anypca._solvers.online.hedge import Observer
-from anypca._solvers.online.mixture import Mixture
+from anypca._methods.online.solvers.hedge import Observer
+from anypca._methods.online.solvers.spectrum import Mixture
 from anypca._threads import one_blas_thread
 from anypca._types import Array, Data
 

@@ -7,13 +7,11 @@ import numpy as np
 from sklearn.utils import check_array
 
 from anypca._methods.online.base import MOST_SQUARE_COLUMNS, OnlineMethod
-from anypca._solvers.online.capping import Capping
-from anypca._solvers.online.exact import ExactLearner, Rule, each_instance
-from anypca._solvers.online.hedge import Observer
-from anypca._solvers.online.hindsight import least_loss
-from anypca._solvers.online.mixture import Mixture
-from anypca._solvers.online.sketch import Sketch
-from anypca._solvers.online.spectrum import Spectrum
+from anypca._methods.online.solvers.capping import Capping
+from anypca._methods.online.solvers.exact import ExactLearner, Rule, each_instance
+from anypca._methods.online.solvers.hedge import Observer
+from anypca._methods.online.solvers.sketch import Sketch, least_loss
+from anypca._methods.online.solvers.spectrum import Mixture, Spectrum
 from anypca._types import Array, Data
 
 # Lets through rows that were normalised in float32.

@@ -7,8 +7,8 @@ import numpy as np
 
 from anypca._data.errors import RowError
 from anypca._methods.online.exact_base import SLACK, ExactMethod
-from anypca._solvers.online.exact import Rule
-from anypca._solvers.online.sketch import Sketch
+from anypca._methods.online.solvers.exact import Rule
+from anypca._methods.online.solvers.sketch import Sketch
 from anypca._types import Array
 
 DEFAULT_HORIZON = 1000

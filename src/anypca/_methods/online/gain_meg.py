@@ -2,10 +2,10 @@
 
 import math
 
+from anypca._base.registry import register
 from anypca._methods.online.fixed_rate import FixedRateMethod, Game
-from anypca._methods.registry import register
-from anypca._solvers.online.capping import cap_gain
-from anypca._solvers.online.sketch import Sketch
+from anypca._methods.online.solvers.capping import cap_gain
+from anypca._methods.online.solvers.sketch import Sketch
 
 
 @register

@@ -3,10 +3,10 @@
 import numpy as np
 from sklearn.utils import check_random_state
 
+from anypca._base.registry import register
 from anypca._methods.online.exact_base import ExactMethod
-from anypca._methods.registry import register
-from anypca._solvers.online.capping import cap_leader
-from anypca._solvers.online.exact import Rule
+from anypca._methods.online.solvers.capping import cap_leader
+from anypca._methods.online.solvers.exact import Rule
 
 
 class _Leader(ExactMethod):

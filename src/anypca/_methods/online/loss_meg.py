@@ -2,9 +2,9 @@
 
 import math
 
+from anypca._base.registry import register
 from anypca._methods.online.fixed_rate import Game, OptionallyLazyMethod
-from anypca._methods.registry import register
-from anypca._solvers.online.capping import cap_loss
+from anypca._methods.online.solvers.capping import cap_loss
 
 
 @register

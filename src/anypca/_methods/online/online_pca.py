@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from anypca._base.registry import register
 from anypca._methods.online.base import OnlineMethod
-from anypca._methods.registry import register
-from anypca._solvers.online.adaptive import Learner, Settings
-from anypca._solvers.online.hedge import Hedge, Observer, stack_rows
-from anypca._solvers.online.hindsight import least_loss
-from anypca._solvers.online.mixture import Mixture
-from anypca._solvers.online.sketch import Sketch
+from anypca._methods.online.solvers.adaptive import Learner, Settings
+from anypca._methods.online.solvers.hedge import Hedge, Observer, stack_rows
+from anypca._methods.online.solvers.sketch import Sketch, least_loss
+from anypca._methods.online.solvers.spectrum import Mixture
 from anypca._types import Array
 
 _SKETCH_MARGIN = 30

@@ -7,19 +7,17 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
+from anypca._base.link_fit import LinkFit, Prepared
+from anypca._base.registry import register
 from anypca._data.design import Rows
 from anypca._data.numbers import refuse_beyond
 from anypca._data.table import Table
-from anypca._methods.link_fit import LinkFit
-from anypca._methods.link_steps import Prepared
-from anypca._methods.registry import register
+from anypca._factors.null_model import Job, Solution
+from anypca._methods.posterior.solvers.chains import check_installed
+from anypca._methods.posterior.solvers.conditional import even_noise, resampled, weighted_draws
+from anypca._methods.posterior.solvers.sampling import sample
 from anypca._notice import notify
-from anypca._solvers.baseline import Solution
-from anypca._solvers.job import Job
-from anypca._solvers.loop import Trace
-from anypca._solvers.sampling.chains import check_installed
-from anypca._solvers.sampling.conditional import even_noise, resampled, weighted_draws
-from anypca._solvers.sampling.fit import sample
+from anypca._numerics.loop import Trace
 from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
 

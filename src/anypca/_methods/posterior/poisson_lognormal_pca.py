@@ -5,15 +5,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
+from anypca._base.link_fit import LinkFit
+from anypca._base.parameters import start_count
+from anypca._base.registry import register
 from anypca._data.errors import NOT_COUNTS
-from anypca._methods.link_fit import LinkFit
-from anypca._methods.parameters import start_count
+from anypca._factors.null_model import Job, Solution
+from anypca._factors.variational import fits
+from anypca._factors.variational.covariance import Diagonal
 from anypca._methods.posterior.variational import Variational
-from anypca._methods.registry import register
-from anypca._solvers.baseline import Solution
-from anypca._solvers.job import Job
-from anypca._solvers.variational import fits
-from anypca._solvers.variational.spread import Diagonal
 from anypca._types import Array, Data
 
 

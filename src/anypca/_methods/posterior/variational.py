@@ -4,13 +4,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from anypca._base.link_fit import LinkSteps
 from anypca._data.design import Rows
 from anypca._data.numbers import refuse_beyond
 from anypca._data.table import Table
-from anypca._methods.link_steps import LinkSteps
-from anypca._solvers.variational import priors
-from anypca._solvers.variational.rows import RowBounds
-from anypca._solvers.variational.spread import Diagonal, Full
+from anypca._factors.variational import priors
+from anypca._factors.variational.covariance import Diagonal, Full
+from anypca._factors.variational.rows import RowBounds
 from anypca._sweep.expected import expected_means, has_closed_form
 from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from anypca._base.parameters import asked_sparsity
+from anypca._base.registry import register
+from anypca._base.subspace import Task
 from anypca._data.centred import Centred
 from anypca._data.columns import Columns
-from anypca._methods.registry import register
-from anypca._methods.robust.of_scatter import OfScatter
-from anypca._methods.sparsity import asked_sparsity
-from anypca._methods.subspace_fit import Task
+from anypca._methods.robust.base import OfScatter
+from anypca._methods.robust.solvers import debiasing
 from anypca._notice import notify
-from anypca._solvers import debiasing
-from anypca._solvers.principal_axes import is_uniform
-from anypca._solvers.scatter.eigen import unit_columns
+from anypca._numerics.eigen import unit_columns
+from anypca._numerics.principal_axes import is_uniform
 from anypca._types import Array, Data
 from anypca.families import Family
 

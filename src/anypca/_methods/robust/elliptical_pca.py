@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from anypca._base.registry import register
+from anypca._base.subspace import Task
+from anypca._data.centred import dense
 from anypca._data.numbers import refuse_beyond
-from anypca._data.shifted_rows import dense
-from anypca._methods.registry import register
-from anypca._methods.robust.of_scatter import OfScatter
-from anypca._methods.subspace_fit import Task
-from anypca._solvers.scatter.spatial import spatial_kendall, spatial_median
+from anypca._methods.robust.base import OfScatter
+from anypca._methods.robust.solvers.spatial import spatial_kendall, spatial_median
 
 _MOST_ROWS = 30_000
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from anypca._methods.registry import register
-from anypca._methods.robust.of_ranks import OfRanks
-from anypca._methods.subspace_fit import Task
-from anypca._solvers.scatter.kendall import kendall_matrix
+from anypca._base.registry import register
+from anypca._base.subspace import Task
+from anypca._methods.robust.base import OfRanks
+from anypca._methods.robust.solvers.ranks import kendall_matrix
 from anypca._sweep.sweep import open_sweep
 from anypca._types import Array
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from anypca._methods.link_fit import LinkFit
+from anypca._base.link_fit import LinkFit
+from anypca._base.parameters import asked_sparsity
+from anypca._factors.null_model import Job
+from anypca._factors.penalised.support import Sparsity
 from anypca._methods.sparse.path import SparsityPath, trace_path
-from anypca._methods.sparsity import asked_sparsity
-from anypca._penalties.lookup import as_penalty
-from anypca._solvers.job import Job
-from anypca._solvers.penalised.fit import Sparsity
+from anypca._penalties import as_penalty
 from anypca._types import Array, Data
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from anypca._methods.base import ZeroComponentsWarning
+from anypca._base.method import ZeroComponentsWarning
 from anypca._types import Array, Data
 
 _FACTOR = 1.6

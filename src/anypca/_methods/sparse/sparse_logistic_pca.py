@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from anypca._methods.exponential.yes_no import YesNo
-from anypca._methods.registry import register
+from anypca._base.registry import register
+from anypca._base.scoring import YesNo
+from anypca._factors.null_model import Job, Solution
+from anypca._factors.penalised.fits import standardised_fit
 from anypca._methods.sparse.base import SparseMethod
-from anypca._solvers.baseline import Solution
-from anypca._solvers.job import Job
-from anypca._solvers.penalised.recipes import standardised_fit
 from anypca.families import Bernoulli, Family
 
 

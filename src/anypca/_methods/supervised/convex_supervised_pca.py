@@ -5,17 +5,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import softmax
 
+from anypca._base.of_kernel import OfKernel
+from anypca._base.parameters import POSITIVE, Rule
+from anypca._base.registry import register
+from anypca._base.subspace import Task
+from anypca._base.supervised import SAVED_LABELS, Supervised
 from anypca._data.numbers import refuse_beyond
-from anypca._methods.least_squares.of_kernel import OfKernel
-from anypca._methods.parameters import POSITIVE, Rule
-from anypca._methods.registry import register
-from anypca._methods.subspace_fit import Task
-from anypca._methods.supervised.base import SAVED_LABELS, Supervised
+from anypca._methods.supervised.solvers.convex import ridge_extension, solve_dual
 from anypca._notice import listed
-from anypca._solvers.loop import Trace
-from anypca._solvers.scatter.eigen import adjusted_variances
-from anypca._solvers.supervised.convex import ridge_extension, solve_dual
-from anypca._solvers.supervised.head import fit_head, labelled_rows
+from anypca._numerics.eigen import adjusted_variances
+from anypca._numerics.linear_head import fit_head, labelled_rows
+from anypca._numerics.loop import Trace
 from anypca._types import Array, Data
 
 _MOST_ROWS = 1000

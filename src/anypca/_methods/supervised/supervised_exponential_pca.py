@@ -5,16 +5,15 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from anypca._base.registry import register
+from anypca._base.scoring import FreeScores
+from anypca._base.supervised import SAVED_LABELS, Supervised
 from anypca._data.design import Rows
 from anypca._data.source import check_weights
-from anypca._methods.exponential.free_scores import FreeScores
-from anypca._methods.registry import register
-from anypca._methods.supervised.base import SAVED_LABELS, Supervised
-from anypca._solvers.baseline import Solution
-from anypca._solvers.job import Job
-from anypca._solvers.row_newton import RowPrior
-from anypca._solvers.supervised.head import fit_head
-from anypca._solvers.supervised.shared_scores import shared_scores_fit
+from anypca._factors.null_model import Job, Solution
+from anypca._factors.row_newton import RowPrior
+from anypca._methods.supervised.solvers.shared_scores import shared_scores_fit
+from anypca._numerics.linear_head import fit_head
 from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data
 

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from anypca._base.registry import register
+from anypca._base.subspace import SubspaceFit, Task
+from anypca._base.supervised import SAVED_LABELS, Supervised
 from anypca._data.centred import Centred
-from anypca._methods.registry import register
-from anypca._methods.subspace_fit import SubspaceFit, Task
-from anypca._methods.supervised.base import SAVED_LABELS, Supervised
-from anypca._solvers.loop import Trace
-from anypca._solvers.subspace import leading_singular
-from anypca._solvers.supervised.class_atoms import fit_class_atoms
-from anypca._solvers.supervised.head import labelled_rows
+from anypca._methods.supervised.solvers.class_atoms import fit_class_atoms
+from anypca._numerics.linear_head import labelled_rows
+from anypca._numerics.loop import Trace
+from anypca._numerics.subspace import leading_singular
 from anypca._types import Array, Data
 
 _LEAST_EFFECT = 1e-3  # a standard deviation of the logits, below which the ridge has won

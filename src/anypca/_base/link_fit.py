@@ -1,0 +1,199 @@
+"""How the methods with a linear link and one table are fitted: all but the solver."""
+
+import time
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from anypca._base.link_model import LinkModel
+from anypca._base.parameters import check_parameters, check_rank, run_limits
+from anypca._base.progress import progress_bar
+from anypca._data.columns import Columns
+from anypca._data.design import Design, Rows
+from anypca._data.errors import CellError, NoInformation
+from anypca._data.source import check_weights
+from anypca._data.table import Table
+from anypca._factors.null_model import Baseline, Job, Solution
+from anypca._numerics.gaussian.noise import noise_variance
+from anypca._numerics.loop import Report
+from anypca._sweep.sweep import Sweep, open_sweep
+from anypca._types import Array, Data
+from anypca.families import Family, Gaussian
+
+
+@dataclass(frozen=True)
+class Prepared:
+    design: Design
+    estimated: list[int]  # the blocks whose dispersion is left to the fit
+    rows: Rows
+    weights: Array
+    rank: int
+    warm: bool  # whether the previous fit can be the start
+
+    @property
+    def used(self) -> Array:
+        return np.flatnonzero(self.rows.informative & (self.weights > 0))
+
+
+class LinkSteps(LinkModel):
+    # For a method with one family: what to add to the rule that a cell breaks.
+    _other_data: ClassVar[str] = ""
+    # Whether results depend on the Gaussian noise, so that it is estimated unless it is given.
+    _fits_noise: ClassVar[bool] = False
+
+    n_components: Any
+    size_factor: str | None
+    random_state: int | np.random.RandomState | None
+    verbose: bool
+
+    @abstractmethod
+    def _fit(
+        self, X: Data, y: Any, sample_weight: Any, offset: Any, covariates: Any
+    ) -> tuple[Rows, Array | None]:
+        """Returns the rows, and their fitted parameters if those would speed `transform`."""
+
+    def fit(
+        self,
+        X: Data,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
+        covariates: Any = None,
+    ) -> Self:
+        """Fit the components. ``y`` is read only by the supervised methods and by CCA.
+
+        Parameters
+        ----------
+        sample_weight : array of shape (rows,), optional
+            A weight of 2 is the same as having the row twice.
+        offset : array of shape (rows,), (1, columns) or (rows, columns), optional
+            Added to the link, such as log(sequencing depth).
+        covariates : array or DataFrame with one row per row of X, optional
+            Numbers or labels, such as a batch. Each column of X gets free coefficients on them.
+        """
+        with self._unchanged_on_error():
+            self._fit(X, y, sample_weight, offset, covariates)
+        return self
+
+    def fit_transform(
+        self,
+        X: Data,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
+        covariates: Any = None,
+    ) -> Array:
+        """`fit`, then `transform`, which is quicker for starting from the fit's own scores."""
+        with self._unchanged_on_error():
+            rows, start = self._fit(X, y, sample_weight, offset, covariates)
+        with open_sweep(self.n_jobs) as sweep:
+            parameters = self._row_parameters(sweep, rows, start)
+        return np.ascontiguousarray(parameters[:, : len(self.components_)])
+
+    def _prepare(self, X: Data, sample_weight: Any, offset: Any, covariates: Any) -> Prepared:
+        check_parameters(self.get_params(deep=False), self._own_rules)
+        warm = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
+        source = self._read_input(X) if warm else self._learn_input(X)
+        weights = check_weights(sample_weight, source.cells.shape[0])
+        columns, estimated = Columns.learn(
+            self._family_choice(), source, weights, self._design.columns if warm else None
+        )
+        rank = self._rank((len(weights), len(columns.inputs)))
+        try:
+            table = columns.table(source, notice_fractions=True)
+        except CellError as error:
+            raise CellError(error.rule + self._other_data, *error.args[1:]) from None
+        self._check_size(table, rank)
+        if self._fits_noise:
+            table = table.with_families(self._with_noise(table, weights, rank))
+            columns = columns.with_families([block.family for block in table.blocks])
+        design = Design.learn(
+            columns, table, weights, self._size_factor_choice(table), offset, covariates
+        )
+        rows = design.rows(table, offset, covariates)
+        warm = warm and design.continues(self._design)
+        prepared = Prepared(design, estimated, rows, weights, rank, warm)
+        if not len(prepared.used):
+            raise NoInformation(
+                "X holds no information: every cell is missing, or every count is 0."
+            )
+        return prepared
+
+    def _with_noise(self, table: Table, weights: Array, rank: int) -> list[Family]:
+        """The blocks' families, with an estimate for each Gaussian variance that was not given."""
+        choice, families = self._family_choice(), [block.family for block in table.blocks]
+        given = choice.values() if isinstance(choice, Mapping) else [choice]
+        for place, block in enumerate(table.blocks):
+            if type(block.family) is Gaussian and not any(
+                isinstance(one, Family) and one == block.family for one in given
+            ):
+                families[place] = Gaussian(
+                    noise_variance(block.cells, weights, rank, len(families) == 1)
+                )
+        return families
+
+    def _job(
+        self, prepared: Prepared, used: Array, sweep: Sweep, report: Report, started: float
+    ) -> Job:
+        rows, earlier = prepared.rows.take(used), None
+        limits = run_limits(self, prepared.rows.table.shape, started, self._least_auto_tol)
+        baseline = Baseline(
+            sweep, prepared.design, rows, prepared.weights[used], limits, prepared.estimated
+        )
+        if prepared.warm:
+            earlier = baseline.column_parameters(self.components_.T, self._coefficients())
+        return Job(baseline, prepared.rank, check_random_state(self.random_state), report, earlier)
+
+    def _keep(self, prepared: Prepared, solution: Solution) -> None:
+        design = prepared.design
+        columns = design.columns.with_families(solution.families)
+        self._set_design(replace(design, columns=columns))
+        self._one_sided = getattr(self, "rotation", None) == "varimax"
+        self.components_ = np.ascontiguousarray(solution.loadings.T)
+        self.intercept_ = solution.coefficients[:, 0].copy()
+        self.covariate_coefficients_ = np.ascontiguousarray(
+            solution.coefficients[:, 1 : design.covariates.n_fitted_terms].T
+        )
+        self.explained_deviance_ratio_ = solution.explained_deviance
+        self._record(solution.trace)
+
+    def _check_size(self, table: Table, rank: int) -> None:
+        """Refuse what is beyond the method's limit, before any work."""
+
+    def _rank(self, shape: tuple[int, int]) -> int:
+        check_rank(self.n_components, shape)
+        return int(self.n_components)
+
+    def _size_factor_choice(self, table: Table) -> str | None:
+        return self.size_factor
+
+
+class LinkFit(LinkSteps):
+    @abstractmethod
+    def _solve(self, job: Job) -> Solution:
+        """Run the solver, and keep whatever `_row_parameters` needs besides the components."""
+
+    def _fit(
+        self, X: Data, y: Any, sample_weight: Any, offset: Any, covariates: Any
+    ) -> tuple[Rows, Array | None]:
+        started = time.monotonic()
+        prepared = self._prepare(X, sample_weight, offset, covariates)
+        target = self._target(y, len(prepared.weights))
+        used = prepared.used
+        with (
+            open_sweep(self.n_jobs) as sweep,
+            progress_bar("Fitting", bool(self.verbose)) as report,
+        ):
+            job = self._job(prepared, used, sweep, report, started)
+            solution = self._solve(job if target is None else replace(job, target=target[used]))
+        self._keep(prepared, solution)
+        self._warn_of_shortfalls(solution.trace)
+        rows, fitted = prepared.rows, prepared.rows.start(len(self.components_))
+        fitted[used] = solution.row_parameters
+        return replace(rows, table=rows.table.with_families(solution.families)), fitted

@@ -1,0 +1,270 @@
+"""What every estimator shares: input names, top features, saving and the stopping report."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from numbers import Integral
+from types import MappingProxyType
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from anypca._base.parameters import Rule
+from anypca._base.registry import command_name
+from anypca._data.source import Source, any_source
+from anypca._data.text import Hashing, Vocabulary, is_text
+from anypca._notice import notify
+from anypca._numerics.loop import Trace
+from anypca._storage.migrations import complete_parameters
+from anypca._storage.model_file import write_model
+from anypca._types import Array, Data
+
+
+class ZeroComponentsWarning(UserWarning):
+    """Some components are zero."""
+
+
+def explained_ratios(model: Any) -> tuple[str, Array]:
+    """What the components explain, and each one's share of it."""
+    measure = "deviance" if hasattr(model, "explained_deviance_ratio_") else "variance"
+    if not hasattr(model, name := f"explained_{measure}_ratio_"):
+        raise ValueError(f"{type(model).__name__} does not say what its components explain.")
+    return measure, getattr(model, name)
+
+
+def ranked_features(loadings: Array, relevance: Array, names: list[Any], n: int) -> pd.DataFrame:
+    best = np.argsort(-relevance, axis=1, kind="stable")[:, :n]
+    components = np.arange(len(best)).repeat(best.shape[1])
+    table = pd.DataFrame(
+        {
+            "component": components,
+            "feature": pd.Series(names).to_numpy()[best.ravel()],
+            "loading": loadings[components, best.ravel()],
+        }
+    )
+    return table[table["loading"] != 0].reset_index(drop=True)
+
+
+class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
+    """The base of all estimators."""
+
+    # For the table of methods.
+    _purpose: ClassVar[str]
+    _accepts: ClassVar[str]
+    _takes_parts: ClassVar[bool] = False  # cells on disk or on a cluster
+    _own_rules: ClassVar[dict[str, Rule]] = {}
+    # For objectives with nearly flat directions, whose last digits are not worth their time.
+    _least_auto_tol: ClassVar[float] = 0.0
+
+    components_: Array
+    _vocabulary: Vocabulary | Hashing | None
+    _input_names: list[Any] | None
+    # The options with which `anypca fit` read its file, and with which `transform` reads the next.
+    _reading: Mapping[str, str] = MappingProxyType({})
+
+    @classmethod
+    def _places(cls) -> list[str]:
+        """Where else than in memory it runs, for the tables of methods."""
+        places = ["disk", "Dask"] * cls._takes_parts + ["a GPU"] * ("device" in cls().get_params())
+        return places + ["streams"] * hasattr(cls, "partial_fit")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "components_")
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    @contextmanager
+    def _unchanged_on_error(self) -> Iterator[None]:
+        """A fit that fails or is interrupted leaves the previous one whole."""
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _learn_input(self, X: Data, least_rows: int = 2) -> Source:
+        self._vocabulary = None
+        self.__dict__.pop("_reading", None)
+        if is_text(X):
+            self._vocabulary, counts = Vocabulary.learn(X)
+            X = self._from_word_counts(counts)
+        source = self._checked(X, reset=True, least_rows=least_rows)
+        self._input_names = source.names
+        return source
+
+    def _read_input(self, X: Data) -> Source:
+        check_is_fitted(self)
+        if is_text(X):
+            if self._vocabulary is None:
+                raise ValueError("The model was not fitted on raw text, so it cannot take any.")
+            X = self._from_word_counts(self._vocabulary.count(X))
+        return self._checked(X, reset=False)
+
+    def _from_word_counts(self, counts: Source) -> Source:
+        return counts
+
+    def _checked(self, X: Data, *, reset: bool, least_rows: int = 1) -> Source:
+        source = any_source(
+            X,
+            least_rows=least_rows,
+            n_jobs=getattr(self, "n_jobs", -1),
+            refuser=None if self._takes_parts else type(self).__name__,
+        )
+        # Checking names takes longer than learning a row, so the usual case is settled here.
+        if (
+            not reset
+            and source.names == self._input_names
+            and source.cells.shape[1] == self.n_features_in_
+        ):
+            return source
+        shaped = (
+            source.outline()
+            if source.names is None
+            else pd.DataFrame(columns=source.names, dtype=float)
+        )
+        validate_data(self, shaped, reset=reset, skip_check_array=True)
+        return source
+
+    def _checked_scores(self, Z: Data) -> Array:
+        scores = check_array(Z, dtype=np.float64, input_name="Z")
+        if scores.shape[1] != len(self.components_):
+            raise ValueError(
+                f"Z has {scores.shape[1]} columns, for {len(self.components_)} components."
+            )
+        return scores
+
+    def _target(self, y: Any, n_rows: int) -> Array | None:
+        """The labels as columns of numbers, if the method is supervised."""
+        return None
+
+    def _names(self) -> list[Any]:
+        """The input columns' names, or their positions."""
+        return self._input_names or list(range(self.n_features_in_))
+
+    def _record(self, trace: Trace) -> None:
+        self.objective_history_ = np.array(trace.history)
+        self.n_iter_ = len(trace.history)
+        self.converged_ = trace.reason == "converged"
+
+    def _warn_of_shortfalls(self, trace: Trace) -> None:
+        if not self.converged_:
+            notify(
+                f"{type(self).__name__} reached {trace.reason}={getattr(self, trace.reason)} "
+                f"before it converged. Raise {trace.reason}, or tol.",
+                ConvergenceWarning,
+            )
+        self._warn_of_zero_components(
+            " at this penalty" * bool({"alpha", "sparsity"} & set(vars(self)))
+        )
+
+    def _warn_of_zero_components(self, condition: str = "") -> None:
+        found, asked = np.count_nonzero(self.components_, axis=1), getattr(self, "n_nonzero", None)
+        if asked is not None and ((found > 0) & (found < np.array(asked))).any():
+            notify(
+                f"The components have {found.tolist()} features, short of n_nonzero: the method "
+                "can give no other column a loading."
+            )
+        if surplus := int((~self.components_.any(axis=1)).sum()):
+            notify(
+                f"{surplus} of the {len(self.components_)} components are zero: the data support "
+                f"no more{condition}.",
+                ZeroComponentsWarning,
+            )
+
+    def top_features(
+        self, n: int = 10, *, feature_names: Sequence[Any] | None = None
+    ) -> pd.DataFrame:
+        """The features that say most about each component, the most telling first.
+
+        Parameters
+        ----------
+        n : int
+            How many to give for each component.
+        feature_names : sequence, optional
+            A name for each input column, for input that has none, such as a sparse matrix.
+
+        Returns
+        -------
+        DataFrame
+            Columns ``component`` (from 0), ``feature`` and ``loading``.
+        """
+        check_is_fitted(self)
+        if not isinstance(n, Integral) or n < 1:
+            raise ValueError(f"n must be a whole number of 1 or more; got {n!r}.")
+        names = self._names() if feature_names is None else list(feature_names)
+        if len(names) != self.n_features_in_:
+            raise ValueError(f"Got {len(names)} feature_names for {self.n_features_in_} columns.")
+        return ranked_features(self.components_, self._relevance(), self._loading_names(names), n)
+
+    def _loading_units(self) -> Array | float:
+        """What makes the columns' loadings comparable."""
+        return 1.0
+
+    def _findings(self) -> dict[str, str]:
+        """For the command: the results that only this method has."""
+        return {}
+
+    def _relevance(self) -> Array:
+        return np.abs(self.components_)
+
+    def _loading_names(self, input_names: list[Any]) -> list[Any]:
+        """A name for each column of ``components_``."""
+        return input_names
+
+    def _text_levels(self) -> dict[str, list[str]]:
+        """The levels of the input columns whose labels are text."""
+        return {}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to one file, for `anypca.load`. The file holds no pickle."""
+        check_is_fitted(self)
+        write_model(path, command_name(type(self)), self._state())
+
+    def _state(self) -> dict[str, Any]:
+        parameters = self.get_params(deep=False)
+        if not isinstance(parameters.get("random_state"), Integral | None):
+            parameters["random_state"] = None  # a generator's state is not part of the model
+        return {
+            "parameters": parameters,
+            "n_features_in": self.n_features_in_,
+            "input_names": self._input_names,
+            "vocabulary": self._vocabulary and self._vocabulary.state(),
+            "reading": dict(self._reading),
+            "fitted": self._fitted_state(),
+        }
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        model = cls(**complete_parameters(state["parameters"], cls().get_params(deep=False)))
+        model._take_state(state)
+        return model
+
+    def _take_state(self, state: dict[str, Any]) -> None:
+        self.n_features_in_, names = state["n_features_in"], state["input_names"]
+        if names is not None and len(names) != self.n_features_in_:
+            raise ValueError("The names do not match the columns.")
+        self._input_names = names
+        if names is not None and all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, dtype=object)
+        text = state["vocabulary"]
+        self._vocabulary = text and (Vocabulary if "terms" in text else Hashing)(**text)
+        if state.get("reading"):
+            self._reading = dict(state["reading"])
+        self._restore(state["fitted"])
+
+    @abstractmethod
+    def _fitted_state(self) -> dict[str, Any]:
+        """Its keys are part of the file format."""
+
+    @abstractmethod
+    def _restore(self, state: dict[str, Any]) -> None:
+        """Take what `_fitted_state` gave, and raise ValueError if it does not hang together."""

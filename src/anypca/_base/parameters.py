@@ -1,0 +1,216 @@
+"""Checks of the parameters that methods share. One name has one rule in every class."""
+
+import math
+import os
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from anypca._numerics.loop import Limits
+from anypca._types import Array
+
+
+def is_count(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 1
+
+
+def _is_amount(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf
+
+
+def _is_among(*choices: Any) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, str | None) and value in choices
+
+
+def _is_positive(value: Any) -> bool:
+    return _is_amount(value) and value > 0
+
+
+def _one_or_more(accepts: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    def accepts_each(value: Any) -> bool:
+        several = isinstance(value, list | tuple | range) or (
+            isinstance(value, np.ndarray) and value.ndim
+        )
+        return len(value) > 0 and all(map(accepts, value)) if several else accepts(value)
+
+    return accepts_each
+
+
+Rule = tuple[str, Callable[[Any], bool]]
+
+
+def among(*choices: str) -> Rule:
+    *others, last = map(repr, choices)
+    return f"{', '.join(others)} or {last}", _is_among(*choices)
+
+
+_SWITCH: Rule = "True or False", lambda x: isinstance(x, bool | np.bool_)
+_OPTIONAL_AMOUNT: Rule = (
+    "None or a number above 0",
+    lambda x: x is None or _is_positive(x),
+)
+_OPTIONAL_COUNT: Rule = "None or a whole number of 1 or more", lambda x: x is None or is_count(x)
+AUTO_OR_COUNT: Rule = (
+    "'auto' or a whole number of 1 or more",
+    lambda x: _is_among("auto")(x) or is_count(x),
+)
+
+OPTIONAL_RANK = {"n_components": _OPTIONAL_COUNT}
+POSITIVE: Rule = "a number above 0", _is_positive
+
+_RULES: dict[str, Rule] = {
+    "n_components": ("a whole number of 1 or more", is_count),
+    **dict.fromkeys(
+        ("alpha", "link_ridge", "threshold", "coef0"), ("a number of 0 or more", _is_amount)
+    ),
+    "n_nonzero": (
+        "None, or a whole number of 1 or more, or one per component",
+        lambda x: x is None or _one_or_more(is_count)(x),
+    ),
+    "sparsity": (
+        "None, or a number of 0 or more, or one per component",
+        lambda x: x is None or _one_or_more(_is_amount)(x),
+    ),
+    "penalty": ("'l1', 'scad', 'l1+scad' or 'l0'", _is_among("l1", "scad", "l1+scad", "l0")),
+    **dict.fromkeys(("scad_knot", "orthogonality"), POSITIVE),
+    "l1_ratio": ("a number from 0 to 1", lambda x: _is_amount(x) and x <= 1),
+    "saturation": (
+        "a number above 0, a sequence of them or 'auto'",
+        lambda x: _is_among("auto")(x) or _one_or_more(_is_positive)(x),
+    ),
+    "link": among("logit", "probit"),
+    "kernel": among("rbf", "laplacian", "poly", "cosine", "linear"),
+    "scatter": among("correlation", "covariance"),
+    "inference": among("map", "variational"),
+    "target": among("auto", "classes", "numbers"),
+    **dict.fromkeys(
+        ("degree", "n_clusters", "n_atoms", "atoms_per_class", "n_warmup", "n_features"),
+        ("a whole number of 1 or more", is_count),
+    ),
+    "rule": (
+        "'held_out', 'bic' or a share between 0 and 1",
+        lambda x: _is_among("held_out", "bic")(x) or (_is_positive(x) and x < 1),
+    ),
+    "n_chains": ("a whole number of 2 or more", lambda x: is_count(x) and x >= 2),
+    "n_draws": ("a whole number of 4 or more", lambda x: is_count(x) and x >= 4),
+    "n_latent": (
+        "None, a whole number of 1 or more, or one for each view",
+        lambda x: x is None or (_one_or_more(is_count)(x) and np.size(x) <= 2),
+    ),
+    "label_weight": (
+        "'auto' or a number above 0",
+        lambda x: _is_among("auto")(x) or _is_positive(x),
+    ),
+    **dict.fromkeys(("score_prior", "component_prior"), _OPTIONAL_AMOUNT),
+    "n_landmarks": (
+        "'auto', None or a whole number of 1 or more",
+        lambda x: _is_among("auto", None)(x) or is_count(x),
+    ),
+    "size_factor": ("'auto', 'total', 'fit' or None", _is_among("auto", "total", "fit", None)),
+    "rotation": ("None or 'varimax'", _is_among(None, "varimax")),
+    **dict.fromkeys(("n_init", "block_size"), AUTO_OR_COUNT),
+    "max_iter": ("a whole number of 1 or more", is_count),
+    "tol": ("'auto' or a number of 0 or more", lambda x: _is_among("auto")(x) or _is_amount(x)),
+    "max_time": ("None or a number of seconds", lambda x: x is None or _is_amount(x)),
+    **dict.fromkeys(
+        ("warm_start", "center", "drift", "shrink", "lazy", "corrected", "precomputed", "refit"),
+        _SWITCH,
+    ),
+    **dict.fromkeys(("learning_rate", "budget", "max_trace", "gamma"), _OPTIONAL_AMOUNT),
+    **dict.fromkeys(("horizon", "sketch_size"), _OPTIONAL_COUNT),
+    "instances": ("'rows', 'matrices' or 'experts'", _is_among("rows", "matrices", "experts")),
+    "verbose": ("True, False or a whole number", lambda x: isinstance(x, Integral | np.bool_)),
+    "n_jobs": (
+        "None or a whole number other than 0",
+        lambda x: x is None or (isinstance(x, Integral) and x != 0),
+    ),
+    "device": among("cpu", "cuda"),
+    "checkpoint": ("None or a file's path", lambda x: isinstance(x, str | os.PathLike | None)),
+}
+
+
+def check_parameters(parameters: Mapping[str, Any], own: Mapping[str, Rule] | None = None) -> None:
+    """``own`` holds the rules in which a method differs."""
+    for name, (wanted, accepts) in {**_RULES, **(own or {})}.items():
+        if name in parameters and not accepts(parameters[name]):
+            raise ValueError(f"{name} must be {wanted}; got {parameters[name]!r}.")
+
+
+def check_rank(n_components: int, shape: tuple[int, int], by_rows_alone: bool = False) -> None:
+    if n_components > (limit := shape[0] if by_rows_alone else min(shape)):
+        what = "number of rows" if by_rows_alone else "smaller of the numbers of rows and columns"
+        raise ValueError(
+            f"n_components={n_components} is above the limit of {limit}, the {what} "
+            f"(n_samples={shape[0]}, n_features={shape[1]})."
+        )
+
+
+def tolerance(tol: float | str, shape: tuple[int, int]) -> float:
+    """For "auto": tight where iterations cost nothing, and looser as the table grows."""
+    if not isinstance(tol, str):
+        return tol
+    # Along a very long side, the parameters cost more than the cells.
+    longest = max(shape)
+    work = longest * max(min(shape), 200 if longest >= 10_000 else 1)
+    magnitude = math.floor(math.log10(work))
+    return {4: 1e-9, 5: 1e-7, 6: 1e-6, 7: 3e-5}.get(magnitude, 1e-11 if magnitude < 4 else 2e-4)
+
+
+def run_limits(model: Any, shape: tuple[int, int], started: float, least_auto_tol: float) -> Limits:
+    """The defaults are for the methods whose iterations are no concern of the user's."""
+    tol, seconds = getattr(model, "tol", 1e-7), getattr(model, "max_time", None)
+    return Limits(
+        getattr(model, "max_iter", 5000),
+        max(tolerance(tol, shape), least_auto_tol * isinstance(tol, str)),
+        started + (math.inf if seconds is None else seconds),
+    )
+
+
+def start_count(n_init: int | str, shape: tuple[int, int]) -> int:
+    if not isinstance(n_init, str):
+        return n_init
+    return 6 if shape[0] * shape[1] <= 20_000 else 1
+
+
+def asked_sparsity(model: Any, rank: int, usable: Array) -> tuple[Array | None, Array | None]:
+    """The counts and the weights, one per component; at least one of the two is None.
+
+    ``usable`` marks the columns that can have loadings.
+    """
+    if model.n_nonzero is not None and model.sparsity is not None:
+        raise ValueError("Give n_nonzero or sparsity, not both: each one decides the other.")
+    counts, weights = (_per_component(model, name, rank) for name in ("n_nonzero", "sparsity"))
+    n_usable, aside = int(usable.sum()), int((~usable).sum())
+    if counts is not None and counts.max() > n_usable:
+        raise ValueError(
+            f"n_nonzero={counts.max()} is above the limit of {n_usable}, the number of columns"
+            + f" once {aside} empty or constant one(s) are set aside" * bool(aside)
+            + f" (n_features={len(usable)})."
+        )
+    return counts, None if weights is None else weights.astype(float)
+
+
+def check_shared(model: Any, *names: str) -> None:
+    for name in names:
+        if np.ndim(getattr(model, name)):
+            raise ValueError(
+                f"{name} must be one number, since the components of {type(model).__name__} then "
+                "share one support. ElasticNetPCA takes one per component."
+            )
+
+
+def check_room(count: int, rank: int) -> None:
+    if count < rank:
+        raise ValueError(
+            f"n_nonzero={count} features cannot hold {rank} components that share them."
+        )
+
+
+def _per_component(model: Any, name: str, rank: int) -> Array | None:
+    if (given := getattr(model, name)) is None:
+        return None
+    if np.ndim(given) and len(given) != rank:
+        raise ValueError(f"{name} has {len(given)} values, for {rank} components.")
+    return np.broadcast_to(given, rank)

@@ -1,0 +1,1 @@
+"""Sparse loadings: any smooth objective under any penalty, by one descent."""

@@ -1,0 +1,146 @@
+"""Fitting a model under a penalty: at a given weight, or down to a given number of loadings."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from anypca._factors.null_model import Job
+from anypca._factors.penalised.candidates import Candidates
+from anypca._factors.penalised.descent import OrthantNewton, Penalised, descend, unpenalised
+from anypca._factors.penalised.objective import Model
+from anypca._numerics.loop import Limits, Trace
+from anypca._penalties import Penalty
+from anypca._types import Array
+
+# The supports are narrowed by this factor at a time, so that the other loadings can adapt.
+_NARROWING = 0.5
+_STEPS_PER_SUPPORT = 4
+_MOST_EXCHANGES = 6
+_LARGEST_SEED = 0.5  # of a returning loading, over its component's largest
+# On a large table, each component names this many candidates per place, and the other columns
+# sit out the choice.
+_CANDIDATES = 4
+
+
+def fit_counts(
+    job: Job, model: Model, parameters: Array, penalty: Penalty, counts: Array
+) -> tuple[Array, Trace, Array]:
+    """The parameters, the refit's trace, and the weights that left this support."""
+    none, earlier = np.zeros(len(counts)), None
+    stepper = OrthantNewton(Penalised(model, none, penalty), parameters)
+    support = _ranking(stepper, model)[0] < _CANDIDATES * counts
+    if not model.factors.table.is_large or support.any(axis=1).mean() > 0.5:
+        parameters, support, weights = _narrow(job, model, stepper, penalty, counts, len(support))
+    else:
+        part = Candidates(job.baseline, model, support)
+        start = part.narrowed(*model.as_factors(stepper.point.parameters), support)[0]
+        stepper = OrthantNewton(Penalised(part.model, none, penalty), start)
+        *chosen, weights = _narrow(
+            job, part.model, stepper, penalty, counts, 2 * _CANDIDATES * counts
+        )
+        rows, columns, support = part.widened(*chosen)
+        # Nearly all of the refit is done on the support's columns too.
+        part = Candidates(job.baseline, model, support)
+        part.model.fix_support()
+        parameters, support = part.narrowed(rows, columns, support)
+        stepper, earlier = descend(job, unpenalised(part.model, support), parameters)
+        rows, columns, support = part.widened(stepper.point.parameters, support)
+        parameters = model.from_factors(rows, columns)
+    model.fix_support()
+    stepper, trace = descend(job, unpenalised(model, support), parameters, earlier=earlier)
+    return stepper.point.parameters, trace, weights
+
+
+def _narrow(
+    job: Job,
+    model: Model,
+    stepper: OrthantNewton,
+    penalty: Penalty,
+    counts: Array,
+    most: Array | int,
+) -> tuple[Array, Array, Array]:
+    """Each round keeps the best loadings, weights the penalty to just bar the next, and descends.
+
+    Once no loading changes sides, that is a stationary point of the penalised objective. Returns
+    the parameters, the support and the weights.
+    """
+    limits, exchanges, earlier = job.baseline.limits, 0, None
+    brief = Limits(_STEPS_PER_SUPPORT, limits.tol, limits.deadline)
+    weights = reported = np.zeros(len(counts))
+    sizes = np.minimum(most, (model.loadings(stepper.point.parameters) != 0).sum(axis=0))
+    while True:
+        late = time.monotonic() >= limits.deadline or exchanges >= _MOST_EXCHANGES
+        sizes = counts if late else np.maximum(counts, (_NARROWING * sizes).astype(int))
+        places, critical, target = _ranking(stepper, model)
+        support = places < sizes
+        barring = np.where(support, 0, critical).max(axis=0)
+        # Shrinkage feeds back into the barring weight, so a full correction would overshoot.
+        weights = (
+            np.sqrt(barring * np.where(weights > 0, weights, barring)) if exchanges else barring
+        )
+        # Where no zero can return, none needs barring, and the weight that removed them stands.
+        reported = np.where(weights > 0, weights, reported)
+        rows, columns = model.as_factors(stepper.point.parameters.copy())
+        loadings = columns[:, : len(counts)]
+        if math.isinf(penalty.entry_slope):  # the descent could not bring these back
+            seed = _LARGEST_SEED * np.abs(loadings).max(axis=0)
+            loadings[:] = np.where(loadings == 0, np.clip(target, -seed, seed), loadings)
+        loadings *= support
+        parameters, arrived = model.from_factors(rows, columns), np.array_equal(sizes, counts)
+        if arrived and (late or (earlier is not None and np.array_equal(support, earlier))):
+            return parameters, support, reported
+        exchanges, earlier = exchanges + arrived, support
+        stepper = descend(job, Penalised(model, weights, penalty, support), parameters, brief)[0]
+
+
+def _ranking(stepper: OrthantNewton, model: Model) -> tuple[Array, Array, Array]:
+    """Each loading's place in its component, the weight that bars it, and its unpenalised value."""
+    target, curvature = stepper.targets()
+    size, free = np.abs(target), model.factors.free_columns[:, None]
+    critical = free * stepper.critical_weights()
+    if model.needs_a_loading:
+        now = np.abs(model.loadings(stepper.point.parameters))
+        critical[now.argmax(axis=0), np.arange(now.shape[1])] = np.inf
+    # Where no zero can return, vacancies go to those that would gain most.
+    order = np.lexsort([-np.where(free, curvature * size**2, -1), -critical], axis=0)
+    return order.argsort(axis=0), critical, target
+
+
+@dataclass(frozen=True)
+class Sparsity:
+    """One of ``weights`` and ``counts`` is given, per component, or neither for the default."""
+
+    penalty: Penalty
+    weights: Array | None
+    counts: Array | None
+
+    @property
+    def is_dense(self) -> bool:
+        return self.weights is not None and not self.weights.any()
+
+
+def fit_sparse(
+    job: Job, model: Model, parameters: Array, sparsity: Sparsity
+) -> tuple[Array, Trace, Array]:
+    """The parameters, the trace of the last descent, and the penalty's weights."""
+    rank, penalty = model.factors.rank, sparsity.penalty
+    if sparsity.counts is not None:
+        return fit_counts(job, model, parameters, penalty, sparsity.counts[:rank])
+    given = sparsity.weights
+    weights = _default_weights(model, parameters, penalty) if given is None else given[:rank]
+    problem = Penalised(model, weights, penalty)
+    stepper, trace = descend(job, problem, parameters)
+    if (polished := model.polished(stepper.point.parameters)) is None:
+        return stepper.point.parameters, trace, weights
+    point = problem.evaluate(polished, curvature=False)
+    return point.parameters, replace(trace, value=point.value), weights
+
+
+def _default_weights(model: Model, parameters: Array, penalty: Penalty) -> Array:
+    """The weight at which a typical loading stays if it is sqrt(2 log p) standard errors from 0."""
+    free = model.factors.free_columns
+    curvature = np.median(OrthantNewton(unpenalised(model), parameters).targets()[1][free], axis=0)
+    target = np.sqrt(2 * math.log(max(free.sum(), 2)) / curvature)
+    return np.full(len(curvature), np.median(penalty.critical_weight(target, curvature)))

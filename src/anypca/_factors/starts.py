@@ -1,0 +1,127 @@
+"""Starting factors, from a randomised SVD of the residuals that the intercepts leave."""
+
+from functools import partial
+
+import numpy as np
+
+from anypca._data.cells import gathered
+from anypca._data.table import Block, Table
+from anypca._factors.likelihood import RidgeFactors
+from anypca._numerics.subspace import leading_singular
+from anypca._sweep.sweep import Sweep
+from anypca._types import Array
+from anypca.families import Family
+
+
+def spectral_start(
+    problem: RidgeFactors, sized_columns: Array, random: np.random.RandomState
+) -> tuple[Array, Array]:
+    """Scores and loadings for the quadratic model of the loss around the intercepts.
+
+    ``sized_columns`` marks the columns whose means grow with their row's total.
+    """
+    table, weights, rank = problem.table, problem.weights, problem.rank
+    residuals = _Residuals(problem, sized_columns)
+    root_weights = np.sqrt(weights)[:, None]
+    row_scale = root_weights / np.sqrt(residuals.row_mass)[:, None]
+    column_scale = (problem.free_columns / np.sqrt(residuals.column_mass))[:, None]
+    covariates = root_weights * problem.link.covariates
+    fit_covariates = np.linalg.pinv(covariates)
+
+    def without_covariates(thin: Array) -> Array:
+        return thin - covariates @ (fit_covariates @ thin)
+
+    scores, singular, loadings = leading_singular(
+        lambda thin: without_covariates(row_scale * residuals.times(column_scale * thin)),
+        lambda thin: (
+            column_scale * residuals.transposed_times(row_scale * without_covariates(thin))
+        ),
+        table.shape,
+        rank,
+        random,
+    )
+    root = np.sqrt(singular)
+    factors = [
+        row_scale / weights[:, None] * scores * root,
+        column_scale * loadings * root,
+    ]
+    factors = [np.pad(part[:, :rank], ((0, 0), (0, max(0, rank - len(root))))) for part in factors]
+    if not table.is_quadratic:
+        # The quadratic model holds only for small links.
+        balance = (
+            np.sqrt(
+                (np.mean(factors[1] ** 2) + 1e-300)
+                / (weights @ (factors[0] ** 2).mean(axis=1) / weights.sum() + 1e-300)
+            )
+            ** 0.5
+        )
+        factors = [factors[0] * balance, factors[1] / balance]
+        factors = [part / np.sqrt(1 + (part**2).sum(axis=1, keepdims=True) / 2) for part in factors]
+    return factors[0], factors[1]
+
+
+class _Residuals:
+    """Minus the loss's gradient at the intercepts, in the columns' units, for thin products.
+
+    The curvature there is taken to be row mass x column mass.
+    """
+
+    def __init__(self, problem: RidgeFactors, sized_columns: Array) -> None:
+        table, weights, units = problem.table, problem.weights, problem.link.units
+        self._sweep: Sweep = problem.sweep
+        self._table: Table = table
+        totals, sums = table.margins(lambda family, x: family._tame(x), weights, sized_columns)
+        observed = table.observed(weights)
+        self._means = means = sums / np.maximum(observed, 1e-300)
+
+        def derivative(order: int, shift: Array, block: Block) -> Array:
+            own = means[block.columns]
+            link = block.family._finite_link(own)
+            return block.family.derivatives(own + shift[block.columns], link)[order]
+
+        zero, nudge = np.zeros(len(means)), 1e-3 * (np.abs(means) + units)
+        at_mean, nudged = (
+            table.per_column(partial(derivative, 0, shift)) for shift in (zero, nudge)
+        )
+        self._slopes = (at_mean - nudged) / nudge * units
+        mass = np.maximum(table.per_column(partial(derivative, 1, zero)) * units**2, 1e-12)
+        sizes = (
+            totals * weights.sum() / (weights @ totals) if totals.any() else np.ones(len(totals))
+        )
+        self._extra_size = sizes - 1
+        self._sized_slope = sized_columns * means * self._slopes
+        # Without the damping, rare columns and short rows would take the first components.
+        damped = table.per_column(lambda block: not block.family._quadratic)
+        self.row_mass = (sizes + 1) / 2
+        self.column_mass = mass + damped * mass.mean() / 2
+
+    def times(self, thin: Array) -> Array:
+        product = -np.outer(self._extra_size, self._sized_slope @ thin)
+        for block in self._table.blocks:
+            own = (self._slopes[:, None] * thin)[block.columns]
+            product += np.vstack(self._share_out(block, None, own))
+        return product
+
+    def transposed_times(self, thin: Array) -> Array:
+        product = np.empty((self._table.shape[1], thin.shape[1]))
+        for block in self._table.blocks:
+            product[block.columns] = np.sum(self._share_out(block, thin, None), axis=0)
+        return self._slopes[:, None] * product - np.outer(
+            self._sized_slope, self._extra_size @ thin
+        )
+
+    def _share_out(self, block: Block, down: Array | None, across: Array | None) -> list[Array]:
+        def multiply(rows: slice) -> Array:
+            centred = block.cells.evaluated(
+                partial(_centred, block.family, self._means[block.columns]), rows
+            )
+            if down is not None:
+                return centred.transposed_times(down)
+            assert across is not None
+            return centred.times(across)
+
+        return self._sweep.share_rows(multiply, block.cells)
+
+
+def _centred(family: Family, means: Array, values: Array, columns: Array) -> Array:
+    return family._tame(values) - gathered(means, columns)

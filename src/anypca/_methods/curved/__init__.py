@@ -1,0 +1,1 @@
+"""Links that are not linear in the scores."""

@@ -1,0 +1,168 @@
+"""The ridge objective of a curved decoder: in each row's scores alone, and in everything."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import ndtri
+from scipy.stats import qmc
+
+from anypca._factors.likelihood import RidgeFactors
+from anypca._factors.row_newton import RowProblems
+from anypca._numerics.block_curvature import DAMPING, Solver, inverse_of
+from anypca._numerics.quasi_newton import Point, Unconstrained, pack, unpack
+from anypca._saved import Saved
+from anypca._sweep.request import Products
+from anypca._types import Array
+
+_LANDMARK_SPREAD = 1.4  # in standard deviations of the starting scores
+_LEAST_EIGENVALUE = 1e-6
+_NUDGE = 1e-5
+_STEP_RADIUS = 0.5
+
+
+@dataclass(frozen=True)
+class Features(Saved):
+    landmarks: Array
+    gamma: float
+    whitening: Array  # K^-1/2 of the landmarks, so that a ridge is the kernel's own norm
+    _saved = "landmarks", "gamma", "whitening"
+
+    @classmethod
+    def covering(cls, rank: int, n_landmarks: int, gamma: float) -> "Features":
+        if not rank or not n_landmarks:
+            return cls(np.empty((0, rank)), gamma, np.empty((0, 0)))
+        power = int(np.ceil(np.log2(n_landmarks)))
+        uniform = qmc.Sobol(rank, scramble=False).random_base2(power)[:n_landmarks] + 0.5**power / 2
+        bare = cls(_LANDMARK_SPREAD * ndtri(uniform), gamma, np.empty(0))
+        values, vectors = np.linalg.eigh(bare._bumps(bare.landmarks))
+        kept = values > _LEAST_EIGENVALUE * values[-1]
+        return replace(bare, whitening=vectors[:, kept] / np.sqrt(values[kept]))
+
+    @property
+    def rank(self) -> int:
+        return int(self.landmarks.shape[1])
+
+    @property
+    def size(self) -> int:
+        return int(self.rank + self.whitening.shape[1])
+
+    def _bumps(self, scores: Array) -> Array:
+        return np.exp(-self.gamma * cdist(scores, self.landmarks, "sqeuclidean"))
+
+    def __call__(self, rows: Array) -> Array:
+        """The rows' parameters with features in place of the scores. Intercepts stay last."""
+        scores, intercepts = np.hsplit(rows, [self.rank])
+        return np.hstack([scores, self._bumps(scores) @ self.whitening, intercepts])
+
+    def pull_back(self, rows: Array, gradients: Array) -> Array:
+        scores, (own, of_bumps, of_intercepts) = (
+            rows[:, : self.rank],
+            np.hsplit(gradients, [self.rank, self.size]),
+        )
+        pulls = 2 * self.gamma * self._bumps(scores) * (of_bumps @ self.whitening.T)
+        moved = pulls @ self.landmarks - pulls.sum(axis=1, keepdims=True) * scores
+        return np.hstack([own + moved, of_intercepts])
+
+
+@dataclass(frozen=True)
+class CurvedRows(RowProblems):
+    right: Array
+    features: Features
+    alpha: float
+
+    def evaluate(self, parameters: Array) -> tuple[Array, Array]:
+        mapped, scores = self.features(parameters), parameters[:, : self.features.rank]
+        design = Products(self.right[:, : mapped.shape[1]])
+        swept = self.sweep(self.table, self.link.left(mapped), self.right, gradient=design)
+        gradients = self.features.pull_back(parameters, swept.gradient.for_rows)
+        gradients[:, : self.features.rank] += self.alpha * scores
+        return swept.row_loss + self.alpha * (scores**2).sum(axis=1) / 2, gradients
+
+    def hessians(self, parameters: Array) -> Array:
+        """By differences: one sweep per score, where the exact form costs the features squared."""
+        gradients, size = self.evaluate(parameters)[1], parameters.shape[1]
+        slopes = np.empty((len(parameters), size, size))
+        for place, nudge in enumerate(_NUDGE * np.eye(size)):
+            slopes[:, place] = (self.evaluate(parameters + nudge)[1] - gradients) / _NUDGE
+        values, vectors = np.linalg.eigh(np.nan_to_num(slopes + slopes.mT) / 2)
+        return vectors * (np.abs(values)[:, None] + 0.01 * self.alpha + DAMPING) @ vectors.mT
+
+    def best_anchors(self, intercepts: Array, anchors: Array) -> Array:
+        """Each row's best among some starts, whose intercepts are relative to the row's own."""
+        own = np.hstack([np.zeros((len(intercepts), self.features.rank)), intercepts])
+        mapped = self.features(anchors)
+        padded = np.pad(intercepts, ((0, 0), (self.features.size, 0)))
+        losses = [
+            self.sweep(self.table, self.link.left(padded + one), self.right).row_loss
+            for one in mapped
+        ]
+        ridges = self.alpha * (anchors[:, : self.features.rank] ** 2).sum(axis=1) / 2
+        return (
+            own + anchors[np.nan_to_num(np.transpose(losses) + ridges, nan=np.inf).argmin(axis=1)]
+        )
+
+
+@dataclass
+class Curved(Unconstrained):
+    factors: RidgeFactors  # of the features' rank, without a ridge
+    features: Features
+    alpha: float
+
+    def split(self, vector: Array) -> list[Array]:
+        link, (n_rows, n_columns) = self.factors.link, self.factors.table.shape
+        return unpack(
+            vector,
+            (n_rows, self.features.rank + link.row_intercept.shape[1]),
+            (n_columns, self.features.size + link.covariates.shape[1]),
+        )
+
+    def rows(self, columns: Array) -> CurvedRows:
+        own = self.factors
+        return CurvedRows(
+            own.sweep, own.table, own.link, own.link.right(columns), self.features, self.alpha
+        )
+
+    @np.errstate(all="ignore")  # a line search rejects the steps that overflow
+    def evaluate(self, parameters: Array, *, curvature: bool) -> Point:
+        factors, (rows, columns) = self.factors, self.split(parameters)
+        mapped, size = factors.join(self.features(rows), columns), self.features.size
+        blocks = factors.blocks(factors.designs(mapped)[1]) if curvature else None
+        thin = Products(np.ones((len(columns), 1)), blocks.thin) if blocks else Products()
+        point, sums = factors.measure(mapped, thin)
+        by_row, by_column = factors.split(point.gradient)
+        ridge = self.alpha * pack(factors.weights[:, None] * rows, columns)
+        for part, first in zip(self.split(ridge), (self.features.rank, size), strict=True):
+            part[:, first:] = 0
+        gradient = ridge + pack(self.features.pull_back(rows, by_row), by_column)
+        point = Point(
+            parameters, point.value + float(ridge @ parameters) / 2, gradient, point.noise
+        )
+        if blocks is None:
+            return point
+
+        @cache  # built on first use, so that a rejected step does not pay for it
+        def solvers() -> tuple[Solver, Solver]:
+            weights = factors.weights[:, None]
+            masses, ones = sums.for_rows * weights, np.ones(len(columns))
+            return (
+                inverse_of(self.rows(columns).hessians(rows) * weights[..., None]),
+                blocks.solver(sums.for_columns, np.full(size, self.alpha), ones, masses),
+            )
+
+        def precondition(vector: Array) -> Array:
+            (for_rows, for_columns), (own, other) = solvers(), self.split(vector)
+            return pack(for_rows(own), for_columns(other) * factors.free_columns[:, None])
+
+        return replace(point, preconditioner=precondition)
+
+    def limit_step(self, parameters: Array, step: Array) -> Array:
+        rows, columns = self.split(step)
+        limited = [rows] if self.factors.table.is_quadratic else [rows, columns]
+        for part, radius in zip(limited, (_STEP_RADIUS, 4 * _STEP_RADIUS), strict=False):
+            part /= np.maximum(1, np.linalg.norm(part, axis=1, keepdims=True) / radius)
+        return step
+
+    def raise_precision(self) -> bool:
+        return self.factors.raise_precision()

@@ -1,0 +1,118 @@
+"""De Leeuw's majorisation: each step is a soft-thresholded SVD of a working matrix."""
+
+from functools import partial
+
+import numpy as np
+
+from anypca._factors.likelihood import RidgeFactors
+from anypca._numerics.subspace import leading_singular, refine_singular
+from anypca._sweep.request import Products
+from anypca._types import Array
+
+Factors = tuple[Array, Array]  # the rows' and the columns' parameters
+
+
+class IteratedSvd:
+    """Minimises the ridge objective of a loss whose curvature never exceeds ``bound``.
+
+    The working matrix, link - gradient / bound, is never formed. After the first step its SVD
+    is one subspace iteration from the last, which is enough for the objective to fall. Steps are
+    taken from Nesterov's extrapolation, or from the present link if that would not gain.
+    """
+
+    def __init__(
+        self, problem: RidgeFactors, start: Factors, bound: float, random: np.random.RandomState
+    ) -> None:
+        self._problem, self._bound, self._random = problem, bound, random
+        self._now = self._before = start
+        self._run = 0  # steps since the momentum was dropped
+        self._directions: Array | None = None
+        self._fixed = ~problem.free_columns
+        self._root_weights = np.sqrt(problem.weights)[:, None]
+        self._point = problem.measure(problem.join(*start))[0]
+
+    @property
+    def value(self) -> float:
+        return self._point.value
+
+    @property
+    def parameters(self) -> Array:
+        return self._point.parameters
+
+    def step(self) -> float:
+        if self._run and (gain := self._try(self._run / (self._run + 3))):
+            return gain
+        self._run = 0
+        if (gain := self._try(0)) or not self._problem.raise_precision():
+            return gain
+        self._point = self._problem.measure(self.parameters)[0]
+        return self._try(0)
+
+    def _try(self, momentum: float) -> float:
+        factors, directions = self._majorised(self._ahead(momentum))
+        point = self._problem.measure(self._problem.join(*factors))[0]
+        if not (gain := self.value - point.value) > point.noise:
+            return 0.0
+        self._before, self._now, self._point = self._now, factors, point
+        self._directions, self._run = directions, self._run + 1
+        return gain
+
+    def _ahead(self, momentum: float) -> Factors:
+        """The link is extrapolated, not the factors, so the rank doubles."""
+        if not momentum:
+            return self._now
+        rank, shares = self._problem.rank, (1 + momentum, -momentum)
+        sides = []
+        for now, before, (one, other) in zip(
+            self._now, self._before, (shares, (1, 1)), strict=True
+        ):
+            linear = shares[0] * now[:, rank:] + shares[1] * before[:, rank:]
+            sides.append(np.hstack([one * now[:, :rank], other * before[:, :rank], linear]))
+        return sides[0], sides[1]
+
+    def _majorised(self, ahead: Factors) -> tuple[Factors, Array]:
+        """The least-squares fit of the working matrix: first its margins, then the SVD."""
+        problem, root = self._problem, self._root_weights
+        link, rank = problem.link, problem.rank
+        terms, across = root * link.covariates, link.row_intercept
+        fit_terms, fit_across = np.linalg.pinv(terms), np.linalg.pinv(across)
+        working, margins = partial(self._working, ahead), {}
+
+        def times(thin: Array) -> Array:
+            thin = np.hstack([thin - across @ (fit_across @ thin), fit_across.T])
+            product = root * working(Products(for_rows=thin))
+            product -= terms @ (fit_terms @ product)
+            product, margins["rows"] = np.hsplit(product, [thin.shape[1] - across.shape[1]])
+            return product
+
+        def transposed_times(thin: Array) -> Array:
+            thin = np.hstack([thin - terms @ (fit_terms @ thin), fit_terms.T])
+            product = working(Products(for_columns=root * thin))
+            product, margins["columns"] = np.hsplit(product, [-terms.shape[1]])
+            return product - across @ (fit_across @ product)
+
+        if self._directions is None:
+            svd = leading_singular(times, transposed_times, problem.table.shape, rank, self._random)
+        else:
+            svd = refine_singular(times, transposed_times, self._directions, 1)
+        left, singular, right = (part[..., :rank] for part in svd)
+        size = np.sqrt(np.maximum(singular - problem.alpha / self._bound, 0))
+        rows = np.hstack([left * size, margins["rows"]]) / root
+        columns = np.hstack([right * size, margins["columns"]])
+        columns[self._fixed] = self._now[1][self._fixed]
+        return (rows, columns), svd[2]
+
+    def _working(self, ahead: Factors, thin: Products) -> Array:
+        """One product with the working matrix less the offset. Fixed columns count as zero."""
+        problem, free = self._problem, self._problem.free_columns[:, None]
+        left, right = problem.link.left(ahead[0]), problem.link.right(ahead[1])
+        if thin.for_rows is not None:
+            thin = Products(for_rows=thin.for_rows * free)
+        pull = problem.sweep(
+            problem.table, left, right, gradient=thin, dtype=problem.dtype
+        ).gradient
+        fitted = left.shape[1] - problem.link.offset_rows.shape[1]
+        left, right = left[:, :fitted], right[:, :fitted]
+        if thin.for_rows is not None:
+            return left @ (right.T @ thin.for_rows) - pull.for_rows / self._bound
+        return (right @ (left.T @ thin.for_columns) - pull.for_columns / self._bound) * free

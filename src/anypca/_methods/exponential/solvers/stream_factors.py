@@ -1,0 +1,204 @@
+"""Learning free factors a block of rows at a time.
+
+Past rows are remembered by a quadratic in each column's parameters, with their loss's slope
+and curvature where they were learned. A block's scores are fitted together with the columns against
+it, and then forgotten. The oldest quadratics, taken furthest from today's columns, fade.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from anypca._data.design import Design, Rows
+from anypca._factors.balance import balancing_matrix, symmetric_power
+from anypca._factors.deviance import row_constants, saturated_loss
+from anypca._factors.likelihood import RidgeFactors
+from anypca._factors.null_model import starting_dtype
+from anypca._factors.row_newton import RowPrior, solve_rows
+from anypca._numerics.block_curvature import ExactBlocks, hessians_from_pairs, inverse_of
+from anypca._numerics.loop import Limits, Trace, iterate
+from anypca._numerics.principal_axes import principal_axes
+from anypca._numerics.quasi_newton import Point, QuasiNewton, Unconstrained
+from anypca._saved import Saved
+from anypca._sweep.request import Products
+from anypca._sweep.sweep import Sweep
+from anypca._types import Array
+
+# About a dozen steps, and more while a block that is unlike the past still gains.
+_LIMITS = Limits(100, 0.03)
+_FADING = 1.0  # the t-th of n rows ends with the weight (t / n) to this power
+_INTERCEPT_PRECISION = 0.1  # keeps a column of zeros finite
+_SEED_SIZE = 0.01
+
+
+@dataclass(frozen=True)
+class Memory(Saved):
+    """All that is kept of past rows."""
+
+    columns: Array  # loadings, then the intercept, in the columns' units
+    precisions: Array  # the quadratic is w' precision w / 2 - pull' w
+    pulls: Array
+    scores_gram: Array
+    weight: float
+    deviances: Array  # of the column means, and of the fit
+    _saved = "columns", "precisions", "pulls", "scores_gram", "weight", "deviances"
+
+    @classmethod
+    def blank(cls, columns: Array) -> "Memory":
+        n_columns, size = columns.shape
+        precisions = np.zeros((n_columns, size, size))
+        precisions[:, -1, -1] = _INTERCEPT_PRECISION
+        gram = np.zeros((size - 1, size - 1))
+        return cls(columns, precisions, _times(precisions, columns), gram, 0.0, np.zeros(2))
+
+    def axes(self, alpha: float) -> tuple[Array, Array]:
+        """The loadings as principal axes, and the share of the deviance that each explains."""
+        loadings = self.columns[:, :-1]
+        if not self.scores_gram.any():
+            return 0 * loadings, np.zeros(len(self.scores_gram))
+        root = symmetric_power(self.scores_gram, 0.5)
+        turned = principal_axes(root, loadings, np.ones(len(root)), alpha)[1]
+        # A component's part is what the quadratics would lose without it.
+        bases = np.linalg.pinv(np.linalg.lstsq(loadings, turned, rcond=None)[0])
+        curvatures = np.einsum("ka,jab,kb->jk", bases, self.precisions[:, :-1, :-1], bases)
+        parts = np.maximum((turned**2 * curvatures).sum(axis=0), 0)
+        order, total = np.argsort(-parts, kind="stable"), 1 - self.deviances[1] / self.deviances[0]
+        return turned[:, order], parts[order] / (parts.sum() or 1) * np.clip(total, 0, 1)
+
+
+def _times(matrices: Array, vectors: Array) -> Array:
+    return np.einsum("nij,nj->ni", matrices, vectors)
+
+
+@dataclass
+class _Remembering(Unconstrained):
+    factors: RidgeFactors
+    memory: Memory
+
+    def evaluate(self, parameters: Array, *, curvature: bool) -> Point:
+        factors, memory = self.factors, self.memory
+        for_rows, for_columns = map(ExactBlocks, factors.designs(parameters))
+        thin = Products(for_rows.thin, for_columns.thin) if curvature else Products()
+        point, sums = factors.measure(parameters, thin)
+        columns = factors.split(parameters)[1]
+        # About the block's start, so that large constants do not swamp the changes.
+        slopes, start = (
+            _times(memory.precisions, w) - memory.pulls for w in (columns, memory.columns)
+        )
+        factors.split(point.gradient)[1][:] += slopes
+        remembered = float(((slopes + start) * (columns - memory.columns)).sum()) / 2
+        point = replace(point, value=point.value + remembered)
+        if not curvature or not np.isfinite(point.value):
+            return point
+        ridge = np.full(factors.rank, factors.alpha)
+        own = hessians_from_pairs(sums.for_columns, factors.rank + 1, np.diag(ridge))
+        solvers = factors.row_solver(for_rows, sums, ridge), inverse_of(own + memory.precisions)
+
+        def precondition(vector: Array) -> Array:
+            sides = zip(solvers, factors.split(vector), strict=True)
+            return factors.join(*(solve(side) for solve, side in sides))
+
+        return replace(point, preconditioner=precondition)
+
+    def limit_step(self, parameters: Array, step: Array) -> Array:
+        return self.factors.limit_step(parameters, step)
+
+
+class _WarmStepper(QuasiNewton):
+    _early_steps = 1
+
+
+def learn_block(
+    memory: Memory,
+    sweep: Sweep,
+    design: Design,
+    rows: Rows,
+    weights: Array,
+    alpha: float,
+    earlier_weight: float = 0,
+) -> tuple[Memory, Trace]:
+    """``earlier_weight`` is that of a batch fit, whose rows are then taken to be like these."""
+    rank, table, link = len(memory.scores_gram), rows.table, rows.link
+    columns = memory.columns.copy()
+    # Zero is a saddle, which a component could never leave when later rows support it.
+    dead = np.flatnonzero(np.abs(columns[:, :rank]).max(axis=0) < _SEED_SIZE)
+    random = np.random.default_rng(int(memory.weight))
+    columns[:, dead] += random.normal(0, _SEED_SIZE, (len(columns), len(dead)))
+    everyone, prior = np.arange(len(weights)), RowPrior(alpha * np.eye(rank))
+    by_row = solve_rows(sweep, table, link, columns, prior, rows.start(rank), everyone)
+    constant = float(weights @ row_constants(table))
+    factors = RidgeFactors(
+        sweep,
+        table,
+        link,
+        weights,
+        design.free_columns,
+        rank,
+        alpha,
+        constant,
+        starting_dtype(table, design),
+    )
+    start = factors.join(by_row, columns)
+    if earlier_weight:
+        memory = _added(memory, factors, start, earlier_weight / weights.sum())
+        held = _times(memory.precisions, columns) + alpha * columns * (np.arange(rank + 1) < rank)
+        gram = columns[:, :rank].T @ columns[:, :rank]  # a batch fit's factors are balanced
+        memory = replace(memory, pulls=held, scores_gram=gram)
+
+    kept = (memory.weight / (memory.weight + weights.sum())) ** _FADING if memory.weight else 1
+    faded = (kept * one for one in (memory.precisions, memory.pulls, memory.scores_gram))
+    memory = Memory(columns, *faded, memory.weight, kept * memory.deviances)  # type: ignore
+    stepper = _WarmStepper(_Remembering(factors, memory), start)
+    first = stepper.value
+    trace = iterate(stepper, _LIMITS, lambda value: first - value)
+    memory = _added(memory, factors, stepper.point.parameters, 1)
+    losses = _null_loss(factors, design, rows), _loss(factors, stepper.point.parameters)
+    deviances = 2 * (np.array(losses) - saturated_loss(table, weights))
+    return _balanced(replace(memory, deviances=memory.deviances + deviances)), trace
+
+
+def _added(memory: Memory, factors: RidgeFactors, parameters: Array, scale: float) -> Memory:
+    by_row, columns = factors.split(parameters)
+    thin = Products(for_columns=ExactBlocks(factors.designs(parameters)[1]).thin)
+    point, sums = factors.measure(parameters, thin)
+    slopes = factors.split(point.gradient - factors.ridge_gradient(parameters))[1]
+    hessians = hessians_from_pairs(sums.for_columns, factors.rank + 1, np.zeros((0, 0)))
+    scores = by_row[:, : factors.rank]
+    return replace(
+        memory,
+        columns=columns,
+        precisions=memory.precisions + scale * hessians,
+        pulls=memory.pulls + scale * (_times(hessians, columns) - slopes),
+        scores_gram=memory.scores_gram + scale * (scores.T * factors.weights) @ scores,
+        weight=memory.weight + scale * float(factors.weights.sum()),
+    )
+
+
+def _balanced(memory: Memory) -> Memory:
+    """The same fit at the scale with the least ridge, which moves as the rows add up."""
+    loadings, stretch = memory.columns[:, :-1], np.eye(memory.columns.shape[1])
+    stretch[:-1, :-1] = own = balancing_matrix(memory.scores_gram, loadings.T @ loadings)
+    return replace(
+        memory,
+        columns=memory.columns @ np.linalg.inv(stretch),
+        precisions=stretch @ memory.precisions @ stretch,
+        pulls=memory.pulls @ stretch,
+        scores_gram=own @ memory.scores_gram @ own,
+    )
+
+
+def mean_links(design: Design) -> Array:
+    """The intercepts of the model without components, in the columns' units."""
+    links, size = np.empty(len(design.column_means)), design.size_factor
+    for family, columns in design.columns.placed():
+        links[columns] = family._finite_link(design.column_means[columns])
+    return (links - size.columns * size.typical_log_total) / design.units
+
+
+def _null_loss(factors: RidgeFactors, design: Design, rows: Rows) -> float:
+    null = replace(factors, rank=0)
+    return _loss(null, null.join(rows.intercepts, mean_links(design)))
+
+
+def _loss(factors: RidgeFactors, parameters: Array) -> float:
+    return replace(factors, alpha=0, constant=0).measure(parameters)[0].value

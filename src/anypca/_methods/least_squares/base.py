@@ -1,0 +1,53 @@
+"""The methods that need only the covariance matrix, which may be given."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from anypca._base.subspace import SubspaceFit, Task
+from anypca._data.centred import dense
+from anypca._data.numbers import refuse_beyond
+from anypca._numerics.eigen import MOST_COLUMNS, top_eigen
+from anypca._numerics.loop import Trace
+from anypca._types import Array
+
+
+class OfCovariance(SubspaceFit):
+    _accepts = f"numbers without gaps, or their covariance; up to {MOST_COLUMNS:,} columns"
+    _most_columns: ClassVar[int] = MOST_COLUMNS
+    _saved: ClassVar[tuple[str, ...]] = ("sparsity_",)
+
+    precomputed: bool
+
+    @abstractmethod
+    def _solve_covariance(self, task: Task, covariance: Array, mean: Array) -> Trace: ...
+
+    def _check_size(self, shape: tuple[int, int]) -> None:
+        alternative = "SparseExponentialPCA(family='gaussian')"
+        refuse_beyond(type(self).__name__, shape[1], self._most_columns, "columns", alternative)
+
+    def _solve(self, task: Task) -> Trace:
+        if self.precomputed:
+            return self._solve_covariance(task, _checked(task), np.zeros(task.matrix.shape[1]))
+        data = task.centred()
+        covariance = data.covariance() * data.unbiasing
+        covariance[~data.varying] = covariance[:, ~data.varying] = 0
+        return self._solve_covariance(task, covariance, data.mean)
+
+
+def _checked(task: Task) -> Array:
+    rule = "With precomputed=True, X must be a covariance or correlation matrix"
+    if task.source.cells.shape[0] != task.matrix.shape[1]:
+        raise ValueError(f"{rule}, so square; its shape is {task.source.cells.shape}.")
+    if np.ptp(task.weights) or len(task.weights) != task.matrix.shape[1]:
+        raise ValueError(f"{rule}, whose rows take no sample_weight.")
+    matrix = np.asarray(dense(task.matrix), np.float64)
+    size = np.abs(matrix).max()
+    if np.abs(matrix - matrix.T).max() > 1e-6 * size:
+        raise ValueError(f"{rule}, but it is not symmetric.")
+    matrix = (matrix + matrix.T) / 2
+    # A printed table's rounding can leave an eigenvalue just below zero.
+    if (shortfall := top_eigen(-matrix, 1)[0][0]) > 1e-2 * size:
+        raise ValueError(f"{rule}, but it has the negative eigenvalue {-shortfall:.3g}.")
+    return matrix + max(shortfall, 0) * np.diag(np.diag(matrix) > 0)

@@ -1,0 +1,159 @@
+"""Zass and Shashua's coordinate ascent for nonnegative sparse PCA."""
+
+import math
+import time
+
+import numpy as np
+
+from anypca._compiled.jit import kernel
+from anypca._numerics.eigen import top_eigen, unit_columns
+from anypca._numerics.loop import Limits, Trace, iterate
+from anypca._types import Array
+
+_SWEEPS_PER_SUPPORT = 10
+_MOST_EXCHANGES = 10
+_MOST_YIELDS = 7
+
+
+@kernel
+def _sweep(
+    scatter: Array, loadings: Array, stiffness: float, weights: Array, support: Array, pulls: Array
+) -> None:
+    """Sets each loading in turn to the best u >= 0 of -a u^4 / 4 + c2 u^2 / 2 + c1 u.
+
+    Loadings are components x columns. ``pulls`` gets each c1 before the penalty.
+    """
+    rank, size = loadings.shape
+    gram = np.zeros((rank, rank))
+    for j in range(size):
+        for k in range(rank):
+            for other in range(rank):
+                gram[k, other] += loadings[k, j] * loadings[other, j]
+    for k in range(rank):
+        product = np.zeros(size)
+        for j in range(size):
+            if loadings[k, j]:
+                for i in range(size):
+                    product[i] += loadings[k, j] * scatter[j, i]
+        for j in range(size):
+            old = loadings[k, j]
+            linear, lengths = product[j] - scatter[j, j] * old, gram[k, k] - old * old
+            for other in range(rank):
+                if other != k:
+                    shared = loadings[other, j]
+                    linear -= stiffness * shared * (gram[k, other] - old * shared)
+                    lengths += shared * shared
+            pulls[k, j] = linear
+            # The largest root of u^3 - 3 third u - 2 half, by Cardano's or Viete's formula.
+            third = (scatter[j, j] / stiffness + 1 - lengths) / 3
+            half = (linear - weights[k]) / (2 * stiffness)
+            if half * half >= third**3:
+                root = math.sqrt(half * half - third**3)
+                new = np.cbrt(half + root) + np.cbrt(half - root)
+            else:
+                new = 2 * math.sqrt(third) * math.cos(math.acos(half / third**1.5) / 3)
+            if not support[k, j] or new <= 0 or 1.5 * third * new + 2 * half <= new**3 / 4:
+                new = 0.0
+            if new != old:
+                for other in range(rank):
+                    if other != k:
+                        gram[k, other] += (new - old) * loadings[other, j]
+                        gram[other, k] = gram[k, other]
+                gram[k, k] += new * new - old * old
+                loadings[k, j] = new
+                for i in range(size):
+                    product[i] += (new - old) * scatter[j, i]
+
+
+class Ascent:
+    """Minimises -tr(U'CU) / 2 + stiffness |I - U'U|^2 / 4 + sum weight_k u_k, over U >= 0."""
+
+    def __init__(self, scatter: Array, start: Array, stiffness: float, weights: Array) -> None:
+        self._scatter, self._stiffness, self.weights = scatter, stiffness, weights
+        self._loadings, self._pulls = np.ascontiguousarray(start.T), np.zeros(start.T.shape)
+        self._usable = np.diag(scatter) > 0
+        self._support = np.tile(self._usable, (len(weights), 1))
+        self._penalised, self._earlier, self._run = True, self._loadings, 0
+
+    @property
+    def directions(self) -> Array:
+        return unit_columns(self._loadings.T)
+
+    @property
+    def value(self) -> float:
+        own = self._loadings
+        overlap = ((np.eye(len(own)) - own @ own.T) ** 2).sum()
+        penalty = self._penalised * self.weights @ own.sum(axis=1)
+        return float(
+            self._stiffness * overlap / 4 - (own @ self._scatter * own).sum() / 2 + penalty
+        )
+
+    def step(self) -> float:
+        """A sweep from further along the last move, or from here if that would not gain."""
+        before, weights, now = self.value, self.weights * self._penalised, self._loadings
+        for run in (self._run, 0) if self._run else (0,):
+            self._loadings = np.maximum(now + run / (run + 3) * (now - self._earlier), 0)
+            _sweep(
+                self._scatter, self._loadings, self._stiffness, weights, self._support, self._pulls
+            )
+            if (gain := before - self.value) > 0:
+                break
+        self._earlier, self._run = now, run + 1
+        return max(gain, 0.0)
+
+    def descend(self, limits: Limits) -> Trace:
+        self._run = 0
+        return iterate(self, limits, abs)
+
+    def fit_counts(self, counts: Array, limits: Limits) -> Trace:
+        """The penalty narrows the supports by halves, and the fit is redone on them."""
+        brief = Limits(_SWEEPS_PER_SUPPORT, limits.tol, limits.deadline)
+        sizes, exchanges = np.full(len(counts), self._usable.sum()), 0
+        while exchanges < _MOST_EXCHANGES:
+            self.descend(brief)
+            late = time.monotonic() >= limits.deadline
+            sizes, before = counts if late else np.maximum(counts, sizes // 2), self._support
+            self._choose(sizes)
+            exchanges += np.array_equal(sizes, counts)
+            if late or (exchanges and np.array_equal(before, self._support)):
+                break
+        self._penalised = False
+        trace = self.descend(limits)
+        for _ in range(_MOST_YIELDS):
+            if np.array_equal(np.count_nonzero(self._loadings, axis=1), counts):
+                break
+            # A place stays empty where another component holds it. Orthogonality yields.
+            self._stiffness /= 2
+            self.descend(brief)
+            self._choose(counts)
+            trace = self.descend(limits)
+        return trace
+
+    def _choose(self, sizes: Array) -> None:
+        pulls = np.where(self._usable, self._pulls, -np.inf)
+        pulls[np.arange(len(sizes)), self._loadings.argmax(axis=1)] = np.inf
+        self._support = np.argsort(-pulls, axis=1, kind="stable").argsort(axis=1) < sizes[:, None]
+        if self._penalised:
+            self.weights = np.where(self._support, 0, np.maximum(pulls, 0)).max(axis=1)
+
+
+def best_ascent(
+    scatter: Array,
+    orthogonality: float,
+    weights: Array,
+    n_starts: int,
+    limits: Limits,
+    random: np.random.RandomState,
+) -> tuple[Ascent, Trace]:
+    """The first start is the heavier side of each principal axis, and the others are random."""
+    values, axes = top_eigen(scatter, len(weights))
+    axes = axes * np.where((axes * np.abs(axes)).sum(axis=0) < 0, -1, 1)
+    fits = []
+    for number in range(n_starts):
+        start = random.exponential(size=axes.shape) ** 2 if number else np.maximum(axes, 0)
+        ascent = Ascent(scatter, unit_columns(start), orthogonality * (values[0] or 1), weights)
+        fits.append((ascent, ascent.descend(limits)))
+        if time.monotonic() >= limits.deadline:
+            break
+    least = min(trace.value for _, trace in fits)
+    return next(fit for fit in fits if fit[1].value <= least + 1e-7 * abs(least))

@@ -1,0 +1,174 @@
+"""A whole semiparametric fit: start with many atoms, and merge those that the data do not need."""
+
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import logsumexp, softmax
+
+from anypca._factors.deviance import row_constants
+from anypca._factors.initial_fit import free_scores_start, with_zero_components
+from anypca._factors.null_model import Job, Solution
+from anypca._methods.mixture.solvers.atom_losses import AtomLosses
+from anypca._methods.mixture.solvers.atoms import LEAST_VARIANCE, Atoms
+from anypca._numerics.loop import Trace, iterate
+from anypca._numerics.partition import partition
+from anypca._numerics.principal_axes import principal_axes
+from anypca._numerics.quasi_newton import LongMemory, pack
+from anypca._types import Array
+from anypca.families import Gaussian
+
+_STEPS_BETWEEN_MERGES = 25
+
+
+@dataclass(frozen=True)
+class Mixture:
+    atoms: Array  # with their free intercepts, which change nothing
+    logits: Array
+    columns: Array
+    log_variance: Array
+
+    @property
+    def vector(self) -> Array:
+        return pack(self.atoms, self.columns, self.logits, self.log_variance)
+
+
+class AtomFit:
+    gain: float  # in log-likelihood over a single atom, once it has run
+
+    def __init__(self, job: Job, alpha: float) -> None:
+        self._job, baseline = job, job.baseline
+        self._rows, start = with_zero_components(*free_scores_start(job), job.rank)
+        link, self._weights = self._rows.link, self._rows.weights
+        reference = link.units * baseline.parameters[1][:, 0]
+        own_rows = replace(baseline.rows, table=self._rows.table)
+        self._losses = AtomLosses(
+            self._rows.sweep, own_rows, baseline.design.size_factor, reference
+        )
+        self._null_variance = self._variance(reference[None]) or 1.0
+        alone = self._losses.log_likelihoods(self._losses(reference[None]), self._null_variance)
+        self._null_value = self._rows.constant - float(self._weights @ alone[:, 0])
+        # The ridge counts Gaussian links in units of their own spread, as their variance is fitted.
+        quadratic = self._rows.table.per_column(lambda block: block.family._quadratic)
+        self._scales = np.where(quadratic, np.sqrt(self._null_variance), 1)[:, None]
+        link = replace(link, units=link.units * self._scales[:, 0])
+        self._scaled, self._start = (
+            replace(self._rows, link=link, alpha=alpha),
+            self._rows.split(start),
+        )
+
+    def _variance(self, links: Array) -> float:
+        """Of the Gaussian columns about each row's nearest link."""
+        squares = self._weights @ self._losses(links).gaussian.min(axis=1)
+        return max(2 * float(squares / (self._weights @ self._losses.n_gaussian or 1)), 0.0)
+
+    def _problem(self, mixture: Mixture) -> Atoms:
+        return Atoms(self._scaled, self._losses, len(mixture.atoms), self._null_variance)
+
+    def _first(self, n_atoms: int) -> Mixture:
+        (rows, columns), rank = self._start, self._job.rank
+        # At the balanced scale, distances between links need one more factor of the loadings.
+        lengths = np.linalg.norm(columns[:, :rank], axis=0)
+        groups, centres = partition(rows[:, :rank] * lengths, self._weights, n_atoms)
+        atoms = np.zeros((len(centres), rows.shape[1]))
+        atoms[:, :rank] = centres / np.where(lengths > 0, lengths, 1)
+        logits = np.log(np.bincount(groups, self._weights, len(atoms)) + 1e-300)
+        mixture = Mixture(atoms, logits, columns / self._scales, np.zeros(1))
+        share = (
+            self._variance(self._problem(mixture).expect(mixture.vector).links)
+            / self._null_variance
+        )
+        return replace(mixture, log_variance=np.log([np.clip(share, LEAST_VARIANCE / 100, 1)]))
+
+    def _mixture(self, problem: Atoms, parameters: Array) -> Mixture:
+        shared, logits, log_variance = problem.split(parameters)
+        atoms, columns = problem.factors.split(shared)
+        return Mixture(atoms, logits, columns, log_variance)
+
+    def _thinned(self, mixture: Mixture) -> Mixture:
+        """Merge neighbours wherever BIC prefers that. An atom takes part in one merger at most."""
+        rank, logs = self._job.rank, self._problem(mixture).expect(mixture.vector).logs
+        worth = (rank + 1) / 2 * np.log(max(self._weights.sum(), 2))
+        atoms, shares, left = (
+            mixture.atoms.copy(),
+            softmax(mixture.logits) + 1e-300,
+            set(range(len(logs.T))),
+        )
+        places = atoms[:, :rank] @ np.transpose(np.linalg.qr(mixture.columns[:, :rank], mode="r"))
+        distances = cdist(places, places, "sqeuclidean") + np.diag([np.inf] * len(places))
+        nearest, touched = distances.argmin(axis=1), set[int]()
+        costs = distances.min(axis=1) / (1 / shares + 1 / shares[nearest])
+        for atom in np.argsort(costs, kind="stable")[: len(atoms) * (len(atoms) > 1)].tolist():
+            if not touched.isdisjoint(pair := [int(nearest[atom]), atom]):
+                continue
+            share = shares[pair].sum()
+            one = replace(
+                mixture, atoms=shares[None, pair] @ atoms[pair] / share, logits=np.zeros(1)
+            )
+            trial = logs.copy()
+            trial[:, pair[0]] = self._problem(one).expect(one.vector).logs[:, 0] + np.log(share)
+            trial[:, atom] = -np.inf
+            if self._weights @ (logsumexp(logs, axis=1) - logsumexp(trial, axis=1)) < worth:
+                logs, atoms[pair[0]], shares[pair[0]] = trial, one.atoms, share
+                left.remove(atom)
+                touched.update(pair)
+        kept = sorted(left)
+        return (
+            replace(mixture, atoms=atoms[kept], logits=np.log(shares[kept])) if touched else mixture
+        )
+
+    def run(self, n_atoms: int) -> tuple[Solution, Array, Array]:
+        """Also returns the atoms, the heaviest first, and their weights."""
+        job, baseline, mixture = self._job, self._job.baseline, self._first(n_atoms)
+        while True:
+            problem = self._problem(mixture)
+            stepper = LongMemory(problem, mixture.vector)
+            trace = None
+            for limits in (baseline.limits.brief(_STEPS_BETWEEN_MERGES), baseline.limits):
+                trace = iterate(stepper, limits, baseline.yardstick, job.report, trace)
+                fitted = self._mixture(problem, stepper.point.parameters)
+                mixture = fitted if time.monotonic() >= limits.deadline else self._thinned(fitted)
+                if mixture is not fitted:
+                    break
+            else:
+                assert trace is not None
+                return self._solution(problem, stepper.point.parameters, trace)
+
+    def _solution(
+        self, problem: Atoms, parameters: Array, trace: Trace
+    ) -> tuple[Solution, Array, Array]:
+        rank, found = self._job.rank, problem.expect(parameters)
+        self.gain, mixture = (
+            self._null_value - found.value,
+            self._mixture(problem, parameters.copy()),
+        )
+        shares, atoms, columns = softmax(mixture.logits), mixture.atoms[:, :rank], mixture.columns
+        columns[:, rank] += columns[:, :rank] @ (centre := shares @ atoms)
+        sizes = self._weights.sum() * shares
+        atoms, columns[:, :rank] = principal_axes(
+            atoms - centre, columns[:, :rank], sizes, self._scaled.alpha
+        )
+        # The rows' intercepts take over from the atoms'.
+        log_sizes = found.losses.log_sizes[..., None] + mixture.atoms[:, rank:]
+        intercepts = np.einsum("ik,ikl->il", found.responsibilities, log_sizes)
+        rows, columns = (
+            np.hstack([found.responsibilities @ atoms, intercepts]),
+            columns * self._scales,
+        )
+        variance, table = problem.variance(parameters), self._rows.table
+        table = table.with_families(
+            [
+                family._with(variance=family.variance * variance)
+                if isinstance(family := block.family, Gaussian)
+                else family
+                for block in table.blocks
+            ]
+        )
+        factors = replace(
+            self._rows, table=table, constant=float(self._weights @ row_constants(table))
+        )
+        self._job.baseline.centre_row_intercepts(factors, rows, columns)
+        solution = self._job.baseline.solution(factors, rows, columns, trace)
+        order = np.argsort(-shares.round(9), kind="stable")
+        return solution, atoms[order][:, solution.order], shares[order]

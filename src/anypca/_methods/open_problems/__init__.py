@@ -1,1 +1,0 @@
-"""Our own formulations of the review's open problems."""

@@ -1,0 +1,104 @@
+"""Independent components of the link."""
+
+from typing import Any
+
+import numpy as np
+
+from anypca._base.link_fit import LinkFit
+from anypca._base.parameters import start_count
+from anypca._base.registry import register
+from anypca._factors.null_model import Job, Solution
+from anypca._factors.variational import fits, priors
+from anypca._methods.posterior.variational import Variational
+
+
+@register
+class ExponentialICA(Variational, LinkFit):
+    """Independent components for counts, yes/no answers and other data that are not Gaussian.
+
+    The link is ``offset + intercept_ + sources @ components_``, and the sources are independent
+    with the density 1 / (pi cosh s). That suits **heavy-tailed sources only**. The fit maximises an
+    ELBO with a full normal posterior for each row; a diagonal one would pull the components towards
+    orthogonality.
+
+    `transform` gives the sources' posterior means. `score` is the ELBO per row, which on held-out
+    rows can choose a rank. (Rows + columns) x components squared is limited to 10 million. Families
+    other than Gaussian, Poisson, multinomial and categorical are integrated numerically, in at most
+    2 million cells.
+
+    Parameters
+    ----------
+    n_components : int
+        At most the smaller of the numbers of rows and columns.
+    family : str, Family or dict
+    size_factor : "auto", "fit", "total" or None
+    n_init : int or "auto"
+    max_iter : int
+    tol : float or "auto"
+    max_time : float, optional
+    random_state : int, RandomState or None
+    verbose : bool
+    n_jobs : int
+    device : "cpu" or "cuda"
+        These ten are as in `ExponentialPCA`.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (components, features)
+        The mixing matrix: the change in each link per unit of the score. The other attributes are
+        those of `ExponentialPCA`, with minus the ELBO as the objective.
+
+    Notes
+    -----
+    The review lists this as an open problem, and the formulation is this project's own. A negative
+    binomial dispersion is estimated beside a rough `ExponentialPCA` fit, and a Gaussian variance by
+    `ProbabilisticPCA`, unless the family gives them.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from anypca import ExponentialICA
+    >>> random = np.random.default_rng(0)
+    >>> sources = random.laplace(size=(500, 2))
+    >>> mixing = 0.4 * np.array([[1, 1, 1, 1, 0, 0], [0, 0, 1, 1, 1, 1]])
+    >>> counts = random.poisson(np.exp(3 + sources @ mixing))
+    >>> found = ExponentialICA(2, family="poisson", size_factor=None).fit_transform(counts)
+    >>> bool((np.abs(np.corrcoef(found.T, sources.T)[:2, 2:]).max(axis=0) > 0.9).all())
+    True
+    """
+
+    _purpose = "Independent, heavy-tailed sources in place of uncorrelated components"
+    _least_auto_tol = 1e-9
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        family: Any = "auto",
+        size_factor: str | None = "auto",
+        n_init: int | str = 1,
+        max_iter: int = 1000,
+        tol: float | str = "auto",
+        max_time: float | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: bool = False,
+        n_jobs: int | None = -1,
+        device: str = "cpu",
+    ) -> None:
+        self.n_components = n_components
+        self.family = family
+        self.size_factor = size_factor
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_time = max_time
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.device = device
+
+    def _score_prior(self) -> priors.ScorePrior:
+        return priors.heavy_tailed
+
+    def _solve(self, job: Job) -> Solution:
+        return fits.independent(job, start_count(self.n_init, job.baseline.rows.table.shape))

@@ -1,0 +1,116 @@
+"""Minus the log posterior of Bayesian exponential-family PCA, and its gradient."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from anypca._data.centred import dense
+from anypca._factors.likelihood import RidgeFactors
+from anypca._numerics.block_curvature import ExactBlocks, hessians_from_pairs
+from anypca._numerics.quasi_newton import pack
+from anypca._sweep.request import Products
+from anypca._types import Array
+from anypca.families import Categorical, Family, Gaussian, Poisson
+
+# Each score's variance is inverse gamma. The scale keeps it from the neck of the funnel at 0.
+VARIANCE_SHAPE = 1.0
+VARIANCE_SCALE = 0.2
+# Of the intercepts and coefficients about the null model's, in the link's units.
+COEFFICIENT_PRECISION = 1 / 25
+# Up to here, NumPy is done before a sweep has been laid out.
+_MOST_DENSE_CELLS = 20_000
+
+
+class _LoadingPrior:
+    """The family's conjugate prior, with its mode at 0 and a curvature of 1 there."""
+
+    def __init__(self, family: Family, n_columns: int) -> None:
+        family, zeros = (
+            Poisson() if isinstance(family, Categorical) else family,
+            np.zeros(n_columns),
+        )
+        # A loss that is not defined at a mean has no conjugate, and gets the normal one.
+        conjugate = not family._quadratic and family.in_support(family.mean(zeros)).all()
+        self._family = family if conjugate else Gaussian()
+        self._centre = self._family.mean(zeros)
+        self._strength = 1 / self._family.derivatives(self._centre, zeros)[1]
+
+    def __call__(self, loadings: Array) -> tuple[float, Array]:
+        loss, slope, _ = self._family._evaluate(self._centre, loadings.T)
+        return float((loss * self._strength).sum()), (slope * self._strength).T
+
+
+@dataclass
+class Energy:
+    """The parameters are those of `factors`, whose weights are 1, and the scores' log variances."""
+
+    factors: RidgeFactors
+    centres: tuple[Array, Array]  # of the rows' intercepts and of the columns' coefficients
+
+    def __post_init__(self) -> None:
+        table = self.factors.table
+        self._places = [b.columns if len(table.blocks) > 1 else slice(None) for b in table.blocks]
+        self._priors = [_LoadingPrior(block.family, len(block.columns)) for block in table.blocks]
+        self._free, self._cells = self.factors.free_columns[:, None], []
+        if np.prod(table.shape) <= _MOST_DENSE_CELLS:
+            cells = (dense(block.cells.matrix).astype(np.float64) for block in table.blocks)
+            self._cells = [(x, np.nonzero(np.isnan(x))) for x in cells]
+
+    def split(self, vector: Array) -> tuple[Array, Array, Array]:
+        return *self.factors.split(vector[: -self.factors.rank]), vector[-self.factors.rank :]
+
+    def likelihood(self, rows: Array, columns: Array) -> tuple[float, Array, Array]:
+        factors, link = self.factors, self.factors.link
+        if not self._cells:
+            point = factors.measure(factors.join(rows, columns))[0]
+            return point.value - factors.constant, *factors.split(point.gradient)
+        left, right, value = link.left(rows), link.right(columns), 0.0
+        tile = left @ right.T
+        if factors.table.cell_offset is not None:
+            tile += factors.table.cell_offset
+        for block, own, (x, gaps) in zip(
+            factors.table.blocks, self._places, self._cells, strict=True
+        ):
+            loss, slope, _ = block.family._evaluate(x, tile[:, own])
+            loss[gaps] = slope[gaps] = 0
+            value, tile[:, own] = value + loss.sum(), slope
+        design = np.hstack([rows[:, : factors.rank], link.covariates])
+        return value, tile @ right[:, : rows.shape[1]], link.units[:, None] * (tile.T @ design)
+
+    def __call__(self, parameters: Array) -> tuple[Array, float]:
+        rank, (rows, columns, log_variances) = self.factors.rank, self.split(parameters)
+        value, by_row, by_column = self.likelihood(rows, columns)
+        for own, prior in zip(self._places, self._priors, strict=True):
+            cost, slope = prior(columns[own, :rank])
+            value += cost
+            by_column[own, :rank] += slope
+        for side, gradient, centre in zip(
+            (rows, columns), (by_row, by_column), self.centres, strict=True
+        ):
+            deviations = side[:, rank:] - centre
+            value += COEFFICIENT_PRECISION * np.vdot(deviations, deviations) / 2
+            gradient[:, rank:] += COEFFICIENT_PRECISION * deviations
+        scores, precisions = rows[:, :rank], np.exp(-log_variances)
+        by_row[:, :rank] += scores * precisions
+        shape = len(rows) / 2 + VARIANCE_SHAPE  # with the logarithm's Jacobian
+        scales = (np.einsum("ik,ik->k", scores, scores) / 2 + VARIANCE_SCALE) * precisions
+        value += shape * log_variances.sum() + scales.sum()
+        return pack(by_row, by_column * self._free, shape - scales), float(value)
+
+    def roots(self, parameters: Array) -> list[Array]:
+        """For the rows, the columns and the variances: matrices C with C C' the inverse Hessian."""
+        factors, (rows, columns, log_variances) = self.factors, self.split(parameters)
+        shared = factors.join(rows, columns)
+        thin = Products(*(ExactBlocks(design).thin for design in factors.designs(shared)))
+        priors, roots = (np.exp(-log_variances), np.ones(factors.rank)), []
+        for sums, side, own in zip(
+            factors.curvature(shared, thin), (rows, columns), priors, strict=True
+        ):
+            precision = np.diag(np.r_[own, [COEFFICIENT_PRECISION] * (side.shape[1] - len(own))])
+            roots.append(
+                np.linalg.inv(
+                    np.linalg.cholesky(hessians_from_pairs(sums, side.shape[1], precision))
+                ).mT
+            )
+        variances = np.eye(factors.rank)[None] / np.sqrt(len(rows) / 2 + VARIANCE_SHAPE)
+        return [roots[0], roots[1] * self._free[..., None], variances]

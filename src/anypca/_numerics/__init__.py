@@ -1,0 +1,1 @@
+"""Optimisers and linear algebra that know nothing of links or families."""

@@ -1,0 +1,156 @@
+"""Whole fits of the Gaussian latent models."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from anypca._numerics.gaussian.em import Block, Em
+from anypca._numerics.gaussian.priors import Prior, Relevance
+from anypca._numerics.gaussian.view import View
+from anypca._numerics.loop import Limits, Trace, iterate
+from anypca._numerics.principal_axes import varimax
+from anypca._numerics.svd import leading_axes
+from anypca._types import Array
+
+_LEAST_NOISE = 1e-9  # of the mean variance
+# One-hot classes have fewer dimensions than columns, so their noise could vanish.
+_LEAST_TARGET_NOISE = 1e-2
+_PRUNED = 1e-8  # a component's squared length, over the noise
+_STEPS_PER_SUPPORT = 3
+_MOST_EXCHANGES = 6
+
+
+def noise_floor(view: View, share: float = _LEAST_NOISE) -> float:
+    return share * (float((view.data.variances * view.data.varying).mean()) or 1.0)
+
+
+def closed_form(view: View, rank: int, random: np.random.RandomState) -> Block:
+    """Tipping and Bishop's maximum, for data without gaps. With gaps it is a start."""
+    axes, n_columns = leading_axes(view.data, rank, random, exact=True), view.data.shape[1]
+    dropped = (axes.total - axes.variances.sum()) / max(n_columns - rank, 1)
+    # At full rank any noise up to the least variance is as likely.
+    noise = max(dropped if rank < n_columns else axes.variances[-1] / 2, noise_floor(view))
+    loadings = axes.directions * np.sqrt(np.maximum(axes.variances - noise, 0))
+    return Block(loadings, np.zeros(n_columns), noise)
+
+
+def safe_rank(view: View, rank: int) -> int:
+    """With nearly as many components as distinct rows, the noise would vanish."""
+    data = view.data
+    marks = data.rows.times(np.cos(np.arange(data.shape[1]))[:, None])
+    counted = marks[data.weights > 1e-3 * data.weights.max()].astype(np.float32)
+    return min(rank, max(2, len(np.unique(counted)) // 2))
+
+
+def run(em: Em, limits: Limits, size: float) -> Trace:
+    """The likelihood has no natural zero, so the yardstick is a nat for each cell."""
+    return iterate(em, limits, lambda _: size)
+
+
+def n_cells(view: View) -> float:
+    return float(view.data.weights.sum()) * view.data.shape[1]
+
+
+def probabilistic(view: View, start: Block, limits: Limits) -> tuple[Block, Trace]:
+    em = Em([view], [start], [noise_floor(view)])
+    if view.gaps is None:
+        return start, Trace([0.0], em.value, "converged")
+    trace = run(em, limits, n_cells(view))
+    return em.blocks[0], trace
+
+
+class _Pruning:
+    """The jump in value when a component is dropped is no gain."""
+
+    def __init__(self, view: View, start: Block) -> None:
+        self.em = Em([view], [without_vanished(start)], [noise_floor(view)], Relevance())
+
+    @property
+    def value(self) -> float:
+        return self.em.value
+
+    def step(self) -> float:
+        gain, block = self.em.step(), self.em.blocks[0]
+        if (kept := without_vanished(block)).loadings.shape != block.loadings.shape:
+            self.em.restart([kept])
+        return gain
+
+
+def without_vanished(block: Block) -> Block:
+    kept = (block.loadings**2).sum(axis=0) > _PRUNED * block.noise
+    return replace(block, loadings=block.loadings[:, kept])
+
+
+def bayesian(view: View, start: Block, limits: Limits) -> tuple[Block, Trace]:
+    stepper = _Pruning(view, start)
+    trace = iterate(stepper, limits, lambda _: n_cells(view))
+    return stepper.em.blocks[0], trace
+
+
+def supervised(
+    view: View, target: View, rank: int, limits: Limits, random: np.random.RandomState
+) -> tuple[list[Block], Trace]:
+    """The better of two starts: X's own axes, and those with the last given to the labels."""
+    start, variance = closed_form(view, rank, random), noise_floor(target, 1.0)
+    floors, n_targets = [noise_floor(view), _LEAST_TARGET_NOISE * variance], target.data.shape[1]
+    blank = Block(np.zeros((n_targets, rank)), np.zeros(n_targets), variance)
+    starts, labels = (
+        [[start, blank]],
+        leading_axes(target.data, min(rank, *target.data.shape), random),
+    )
+    if n_given := np.count_nonzero(labels.variances):
+        spreads, directions = np.sqrt(labels.variances[:n_given]), labels.directions[:, :n_given]
+        loadings, for_target = start.loadings.copy(), blank.loadings.copy()
+        loadings[:, -n_given:] = view.data.transposed_times(target.data.times(directions / spreads))
+        for_target[:, -n_given:] = directions * spreads
+        given = replace(blank, loadings=for_target, noise=variance / 10)
+        starts.append([replace(start, loadings=loadings), given])
+    fitted = [
+        (em := Em([view, target], blocks, floors), run(em, limits, n_cells(view)))
+        for blocks in starts
+    ]
+    least = min(trace.value for _, trace in fitted) + 1e-7 * n_cells(view)
+    return next((em.blocks, trace) for em, trace in fitted if trace.value <= least)
+
+
+def _towards_sparse(block: Block) -> Block:
+    turned = block.loadings @ varimax(block.loadings, np.ones(len(block.loadings)))
+    return replace(block, loadings=turned[:, np.argsort(-(turned**2).sum(axis=0), kind="stable")])
+
+
+def sparse(
+    view: View, start: Block, prior: Prior, variational: bool, limits: Limits
+) -> tuple[Block, Trace]:
+    em = Em([view], [_towards_sparse(start)], [noise_floor(view)], prior, None, variational)
+    trace = run(em, limits, n_cells(view))
+    return em.blocks[0], trace
+
+
+def sparse_counts(
+    view: View, start: Block, prior: Prior, counts: Array, limits: Limits
+) -> tuple[Block, Trace]:
+    """The prior's mode narrows the supports by halves, and the fit is redone on them without it."""
+    block, floors, usable = _towards_sparse(start), [noise_floor(view)], view.data.varying[:, None]
+    brief, support = Limits(_STEPS_PER_SUPPORT, limits.tol, limits.deadline), None
+    sizes, exchanges = np.full(len(counts), usable.sum()), 0
+    while exchanges < _MOST_EXCHANGES:
+        em = Em([view], [block], floors, prior, support)
+        run(em, brief, n_cells(view))
+        block, (_, scatters, products, _) = em.blocks[0], em.moments(0, em.posterior)
+        # Where each loading would go alone, and how much that would gain.
+        curvature = np.einsum("jkk->jk", scatters) + 1e-300
+        target = (
+            block.loadings + (products - (scatters @ block.loadings[..., None])[..., 0]) / curvature
+        )
+        late = time.monotonic() >= limits.deadline
+        sizes, before = counts if late else np.maximum(counts, sizes // 2), support
+        gains = np.where(usable, curvature * target**2, -1)
+        support = np.argsort(-gains, axis=0, kind="stable").argsort(axis=0) < sizes
+        block = replace(block, loadings=target * support)
+        exchanges += np.array_equal(sizes, counts)
+        if late or (exchanges and before is not None and np.array_equal(before, support)):
+            break
+    em = Em([view], [block], floors, None, support)
+    trace = run(em, limits, n_cells(view))
+    return em.blocks[0], trace

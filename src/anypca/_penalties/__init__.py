@@ -1,1 +1,0 @@
-"""Penalties that make loadings sparse. Any sparse method takes any of them."""

@@ -1,0 +1,39 @@
+"""What the reports share: filling a template, and pictures that lie within the page."""
+
+import base64
+import io
+from collections.abc import Callable
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from anypca._types import Array
+from anypca.plot._maps import draw_points
+from anypca.plot._style import axes_or_new
+
+
+def filled(name: str, **values: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader("anypca._report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template(name).render(values)
+
+
+def picture(draw: Callable[..., Any], shown: Any, size: tuple[float, float] = (4.8, 3.0)) -> str:
+    """``draw`` is one of `anypca.plot`."""
+    figure, content = Figure(size, layout="constrained"), io.BytesIO()
+    draw(shown, ax=figure.subplots())
+    figure.savefig(content, format="png", dpi=160, metadata={"Software": None})
+    return "data:image/png;base64," + base64.b64encode(content.getvalue()).decode()
+
+
+def score_plot(scores: Array, pair: tuple[int, int], colours: Array) -> str:
+    def draw(own: Array, ax: Any) -> None:
+        draw_points(axes_or_new(ax), own, pair, colours)
+
+    return picture(draw, scores, (4.4, 4.0))

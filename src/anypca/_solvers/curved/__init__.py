@@ -1,1 +1,0 @@
-"""A link that is a smooth, nonlinear function of the scores."""

@@ -1,1 +1,0 @@
-"""Online learners. Their states are immutable, so a step that fails changes nothing."""

@@ -1,1 +1,0 @@
-"""Fits that also see a label."""

@@ -1,0 +1,159 @@
+"""The compiled walk from left to right across one tile's height of rows.
+
+A whole crossing is one call without the GIL. With a call per tile, threads spend a third of their
+time handing the GIL to each other.
+
+BLAS repacks its operands on every call, which at these shapes takes half as long again as the
+arithmetic. The products here keep a small block of the result in registers and pack nothing. In
+return, the caller pads the operands (see `padding`).
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from anypca._compiled import elementary  # noqa: F401 - it teaches numba the formulas' functions
+from anypca._compiled.jit import kernel, part_of_kernels
+from anypca._compiled.lanes import add_lanes, lane_access, store, where_observed
+from anypca._sweep.padding import COLUMN_STEP
+
+# Two AVX registers wide, so that the long chains of dependent instructions overlap.
+_RUN_BYTES = 64
+TILE_COLUMNS = 512
+_load, _fill = lane_access(_RUN_BYTES)
+_load_narrow, _fill_narrow = lane_access(32)
+
+
+@part_of_kernels
+def add_product(
+    left: Any, right: Any, right_first: int, out: Any, out_first: int, width: int, keep: bool
+) -> None:
+    """Put ``left @ right`` in ``out``, on top of what is there if ``keep``.
+
+    Only ``width`` columns are used, from ``right_first`` and from ``out_first``.
+    """
+    zero = _fill(out.dtype.type(0))
+    for column in range(0, width, 64 // out.itemsize):
+        source, target = right_first + column, out_first + column
+        for row in range(0, len(left), 4):
+            a = b = c = d = zero
+            for inner in range(left.shape[1]):
+                run = _load(right, inner, source)
+                a = a + _fill(left[row, inner]) * run
+                b = b + _fill(left[row + 1, inner]) * run
+                c = c + _fill(left[row + 2, inner]) * run
+                d = d + _fill(left[row + 3, inner]) * run
+            if keep:
+                a = a + _load(out, row, target)
+                b = b + _load(out, row + 1, target)
+                c = c + _load(out, row + 2, target)
+                d = d + _load(out, row + 3, target)
+            store(out, row, target, a)
+            store(out, row + 1, target, b)
+            store(out, row + 2, target, c)
+            store(out, row + 3, target, d)
+
+
+@part_of_kernels
+def add_dot_products(tile: Any, thin: Any, first: int, out: Any, width: int) -> None:
+    """Add ``tile[:, :width] @ thin[:, first:first + width].T`` to ``out``."""
+    zero = _fill_narrow(out.dtype.type(0))
+    for other in range(0, len(thin), 4):
+        for row in range(0, len(out), 2):
+            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = zero
+            for column in range(0, width, 32 // out.itemsize):
+                upper, lower = _load_narrow(tile, row, column), _load_narrow(tile, row + 1, column)
+                run = _load_narrow(thin, other, first + column)
+                a0, b0 = a0 + upper * run, b0 + lower * run
+                run = _load_narrow(thin, other + 1, first + column)
+                a1, b1 = a1 + upper * run, b1 + lower * run
+                run = _load_narrow(thin, other + 2, first + column)
+                a2, b2 = a2 + upper * run, b2 + lower * run
+                run = _load_narrow(thin, other + 3, first + column)
+                a3, b3 = a3 + upper * run, b3 + lower * run
+            out[row, other] += add_lanes(a0)
+            out[row, other + 1] += add_lanes(a1)
+            out[row, other + 2] += add_lanes(a2)
+            out[row, other + 3] += add_lanes(a3)
+            out[row + 1, other] += add_lanes(b0)
+            out[row + 1, other + 1] += add_lanes(b1)
+            out[row + 1, other + 2] += add_lanes(b2)
+            out[row + 1, other + 3] += add_lanes(b3)
+
+
+@part_of_kernels
+def _read_row(
+    x: Any, row: int, first: int, width: int, dense: Any, stored: Any, cursor: Any
+) -> None:
+    """Write one row of a tile into ``x``, and mark the padding after it as missing."""
+    if len(dense):
+        source = dense[row, first : first + width]
+        for column in range(width):
+            x[0, column] = source[column]
+    else:
+        for column in range(width):
+            x[0, column] = 0
+        ends, indices, values = stored
+        position = cursor[row]
+        while position < ends[row] and indices[position] < first + width:
+            x[0, indices[position] - first] = values[position]
+            position += 1
+        cursor[row] = position
+    for column in range(width, width + -width % COLUMN_STEP):
+        x[0, column] = np.nan
+
+
+@cache
+def crossing(formula: Callable[..., Any]) -> Callable[..., None]:
+    """The crossing for one family's formula."""
+    part_of_kernels(formula, inline=True)
+
+    def cross(
+        n_columns: int,
+        dense: Any,
+        stored: Any,
+        cursor: Any,
+        offset: Any,
+        parameters: Any,
+        left: Any,
+        right: Any,
+        across: Any,
+        down: Any,
+        buffers: Any,
+        row_loss: Any,
+        row_sums: Any,
+        column_sums: Any,
+    ) -> None:
+        link, curvature, x = buffers
+        wants_curvature = len(across[1]) + len(down[1]) > 0
+        origin = np.intp(0)
+        for first in range(0, n_columns, TILE_COLUMNS):
+            width = min(TILE_COLUMNS, n_columns - first)
+            for row in range(len(offset)):
+                for column in range(width):
+                    link[row, column] = offset[row, first + column]
+            add_product(left, right, first, link, origin, width, len(offset) > 0)
+            for row in range(len(row_loss)):
+                _read_row(x, row, first, width, dense, stored, cursor)
+                total = _fill(link.dtype.type(0))
+                for column in range(0, width, _RUN_BYTES // link.itemsize):
+                    values = _load(x, 0, column)
+                    loss, slope, bend = formula(
+                        values,
+                        _load(link, row, column),
+                        _load(parameters, 0, first + column),
+                        _load(parameters, 1, first + column),
+                    )
+                    total = total + where_observed(values, loss)
+                    store(link, row, column, where_observed(values, slope))
+                    if wants_curvature:
+                        store(curvature, row, column, where_observed(values, bend))
+                row_loss[row] += add_lanes(total)
+            for order in range(2):
+                tile = buffers[order]
+                add_dot_products(tile, across[order], first, row_sums[order], width)
+                add_product(down[order], tile, origin, column_sums[order], first, width, width > 0)
+
+    return kernel(cross)

@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import approx_fprime
+from support import planted_counts, with_gaps
+
+import anypca
+from anypca import families
+from anypca._data.cells import as_cells
+from anypca._data.link import Link
+from anypca._data.table import Block, Table
+from anypca._factors.likelihood import RidgeFactors
+from anypca._numerics.block_curvature import MomentBlocks
+from anypca._sweep.sweep import open_sweep
+
+
+@pytest.fixture
+def problem():
+    random = np.random.default_rng(0)
+    X = with_gaps(planted_counts((9, 7)))
+    blocks = [
+        Block(families.Poisson(), as_cells(X[:, :5]), np.arange(5)),
+        Block(families.Gaussian(4.0), as_cells(X[:, 5:]), np.arange(5, 7)),
+    ]
+    counted = np.arange(7) < 5
+    covariates = np.column_stack([np.ones(9), random.normal(size=9)])
+    link = Link(
+        covariates,
+        random.normal(size=(9, 1)),
+        np.ones((7, 1)),
+        1.0 * counted[:, None],
+        np.where(counted, 1.0, 2.0),
+    )
+    with open_sweep(1) as sweep:
+        yield RidgeFactors(
+            sweep,
+            Table(blocks),
+            link,
+            random.uniform(0.5, 2, 9),
+            np.ones(7, bool),
+            2,
+            0.7,
+            0.0,
+            np.float64,
+        )
+
+
+@pytest.fixture
+def parameters():
+    return np.random.default_rng(1).normal(0, 0.4, 9 * 3 + 7 * 4)
+
+
+def test_gradient_matches_finite_differences(problem, parameters):
+    numeric = approx_fprime(parameters, lambda x: problem.evaluate(x, curvature=False).value, 1e-7)
+    assert_allclose(problem.evaluate(parameters, curvature=False).gradient, numeric, atol=1e-4)
+
+
+def test_balancing_keeps_the_link_and_leaves_the_nuclear_norm_as_ridge(problem, parameters):
+    def link(vector):
+        rows, columns = problem.split(vector)
+        return problem.link.left(rows) @ problem.link.right(columns).T
+
+    balance = problem.best_symmetry(parameters)
+    balanced = balance.parameters(parameters)
+    assert_allclose(link(balanced), link(parameters), atol=1e-12)
+    rows, columns = problem.split(balanced)
+    product = np.sqrt(problem.weights)[:, None] * rows[:, :2] @ columns[:, :2].T
+    ridge = balanced @ problem.ridge_gradient(balanced) / 2
+    assert ridge == pytest.approx(0.7 * np.linalg.norm(product, "nuc"))
+    carried = balance.gradient(problem.evaluate(parameters, curvature=False))
+    assert_allclose(carried, problem.evaluate(balanced, curvature=False).gradient, atol=1e-10)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_moment_blocks_are_exact_where_rows_share_their_curvature(intercept):
+    random = np.random.default_rng(0)
+    design = random.normal(size=(40, 3)) @ random.normal(size=(3, 3)) + 1
+    design = np.column_stack([design, np.ones(40)]) if intercept else design
+    curvature = np.outer(random.uniform(1, 3, 5), random.uniform(1, 3, 40))
+    blocks, targets = MomentBlocks(design, 3), random.normal(size=(5, design.shape[1]))
+    solve = blocks.solver(
+        curvature @ blocks.thin, np.zeros(3), np.ones(5), curvature.sum(axis=0)[:, None]
+    )
+    expected = [
+        np.linalg.solve(design.T * row @ design, b)
+        for row, b in zip(curvature, targets, strict=True)
+    ]
+    assert_allclose(solve(targets), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("method", [anypca.ExponentialPCA, anypca.SparseExponentialPCA])
+def test_the_thrifty_solver_of_huge_fits_finds_the_same_minimum(method, counts, monkeypatch):
+    expected = method(random_state=0).fit(counts).objective_history_[-1]
+    monkeypatch.setattr("anypca._numerics.quasi_newton._HUGE", 0)
+    assert method(random_state=0).fit(counts).objective_history_[-1] == pytest.approx(expected)
