@@ -53,7 +53,7 @@ def swept(run: Callable[..., Any], block: Block, left: Any, right: Any, dtype: A
     request = BlockRequest(left, right, (right, right[:, :0]), (left, left[:, :0]), None, dtype)
 
     def once() -> list[np.ndarray]:
-        results = RowResults.zeros(left, request.across, dtype)
+        results = RowResults.zeros(left, request.for_rows, dtype)
         parts = run(block, request, results)[0], results.sums[0], results.loss
         parts[0].sum()  # waits for the device
         return parts

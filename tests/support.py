@@ -182,10 +182,12 @@ class PairingExponentialCCA(_PairsWithItself, anypca.ExponentialCCA):
 class _DrawsFew:
     """The shared tests are not about mixing, and could not wait for it."""
 
-    def _solve(self, job):
+    def _solve(self, problem):
         asked = self.get_params()
         try:
-            return super(_DrawsFew, self.set_params(n_chains=2, n_warmup=6, n_draws=4))._solve(job)
+            return super(_DrawsFew, self.set_params(n_chains=2, n_warmup=6, n_draws=4))._solve(
+                problem
+            )
         finally:
             self.set_params(**asked)
 

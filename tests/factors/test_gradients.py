@@ -40,7 +40,7 @@ def test_the_gradient_is_the_slope(monkeypatch, model, arguments, options):
 
     def step(self):
         """Moves as the solver would, so that the parameters that are held stay so."""
-        point, evaluate = self.point, self.problem.evaluate
+        point, evaluate = self.point, self.objective.evaluate
         direction = self._precondition(point.gradient * random.normal(size=len(point.gradient)))
         direction *= 1e-5 / np.abs(direction).max()
         near, far = (

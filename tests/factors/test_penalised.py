@@ -8,7 +8,7 @@ from anypca import families
 from anypca._data.columns import Columns
 from anypca._data.design import Design
 from anypca._data.source import as_source
-from anypca._factors.null_model import Baseline
+from anypca._factors.null_model import NullModel
 from anypca._factors.penalised.descent import Penalised
 from anypca._factors.penalised.projection import Projection
 from anypca._factors.penalised.relevance import Relevance
@@ -42,9 +42,9 @@ def test_gradients(name, awkward, penalty):
     design = Design.learn(columns, table, weights, size_factor, offset, covariates)
     rows = design.rows(table, offset, covariates)
     with open_sweep(1) as sweep:
-        baseline = Baseline(sweep, design, rows, weights, Limits(50, 1e-9), [])
-        model = MODELS[name](baseline.problem(3, 0), rows.intercepts)
-        start = [np.hstack([random.normal(0, 0.3, (len(x), 3)), x]) for x in baseline.parameters]
+        null_model = NullModel(sweep, design, rows, weights, Limits(50, 1e-9), [])
+        model = MODELS[name](null_model.likelihood(3, 0), rows.intercepts)
+        start = [np.hstack([random.normal(0, 0.3, (len(x), 3)), x]) for x in null_model.parameters]
         strengths = np.array([1, 2, 3]) * (name != "projection")
         problem = Penalised(model, strengths, as_penalty(penalty, 0.1, 0.3))
         point = problem.evaluate(model.from_factors(*start), curvature=True)

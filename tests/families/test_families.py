@@ -30,9 +30,9 @@ def test_likelihood_is_scipys(family):
 def test_derivatives_match_finite_differences(family):
     x, step = draw(family, LINK), 1e-4
     below, at, above = (family.loss(x, LINK + shift) for shift in (-step, 0, step))
-    slope, bend = family.derivatives(x, LINK)
+    slope, curvature = family.derivatives(x, LINK)
     assert_allclose(slope, (above - below) / (2 * step), atol=1e-6)
-    assert_allclose(bend, (above - 2 * at + below) / step**2, atol=1e-4)
+    assert_allclose(curvature, (above - 2 * at + below) / step**2, atol=1e-4)
 
 
 @each_family

@@ -133,8 +133,9 @@ from anypca._sweep import fused_kernels as kernels
 types = {"losses": "*fp64", "pointers": "*i64", "indices": "*i32"}
 types |= dict.fromkeys(["n_own", "n_other", "span"], "i32")
 for kernel in (kernels.over_zeros, kernels.over_stored):
-    for kind, by_row, bends in ((0, True, 0), (2, False, 32)):
-        known = dict(KIND=kind, BY_ROW=by_row, RANK=16, SLOPES=16, BENDS=bends, LINES=64, STEP=32)
+    for kind, by_row, width in ((0, True, 0), (2, False, 32)):
+        known = dict(KIND=kind, BY_ROW=by_row, RANK=16, SLOPES=16, CURVATURES=width)
+        known |= dict(LINES=64, STEP=32)
         known = {name: value for name, value in known.items() if name in kernel.arg_names}
         signature = {name: types.get(name, "*fp32") for name in kernel.arg_names}
         signature |= dict.fromkeys(known, "constexpr")

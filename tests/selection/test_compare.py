@@ -11,7 +11,7 @@ from support import planted_counts
 
 import anypca
 from anypca._selection.folds import Folds
-from anypca._selection.yardstick import Decoder, Gain
+from anypca._selection.held_out_gain import Decoder, Gain
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from anypca._data.design import Design, Rows
 from anypca._data.errors import CellError, NoInformation
 from anypca._data.source import check_weights
 from anypca._data.table import Table
-from anypca._factors.null_model import Baseline, Job, Solution
+from anypca._factors.null_model import FitProblem, NullModel, Solution
 from anypca._numerics.gaussian.noise import noise_variance
 from anypca._numerics.loop import Report
 from anypca._sweep.sweep import Sweep, open_sweep
@@ -138,17 +138,19 @@ class LinkSteps(LinkModel):
                 )
         return families
 
-    def _job(
+    def _problem(
         self, prepared: Prepared, used: Array, sweep: Sweep, report: Report, started: float
-    ) -> Job:
+    ) -> FitProblem:
         rows, earlier = prepared.rows.take(used), None
         limits = run_limits(self, prepared.rows.table.shape, started, self._least_auto_tol)
-        baseline = Baseline(
+        null_model = NullModel(
             sweep, prepared.design, rows, prepared.weights[used], limits, prepared.estimated
         )
         if prepared.warm:
-            earlier = baseline.column_parameters(self.components_.T, self._coefficients())
-        return Job(baseline, prepared.rank, check_random_state(self.random_state), report, earlier)
+            earlier = null_model.column_parameters(self.components_.T, self._coefficients())
+        return FitProblem(
+            null_model, prepared.rank, check_random_state(self.random_state), report, earlier
+        )
 
     def _keep(self, prepared: Prepared, solution: Solution) -> None:
         design = prepared.design
@@ -176,7 +178,7 @@ class LinkSteps(LinkModel):
 
 class LinkFit(LinkSteps):
     @abstractmethod
-    def _solve(self, job: Job) -> Solution:
+    def _solve(self, problem: FitProblem) -> Solution:
         """Run the solver, and keep whatever `_row_parameters` needs besides the components."""
 
     def _fit(
@@ -190,8 +192,10 @@ class LinkFit(LinkSteps):
             open_sweep(self.n_jobs) as sweep,
             progress_bar("Fitting", bool(self.verbose)) as report,
         ):
-            job = self._job(prepared, used, sweep, report, started)
-            solution = self._solve(job if target is None else replace(job, target=target[used]))
+            problem = self._problem(prepared, used, sweep, report, started)
+            solution = self._solve(
+                problem if target is None else replace(problem, target=target[used])
+            )
         self._keep(prepared, solution)
         self._warn_of_shortfalls(solution.trace)
         rows, fitted = prepared.rows, prepared.rows.start(len(self.components_))

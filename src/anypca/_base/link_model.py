@@ -208,8 +208,8 @@ class LinkModel(Method):
             return -self._row_losses(sweep, rows) - row_constants(rows.table)
 
     def _row_losses(self, sweep: Sweep, rows: Rows) -> Array:
-        factors = self._factors(rows.link, self._row_parameters(sweep, rows))
-        return sweep(rows.table, *factors).row_loss
+        likelihood = self._factors(rows.link, self._row_parameters(sweep, rows))
+        return sweep(rows.table, *likelihood).row_loss
 
     def _loading_names(self, input_names: list[Any]) -> list[Any]:
         return self._design.columns.names(input_names)

@@ -8,7 +8,7 @@ from anypca._base.link_fit import LinkFit
 from anypca._base.parameters import OPTIONAL_RANK
 from anypca._data.design import Rows
 from anypca._data.table import Table
-from anypca._factors.null_model import Job
+from anypca._factors.null_model import FitProblem
 from anypca._factors.penalised.fits import CANDIDATES, cross_validated
 from anypca._factors.penalised.projection import projected_rows
 from anypca._factors.row_newton import RowPrior, solve_rows
@@ -63,9 +63,9 @@ class ProjectedScores(LinkFit):
         # Zeros' links do not grow with the total, so an offset would put it into the scores.
         return None if self.size_factor == "auto" else self.size_factor
 
-    def _choose_saturation(self, job: Job) -> float:
+    def _choose_saturation(self, problem: FitProblem) -> float:
         given: Any = CANDIDATES if isinstance(self.saturation, str) else self.saturation
-        self.saturation_ = cross_validated(job, list(given)) if np.ndim(given) else float(given)
+        self.saturation_ = cross_validated(problem, list(given)) if np.ndim(given) else float(given)
         return self.saturation_
 
     def _row_parameters(self, sweep: Sweep, rows: Rows, start: Array | None = None) -> Array:

@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from anypca._base.method import Method
 from anypca._base.parameters import check_parameters, check_rank, run_limits
-from anypca._data.centred import Centred, PartedCentred, PartedRows, ShiftedRows
+from anypca._data.centred import Centred, PartitionedCentred, PartitionedRows, ShiftedRows
 from anypca._data.numbers import plain_numbers
-from anypca._data.partitioned import PartedCells
+from anypca._data.partitioned import PartitionedCells
 from anypca._data.source import Source, check_weights
 from anypca._notice import notify
 from anypca._numerics.eigen import adjusted_variances, unit_columns
@@ -48,8 +48,8 @@ class Subspace(Method):
         return self._numbers(self._read_input(X))
 
     def _centred(self, X: Data) -> Any:
-        if isinstance(rows := self._rows(X), PartedCells):
-            return PartedRows(rows, self.intercept_)
+        if isinstance(rows := self._rows(X), PartitionedCells):
+            return PartitionedRows(rows, self.intercept_)
         return ShiftedRows.of(rows.astype(np.float64, copy=False), self.intercept_)
 
     def _scores(self, X: Data) -> Array:
@@ -90,7 +90,7 @@ class Task:
     used: Array | None = None  # which rows those are, if not all
 
     def centred(self) -> Centred:
-        kind = PartedCentred if isinstance(self.matrix, PartedCells) else Centred
+        kind = PartitionedCentred if isinstance(self.matrix, PartitionedCells) else Centred
         return kind.of(self.matrix, self.weights)
 
 

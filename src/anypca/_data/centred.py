@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg.blas import dger
 
-from anypca._data.partitioned import PartedCells
+from anypca._data.partitioned import PartitionedCells
 from anypca._types import Array
 
 _CHUNK_CELLS = 1 << 19
@@ -176,8 +176,8 @@ class Centred:
 
 
 @dataclass(frozen=True)
-class PartedRows:
-    cells: PartedCells
+class PartitionedRows:
+    cells: PartitionedCells
     shift: Array
     factors: Any = 1.0  # a column that scales the products' columns, after the shift
 
@@ -201,43 +201,43 @@ class PartedRows:
 
 
 @dataclass(frozen=True)
-class PartedCentred(Centred):
-    """Its ``matrix`` is a `PartedCells`."""
+class PartitionedCentred(Centred):
+    """Its ``matrix`` is a `PartitionedCells`."""
 
-    parted: PartedRows
+    partitioned: PartitionedRows
 
     @classmethod
-    def of(cls, matrix: Any, weights: Array) -> "PartedCentred":
+    def of(cls, matrix: Any, weights: Array) -> "PartitionedCentred":
         mean = matrix.margins(lambda x, _: x, weights)[1] / weights.sum()
-        return cls(matrix, weights, mean, PartedRows(matrix, mean))
+        return cls(matrix, weights, mean, PartitionedRows(matrix, mean))
 
     @cached_property
     def rows(self) -> Any:
-        return self.parted
+        return self.partitioned
 
     def covariance_times(self, thin: Array) -> Array:
         """In one pass, with nothing the size of the scores sent."""
-        factors = self.parted.factors
+        factors = self.partitioned.factors
         thin = factors * thin
-        parts = self.parted.each(
+        parts = self.partitioned.each(
             lambda rows, roots: rows.transposed_times(roots**2 * rows.times(thin)), self.roots
         )
         return factors * sum(parts)
 
     @cached_property
     def variances(self) -> Array:
-        shift = self.parted.shift
+        shift = self.partitioned.shift
         parts = self.matrix.each(
             lambda cells, weights: _squares(cells.matrix, weights, shift), self.weights
         )
-        return np.ravel(self.parted.factors) ** 2 * sum(parts) / self.weights.sum()
+        return np.ravel(self.partitioned.factors) ** 2 * sum(parts) / self.weights.sum()
 
     def covariance(self) -> Array:
         return self.covariance_times(np.eye(self.shape[1]))
 
-    def scaled(self, factors: Array) -> "PartedCentred":
-        rows = replace(self.parted, factors=self.parted.factors * factors[:, None])
-        return replace(self, mean=self.mean * factors, parted=rows)
+    def scaled(self, factors: Array) -> "PartitionedCentred":
+        rows = replace(self.partitioned, factors=self.partitioned.factors * factors[:, None])
+        return replace(self, mean=self.mean * factors, partitioned=rows)
 
 
 def _squares(matrix: Any, weights: Array, about: Array) -> Array:

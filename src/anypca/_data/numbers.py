@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from anypca._data.errors import CellError
-from anypca._data.partitioned import PartedCells
+from anypca._data.partitioned import PartitionedCells
 from anypca._data.source import Source
 
 # Sums of squares over any table or stream must stay finite.
@@ -14,9 +14,9 @@ _LARGEST_VALUE = 1e100
 
 
 def plain_numbers(source: Source, method: str, gaps: bool = False) -> Any:
-    """The source's matrix, or its parted cells. ``gaps`` says whether missing cells are taken."""
+    """The source's matrix, or its partitioned cells. ``gaps`` says whether it may have any."""
     matrix: Any = source.cells
-    if not isinstance(matrix, PartedCells):
+    if not isinstance(matrix, PartitionedCells):
         matrix = source.cells.matrix
         stored = (matrix.data if sparse.issparse(matrix) else matrix).ravel(order="K")
         with np.errstate(all="ignore"):  # one quick pass settles the usual case

@@ -41,7 +41,7 @@ def _on_selection(
         return work(cells if columns is None else cells.take_columns(columns), *by_row)
 
 
-class PartedCells(Cells):
+class PartitionedCells(Cells):
     """Some rows, in rising order, and some columns of a store. Functions must be picklable."""
 
     def __init__(self, store: Store, rows: Array | None = None, columns: Array | None = None):
@@ -86,8 +86,8 @@ class PartedCells(Cells):
         chosen = columns if self._columns is None else self._columns[columns]
         return type(self)(self.store, self._rows, chosen)
 
-    def evaluated(self, function: CellFunction, rows: slice = _ALL) -> "PartedProducts":
-        return PartedProducts(self if rows == _ALL else self.take_rows(rows), function)
+    def evaluated(self, function: CellFunction, rows: slice = _ALL) -> "PartitionedProducts":
+        return PartitionedProducts(self if rows == _ALL else self.take_rows(rows), function)
 
     def margins(
         self, function: CellFunction, row_weights: Array, column_weights: Array | None = None
@@ -122,10 +122,10 @@ class PartedCells(Cells):
 
 
 @dataclass(frozen=True)
-class PartedProducts:
+class PartitionedProducts:
     """The counterpart of `Evaluated`."""
 
-    cells: PartedCells
+    cells: PartitionedCells
     function: CellFunction
 
     def kept(self) -> Self:

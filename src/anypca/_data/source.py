@@ -13,7 +13,7 @@ from sklearn.utils import check_array
 from anypca._data.cells import Cells, checked_cells
 from anypca._data.cluster import ClusterStore
 from anypca._data.disk import DiskStore, is_on_disk
-from anypca._data.partitioned import PartedCells
+from anypca._data.partitioned import PartitionedCells
 from anypca._types import Array, Data
 
 
@@ -68,14 +68,14 @@ def any_source(
             raise ValueError("X is a view of a backed AnnData. Load it, or give the whole.")
         X, names = X.X, unique_names(X.var_names)
     is_dask = type(X).__module__.partition(".")[0] in ("dask", "dask_expr")
-    parted = is_dask or is_on_disk(X)
-    if refuser and (parted or isinstance(getattr(X, "cells", None), PartedCells)):
+    partitioned = is_dask or is_on_disk(X)
+    if refuser and (partitioned or isinstance(getattr(X, "cells", None), PartitionedCells)):
         raise ValueError(
             f"{refuser} needs {input_name} in memory, and it is on disk or a Dask array. Load it "
             "yourself, or a sample of its rows, or fit ExponentialPCA or PCA on the CPU."
         )
-    if parted:
-        X = Source(PartedCells(ClusterStore(X) if is_dask else DiskStore(X, n_jobs)), names)
+    if partitioned:
+        X = Source(PartitionedCells(ClusterStore(X) if is_dask else DiskStore(X, n_jobs)), names)
     if isinstance(X, Source):
         check_array(X.outline(), ensure_all_finite=False, ensure_min_samples=least_rows)
         return X

@@ -19,15 +19,15 @@ if TYPE_CHECKING:
 class Balance:
     """Maps each side's parameters by ``parameters @ matrix + shift``."""
 
-    def __init__(self, problem: "RidgeFactors", parameters: Array) -> None:
-        self._problem = problem
-        link, rank, weights = problem.link, problem.rank, problem.weights[:, None]
-        rows, columns = problem.split(parameters)
+    def __init__(self, likelihood: "RidgeFactors", parameters: Array) -> None:
+        self._likelihood = likelihood
+        link, rank, weights = likelihood.link, likelihood.rank, likelihood.weights[:, None]
+        rows, columns = likelihood.split(parameters)
         scores, loadings = rows[:, :rank], columns[:, :rank]
 
         common = _regress(loadings, link.row_intercept, link.row_intercept)
         loadings_shift = link.row_intercept @ common
-        for block in problem.table.blocks:
+        for block in likelihood.table.blocks:
             for group in block.family._shift_groups():
                 loadings_shift[block.columns[group]] = loadings[block.columns[group]].mean(axis=0)
         explained = _regress(scores, link.covariates, weights * link.covariates)
@@ -42,15 +42,15 @@ class Balance:
         self._shifts = explained @ stretch, loadings_shift @ for_columns[:rank]
 
     def _map(self, vector: Array, matrices: tuple[Array, ...]) -> Array:
-        result, split = np.empty_like(vector), self._problem.split
+        result, split = np.empty_like(vector), self._likelihood.split
         for side, matrix, out in zip(split(vector), matrices, split(result), strict=True):
             np.matmul(side, matrix, out=out)
         return result
 
     def parameters(self, parameters: Array) -> Array:
-        problem, mapped = self._problem, self.step(parameters)
-        rows, columns = problem.split(mapped)
-        rows[:, : problem.rank] -= problem.link.covariates @ self._shifts[0]
+        likelihood, mapped = self._likelihood, self.step(parameters)
+        rows, columns = likelihood.split(mapped)
+        rows[:, : likelihood.rank] -= likelihood.link.covariates @ self._shifts[0]
         columns -= self._shifts[1]
         return mapped
 
@@ -61,7 +61,7 @@ class Balance:
         return self._map(change, tuple(np.linalg.inv(matrix).T for matrix in self._matrices))
 
     def gradient(self, point: Point) -> Array:
-        ridge = self._problem.ridge_gradient
+        ridge = self._likelihood.ridge_gradient
         gradient = ridge(self.parameters(point.parameters))
         gradient += self.gradient_change(point.gradient - ridge(point.parameters))
         return gradient

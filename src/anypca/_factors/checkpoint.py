@@ -10,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from anypca._factors.likelihood import RidgeFactors
-from anypca._factors.null_model import Baseline
+from anypca._factors.null_model import NullModel
 from anypca._numerics.loop import Limits, Report, Trace, best_of, iterate
 from anypca._numerics.quasi_newton import QuasiNewton
 from anypca._storage.model_file import UNFINISHED_FIT, blaming_damage, read_model, write_model
@@ -21,18 +21,20 @@ _MOST_SHARE_OF_TIME = 0.05
 class Checkpoint:
     """The file stays when the fit ends, so that a kill during the scoring loses nothing."""
 
-    def __init__(self, path: str | os.PathLike[str], baseline: Baseline, rank: int, alpha: float):
+    def __init__(
+        self, path: str | os.PathLike[str], null_model: NullModel, rank: int, alpha: float
+    ):
         self._path, self._next_save = Path(path), 0.0
-        problem, design = baseline.problem(rank, alpha), baseline.design
-        table, link, n_rows = problem.table, problem.link, problem.table.shape[0]
+        likelihood, design = null_model.likelihood(rank, alpha), null_model.design
+        table, link, n_rows = likelihood.table, likelihood.link, likelihood.table.shape[0]
         names = [block.family.name for block in table.blocks]
-        self._estimated, self._least_saved = baseline.estimated_blocks, math.inf
+        self._estimated, self._least_saved = null_model.estimated_blocks, math.inf
         kind = design.size_factor.kind
         self._settings = [*table.shape, rank, float(alpha), kind, *names, *self._estimated]
         # The rows' positions are weights here, so that another order is told apart too.
         places = np.cos(np.arange(n_rows))
         sums = [table.margins(lambda _, x: x, places)[1], design.column_means]
-        others = (problem.weights, link.covariates, link.offset_rows, table.cell_offset)
+        others = (likelihood.weights, link.covariates, link.offset_rows, table.cell_offset)
         sums += [np.ravel(places @ one) for one in others if one is not None]
         for place, block in enumerate(table.blocks):
             for value in block.family._parameters().values():
@@ -66,12 +68,14 @@ class Checkpoint:
             self._save(stepper, gains)
 
     def _save(self, stepper: QuasiNewton, gains: list[float]) -> None:
-        problem, started = cast(RidgeFactors, stepper.problem), time.monotonic()
+        likelihood, started = cast(RidgeFactors, stepper.objective), time.monotonic()
         state = {
             "settings": self._settings,
             "sums": self._sums,
-            "factors": problem.split(np.asarray(stepper.point.parameters)),
-            "estimated": {place: problem.table.blocks[place].family for place in self._estimated},
+            "factors": likelihood.split(np.asarray(stepper.point.parameters)),
+            "estimated": {
+                place: likelihood.table.blocks[place].family for place in self._estimated
+            },
             "gains": np.array(gains),
         }
         write_model(self._path, UNFINISHED_FIT, state)
@@ -82,17 +86,17 @@ class Checkpoint:
         stepper: Callable[..., QuasiNewton],
         starts: Iterable[Any],
         limits: Limits,
-        yardstick: Callable[[float], float],
+        gain_scale: Callable[[float], float],
         report: Report,
     ) -> tuple[QuasiNewton, Trace]:
         """`best_of`, saving as it goes. The quasi-Newton memory is not kept: it soon refills."""
         if (saved := self._saved()) is None:
             savers = (_Saving(self, stepper(start), []) for start in starts)
-            best, trace = best_of(savers, limits, yardstick, report)
+            best, trace = best_of(savers, limits, gain_scale, report)
         else:
             gains = saved["gains"].tolist()
             best = _Saving(self, stepper(saved["factors"], saved["estimated"]), list(gains))
-            trace = iterate(best, limits, yardstick, report, Trace(gains, best.value, "max_iter"))
+            trace = iterate(best, limits, gain_scale, report, Trace(gains, best.value, "max_iter"))
         self._save(best.stepper, trace.gains)
         return best.stepper, trace
 

@@ -31,7 +31,7 @@ def row_deviances(table: Table, losses: Array) -> Array:
 
 
 def explained_deviance(
-    problem: RidgeFactors, rows: Array, columns: Array, null: tuple[Array, Array]
+    likelihood: RidgeFactors, rows: Array, columns: Array, null: tuple[Array, Array]
 ) -> Array:
     """Share out 1 - deviance / null deviance among the components.
 
@@ -40,20 +40,20 @@ def explained_deviance(
     the trapezoid rule. That is exact for Gaussian data and counts nothing twice where components
     correlate. The intercepts get no part, since both ends are stationary in them.
     """
-    link, weights, table = problem.link, problem.weights, problem.table
-    scores, loadings = rows[:, : problem.rank], link.right(columns)[:, : problem.rank]
-    losses, parts = [], np.zeros(problem.rank)
+    link, weights, table = likelihood.link, likelihood.weights, likelihood.table
+    scores, loadings = rows[:, : likelihood.rank], link.right(columns)[:, : likelihood.rank]
+    losses, parts = [], np.zeros(likelihood.rank)
     for by_row, by_column in (null, (rows, columns)):
-        swept = problem.sweep(
+        swept = likelihood.sweep(
             table,
             link.left(by_row),
             link.right(by_column),
             gradient=Products(loadings),
-            dtype=problem.dtype,
+            dtype=likelihood.dtype,
         )
         losses.append(weights @ swept.row_loss)
         parts -= weights @ (scores * swept.gradient.for_rows)
     parts, gain = np.maximum(parts, 0), losses[0] - losses[1]
     if gain <= 0 or not parts.any():
-        return np.zeros(problem.rank)
+        return np.zeros(likelihood.rank)
     return parts / parts.sum() * gain / max(losses[0] - saturated_loss(table, weights), gain)

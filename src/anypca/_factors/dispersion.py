@@ -23,10 +23,10 @@ class DispersionFit:
     def __init__(self, table: Table, weights: Array, blocks: list[int]) -> None:
         self._tallies = {place: table.blocks[place].cells.tally(weights) for place in blocks}
 
-    def improve(self, problem: RidgeFactors, point: Point) -> Point:
+    def improve(self, likelihood: RidgeFactors, point: Point) -> Point:
         """Take a Newton step in log(dispersion), and leave it in the problem if it gains."""
-        table, constant = problem.table, problem.constant
-        steps = {place: self._step(problem, point, place) for place in self._tallies}
+        table, constant = likelihood.table, likelihood.constant
+        steps = {place: self._step(likelihood, point, place) for place in self._tallies}
         for halving in range(_MOST_HALVINGS):
             if max(np.abs(step).max() for step in steps.values()) < 1e-7:
                 break
@@ -38,11 +38,11 @@ class DispersionFit:
                     blocks[place], family=blocks[place].family._with(dispersion=new)
                 )
                 change += self._constant(place, new) - self._constant(place, old)
-            problem.table, problem.constant = replace(table, blocks=blocks), constant + change
-            trial = problem.evaluate(point.parameters, curvature=False)
+            likelihood.table, likelihood.constant = replace(table, blocks=blocks), constant + change
+            trial = likelihood.evaluate(point.parameters, curvature=False)
             if trial.value < point.value - point.noise:
                 return trial
-        problem.table, problem.constant = table, constant
+        likelihood.table, likelihood.constant = table, constant
         return point
 
     def _constant(self, place: int, dispersion: Array) -> float:
@@ -51,39 +51,41 @@ class DispersionFit:
         own = dispersion[columns] if dispersion.ndim else dispersion
         return float(weights @ (gammaln(own) - gammaln(values + own)))
 
-    def _step(self, problem: RidgeFactors, point: Point, place: int) -> Array:
-        table, block = problem.table, problem.table.blocks[place]
+    def _step(self, likelihood: RidgeFactors, point: Point, place: int) -> Array:
+        table, block = likelihood.table, likelihood.table.blocks[place]
         dispersion, n_columns = _dispersion(table, place), len(block.columns)
-        rows, columns = problem.split(point.parameters)
+        rows, columns = likelihood.split(point.parameters)
         alone = replace(
             block, family=DispersionDerivatives(dispersion), columns=np.arange(n_columns)
         )
         offset = table.cell_offset
         if offset is not None and len(table.blocks) > 1:
             offset = offset[:, block.columns]
-        sums = Products(for_columns=problem.weights[:, None])
-        swept = problem.sweep(
+        sums = Products(for_columns=likelihood.weights[:, None])
+        swept = likelihood.sweep(
             Table([alone], offset),
-            problem.link.left(rows),
-            problem.link.right(columns)[block.columns],
+            likelihood.link.left(rows),
+            likelihood.link.right(columns)[block.columns],
             gradient=sums,
             curvature=sums,
-            dtype=problem.dtype,
+            dtype=likelihood.dtype,
         )
         tallied, values, weights = self._tallies[place]
         own = dispersion[tallied] if dispersion.ndim else dispersion
         first = own * (digamma(own) - digamma(values + own))
         second = first + own**2 * (polygamma(1, own) - polygamma(1, values + own))
-        slope, bend = (
+        slope, curvature = (
             np.asarray(sums.for_columns[:, 0]) + np.bincount(tallied, weights * rest, n_columns)
             for sums, rest in ((swept.gradient, first), (swept.curvature, second))
         )
-        free = problem.free_columns[block.columns]
-        slope, bend = (
-            (slope * free, bend * free) if dispersion.ndim else (slope @ free, bend @ free)
+        free = likelihood.free_columns[block.columns]
+        slope, curvature = (
+            (slope * free, curvature * free)
+            if dispersion.ndim
+            else (slope @ free, curvature @ free)
         )
         # Dividing by at least |slope| limits the step to 1, and copes with negative curvature.
-        step = -slope / np.maximum(np.maximum(bend, np.abs(slope)), 1e-12)
+        step = -slope / np.maximum(np.maximum(curvature, np.abs(slope)), 1e-12)
         return np.clip(np.log(dispersion) + step, *_LOG_BOUNDS) - np.log(dispersion)
 
 

@@ -101,8 +101,10 @@ class RidgeFactors:
         rows, columns = self.split(parameters)
         if (self.weights != 1).any():
             gradient, curvature = (
-                Products(across, None if down is None else self.weights[:, None] * down)
-                for across, down in (gradient, curvature)
+                Products(
+                    for_rows, None if for_columns is None else self.weights[:, None] * for_columns
+                )
+                for for_rows, for_columns in (gradient, curvature)
             )
         left, right = self.link.left(rows), self.link.right(columns)
         swept = self.sweep(

@@ -35,7 +35,7 @@ class Solution:
     order: Array  # each component's place in the solver's parameters
 
 
-class Baseline:
+class NullModel:
     """Takes informative rows of positive weight only."""
 
     def __init__(
@@ -66,11 +66,11 @@ class Baseline:
             self._null.join(rows.intercepts, self._first_coefficients())
         )
 
-    def of_rows(self, chosen: Array, limits: Limits) -> "Baseline":
+    def of_rows(self, chosen: Array, limits: Limits) -> "NullModel":
         """That of some of the rows, at these dispersions."""
         null = self._null
         rows = replace(self.rows, table=null.table).take(chosen)
-        return Baseline(null.sweep, self.design, rows, null.weights[chosen], limits, [])
+        return NullModel(null.sweep, self.design, rows, null.weights[chosen], limits, [])
 
     @property
     def parameters(self) -> tuple[Array, Array]:
@@ -93,23 +93,23 @@ class Baseline:
             intercepts -= shares.astype(table.cell_offset.dtype) @ table.cell_offset
         return np.outer(intercepts / link.units, np.eye(1, link.covariates.shape[1]))
 
-    def stepper(self, problem: RidgeFactors, start: Array, *, refit: bool) -> QuasiNewton:
+    def stepper(self, likelihood: RidgeFactors, start: Array, *, refit: bool) -> QuasiNewton:
         if refit and self._dispersions is not None:
-            return QuasiNewton(problem, start, partial(self._dispersions.improve, problem))
-        return QuasiNewton(problem, start)
+            return QuasiNewton(likelihood, start, partial(self._dispersions.improve, likelihood))
+        return QuasiNewton(likelihood, start)
 
     def _fit_null(self, start: Array, *, refit: bool = True) -> Point:
         stepper = self.stepper(self._null, start, refit=refit)
-        # Its own progress is the yardstick, as there is no simpler model to compare with.
+        # Its own progress is the gain scale, as there is no simpler model to compare with.
         limits = Limits(_NULL_ITERATIONS, (self.limits.tol or 1e-6) / 10, self.limits.deadline)
         first = stepper.value
         iterate(stepper, limits, lambda value: first - value)
         return stepper.point
 
-    def problem(self, rank: int, alpha: float) -> RidgeFactors:
+    def likelihood(self, rank: int, alpha: float) -> RidgeFactors:
         return replace(self._null, rank=rank, alpha=alpha, highest_dtype=np.float64)
 
-    def yardstick(self, value: float) -> float:
+    def gain_scale(self, value: float) -> float:
         """What has been gained over the intercepts, or what is left to gain if that is less.
 
         One dominant component would otherwise make the others' gains look negligible.
@@ -124,33 +124,33 @@ class Baseline:
         columns[free] = (np.hstack([loadings, coefficients @ terms.T]) / link.units[:, None])[free]
         return columns
 
-    def centre_row_intercepts(self, problem: RidgeFactors, rows: Array, columns: Array) -> None:
+    def centre_row_intercepts(self, likelihood: RidgeFactors, rows: Array, columns: Array) -> None:
         """Free row intercepts can trade a shift with the columns'. Keep them near log(total)."""
-        link, rank = problem.link, problem.rank
-        shares = problem.weights / problem.weights.sum()
+        link, rank = likelihood.link, likelihood.rank
+        shares = likelihood.weights / likelihood.weights.sum()
         shift = (link.covariates.T * shares) @ (rows[:, rank:] - self.rows.intercepts)
         rows[:, rank:] -= link.covariates @ shift
         columns[:, rank:] += link.row_intercept @ shift.T
 
     def solution(
-        self, problem: RidgeFactors, rows: Array, columns: Array, trace: Trace, sort: bool = True
+        self, likelihood: RidgeFactors, rows: Array, columns: Array, trace: Trace, sort: bool = True
     ) -> Solution:
         """``sort`` puts the components in the order of the deviance that they explain."""
-        if problem.table is not self._null.table:
+        if likelihood.table is not self._null.table:
             # Deviances can be compared only at the same dispersion.
-            self._null.table, self._null.constant = problem.table, problem.constant
+            self._null.table, self._null.constant = likelihood.table, likelihood.constant
             self._null_point = self._fit_null(self._null_point.parameters, refit=False)
-        rank = problem.rank
-        explained = explained_deviance(problem, rows, columns, self.parameters)
+        rank = likelihood.rank
+        explained = explained_deviance(likelihood, rows, columns, self.parameters)
         order = np.arange(rank)
         if sort:
             order = np.lexsort([~columns[:, :rank].any(axis=0), -explained])
-        columns = columns * problem.link.units[:, None]
+        columns = columns * likelihood.link.units[:, None]
         return Solution(
             np.hstack([rows[:, order], rows[:, rank:]]),
             columns[:, order],
             columns[:, rank:] @ self.whitening.T,
-            [block.family for block in problem.table.blocks],
+            [block.family for block in likelihood.table.blocks],
             explained[order],
             trace,
             order,
@@ -168,8 +168,8 @@ def starting_dtype(table: Table, design: Design) -> type:
 
 
 @dataclass(frozen=True)
-class Job:
-    baseline: Baseline
+class FitProblem:
+    null_model: NullModel
     rank: int
     random: np.random.RandomState
     report: Report

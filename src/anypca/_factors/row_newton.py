@@ -13,7 +13,7 @@ import numpy as np
 
 from anypca._data.cells import Cells
 from anypca._data.link import Link
-from anypca._data.partitioned import PartedCells
+from anypca._data.partitioned import PartitionedCells
 from anypca._data.table import Block, Table
 from anypca._numerics.block_curvature import hessians_from_pairs
 from anypca._saved import Saved
@@ -134,7 +134,7 @@ def solve_rows(
     rows: Array,
 ) -> Array:
     (block, *others), right = table.blocks, link.right(columns)
-    if others or not isinstance(block.cells, PartedCells):
+    if others or not isinstance(block.cells, PartitionedCells):
         return RowModes(sweep, table, link, right, prior).solve(start, rows)
     # Each part solves its own rows, so that it is read once and not at every step.
     wanted, solution = np.isin(np.arange(len(start)), rows), np.empty_like(start)

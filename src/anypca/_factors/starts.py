@@ -14,18 +14,18 @@ from anypca.families import Family
 
 
 def spectral_start(
-    problem: RidgeFactors, sized_columns: Array, random: np.random.RandomState
+    likelihood: RidgeFactors, sized_columns: Array, random: np.random.RandomState
 ) -> tuple[Array, Array]:
     """Scores and loadings for the quadratic model of the loss around the intercepts.
 
     ``sized_columns`` marks the columns whose means grow with their row's total.
     """
-    table, weights, rank = problem.table, problem.weights, problem.rank
-    residuals = _Residuals(problem, sized_columns)
+    table, weights, rank = likelihood.table, likelihood.weights, likelihood.rank
+    residuals = _Residuals(likelihood, sized_columns)
     root_weights = np.sqrt(weights)[:, None]
     row_scale = root_weights / np.sqrt(residuals.row_mass)[:, None]
-    column_scale = (problem.free_columns / np.sqrt(residuals.column_mass))[:, None]
-    covariates = root_weights * problem.link.covariates
+    column_scale = (likelihood.free_columns / np.sqrt(residuals.column_mass))[:, None]
+    covariates = root_weights * likelihood.link.covariates
     fit_covariates = np.linalg.pinv(covariates)
 
     def without_covariates(thin: Array) -> Array:
@@ -66,11 +66,13 @@ class _Residuals:
     The curvature there is taken to be row mass x column mass.
     """
 
-    def __init__(self, problem: RidgeFactors, sized_columns: Array) -> None:
-        table, weights, units = problem.table, problem.weights, problem.link.units
-        self._sweep: Sweep = problem.sweep
+    def __init__(self, likelihood: RidgeFactors, sized_columns: Array) -> None:
+        table, weights, units = likelihood.table, likelihood.weights, likelihood.link.units
+        self._sweep: Sweep = likelihood.sweep
         self._table: Table = table
-        totals, sums = table.margins(lambda family, x: family._tame(x), weights, sized_columns)
+        totals, sums = table.margins(
+            lambda family, x: family._compress_tail(x), weights, sized_columns
+        )
         observed = table.observed(weights)
         self._means = means = sums / np.maximum(observed, 1e-300)
 
@@ -110,18 +112,20 @@ class _Residuals:
             self._sized_slope, self._extra_size @ thin
         )
 
-    def _share_out(self, block: Block, down: Array | None, across: Array | None) -> list[Array]:
+    def _share_out(
+        self, block: Block, for_columns: Array | None, for_rows: Array | None
+    ) -> list[Array]:
         def multiply(rows: slice) -> Array:
             centred = block.cells.evaluated(
                 partial(_centred, block.family, self._means[block.columns]), rows
             )
-            if down is not None:
-                return centred.transposed_times(down)
-            assert across is not None
-            return centred.times(across)
+            if for_columns is not None:
+                return centred.transposed_times(for_columns)
+            assert for_rows is not None
+            return centred.times(for_rows)
 
         return self._sweep.share_rows(multiply, block.cells)
 
 
 def _centred(family: Family, means: Array, values: Array, columns: Array) -> Array:
-    return family._tame(values) - gathered(means, columns)
+    return family._compress_tail(values) - gathered(means, columns)

@@ -58,13 +58,13 @@ class Trace(Saved):
 def iterate(
     stepper: Stepper,
     limits: Limits,
-    yardstick: Callable[[float], float],
+    gain_scale: Callable[[float], float],
     report: Report = None,
     earlier: Trace | None = None,
 ) -> Trace:
-    """Step until an iteration gains less than ``tol`` times ``yardstick(objective)``.
+    """Step until an iteration gains less than ``tol`` times ``gain_scale(objective)``.
 
-    The objective's own size would be no yardstick, since most of it is constant. ``earlier`` is
+    The objective's own size would be no scale, since most of it is constant. ``earlier`` is
     the same stepper's run so far.
     """
     if not math.isfinite(stepper.value):
@@ -74,7 +74,7 @@ def iterate(
         )
     gains = list(earlier.gains) if earlier else []
     while True:
-        if gains and (reason := _reason_to_stop(gains, limits, yardstick(stepper.value))):
+        if gains and (reason := _reason_to_stop(gains, limits, gain_scale(stepper.value))):
             return Trace(gains, stepper.value, reason)
         gains.append(stepper.step())
         if report is not None:
@@ -84,24 +84,24 @@ def iterate(
 def best_of(
     steppers: Iterable[AnyStepper],
     limits: Limits,
-    yardstick: Callable[[float], float],
+    gain_scale: Callable[[float], float],
     report: Report = None,
 ) -> tuple[AnyStepper, Trace]:
     """Take each start most of the way down, and the best one to the end."""
     best: tuple[AnyStepper, Trace] | None = None
     for stepper in steppers:
-        trace = iterate(stepper, limits.brief(), yardstick, report)
+        trace = iterate(stepper, limits.brief(), gain_scale, report)
         # The margin leaves the first start the winner among those that share its minimum.
-        if best is None or trace.value < best[1].value - 10 * _TRIAL_TOL * yardstick(trace.value):
+        if best is None or trace.value < best[1].value - 10 * _TRIAL_TOL * gain_scale(trace.value):
             best = stepper, trace
         if time.monotonic() >= limits.deadline:
             break
     assert best is not None
-    return best[0], iterate(best[0], limits, yardstick, report, best[1])
+    return best[0], iterate(best[0], limits, gain_scale, report, best[1])
 
 
-def _reason_to_stop(gains: list[float], limits: Limits, yardstick: float) -> StopReason | None:
-    slowed = len(gains) >= _WINDOW and sum(gains[-_WINDOW:]) <= _WINDOW * limits.tol * yardstick
+def _reason_to_stop(gains: list[float], limits: Limits, gain_scale: float) -> StopReason | None:
+    slowed = len(gains) >= _WINDOW and sum(gains[-_WINDOW:]) <= _WINDOW * limits.tol * gain_scale
     if limits.tol > 0 and (slowed or gains[-1] == 0):
         return "converged"
     if len(gains) >= limits.max_iter:

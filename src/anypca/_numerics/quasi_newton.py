@@ -39,7 +39,7 @@ class Symmetry(Protocol):
     def gradient(self, point: Point) -> Array: ...
 
 
-class Problem(Protocol):
+class Objective(Protocol):
     def evaluate(self, parameters: Array, *, curvature: bool) -> Point: ...
 
     def limit_step(self, parameters: Array, step: Array) -> Array:
@@ -60,15 +60,15 @@ class QuasiNewton:
     _memory = 6
 
     def __init__(
-        self, problem: Problem, start: Array, refit: Callable[[Point], Point] | None = None
+        self, objective: Objective, start: Array, refit: Callable[[Point], Point] | None = None
     ) -> None:
-        self.problem, self._refit = problem, refit
+        self.objective, self._refit = objective, refit
         self._is_huge = len(start) > _HUGE
         n_pairs = _PAIRS_IF_HUGE if self._is_huge else self._memory
         self._pairs: deque[tuple[Array, Array, float]] = deque(maxlen=n_pairs)
         self._n_steps = 0
         self._stationary = False
-        symmetry = problem.best_symmetry(start)
+        symmetry = objective.best_symmetry(start)
         self._restart(start if symmetry is None else symmetry.parameters(start))
 
     @property
@@ -84,7 +84,7 @@ class QuasiNewton:
         if gain == 0 and self._pairs:
             self._restart(self.point.parameters)
             gain = self._descend(refresh)
-        if gain == 0 and self.problem.raise_precision():
+        if gain == 0 and self.objective.raise_precision():
             self._restart(self.point.parameters)
             gain = self._descend(refresh)
         if self._refit is not None and (refresh or gain == 0):
@@ -95,7 +95,7 @@ class QuasiNewton:
 
     def _restart(self, parameters: Array) -> None:
         self._pairs.clear()
-        self._accept(self.problem.evaluate(parameters, curvature=True))
+        self._accept(self.objective.evaluate(parameters, curvature=True))
 
     def _accept(self, point: Point) -> None:
         if point.preconditioner is not None:
@@ -120,7 +120,7 @@ class QuasiNewton:
 
     def _descend(self, refresh: bool) -> float:
         """Search along the direction. Returns the gain, which is 0 if nothing moved."""
-        problem, old = self.problem, self.point
+        objective, old = self.objective, self.point
         wanted = self._first_trial()
         if dropped := refresh and self._is_huge:
             del self._precondition  # or it would be held beside its successor
@@ -133,10 +133,10 @@ class QuasiNewton:
                 wanted = wanted / 4  # less of a shorter step is clipped
                 continue
             parameters = old.parameters + step
-            symmetry = problem.best_symmetry(parameters) if refresh else None
+            symmetry = objective.best_symmetry(parameters) if refresh else None
             if symmetry is not None:
                 parameters = symmetry.parameters(parameters)
-            new = problem.evaluate(parameters, curvature=refresh)
+            new = objective.evaluate(parameters, curvature=refresh)
             if new.value <= old.value + _SUFFICIENT_DECREASE * slope:
                 step = wanted = self._compact(step)
                 self._remember(step, new, symmetry)
@@ -147,14 +147,14 @@ class QuasiNewton:
             wanted = wanted * float(np.clip(parabola_minimum, 0.2, 0.5))
             del new
         if dropped:
-            self._accept(problem.evaluate(old.parameters, curvature=True))
+            self._accept(objective.evaluate(old.parameters, curvature=True))
         return 0.0
 
     def _compact(self, vector: Array) -> Array:
         return vector.astype(np.float32) if self._is_huge else vector
 
     def _first_trial(self) -> Array:
-        return self.problem.limit_step(self.point.parameters, self._direction())
+        return self.objective.limit_step(self.point.parameters, self._direction())
 
     def _clipped(self, step: Array) -> Array:
         """The nearest step that is allowed: the same object if this one is."""
@@ -177,14 +177,14 @@ class QuasiNewton:
 class LongMemory(QuasiNewton):
     """For problems with more couplings than their preconditioner knows of."""
 
-    def __init__(self, problem: Problem, start: Array) -> None:
+    def __init__(self, objective: Objective, start: Array) -> None:
         if len(start) <= _MOST_FOR_LONG_MEMORY:
             self._memory = 15
-        super().__init__(problem, start)
+        super().__init__(objective, start)
 
 
 class Unconstrained:
-    """The rest of a `Problem` whose steps need no care."""
+    """The rest of a `Objective` whose steps need no care."""
 
     def limit_step(self, parameters: Array, step: Array) -> Array:
         return step

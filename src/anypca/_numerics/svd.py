@@ -9,7 +9,7 @@ from scipy.sparse.linalg import LinearOperator, svds
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import randomized_svd
 
-from anypca._data.centred import Centred, PartedCentred
+from anypca._data.centred import Centred, PartitionedCentred
 from anypca._notice import notify
 from anypca._threads import one_blas_thread
 from anypca._types import Array
@@ -29,7 +29,7 @@ def leading_axes(
     data: Centred, rank: int, random: np.random.RandomState, exact: bool = False
 ) -> Axes:
     """The choice of solver is scikit-learn's. ``exact`` rules out its randomised one."""
-    if isinstance(data, PartedCentred):
+    if isinstance(data, PartitionedCentred):
         return _cleaned(data, *_block_lanczos(data, rank, random), data.variances.sum(), 1e-14)
     (n_rows, n_columns), is_sparse = data.shape, sparse.issparse(data.matrix)
     most = rank >= 0.8 * min(data.shape)

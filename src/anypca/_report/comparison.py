@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anypca._report.page import picture, score_plot
-from anypca._report.page import filled
+from anypca._report.page import filled, score_plot
 from anypca._selection.compare import Comparison
 from anypca.plot._style import colour_by_label
 

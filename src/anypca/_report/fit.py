@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from anypca import plot
 from anypca._base.method import Method, explained_ratios
-from anypca._report.page import picture, score_plot
-from anypca._report.page import filled
+from anypca._report.page import filled, picture, score_plot
 from anypca._selection.tuning import RankSelection
 from anypca._types import Array
 from anypca.plot._maps import MOST_POINTS
@@ -47,14 +46,12 @@ def render_report(summary: FitSummary) -> str:
         summary=summary,
         legend=legend,
         score_plots=[
-            (pair, score_plot(summary.scores, pair, colours))
-            for pair in pairs[:_MOST_SCORE_PLOTS]
+            (pair, score_plot(summary.scores, pair, colours)) for pair in pairs[:_MOST_SCORE_PLOTS]
         ],
         most_points=MOST_POINTS,
         measure=measure,
         total_explained=ratios.sum(),
         deviance_plot=picture(plot.scree, model),
-        convergence_plot=hasattr(model, "objective_history_")
-        and picture(plot.convergence, model),
+        convergence_plot=hasattr(model, "objective_history_") and picture(plot.convergence, model),
         selection_plot=summary.selection and picture(plot.selection, summary.selection),
     )

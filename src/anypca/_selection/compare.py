@@ -79,7 +79,7 @@ def compare(
     max_time: float | None = 60,
     random_state: int | np.random.RandomState | None = None,
 ) -> Comparison:
-    """Run several methods on the same data, and rank them by one yardstick.
+    """Run several methods on the same data, and rank them by their held-out gain.
 
     Each method embeds one part of a row, and the same regression predicts the other part from the
     scores. Both are fitted on other rows than those that are judged.
@@ -96,7 +96,7 @@ def compare(
     labels : array of shape (rows,), optional
         Classes or numbers, to be predicted from the scores. None or NaN is missing.
     family : str, Family or dict
-        The columns' types, as in `ExponentialPCA`, for the yardstick and for each
+        The columns' types, as in `ExponentialPCA`, for the held-out gain and for each
         exponential-family method whose own is "auto".
     max_time : float or None
         The seconds that one method may take for all its fits.

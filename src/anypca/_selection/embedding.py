@@ -39,7 +39,7 @@ def fresh_copy(estimator: Any, part: Part, seed: int) -> Any:
 
 
 def own_family(estimator: Any) -> Any:
-    """That of a method with a link. Other methods leave the yardstick's to be guessed."""
+    """That of a method with a link. Other methods leave the held-out gain's to be guessed."""
     return estimator._family_choice() if isinstance(estimator, LinkModel) else "auto"
 
 

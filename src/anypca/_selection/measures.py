@@ -1,4 +1,4 @@
-"""What stands beside the yardstick: labels, agreement, sparsity and top features."""
+"""What stands beside the held-out gain: labels, agreement, sparsity and top features."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from anypca._data.source import Source
 from anypca._data.target import coded_target
 from anypca._numerics.linear_head import fit_head
 from anypca._selection.folds import Fold
-from anypca._selection.yardstick import whitened
+from anypca._selection.held_out_gain import whitened
 from anypca._types import Array
 
 _TOP_FEATURES = 8

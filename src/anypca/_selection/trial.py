@@ -13,7 +13,7 @@ from anypca._selection.budget import OutOfTime, time_limit
 from anypca._selection.candidates import Candidate
 from anypca._selection.embedding import embed, fresh_copy, names_for, set_all
 from anypca._selection.folds import Fold, Part
-from anypca._selection.yardstick import Decoder, Gain
+from anypca._selection.held_out_gain import Decoder, Gain
 from anypca._types import Array
 
 # Of its share of the budget, after which a fit that can stop early is asked to.
@@ -32,7 +32,7 @@ class Trial:
 
 
 class Bench:
-    """Further fits, to all the columns, give all but the yardstick."""
+    """Further fits, to all the columns, give all but the held-out gain."""
 
     def __init__(
         self, folds: list[Fold], labels: "pd.Series[Any] | None", seed: int, seconds: float | None

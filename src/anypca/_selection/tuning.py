@@ -23,7 +23,7 @@ from anypca._selection.embedding import (
     set_all,
 )
 from anypca._selection.folds import N_FOLDS, Folds
-from anypca._selection.yardstick import Decoder, Gain
+from anypca._selection.held_out_gain import Decoder, Gain
 from anypca._types import Data
 
 _USUAL_RANKS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30)
@@ -139,7 +139,7 @@ def tune(
     labels: Any = None,
     random_state: int | np.random.RandomState | None = None,
 ) -> Tuning:
-    """Choose ``alpha``, ``n_nonzero`` or any other parameter by `compare`'s yardstick.
+    """Choose ``alpha``, ``n_nonzero`` or any other parameter by `compare`'s held-out gain.
 
     Parameters
     ----------
@@ -193,7 +193,8 @@ def select_rank(
         gap below the best is then searched. Under the other rules they rise by one, to 100.
     rule : "held_out", "bic" or float
         "held_out" takes the least rank within one paired error of the best by `compare`'s
-        yardstick. "bic" is for the methods that have one. A share such as 0.9 takes the least rank
+        held-out gain. "bic" is for the methods that have one. A share such as 0.9 takes the least
+        rank
         that explains so much of the variance, or of the deviance.
     labels : array of shape (rows,), optional
         For a supervised method.

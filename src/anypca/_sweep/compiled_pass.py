@@ -10,7 +10,7 @@ from anypca._data.table import Block
 from anypca._sweep.numpy_pass import NumpyPass
 from anypca._sweep.padding import padded, padded_zeros, whole_rows
 from anypca._sweep.request import BlockRequest, RowResults
-from anypca._sweep.tile_kernel import TILE_COLUMNS, crossing
+from anypca._sweep.tile_kernel import TILE_COLUMNS, tile_kernel
 from anypca._types import Array
 
 TILE_ROWS = 96
@@ -26,10 +26,10 @@ class CompiledPass:
     """Lays out a request for `crossing`. All threads share it."""
 
     def __init__(self, block: Block, request: BlockRequest, formula: Callable[..., Any]) -> None:
-        self._block, self._request, self._cross = block, request, crossing(formula)
+        self._block, self._request, self._cross = block, request, tile_kernel(formula)
         n_columns, dtype = len(block.columns), request.dtype
         self._right = padded(request.right.T, dtype)
-        self._across = tuple(padded(thin.T, dtype) for thin in request.across)
+        self._for_rows = tuple(padded(thin.T, dtype) for thin in request.for_rows)
         self._parameters = padded_zeros(2, n_columns, dtype)
         for place, values in enumerate(block.family._formula_parameters()):
             self._parameters[place, :n_columns] = values
@@ -41,11 +41,13 @@ class CompiledPass:
         # Narrow tables get taller tiles, so that each call still has enough to do.
         height = min(TILE_ROWS * (TILE_COLUMNS // width), _MOST_TILE_ROWS, part.stop - part.start)
         buffers = tuple(padded_zeros(length, width, dtype) for length in (height, height, 1))
-        column_sums = tuple(padded_zeros(thin.shape[1], n_columns, dtype) for thin in request.down)
+        column_sums = tuple(
+            padded_zeros(thin.shape[1], n_columns, dtype) for thin in request.for_columns
+        )
         for start in range(part.start, part.stop, height):
             rows = slice(start, min(start + height, part.stop))
             left = whole_rows(request.left[rows], dtype)
-            row_sums = tuple(np.zeros((len(left), len(thin)), dtype) for thin in self._across)
+            row_sums = tuple(np.zeros((len(left), len(thin)), dtype) for thin in self._for_rows)
             offset = None if request.offset is None else request.offset[rows, self._block.columns]
             self._cross(
                 n_columns,
@@ -54,8 +56,8 @@ class CompiledPass:
                 self._parameters,
                 left,
                 self._right,
-                self._across,
-                tuple(whole_rows(thin[rows].T, dtype) for thin in request.down),
+                self._for_rows,
+                tuple(whole_rows(thin[rows].T, dtype) for thin in request.for_columns),
                 buffers,
                 results.loss[rows],
                 row_sums,
@@ -65,7 +67,7 @@ class CompiledPass:
                 total[rows] += sums[: rows.stop - start, : total.shape[1]]
         return [
             sums[: thin.shape[1], :n_columns].T
-            for sums, thin in zip(column_sums, request.down, strict=True)
+            for sums, thin in zip(column_sums, request.for_columns, strict=True)
         ]
 
     def _cells(self, rows: slice) -> tuple[Array, tuple[Array, Array, Array], Array]:

@@ -69,7 +69,7 @@ def expected_sweep(
             None if table.cell_offset is None else table.cell_offset[:, own],
         )
         factors = [(left, right[own]) for left, right in (mean, variance)]
-        thin = [Products(across[own], down) for across, down in wanted]
+        thin = [Products(for_rows[own], for_columns) for for_rows, for_columns in wanted]
         with np.errstate(all="ignore"):  # a line search rejects the steps that overflow
             if has_closed_form(block.family):
                 part = _in_closed_form(sweep, alone, factors, thin, dtype)
@@ -104,10 +104,10 @@ def _by_quadrature(
     """Gauss-Hermite. The curvature is twice the rule's own slope in the variance."""
     (block,), (n_rows, n_columns) = table.blocks, table.shape
     loss, height = np.empty(n_rows), max(1, _TILE_CELLS // n_columns)
-    row_sums = [np.empty((n_rows, across.shape[1])) for across, _ in thin]
+    row_sums = [np.empty((n_rows, for_rows.shape[1])) for for_rows, _ in thin]
 
     def walk(part: slice) -> list[Array]:
-        column_sums = [np.zeros((n_columns, down.shape[1])) for _, down in thin]
+        column_sums = [np.zeros((n_columns, for_columns.shape[1])) for _, for_columns in thin]
         for start in range(part.start, part.stop, height):
             rows = slice(start, min(start + height, part.stop))
             mean, variance = (left[rows] @ right.T for left, right in factors)
@@ -116,9 +116,9 @@ def _by_quadrature(
             x = dense(block.cells.matrix[rows]).astype(np.float64)
             losses, *tiles = _expected_tiles(block.family, x, mean, variance)
             loss[rows] = losses.sum(axis=1)
-            for order, (tile, (across, down)) in enumerate(zip(tiles, thin, strict=True)):
-                row_sums[order][rows] = tile @ across
-                column_sums[order] += tile.T @ down[rows]
+            for order, (tile, (for_rows, for_columns)) in enumerate(zip(tiles, thin, strict=True)):
+                row_sums[order][rows] = tile @ for_rows
+                column_sums[order] += tile.T @ for_columns[rows]
         return column_sums
 
     shares = sweep.share_out(walk, n_rows, n_rows * n_columns * len(_NODES))

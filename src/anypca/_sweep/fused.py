@@ -41,7 +41,7 @@ def suits(block: Block, request: BlockRequest) -> bool:
     assert isinstance(block.cells, DeviceCells)
     widths = [
         sum(_padded_width(one.shape[1]) for one in (request.right, *thin))
-        for thin in (request.across, request.down)
+        for thin in (request.for_rows, request.for_columns)
     ]
     return (
         type(block.family)._formula in _KINDS
@@ -61,13 +61,15 @@ def fused_pass(block: Block, request: BlockRequest, results: RowResults) -> list
         table[place] = values
     parameters, left, right = upload(table), _padded(request.left), _padded(request.right)
 
-    loss, sums = _along(cells.by_row, left, right, request.across, parameters, kind, by_row=True)
+    loss, sums = _along(cells.by_row, left, right, request.for_rows, parameters, kind, by_row=True)
     results.loss[:] += loss
     for total, share in zip(results.sums, sums, strict=True):
         total += share
-    if not any(thin.shape[1] for thin in request.down):
+    if not any(thin.shape[1] for thin in request.for_columns):
         return [np.zeros((cells.shape[1], 0))] * 2
-    return _along(cells.by_column, right, left, request.down, parameters, kind, by_row=False)[1]
+    return _along(
+        cells.by_column, right, left, request.for_columns, parameters, kind, by_row=False
+    )[1]
 
 
 def _padded_width(width: int) -> int:
@@ -110,7 +112,7 @@ def _along(
         "BY_ROW": by_row,
         "RANK": own.shape[1],
         "SLOPES": padded[0].shape[1] if thin[0].shape[1] else 0,
-        "BENDS": padded[1].shape[1] if thin[1].shape[1] else 0,
+        "CURVATURES": padded[1].shape[1] if thin[1].shape[1] else 0,
     }
     inputs = own, other, *padded, parameters, n_own, n_other
     kernels.over_zeros[n_tiles, n_spans](

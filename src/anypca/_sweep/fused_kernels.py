@@ -1,7 +1,8 @@
 """Triton kernels for `fused`. Each sums a loss, and its derivatives' thin products, along lines.
 
-``own`` and ``other`` are the two factors, each RANK wide. The thin matrices are SLOPES and BENDS
-wide, and 0 means that one is not wanted. BY_ROW says that the lines are rows; only they get a loss.
+``own`` and ``other`` are the two factors, each RANK wide. The thin matrices are SLOPES and
+CURVATURES wide, and 0 means that one is not wanted. BY_ROW says that the lines are rows; only they
+get a loss.
 """
 
 import triton
@@ -16,8 +17,8 @@ def _cell(
 ) -> tl.tuple:
     """The loss and its two derivatives, as in the families' own formulas."""
     if KIND == POISSON:
-        bend = tl.exp(link)
-        loss, slope = bend - x * link, bend - x
+        curvature = tl.exp(link)
+        loss, slope = curvature - x * link, curvature - x
     else:
         odds = link - second
         small = tl.exp(-tl.abs(odds))
@@ -32,10 +33,10 @@ def _cell(
         loss = failures * above + x * below
         if KIND == DISPERSION:
             slope = first * (above - share) + x * rest
-            bend = first * (above - share - share * share) + x * share * rest
+            curvature = first * (above - share - share * share) + x * share * rest
         else:
-            slope, bend = failures * share - x * rest, (failures + x) * share * rest
-    return loss, slope, bend
+            slope, curvature = failures * share - x * rest, (failures + x) * share * rest
+    return loss, slope, curvature
 
 
 @triton.jit
@@ -57,19 +58,19 @@ def over_zeros(
     own: tl.tensor,
     other: tl.tensor,
     for_slopes: tl.tensor,
-    for_bends: tl.tensor,
+    for_curvatures: tl.tensor,
     parameters: tl.tensor,
     n_own: tl.tensor,
     n_other: tl.tensor,
     losses: tl.tensor,
     slopes: tl.tensor,
-    bends: tl.tensor,
+    curvatures: tl.tensor,
     span: tl.tensor,
     KIND: tl.constexpr,
     BY_ROW: tl.constexpr,
     RANK: tl.constexpr,
     SLOPES: tl.constexpr,
-    BENDS: tl.constexpr,
+    CURVATURES: tl.constexpr,
     LINES: tl.constexpr,
     STEP: tl.constexpr,
 ) -> None:
@@ -82,7 +83,7 @@ def over_zeros(
         second = tl.load(parameters + n_own + lines, mask=live, other=0.0)[:, None]
     loss_sum = tl.zeros((LINES,), tl.float64)
     slope_sum = tl.zeros((LINES, SLOPES if SLOPES else 16), tl.float32)
-    bend_sum = tl.zeros((LINES, BENDS if BENDS else 16), tl.float32)
+    curvature_sum = tl.zeros((LINES, CURVATURES if CURVATURES else 16), tl.float32)
     begin = tl.program_id(1) * span
     for start in range(begin, tl.minimum(begin + span, n_other), STEP):
         places = start + tl.arange(0, STEP)
@@ -92,23 +93,25 @@ def over_zeros(
         if BY_ROW:
             first = tl.load(parameters + places, mask=held, other=0.0)[None, :]
             second = tl.load(parameters + n_other + places, mask=held, other=0.0)[None, :]
-        loss, slope, bend = _cell(0.0, link, first, second, KIND)
+        loss, slope, curvature = _cell(0.0, link, first, second, KIND)
         if BY_ROW:
             loss_sum += tl.sum(tl.where(held[None, :], loss, 0.0), 1).to(tl.float64)
         # Beyond the edge the thin matrices are 0, and the tiles are finite.
         if SLOPES:
             thin = _lines(for_slopes, places, held, SLOPES)
             slope_sum += tl.dot(slope, thin, input_precision="tf32x3")
-        if BENDS:
-            bend_sum += tl.dot(
-                bend, _lines(for_bends, places, held, BENDS), input_precision="tf32x3"
+        if CURVATURES:
+            curvature_sum += tl.dot(
+                curvature,
+                _lines(for_curvatures, places, held, CURVATURES),
+                input_precision="tf32x3",
             )
     targets = tl.program_id(1).to(tl.int64) * n_own + lines
     tl.store(losses + targets, loss_sum, mask=live)
     if SLOPES:
         _put(slopes, targets, live, slope_sum, SLOPES)
-    if BENDS:
-        _put(bends, targets, live, bend_sum, BENDS)
+    if CURVATURES:
+        _put(curvatures, targets, live, curvature_sum, CURVATURES)
 
 
 @triton.jit
@@ -116,13 +119,13 @@ def over_stored(
     own: tl.tensor,
     other: tl.tensor,
     for_slopes: tl.tensor,
-    for_bends: tl.tensor,
+    for_curvatures: tl.tensor,
     parameters: tl.tensor,
     n_own: tl.tensor,
     n_other: tl.tensor,
     losses: tl.tensor,
     slopes: tl.tensor,
-    bends: tl.tensor,
+    curvatures: tl.tensor,
     pointers: tl.tensor,
     indices: tl.tensor,
     values: tl.tensor,
@@ -130,7 +133,7 @@ def over_stored(
     BY_ROW: tl.constexpr,
     RANK: tl.constexpr,
     SLOPES: tl.constexpr,
-    BENDS: tl.constexpr,
+    CURVATURES: tl.constexpr,
     STEP: tl.constexpr,
 ) -> None:
     """One program takes one line's stored cells, and gives what they change."""
@@ -140,7 +143,7 @@ def over_stored(
         first, second = tl.load(parameters + line), tl.load(parameters + n_own + line)
     loss_sum = tl.zeros((STEP,), tl.float64)
     slope_sum = tl.zeros((STEP, SLOPES if SLOPES else 1), tl.float32)
-    bend_sum = tl.zeros((STEP, BENDS if BENDS else 1), tl.float32)
+    curvature_sum = tl.zeros((STEP, CURVATURES if CURVATURES else 1), tl.float32)
     end = tl.load(pointers + line + 1)
     for start in range(tl.load(pointers + line), end, STEP):
         entries = start + tl.arange(0, STEP)
@@ -150,16 +153,20 @@ def over_stored(
         link = tl.sum(_lines(other, places, held, RANK) * factor[None, :], 1)
         if BY_ROW:
             first, second = tl.load(parameters + places), tl.load(parameters + n_other + places)
-        loss, slope, bend = _cell(x, link, first, second, KIND)
+        loss, slope, curvature = _cell(x, link, first, second, KIND)
         at_zero = _cell(0.0, link, first, second, KIND)
         if BY_ROW:
             loss_sum += (loss - at_zero[0]).to(tl.float64)
         if SLOPES:
             slope_sum += (slope - at_zero[1])[:, None] * _lines(for_slopes, places, held, SLOPES)
-        if BENDS and KIND >= NEGATIVE_BINOMIAL:  # the others' curvature does not depend on x
-            bend_sum += (bend - at_zero[2])[:, None] * _lines(for_bends, places, held, BENDS)
+        if CURVATURES and KIND >= NEGATIVE_BINOMIAL:  # the others' curvature does not depend on x
+            curvature_sum += (curvature - at_zero[2])[:, None] * _lines(
+                for_curvatures, places, held, CURVATURES
+            )
     tl.store(losses + line, tl.sum(loss_sum, 0))
     if SLOPES:
         tl.store(slopes + line * SLOPES + tl.arange(0, SLOPES), tl.sum(slope_sum, 0))
-    if BENDS:
-        tl.store(bends + line * BENDS + tl.arange(0, BENDS), tl.sum(bend_sum, 0))
+    if CURVATURES:
+        tl.store(
+            curvatures + line * CURVATURES + tl.arange(0, CURVATURES), tl.sum(curvature_sum, 0)
+        )

@@ -31,9 +31,11 @@ def tiled_pass(block: Block, request: BlockRequest, results: RowResults) -> list
     # As on the CPU, a family that is not compiled may need float64.
     dtype: Any = np.float64 if type(family)._formula is None else request.dtype
     left, right = (on_device(factor, dtype) for factor in (request.left, request.right))
-    across, down = ([on_device(x, dtype) for x in thin] for thin in (request.across, request.down))
+    for_rows, for_columns = (
+        [on_device(x, dtype) for x in thin] for thin in (request.for_rows, request.for_columns)
+    )
     n_rows, n_columns = cells.shape
-    column_sums = [np.zeros((n_columns, thin.shape[1]), like=left) for thin in down]
+    column_sums = [np.zeros((n_columns, thin.shape[1]), like=left) for thin in for_columns]
     height = max(1, _TILE_CELLS // n_columns)
     for start in range(0, n_rows, height):
         rows = slice(start, min(start + height, n_rows))
@@ -46,6 +48,6 @@ def tiled_pass(block: Block, request: BlockRequest, results: RowResults) -> list
             tiles = [np.where(missing, 0, tile) for tile in tiles]
         results.loss[rows] += tiles[0].sum(axis=1)
         for order, tile in enumerate(tiles[1:]):
-            results.sums[order][rows] += tile @ across[order]
-            column_sums[order] += tile.T @ down[order][rows]
+            results.sums[order][rows] += tile @ for_rows[order]
+            column_sums[order] += tile.T @ for_columns[order][rows]
     return column_sums

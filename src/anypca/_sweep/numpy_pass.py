@@ -26,7 +26,9 @@ class NumpyPass:
         """Add to these rows' results, and return their share of the columns' sums."""
         block, request = self._block, self._request
         height = _TILE_CELLS // min(_TILE_COLUMNS, len(block.columns))
-        column_sums = [np.zeros((len(block.columns), thin.shape[1])) for thin in request.down]
+        column_sums = [
+            np.zeros((len(block.columns), thin.shape[1])) for thin in request.for_columns
+        ]
         for start in range(part.start, part.stop, height):
             rows = slice(start, min(start + height, part.stop))
             panel = block.cells.matrix[rows]
@@ -41,6 +43,6 @@ class NumpyPass:
                 loss, *derivatives = (np.where(missing, 0, a) for a in family._evaluate(x, link))
                 results.loss[rows] += loss.sum(axis=1)
                 for order, tile in enumerate(derivatives):
-                    results.sums[order][rows] += tile @ request.across[order][strip]
-                    column_sums[order][strip] += tile.T @ request.down[order][rows]
+                    results.sums[order][rows] += tile @ request.for_rows[order][strip]
+                    column_sums[order][strip] += tile.T @ request.for_columns[order][rows]
         return column_sums

@@ -36,8 +36,8 @@ class BlockRequest(NamedTuple):
 
     left: Array
     right: Array
-    across: tuple[Array, ...]
-    down: tuple[Array, ...]
+    for_rows: tuple[Array, ...]
+    for_columns: tuple[Array, ...]
     offset: Array | None  # of the whole table
     dtype: DTypeLike
 
@@ -49,7 +49,7 @@ class RowResults(NamedTuple):
     sums: tuple[Array, ...]
 
     @classmethod
-    def zeros(cls, left: Array, across: tuple[Array, ...], dtype: DTypeLike) -> "RowResults":
+    def zeros(cls, left: Array, for_rows: tuple[Array, ...], dtype: DTypeLike) -> "RowResults":
         """On the device that ``left`` is on."""
-        sums = tuple(np.zeros((len(left), thin.shape[1]), dtype, like=left) for thin in across)
+        sums = tuple(np.zeros((len(left), thin.shape[1]), dtype, like=left) for thin in for_rows)
         return cls(np.zeros(len(left), like=left), sums)

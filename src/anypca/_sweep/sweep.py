@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from anypca._data.cells import Cells
-from anypca._data.partitioned import PartedCells
+from anypca._data.partitioned import PartitionedCells
 from anypca._data.table import Block, Table
 from anypca._sweep.compiled_pass import walker
 from anypca._sweep.partitioned import over_parts
@@ -63,15 +63,17 @@ class Sweep:
         if (len(left), len(right), left.shape[1]) != (n_rows, n_columns, right.shape[1]):
             raise ValueError("The factors do not fit the table.")  # the kernels check no bounds
         wanted = gradient, curvature
-        across = tuple(np.empty((n_columns, 0)) if u is None else u for u, _ in wanted)
-        down = tuple(np.empty((n_rows, 0)) if v is None else v for _, v in wanted)
-        rows = RowResults.zeros(left, across, dtype)
-        column_sums = [np.zeros((n_columns, v.shape[1]), dtype, like=left) for v in down]
+        for_rows = tuple(np.empty((n_columns, 0)) if u is None else u for u, _ in wanted)
+        for_columns = tuple(np.empty((n_rows, 0)) if v is None else v for _, v in wanted)
+        rows = RowResults.zeros(left, for_rows, dtype)
+        column_sums = [np.zeros((n_columns, v.shape[1]), dtype, like=left) for v in for_columns]
         with np.errstate(all="ignore"):  # a line search rejects the steps that overflow
             for block in table.blocks:
                 own = slice(None) if len(table.blocks) == 1 else block.columns
-                thin = tuple(u[own] for u in across)
-                request = BlockRequest(left, right[own], thin, down, table.cell_offset, dtype)
+                thin = tuple(u[own] for u in for_rows)
+                request = BlockRequest(
+                    left, right[own], thin, for_columns, table.cell_offset, dtype
+                )
                 for shares in self._over_block(block, request, rows):
                     for total, share in zip(column_sums, shares, strict=True):
                         total[own] += share
@@ -80,7 +82,7 @@ class Sweep:
     def _over_block(
         self, block: Block, request: BlockRequest, rows: RowResults
     ) -> Iterable[list[Array]]:
-        if isinstance(block.cells, PartedCells):
+        if isinstance(block.cells, PartitionedCells):
             return over_parts(block, request, rows)
         if not block.cells.on_cpu:
             from anypca._sweep.gpu import on_gpu  # PyTorch is optional, and slow to import

@@ -1,6 +1,6 @@
 """The compiled walk from left to right across one tile's height of rows.
 
-A whole crossing is one call without the GIL. With a call per tile, threads spend a third of their
+A whole walk is one call without the GIL. With a call per tile, threads spend a third of their
 time handing the GIL to each other.
 
 BLAS repacks its operands on every call, which at these shapes takes half as long again as the
@@ -106,8 +106,8 @@ def _read_row(
 
 
 @cache
-def crossing(formula: Callable[..., Any]) -> Callable[..., None]:
-    """The crossing for one family's formula."""
+def tile_kernel(formula: Callable[..., Any]) -> Callable[..., None]:
+    """The kernel for one family's formula."""
     part_of_kernels(formula, inline=True)
 
     def cross(
@@ -119,15 +119,15 @@ def crossing(formula: Callable[..., Any]) -> Callable[..., None]:
         parameters: Any,
         left: Any,
         right: Any,
-        across: Any,
-        down: Any,
+        for_rows: Any,
+        for_columns: Any,
         buffers: Any,
         row_loss: Any,
         row_sums: Any,
         column_sums: Any,
     ) -> None:
-        link, curvature, x = buffers
-        wants_curvature = len(across[1]) + len(down[1]) > 0
+        link, curvatures, x = buffers
+        wants_curvature = len(for_rows[1]) + len(for_columns[1]) > 0
         origin = np.intp(0)
         for first in range(0, n_columns, TILE_COLUMNS):
             width = min(TILE_COLUMNS, n_columns - first)
@@ -140,7 +140,7 @@ def crossing(formula: Callable[..., Any]) -> Callable[..., None]:
                 total = _fill(link.dtype.type(0))
                 for column in range(0, width, _RUN_BYTES // link.itemsize):
                     values = _load(x, 0, column)
-                    loss, slope, bend = formula(
+                    loss, slope, curvature = formula(
                         values,
                         _load(link, row, column),
                         _load(parameters, 0, first + column),
@@ -149,11 +149,13 @@ def crossing(formula: Callable[..., Any]) -> Callable[..., None]:
                     total = total + where_observed(values, loss)
                     store(link, row, column, where_observed(values, slope))
                     if wants_curvature:
-                        store(curvature, row, column, where_observed(values, bend))
+                        store(curvatures, row, column, where_observed(values, curvature))
                 row_loss[row] += add_lanes(total)
             for order in range(2):
                 tile = buffers[order]
-                add_dot_products(tile, across[order], first, row_sums[order], width)
-                add_product(down[order], tile, origin, column_sums[order], first, width, width > 0)
+                add_dot_products(tile, for_rows[order], first, row_sums[order], width)
+                add_product(
+                    for_columns[order], tile, origin, column_sums[order], first, width, width > 0
+                )
 
     return kernel(cross)

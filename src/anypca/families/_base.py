@@ -106,7 +106,7 @@ class Family(ABC):
         """Up to two values per column, which `_formula` gets as its last arguments."""
         return ()
 
-    def _tame(self, x: Array) -> Array:
+    def _compress_tail(self, x: Array) -> Array:
         """The data with its long tail drawn in, for the starting point only."""
         return x
 

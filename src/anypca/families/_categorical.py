@@ -66,7 +66,7 @@ class Categorical(Poisson):
     def _saturated_loss(self, x: Array) -> Array:
         return x
 
-    def _tame(self, x: Array) -> Array:
+    def _compress_tail(self, x: Array) -> Array:
         return x
 
     def _shift_groups(self) -> list[slice]:

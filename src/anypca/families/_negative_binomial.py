@@ -65,7 +65,7 @@ class NegativeBinomial(Family):
     def sample(self, link: Array, random: np.random.Generator) -> Array:
         return random.negative_binomial(self.dispersion, expit(np.log(self.dispersion) - link))
 
-    def _tame(self, x: Array) -> Array:
+    def _compress_tail(self, x: Array) -> Array:
         return np.log1p(x)
 
     def _saturated_loss(self, x: Array) -> Array:

@@ -45,7 +45,7 @@ class Poisson(Family):
     def sample(self, link: Array, random: np.random.Generator) -> Array:
         return random.poisson(np.exp(link))
 
-    def _tame(self, x: Array) -> Array:
+    def _compress_tail(self, x: Array) -> Array:
         return np.log1p(x)
 
     def _saturated_loss(self, x: Array) -> Array:

@@ -9,8 +9,8 @@ from anypca._data.cells import DenseCells
 from anypca._data.link import Link
 from anypca._data.table import Block, Table
 from anypca._factors.likelihood import RidgeFactors
-from anypca._factors.null_model import Baseline
-from anypca._factors.penalised.objective import Model
+from anypca._factors.null_model import NullModel
+from anypca._factors.penalised.objective import SmoothObjective
 from anypca._sweep.request import Products
 from anypca._types import Array
 from anypca.families import Poisson
@@ -23,10 +23,10 @@ class Candidates:
     with their slope and curvature in each row's intercept. For Poisson counts that is exact.
     """
 
-    def __init__(self, baseline: Baseline, whole: Model, support: Array) -> None:
-        self._chosen = whole.factors.table.whole_groups(support.max(axis=1))
-        intercepts, self._coefficients = baseline.parameters
-        null = replace(whole.factors, rank=0)
+    def __init__(self, null_model: NullModel, whole: SmoothObjective, support: Array) -> None:
+        self._chosen = whole.likelihood.table.whole_groups(support.max(axis=1))
+        intercepts, self._coefficients = null_model.parameters
+        null = replace(whole.likelihood, rank=0)
         part = self._taken(null)
         if intercepts.size:
             part = self._with_stand_in(part, null, intercepts)
@@ -34,10 +34,10 @@ class Candidates:
         start = part.join(intercepts, self._narrowed(self._coefficients))
         # So that its values can be compared with the baseline's.
         missing = (
-            null.measure(null.join(*baseline.parameters))[0].value - part.measure(start)[0].value
+            null.measure(null.join(*null_model.parameters))[0].value - part.measure(start)[0].value
         )
-        self.model = whole.on(
-            replace(part, rank=whole.factors.rank, constant=part.constant + missing)
+        self.smooth = whole.on(
+            replace(part, rank=whole.likelihood.rank, constant=part.constant + missing)
         )
 
     def _taken(self, null: RidgeFactors) -> RidgeFactors:
@@ -87,11 +87,11 @@ class Candidates:
 
     def narrowed(self, rows: Array, columns: Array, support: Array) -> tuple[Array, Array]:
         """This model's parameters and support, from the whole table's factors and support."""
-        return self.model.from_factors(rows, self._narrowed(columns)), self._narrowed(support)
+        return self.smooth.from_factors(rows, self._narrowed(columns)), self._narrowed(support)
 
     def widened(self, parameters: Array, support: Array) -> tuple[Array, Array, Array]:
         """The way back."""
-        rows, own = self.model.as_factors(parameters)
+        rows, own = self.smooth.as_factors(parameters)
         columns = np.pad(self._coefficients, ((0, 0), (support.shape[1], 0)))
         whole_support, n_own = np.zeros((len(columns), support.shape[1]), bool), self._chosen.sum()
         columns[self._chosen], whole_support[self._chosen] = own[:n_own], support[:n_own]

@@ -45,22 +45,22 @@ class Measured:
     curvature: Curvature | None
 
 
-class Model(ABC):
+class SmoothObjective(ABC):
     #: Whether a component must keep at least one loading.
     needs_a_loading = False
 
-    def __init__(self, factors: RidgeFactors) -> None:
-        """``factors`` gives the likelihood, and has no ridge."""
-        self.factors = factors
-        self.live = np.ones(factors.rank, dtype=bool)
+    def __init__(self, likelihood: RidgeFactors) -> None:
+        """``likelihood`` gives the likelihood, and has no ridge."""
+        self.likelihood = likelihood
+        self.live = np.ones(likelihood.rank, dtype=bool)
 
     def split(self, vector: Array) -> tuple[Array, Array]:
         """Views of the rows' and the columns' parameters."""
-        return self.factors.split(vector)
+        return self.likelihood.split(vector)
 
     def loadings(self, vector: Array) -> Array:
         """A view."""
-        return self.split(vector)[1][:, : self.factors.rank]
+        return self.split(vector)[1][:, : self.likelihood.rank]
 
     def as_factors(self, parameters: Array) -> tuple[Array, Array]:
         """The rows' parameters with their scores, and the columns'."""
@@ -68,10 +68,10 @@ class Model(ABC):
 
     def from_factors(self, rows: Array, columns: Array) -> Array:
         """The parameters at which to go on, once these have been changed from outside."""
-        return self.factors.join(rows, columns)
+        return self.likelihood.join(rows, columns)
 
     @abstractmethod
-    def on(self, factors: RidgeFactors) -> "Model":
+    def on(self, likelihood: RidgeFactors) -> "SmoothObjective":
         """The same model of other columns."""
 
     @abstractmethod
@@ -82,7 +82,7 @@ class Model(ABC):
         return gradient
 
     def limit_step(self, parameters: Array, step: Array) -> Array:
-        return self.factors.limit_step(parameters, step)
+        return self.likelihood.limit_step(parameters, step)
 
     def adjust(self, parameters: Array, curvature: Curvature) -> Array | None:
         """Update what the objective holds fixed between steps. None if nothing has changed."""
@@ -104,32 +104,32 @@ class Model(ABC):
         def precondition(vector: Array) -> Array:
             rows, columns = self.split(vector)
             steps = solve_columns(columns)
-            steps[~self.factors.free_columns] = 0
-            return self.factors.join(curvature.row_solver()(rows), steps)
+            steps[~self.likelihood.free_columns] = 0
+            return self.likelihood.join(curvature.row_solver()(rows), steps)
 
         return precondition
 
     def _column_solver(self, parameters: Array, curvature: Curvature, compliance: Array) -> Solver:
-        rank = self.factors.rank
+        rank = self.likelihood.rank
         return lambda targets: curvature.solve_columns(targets, rank, lambda own: compliance * own)
 
     def _likelihood(
         self, parameters: Array, curvature: bool
     ) -> tuple[Point, Callable[[Array, Array], Curvature] | None]:
         """For free scores. The curvature is completed by the priors' on scores and loadings."""
-        factors = self.factors
+        likelihood = self.likelihood
         if not curvature:
-            return factors.measure(parameters)[0], None
-        row_design, column_design = factors.designs(parameters)
-        for_columns = MomentBlocks(column_design, factors.rank)
+            return likelihood.measure(parameters)[0], None
+        row_design, column_design = likelihood.designs(parameters)
+        for_columns = MomentBlocks(column_design, likelihood.rank)
         # Sparse loadings leave a row's Hessian nearly diagonal, so exact ones seldom pay.
-        for_rows = factors.blocks(row_design, _MOST_EXACT_WORK)
-        point, sums = factors.measure(parameters, Products(for_rows.thin, for_columns.thin))
+        for_rows = likelihood.blocks(row_design, _MOST_EXACT_WORK)
+        point, sums = likelihood.measure(parameters, Products(for_rows.thin, for_columns.thin))
 
         def complete(on_scores: Array, on_loadings: Array) -> Curvature:
             mass, mean, spread = for_columns.moments(sums.for_columns.astype(np.float64))
-            spread[:, : factors.rank] += on_loadings
-            solver = cache(lambda: factors.row_solver(for_rows, sums, on_scores))
+            spread[:, : likelihood.rank] += on_loadings
+            solver = cache(lambda: likelihood.row_solver(for_rows, sums, on_scores))
             return Curvature(mass, mean, spread + DAMPING, solver)
 
         return point, complete

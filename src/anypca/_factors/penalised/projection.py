@@ -8,7 +8,7 @@ from anypca._data.design import Rows
 from anypca._data.saturated import Residuals, Saturated, saturated_link
 from anypca._factors.balance import symmetric_power
 from anypca._factors.likelihood import RidgeFactors
-from anypca._factors.penalised.objective import Curvature, Measured, Model
+from anypca._factors.penalised.objective import Curvature, Measured, SmoothObjective
 from anypca._factors.penalised.projection_steps import ProjectionSteps
 from anypca._factors.row_newton import RowPrior, solve_rows
 from anypca._numerics.block_curvature import DAMPING, MomentBlocks, Solver
@@ -46,7 +46,7 @@ def _centred_links(saturated: Saturated, rows: Rows, coefficients: Array) -> Res
     return saturated.less(rows.link.left(rows.intercepts), rows.link.right(coefficients))
 
 
-class Projection(Model):
+class Projection(SmoothObjective):
     """The loss of ``effects + (saturated links - effects) U U'``, with U'U = I.
 
     A row's only parameter is its free intercept, if it has one.
@@ -54,15 +54,15 @@ class Projection(Model):
 
     needs_a_loading = True
 
-    def __init__(self, factors: RidgeFactors, intercepts: Array, saturation: float) -> None:
-        super().__init__(factors)
-        table, weights = factors.table, factors.weights
+    def __init__(self, likelihood: RidgeFactors, intercepts: Array, saturation: float) -> None:
+        super().__init__(likelihood)
+        table, weights = likelihood.table, likelihood.weights
         self.intercepts, self.saturation = intercepts, saturation
         self._saturated = Saturated(table, saturation, keep=True)
-        self._rows = Rows(table, factors.link, intercepts, weights > 0)
-        self._weights, self._units = weights[:, None], factors.link.units[:, None]
+        self._rows = Rows(table, likelihood.link, intercepts, weights > 0)
+        self._weights, self._units = weights[:, None], likelihood.link.units[:, None]
         # Whitened covariates are orthonormal, so this gives least-squares coefficients.
-        self._regress = self._weights * factors.link.covariates / weights.sum()
+        self._regress = self._weights * likelihood.link.covariates / weights.sum()
         observed = np.maximum(table.observed(weights), 1e-300)[:, None]
         zero = np.zeros((table.shape[1], self._regress.shape[1]))
         self._link_means = self._centred(zero).transposed_times(self._regress) / self._units
@@ -76,7 +76,7 @@ class Projection(Model):
         # Complete data leave the effects along U to choice: those that centre the scores.
         self._centres = self._saturated.is_complete
         self._centring_weight = 0.0
-        self._score_masses = np.zeros(factors.rank)
+        self._score_masses = np.zeros(likelihood.rank)
 
     def _centred(self, coefficients: Array) -> Residuals:
         return _centred_links(self._saturated, self._rows, coefficients)
@@ -84,12 +84,12 @@ class Projection(Model):
     def principal_directions(self, random: np.random.RandomState) -> Array:
         """Those of the saturated links: fewer than the rank where they span less."""
         links, root = self._centred(self._link_means), np.sqrt(self._weights)
-        scale = self.factors.free_columns[:, None] / self._units
+        scale = self.likelihood.free_columns[:, None] / self._units
         _, singular, directions = leading_singular(
             lambda thin: root * links.times(scale * thin),
             lambda thin: scale * links.transposed_times(root * thin),
-            self.factors.table.shape,
-            self.factors.rank,
+            self.likelihood.table.shape,
+            self.likelihood.rank,
             random,
         )
         rounding = (
@@ -97,22 +97,22 @@ class Projection(Model):
             * np.sqrt(self._weights.sum())
             * np.linalg.norm(scale * self._units * self._link_means)
         )
-        return (directions * (scale > 0))[:, singular > rounding][:, : self.factors.rank]
+        return (directions * (scale > 0))[:, singular > rounding][:, : self.likelihood.rank]
 
     def with_rank(self, rank: int) -> None:
-        self.factors = replace(self.factors, rank=rank)
+        self.likelihood = replace(self.likelihood, rank=rank)
         self.live = np.ones(rank, dtype=bool)
 
-    def on(self, factors: RidgeFactors) -> "Projection":
-        return Projection(factors, self.intercepts, self.saturation)
+    def on(self, likelihood: RidgeFactors) -> "Projection":
+        return Projection(likelihood, self.intercepts, self.saturation)
 
     def from_factors(self, rows: Array, columns: Array) -> Array:
         """The coefficients are moved so that the scores are centred. Given scores are ignored."""
-        loadings, coefficients = np.hsplit(columns, [self.factors.rank])
-        gap = (self._link_means - coefficients) * self.factors.free_columns[:, None]
+        loadings, coefficients = np.hsplit(columns, [self.likelihood.rank])
+        gap = (self._link_means - coefficients) * self.likelihood.free_columns[:, None]
         coefficients = coefficients + loadings @ np.linalg.lstsq(loadings, gap, rcond=None)[0]
-        intercepts = rows[:, self.factors.rank :]
-        return self.factors.join(intercepts, np.hstack([loadings, coefficients]))
+        intercepts = rows[:, self.likelihood.rank :]
+        return self.likelihood.join(intercepts, np.hstack([loadings, coefficients]))
 
     def centred(self, parameters: Array) -> Array:
         """The same link with centred scores, if the data leave that to choice."""
@@ -127,7 +127,7 @@ class Projection(Model):
 
     def as_factors(self, parameters: Array) -> tuple[Array, Array]:
         intercepts, columns = self.split(parameters)
-        loadings, coefficients = np.hsplit(columns, [self.factors.rank])
+        loadings, coefficients = np.hsplit(columns, [self.likelihood.rank])
         scores = self._centred(coefficients).times(loadings / self._units)
         return np.hstack([scores, intercepts]), columns
 
@@ -139,18 +139,18 @@ class Projection(Model):
         return gradient - loadings @ (loadings.T @ gradient)
 
     def measure(self, parameters: Array, curvature: bool) -> Measured:
-        factors, rank, parameters = self.factors, self.factors.rank, parameters.copy()
+        likelihood, rank, parameters = self.likelihood, self.likelihood.rank, parameters.copy()
         loadings = self.loadings(parameters)
         loadings[:] = self._constrained(loadings)
         rows, columns = self.as_factors(parameters)
-        scores, covariates = rows[:, :rank], factors.link.covariates
-        thin, whole = NO_PRODUCTS, factors.join(rows, columns)
+        scores, covariates = rows[:, :rank], likelihood.link.covariates
+        thin, whole = NO_PRODUCTS, likelihood.join(rows, columns)
         if curvature:
-            row_design, column_design = factors.designs(whole)
+            row_design, column_design = likelihood.designs(whole)
             blocks = MomentBlocks(column_design, rank)
             thin = Products(row_design**2, blocks.thin)
-        point, sums = factors.measure(whole, thin)
-        by_row, by_column = factors.split(point.gradient)
+        point, sums = likelihood.measure(whole, thin)
+        by_row, by_column = likelihood.split(point.gradient)
         by_score, value = by_row[:, :rank], point.value
         if self._centres:
             means = self._regress.T @ scores
@@ -161,11 +161,11 @@ class Projection(Model):
         value += self._weights.sum() / 2 * float((drift**2).sum())
         by_row[:, rank:] += self._weights.sum() * self._regress @ drift
         # The chain rule, through the scores.
-        links, free = self._centred(columns[:, rank:]), factors.free_columns[:, None]
+        links, free = self._centred(columns[:, rank:]), likelihood.free_columns[:, None]
         by_column[:, :rank] += free * links.transposed_times(by_score) / self._units
         by_column[:, rank:] -= loadings @ (by_score.T @ covariates)
         by_column[:, rank:] += self._saturated.at_missing(by_score, loadings).T @ covariates
-        gradient = factors.join(by_row[:, rank:], by_column)
+        gradient = likelihood.join(by_row[:, rank:], by_column)
         local = self._curvature(blocks, sums) if curvature else None
         return Measured(
             replace(point, parameters=parameters, value=value, gradient=gradient),
@@ -175,7 +175,7 @@ class Projection(Model):
 
     def _curvature(self, blocks: MomentBlocks, sums: Products) -> Curvature:
         """A loading acts twice: on its column's link, and through the scores on all links."""
-        rank = self.factors.rank
+        rank = self.likelihood.rank
         mass, mean, spread = blocks.moments(sums.for_columns.astype(np.float64))
         floor = _LEAST_MASS * self._weights.mean()
         mass, mean = mass + floor, mean * mass / (mass + floor)
@@ -193,13 +193,13 @@ class Projection(Model):
 
     def _crossing_softness(self) -> Array:
         """One over the stiffness of component k (row) against moving along component l."""
-        return np.zeros((self.factors.rank,) * 2)
+        return np.zeros((self.likelihood.rank,) * 2)
 
     def _column_solver(self, parameters: Array, curvature: Curvature, compliance: Array) -> Solver:
-        rank, columns = self.factors.rank, self.split(parameters)[1]
+        rank, columns = self.likelihood.rank, self.split(parameters)[1]
         return ProjectionSteps(
             columns[:, :rank],
-            (self._link_means[:, 0] - columns[:, rank]) * self.factors.free_columns,
+            (self._link_means[:, 0] - columns[:, rank]) * self.likelihood.free_columns,
             curvature,
             compliance,
             self._crossing_softness(),
@@ -209,9 +209,9 @@ class Projection(Model):
     def limit_step(self, parameters: Array, step: Array) -> Array:
         """The step shrinks as a whole, since its parts cancel one another's effects."""
         intercepts, columns = self.split(step)
-        turns, shifts = np.hsplit(columns, [self.factors.rank])
+        turns, shifts = np.hsplit(columns, [self.likelihood.rank])
         excess = np.linalg.norm(turns, axis=0).max() / _LONGEST_TURN
-        if not self.factors.table.is_quadratic:
+        if not self.likelihood.table.is_quadratic:
             longest = max(np.abs(part).max(initial=0) for part in (intercepts, shifts))
             excess = max(excess, longest / _LONGEST_SHIFT)
         return step / max(1, excess)

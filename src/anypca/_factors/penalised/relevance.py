@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from anypca._factors.likelihood import RidgeFactors
-from anypca._factors.penalised.objective import Curvature, Measured, Model
+from anypca._factors.penalised.objective import Curvature, Measured, SmoothObjective
 from anypca._sweep.request import Products
 from anypca._types import Array
 
@@ -13,7 +13,7 @@ from anypca._types import Array
 _PRUNING_SHARE = 0.1
 
 
-class Relevance(Model):
+class Relevance(SmoothObjective):
     """The loss + |Z|^2 / 2 + p / 2 sum log |w_k|^2, since the best alpha_k is p / |w_k|^2.
 
     ``corrected`` adds sum log(1 + sum_j curvature_ij w_jk^2) / 2, the price of each score's
@@ -23,17 +23,17 @@ class Relevance(Model):
 
     needs_a_loading = True
 
-    def __init__(self, factors: RidgeFactors, corrected: bool, prune: bool) -> None:
-        super().__init__(factors)
+    def __init__(self, likelihood: RidgeFactors, corrected: bool, prune: bool) -> None:
+        super().__init__(likelihood)
         self._corrected, self._prune = corrected, prune
-        self._weights, self._n_columns = factors.weights[:, None], factors.free_columns.sum()
+        self._weights, self._n_columns = likelihood.weights[:, None], likelihood.free_columns.sum()
         # Each score's precision from the data, and what each squared loading costs through them.
-        self._precisions = np.zeros((len(factors.weights), factors.rank))
-        self._prices = np.zeros((len(factors.free_columns), factors.rank))
+        self._precisions = np.zeros((len(likelihood.weights), likelihood.rank))
+        self._prices = np.zeros((len(likelihood.free_columns), likelihood.rank))
 
     def prepared(self, parameters: Array) -> Array:
         """The same link, with about the scale that each component will settle at."""
-        rank, parameters = self.factors.rank, parameters.copy()
+        rank, parameters = self.likelihood.rank, parameters.copy()
         scores, loadings = (side[:, :rank] for side in self.split(parameters))
         wanted = self._prune * self._n_columns + self._corrected * self._weights.sum()
         scale = np.sqrt(wanted / (self._weights * scores**2).sum(axis=0))
@@ -41,8 +41,8 @@ class Relevance(Model):
         loadings /= scale
         return self.from_factors(*self.split(parameters))
 
-    def on(self, factors: RidgeFactors) -> "Relevance":
-        return Relevance(factors, self._corrected, self._prune)
+    def on(self, likelihood: RidgeFactors) -> "Relevance":
+        return Relevance(likelihood, self._corrected, self._prune)
 
     def from_factors(self, rows: Array, columns: Array) -> Array:
         parameters = super().from_factors(rows, columns)
@@ -51,7 +51,7 @@ class Relevance(Model):
         return parameters
 
     def measure(self, parameters: Array, curvature: bool) -> Measured:
-        rank, weights, live = self.factors.rank, self._weights, self.live
+        rank, weights, live = self.likelihood.rank, self._weights, self.live
         point, complete = self._likelihood(parameters, curvature)
         scores, loadings = (side[:, :rank] for side in self.split(parameters))
         lengths = np.where(live, (loadings**2).sum(axis=0), 1)
@@ -80,7 +80,7 @@ class Relevance(Model):
     def limit_step(self, parameters: Array, step: Array) -> Array:
         """The objective has no floor at zero loadings, so a long step could skip a minimum."""
         step = super().limit_step(parameters, step)
-        scores, loadings = (side[:, : self.factors.rank] for side in self.split(step))
+        scores, loadings = (side[:, : self.likelihood.rank] for side in self.split(step))
         now = self.loadings(parameters)
         shrinking = -(loadings * now).sum(axis=0) / ((now**2).sum(axis=0) + 1e-300)
         factor = self.live / np.maximum(1, 3 * shrinking)
@@ -89,7 +89,7 @@ class Relevance(Model):
         return step
 
     def adjust(self, parameters: Array, curvature: Curvature) -> Array | None:
-        rank = self.factors.rank
+        rank = self.likelihood.rank
         squares = curvature.mass * curvature.mean[:, :rank] ** 2 + curvature.spread[:, :rank]
         loadings = self.loadings(parameters)
         # The spread holds the priors' curvature too.
@@ -104,8 +104,8 @@ class Relevance(Model):
         return parameters if self._corrected or dying.any() else None
 
     def _measure_uncertainty(self, parameters: Array) -> None:
-        factors = self.factors
-        squares = factors.designs(parameters)[0][:, : factors.rank] ** 2
-        self._precisions = factors.curvature(parameters, Products(for_rows=squares)).for_rows
+        likelihood = self.likelihood
+        squares = likelihood.designs(parameters)[0][:, : likelihood.rank] ** 2
+        self._precisions = likelihood.curvature(parameters, Products(for_rows=squares)).for_rows
         variances = Products(for_columns=1 / (1 + self._precisions))
-        self._prices = factors.curvature(parameters, variances).for_columns
+        self._prices = likelihood.curvature(parameters, variances).for_columns

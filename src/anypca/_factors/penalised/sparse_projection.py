@@ -23,26 +23,26 @@ class SparseProjection(Projection):
     """
 
     def __init__(
-        self, factors: RidgeFactors, intercepts: Array, saturation: float, stiffness: float
+        self, likelihood: RidgeFactors, intercepts: Array, saturation: float, stiffness: float
     ) -> None:
-        super().__init__(factors, intercepts, saturation)
+        super().__init__(likelihood, intercepts, saturation)
         self._stiffness = stiffness
         # With gaps, the intercept of a column that is nearly a component would otherwise run off.
         self._centres = True
-        self._multipliers: Array | None = np.zeros((factors.rank, factors.rank))
+        self._multipliers: Array | None = np.zeros((likelihood.rank, likelihood.rank))
 
     @classmethod
     def of(cls, dense: Projection, parameters: Array, pressure: float) -> "SparseProjection":
         """``pressure`` is the penalty's weight, if the constraint has to withstand a large one."""
         curvature, loadings = dense.measure(parameters, True).curvature, dense.loadings(parameters)
         assert curvature is not None
-        factors = dense.factors
-        turning = (curvature.spread[:, : factors.rank] * loadings**2).sum(axis=0).mean()
+        likelihood = dense.likelihood
+        turning = (curvature.spread[:, : likelihood.rank] * loadings**2).sum(axis=0).mean()
         stiffness = _STIFFNESS * (turning + pressure * np.abs(loadings).sum(axis=0).max())
-        return cls(factors, dense.intercepts, dense.saturation, stiffness)
+        return cls(likelihood, dense.intercepts, dense.saturation, stiffness)
 
-    def on(self, factors: RidgeFactors) -> "SparseProjection":
-        return SparseProjection(factors, self.intercepts, self.saturation, self._stiffness)
+    def on(self, likelihood: RidgeFactors) -> "SparseProjection":
+        return SparseProjection(likelihood, self.intercepts, self.saturation, self._stiffness)
 
     def fix_support(self) -> None:
         """Overlaps are then only discouraged: on given supports, zero may be out of reach."""
@@ -74,7 +74,7 @@ class SparseProjection(Projection):
         return parameters
 
     def _crossing_softness(self) -> Array:
-        return (1 - np.eye(self.factors.rank)) / self._stiffness
+        return (1 - np.eye(self.likelihood.rank)) / self._stiffness
 
     def polished(self, parameters: Array) -> Array | None:
         """With the overlaps that a loose tolerance has left removed, and no zero filled in."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from anypca._factors.balance import symmetric_power
 from anypca._factors.likelihood import RidgeFactors
-from anypca._factors.penalised.objective import Curvature, Measured, Model
+from anypca._factors.penalised.objective import Curvature, Measured, SmoothObjective
 from anypca._factors.row_newton import RowPrior
 from anypca._numerics.block_curvature import Solver
 from anypca._types import Array
@@ -17,23 +17,23 @@ _LEAST_ROW_RIDGE = 1e-3
 _LEAST_PRECISION = 0.01
 
 
-class Standardised(Model):
+class Standardised(SmoothObjective):
     """The loss + alpha / 2 (|Z|^2 + |W|^2) + link_ridge |column effects + Z W'|^2, Z'Z = n I."""
 
-    def __init__(self, factors: RidgeFactors, alpha: float, link_ridge: float) -> None:
-        super().__init__(factors)
+    def __init__(self, likelihood: RidgeFactors, alpha: float, link_ridge: float) -> None:
+        super().__init__(likelihood)
         self._alpha, self._link_ridge = alpha, link_ridge
-        self._weights, self._n_rows = factors.weights[:, None], factors.weights.sum()
+        self._weights, self._n_rows = likelihood.weights[:, None], likelihood.weights.sum()
 
-    def on(self, factors: RidgeFactors) -> "Standardised":
-        return Standardised(factors, self._alpha, self._link_ridge)
+    def on(self, likelihood: RidgeFactors) -> "Standardised":
+        return Standardised(likelihood, self._alpha, self._link_ridge)
 
     def measure(self, parameters: Array, curvature: bool) -> Measured:
         return self._measure(parameters, curvature)[0]
 
     def _measure(self, parameters: Array, curvature: bool) -> tuple[Measured, Array]:
         """Also returns the multipliers of the constraint."""
-        rank, weights, parameters = self.factors.rank, self._weights, parameters.copy()
+        rank, weights, parameters = self.likelihood.rank, self._weights, parameters.copy()
         rows, columns = self.split(parameters)
         scores, loadings = rows[:, :rank], columns[:, :rank]
         scores[:] = scores @ symmetric_power(scores.T @ (weights * scores) / self._n_rows, -0.5)
@@ -43,8 +43,8 @@ class Standardised(Model):
         by_column[:, :rank] += self._alpha * loadings
         on_link = 2 * self._link_ridge
         if on_link:
-            design = np.hstack([scores, self.factors.link.covariates])
-            moving = columns * self.factors.free_columns[:, None]
+            design = np.hstack([scores, self.likelihood.link.covariates])
+            moving = columns * self.likelihood.free_columns[:, None]
             pull = on_link * moving @ (design.T @ (weights * design))
             value += (pull * moving).sum() / 2
             by_column += pull
@@ -71,8 +71,8 @@ class Standardised(Model):
 
         Rescaling all rows afterwards would throw those with large counts far off.
         """
-        rank, weighted, solve = self.factors.rank, self._weights * scores, curvature.row_solver()
-        probe = np.zeros((len(scores), rank + self.factors.link.row_intercept.shape[1]))
+        rank, weighted, solve = self.likelihood.rank, self._weights * scores, curvature.row_solver()
+        probe = np.zeros((len(scores), rank + self.likelihood.link.row_intercept.shape[1]))
         probe[:, :rank] = weighted
         give = (solve(probe) * probe).sum(axis=1) / ((weighted * scores).sum(axis=1) + 1e-300)
         pliant = give[:, None] * scores
@@ -96,12 +96,12 @@ class Standardised(Model):
 
         The constraint couples the rows only through its multipliers, which act as a ridge.
         """
-        rank = self.factors.rank
-        columns = self.split(parameters)[1] * self.factors.free_columns[:, None]
+        rank = self.likelihood.rank
+        columns = self.split(parameters)[1] * self.likelihood.free_columns[:, None]
         cross = 2 * self._link_ridge * columns.T @ columns[:, :rank]
         values, vectors = np.linalg.eigh(self._measure(parameters, False)[1] + cross[:rank])
         # Unless the loss is quadratic, a row of zeros has no minimum without some ridge.
-        quadratic = self.factors.table.is_quadratic
+        quadratic = self.likelihood.table.is_quadratic
         least = 0 if quadratic or not self._alpha else _LEAST_PRECISION
         precision = vectors * np.maximum(values, least) @ vectors.T
         return RowPrior(precision, cross[rank:] if self._link_ridge else None)

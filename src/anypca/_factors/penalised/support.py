@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from anypca._factors.null_model import Job
+from anypca._factors.null_model import FitProblem
 from anypca._factors.penalised.candidates import Candidates
 from anypca._factors.penalised.descent import OrthantNewton, Penalised, descend, unpenalised
-from anypca._factors.penalised.objective import Model
+from anypca._factors.penalised.objective import SmoothObjective
 from anypca._numerics.loop import Limits, Trace
 from anypca._penalties import Penalty
 from anypca._types import Array
@@ -25,37 +25,39 @@ _CANDIDATES = 4
 
 
 def fit_counts(
-    job: Job, model: Model, parameters: Array, penalty: Penalty, counts: Array
+    problem: FitProblem, smooth: SmoothObjective, parameters: Array, penalty: Penalty, counts: Array
 ) -> tuple[Array, Trace, Array]:
     """The parameters, the refit's trace, and the weights that left this support."""
     none, earlier = np.zeros(len(counts)), None
-    stepper = OrthantNewton(Penalised(model, none, penalty), parameters)
-    support = _ranking(stepper, model)[0] < _CANDIDATES * counts
-    if not model.factors.table.is_large or support.any(axis=1).mean() > 0.5:
-        parameters, support, weights = _narrow(job, model, stepper, penalty, counts, len(support))
+    stepper = OrthantNewton(Penalised(smooth, none, penalty), parameters)
+    support = _ranking(stepper, smooth)[0] < _CANDIDATES * counts
+    if not smooth.likelihood.table.is_large or support.any(axis=1).mean() > 0.5:
+        parameters, support, weights = _narrow(
+            problem, smooth, stepper, penalty, counts, len(support)
+        )
     else:
-        part = Candidates(job.baseline, model, support)
-        start = part.narrowed(*model.as_factors(stepper.point.parameters), support)[0]
-        stepper = OrthantNewton(Penalised(part.model, none, penalty), start)
+        part = Candidates(problem.null_model, smooth, support)
+        start = part.narrowed(*smooth.as_factors(stepper.point.parameters), support)[0]
+        stepper = OrthantNewton(Penalised(part.smooth, none, penalty), start)
         *chosen, weights = _narrow(
-            job, part.model, stepper, penalty, counts, 2 * _CANDIDATES * counts
+            problem, part.smooth, stepper, penalty, counts, 2 * _CANDIDATES * counts
         )
         rows, columns, support = part.widened(*chosen)
         # Nearly all of the refit is done on the support's columns too.
-        part = Candidates(job.baseline, model, support)
-        part.model.fix_support()
+        part = Candidates(problem.null_model, smooth, support)
+        part.smooth.fix_support()
         parameters, support = part.narrowed(rows, columns, support)
-        stepper, earlier = descend(job, unpenalised(part.model, support), parameters)
+        stepper, earlier = descend(problem, unpenalised(part.smooth, support), parameters)
         rows, columns, support = part.widened(stepper.point.parameters, support)
-        parameters = model.from_factors(rows, columns)
-    model.fix_support()
-    stepper, trace = descend(job, unpenalised(model, support), parameters, earlier=earlier)
+        parameters = smooth.from_factors(rows, columns)
+    smooth.fix_support()
+    stepper, trace = descend(problem, unpenalised(smooth, support), parameters, earlier=earlier)
     return stepper.point.parameters, trace, weights
 
 
 def _narrow(
-    job: Job,
-    model: Model,
+    problem: FitProblem,
+    smooth: SmoothObjective,
     stepper: OrthantNewton,
     penalty: Penalty,
     counts: Array,
@@ -66,14 +68,14 @@ def _narrow(
     Once no loading changes sides, that is a stationary point of the penalised objective. Returns
     the parameters, the support and the weights.
     """
-    limits, exchanges, earlier = job.baseline.limits, 0, None
+    limits, exchanges, earlier = problem.null_model.limits, 0, None
     brief = Limits(_STEPS_PER_SUPPORT, limits.tol, limits.deadline)
     weights = reported = np.zeros(len(counts))
-    sizes = np.minimum(most, (model.loadings(stepper.point.parameters) != 0).sum(axis=0))
+    sizes = np.minimum(most, (smooth.loadings(stepper.point.parameters) != 0).sum(axis=0))
     while True:
         late = time.monotonic() >= limits.deadline or exchanges >= _MOST_EXCHANGES
         sizes = counts if late else np.maximum(counts, (_NARROWING * sizes).astype(int))
-        places, critical, target = _ranking(stepper, model)
+        places, critical, target = _ranking(stepper, smooth)
         support = places < sizes
         barring = np.where(support, 0, critical).max(axis=0)
         # Shrinkage feeds back into the barring weight, so a full correction would overshoot.
@@ -82,26 +84,28 @@ def _narrow(
         )
         # Where no zero can return, none needs barring, and the weight that removed them stands.
         reported = np.where(weights > 0, weights, reported)
-        rows, columns = model.as_factors(stepper.point.parameters.copy())
+        rows, columns = smooth.as_factors(stepper.point.parameters.copy())
         loadings = columns[:, : len(counts)]
         if math.isinf(penalty.entry_slope):  # the descent could not bring these back
             seed = _LARGEST_SEED * np.abs(loadings).max(axis=0)
             loadings[:] = np.where(loadings == 0, np.clip(target, -seed, seed), loadings)
         loadings *= support
-        parameters, arrived = model.from_factors(rows, columns), np.array_equal(sizes, counts)
+        parameters, arrived = smooth.from_factors(rows, columns), np.array_equal(sizes, counts)
         if arrived and (late or (earlier is not None and np.array_equal(support, earlier))):
             return parameters, support, reported
         exchanges, earlier = exchanges + arrived, support
-        stepper = descend(job, Penalised(model, weights, penalty, support), parameters, brief)[0]
+        stepper = descend(problem, Penalised(smooth, weights, penalty, support), parameters, brief)[
+            0
+        ]
 
 
-def _ranking(stepper: OrthantNewton, model: Model) -> tuple[Array, Array, Array]:
+def _ranking(stepper: OrthantNewton, smooth: SmoothObjective) -> tuple[Array, Array, Array]:
     """Each loading's place in its component, the weight that bars it, and its unpenalised value."""
     target, curvature = stepper.targets()
-    size, free = np.abs(target), model.factors.free_columns[:, None]
+    size, free = np.abs(target), smooth.likelihood.free_columns[:, None]
     critical = free * stepper.critical_weights()
-    if model.needs_a_loading:
-        now = np.abs(model.loadings(stepper.point.parameters))
+    if smooth.needs_a_loading:
+        now = np.abs(smooth.loadings(stepper.point.parameters))
         critical[now.argmax(axis=0), np.arange(now.shape[1])] = np.inf
     # Where no zero can return, vacancies go to those that would gain most.
     order = np.lexsort([-np.where(free, curvature * size**2, -1), -critical], axis=0)
@@ -122,25 +126,25 @@ class Sparsity:
 
 
 def fit_sparse(
-    job: Job, model: Model, parameters: Array, sparsity: Sparsity
+    problem: FitProblem, smooth: SmoothObjective, parameters: Array, sparsity: Sparsity
 ) -> tuple[Array, Trace, Array]:
     """The parameters, the trace of the last descent, and the penalty's weights."""
-    rank, penalty = model.factors.rank, sparsity.penalty
+    rank, penalty = smooth.likelihood.rank, sparsity.penalty
     if sparsity.counts is not None:
-        return fit_counts(job, model, parameters, penalty, sparsity.counts[:rank])
+        return fit_counts(problem, smooth, parameters, penalty, sparsity.counts[:rank])
     given = sparsity.weights
-    weights = _default_weights(model, parameters, penalty) if given is None else given[:rank]
-    problem = Penalised(model, weights, penalty)
-    stepper, trace = descend(job, problem, parameters)
-    if (polished := model.polished(stepper.point.parameters)) is None:
+    weights = _default_weights(smooth, parameters, penalty) if given is None else given[:rank]
+    objective = Penalised(smooth, weights, penalty)
+    stepper, trace = descend(problem, objective, parameters)
+    if (polished := smooth.polished(stepper.point.parameters)) is None:
         return stepper.point.parameters, trace, weights
-    point = problem.evaluate(polished, curvature=False)
+    point = objective.evaluate(polished, curvature=False)
     return point.parameters, replace(trace, value=point.value), weights
 
 
-def _default_weights(model: Model, parameters: Array, penalty: Penalty) -> Array:
+def _default_weights(smooth: SmoothObjective, parameters: Array, penalty: Penalty) -> Array:
     """The weight at which a typical loading stays if it is sqrt(2 log p) standard errors from 0."""
-    free = model.factors.free_columns
-    curvature = np.median(OrthantNewton(unpenalised(model), parameters).targets()[1][free], axis=0)
+    free = smooth.likelihood.free_columns
+    curvature = np.median(OrthantNewton(unpenalised(smooth), parameters).targets()[1][free], axis=0)
     target = np.sqrt(2 * math.log(max(free.sum(), 2)) / curvature)
     return np.full(len(curvature), np.median(penalty.critical_weight(target, curvature)))

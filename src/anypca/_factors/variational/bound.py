@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 
 from anypca._factors.likelihood import RidgeFactors
-from anypca._factors.variational.covariance import Full, Spread
+from anypca._factors.variational.covariance import CovarianceForm, Full
 from anypca._factors.variational.priors import ScorePrior
-from anypca._factors.variational.reparametrisation import Frame
+from anypca._factors.variational.reparametrisation import Reparametrisation
 from anypca._factors.variational.rows import RowBounds, Terms
 from anypca._numerics.block_curvature import (
     Blocks,
@@ -21,22 +21,22 @@ from anypca._numerics.quasi_newton import Point, Preconditioner, pack, unpack
 from anypca._sweep.request import Products
 from anypca._types import Array
 
-_FRAME_RADIUS = 0.3
+_STRETCH_RADIUS = 0.3
 _HELD = 1e12  # a precision that keeps a loading where it is
 
 
 @dataclass
 class Bound:
-    factors: RidgeFactors  # the likelihood, without a ridge
-    spread: Spread
+    likelihood: RidgeFactors  # the likelihood, without a ridge
+    form: CovarianceForm
     prior: ScorePrior
     support: Array  # columns x rank: the loadings that are free
 
     def __post_init__(self) -> None:
         link, rank, (n_rows, n_columns) = (
-            self.factors.link,
-            self.spread.rank,
-            self.factors.table.shape,
+            self.likelihood.link,
+            self.form.rank,
+            self.likelihood.table.shape,
         )
         n_terms, n_intercepts = link.covariates.shape[1], link.row_intercept.shape[1]
         self._shapes = [
@@ -45,101 +45,113 @@ class Bound:
             (rank, rank),
             (n_terms, rank),
             (rank, n_intercepts),
-            (n_rows, len(self.spread.first)),
+            (n_rows, len(self.form.first)),
         ]
-        # A change of frame must keep the support.
+        # A change of coordinates must keep the support.
         self._mixable = self.support.T @ self.support | np.eye(rank, dtype=bool)
         self._shiftable = self.support.T @ (link.row_intercept != 0)
-        self._free = np.hstack([self.support, np.outer(self.factors.free_columns, [1] * n_terms)])
+        self._free = np.hstack(
+            [self.support, np.outer(self.likelihood.free_columns, [1] * n_terms)]
+        )
 
     def start(self, rows: Array, columns: Array) -> Array:
-        frame = [np.eye(self.spread.rank), *map(np.zeros, self._shapes[3:5])]
-        return pack(rows, columns, *frame, self.row_bounds(columns).first_roots(rows))
+        change = [np.eye(self.form.rank), *map(np.zeros, self._shapes[3:5])]
+        return pack(rows, columns, *change, self.row_bounds(columns).first_roots(rows))
 
     def fitted(self, parameters: Array) -> tuple[Array, Array, Array]:
         """The rows' parameters, the columns', and the covariances' roots."""
-        rows, columns, *frame, roots = unpack(parameters, *self._shapes)
-        return *Frame(self.factors.link, *frame).apply(rows, columns), self.spread.stretched(
-            roots, frame[0]
-        )
+        rows, columns, *change, roots = unpack(parameters, *self._shapes)
+        return *Reparametrisation(self.likelihood.link, *change).apply(
+            rows, columns
+        ), self.form.stretched(roots, change[0])
 
     def row_bounds(self, columns: Array) -> RowBounds:
-        factors, right = self.factors, self.factors.link.right(columns)
-        return RowBounds(factors.sweep, factors.table, factors.link, right, self.spread, self.prior)
+        likelihood, right = self.likelihood, self.likelihood.link.right(columns)
+        return RowBounds(
+            likelihood.sweep, likelihood.table, likelihood.link, right, self.form, self.prior
+        )
 
     @np.errstate(all="ignore")  # a line search rejects the steps that overflow
     def evaluate(self, parameters: Array, *, curvature: bool) -> Point:
-        factors, spread, weights = self.factors, self.spread, self.factors.weights[:, None]
+        likelihood, form, weights = self.likelihood, self.form, self.likelihood.weights[:, None]
         raw_rows, raw_columns, *parts, raw_roots = unpack(parameters, *self._shapes)
-        frame = Frame(factors.link, *parts)
-        rows, columns = frame.apply(raw_rows, raw_columns)
-        roots = spread.stretched(raw_roots, frame.stretch)
-        designs, thin = factors.designs(factors.join(rows, columns)), [columns[:, :0], rows[:, :0]]
+        change = Reparametrisation(likelihood.link, *parts)
+        rows, columns = change.apply(raw_rows, raw_columns)
+        roots = form.stretched(raw_roots, change.stretch)
+        designs, thin = (
+            likelihood.designs(likelihood.join(rows, columns)),
+            [columns[:, :0], rows[:, :0]],
+        )
         if curvature:
-            exact = isinstance(spread, Full)  # which costs no more than its gradient
-            blocks = [(ExactBlocks if exact else factors.blocks)(design) for design in designs]
-            thin = [np.hstack([factors.link.row_intercept**2, blocks[0].thin]), blocks[1].thin]
-        down = weights * designs[1], weights * np.hstack([spread.covariances(roots), thin[1]])
-        terms = self.row_bounds(columns).terms(rows, roots, thin[0], down, factors.dtype)
+            exact = isinstance(form, Full)  # which costs no more than its gradient
+            blocks = [(ExactBlocks if exact else likelihood.blocks)(design) for design in designs]
+            thin = [np.hstack([likelihood.link.row_intercept**2, blocks[0].thin]), blocks[1].thin]
+        for_columns = weights * designs[1], weights * np.hstack([form.covariances(roots), thin[1]])
+        terms = self.row_bounds(columns).terms(rows, roots, thin[0], for_columns, likelihood.dtype)
 
-        units, by_column = factors.link.units[:, None], terms.column_slopes.astype(np.float64)
+        units, by_column = likelihood.link.units[:, None], terms.column_slopes.astype(np.float64)
         variances, column_sums = np.hsplit(terms.column_sums * units**2, [roots.shape[1]])
         by_column *= units
-        by_column[:, : spread.rank] += spread.times(variances, columns[:, : spread.rank])
-        gradients = frame.pull_back(
+        by_column[:, : form.rank] += form.times(variances, columns[:, : form.rank])
+        gradients = change.pull_back(
             raw_rows, raw_columns, weights * terms.gradients, by_column * self._free
         )
-        precisions, slope = spread.pull_back(
-            terms.precisions, raw_roots, frame.stretch, factors.weights
+        precisions, slope = form.pull_back(
+            terms.precisions, raw_roots, change.stretch, likelihood.weights
         )
         gradients[2] += slope
-        gradient = pack(*gradients, weights * spread.root_gradients(precisions, raw_roots))
-        value = float(factors.weights @ terms.values + factors.constant)
-        noise = factors.rounding(float(factors.weights @ np.abs(terms.values)))
+        gradient = pack(*gradients, weights * form.root_gradients(precisions, raw_roots))
+        value = float(likelihood.weights @ terms.values + likelihood.constant)
+        noise = likelihood.rounding(float(likelihood.weights @ np.abs(terms.values)))
         if not curvature:
             return Point(parameters, value, gradient, noise)
 
         @cache  # built on first use, so that a rejected step does not pay for it
         def inverse() -> Preconditioner:
-            ridges = variances[:, spread.on_diagonal] + _HELD * ~self.support
-            sums = column_sums.astype(factors.dtype)
+            ridges = variances[:, form.on_diagonal] + _HELD * ~self.support
+            sums = column_sums.astype(likelihood.dtype)
             solvers = [
                 *self._sides(blocks, terms, sums, ridges),
-                spread.solver(precisions, raw_roots),
+                form.solver(precisions, raw_roots),
             ]
-            return self._inverse(frame, rows, roots, terms, solvers)
+            return self._inverse(change, rows, roots, terms, solvers)
 
         return Point(parameters, value, gradient, noise, lambda vector: inverse()(vector))
 
     def _sides(
         self, blocks: list[Blocks], terms: Terms, column_sums: Array, ridges: Array
     ) -> list[Solver]:
-        factors, spread = self.factors, self.spread
-        row_sums = terms.row_sums[:, factors.link.row_intercept.shape[1] :]
-        masses, ones = row_sums[:, :1] * factors.weights[:, None], np.ones(len(ridges))
+        likelihood, form = self.likelihood, self.form
+        row_sums = terms.row_sums[:, likelihood.link.row_intercept.shape[1] :]
+        masses, ones = row_sums[:, :1] * likelihood.weights[:, None], np.ones(len(ridges))
         for_columns = blocks[1].solver(column_sums, ridges, ones, masses)
-        if not isinstance(spread, Full):
+        if not isinstance(form, Full):
             sums = Products(row_sums, column_sums)
-            return [factors.row_solver(blocks[0], sums, terms.priors), for_columns]
-        hessians = hessians_from_pairs(row_sums, self._shapes[0][1], spread.symmetric(terms.priors))
-        return [inverse_of(hessians * factors.weights[:, None, None]), for_columns]
+            return [likelihood.row_solver(blocks[0], sums, terms.priors), for_columns]
+        hessians = hessians_from_pairs(row_sums, self._shapes[0][1], form.symmetric(terms.priors))
+        return [inverse_of(hessians * likelihood.weights[:, None, None]), for_columns]
 
     def _inverse(
-        self, frame: Frame, rows: Array, roots: Array, terms: Terms, sides: list[Solver]
+        self,
+        change: Reparametrisation,
+        rows: Array,
+        roots: Array,
+        terms: Terms,
+        sides: list[Solver],
     ) -> Preconditioner:
-        spread, weights = self.spread, self.factors.weights[:, None]
-        for_roots, stretch = sides[2], frame.stretch.copy()
-        inverses = [np.linalg.inv(matrix) for matrix in frame.maps]
+        form, weights = self.form, self.likelihood.weights[:, None]
+        for_roots, stretch = sides[2], change.stretch.copy()
+        inverses = [np.linalg.inv(matrix) for matrix in change.maps]
         priors, precisions, variances = (
-            entries[:, spread.on_diagonal]
-            for entries in (terms.priors, terms.precisions, spread.covariances(roots))
+            entries[:, form.on_diagonal]
+            for entries in (terms.priors, terms.precisions, form.covariances(roots))
         )
         # Moving score k into score l costs l's prior. A diagonal covariance cannot follow, and
         # there k's variance meets all of l's precision.
-        mixing = (weights * rows[:, : spread.rank] ** 2).T @ priors
-        mixing += (weights * variances).T @ (priors if isinstance(spread, Full) else precisions)
+        mixing = (weights * rows[:, : form.rank] ** 2).T @ priors
+        mixing += (weights * variances).T @ (priors if isinstance(form, Full) else precisions)
         shifting = np.linalg.inv(stretch).T / np.sqrt((weights * priors).sum(axis=0))
-        masses = terms.row_sums[:, : frame.common.shape[1]]
+        masses = terms.row_sums[:, : change.common.shape[1]]
         common = (weights * variances).T @ masses + 1e-9
 
         def precondition(vector: Array) -> Array:
@@ -161,11 +173,11 @@ class Bound:
 
     def limit_step(self, parameters: Array, step: Array) -> Array:
         size = sum(map(np.prod, self._shapes[:2]))
-        self.factors.limit_step(parameters[:size], step[:size])
+        self.likelihood.limit_step(parameters[:size], step[:size])
         now, change = (unpack(vector, *self._shapes) for vector in (parameters, step))
         relative = np.linalg.norm(np.linalg.solve(now[2], change[2]), 2)
-        change[2] /= max(1, relative / _FRAME_RADIUS)
-        growth = change[5][:, self.spread.on_diagonal] / now[5][:, self.spread.on_diagonal]
+        change[2] /= max(1, relative / _STRETCH_RADIUS)
+        growth = change[5][:, self.form.on_diagonal] / now[5][:, self.form.on_diagonal]
         change[5] /= np.maximum(growth, -2 * growth).max(axis=1, initial=1)[:, None]
         return step
 
@@ -173,4 +185,4 @@ class Bound:
         return None
 
     def raise_precision(self) -> bool:
-        return self.factors.raise_precision()
+        return self.likelihood.raise_precision()

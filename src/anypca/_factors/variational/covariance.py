@@ -12,7 +12,7 @@ from anypca._numerics.block_curvature import Solver
 from anypca._types import Array
 
 
-class Spread(ABC):
+class CovarianceForm(ABC):
     def __init__(self, rank: int, first: Array, second: Array) -> None:
         self.rank, self.first, self.second = rank, first, second
         self.on_diagonal = first == second
@@ -76,7 +76,7 @@ class Spread(ABC):
         """Inverts `hessians` without forming them."""
 
 
-class Diagonal(Spread):
+class Diagonal(CovarianceForm):
     def __init__(self, rank: int) -> None:
         super().__init__(rank, np.arange(rank), np.arange(rank))
 
@@ -97,7 +97,7 @@ class Diagonal(Spread):
         return lambda gradients: inverses * gradients
 
 
-class Full(Spread):
+class Full(CovarianceForm):
     def __init__(self, rank: int) -> None:
         super().__init__(rank, *np.tril_indices(rank))
 

@@ -5,12 +5,12 @@ from typing import cast
 
 import numpy as np
 
-from anypca._factors.initial_fit import Rough, rough_fits, standardised, with_zero_components
+from anypca._factors.initial_fit import InitialFit, initial_fits, standardised, with_zero_components
 from anypca._factors.likelihood import RidgeFactors
-from anypca._factors.null_model import Baseline, Job, Solution
+from anypca._factors.null_model import FitProblem, NullModel, Solution
 from anypca._factors.variational import priors
 from anypca._factors.variational.bound import Bound
-from anypca._factors.variational.covariance import Diagonal, Full, Spread
+from anypca._factors.variational.covariance import CovarianceForm, Diagonal, Full
 from anypca._numerics.loop import Trace, best_of
 from anypca._numerics.principal_axes import leading_signs, varimax
 from anypca._numerics.quasi_newton import LongMemory
@@ -20,60 +20,67 @@ from anypca._types import Array
 _LEAST_INFORMATION = 1e-4
 
 
-def unit_starts(job: Job, n_starts: int) -> Iterator[Rough]:
-    for factors, parameters in rough_fits(job, n_starts):
-        yield with_zero_components(factors, standardised(factors, parameters), job.rank)
+def unit_starts(problem: FitProblem, n_starts: int) -> Iterator[InitialFit]:
+    for likelihood, parameters in initial_fits(problem, n_starts):
+        yield with_zero_components(likelihood, standardised(likelihood, parameters), problem.rank)
 
 
 def descend(
-    job: Job, starts: Iterator[Rough], spread: Spread, prior: priors.ScorePrior
+    problem: FitProblem,
+    starts: Iterator[InitialFit],
+    form: CovarianceForm,
+    prior: priors.ScorePrior,
 ) -> tuple[RidgeFactors, Array, Array, Trace]:
-    def stepper(start: Rough) -> LongMemory:
-        factors, parameters = start
-        support = np.outer(factors.free_columns, np.ones(job.rank, bool))
-        bound = Bound(factors, spread, prior, support)
-        return LongMemory(bound, bound.start(*factors.split(parameters)))
+    def stepper(start: InitialFit) -> LongMemory:
+        likelihood, parameters = start
+        support = np.outer(likelihood.free_columns, np.ones(problem.rank, bool))
+        bound = Bound(likelihood, form, prior, support)
+        return LongMemory(bound, bound.start(*likelihood.split(parameters)))
 
-    baseline = job.baseline
-    best, trace = best_of(map(stepper, starts), baseline.limits, baseline.yardstick, job.report)
-    bound = cast(Bound, best.problem)
+    null_model = problem.null_model
+    best, trace = best_of(
+        map(stepper, starts), null_model.limits, null_model.gain_scale, problem.report
+    )
+    bound = cast(Bound, best.objective)
     rows, columns, _ = bound.fitted(best.point.parameters)
-    return bound.factors, rows, columns, trace
+    return bound.likelihood, rows, columns, trace
 
 
-def tidy(baseline: Baseline, factors: RidgeFactors, rows: Array, columns: Array) -> Array:
+def tidy(null_model: NullModel, likelihood: RidgeFactors, rows: Array, columns: Array) -> Array:
     """Drop the components that say nothing, and sign the rest. Returns what each was scaled by."""
-    baseline.centre_row_intercepts(factors, rows, columns)
-    scores, loadings = rows[:, : factors.rank], columns[:, : factors.rank]
-    informed = np.average(scores**2, axis=0, weights=factors.weights) > _LEAST_INFORMATION
+    null_model.centre_row_intercepts(likelihood, rows, columns)
+    scores, loadings = rows[:, : likelihood.rank], columns[:, : likelihood.rank]
+    informed = np.average(scores**2, axis=0, weights=likelihood.weights) > _LEAST_INFORMATION
     signs = informed * leading_signs(loadings)
     scores *= signs
     loadings *= signs
     return signs
 
 
-def lognormal(job: Job, n_starts: int, rotate: bool) -> tuple[Solution, Array]:
+def lognormal(problem: FitProblem, n_starts: int, rotate: bool) -> tuple[Solution, Array]:
     """Also returns the rotation from the axes in which the posteriors are diagonal."""
-    starts, spread = unit_starts(job, n_starts), Diagonal(job.rank)
-    factors, rows, columns, trace = descend(job, starts, spread, priors.normal)
-    tidy(job.baseline, factors, rows, columns)
-    scores, loadings = rows[:, : job.rank], columns[:, : job.rank]
-    turn = varimax(scores, factors.weights) if rotate else np.eye(job.rank)
+    starts, form = unit_starts(problem, n_starts), Diagonal(problem.rank)
+    likelihood, rows, columns, trace = descend(problem, starts, form, priors.normal)
+    tidy(problem.null_model, likelihood, rows, columns)
+    scores, loadings = rows[:, : problem.rank], columns[:, : problem.rank]
+    turn = varimax(scores, likelihood.weights) if rotate else np.eye(problem.rank)
     scores[:], loadings[:] = scores @ turn, loadings @ turn
-    solution = job.baseline.solution(factors, rows, columns, trace)
+    solution = problem.null_model.solution(likelihood, rows, columns, trace)
     return solution, turn[:, solution.order]
 
 
-def independent(job: Job, n_starts: int) -> Solution:
-    def unmixed(start: Rough) -> Rough:
+def independent(problem: FitProblem, n_starts: int) -> Solution:
+    def unmixed(start: InitialFit) -> InitialFit:
         # On whitened scores varimax maximises the kurtosis, as FastICA's cubic contrast does.
-        factors, parameters = start
-        scores, loadings = (side[:, : job.rank] for side in factors.split(parameters))
-        turn, deviation = varimax(scores, factors.weights), np.pi / 2  # the prior's
+        likelihood, parameters = start
+        scores, loadings = (side[:, : problem.rank] for side in likelihood.split(parameters))
+        turn, deviation = varimax(scores, likelihood.weights), np.pi / 2  # the prior's
         scores[:], loadings[:] = scores @ turn * deviation, loadings @ turn / deviation
         return start
 
-    starts = map(unmixed, unit_starts(job, n_starts))
-    factors, rows, columns, trace = descend(job, starts, Full(job.rank), priors.heavy_tailed)
-    tidy(job.baseline, factors, rows, columns)
-    return job.baseline.solution(factors, rows, columns, trace)
+    starts = map(unmixed, unit_starts(problem, n_starts))
+    likelihood, rows, columns, trace = descend(
+        problem, starts, Full(problem.rank), priors.heavy_tailed
+    )
+    tidy(problem.null_model, likelihood, rows, columns)
+    return problem.null_model.solution(likelihood, rows, columns, trace)

@@ -9,20 +9,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anypca._factors.variational.covariance import Spread
+from anypca._factors.variational.covariance import CovarianceForm
 from anypca._types import Array
 
-ScorePrior = Callable[[Spread, Array], tuple[Array, Array]]
+ScorePrior = Callable[[CovarianceForm, Array], tuple[Array, Array]]
 
 
-def normal(spread: Spread, moments: Array) -> tuple[Array, Array]:
-    return moments @ spread.on_diagonal / 2, np.ones((len(moments), 1)) * spread.on_diagonal
+def normal(form: CovarianceForm, moments: Array) -> tuple[Array, Array]:
+    return moments @ form.on_diagonal / 2, np.ones((len(moments), 1)) * form.on_diagonal
 
 
-def heavy_tailed(spread: Spread, moments: Array) -> tuple[Array, Array]:
+def heavy_tailed(form: CovarianceForm, moments: Array) -> tuple[Array, Array]:
     """The density 1 / (pi cosh s). log cosh is concave in s^2, so this is an upper bound."""
-    sizes, precisions = np.sqrt(moments[:, spread.on_diagonal]), np.zeros(moments.shape)
-    precisions[:, spread.on_diagonal] = np.tanh(sizes) / sizes
+    sizes, precisions = np.sqrt(moments[:, form.on_diagonal]), np.zeros(moments.shape)
+    precisions[:, form.on_diagonal] = np.tanh(sizes) / sizes
     return (np.logaddexp(sizes, -sizes) + np.log(np.pi / 8) / 2).sum(axis=1), precisions
 
 
@@ -36,11 +36,11 @@ class Correlated:
     views: Array  # each score's
     weights: Array
 
-    def covariance(self, spread: Spread, moments: Array) -> Array:
-        return spread.symmetric((self.weights @ moments)[None])[0] / self.weights.sum()
+    def covariance(self, form: CovarianceForm, moments: Array) -> Array:
+        return form.symmetric((self.weights @ moments)[None])[0] / self.weights.sum()
 
-    def __call__(self, spread: Spread, moments: Array) -> tuple[Array, Array]:
+    def __call__(self, form: CovarianceForm, moments: Array) -> tuple[Array, Array]:
         kept = 1 - (self.views[:, None] != self.views) / max(self.weights.sum(), 2)
-        covariance, ones = kept * self.covariance(spread, moments), np.ones(len(moments))
-        cost = (np.linalg.slogdet(covariance)[1] + spread.rank) / 2
-        return cost * ones, ones[:, None] * spread.entries((kept * np.linalg.inv(covariance))[None])
+        covariance, ones = kept * self.covariance(form, moments), np.ones(len(moments))
+        cost = (np.linalg.slogdet(covariance)[1] + form.rank) / 2
+        return cost * ones, ones[:, None] * form.entries((kept * np.linalg.inv(covariance))[None])

@@ -14,7 +14,7 @@ from anypca._types import Array
 
 
 @dataclass(frozen=True)
-class Frame:
+class Reparametrisation:
     link: Link
     stretch: Array  # multiplies the scores
     shift: Array  # of the scores, per covariate

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from anypca._factors.row_newton import RowProblems
-from anypca._factors.variational.covariance import Spread
+from anypca._factors.variational.covariance import CovarianceForm
 from anypca._factors.variational.priors import ScorePrior
 from anypca._numerics.block_curvature import ExactBlocks, hessians_from_pairs
 from anypca._sweep.expected import expected_sweep
@@ -30,42 +30,45 @@ class RowBounds(RowProblems):
     """A row's parameters are its posterior mean, its free intercepts, and its covariance's root."""
 
     right: Array
-    spread: Spread
+    form: CovarianceForm
     prior: ScorePrior
 
     def split(self, parameters: Array) -> list[Array]:
-        return np.hsplit(parameters, [self.spread.rank + self.link.row_intercept.shape[1]])
+        return np.hsplit(parameters, [self.form.rank + self.link.row_intercept.shape[1]])
 
     def variance_factor(self) -> Array:
         """The links' variances are the covariances' entries times its transpose."""
-        return self.spread.outer(self.right) * self.spread.copies
+        return self.form.outer(self.right) * self.form.copies
 
     def terms(
         self,
         rows: Array,
         roots: Array,
-        across: Array | None = None,
-        down: tuple[Array, Array] | None = None,
+        for_rows: Array | None = None,
+        for_columns: tuple[Array, Array] | None = None,
         dtype: DTypeLike = np.float64,
     ) -> Terms:
-        """``across`` asks for the curvature's products; ``down`` for the slope's and for its."""
-        spread, means = self.spread, rows[:, : self.spread.rank]
-        covariances, down = spread.covariances(roots), down or (rows[:, :0], rows[:, :0])
+        """``for_rows`` asks for the curvature's products; ``for_columns`` for the slope's too."""
+        form, means = self.form, rows[:, : self.form.rank]
+        covariances, for_columns = (
+            form.covariances(roots),
+            for_columns or (rows[:, :0], rows[:, :0]),
+        )
         swept = expected_sweep(
             self.sweep,
             self.table,
             (self.link.left(rows), self.right),
             (covariances, self.variance_factor()),
-            Products(self.right[:, : rows.shape[1]], down[0]),
-            Products(self.right[:, :0] if across is None else across, down[1]),
+            Products(self.right[:, : rows.shape[1]], for_columns[0]),
+            Products(self.right[:, :0] if for_rows is None else for_rows, for_columns[1]),
             dtype,
         )
         own, row_sums = np.hsplit(swept.curvature.for_rows, [roots.shape[1]])
-        costs, priors = self.prior(spread, spread.outer(means) + covariances)
-        precisions, diagonal = own / spread.copies + priors, roots[:, spread.on_diagonal]
+        costs, priors = self.prior(form, form.outer(means) + covariances)
+        precisions, diagonal = own / form.copies + priors, roots[:, form.on_diagonal]
         gradients = swept.gradient.for_rows.astype(np.float64)
-        gradients[:, : spread.rank] += spread.times(priors, means)
-        values = swept.row_loss + costs - np.log(diagonal).sum(axis=1) - spread.rank / 2
+        gradients[:, : form.rank] += form.times(priors, means)
+        values = swept.row_loss + costs - np.log(diagonal).sum(axis=1) - form.rank / 2
         by_column = swept.gradient.for_columns, swept.curvature.for_columns
         return Terms(values, gradients, priors, precisions, row_sums, *by_column)
 
@@ -73,7 +76,7 @@ class RowBounds(RowProblems):
         rows, roots = self.split(parameters)
         terms = self.terms(rows, roots)
         return terms.values, np.hstack(
-            [terms.gradients, self.spread.root_gradients(terms.precisions, roots)]
+            [terms.gradients, self.form.root_gradients(terms.precisions, roots)]
         )
 
     def hessians(self, parameters: Array) -> Array:
@@ -82,23 +85,23 @@ class RowBounds(RowProblems):
         dtype = np.float32 if self.is_large(size) and np.abs(self.right).max() < 1e3 else np.float64
         terms = self.terms(rows, roots, ExactBlocks(self.right[:, :size]).thin, dtype=dtype)
         hessians = np.zeros((len(rows), parameters.shape[1], parameters.shape[1]))
-        priors = self.spread.symmetric(terms.priors)
+        priors = self.form.symmetric(terms.priors)
         hessians[:, :size, :size] = hessians_from_pairs(terms.row_sums, size, priors)
-        hessians[:, size:, size:] = self.spread.hessians(terms.precisions, roots)
+        hessians[:, size:, size:] = self.form.hessians(terms.precisions, roots)
         return hessians
 
     @np.errstate(all="ignore")
     def first_roots(self, rows: Array) -> Array:
         """Laplace's, but never so wide that an exponential's expectation could overflow."""
-        spread = self.spread
-        loadings = self.right[:, : spread.rank] / self.link.units[:, None]
-        floor = spread.on_diagonal * (loadings**2).max(axis=0)[spread.first]
-        narrow = np.full((len(rows), 1), 1e-6) * spread.on_diagonal
-        return spread.best_roots(self.terms(rows, narrow).precisions + floor)
+        form = self.form
+        loadings = self.right[:, : form.rank] / self.link.units[:, None]
+        floor = form.on_diagonal * (loadings**2).max(axis=0)[form.first]
+        narrow = np.full((len(rows), 1), 1e-6) * form.on_diagonal
+        return form.best_roots(self.terms(rows, narrow).precisions + floor)
 
     def posteriors(self, start: Array, informative: Array) -> Array:
         """The other rows keep the prior mean."""
         parameters = np.hstack([start, self.first_roots(start)])
         parameters = self.solve(parameters, np.arange(len(start)))
-        parameters[~informative, : self.spread.rank] = 0
+        parameters[~informative, : self.form.rank] = 0
         return parameters

@@ -11,7 +11,7 @@ from anypca._data.design import Rows
 from anypca._data.link import Link
 from anypca._data.numbers import refuse_beyond
 from anypca._data.table import Table
-from anypca._factors.null_model import Job, Solution
+from anypca._factors.null_model import FitProblem, Solution
 from anypca._methods.curved.solvers.fit import Decoder, curved_fit
 from anypca._methods.curved.solvers.objective import CurvedRows, Features
 from anypca._sweep.sweep import Sweep
@@ -130,10 +130,12 @@ class KernelExponentialPCA(LinkFit):
             name = "KernelExponentialPCA"
             refuse_beyond(name, self.n_landmarks, _MOST_LANDMARKS, "landmarks", "ExponentialPCA")
 
-    def _solve(self, job: Job) -> Solution:
-        given = 8 * 2 ** min(job.rank, 3) if isinstance(self.n_landmarks, str) else self.n_landmarks
-        n_landmarks, gamma = given * (self.kernel == "rbf"), self.gamma or 1 / job.rank
-        solution, self._decoder = curved_fit(job, self.alpha, n_landmarks, gamma)
+    def _solve(self, problem: FitProblem) -> Solution:
+        given = (
+            8 * 2 ** min(problem.rank, 3) if isinstance(self.n_landmarks, str) else self.n_landmarks
+        )
+        n_landmarks, gamma = given * (self.kernel == "rbf"), self.gamma or 1 / problem.rank
+        solution, self._decoder = curved_fit(problem, self.alpha, n_landmarks, gamma)
         self._alpha = self.alpha
         return solution
 

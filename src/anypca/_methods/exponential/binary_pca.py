@@ -5,7 +5,7 @@ import numpy as np
 from anypca._base.registry import register
 from anypca._base.scoring import YesNo
 from anypca._factors.fit import RidgeFit
-from anypca._factors.null_model import Job, Solution
+from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.row_newton import RowPrior
 from anypca._methods.exponential.solvers.iterated_svd import IteratedSvd
 from anypca._numerics.loop import iterate
@@ -102,15 +102,17 @@ class BinaryPCA(YesNo):
     def _family_choice(self) -> Family:
         return _LINKS[self.link][0]()
 
-    def _solve(self, job: Job) -> Solution:
-        baseline, fit = job.baseline, RidgeFit(job.baseline, self.alpha)
-        if job.earlier is None:
-            rows, columns = (np.pad(side, ((0, 0), (job.rank, 0))) for side in baseline.parameters)
-            columns[baseline.design.free_columns] = rows[:] = 0  # the paper starts at a link of 0
+    def _solve(self, problem: FitProblem) -> Solution:
+        null_model, fit = problem.null_model, RidgeFit(problem.null_model, self.alpha)
+        if problem.earlier is None:
+            rows, columns = (
+                np.pad(side, ((0, 0), (problem.rank, 0))) for side in null_model.parameters
+            )
+            columns[null_model.design.free_columns] = rows[:] = 0  # the paper starts at a link of 0
         else:
-            rows, columns = fit.warm_start(job.rank, job.random, job.earlier)
-        problem = baseline.problem(job.rank, self.alpha)
-        stepper = IteratedSvd(problem, (rows, columns), _LINKS[self.link][1], job.random)
-        trace = iterate(stepper, baseline.limits, baseline.yardstick, job.report)
-        self._prior = RowPrior(self.alpha * np.eye(job.rank))
-        return fit.solution(problem, stepper.parameters, trace, self.rotation == "varimax")
+            rows, columns = fit.warm_start(problem.rank, problem.random, problem.earlier)
+        likelihood = null_model.likelihood(problem.rank, self.alpha)
+        stepper = IteratedSvd(likelihood, (rows, columns), _LINKS[self.link][1], problem.random)
+        trace = iterate(stepper, null_model.limits, null_model.gain_scale, problem.report)
+        self._prior = RowPrior(self.alpha * np.eye(problem.rank))
+        return fit.solution(likelihood, stepper.parameters, trace, self.rotation == "varimax")

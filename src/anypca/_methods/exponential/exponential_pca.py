@@ -9,7 +9,7 @@ from anypca._base.parameters import start_count
 from anypca._base.registry import register
 from anypca._factors.checkpoint import Checkpoint
 from anypca._factors.fit import RidgeFit
-from anypca._factors.null_model import Job, Solution
+from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.row_newton import RowPrior
 from anypca._methods.exponential.streaming import Streaming
 
@@ -141,16 +141,16 @@ class ExponentialPCA(Streaming):
         self.n_jobs = n_jobs
         self.device = device
 
-    def _solve(self, job: Job) -> Solution:
-        baseline, fit = job.baseline, RidgeFit(job.baseline, self.alpha)
-        if job.earlier is None:
-            n_starts = start_count(self.n_init, baseline.rows.table.shape)
-            starts = fit.cold_starts(job.rank, n_starts, job.random)
+    def _solve(self, problem: FitProblem) -> Solution:
+        null_model, fit = problem.null_model, RidgeFit(problem.null_model, self.alpha)
+        if problem.earlier is None:
+            n_starts = start_count(self.n_init, null_model.rows.table.shape)
+            starts = fit.cold_starts(problem.rank, n_starts, problem.random)
         else:
-            starts = iter([fit.warm_start(job.rank, job.random, job.earlier)])
-        self._prior = RowPrior(self.alpha * np.eye(job.rank))
+            starts = iter([fit.warm_start(problem.rank, problem.random, problem.earlier)])
+        self._prior = RowPrior(self.alpha * np.eye(problem.rank))
         checkpoint = None
         if self.checkpoint is not None:
-            checkpoint = Checkpoint(self.checkpoint, baseline, job.rank, self.alpha)
-        descent = fit.descend(starts, baseline.limits, job.report, checkpoint)
+            checkpoint = Checkpoint(self.checkpoint, null_model, problem.rank, self.alpha)
+        descent = fit.descend(starts, null_model.limits, problem.report, checkpoint)
         return fit.solution(*descent, rotate=self.rotation == "varimax")

@@ -7,7 +7,7 @@ import numpy as np
 
 from anypca._base.registry import register
 from anypca._base.scoring import ProjectedScores
-from anypca._factors.null_model import Job, Solution
+from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import projection_fit
 
 
@@ -102,6 +102,6 @@ class GeneralizedPCA(ProjectedScores):
         self.n_jobs = n_jobs
         self.device = device
 
-    def _solve(self, job: Job) -> Solution:
-        saturation = self._choose_saturation(job)
-        return projection_fit(job, None, saturation, self.rotation == "varimax").solution
+    def _solve(self, problem: FitProblem) -> Solution:
+        saturation = self._choose_saturation(problem)
+        return projection_fit(problem, None, saturation, self.rotation == "varimax").solution

@@ -6,7 +6,7 @@ import numpy as np
 
 from anypca._base.registry import register
 from anypca._base.scoring import OwnRank
-from anypca._factors.null_model import Job, Solution
+from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import relevance_fit
 
 
@@ -102,7 +102,7 @@ class SimpleExponentialPCA(OwnRank):
         self.n_jobs = n_jobs
         self.device = device
 
-    def _solve(self, job: Job) -> Solution:
-        result = relevance_fit(job, None, self.corrected, self.rotation == "varimax")
+    def _solve(self, problem: FitProblem) -> Solution:
+        result = relevance_fit(problem, None, self.corrected, self.rotation == "varimax")
         self._prior = result.prior
         return result.solution

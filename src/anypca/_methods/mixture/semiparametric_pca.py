@@ -10,7 +10,7 @@ from anypca._base.registry import register
 from anypca._data.design import Rows
 from anypca._data.numbers import refuse_beyond
 from anypca._data.table import Table
-from anypca._factors.null_model import Job, Solution
+from anypca._factors.null_model import FitProblem, Solution
 from anypca._methods.mixture.solvers.atom_fit import AtomFit
 from anypca._methods.mixture.solvers.atom_losses import AtomLosses
 from anypca._notice import notify
@@ -138,10 +138,10 @@ class SemiparametricPCA(LinkFit):
         _refuse(offset, covariates)
         return super()._rows(X, None, None)
 
-    def _solve(self, job: Job) -> Solution:
-        fit = AtomFit(job, self.alpha)
+    def _solve(self, problem: FitProblem) -> Solution:
+        fit = AtomFit(problem, self.alpha)
         solution, self.atoms_, self.cluster_weights_ = fit.run(self.n_atoms)
-        size = job.baseline.design.free_columns.sum() * solution.loadings.any(axis=0).sum()
+        size = problem.null_model.design.free_columns.sum() * solution.loadings.any(axis=0).sum()
         if len(self.atoms_) > 1 and fit.gain < size + self.atoms_.size:
             notify(
                 "The atoms gain less than one nat for each parameter, as they would on noise. "

@@ -12,7 +12,7 @@ from anypca._base.registry import register
 from anypca._data.design import Rows
 from anypca._data.numbers import refuse_beyond
 from anypca._data.table import Table
-from anypca._factors.null_model import Job, Solution
+from anypca._factors.null_model import FitProblem, Solution
 from anypca._methods.posterior.solvers.chains import check_installed
 from anypca._methods.posterior.solvers.conditional import even_noise, resampled, weighted_draws
 from anypca._methods.posterior.solvers.sampling import sample
@@ -159,8 +159,8 @@ class BayesianExponentialPCA(LinkFit):
         _check_limits(int(prepared.weights.sum()), prepared.rows.table.shape[1], prepared.rank)
         return prepared
 
-    def _solve(self, job: Job) -> Solution:
-        found = sample(job, self.n_chains, self.n_warmup, self.n_draws)
+    def _solve(self, problem: FitProblem) -> Solution:
+        found = sample(problem, self.n_chains, self.n_warmup, self.n_draws)
         self._loading_draws, self._coefficient_draws = found.loadings, found.coefficients
         self.r_hat_, self.effective_sample_size_ = found.r_hat, found.effective_size
         self.n_iter_, self.acceptance_rate_ = found.n_draws, found.acceptance

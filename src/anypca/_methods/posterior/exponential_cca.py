@@ -164,8 +164,8 @@ class ExponentialCCA(Variational):
             open_sweep(self.n_jobs) as sweep,
             progress_bar("Fitting", bool(self.verbose)) as report,
         ):
-            jobs = [self._job(view, used, sweep, report, started) for view in views]
-            solutions, correlations = canonical_fit(jobs)
+            problems = [self._problem(view, used, sweep, report, started) for view in views]
+            solutions, correlations = canonical_fit(problems)
         for model, view, solution in zip((self, other), views, solutions, strict=True):
             model._keep(view, solution)
             model.components_, model._private = np.vsplit(model.components_, [self.n_components])

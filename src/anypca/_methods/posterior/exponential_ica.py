@@ -7,7 +7,7 @@ import numpy as np
 from anypca._base.link_fit import LinkFit
 from anypca._base.parameters import start_count
 from anypca._base.registry import register
-from anypca._factors.null_model import Job, Solution
+from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.variational import fits, priors
 from anypca._methods.posterior.variational import Variational
 
@@ -100,5 +100,7 @@ class ExponentialICA(Variational, LinkFit):
     def _score_prior(self) -> priors.ScorePrior:
         return priors.heavy_tailed
 
-    def _solve(self, job: Job) -> Solution:
-        return fits.independent(job, start_count(self.n_init, job.baseline.rows.table.shape))
+    def _solve(self, problem: FitProblem) -> Solution:
+        return fits.independent(
+            problem, start_count(self.n_init, problem.null_model.rows.table.shape)
+        )

@@ -9,7 +9,7 @@ from anypca._base.link_fit import LinkFit
 from anypca._base.parameters import start_count
 from anypca._base.registry import register
 from anypca._data.errors import NOT_COUNTS
-from anypca._factors.null_model import Job, Solution
+from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.variational import fits
 from anypca._factors.variational.covariance import Diagonal
 from anypca._methods.posterior.variational import Variational
@@ -76,7 +76,7 @@ class PoissonLognormalPCA(Variational, LinkFit):
     _purpose = "Counts, with the scores' uncertainty and a BIC for the rank"
     _accepts = "counts or text; sparse input, gaps"
     _saved = (*Variational._saved, "_turn")
-    _spread = Diagonal
+    _form = Diagonal
     _other_data = NOT_COUNTS
 
     def __init__(
@@ -116,9 +116,9 @@ class PoissonLognormalPCA(Variational, LinkFit):
     def _family_choice(self) -> str:
         return "poisson"
 
-    def _solve(self, job: Job) -> Solution:
-        n_starts = start_count(self.n_init, job.baseline.rows.table.shape)
-        solution, self._turn = fits.lognormal(job, n_starts, self.rotation == "varimax")
+    def _solve(self, problem: FitProblem) -> Solution:
+        n_starts = start_count(self.n_init, problem.null_model.rows.table.shape)
+        solution, self._turn = fits.lognormal(problem, n_starts, self.rotation == "varimax")
         return solution
 
     def _axes(self) -> Array:

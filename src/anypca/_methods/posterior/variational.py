@@ -22,7 +22,7 @@ _MOST_COVARIANCE_NUMBERS = 10_000_000
 class Variational(LinkSteps):
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
     _fits_noise = True
-    _spread: ClassVar[type[Full | Diagonal]] = Full
+    _form: ClassVar[type[Full | Diagonal]] = Full
 
     def _score_prior(self) -> priors.ScorePrior:
         return priors.normal
@@ -33,7 +33,7 @@ class Variational(LinkSteps):
             cells = table.shape[0] * sum(len(block.columns) for block in slow)
             what = f"{slow[0].family} cells"
             refuse_beyond(name, cells, _MOST_QUADRATURE_CELLS, what, "family='poisson'")
-        if self._spread is Full:
+        if self._form is Full:
             numbers, what = sum(table.shape) * rank**2, "for (rows + columns) x components squared"
             refuse_beyond(name, numbers, _MOST_COVARIANCE_NUMBERS, what, "ExponentialPCA")
 
@@ -44,14 +44,14 @@ class Variational(LinkSteps):
     def _posteriors(self, sweep: Sweep, rows: Rows) -> tuple[RowBounds, Array]:
         axes, columns = self._axes(), self._column_parameters()
         columns[:, : len(axes)] = columns[:, : len(axes)] @ axes.T
-        spread = self._spread(len(axes))
+        form = self._form(len(axes))
         right, prior = rows.link.right(columns), self._score_prior()
-        bounds = RowBounds(sweep, rows.table, rows.link, right, spread, prior)
+        bounds = RowBounds(sweep, rows.table, rows.link, right, form, prior)
         return bounds, bounds.posteriors(rows.start(len(axes)), rows.informative)
 
     def _row_parameters(self, sweep: Sweep, rows: Rows, start: Array | None = None) -> Array:
         bounds, posteriors = self._posteriors(sweep, rows)
-        parameters, rank = bounds.split(posteriors)[0], bounds.spread.rank
+        parameters, rank = bounds.split(posteriors)[0], bounds.form.rank
         return np.hstack([parameters[:, :rank] @ self._axes(), parameters[:, rank:]])
 
     def _row_losses(self, sweep: Sweep, rows: Rows) -> Array:
@@ -61,7 +61,7 @@ class Variational(LinkSteps):
     def _fitted_means(self, sweep: Sweep, rows: Rows) -> Array:
         bounds, posteriors = self._posteriors(sweep, rows)
         parameters, roots = bounds.split(posteriors)
-        variances = bounds.spread.covariances(roots) @ bounds.variance_factor().T
+        variances = bounds.form.covariances(roots) @ bounds.variance_factor().T
         links = rows.link.left(parameters) @ bounds.right.T
         if rows.table.cell_offset is not None:
             links += rows.table.cell_offset
@@ -81,5 +81,5 @@ class Variational(LinkSteps):
         rows = self._rows(X, offset, covariates)
         with open_sweep(self.n_jobs) as sweep:
             bounds, posteriors = self._posteriors(sweep, rows)
-        spread, axes = bounds.spread, self._axes()[:, : len(self.components_)]
-        return axes.T @ spread.symmetric(spread.covariances(bounds.split(posteriors)[1])) @ axes
+        form, axes = bounds.form, self._axes()[:, : len(self.components_)]
+        return axes.T @ form.symmetric(form.covariances(bounds.split(posteriors)[1])) @ axes

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from anypca._base.link_fit import LinkFit
 from anypca._base.parameters import asked_sparsity
-from anypca._factors.null_model import Job
+from anypca._factors.null_model import FitProblem
 from anypca._factors.penalised.support import Sparsity
 from anypca._methods.sparse.path import SparsityPath, trace_path
 from anypca._penalties import as_penalty
@@ -23,8 +23,8 @@ class SparseMethod(LinkFit):
     l1_ratio: float
     sparsity_: Array
 
-    def _asked(self, job: Job) -> Sparsity:
-        counts, weights = asked_sparsity(self, job.rank, job.baseline.design.free_columns)
+    def _asked(self, problem: FitProblem) -> Sparsity:
+        counts, weights = asked_sparsity(self, problem.rank, problem.null_model.design.free_columns)
         penalty = as_penalty(self.penalty, self.scad_knot, self.l1_ratio)
         return Sparsity(penalty, weights, counts)
 

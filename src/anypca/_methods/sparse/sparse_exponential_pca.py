@@ -7,7 +7,7 @@ import numpy as np
 
 from anypca._base.registry import register
 from anypca._base.scoring import FreeScores
-from anypca._factors.null_model import Job, Solution
+from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import standardised_fit
 from anypca._methods.sparse.base import SparseMethod
 
@@ -124,7 +124,7 @@ class SparseExponentialPCA(SparseMethod, FreeScores):
         self.n_jobs = n_jobs
         self.device = device
 
-    def _solve(self, job: Job) -> Solution:
-        result = standardised_fit(job, self._asked(job), self.alpha, self.link_ridge)
+    def _solve(self, problem: FitProblem) -> Solution:
+        result = standardised_fit(problem, self._asked(problem), self.alpha, self.link_ridge)
         self.sparsity_, self._prior = result.weights, result.prior
         return result.solution

@@ -7,7 +7,7 @@ import numpy as np
 
 from anypca._base.registry import register
 from anypca._base.scoring import ProjectedScores
-from anypca._factors.null_model import Job, Solution
+from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import projection_fit
 from anypca._methods.sparse.base import SparseMethod
 
@@ -122,7 +122,9 @@ class SparseGeneralizedPCA(SparseMethod, ProjectedScores):
         self.n_jobs = n_jobs
         self.device = device
 
-    def _solve(self, job: Job) -> Solution:
-        result = projection_fit(job, self._asked(job), self._choose_saturation(job), False)
+    def _solve(self, problem: FitProblem) -> Solution:
+        result = projection_fit(
+            problem, self._asked(problem), self._choose_saturation(problem), False
+        )
         self.sparsity_ = result.weights
         return result.solution

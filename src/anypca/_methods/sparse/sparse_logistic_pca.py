@@ -6,7 +6,7 @@ import numpy as np
 
 from anypca._base.registry import register
 from anypca._base.scoring import YesNo
-from anypca._factors.null_model import Job, Solution
+from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import standardised_fit
 from anypca._methods.sparse.base import SparseMethod
 from anypca.families import Bernoulli, Family
@@ -117,7 +117,7 @@ class SparseLogisticPCA(SparseMethod, YesNo):
     def _family_choice(self) -> Family:
         return Bernoulli()
 
-    def _solve(self, job: Job) -> Solution:
-        result = standardised_fit(job, self._asked(job), self.alpha, 0)
+    def _solve(self, problem: FitProblem) -> Solution:
+        result = standardised_fit(problem, self._asked(problem), self.alpha, 0)
         self.sparsity_, self._prior = result.weights, result.prior
         return result.solution

@@ -7,7 +7,7 @@ import numpy as np
 
 from anypca._base.registry import register
 from anypca._base.scoring import OwnRank
-from anypca._factors.null_model import Job, Solution
+from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import relevance_fit
 from anypca._methods.sparse.base import SparseMethod
 
@@ -122,8 +122,8 @@ class SparseSimpleExponentialPCA(SparseMethod, OwnRank):
         self.n_jobs = n_jobs
         self.device = device
 
-    def _solve(self, job: Job) -> Solution:
-        result = relevance_fit(job, self._asked(job), self.corrected, False)
+    def _solve(self, problem: FitProblem) -> Solution:
+        result = relevance_fit(problem, self._asked(problem), self.corrected, False)
         self.sparsity_, self._prior = result.weights, result.prior
         if self.sparsity is not None and not self.sparsity_.any():  # no component is left
             self.sparsity_ = self.sparsity_ + np.max(self.sparsity)

@@ -10,7 +10,7 @@ from anypca._base.scoring import FreeScores
 from anypca._base.supervised import SAVED_LABELS, Supervised
 from anypca._data.design import Rows
 from anypca._data.source import check_weights
-from anypca._factors.null_model import Job, Solution
+from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.row_newton import RowPrior
 from anypca._methods.supervised.solvers.shared_scores import shared_scores_fit
 from anypca._numerics.linear_head import fit_head
@@ -131,11 +131,13 @@ class SupervisedExponentialPCA(Supervised, FreeScores):
         self.n_jobs = n_jobs
         self.device = device
 
-    def _solve(self, job: Job) -> Solution:
+    def _solve(self, problem: FitProblem) -> Solution:
         weight = None if isinstance(self.label_weight, str) else self.label_weight
         classes, rotate = self._classes is not None, self.rotation == "varimax"
-        solution, self.label_weight_ = shared_scores_fit(job, self.alpha, weight, classes, rotate)
-        self._prior = RowPrior(self.alpha * np.eye(job.rank))
+        solution, self.label_weight_ = shared_scores_fit(
+            problem, self.alpha, weight, classes, rotate
+        )
+        self._prior = RowPrior(self.alpha * np.eye(problem.rank))
         return solution
 
     def _fit(

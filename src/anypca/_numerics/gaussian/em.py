@@ -127,11 +127,11 @@ class Em:
             )
             for blocks in path
         )
-        move, bend = first - start, second - 2 * first + start
-        length = min(np.linalg.norm(move) / (np.linalg.norm(bend) + 1e-300), _LONGEST_LEAP)
+        move, acceleration = first - start, second - 2 * first + start
+        length = min(np.linalg.norm(move) / (np.linalg.norm(acceleration) + 1e-300), _LONGEST_LEAP)
         if length <= 1:
             return None
-        rest, blocks = start + 2 * length * move + length**2 * bend, []
+        rest, blocks = start + 2 * length * move + length**2 * acceleration, []
         for block, scale, floor in zip(path[2], scales, self._floors, strict=True):
             loadings, shift, log_noise, rest = np.split(
                 rest, np.cumsum([block.loadings.size, block.shift.size, 1])

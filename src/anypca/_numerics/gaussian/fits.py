@@ -44,7 +44,7 @@ def safe_rank(view: View, rank: int) -> int:
 
 
 def run(em: Em, limits: Limits, size: float) -> Trace:
-    """The likelihood has no natural zero, so the yardstick is a nat for each cell."""
+    """The likelihood has no natural zero, so the gain scale is a nat for each cell."""
     return iterate(em, limits, lambda _: size)
 
 

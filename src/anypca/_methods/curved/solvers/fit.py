@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
 from scipy.spatial.distance import cdist
 
 from anypca._factors.initial_fit import free_scores_start
-from anypca._factors.null_model import Job, Solution
+from anypca._factors.null_model import FitProblem, Solution
 from anypca._methods.curved.solvers.objective import Curved, Features
 from anypca._numerics.kernel_axes import exact_axes
 from anypca._numerics.loop import Trace, best_of
@@ -59,13 +59,15 @@ def _starts(points: Array, weights: Array, rank: int) -> Iterator[Array]:
         yield scores * np.where(weights @ scores**3 < 0, -1, 1)
 
 
-def curved_fit(job: Job, alpha: float, n_landmarks: int, gamma: float) -> tuple[Solution, Decoder]:
-    baseline = job.baseline
-    wider = min(2 * job.rank + _EXTRA_DIMENSIONS, *baseline.rows.table.shape)
-    linear, start = free_scores_start(replace(job, rank=wider))
+def curved_fit(
+    problem: FitProblem, alpha: float, n_landmarks: int, gamma: float
+) -> tuple[Solution, Decoder]:
+    null_model = problem.null_model
+    wider = min(2 * problem.rank + _EXTRA_DIMENSIONS, *null_model.rows.table.shape)
+    linear, start = free_scores_start(replace(problem, rank=wider))
     (rows, columns), weights = linear.split(start), linear.weights
     scores, loadings = rows[:, : linear.rank], columns[:, : linear.rank]
-    features = Features.covering(min(job.rank, linear.rank), n_landmarks, gamma)
+    features = Features.covering(min(problem.rank, linear.rank), n_landmarks, gamma)
 
     def stepper(first: Array) -> LongMemory:
         """The decoder starts at the regression of the linear fit's link on the features."""
@@ -76,26 +78,32 @@ def curved_fit(job: Job, alpha: float, n_landmarks: int, gamma: float) -> tuple[
         mapping = np.linalg.solve(weighted @ terms + ridge, weighted @ scores) @ loadings.T
         own = np.hstack([mapping[:-1].T, columns[:, linear.rank :]])
         own[:, features.size] += mapping[-1]
-        problem = Curved(replace(linear, rank=features.size), features, alpha)
-        return LongMemory(problem, pack(np.hstack([first, rows[:, linear.rank :]]), own))
+        objective = Curved(replace(linear, rank=features.size), features, alpha)
+        return LongMemory(objective, pack(np.hstack([first, rows[:, linear.rank :]]), own))
 
     points = scores * np.linalg.norm(loadings, axis=0)
     starts = _starts(points, weights, features.rank)
-    best, trace = best_of(map(stepper, starts), baseline.limits, baseline.yardstick, job.report)
-    problem = cast(Curved, best.problem)
-    rows, columns = problem.split(best.point.parameters)
-    return _solution(job, problem, rows, columns, trace)
+    best, trace = best_of(
+        map(stepper, starts), null_model.limits, null_model.gain_scale, problem.report
+    )
+    objective = cast(Curved, best.objective)
+    rows, columns = objective.split(best.point.parameters)
+    return _solution(problem, objective, rows, columns, trace)
 
 
 def _solution(
-    job: Job, problem: Curved, rows: Array, columns: Array, trace: Trace
+    problem: FitProblem, objective: Curved, rows: Array, columns: Array, trace: Trace
 ) -> tuple[Solution, Decoder]:
     """Its loadings are the link's slopes on the scores, by least squares over the rows."""
-    baseline, features, weights = job.baseline, problem.features, problem.factors.weights
+    null_model, features, weights = (
+        problem.null_model,
+        objective.features,
+        objective.likelihood.weights,
+    )
     rank, mapped = features.rank, features(rows)
-    baseline.centre_row_intercepts(problem.factors, mapped, columns)
+    null_model.centre_row_intercepts(objective.likelihood, mapped, columns)
     rows[:, rank:] = mapped[:, features.size :]
-    whole = baseline.solution(problem.factors, mapped, columns, trace, sort=False)
+    whole = null_model.solution(objective.likelihood, mapped, columns, trace, sort=False)
     roots, own = np.sqrt(weights)[:, None], mapped[:, : features.size]
     terms = roots * np.column_stack([rows[:, :rank], np.ones(len(rows))])
     slopes = whole.loadings @ np.linalg.lstsq(terms, roots * own)[0][:rank].T
@@ -105,10 +113,10 @@ def _solution(
     changes = [own - features(rows[:, :rank] * kept) for kept in 1 - np.eye(rank)]
     sizes = np.array([weights @ (change @ gram * change).sum(axis=1) for change in changes])
     order = np.argsort(-sizes, kind="stable")
-    turn, padding = np.diag(leading_signs(slopes))[:, order], (0, job.rank - rank)
+    turn, padding = np.diag(leading_signs(slopes))[:, order], (0, problem.rank - rank)
     rows[:, :rank] = rows[:, :rank] @ turn
     loadings = np.hstack([whole.loadings[:, :rank] @ turn, whole.loadings[:, rank:]]).T
-    relative = rows - np.pad(baseline.rows.intercepts, ((0, 0), (rank, 0)))
+    relative = rows - np.pad(null_model.rows.intercepts, ((0, 0), (rank, 0)))
     decoder = Decoder(
         replace(features, landmarks=features.landmarks @ turn),
         loadings,

@@ -106,12 +106,12 @@ class CurvedRows(RowProblems):
 
 @dataclass
 class Curved(Unconstrained):
-    factors: RidgeFactors  # of the features' rank, without a ridge
+    likelihood: RidgeFactors  # of the features' rank, without a ridge
     features: Features
     alpha: float
 
     def split(self, vector: Array) -> list[Array]:
-        link, (n_rows, n_columns) = self.factors.link, self.factors.table.shape
+        link, (n_rows, n_columns) = self.likelihood.link, self.likelihood.table.shape
         return unpack(
             vector,
             (n_rows, self.features.rank + link.row_intercept.shape[1]),
@@ -119,20 +119,20 @@ class Curved(Unconstrained):
         )
 
     def rows(self, columns: Array) -> CurvedRows:
-        own = self.factors
+        own = self.likelihood
         return CurvedRows(
             own.sweep, own.table, own.link, own.link.right(columns), self.features, self.alpha
         )
 
     @np.errstate(all="ignore")  # a line search rejects the steps that overflow
     def evaluate(self, parameters: Array, *, curvature: bool) -> Point:
-        factors, (rows, columns) = self.factors, self.split(parameters)
-        mapped, size = factors.join(self.features(rows), columns), self.features.size
-        blocks = factors.blocks(factors.designs(mapped)[1]) if curvature else None
+        likelihood, (rows, columns) = self.likelihood, self.split(parameters)
+        mapped, size = likelihood.join(self.features(rows), columns), self.features.size
+        blocks = likelihood.blocks(likelihood.designs(mapped)[1]) if curvature else None
         thin = Products(np.ones((len(columns), 1)), blocks.thin) if blocks else Products()
-        point, sums = factors.measure(mapped, thin)
-        by_row, by_column = factors.split(point.gradient)
-        ridge = self.alpha * pack(factors.weights[:, None] * rows, columns)
+        point, sums = likelihood.measure(mapped, thin)
+        by_row, by_column = likelihood.split(point.gradient)
+        ridge = self.alpha * pack(likelihood.weights[:, None] * rows, columns)
         for part, first in zip(self.split(ridge), (self.features.rank, size), strict=True):
             part[:, first:] = 0
         gradient = ridge + pack(self.features.pull_back(rows, by_row), by_column)
@@ -144,7 +144,7 @@ class Curved(Unconstrained):
 
         @cache  # built on first use, so that a rejected step does not pay for it
         def solvers() -> tuple[Solver, Solver]:
-            weights = factors.weights[:, None]
+            weights = likelihood.weights[:, None]
             masses, ones = sums.for_rows * weights, np.ones(len(columns))
             return (
                 inverse_of(self.rows(columns).hessians(rows) * weights[..., None]),
@@ -153,16 +153,16 @@ class Curved(Unconstrained):
 
         def precondition(vector: Array) -> Array:
             (for_rows, for_columns), (own, other) = solvers(), self.split(vector)
-            return pack(for_rows(own), for_columns(other) * factors.free_columns[:, None])
+            return pack(for_rows(own), for_columns(other) * likelihood.free_columns[:, None])
 
         return replace(point, preconditioner=precondition)
 
     def limit_step(self, parameters: Array, step: Array) -> Array:
         rows, columns = self.split(step)
-        limited = [rows] if self.factors.table.is_quadratic else [rows, columns]
+        limited = [rows] if self.likelihood.table.is_quadratic else [rows, columns]
         for part, radius in zip(limited, (_STEP_RADIUS, 4 * _STEP_RADIUS), strict=False):
             part /= np.maximum(1, np.linalg.norm(part, axis=1, keepdims=True) / radius)
         return step
 
     def raise_precision(self) -> bool:
-        return self.factors.raise_precision()
+        return self.likelihood.raise_precision()

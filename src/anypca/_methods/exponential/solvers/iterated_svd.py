@@ -21,15 +21,15 @@ class IteratedSvd:
     """
 
     def __init__(
-        self, problem: RidgeFactors, start: Factors, bound: float, random: np.random.RandomState
+        self, likelihood: RidgeFactors, start: Factors, bound: float, random: np.random.RandomState
     ) -> None:
-        self._problem, self._bound, self._random = problem, bound, random
+        self._likelihood, self._bound, self._random = likelihood, bound, random
         self._now = self._before = start
         self._run = 0  # steps since the momentum was dropped
         self._directions: Array | None = None
-        self._fixed = ~problem.free_columns
-        self._root_weights = np.sqrt(problem.weights)[:, None]
-        self._point = problem.measure(problem.join(*start))[0]
+        self._fixed = ~likelihood.free_columns
+        self._root_weights = np.sqrt(likelihood.weights)[:, None]
+        self._point = likelihood.measure(likelihood.join(*start))[0]
 
     @property
     def value(self) -> float:
@@ -43,14 +43,14 @@ class IteratedSvd:
         if self._run and (gain := self._try(self._run / (self._run + 3))):
             return gain
         self._run = 0
-        if (gain := self._try(0)) or not self._problem.raise_precision():
+        if (gain := self._try(0)) or not self._likelihood.raise_precision():
             return gain
-        self._point = self._problem.measure(self.parameters)[0]
+        self._point = self._likelihood.measure(self.parameters)[0]
         return self._try(0)
 
     def _try(self, momentum: float) -> float:
         factors, directions = self._majorised(self._ahead(momentum))
-        point = self._problem.measure(self._problem.join(*factors))[0]
+        point = self._likelihood.measure(self._likelihood.join(*factors))[0]
         if not (gain := self.value - point.value) > point.noise:
             return 0.0
         self._before, self._now, self._point = self._now, factors, point
@@ -61,7 +61,7 @@ class IteratedSvd:
         """The link is extrapolated, not the factors, so the rank doubles."""
         if not momentum:
             return self._now
-        rank, shares = self._problem.rank, (1 + momentum, -momentum)
+        rank, shares = self._likelihood.rank, (1 + momentum, -momentum)
         sides = []
         for now, before, (one, other) in zip(
             self._now, self._before, (shares, (1, 1)), strict=True
@@ -72,8 +72,8 @@ class IteratedSvd:
 
     def _majorised(self, ahead: Factors) -> tuple[Factors, Array]:
         """The least-squares fit of the working matrix: first its margins, then the SVD."""
-        problem, root = self._problem, self._root_weights
-        link, rank = problem.link, problem.rank
+        likelihood, root = self._likelihood, self._root_weights
+        link, rank = likelihood.link, likelihood.rank
         terms, across = root * link.covariates, link.row_intercept
         fit_terms, fit_across = np.linalg.pinv(terms), np.linalg.pinv(across)
         working, margins = partial(self._working, ahead), {}
@@ -92,11 +92,13 @@ class IteratedSvd:
             return product - across @ (fit_across @ product)
 
         if self._directions is None:
-            svd = leading_singular(times, transposed_times, problem.table.shape, rank, self._random)
+            svd = leading_singular(
+                times, transposed_times, likelihood.table.shape, rank, self._random
+            )
         else:
             svd = refine_singular(times, transposed_times, self._directions, 1)
         left, singular, right = (part[..., :rank] for part in svd)
-        size = np.sqrt(np.maximum(singular - problem.alpha / self._bound, 0))
+        size = np.sqrt(np.maximum(singular - likelihood.alpha / self._bound, 0))
         rows = np.hstack([left * size, margins["rows"]]) / root
         columns = np.hstack([right * size, margins["columns"]])
         columns[self._fixed] = self._now[1][self._fixed]
@@ -104,14 +106,14 @@ class IteratedSvd:
 
     def _working(self, ahead: Factors, thin: Products) -> Array:
         """One product with the working matrix less the offset. Fixed columns count as zero."""
-        problem, free = self._problem, self._problem.free_columns[:, None]
-        left, right = problem.link.left(ahead[0]), problem.link.right(ahead[1])
+        likelihood, free = self._likelihood, self._likelihood.free_columns[:, None]
+        left, right = likelihood.link.left(ahead[0]), likelihood.link.right(ahead[1])
         if thin.for_rows is not None:
             thin = Products(for_rows=thin.for_rows * free)
-        pull = problem.sweep(
-            problem.table, left, right, gradient=thin, dtype=problem.dtype
+        pull = likelihood.sweep(
+            likelihood.table, left, right, gradient=thin, dtype=likelihood.dtype
         ).gradient
-        fitted = left.shape[1] - problem.link.offset_rows.shape[1]
+        fitted = left.shape[1] - likelihood.link.offset_rows.shape[1]
         left, right = left[:, :fitted], right[:, :fitted]
         if thin.for_rows is not None:
             return left @ (right.T @ thin.for_rows) - pull.for_rows / self._bound

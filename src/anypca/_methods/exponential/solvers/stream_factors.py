@@ -72,36 +72,36 @@ def _times(matrices: Array, vectors: Array) -> Array:
 
 @dataclass
 class _Remembering(Unconstrained):
-    factors: RidgeFactors
+    likelihood: RidgeFactors
     memory: Memory
 
     def evaluate(self, parameters: Array, *, curvature: bool) -> Point:
-        factors, memory = self.factors, self.memory
-        for_rows, for_columns = map(ExactBlocks, factors.designs(parameters))
+        likelihood, memory = self.likelihood, self.memory
+        for_rows, for_columns = map(ExactBlocks, likelihood.designs(parameters))
         thin = Products(for_rows.thin, for_columns.thin) if curvature else Products()
-        point, sums = factors.measure(parameters, thin)
-        columns = factors.split(parameters)[1]
+        point, sums = likelihood.measure(parameters, thin)
+        columns = likelihood.split(parameters)[1]
         # About the block's start, so that large constants do not swamp the changes.
         slopes, start = (
             _times(memory.precisions, w) - memory.pulls for w in (columns, memory.columns)
         )
-        factors.split(point.gradient)[1][:] += slopes
+        likelihood.split(point.gradient)[1][:] += slopes
         remembered = float(((slopes + start) * (columns - memory.columns)).sum()) / 2
         point = replace(point, value=point.value + remembered)
         if not curvature or not np.isfinite(point.value):
             return point
-        ridge = np.full(factors.rank, factors.alpha)
-        own = hessians_from_pairs(sums.for_columns, factors.rank + 1, np.diag(ridge))
-        solvers = factors.row_solver(for_rows, sums, ridge), inverse_of(own + memory.precisions)
+        ridge = np.full(likelihood.rank, likelihood.alpha)
+        own = hessians_from_pairs(sums.for_columns, likelihood.rank + 1, np.diag(ridge))
+        solvers = likelihood.row_solver(for_rows, sums, ridge), inverse_of(own + memory.precisions)
 
         def precondition(vector: Array) -> Array:
-            sides = zip(solvers, factors.split(vector), strict=True)
-            return factors.join(*(solve(side) for solve, side in sides))
+            sides = zip(solvers, likelihood.split(vector), strict=True)
+            return likelihood.join(*(solve(side) for solve, side in sides))
 
         return replace(point, preconditioner=precondition)
 
     def limit_step(self, parameters: Array, step: Array) -> Array:
-        return self.factors.limit_step(parameters, step)
+        return self.likelihood.limit_step(parameters, step)
 
 
 class _WarmStepper(QuasiNewton):
@@ -127,7 +127,7 @@ def learn_block(
     everyone, prior = np.arange(len(weights)), RowPrior(alpha * np.eye(rank))
     by_row = solve_rows(sweep, table, link, columns, prior, rows.start(rank), everyone)
     constant = float(weights @ row_constants(table))
-    factors = RidgeFactors(
+    likelihood = RidgeFactors(
         sweep,
         table,
         link,
@@ -138,9 +138,9 @@ def learn_block(
         constant,
         starting_dtype(table, design),
     )
-    start = factors.join(by_row, columns)
+    start = likelihood.join(by_row, columns)
     if earlier_weight:
-        memory = _added(memory, factors, start, earlier_weight / weights.sum())
+        memory = _added(memory, likelihood, start, earlier_weight / weights.sum())
         held = _times(memory.precisions, columns) + alpha * columns * (np.arange(rank + 1) < rank)
         gram = columns[:, :rank].T @ columns[:, :rank]  # a batch fit's factors are balanced
         memory = replace(memory, pulls=held, scores_gram=gram)
@@ -148,29 +148,29 @@ def learn_block(
     kept = (memory.weight / (memory.weight + weights.sum())) ** _FADING if memory.weight else 1
     faded = (kept * one for one in (memory.precisions, memory.pulls, memory.scores_gram))
     memory = Memory(columns, *faded, memory.weight, kept * memory.deviances)  # type: ignore
-    stepper = _WarmStepper(_Remembering(factors, memory), start)
+    stepper = _WarmStepper(_Remembering(likelihood, memory), start)
     first = stepper.value
     trace = iterate(stepper, _LIMITS, lambda value: first - value)
-    memory = _added(memory, factors, stepper.point.parameters, 1)
-    losses = _null_loss(factors, design, rows), _loss(factors, stepper.point.parameters)
+    memory = _added(memory, likelihood, stepper.point.parameters, 1)
+    losses = _null_loss(likelihood, design, rows), _loss(likelihood, stepper.point.parameters)
     deviances = 2 * (np.array(losses) - saturated_loss(table, weights))
     return _balanced(replace(memory, deviances=memory.deviances + deviances)), trace
 
 
-def _added(memory: Memory, factors: RidgeFactors, parameters: Array, scale: float) -> Memory:
-    by_row, columns = factors.split(parameters)
-    thin = Products(for_columns=ExactBlocks(factors.designs(parameters)[1]).thin)
-    point, sums = factors.measure(parameters, thin)
-    slopes = factors.split(point.gradient - factors.ridge_gradient(parameters))[1]
-    hessians = hessians_from_pairs(sums.for_columns, factors.rank + 1, np.zeros((0, 0)))
-    scores = by_row[:, : factors.rank]
+def _added(memory: Memory, likelihood: RidgeFactors, parameters: Array, scale: float) -> Memory:
+    by_row, columns = likelihood.split(parameters)
+    thin = Products(for_columns=ExactBlocks(likelihood.designs(parameters)[1]).thin)
+    point, sums = likelihood.measure(parameters, thin)
+    slopes = likelihood.split(point.gradient - likelihood.ridge_gradient(parameters))[1]
+    hessians = hessians_from_pairs(sums.for_columns, likelihood.rank + 1, np.zeros((0, 0)))
+    scores = by_row[:, : likelihood.rank]
     return replace(
         memory,
         columns=columns,
         precisions=memory.precisions + scale * hessians,
         pulls=memory.pulls + scale * (_times(hessians, columns) - slopes),
-        scores_gram=memory.scores_gram + scale * (scores.T * factors.weights) @ scores,
-        weight=memory.weight + scale * float(factors.weights.sum()),
+        scores_gram=memory.scores_gram + scale * (scores.T * likelihood.weights) @ scores,
+        weight=memory.weight + scale * float(likelihood.weights.sum()),
     )
 
 
@@ -195,10 +195,10 @@ def mean_links(design: Design) -> Array:
     return (links - size.columns * size.typical_log_total) / design.units
 
 
-def _null_loss(factors: RidgeFactors, design: Design, rows: Rows) -> float:
-    null = replace(factors, rank=0)
+def _null_loss(likelihood: RidgeFactors, design: Design, rows: Rows) -> float:
+    null = replace(likelihood, rank=0)
     return _loss(null, null.join(rows.intercepts, mean_links(design)))
 
 
-def _loss(factors: RidgeFactors, parameters: Array) -> float:
-    return replace(factors, alpha=0, constant=0).measure(parameters)[0].value
+def _loss(likelihood: RidgeFactors, parameters: Array) -> float:
+    return replace(likelihood, alpha=0, constant=0).measure(parameters)[0].value

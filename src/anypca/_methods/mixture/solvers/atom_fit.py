@@ -9,7 +9,7 @@ from scipy.special import logsumexp, softmax
 
 from anypca._factors.deviance import row_constants
 from anypca._factors.initial_fit import free_scores_start, with_zero_components
-from anypca._factors.null_model import Job, Solution
+from anypca._factors.null_model import FitProblem, Solution
 from anypca._methods.mixture.solvers.atom_losses import AtomLosses
 from anypca._methods.mixture.solvers.atoms import LEAST_VARIANCE, Atoms
 from anypca._numerics.loop import Trace, iterate
@@ -37,14 +37,14 @@ class Mixture:
 class AtomFit:
     gain: float  # in log-likelihood over a single atom, once it has run
 
-    def __init__(self, job: Job, alpha: float) -> None:
-        self._job, baseline = job, job.baseline
-        self._rows, start = with_zero_components(*free_scores_start(job), job.rank)
+    def __init__(self, problem: FitProblem, alpha: float) -> None:
+        self._problem, null_model = problem, problem.null_model
+        self._rows, start = with_zero_components(*free_scores_start(problem), problem.rank)
         link, self._weights = self._rows.link, self._rows.weights
-        reference = link.units * baseline.parameters[1][:, 0]
-        own_rows = replace(baseline.rows, table=self._rows.table)
+        reference = link.units * null_model.parameters[1][:, 0]
+        own_rows = replace(null_model.rows, table=self._rows.table)
         self._losses = AtomLosses(
-            self._rows.sweep, own_rows, baseline.design.size_factor, reference
+            self._rows.sweep, own_rows, null_model.design.size_factor, reference
         )
         self._null_variance = self._variance(reference[None]) or 1.0
         alone = self._losses.log_likelihoods(self._losses(reference[None]), self._null_variance)
@@ -63,11 +63,11 @@ class AtomFit:
         squares = self._weights @ self._losses(links).gaussian.min(axis=1)
         return max(2 * float(squares / (self._weights @ self._losses.n_gaussian or 1)), 0.0)
 
-    def _problem(self, mixture: Mixture) -> Atoms:
+    def _objective(self, mixture: Mixture) -> Atoms:
         return Atoms(self._scaled, self._losses, len(mixture.atoms), self._null_variance)
 
     def _first(self, n_atoms: int) -> Mixture:
-        (rows, columns), rank = self._start, self._job.rank
+        (rows, columns), rank = self._start, self._problem.rank
         # At the balanced scale, distances between links need one more factor of the loadings.
         lengths = np.linalg.norm(columns[:, :rank], axis=0)
         groups, centres = partition(rows[:, :rank] * lengths, self._weights, n_atoms)
@@ -76,19 +76,19 @@ class AtomFit:
         logits = np.log(np.bincount(groups, self._weights, len(atoms)) + 1e-300)
         mixture = Mixture(atoms, logits, columns / self._scales, np.zeros(1))
         share = (
-            self._variance(self._problem(mixture).expect(mixture.vector).links)
+            self._variance(self._objective(mixture).expect(mixture.vector).links)
             / self._null_variance
         )
         return replace(mixture, log_variance=np.log([np.clip(share, LEAST_VARIANCE / 100, 1)]))
 
-    def _mixture(self, problem: Atoms, parameters: Array) -> Mixture:
-        shared, logits, log_variance = problem.split(parameters)
-        atoms, columns = problem.factors.split(shared)
+    def _mixture(self, objective: Atoms, parameters: Array) -> Mixture:
+        shared, logits, log_variance = objective.split(parameters)
+        atoms, columns = objective.likelihood.split(shared)
         return Mixture(atoms, logits, columns, log_variance)
 
     def _thinned(self, mixture: Mixture) -> Mixture:
         """Merge neighbours wherever BIC prefers that. An atom takes part in one merger at most."""
-        rank, logs = self._job.rank, self._problem(mixture).expect(mixture.vector).logs
+        rank, logs = self._problem.rank, self._objective(mixture).expect(mixture.vector).logs
         worth = (rank + 1) / 2 * np.log(max(self._weights.sum(), 2))
         atoms, shares, left = (
             mixture.atoms.copy(),
@@ -107,7 +107,7 @@ class AtomFit:
                 mixture, atoms=shares[None, pair] @ atoms[pair] / share, logits=np.zeros(1)
             )
             trial = logs.copy()
-            trial[:, pair[0]] = self._problem(one).expect(one.vector).logs[:, 0] + np.log(share)
+            trial[:, pair[0]] = self._objective(one).expect(one.vector).logs[:, 0] + np.log(share)
             trial[:, atom] = -np.inf
             if self._weights @ (logsumexp(logs, axis=1) - logsumexp(trial, axis=1)) < worth:
                 logs, atoms[pair[0]], shares[pair[0]] = trial, one.atoms, share
@@ -120,28 +120,28 @@ class AtomFit:
 
     def run(self, n_atoms: int) -> tuple[Solution, Array, Array]:
         """Also returns the atoms, the heaviest first, and their weights."""
-        job, baseline, mixture = self._job, self._job.baseline, self._first(n_atoms)
+        problem, null_model, mixture = self._problem, self._problem.null_model, self._first(n_atoms)
         while True:
-            problem = self._problem(mixture)
-            stepper = LongMemory(problem, mixture.vector)
+            objective = self._objective(mixture)
+            stepper = LongMemory(objective, mixture.vector)
             trace = None
-            for limits in (baseline.limits.brief(_STEPS_BETWEEN_MERGES), baseline.limits):
-                trace = iterate(stepper, limits, baseline.yardstick, job.report, trace)
-                fitted = self._mixture(problem, stepper.point.parameters)
+            for limits in (null_model.limits.brief(_STEPS_BETWEEN_MERGES), null_model.limits):
+                trace = iterate(stepper, limits, null_model.gain_scale, problem.report, trace)
+                fitted = self._mixture(objective, stepper.point.parameters)
                 mixture = fitted if time.monotonic() >= limits.deadline else self._thinned(fitted)
                 if mixture is not fitted:
                     break
             else:
                 assert trace is not None
-                return self._solution(problem, stepper.point.parameters, trace)
+                return self._solution(objective, stepper.point.parameters, trace)
 
     def _solution(
-        self, problem: Atoms, parameters: Array, trace: Trace
+        self, objective: Atoms, parameters: Array, trace: Trace
     ) -> tuple[Solution, Array, Array]:
-        rank, found = self._job.rank, problem.expect(parameters)
+        rank, found = self._problem.rank, objective.expect(parameters)
         self.gain, mixture = (
             self._null_value - found.value,
-            self._mixture(problem, parameters.copy()),
+            self._mixture(objective, parameters.copy()),
         )
         shares, atoms, columns = softmax(mixture.logits), mixture.atoms[:, :rank], mixture.columns
         columns[:, rank] += columns[:, :rank] @ (centre := shares @ atoms)
@@ -156,7 +156,7 @@ class AtomFit:
             np.hstack([found.responsibilities @ atoms, intercepts]),
             columns * self._scales,
         )
-        variance, table = problem.variance(parameters), self._rows.table
+        variance, table = objective.variance(parameters), self._rows.table
         table = table.with_families(
             [
                 family._with(variance=family.variance * variance)
@@ -165,10 +165,10 @@ class AtomFit:
                 for block in table.blocks
             ]
         )
-        factors = replace(
+        likelihood = replace(
             self._rows, table=table, constant=float(self._weights @ row_constants(table))
         )
-        self._job.baseline.centre_row_intercepts(factors, rows, columns)
-        solution = self._job.baseline.solution(factors, rows, columns, trace)
+        self._problem.null_model.centre_row_intercepts(likelihood, rows, columns)
+        solution = self._problem.null_model.solution(likelihood, rows, columns, trace)
         order = np.argsort(-shares.round(9), kind="stable")
         return solution, atoms[order][:, solution.order], shares[order]

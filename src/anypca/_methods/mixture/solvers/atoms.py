@@ -29,9 +29,9 @@ class _MStep(RidgeFactors):
     def _swept(self, parameters: Array, gradient: Products, curvature: Products) -> Swept:
         sums = [
             Products(tile[:, :0], tile.T[:, :0])
-            if across is None
-            else Products(tile @ across, tile.T @ down)
-            for tile, (across, down) in zip(self.tiles, (gradient, curvature), strict=True)
+            if for_rows is None
+            else Products(tile @ for_rows, tile.T @ for_columns)
+            for tile, (for_rows, for_columns) in zip(self.tiles, (gradient, curvature), strict=True)
         ]
         sums[1].for_columns[:] *= self.link.units[:, None] ** 2
         return Swept(np.zeros(len(self.weights)), *sums)
@@ -61,7 +61,7 @@ class Atoms(Unconstrained):
             "constant": 0.0,
             "dtype": np.float64,
         }
-        self.factors, self._n_own = _MStep(**vars(rows) | own), n_atoms + 1
+        self.likelihood, self._n_own = _MStep(**vars(rows) | own), n_atoms + 1
 
     def split(self, vector: Array) -> tuple[Array, Array, Array]:
         return vector[: -self._n_own], vector[-self._n_own : -1], vector[-1:]
@@ -71,8 +71,8 @@ class Atoms(Unconstrained):
 
     @np.errstate(all="ignore")
     def expect(self, parameters: Array) -> Expectation:
-        (shared, logits, _), link = self.split(parameters), self.factors.link
-        atoms, columns = self.factors.split(shared)
+        (shared, logits, _), link = self.split(parameters), self.likelihood.link
+        atoms, columns = self.likelihood.split(shared)
         links = link.left(atoms) @ link.right(columns).T
         losses = self._losses(links)
         logs = log_softmax(logits) + self._losses.log_likelihoods(losses, self.variance(parameters))
@@ -88,7 +88,7 @@ class Atoms(Unconstrained):
             self.variance(parameters),
         )
         tiles = self._losses.derivatives(members, found.losses, variance)
-        point = replace(self.factors, tiles=tiles).evaluate(shared, curvature=curvature)
+        point = replace(self.likelihood, tiles=tiles).evaluate(shared, curvature=curvature)
         expected, sizes = self._weights.sum() * np.exp(log_softmax(logits)), members.sum(axis=0)
         half_cells = self._weights @ self._losses.n_gaussian / 2
         squares = (members * found.losses.gaussian).sum() / variance
@@ -97,20 +97,20 @@ class Atoms(Unconstrained):
         value, noise = found.value + point.value, 1e-15 * (abs(found.value) + abs(self._constant))
         if (inner := point.preconditioner) is None:
             return Point(parameters, value, gradient, noise)
-        bends = np.r_[np.maximum(expected, sizes), max(half_cells, squares)] + 1e-9
+        curvatures = np.r_[np.maximum(expected, sizes), max(half_cells, squares)] + 1e-9
 
         def precondition(vector: Array) -> Array:
-            return pack(inner(vector[: -self._n_own]), vector[-self._n_own :] / bends)
+            return pack(inner(vector[: -self._n_own]), vector[-self._n_own :] / curvatures)
 
         return Point(parameters, value, gradient, noise, precondition)
 
     def limit_step(self, parameters: Array, step: Array) -> Array:
-        self.factors.limit_step(parameters[: -self._n_own], step[: -self._n_own])
+        self.likelihood.limit_step(parameters[: -self._n_own], step[: -self._n_own])
         np.clip(step[-self._n_own :], -2, 2, out=step[-self._n_own :])
         return step
 
     def best_symmetry(self, parameters: Array) -> "_PartlyBalanced":
-        return _PartlyBalanced(Balance(self.factors, parameters[: -self._n_own]), -self._n_own)
+        return _PartlyBalanced(Balance(self.likelihood, parameters[: -self._n_own]), -self._n_own)
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ class Chain:
         import mici
 
         self._energy, self._start, self._random = energy, start, random
-        self._roots, self._turn = energy.roots(start), np.eye(energy.factors.rank)
+        self._roots, self._turn = energy.roots(start), np.eye(energy.likelihood.rank)
         self._shapes = [(*root.shape[:2], 1) for root in self._roots]
         self._held = pack(*(np.abs(root).sum(axis=1) == 0 for root in self._roots))
         system = mici.systems.EuclideanMetricSystem(

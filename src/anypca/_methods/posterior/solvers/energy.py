@@ -44,41 +44,43 @@ class _LoadingPrior:
 class Energy:
     """The parameters are those of `factors`, whose weights are 1, and the scores' log variances."""
 
-    factors: RidgeFactors
+    likelihood: RidgeFactors
     centres: tuple[Array, Array]  # of the rows' intercepts and of the columns' coefficients
 
     def __post_init__(self) -> None:
-        table = self.factors.table
+        table = self.likelihood.table
         self._places = [b.columns if len(table.blocks) > 1 else slice(None) for b in table.blocks]
         self._priors = [_LoadingPrior(block.family, len(block.columns)) for block in table.blocks]
-        self._free, self._cells = self.factors.free_columns[:, None], []
+        self._free, self._cells = self.likelihood.free_columns[:, None], []
         if np.prod(table.shape) <= _MOST_DENSE_CELLS:
             cells = (dense(block.cells.matrix).astype(np.float64) for block in table.blocks)
             self._cells = [(x, np.nonzero(np.isnan(x))) for x in cells]
 
     def split(self, vector: Array) -> tuple[Array, Array, Array]:
-        return *self.factors.split(vector[: -self.factors.rank]), vector[-self.factors.rank :]
+        return *self.likelihood.split(vector[: -self.likelihood.rank]), vector[
+            -self.likelihood.rank :
+        ]
 
     def likelihood(self, rows: Array, columns: Array) -> tuple[float, Array, Array]:
-        factors, link = self.factors, self.factors.link
+        likelihood, link = self.likelihood, self.likelihood.link
         if not self._cells:
-            point = factors.measure(factors.join(rows, columns))[0]
-            return point.value - factors.constant, *factors.split(point.gradient)
+            point = likelihood.measure(likelihood.join(rows, columns))[0]
+            return point.value - likelihood.constant, *likelihood.split(point.gradient)
         left, right, value = link.left(rows), link.right(columns), 0.0
         tile = left @ right.T
-        if factors.table.cell_offset is not None:
-            tile += factors.table.cell_offset
+        if likelihood.table.cell_offset is not None:
+            tile += likelihood.table.cell_offset
         for block, own, (x, gaps) in zip(
-            factors.table.blocks, self._places, self._cells, strict=True
+            likelihood.table.blocks, self._places, self._cells, strict=True
         ):
             loss, slope, _ = block.family._evaluate(x, tile[:, own])
             loss[gaps] = slope[gaps] = 0
             value, tile[:, own] = value + loss.sum(), slope
-        design = np.hstack([rows[:, : factors.rank], link.covariates])
+        design = np.hstack([rows[:, : likelihood.rank], link.covariates])
         return value, tile @ right[:, : rows.shape[1]], link.units[:, None] * (tile.T @ design)
 
     def __call__(self, parameters: Array) -> tuple[Array, float]:
-        rank, (rows, columns, log_variances) = self.factors.rank, self.split(parameters)
+        rank, (rows, columns, log_variances) = self.likelihood.rank, self.split(parameters)
         value, by_row, by_column = self.likelihood(rows, columns)
         for own, prior in zip(self._places, self._priors, strict=True):
             cost, slope = prior(columns[own, :rank])
@@ -99,12 +101,12 @@ class Energy:
 
     def roots(self, parameters: Array) -> list[Array]:
         """For the rows, the columns and the variances: matrices C with C C' the inverse Hessian."""
-        factors, (rows, columns, log_variances) = self.factors, self.split(parameters)
-        shared = factors.join(rows, columns)
-        thin = Products(*(ExactBlocks(design).thin for design in factors.designs(shared)))
-        priors, roots = (np.exp(-log_variances), np.ones(factors.rank)), []
+        likelihood, (rows, columns, log_variances) = self.likelihood, self.split(parameters)
+        shared = likelihood.join(rows, columns)
+        thin = Products(*(ExactBlocks(design).thin for design in likelihood.designs(shared)))
+        priors, roots = (np.exp(-log_variances), np.ones(likelihood.rank)), []
         for sums, side, own in zip(
-            factors.curvature(shared, thin), (rows, columns), priors, strict=True
+            likelihood.curvature(shared, thin), (rows, columns), priors, strict=True
         ):
             precision = np.diag(np.r_[own, [COEFFICIENT_PRECISION] * (side.shape[1] - len(own))])
             roots.append(
@@ -112,5 +114,5 @@ class Energy:
                     np.linalg.cholesky(hessians_from_pairs(sums, side.shape[1], precision))
                 ).mT
             )
-        variances = np.eye(factors.rank)[None] / np.sqrt(len(rows) / 2 + VARIANCE_SHAPE)
+        variances = np.eye(likelihood.rank)[None] / np.sqrt(len(rows) / 2 + VARIANCE_SHAPE)
         return [roots[0], roots[1] * self._free[..., None], variances]

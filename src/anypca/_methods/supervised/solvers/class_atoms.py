@@ -58,10 +58,12 @@ class _Conditional(Unconstrained):
         noise = 1e-15 * float((weights * (1 + np.abs(overall))).sum())
         if not curvature:
             return Point(parameters, value, gradient, noise)
-        bends = weights * (shares * (1 - shares) + 1e-3)
-        by_score = bends.sum(axis=0) @ (atoms - atoms.mean(axis=0)) ** 2
+        curvatures = weights * (shares * (1 - shares) + 1e-3)
+        by_score = curvatures.sum(axis=0) @ (atoms - atoms.mean(axis=0)) ** 2
         diagonal = pack(
-            np.outer(self.data.variances, by_score), bends.T @ scores**2, bends.sum(axis=0)
+            np.outer(self.data.variances, by_score),
+            curvatures.T @ scores**2,
+            curvatures.sum(axis=0),
         )
         diagonal += self.alpha + 1e-6
         return Point(parameters, value, gradient, noise, lambda vector: vector / diagonal)
@@ -111,4 +113,4 @@ def fit_class_atoms(
         for start in islice(_generative_starts(data, codes, rank, per_class, random), n_starts)
     )
     best, trace = best_of(steppers, limits, lambda value: value + 1e-3 * data.weights.sum())
-    return cast(_Conditional, best.problem).split(best.point.parameters), trace
+    return cast(_Conditional, best.objective).split(best.point.parameters), trace

@@ -11,7 +11,7 @@ from anypca._factors.deviance import saturated_loss
 from anypca._factors.fit import RidgeFit
 from anypca._factors.initial_fit import free_scores_start
 from anypca._factors.likelihood import RidgeFactors
-from anypca._factors.null_model import Job, Solution
+from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.row_newton import RowPrior, solve_rows
 from anypca._factors.starts import spectral_start
 from anypca._numerics.linear_head import fit_head, labelled_rows
@@ -45,8 +45,8 @@ class _WeightedClasses(Categorical):
 
     def _evaluate(self, x: Array, link: Array) -> tuple[Array, Array, Array]:
         """The loss is the divergence from the smoothed label, so 0 at best."""
-        loss, slope, bend = super()._evaluate(x, link)
-        return self.weight * (loss - x + xlogy(x, x)), self.weight * slope, self.weight * bend
+        loss, slope, curvature = super()._evaluate(x, link)
+        return self.weight * (loss - x + xlogy(x, x)), self.weight * slope, self.weight * curvature
 
 
 def _label_columns(target: Array, weights: Array, classes: bool) -> tuple[Array, Array, float]:
@@ -65,71 +65,80 @@ def _label_columns(target: Array, weights: Array, classes: bool) -> tuple[Array,
     return standardised, 0 * means, float(known[:, varying].sum() / 2)
 
 
-def _with_labels(factors: RidgeFactors, labels: Block) -> RidgeFactors:
-    link, width = factors.link, len(labels.columns)
+def _with_labels(likelihood: RidgeFactors, labels: Block) -> RidgeFactors:
+    link, width = likelihood.link, len(labels.columns)
     padded = {
         name: np.pad(getattr(link, name), ((0, width), (0, 0)))
         for name in ("offset_columns", "row_intercept")
     }
     return replace(
-        factors,
-        table=factors.table.beside(Table([labels])),
+        likelihood,
+        table=likelihood.table.beside(Table([labels])),
         link=replace(link, units=np.r_[link.units, np.ones(width)], **padded),
-        free_columns=np.r_[factors.free_columns, np.ones(width, bool)],
+        free_columns=np.r_[likelihood.free_columns, np.ones(width, bool)],
     )
 
 
-def _completed(job: Job, alpha: float, weight: float | None, classes: bool) -> Array:
+def _completed(problem: FitProblem, alpha: float, weight: float | None, classes: bool) -> Array:
     """The labels, with each gap filled by what a fit to the labelled rows expects.
 
     Left free, the unlabelled rows would take the labels' components for X's strong directions.
     """
-    baseline, target = job.baseline, job.target
+    null_model, target = problem.null_model, problem.target
     assert target is not None
-    whole = baseline.problem(job.rank, alpha)
+    whole = null_model.likelihood(problem.rank, alpha)
     rows = np.flatnonzero(labelled_rows(target, whole.weights))
     if not np.isnan(target).any():
         return target
-    part = replace(job, baseline=baseline.of_rows(rows, baseline.limits.brief()))
+    part = replace(problem, null_model=null_model.of_rows(rows, null_model.limits.brief()))
     first = _joint_fit(part, target[rows], alpha, weight, classes, rotate=False)[0]
-    columns = baseline.column_parameters(first.loadings, first.coefficients)
-    prior, start = RowPrior(alpha * np.eye(job.rank)), baseline.rows.start(job.rank)
+    columns = null_model.column_parameters(first.loadings, first.coefficients)
+    prior, start = RowPrior(alpha * np.eye(problem.rank)), null_model.rows.start(problem.rank)
     scores = solve_rows(
         whole.sweep, whole.table, whole.link, columns, prior, start, np.arange(len(start))
-    )[:, : job.rank]
+    )[:, : problem.rank]
     slopes, intercepts = fit_head(scores, target, whole.weights, classes)
     links = scores @ slopes + intercepts
     return np.where(np.isnan(target), softmax(links, axis=1) if classes else links, target)
 
 
 def shared_scores_fit(
-    job: Job, alpha: float, weight: float | None, classes: bool, rotate: bool
+    problem: FitProblem, alpha: float, weight: float | None, classes: bool, rotate: bool
 ) -> tuple[Solution, float]:
     """Returns X's part of the fit and the labels' weight."""
-    return _joint_fit(job, _completed(job, alpha, weight, classes), alpha, weight, classes, rotate)
+    return _joint_fit(
+        problem, _completed(problem, alpha, weight, classes), alpha, weight, classes, rotate
+    )
 
 
 def _joint_fit(
-    job: Job, target: Array, alpha: float, weight: float | None, classes: bool, rotate: bool
+    problem: FitProblem,
+    target: Array,
+    alpha: float,
+    weight: float | None,
+    classes: bool,
+    rotate: bool,
 ) -> tuple[Solution, float]:
-    baseline, rank = job.baseline, job.rank
-    factors = replace(free_scores_start(job)[0], rank=rank, alpha=alpha)  # for its dispersions
-    weights, n_columns = factors.weights, factors.table.shape[1]
+    null_model, rank = problem.null_model, problem.rank
+    likelihood = replace(
+        free_scores_start(problem)[0], rank=rank, alpha=alpha
+    )  # for its dispersions
+    weights, n_columns = likelihood.weights, likelihood.table.shape[1]
     values, null_links, null_loss = _label_columns(target, weights, classes)
-    intercepts, coefficients = baseline.parameters
+    intercepts, coefficients = null_model.parameters
     if weight is None:
-        null = replace(factors, rank=0).measure(factors.join(intercepts, coefficients))[0]
-        own_loss = null.value - factors.constant - saturated_loss(factors.table, weights)
+        null = replace(likelihood, rank=0).measure(likelihood.join(intercepts, coefficients))[0]
+        own_loss = null.value - likelihood.constant - saturated_loss(likelihood.table, weights)
         weight = _LABELS_LEAD * max(own_loss, 1e-9) / null_loss if null_loss > 1e-9 else 1.0
     family = _WeightedClasses(weight) if classes else _WeightedNumbers(1 / weight)
-    joint = _with_labels(factors, Block(family, DenseCells(values), np.arange(len(null_links))))
+    joint = _with_labels(likelihood, Block(family, DenseCells(values), np.arange(len(null_links))))
     for_labels = np.outer(null_links, np.eye(1, coefficients.shape[1]))
 
-    sized = np.r_[baseline.design.size_factor.shares > 0, np.zeros(len(null_links))]
-    scores, loadings = spectral_start(joint, sized, job.random)
+    sized = np.r_[null_model.design.size_factor.shares > 0, np.zeros(len(null_links))]
+    scores, loadings = spectral_start(joint, sized, problem.random)
     columns = np.hstack([loadings, np.vstack([coefficients, for_labels])])
     stepper = LongMemory(joint, joint.join(np.hstack([scores, intercepts]), columns))
-    trace = iterate(stepper, baseline.limits, baseline.yardstick, job.report)
+    trace = iterate(stepper, null_model.limits, null_model.gain_scale, problem.report)
     rows, columns = joint.split(stepper.point.parameters)
-    own = factors.join(rows, columns[:n_columns])
-    return RidgeFit(baseline, alpha).solution(factors, own, trace, rotate), weight
+    own = likelihood.join(rows, columns[:n_columns])
+    return RidgeFit(null_model, alpha).solution(likelihood, own, trace, rotate), weight

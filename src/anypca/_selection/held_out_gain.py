@@ -10,7 +10,7 @@ from anypca._data.covariates import whitening
 from anypca._data.design import Design
 from anypca._factors.column_regression import ColumnRegression
 from anypca._factors.deviance import row_deviances
-from anypca._factors.null_model import Baseline
+from anypca._factors.null_model import NullModel
 from anypca._factors.row_newton import RowPrior, solve_rows
 from anypca._notice import recorded
 from anypca._numerics.loop import Limits, iterate
@@ -50,8 +50,8 @@ class Decoder:
         if not len(used):  # the hidden columns are constant or missing
             return
         with open_sweep(-1) as sweep:
-            baseline = Baseline(sweep, design, rows.take(used), ones[used], _LIMITS, estimated)
-            self._factors, self._null = baseline.problem(0, 0), baseline.parameters
+            null_model = NullModel(sweep, design, rows.take(used), ones[used], _LIMITS, estimated)
+            self._factors, self._null = null_model.likelihood(0, 0), null_model.parameters
             families = [block.family for block in self._factors.table.blocks]
             self._test = design.rows(columns.table(test).with_families(families), None, None)
             self.null_deviances = self._deviances(sweep, self._test.link.covariates, self._null[1])
@@ -74,13 +74,13 @@ class Decoder:
             np.pad(self._null[1], ((0, 0), (0, terms.shape[1] - 1))),
         )
         with open_sweep(-1) as sweep:
-            factors = replace(self._factors, sweep=sweep, link=link)
-            problem = ColumnRegression(factors, _RIDGE * np.sign(np.arange(terms.shape[1])))
-            stepper = QuasiNewton(problem, factors.join(intercepts, columns))
+            likelihood = replace(self._factors, sweep=sweep, link=link)
+            problem = ColumnRegression(likelihood, _RIDGE * np.sign(np.arange(terms.shape[1])))
+            stepper = QuasiNewton(problem, likelihood.join(intercepts, columns))
             first = stepper.value
             iterate(stepper, _LIMITS, lambda value: first - value)
             return self._deviances(
-                sweep, terms[self._fold.test], factors.split(stepper.point.parameters)[1]
+                sweep, terms[self._fold.test], likelihood.split(stepper.point.parameters)[1]
             )
 
 
