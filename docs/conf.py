@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import anypca
-from anypca._base.registry import METHODS
+from anypca._base.registry import all_methods
 
 project, release = "anypca", anypca.__version__
 extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc"]
@@ -22,7 +22,7 @@ GENERATED = Path(__file__).with_name("generated")
 
 def _table_of_methods() -> str:
     lines = ["| Method | For | Accepts | Also runs on |", "|---|---|---|---|"]
-    for name, method in METHODS.items():
+    for name, method in all_methods().items():
         title = f"{{class}}`~anypca.{method.__name__}`<br>`{name}`"
         places = ", ".join(method._places()) or "-"
         lines.append(f"| {title} | {method._purpose} | {method._accepts} | {places} |")

@@ -6,7 +6,6 @@ import numpy as np
 
 from anypca._base.method import Method, explained_ratios
 from anypca._base.parameters import check_parameters
-from anypca._base.supervised import Supervised
 from anypca._data.source import Source, any_source, unique_names
 from anypca._methods.exponential.exponential_pca import ExponentialPCA
 from anypca._notice import some
@@ -77,7 +76,7 @@ def fit_anndata(
         estimator = ExponentialPCA(
             max(1, min(_USUAL_RANK, adata.n_obs - 1, len(kept) - 1)), random_state=0
         )
-    y = adata.obs[label] if label is not None and isinstance(estimator, Supervised) else None
+    y = adata.obs[label] if label is not None and estimator._takes_as_y == "labels" else None
     arguments = {"covariates": adata.obs[terms]} if terms else {}
     scores = np.asarray(estimator.fit_transform(source.take_columns(kept), y, **arguments))
 

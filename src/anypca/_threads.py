@@ -1,5 +1,6 @@
 """How many threads there are, ours and BLAS's."""
 
+import os
 from contextlib import AbstractContextManager
 from functools import cache
 
@@ -17,4 +18,12 @@ def one_blas_thread() -> AbstractContextManager[object]:
 
 
 def thread_count(n_jobs: int | None) -> int:
-    return max(1, cpu_count() + 1 + n_jobs) if n_jobs and n_jobs < 0 else n_jobs or 1
+    """Negative numbers count back from the cores, or from OMP_NUM_THREADS if that is less.
+
+    joblib sets that variable in its workers, so that together they do not take more than all.
+    """
+    if n_jobs is None or n_jobs >= 0:
+        return n_jobs or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    cores = min(cpu_count(), int(limit) if limit.isdecimal() and int(limit) else cpu_count())
+    return max(1, cores + 1 + n_jobs)

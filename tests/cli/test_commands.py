@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import anypca
-from anypca._base.registry import METHODS
+from anypca._base.registry import all_methods
 
 THEMES = {
     "fruit": ["apple", "pear", "plum", "melon", "grape"],
@@ -174,11 +174,11 @@ def test_nonzero_names_the_methods_that_take_it(command, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name, one in METHODS.items() if not hasattr(one, "partial_fit")]
+    "name", [name for name, one in all_methods().items() if not hasattr(one, "partial_fit")]
 )
 def test_every_batch_method_fits_and_transforms_a_file(command, tmp_path, counts, name):
     table = pd.DataFrame(
-        1 * (counts > 2) if "yes/no answers, or" in METHODS[name]._accepts else counts
+        1 * (counts > 2) if "yes/no answers, or" in all_methods()[name]._accepts else counts
     )
     table = table.add_prefix("x").assign(kind=["a", "b", ""] * 20)
     table.to_csv(tmp_path / "rows.csv", index=False)

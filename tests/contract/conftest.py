@@ -3,10 +3,10 @@
 import pytest
 from support import adapted
 
-from anypca._base.registry import METHODS
+from anypca._base.registry import all_methods
 
 
-@pytest.fixture(params=METHODS.values(), ids=METHODS.keys())
+@pytest.fixture(params=all_methods().values(), ids=all_methods().keys())
 def method(request):
     return adapted(request.param)
 

@@ -11,7 +11,7 @@ from sklearn.utils import estimator_checks
 from support import adapted, planted_link
 
 import anypca
-from anypca._base.registry import METHODS
+from anypca._base.registry import all_methods
 from anypca._base.scoring import YesNo
 from anypca._base.supervised import Supervised
 
@@ -40,7 +40,7 @@ def expected_failures(estimator):
 
 
 @estimator_checks.parametrize_with_checks(
-    [adapted(method)(**one_start(method)) for method in METHODS.values()],
+    [adapted(method)(**one_start(method)) for method in all_methods().values()],
     expected_failed_checks=expected_failures,
 )
 def test_estimator_checks(estimator, check):
@@ -74,7 +74,7 @@ def test_grid_search_over_a_pipeline_finds_a_rank_that_serves_the_label(make, co
     assert search.best_score_ > (0.7 if isinstance(make(), YesNo) else 0.8)
 
 
-@pytest.mark.parametrize("method", METHODS.values())
+@pytest.mark.parametrize("method", all_methods().values())
 def test_a_saved_model_is_the_same_model(make, counts, tmp_path):
     frame = pd.DataFrame(counts).add_prefix("gene")
     model, y = make(), list("abc") * 20
@@ -95,7 +95,7 @@ def test_a_saved_model_is_the_same_model(make, counts, tmp_path):
     assert loaded.top_features().equals(model.top_features())
 
 
-@pytest.mark.parametrize("method", METHODS.values())
+@pytest.mark.parametrize("method", all_methods().values())
 def test_it_is_exported_and_its_parameters_are_documented(method):
     assert method.__name__ in anypca.__all__
     first, *others = inspect.signature(method).parameters.values()

@@ -41,8 +41,9 @@ def test_the_gradient_is_the_slope(monkeypatch, model, arguments, options):
     def step(self):
         """Moves as the solver would, so that the parameters that are held stay so."""
         point, evaluate = self.point, self.objective.evaluate
-        direction = self._precondition(point.gradient * random.normal(size=len(point.gradient)))
-        direction *= 1e-5 / np.abs(direction).max()
+        each = getattr(point.gradient, "map", lambda function: function(point.gradient))
+        direction = self._precondition(each(lambda part: part * random.normal(size=part.shape)))
+        direction = 2e-5 / np.sqrt(direction @ direction) * direction
         near, far = (
             evaluate(point.parameters + sign * direction, curvature=False) for sign in (-1, 1)
         )

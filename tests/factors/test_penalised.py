@@ -1,29 +1,36 @@
-"""Every model's gradient, against finite differences."""
+"""Every smooth objective's gradient, against finite differences."""
+
+from copy import copy
 
 import numpy as np
 import pytest
 from support import planted_counts, with_gaps
 
+import anypca
 from anypca import families
 from anypca._data.columns import Columns
 from anypca._data.design import Design
 from anypca._data.source import as_source
+from anypca._factors.fit import initial_fit
 from anypca._factors.null_model import NullModel
-from anypca._factors.penalised.descent import Penalised
+from anypca._factors.penalised.descent import Penalised, descend, unpenalised
+from anypca._factors.penalised.objective import UnderPrior
 from anypca._factors.penalised.projection import Projection
-from anypca._factors.penalised.relevance import Relevance
 from anypca._factors.penalised.sparse_projection import SparseProjection
 from anypca._factors.penalised.standardised import Standardised
+from anypca._factors.priors import Ridge
+from anypca._factors.relevance import Relevance
 from anypca._numerics.loop import Limits
 from anypca._penalties import as_penalty
 from anypca._sweep.sweep import open_sweep
 
 MODELS = {
-    "standardised": lambda factors, _: Standardised(factors, 0.7, 0.01),
-    "relevance": lambda factors, _: Relevance(factors, corrected=True, prune=True),
-    "kept relevance": lambda factors, _: Relevance(factors, corrected=True, prune=False),
-    "projection": lambda factors, intercepts: Projection(factors, intercepts, 3.0),
-    "sparse projection": lambda factors, intercepts: SparseProjection(factors, intercepts, 3.0, 50),
+    "standardised": lambda own, _: Standardised(own, 3, alpha=0.7, link_ridge=0.01),
+    "ridge": lambda own, _: UnderPrior(own, 3, Ridge(0.7)),
+    "relevance": lambda own, _: UnderPrior(own, 3, Relevance(corrected=True, prune=True)),
+    "kept relevance": lambda own, _: UnderPrior(own, 3, Relevance(corrected=True, prune=False)),
+    "projection": lambda own, intercepts: Projection(own, 3, intercepts, 3.0),
+    "sparse projection": lambda own, intercepts: SparseProjection(own, 3, intercepts, 3.0, 50),
 }
 
 
@@ -43,15 +50,42 @@ def test_gradients(name, awkward, penalty):
     rows = design.rows(table, offset, covariates)
     with open_sweep(1) as sweep:
         null_model = NullModel(sweep, design, rows, weights, Limits(50, 1e-9), [])
-        model = MODELS[name](null_model.likelihood(3, 0), rows.intercepts)
-        start = [np.hstack([random.normal(0, 0.3, (len(x), 3)), x]) for x in null_model.parameters]
+        model = MODELS[name](null_model.likelihood(), rows.intercepts)
+        start = null_model.factors.with_components(
+            *(random.normal(0, 0.3, (n, 3)) for n in X.shape)
+        )
         strengths = np.array([1, 2, 3]) * (name != "projection")
         problem = Penalised(model, strengths, as_penalty(penalty, 0.1, 0.3))
-        point = problem.evaluate(model.from_factors(*start), curvature=True)
+        point = problem.evaluate(model.from_factors(start), curvature=True)
         model.adjust(point.parameters, point.curvature)
-        point = problem.evaluate(point.parameters + 0.01, curvature=False)
-        for step in 1e-7 * random.normal(size=(3, len(point.parameters))):
+        point = problem.evaluate(point.parameters.map(lambda side: side + 0.01), curvature=False)
+        for _ in range(3):
+            step = point.parameters.map(lambda side: random.normal(0, 1e-7, side.shape))
             up, down = (
-                problem.evaluate(point.parameters + s, curvature=False) for s in (step, -step)
+                problem.evaluate(point.parameters + s, curvature=False) for s in (step, -1 * step)
             )
             assert (up.value - down.value) / 2 == pytest.approx(point.gradient @ step, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "prior", [Ridge(0.7), Relevance(corrected=True, prune=False)], ids=["ridge", "relevance"]
+)
+def test_both_solvers_take_any_prior_to_the_same_minimum(prior):
+    class Dense(anypca.ExponentialPCA):
+        def _factor_prior(self):
+            return copy(prior)
+
+    class Orthantwise(anypca.ExponentialPCA):
+        def _solve(self, problem):
+            likelihood, start = initial_fit(problem)
+            smooth = UnderPrior(likelihood, start.rank, copy(prior))
+            stepper, trace = descend(problem, unpenalised(smooth), smooth.from_factors(start))
+            fitted = stepper.point.parameters
+            row_prior = smooth._prior.row_prior(likelihood, fitted)
+            return problem.null_model.solution(likelihood, fitted, trace, row_prior=row_prior)
+
+    dense, other = (
+        kind(alpha=2, n_init=1, random_state=0).fit(planted_counts())
+        for kind in (Dense, Orthantwise)
+    )
+    assert dense.objective_history_[-1] == pytest.approx(other.objective_history_[-1], rel=1e-4)

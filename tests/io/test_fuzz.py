@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 from support import planted_counts
 
 import anypca
-from anypca._io.dataset import ReadOptions
+from anypca._io.options import ReadOptions
 from anypca._io.stream_open import open_stream
 
 fuzz = settings(max_examples=300, derandomize=True, deadline=None, database=None)

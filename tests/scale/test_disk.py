@@ -17,7 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 from support import adapted, check_same_fit, planted_counts, same_up_to_sign
 
 import anypca
-from anypca._base.registry import METHODS
+from anypca._base.registry import all_methods
 
 pytestmark = pytest.mark.usefixtures("small_parts")
 
@@ -44,7 +44,7 @@ def test_each_kind_of_store(case, tmp_path, kind):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("method", METHODS.values(), ids=METHODS.keys())
+@pytest.mark.parametrize("method", all_methods().values(), ids=all_methods().keys())
 def test_a_method_gives_its_usual_result_or_refuses(method, counts, tmp_path):
     X = 1.0 * (counts > 2) if "Cutting" in adapted(method).__name__ else counts
     y, known = (

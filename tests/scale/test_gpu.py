@@ -14,7 +14,7 @@ from support import FAMILIES, check_same_fit, draw, planted_counts
 
 import anypca
 from anypca import families
-from anypca._base.registry import METHODS
+from anypca._base.registry import all_methods
 from anypca._data.cells import as_cells
 from anypca._data.table import Block, Table
 from anypca._sweep.request import Products
@@ -36,10 +36,10 @@ def test_the_fit_is_the_one_on_the_cpu(torch_on_cpu, case):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
-    "name", [k for k, one in METHODS.items() if "device" in one().get_params()]
+    "name", [k for k, one in all_methods().items() if "device" in one().get_params()]
 )
 def test_each_method_gives_its_usual_result(torch_on_cpu, name, counts):
-    method, known = METHODS[name], METHODS[name]().get_params()
+    method, known = all_methods()[name], all_methods()[name]().get_params()
     X = counts > 2 if name in ("binary", "sparse-logistic") else counts
     y = counts[:, :4] if name == "exponential-cca" else counts[:, 0] > 2
     brief = {k: v for k, v in {"random_state": 0, "n_init": 1, "max_iter": 8}.items() if k in known}
@@ -60,7 +60,7 @@ def test_an_iteration_moves_nothing_as_long_as_the_rows(
 ):
     import torch
 
-    from anypca._factors.likelihood import RidgeFactors
+    from anypca._factors.likelihood import Likelihood
 
     X, moves, to = planted_counts((3001, 12)), [], torch.Tensor.to
 
@@ -70,7 +70,7 @@ def test_an_iteration_moves_nothing_as_long_as_the_rows(
         return to(tensor, *arguments, **options)
 
     monkeypatch.setattr(torch.Tensor, "to", counting)
-    monkeypatch.setattr(RidgeFactors.blocks, "__defaults__", (most_exact_work,))
+    monkeypatch.setattr(Likelihood.blocks, "__defaults__", (most_exact_work,))
     for n_iterations in (6, 12):
         moves.append(0)
         model = anypca.ExponentialPCA(family=family, device="cuda", max_iter=n_iterations, tol=0)

@@ -1,7 +1,6 @@
 """How the methods with a linear link and one table are fitted: all but the solver."""
 
 import time
-from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
@@ -39,7 +38,7 @@ class Prepared:
         return np.flatnonzero(self.rows.informative & (self.weights > 0))
 
 
-class LinkSteps(LinkModel):
+class LinkFit(LinkModel):
     # For a method with one family: what to add to the rule that a cell breaks.
     _other_data: ClassVar[str] = ""
     # Whether results depend on the Gaussian noise, so that it is estimated unless it is given.
@@ -50,11 +49,31 @@ class LinkSteps(LinkModel):
     random_state: int | np.random.RandomState | None
     verbose: bool
 
-    @abstractmethod
+    def _solve(self, problem: FitProblem) -> Solution:
+        """Choose the parts and run the solver. A method of several tables replaces `_fit`."""
+        raise NotImplementedError
+
     def _fit(
         self, X: Data, y: Any, sample_weight: Any, offset: Any, covariates: Any
     ) -> tuple[Rows, Array | None]:
         """Returns the rows, and their fitted parameters if those would speed `transform`."""
+        started = time.monotonic()
+        prepared = self._prepare(X, sample_weight, offset, covariates)
+        target = self._target(y, len(prepared.weights))
+        used = prepared.used
+        with (
+            open_sweep(self.n_jobs) as sweep,
+            progress_bar("Fitting", bool(self.verbose)) as report,
+        ):
+            problem = self._problem(prepared, used, sweep, report, started)
+            solution = self._solve(
+                problem if target is None else replace(problem, target=target[used])
+            )
+        self._keep(prepared, solution)
+        self._warn_of_shortfalls(solution.trace)
+        rows, fitted = prepared.rows, prepared.rows.start(len(self.components_))
+        fitted[used] = solution.row_parameters
+        return replace(rows, table=rows.table.with_families(solution.families)), fitted
 
     def fit(
         self,
@@ -100,6 +119,7 @@ class LinkSteps(LinkModel):
         check_parameters(self.get_params(deep=False), self._own_rules)
         warm = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
         source = self._read_input(X) if warm else self._learn_input(X)
+        self.__dict__.pop("_stream", None)  # even a warm start ends a stream
         weights = check_weights(sample_weight, source.cells.shape[0])
         columns, estimated = Columns.learn(
             self._family_choice(), source, weights, self._design.columns if warm else None
@@ -112,7 +132,7 @@ class LinkSteps(LinkModel):
         self._check_size(table, rank)
         if self._fits_noise:
             table = table.with_families(self._with_noise(table, weights, rank))
-            columns = columns.with_families([block.family for block in table.blocks])
+            columns = columns.with_families(table.families)
         design = Design.learn(
             columns, table, weights, self._size_factor_choice(table), offset, covariates
         )
@@ -127,7 +147,7 @@ class LinkSteps(LinkModel):
 
     def _with_noise(self, table: Table, weights: Array, rank: int) -> list[Family]:
         """The blocks' families, with an estimate for each Gaussian variance that was not given."""
-        choice, families = self._family_choice(), [block.family for block in table.blocks]
+        choice, families = self._family_choice(), table.families
         given = choice.values() if isinstance(choice, Mapping) else [choice]
         for place, block in enumerate(table.blocks):
             if type(block.family) is Gaussian and not any(
@@ -149,7 +169,11 @@ class LinkSteps(LinkModel):
         if prepared.warm:
             earlier = null_model.column_parameters(self.components_.T, self._coefficients())
         return FitProblem(
-            null_model, prepared.rank, check_random_state(self.random_state), report, earlier
+            null_model=null_model,
+            rank=prepared.rank,
+            random=check_random_state(self.random_state),
+            report=report,
+            earlier=earlier,
         )
 
     def _keep(self, prepared: Prepared, solution: Solution) -> None:
@@ -174,30 +198,3 @@ class LinkSteps(LinkModel):
 
     def _size_factor_choice(self, table: Table) -> str | None:
         return self.size_factor
-
-
-class LinkFit(LinkSteps):
-    @abstractmethod
-    def _solve(self, problem: FitProblem) -> Solution:
-        """Run the solver, and keep whatever `_row_parameters` needs besides the components."""
-
-    def _fit(
-        self, X: Data, y: Any, sample_weight: Any, offset: Any, covariates: Any
-    ) -> tuple[Rows, Array | None]:
-        started = time.monotonic()
-        prepared = self._prepare(X, sample_weight, offset, covariates)
-        target = self._target(y, len(prepared.weights))
-        used = prepared.used
-        with (
-            open_sweep(self.n_jobs) as sweep,
-            progress_bar("Fitting", bool(self.verbose)) as report,
-        ):
-            problem = self._problem(prepared, used, sweep, report, started)
-            solution = self._solve(
-                problem if target is None else replace(problem, target=target[used])
-            )
-        self._keep(prepared, solution)
-        self._warn_of_shortfalls(solution.trace)
-        rows, fitted = prepared.rows, prepared.rows.start(len(self.components_))
-        fitted[used] = solution.row_parameters
-        return replace(rows, table=rows.table.with_families(solution.families)), fitted

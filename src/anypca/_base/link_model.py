@@ -18,11 +18,9 @@ from anypca._data.link import Link
 from anypca._data.source import Source, any_source, check_weights
 from anypca._data.table import Table
 from anypca._device.choice import torch_device
-from anypca._factors.deviance import row_constants
 from anypca._notice import notify, some
 from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
-from anypca.families import Multinomial
 
 
 class LinkModel(Method):
@@ -157,7 +155,7 @@ class LinkModel(Method):
         if size.shares.any() and len(self._design.columns.groups) == 1:
             links[:, size.columns == 0] -= size.typical_log_total  # those set aside have no size
         for family, columns in self._design.columns.placed():
-            if isinstance(family, Multinomial):
+            if family._given_total:
                 log_total = link.offset_rows @ link.offset_columns[columns].mean(axis=0)
                 if cell_offset is not None:
                     log_total += cell_offset[:, columns].mean(axis=1)
@@ -205,7 +203,7 @@ class LinkModel(Method):
 
     def _log_likelihoods(self, rows: Rows) -> Array:
         with open_sweep(self.n_jobs) as sweep:
-            return -self._row_losses(sweep, rows) - row_constants(rows.table)
+            return -self._row_losses(sweep, rows) - rows.table.row_constants()
 
     def _row_losses(self, sweep: Sweep, rows: Rows) -> Array:
         likelihood = self._factors(rows.link, self._row_parameters(sweep, rows))

@@ -1,12 +1,13 @@
 """What every estimator shares: input names, top features, saving and the stopping report."""
 
+import inspect
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from numbers import Integral
 from types import MappingProxyType
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -16,12 +17,14 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from anypca._base.parameters import Rule
-from anypca._base.registry import command_name
+from anypca._base.registry import command_name, is_exported
+from anypca._base.summary import Summary, common_summary
 from anypca._data.source import Source, any_source
-from anypca._data.text import Hashing, Vocabulary, is_text
+from anypca._data.text import Hashing, Vocabulary, as_documents, is_text
 from anypca._notice import notify
 from anypca._numerics.loop import Trace
-from anypca._storage.migrations import complete_parameters
+from anypca._pickles import blank
+from anypca._storage.migrations import FORMAT_VERSION, complete_parameters, upgraded, with_implied
 from anypca._storage.model_file import write_model
 from anypca._types import Array, Data
 
@@ -58,6 +61,8 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     _purpose: ClassVar[str]
     _accepts: ClassVar[str]
     _takes_parts: ClassVar[bool] = False  # cells on disk or on a cluster
+    _takes_as_y: ClassVar[Literal["labels", "table"] | None] = None
+    _stream_rows: ClassVar[int] = 1  # a call of partial_fit with fewer costs as much
     _own_rules: ClassVar[dict[str, Rule]] = {}
     # For objectives with nearly flat directions, whose last digits are not worth their time.
     _least_auto_tol: ClassVar[float] = 0.0
@@ -65,8 +70,10 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     components_: Array
     _vocabulary: Vocabulary | Hashing | None
     _input_names: list[Any] | None
-    # The options with which `anypca fit` read its file, and with which `transform` reads the next.
+    # What the commands keep in the model's file, and the model itself never reads: the options
+    # with which `anypca fit` read its file, and where `anypca stream` is in its input.
     _reading: Mapping[str, str] = MappingProxyType({})
+    _stream: Mapping[str, Any] = MappingProxyType({})
 
     @classmethod
     def _places(cls) -> list[str]:
@@ -93,7 +100,9 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
 
     def _learn_input(self, X: Data, least_rows: int = 2) -> Source:
         self._vocabulary = None
-        self.__dict__.pop("_reading", None)
+        for name in ("_reading", "_stream"):
+            self.__dict__.pop(name, None)
+        X = as_documents(X, fitted_on_text=False)
         if is_text(X):
             self._vocabulary, counts = Vocabulary.learn(X)
             X = self._from_word_counts(counts)
@@ -103,11 +112,19 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
 
     def _read_input(self, X: Data) -> Source:
         check_is_fitted(self)
+        if self._vocabulary is not None:
+            X = as_documents(X, fitted_on_text=True)
         if is_text(X):
             if self._vocabulary is None:
                 raise ValueError("The model was not fitted on raw text, so it cannot take any.")
             X = self._from_word_counts(self._vocabulary.count(X))
         return self._checked(X, reset=False)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the scores' columns."""
+        check_is_fitted(self)
+        # A text model's feature_names_in_ are its words, while its input is one column of any name.
+        return super().get_feature_names_out(None if self._vocabulary else input_features)
 
     def _from_word_counts(self, counts: Source) -> Source:
         return counts
@@ -149,6 +166,10 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     def _names(self) -> list[Any]:
         """The input columns' names, or their positions."""
         return self._input_names or list(range(self.n_features_in_))
+
+    def _file_names(self) -> list[Any]:
+        """The same as the commands write them."""
+        return self._input_names or [f"column_{place + 1}" for place in range(self.n_features_in_)]
 
     def _record(self, trace: Trace) -> None:
         self.objective_history_ = np.array(trace.history)
@@ -209,9 +230,13 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
         """What makes the columns' loadings comparable."""
         return 1.0
 
-    def _findings(self) -> dict[str, str]:
-        """For the command: the results that only this method has."""
-        return {}
+    def _summary(self, X: Data, y: Any) -> Summary:
+        """The fit to these rows in words and tables. A method adds what only it has."""
+        return common_summary(self)
+
+    def _predictions(self, X: Data) -> tuple[str, Array]:
+        """For a method with ``predict``: a heading, and the values as a file gives them."""
+        return "cluster", self.predict(X) + 1  # counted from 1, like the components
 
     def _relevance(self) -> Array:
         return np.abs(self.components_)
@@ -233,13 +258,16 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
         parameters = self.get_params(deep=False)
         if not isinstance(parameters.get("random_state"), Integral | None):
             parameters["random_state"] = None  # a generator's state is not part of the model
+        fitted = self._fitted_state()
+        if "begun_with" in fitted:  # every stream's state has it
+            fitted["stream"] = dict(self._stream)
         return {
             "parameters": parameters,
             "n_features_in": self.n_features_in_,
             "input_names": self._input_names,
             "vocabulary": self._vocabulary and self._vocabulary.state(),
             "reading": dict(self._reading),
-            "fitted": self._fitted_state(),
+            "fitted": fitted,
         }
 
     @classmethod
@@ -259,7 +287,38 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
         self._vocabulary = text and (Vocabulary if "terms" in text else Hashing)(**text)
         if state.get("reading"):
             self._reading = dict(state["reading"])
+        if state["fitted"].get("stream"):
+            self._stream = dict(state["fitted"]["stream"])
         self._restore(state["fitted"])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        kind = type(self)
+        return blank, (kind.__name__ if is_exported(kind) else kind,), self.__getstate__()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What is private goes as in a model file, so that migrations serve pickles too."""
+        attributes, saved = dict(vars(self)), None
+        if self.__sklearn_is_fitted__():
+            public = {name: own for name, own in attributes.items() if not name.startswith("_")}
+            vars(restored := blank(type(self))).update(public)
+            # A model whose attributes were edited until they disagree is pickled as it is.
+            with suppress(AttributeError, LookupError, ValueError):
+                restored._take_state(state := self._state())
+                others = {
+                    name: own for name, own in attributes.items() if name not in vars(restored)
+                }
+                attributes, saved = public | others, state
+        return {"_format_version": FORMAT_VERSION, "attributes": attributes, "saved": saved}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_format_version" not in state:  # release 6543b70 pickled the attributes themselves
+            state = {"_format_version": 1, "attributes": state, "saved": None}
+        attributes = with_implied(state["attributes"], inspect.signature(type(self)).parameters)
+        self.__dict__.update(attributes)
+        if state["saved"] is not None:
+            name = command_name(next(filter(is_exported, type(self).__mro__)))
+            self._take_state(upgraded(state["saved"], name, state["_format_version"], "The pickle"))
+            self.__dict__.update(attributes)  # as the user may have left them
 
     @abstractmethod
     def _fitted_state(self) -> dict[str, Any]:

@@ -1,9 +1,10 @@
-"""The list of methods that the command line, loading and the contract tests share."""
+"""The methods by name, for the command line, loading and the tests: those that `anypca` exports."""
 
 import os
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, TypeVar
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from anypca._storage.migrations import ModelFileError
 from anypca._storage.model_file import UNFINISHED_FIT, blaming_damage, read_model
@@ -11,35 +12,49 @@ from anypca._storage.model_file import UNFINISHED_FIT, blaming_damage, read_mode
 if TYPE_CHECKING:
     from anypca._base.method import Method
 
-Registered = TypeVar("Registered", bound="type[Method]")
-
-METHODS: "dict[str, type[Method]]" = {}
+_PACKAGE = import_module("anypca")  # it imports only the names that are asked for
 
 
-def register(method: Registered) -> Registered:
-    """Add a method under its class's name in kebab case, without "PCA"."""
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z][a-z]+", method.__name__)
-    METHODS["-".join(word for word in words if word != "PCA").lower() or "pca"] = method
-    return method
+def _in_kebab_case(name: str) -> str:
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z][a-z]+", name)
+    return "-".join(word for word in words if word != "PCA").lower() or "pca"
+
+
+def _exported(name: str) -> "type[Method] | None":
+    """By its name in commands, or its class's in any case."""
+    classes = (own for own in _PACKAGE.__all__ if own[0].isupper())
+    found = (
+        getattr(_PACKAGE, own) for own in classes if name in (own.lower(), _in_kebab_case(own))
+    )
+    return next((kind for kind in found if hasattr(kind, "_purpose")), None)
+
+
+def is_exported(kind: type) -> bool:
+    return _exported(kind.__name__.lower()) is kind
+
+
+def all_methods() -> "dict[str, type[Method]]":
+    """Group by group. This imports them all, which takes a second."""
+    kinds = [kind for name in _PACKAGE.__all__ if (kind := _exported(name.lower()))]
+    return {command_name(kind): kind for kind in sorted(kinds, key=lambda kind: kind.__module__)}
 
 
 def find_method(name: str, others: Iterable[str] = ()) -> "type[Method]":
-    """By its name in commands, or its class's. ``others`` are more names for the error to list."""
-    named = METHODS | {one.__name__.lower(): one for one in METHODS.values()}
-    if name.lower() not in named:
+    """``others`` are more names for the error to list."""
+    if (method := _exported(name.lower())) is None:
         raise ValueError(
-            f"Unknown method {name!r}. The methods are: {', '.join([*METHODS, *others])}."
+            f"Unknown method {name!r}. The methods are: {', '.join([*all_methods(), *others])}."
         )
-    return named[name.lower()]
+    return method
 
 
 def command_name(method: type) -> str:
-    for name, registered in METHODS.items():
-        if registered is method:
-            return name
-    raise TypeError(
-        f"{method.__name__} is not one of anypca's methods, so load() could not rebuild it."
-    )
+    """The class's name in kebab case, without "PCA"."""
+    if not is_exported(method):
+        raise TypeError(
+            f"{method.__name__} is not one of anypca's methods, so load() could not rebuild it."
+        )
+    return _in_kebab_case(method.__name__)
 
 
 def load(path: str | os.PathLike[str]) -> "Method":
@@ -54,8 +69,8 @@ def load(path: str | os.PathLike[str]) -> "Method":
     with blaming_damage(path):
         if name == UNFINISHED_FIT:
             raise ModelFileError(f"{path} is not a model. Give it to the same fit as checkpoint.")
-        if name not in METHODS:
+        if (method := _exported(name)) is None:
             raise ModelFileError(
                 f"{path} holds the method {name!r}, from a newer anypca: upgrade it."
             )
-        return METHODS[name]._from_state(state)
+        return method._from_state(state)

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from anypca._base.link_fit import LinkFit
+from anypca._base.link_fit import LinkFit, Prepared
 from anypca._base.parameters import OPTIONAL_RANK
 from anypca._data.design import Rows
 from anypca._data.table import Table
-from anypca._factors.null_model import FitProblem
-from anypca._factors.penalised.fits import CANDIDATES, cross_validated
+from anypca._factors.null_model import FitProblem, Solution
+from anypca._factors.penalised.fits import SATURATIONS, best_saturation
 from anypca._factors.penalised.projection import projected_rows
 from anypca._factors.row_newton import RowPrior, solve_rows
 from anypca._sweep.sweep import Sweep
@@ -19,11 +19,18 @@ _DEFAULT_BOUND = 10
 
 
 class FreeScores(LinkFit):
+    """A row's scores are its posterior mode, under the normal prior that the solver gives."""
+
     _prior: RowPrior
+
+    def _keep(self, prepared: Prepared, solution: Solution) -> None:
+        super()._keep(prepared, solution)
+        assert solution.row_prior is not None
+        self._prior = solution.row_prior
 
     def _row_parameters(self, sweep: Sweep, rows: Rows, start: Array | None = None) -> Array:
         start = rows.start(len(self.components_)) if start is None else start
-        columns, chosen = self._column_parameters(), np.flatnonzero(rows.informative)
+        columns, chosen = self._column_parameters(), rows.informative
         return solve_rows(sweep, rows.table, rows.link, columns, self._prior, start, chosen)
 
     def _fitted_state(self) -> dict[str, Any]:
@@ -38,6 +45,8 @@ class FreeScores(LinkFit):
 
 
 class OwnRank(FreeScores):
+    """``n_components`` is an upper bound."""
+
     _own_rules = OPTIONAL_RANK
 
     @property
@@ -56,6 +65,8 @@ class YesNo(FreeScores):
 
 
 class ProjectedScores(LinkFit):
+    """A row's scores are a projection of its saturated links."""
+
     saturation: Any
     saturation_: float
 
@@ -64,8 +75,8 @@ class ProjectedScores(LinkFit):
         return None if self.size_factor == "auto" else self.size_factor
 
     def _choose_saturation(self, problem: FitProblem) -> float:
-        given: Any = CANDIDATES if isinstance(self.saturation, str) else self.saturation
-        self.saturation_ = cross_validated(problem, list(given)) if np.ndim(given) else float(given)
+        given: Any = SATURATIONS if isinstance(self.saturation, str) else self.saturation
+        self.saturation_ = best_saturation(problem, list(given)) if np.ndim(given) else float(given)
         return self.saturation_
 
     def _row_parameters(self, sweep: Sweep, rows: Rows, start: Array | None = None) -> Array:

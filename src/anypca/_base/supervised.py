@@ -8,6 +8,7 @@ from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.metaestimators import available_if
 
 from anypca._base.method import Method
+from anypca._base.summary import Summary
 from anypca._data.target import coded_target
 from anypca._types import Array, Data
 
@@ -22,6 +23,8 @@ def _has_classes(model: Method) -> bool:
 
 class Supervised(Method):
     """A method without a ``target`` parameter takes classes only."""
+
+    _takes_as_y = "labels"
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -53,6 +56,16 @@ class Supervised(Method):
             )
         self._one_target = np.asarray(y).ndim == 1
         return coded
+
+    def _summary(self, X: Data, y: Any) -> Summary:
+        summary = super()._summary(X, y)
+        kind = "numbers" if self._classes is None else f"{len(self._classes)} classes"
+        hint = " (--set target=... overrides this)" * hasattr(self, "target")
+        summary.notes.append(f"The labels are fitted too, as {kind}{hint}.")
+        return summary
+
+    def _predictions(self, X: Data) -> tuple[str, Array]:
+        return "prediction", self.predict(X)
 
     @abstractmethod
     def _expected(self, X: Data, **arguments: Any) -> Array:

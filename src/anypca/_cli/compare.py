@@ -6,17 +6,10 @@ from typing import Annotated
 
 import typer
 
-from anypca._base.registry import command_name
 from anypca._cli import options
-from anypca._cli.fit import given_rank
 from anypca._cli.outputs import Outputs
-from anypca._cli.results import choose_rank
-from anypca._cli.settings import as_settings, build_estimator
 from anypca._cli.terminal import collecting_warnings, note, say
-from anypca._io.dataset import ReadOptions, locating_errors
-from anypca._io.labels import typed_labels
-from anypca._io.read import read_dataset
-from anypca._selection.compare import run_comparison
+from anypca._io.options import ReadOptions
 
 
 @options.grouped("backed")
@@ -42,7 +35,14 @@ def compare(
     words: options.Words,
 ) -> None:
     """Run several methods, rank them by how well they predict held-out data, and write a report."""
-    from anypca._report.comparison import render_comparison  # slow to import
+    from anypca._base.registry import command_name
+    from anypca._cli.results import choose_rank
+    from anypca._cli.settings import as_settings, build_estimator, given_rank, model_input
+    from anypca._io.dataset import locating_errors
+    from anypca._io.labels import typed_labels
+    from anypca._io.read import read_dataset
+    from anypca._report.comparison import render_comparison
+    from anypca._selection.compare import run_comparison
 
     outputs = Outputs(output, [data, reading.label_file, reading.feature_file])
     outputs.check(["comparison.csv", "agreement.csv", "report.html"])
@@ -51,7 +51,7 @@ def compare(
     dataset = read_dataset(data, reading)
     for assumption in (notes := dataset.notes):
         note(assumption)
-    X, rank = words.model_input(dataset), given_rank(components, dataset)
+    X, rank = model_input(dataset, words), given_rank(components, dataset)
     labels = None if dataset.labels is None else typed_labels(dataset.labels)
     with collecting_warnings() as warnings, locating_errors(dataset._places):
         if components == "auto":

@@ -7,11 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from anypca._cli import options
-from anypca._cli.fit import command_defaults
 from anypca._cli.outputs import Outputs
-from anypca._cli.results import FIT_FILES, fit_and_report
-from anypca._cli.settings import build_estimator
-from anypca._io.dataset import Dataset
 
 _PACKAGES = ("asyncio", "email", "http", "importlib", "logging", "unittest", "urllib", "xml")
 _FEWEST_WORDS = 12
@@ -19,6 +15,10 @@ _FEWEST_WORDS = 12
 
 def demo(output: options.Folder = Path("anypca-demo")) -> None:
     """Find the themes in the docstrings of Python's standard library. Nothing is downloaded."""
+    from anypca._cli.results import FIT_FILES, fit_and_report
+    from anypca._cli.settings import build_estimator, command_defaults
+    from anypca._io.dataset import Dataset
+
     outputs = Outputs(output)
     outputs.check(FIT_FILES)
     library = Path(sysconfig.get_path("stdlib"))

@@ -3,6 +3,7 @@
 import queue
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
@@ -11,6 +12,7 @@ Item = TypeVar("Item")
 
 _BATCH = 256
 _PATIENCE_SECONDS = 0.1
+_MOST_WAIT_SECONDS = 2
 
 
 class Feed(Generic[Item]):
@@ -43,6 +45,23 @@ class Feed(Generic[Item]):
                 return
             if end is not None:
                 raise end
+
+    def in_blocks(self, size: int) -> Iterator[list[Item]]:
+        """Items wait a little for their block to fill. With a size of 1 none waits."""
+        if size == 1:
+            yield from self.batches()
+            return
+        held, since = list[Item](), time.monotonic()
+        try:
+            for batch in self.batches():
+                since, held = since if held else time.monotonic(), held + batch
+                while len(held) >= size or (held and time.monotonic() > since + _MOST_WAIT_SECONDS):
+                    block, held, since = held[:size], held[size:], time.monotonic()
+                    yield block
+        except (ValueError, OSError):
+            yield held
+            raise
+        yield held
 
     @contextmanager
     def stopping_on_signals(self) -> Iterator[None]:

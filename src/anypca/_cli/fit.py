@@ -1,20 +1,13 @@
 """``anypca fit``."""
 
-import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from anypca._base.registry import METHODS
 from anypca._cli import options
 from anypca._cli.outputs import Outputs
-from anypca._cli.results import FIT_FILES, fit_and_report
-from anypca._cli.second_view import read_second
-from anypca._cli.settings import build_estimator, default_rank
-from anypca._io.cluster import connected, read_for
-from anypca._io.dataset import Dataset, ReadOptions
-from anypca._methods.posterior.exponential_cca import ExponentialCCA
+from anypca._io.options import ReadOptions
 
 _SPARSE_METHOD = "sparse-simple-exponential"
 _PAIRED_METHOD = "exponential-cca"
@@ -54,18 +47,29 @@ def fit(
     words: options.Words,
 ) -> None:
     """Fit components, print their top features and write the model, scores, loadings and report."""
+    from anypca._base.registry import all_methods
+    from anypca._cli.matching import read_second
+    from anypca._cli.results import FIT_FILES, fit_and_report
+    from anypca._cli.settings import (
+        build_estimator,
+        command_defaults,
+        given_rank,
+        model_input,
+    )
+    from anypca._io.cluster import connected, read_for
+
     usual = _PAIRED_METHOD if second else "exponential" if nonzero is None else _SPARSE_METHOD
     chosen, method = method is not None, method or usual
     trial = build_estimator(method, {"family": family}, settings or [])
     known = trial.get_params()
-    if isinstance(trial, ExponentialCCA) != (second is not None):
+    if (trial._takes_as_y == "table") != (second is not None):
         raise ValueError(f"The method {_PAIRED_METHOD!r}, and no other, needs --second FILE.")
     if family != "auto" and "family" not in known:
         raise ValueError(f"The method {method!r} has no family.")
     if checkpoint is not None and "checkpoint" not in known:
         raise ValueError(f"--checkpoint needs the method 'exponential', not {method!r}.")
     if nonzero is not None and "n_nonzero" not in known:
-        sparse = [name for name, one in METHODS.items() if "n_nonzero" in one().get_params()]
+        sparse = [name for name, one in all_methods().items() if "n_nonzero" in one().get_params()]
         raise ValueError(f"--nonzero needs a sparse method, not {method!r}: {', '.join(sparse)}.")
     if components == "auto" and second is not None:
         raise ValueError(f"-k auto does not apply to {_PAIRED_METHOD!r}: give a number.")
@@ -77,7 +81,7 @@ def fit(
         datasets = [dataset := read_for(scheduler, data, reading)]
         if second is not None:
             datasets.append(read_second(second, reading, dataset))
-        X, *others = map(words.model_input, datasets)
+        X, *others = (model_input(one, words) for one in datasets)
         defaults = {
             **command_defaults(dataset, given_rank(components, *datasets), seed),
             "family": family,
@@ -90,15 +94,3 @@ def fit(
         paired = (others[0], datasets[1]) if others else None
         rank_seed = seed if components == "auto" else None
         fit_and_report(model, X, dataset, data.resolve().name, outputs, paired, rank_seed)
-
-
-def given_rank(components: str | None, *datasets: Dataset) -> int:
-    """The default stands in for "auto" until that is settled."""
-    if components is not None and components != "auto":
-        return int(components)
-    return default_rank(min(len(one.X) if one._is_text else min(one.X.shape) for one in datasets))
-
-
-def command_defaults(dataset: Dataset, n_components: int, seed: int) -> dict[str, Any]:
-    defaults = {"n_components": n_components, "random_state": seed, "verbose": sys.stderr.isatty()}
-    return {**defaults, "rotation": "varimax"} if dataset._is_text else defaults

@@ -1,13 +1,14 @@
 """``anypca methods``."""
 
-from anypca._base.registry import METHODS
 from anypca._cli.terminal import say
-from anypca.families._lookup import built_in_families
 
 
 def methods() -> None:
     """List the methods: what each is for and what it accepts."""
-    for name, method in METHODS.items():
+    from anypca._base.registry import all_methods
+    from anypca.families._lookup import built_in_families
+
+    for name, method in all_methods().items():
         say(f"{name} (anypca.{method.__name__})")
         say(f"  For:     {method._purpose}")
         say(f"  Accepts: {method._accepts}")

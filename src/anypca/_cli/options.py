@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
-from anypca._data.text import MAX_TERMS, Documents
-from anypca._io.dataset import Dataset, ReadOptions
+from anypca._defaults import MAX_TERMS
+from anypca._io.options import ReadOptions
 
 Command = Callable[..., None]
 
@@ -71,11 +71,6 @@ class Words:
     max_terms: int = MAX_TERMS
     min_documents: int | None = None
     stop_words: bool = True
-
-    def model_input(self, dataset: Dataset) -> Any:
-        if dataset._is_text:
-            return Documents(dataset.X, **vars(self), column=dataset._text_column)
-        return dataset._with_names()
 
 
 _GROUPS: dict[type, dict[str, Any]] = {

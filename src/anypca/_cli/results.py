@@ -1,35 +1,33 @@
 """Fitting a model for a command, and writing and printing the results."""
 
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import clone
 
 from anypca._base.method import Method, explained_ratios
 from anypca._base.registry import command_name
-from anypca._base.supervised import Supervised
-from anypca._cli.describe import fit_facts, model_assumptions
+from anypca._base.summary import ExtraTable
 from anypca._cli.outputs import Outputs
 from anypca._cli.terminal import collecting_warnings, note, say
 from anypca._io.dataset import Dataset, locating_errors
 from anypca._io.labels import typed_labels
-from anypca._io.write import components_csv, predictions_csv, table_csv
-from anypca._methods.posterior.bayesian_exponential_pca import BayesianExponentialPCA
-from anypca._methods.posterior.exponential_cca import ExponentialCCA
-from anypca._selection.tuning import RankSelection, select_rank
+from anypca._io.write import table_csv
 from anypca._storage.model_file import model_content
 from anypca._types import Array
 
+if TYPE_CHECKING:
+    from anypca._selection.tuning import RankSelection
+
 _TOP_FEATURES = 10
 _MOST_LISTED = 100  # of a component whose number of features was asked for
-_CREDIBLE_LEVEL = 0.9
 FIT_FILES = ("model.anypca", "scores.csv", "loadings.csv", "report.html")
 _OWN_FILES = ("second_scores.csv", "second_loadings.csv", "lower.csv", "upper.csv", "clusters.csv")
 
 
 def _target(model: Method, dataset: Dataset) -> Any:
-    if not isinstance(model, Supervised):
+    if model._takes_as_y != "labels":
         return None
     if dataset.labels is None:
         raise ValueError(
@@ -38,44 +36,15 @@ def _target(model: Method, dataset: Dataset) -> Any:
     return typed_labels(dataset.labels, getattr(model, "target", "classes"))
 
 
-def _feature_names(model: Method) -> list[Any]:
-    return model._input_names or [f"column_{place + 1}" for place in range(model.n_features_in_)]
+def _csv(table: ExtraTable, row_names: list[str]) -> str:
+    heading, rows = ("row", row_names) if table.features is None else ("feature", table.features)
+    return table_csv(heading, rows, table.values, table.columns)
 
 
-def _factor_files(
-    model: Method, rows: list[str], scores: Array, prefix: str = ""
-) -> dict[str, str]:
-    features = model._loading_names(_feature_names(model))
-    return {
-        f"{prefix}scores.csv": components_csv("row", rows, scores),
-        f"{prefix}loadings.csv": components_csv("feature", features, model.components_.T),
-    }
-
-
-def _own_files(model: Method, X: Any, y: Any, rows: list[str]) -> dict[str, str]:
-    """What only some methods have to give."""
-    if isinstance(model, ExponentialCCA):
-        return _factor_files(model.second_view_, rows, model.second_view_.transform(y), "second_")
-    if isinstance(model, BayesianExponentialPCA):
-        features = model._loading_names(_feature_names(model))
-        bounds = zip(("lower", "upper"), model.credible_interval(X, _CREDIBLE_LEVEL), strict=True)
-        return {
-            f"{side}.csv": table_csv("row", rows, features, np.asarray(one)) for side, one in bounds
-        }
-    if hasattr(model, "cluster_weights_"):
-        return {"clusters.csv": predictions_csv(rows, *predictions(model, X))}
-    return {}
-
-
-def predictions(model: Method, X: Any) -> tuple[str, Array]:
-    """A heading and the values. Like components, clusters are counted from 1 in files."""
-    if hasattr(model, "cluster_weights_"):
-        return "cluster", model.predict(X) + 1
-    return "prediction", model.predict(X)
-
-
-def choose_rank(model: Method, X: Any, y: Any, seed: int) -> tuple[RankSelection, str]:
+def choose_rank(model: Method, X: Any, y: Any, seed: int) -> "tuple[RankSelection, str]":
     """Also returns the choice in words."""
+    from anypca._selection.tuning import select_rank  # slow to import
+
     note("Choosing the number of components by held-out prediction.")
     quiet = clone(model).set_params(**dict.fromkeys({"verbose"} & set(model.get_params()), False))
     selection = select_rank(quiet, X, labels=y, random_state=seed)
@@ -96,7 +65,7 @@ def fit_and_report(
     rank_seed: int | None = None,
 ) -> None:
     """With a ``rank_seed``, the rank is chosen first."""
-    from anypca._report.fit import Component, FitSummary, render_report  # slow to import
+    from anypca._report.fit import Component, FitReport, render_report  # slow to import
 
     notes = dataset.notes + (second[1].notes if second else [])
     y = second[0] if second else _target(model, dataset)
@@ -110,14 +79,13 @@ def fit_and_report(
             assumptions.append(choice)
         started = time.monotonic()
         scores: Array = model.fit_transform(X, y)
-        assumptions += model_assumptions(model)
+        seconds, summary = time.monotonic() - started, model._summary(X, y)
+        assumptions += summary.notes
         for assumption in assumptions:
             note(assumption)
-        seconds = time.monotonic() - started
-        own_files = _own_files(model, X, y, dataset.row_names)
 
     n_listed = min(np.max(getattr(model, "n_nonzero", None) or _TOP_FEATURES), _MOST_LISTED)
-    top = model.top_features(n_listed, feature_names=_feature_names(model))
+    top = model.top_features(n_listed, feature_names=model._file_names())
     components = []
     for place, explained in enumerate(explained_ratios(model)[1]):
         own = top[top["component"] == place]
@@ -129,28 +97,29 @@ def fit_and_report(
         "Words" if dataset._is_text else "Columns": f"{model.n_features_in_:,}",
         "Method": type(model).__name__,
         "Components": str(len(components)),
-        **fit_facts(model),
-        **model._findings(),
+        **summary.facts,
+        **summary.findings,
         "Time": f"{seconds:.1f} s",
     }
-    summary = FitSummary(
-        title,
-        facts,
-        components,
-        scores,
-        dataset.labels,
-        model,
-        notes + assumptions,
-        warnings,
-        isinstance(model, Supervised),
-        selection,
+    report = FitReport(
+        title=title,
+        facts=facts,
+        components=components,
+        scores=scores,
+        labels=dataset.labels,
+        model=model,
+        assumptions=notes + assumptions,
+        warnings=warnings,
+        supervised=model._takes_as_y == "labels",
+        selection=selection,
     )
+    loadings = ExtraTable(model.components_.T, features=model._loading_names(model._file_names()))
+    tables = {"scores": ExtraTable(scores), "loadings": loadings, **summary.tables}
     model._reading, output = dataset._reading, outputs.folder
     files = {
         "model.anypca": model_content(command_name(type(model)), model._state()),
-        **_factor_files(model, dataset.row_names, scores),
-        **own_files,
-        "report.html": render_report(summary),
+        **{f"{name}.csv": _csv(table, dataset.row_names) for name, table in tables.items()},
+        "report.html": render_report(report),
     }
     outputs.write(files)
     left = (output / name for name in _OWN_FILES if name not in files)
@@ -162,7 +131,7 @@ def fit_and_report(
             f"{name} (-)" if loading < 0 else name for name, loading in component.features
         )
         say(f"{component.number:>2} {component.explained:6.1%}  {features or '(zero)'}")
-    for name, finding in model._findings().items():
+    for name, finding in summary.findings.items():
         say(f"{name}: {finding}")
     note(f"The fit {facts['Fit']}, in {facts['Time']}. Wrote {', '.join(files)} to {output}.")
     note(f"Open {output / 'report.html'}")

@@ -1,10 +1,14 @@
 """From the command line's words to an estimator."""
 
 import ast
+import sys
 from typing import Any
 
 from anypca._base.method import Method
 from anypca._base.registry import find_method
+from anypca._cli.options import Words
+from anypca._data.text import Documents
+from anypca._io.dataset import Dataset
 from anypca.families._lookup import typed_family
 
 DEFAULT_RANK = 10
@@ -61,3 +65,21 @@ def _family(choice: Any) -> Any:
     if isinstance(choice, dict):
         return {column: _family(family) for column, family in choice.items()}
     return typed_family(choice) if isinstance(choice, str) and ":" in choice else choice
+
+
+def given_rank(components: str | None, *datasets: Dataset) -> int:
+    """The default stands in for "auto" until that is settled."""
+    if components is not None and components != "auto":
+        return int(components)
+    return default_rank(min(len(one.X) if one._is_text else min(one.X.shape) for one in datasets))
+
+
+def command_defaults(dataset: Dataset, n_components: int, seed: int) -> dict[str, Any]:
+    defaults = {"n_components": n_components, "random_state": seed, "verbose": sys.stderr.isatty()}
+    return {**defaults, "rotation": "varimax"} if dataset._is_text else defaults
+
+
+def model_input(dataset: Dataset, words: Words) -> Any:
+    if dataset._is_text:
+        return Documents(dataset.X, **vars(words), column=dataset._text_column)
+    return dataset._with_names()

@@ -1,27 +1,16 @@
 """``anypca stream``."""
 
-import time
-from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from anypca._base.registry import command_name, load
 from anypca._cli import options
 from anypca._cli.feed import Feed
-from anypca._cli.settings import DEFAULT_RANK, build_estimator, default_rank
-from anypca._cli.stream_run import Learner, Position, StreamRun
 from anypca._cli.terminal import note
-from anypca._data.text import HASH_SIZE
-from anypca._io.dataset import ReadOptions
-from anypca._io.stream_open import open_stream
-from anypca._io.stream_records import Record
-from anypca._methods.exponential.streaming import BLOCK_ROWS, Streaming
-from anypca._methods.online.base import OnlineMethod
-
-_MOST_WAIT_SECONDS = 2
+from anypca._defaults import HASH_SIZE
+from anypca._io.options import ReadOptions
 
 
 class Format(StrEnum):
@@ -82,7 +71,12 @@ def stream(
 
     Both are from before the row is learned, so a large loss marks an unusual row.
     """
-    resumed = _resume(checkpoint)
+    from anypca._base.registry import command_name
+    from anypca._cli.settings import DEFAULT_RANK, build_estimator, default_rank
+    from anypca._cli.stream_run import Position, StreamRun, check_same_settings, resume
+    from anypca._io.stream_open import open_stream
+
+    resumed = resume(checkpoint)
     chosen = {"n_components": components, "drift": drift or None, "family": family}
     defaults = {
         **(resumed.get_params() if resumed else {"random_state": 0}),
@@ -95,14 +89,14 @@ def stream(
         build_estimator(method, defaults, settings or []),
         {"drift": drift, "family": family},
     )
-    if not isinstance(model, Learner):
+    if not hasattr(model, "partial_fit"):
         raise ValueError(f"The method {method!r} cannot learn a stream. Use 'online'.")
     if lacking := [
         name for name, given in wanted.items() if given and name not in model.get_params()
     ]:
         raise ValueError(f"--{lacking[0]} does not apply to the method {method!r}.")
     if resumed is not None:
-        _check_same_settings(model, resumed, checkpoint)
+        check_same_settings(model, resumed, checkpoint)
         model = resumed
 
     saved = resumed._stream if resumed else {}
@@ -127,7 +121,7 @@ def stream(
     feed, run = Feed(records), StreamRun(model, columns, known, checkpoint, hash_size)
     with feed.stopping_on_signals():
         try:
-            for batch in feed.batches() if isinstance(model, OnlineMethod) else _in_blocks(feed):
+            for batch in feed.in_blocks(model._stream_rows):
                 run.take(batch)
                 if run.output_closed:
                     break
@@ -135,55 +129,9 @@ def stream(
             run.save()
     if run.is_skipping and not (feed.stopped_by or run.output_closed):
         raise run.other_input_error()
-    if isinstance(model, Streaming) and model.__sklearn_is_fitted__():
-        note(f"The model holds {model.n_samples_seen_:,} rows. This method has no regret bound.")
-    elif model.__sklearn_is_fitted__():
-        lower, upper = model.regret_bounds_
-        note(
-            f"The model holds {model.n_samples_seen_:,} rows, with a loss of "
-            f"{model.cumulative_loss_:.6g} and a regret from {lower:.6g} to {upper:.6g}."
-        )
+    if model.__sklearn_is_fitted__():
+        note(model._stream_report())
     if run.n_bad:
         raise ValueError(f"{run.n_bad:,} bad line(s) were skipped; all others were learned.")
     if feed.stopped_by:
         raise typer.Exit(128 + feed.stopped_by)
-
-
-def _in_blocks(feed: Feed[Record]) -> Iterator[list[Record]]:
-    """A call of ``partial_fit`` costs as much as a whole block, so rows wait a little for more."""
-    held, since = list[Record](), time.monotonic()
-    try:
-        for batch in feed.batches():
-            since, held = since if held else time.monotonic(), held + batch
-            while len(held) >= BLOCK_ROWS or (
-                held and time.monotonic() > since + _MOST_WAIT_SECONDS
-            ):
-                block, held, since = held[:BLOCK_ROWS], held[BLOCK_ROWS:], time.monotonic()
-                yield block
-    except (ValueError, OSError):
-        yield held
-        raise
-    yield held
-
-
-def _resume(checkpoint: Path | None) -> Learner | None:
-    if checkpoint is None or not checkpoint.exists():
-        if checkpoint is not None and not checkpoint.absolute().parent.is_dir():
-            raise ValueError(f"Cannot write {checkpoint}: its folder does not exist.")
-        return None
-    model = load(checkpoint)
-    if not isinstance(model, Learner):
-        raise ValueError(
-            f"{checkpoint} holds an {type(model).__name__}, which cannot learn a stream."
-        )
-    return model
-
-
-def _check_same_settings(asked: Learner, resumed: Learner, checkpoint: Path | None) -> None:
-    ours, theirs = ({"method": type(one).__name__, **one.get_params()} for one in (asked, resumed))
-    for name, value in ours.items():
-        if theirs[name] != value:
-            raise ValueError(
-                f"{checkpoint} was made with {name}={theirs[name]}, not {value}. "
-                "Use that, or a new checkpoint."
-            )

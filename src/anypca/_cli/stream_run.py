@@ -11,7 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.utils import get_tags
 
+from anypca._base.method import Method
+from anypca._base.registry import load
 from anypca._cli.terminal import note, plain
 from anypca._data.cells import as_cells
 from anypca._data.errors import RowError
@@ -20,13 +23,8 @@ from anypca._data.text import Documents
 from anypca._io.stream_columns import StreamColumns
 from anypca._io.stream_records import Record
 from anypca._io.write import as_text, component_names
-from anypca._methods.exponential.streaming import Streaming
-from anypca._methods.online.base import OnlineMethod
 from anypca._notice import some
 from anypca._saved import Saved
-from anypca._types import Array
-
-Learner = OnlineMethod | Streaming
 
 _SECONDS_BETWEEN_CHECKPOINTS = 1.0
 _MOST_CHECKPOINT_SHARE = 0.1  # of the time
@@ -54,26 +52,10 @@ class Position(Saved):
             self.checksum = zlib.crc32(content, self.checksum)
 
 
-def _scores_and_losses(model: Learner, X: Any) -> Array:
-    """Learns the rows, and returns a line for each, from before it was learned."""
-    fitted, results = model.__sklearn_is_fitted__(), []
-    if isinstance(model, OnlineMethod):
-        model._learn(
-            X,
-            {},
-            afresh=not fitted,
-            observe=lambda loss, scores: results.append(np.column_stack([scores, loss])),
-        )
-        return np.vstack(results)
-    before = copy(model)
-    model.partial_fit(X)
-    return (before if fitted else model)._scores_and_deviances(X)
-
-
 class StreamRun:
     def __init__(
         self,
-        model: Learner,
+        model: Method,
         columns: StreamColumns,
         known: Position,
         checkpoint: Path | None,
@@ -85,7 +67,7 @@ class StreamRun:
         self._next_checkpoint = 0.0
         self._column_names, self._mentioned_new_columns = set(columns.names), False
         self._writer = csv.writer(sys.stdout, lineterminator="\n")
-        self.n_bad = 0
+        self._takes_gaps, self.n_bad = get_tags(model).input_tags.allow_nan, 0
         self.output_closed = False
         self._write([["row", *component_names(model.n_components), "loss"]])
 
@@ -95,11 +77,11 @@ class StreamRun:
 
     def take(self, records: list[Record]) -> None:
         good: list[tuple[Record, Any]] = []
-        position = Position(**self._position.state())
+        position = copy(self._position)
         for record in records:
             is_new, value = position.n_records >= self._known.n_records, None
             try:
-                value = self._columns.value(record, gaps=isinstance(self._model, Streaming))
+                value = self._columns.value(record, gaps=self._takes_gaps)
             except ValueError as error:
                 if is_new:
                     self._reject(record, str(error))
@@ -143,7 +125,7 @@ class StreamRun:
         if self._columns.text is None:
             X = Source(as_cells(np.array(values, np.float64)), self._columns.numbers)
         try:
-            results = _scores_and_losses(model, X)
+            results = model._learn_and_score(X)
         except RowError as error:
             # The learner refused one row and is unchanged, so the rows around it go in without it.
             if len(rows) > 1:
@@ -187,3 +169,26 @@ class StreamRun:
         self._next_checkpoint = started + max(
             _SECONDS_BETWEEN_CHECKPOINTS, took / _MOST_CHECKPOINT_SHARE
         )
+
+
+def resume(checkpoint: Path | None) -> Method | None:
+    if checkpoint is None or not checkpoint.exists():
+        if checkpoint is not None and not checkpoint.absolute().parent.is_dir():
+            raise ValueError(f"Cannot write {checkpoint}: its folder does not exist.")
+        return None
+    model = load(checkpoint)
+    if not hasattr(model, "partial_fit"):
+        raise ValueError(
+            f"{checkpoint} holds an {type(model).__name__}, which cannot learn a stream."
+        )
+    return model
+
+
+def check_same_settings(asked: Method, resumed: Method, checkpoint: Path | None) -> None:
+    ours, theirs = ({"method": type(one).__name__, **one.get_params()} for one in (asked, resumed))
+    for name, value in ours.items():
+        if theirs[name] != value:
+            raise ValueError(
+                f"{checkpoint} was made with {name}={theirs[name]}, not {value}. "
+                "Use that, or a new checkpoint."
+            )

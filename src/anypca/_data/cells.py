@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -47,8 +47,11 @@ class Cells(ABC):
     """
 
     shape: tuple[int, int]
-    # Whether this process's threads can share the rows out among them.
-    on_cpu = False
+    location: ClassVar[str]  # "memory", "parts" or "gpu": the sweep has a pass for each
+
+    def placed(self, array: Array) -> Array:
+        """A solver's array, where it is cheapest to use with these cells."""
+        return np.asarray(array)
 
     @property
     @abstractmethod
@@ -89,7 +92,7 @@ class Cells(ABC):
 
 
 class LocalCells(Cells):
-    on_cpu = True
+    location = "memory"
 
     def __init__(self, matrix: Any) -> None:
         self._matrix, self.shape = matrix, matrix.shape

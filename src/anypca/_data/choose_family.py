@@ -1,6 +1,7 @@
 """From the ``family`` argument to groups of columns, each with a family whose numbers are set."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -52,15 +53,7 @@ def settle(family: Family, cells: Cells, weights: Array) -> Family:
     for name, value in family._parameters().items():
         if isinstance(value, np.ndarray) and value.ndim == 1 and len(value) != n_columns:
             raise ValueError(f"{name} has {len(value)} values, for {n_columns} {family} column(s).")
-    if isinstance(family, Gaussian) and isinstance(family.variance, str):
-        means, variances = _moments(cells, weights)
-        constant = ~(variances > 1e-24 * means**2)
-        return family._with(variance=np.where(constant | np.isinf(variances), 1.0, variances))
-    if isinstance(family, Binomial) and isinstance(family.n_trials, str):
-        return family._with(n_trials=int(np.ceil(np.clip(cells.largest(), 1, 2**53))))
-    if isinstance(family, NegativeBinomial) and isinstance(family.dispersion, str):
-        return family._with(dispersion=1.0 if family.dispersion == "shared" else np.ones(n_columns))
-    return family
+    return family._settled(_Summary(cells, weights))
 
 
 def _in_column_order(choice: Mapping[Any, Any], source: Source) -> list[Any]:
@@ -78,13 +71,26 @@ def _in_column_order(choice: Mapping[Any, Any], source: Source) -> list[Any]:
     return [by_place[place] for place in range(n_columns)]
 
 
-def _moments(cells: Cells, weights: Array) -> tuple[Array, Array]:
-    with np.errstate(all="ignore"):
-        observed = np.maximum(cells.margins(lambda x, _: np.ones_like(x), weights)[1], 1e-300)
-        means = cells.margins(lambda x, _: x, weights)[1] / observed
-        return means, cells.margins(lambda x, j: (x - gathered(means, j)) ** 2, weights)[
-            1
-        ] / observed
+@dataclass(frozen=True)
+class _Summary:
+    cells: Cells
+    weights: Array
+
+    @property
+    def n_columns(self) -> int:
+        return self.cells.shape[1]
+
+    def largest(self) -> float:
+        return self.cells.largest()
+
+    @np.errstate(all="ignore")
+    def moments(self) -> tuple[Array, Array]:
+        def sums(function: CellFunction) -> Array:
+            return self.cells.margins(function, self.weights)[1]
+
+        observed = np.maximum(sums(lambda x, _: np.ones_like(x)), 1e-300)
+        means = sums(lambda x, _: x) / observed
+        return means, sums(lambda x, j: (x - gathered(means, j)) ** 2) / observed
 
 
 def _guess(source: Source, weights: Array) -> list[Group]:
@@ -125,7 +131,7 @@ def _guess(source: Source, weights: Array) -> list[Group]:
     counts = whole & ~binary & (means > 0) & (zeros >= 0.05 * observed)
     measured = ~(labelled | binary | counts)
     if measured.all():
-        spreads = np.sqrt(_moments(cells, weights)[1])
+        spreads = np.sqrt(_Summary(cells, weights).moments()[1])
         spreads = spreads[spreads > 1e-12 * np.abs(means)]
         # Unit variance is plain PCA, but the ridge would erase tiny columns and huge ones rule.
         if not len(spreads) or spreads.min() >= max(0.1, spreads.max() / 100):

@@ -22,7 +22,7 @@ from anypca._data.table import Block, Table
 from anypca._notice import notify
 from anypca._saved import Saved
 from anypca._types import Array
-from anypca.families import Categorical, Family, Gaussian, NegativeBinomial
+from anypca.families import Family
 
 
 @dataclass(frozen=True)
@@ -43,17 +43,17 @@ class Columns(Saved):
         levels, estimated = {}, []
         for chosen, places in choose_families(choice, source, weights):
             family = settle(chosen, source.cells.take_columns(places), weights)
-            if isinstance(chosen, NegativeBinomial) and isinstance(chosen.dispersion, str):
+            if chosen._is_estimated:
                 estimated.append(len(groups))
                 for old, old_places in earlier.groups if earlier else []:
                     if _has_same_form(old, family) and np.array_equal(old_places, places):
                         family = old
-            if isinstance(family, Gaussian) and _is_tiny(family, source.cells.take_columns(places)):
+            if family._quadratic and _is_tiny(family, source.cells.take_columns(places)):
                 notify(
                     "The gaussian columns are under 1e-5 of the noise's standard deviation, too "
                     "small to fit accurately. Rescale them, or use Gaussian('per_column')."
                 )
-            if isinstance(family, Categorical):
+            if family._takes_labels:
                 levels = {j: find_levels(source.column(j), source.name(j)) for j in places.tolist()}
             groups.append((family, places))
         return cls(groups, levels), estimated
@@ -78,10 +78,7 @@ class Columns(Saved):
         placed = []
         for family, places in self.groups:
             columns = np.flatnonzero(np.isin(self.inputs, places))
-            grouped = (
-                family._grouped(self.inputs[columns]) if isinstance(family, Categorical) else family
-            )
-            placed.append((grouped, columns))
+            placed.append((family._grouped(self.inputs[columns]), columns))
         return placed
 
     def names(self, input_names: list[Any]) -> list[Any]:
@@ -106,7 +103,7 @@ class Columns(Saved):
     def table(self, source: Source, *, notice_fractions: bool = False) -> Table:
         blocks = []
         for (family, columns), (_, places) in zip(self.placed(), self.groups, strict=True):
-            if isinstance(family, Categorical):
+            if family._takes_labels:
                 blocks.append(Block(family, self._indicators(source), columns))
                 continue
             cells = source.cells.take_columns(places)
@@ -145,7 +142,7 @@ class Columns(Saved):
         return frame.set_axis(input_names, axis="columns")
 
 
-def _is_tiny(family: Gaussian, cells: Cells) -> bool:
+def _is_tiny(family: Family, cells: Cells) -> bool:
     limit = 1e-5 * np.min(family._link_unit())
     return not cells.first_where(lambda x, _: np.abs(x) > limit) and cells.largest() > 0
 

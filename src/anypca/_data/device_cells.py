@@ -53,7 +53,10 @@ class _Entries:
 class DeviceCells(SparseCells):
     """``matrix`` is still the host's."""
 
-    on_cpu = False
+    location = "gpu"
+
+    def placed(self, array: Array) -> Array:
+        return on_device(array)
 
     @cached_property
     def by_row(self) -> Stored:

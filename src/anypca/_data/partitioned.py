@@ -44,6 +44,8 @@ def _on_selection(
 class PartitionedCells(Cells):
     """Some rows, in rising order, and some columns of a store. Functions must be picklable."""
 
+    location = "parts"
+
     def __init__(self, store: Store, rows: Array | None = None, columns: Array | None = None):
         self.store, self._rows, self._columns = store, rows, columns
         self.shape = (

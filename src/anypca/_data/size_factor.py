@@ -8,7 +8,6 @@ import numpy as np
 from anypca._data.table import Table
 from anypca._saved import Saved
 from anypca._types import Array
-from anypca.families import Categorical, Multinomial
 from anypca.families._base import LINK_BOUND
 
 
@@ -51,7 +50,7 @@ class SizeFactor(Saved):
 
 
 def _choose(choice: Any, table: Table, has_offset: bool) -> tuple[str | None, Array]:
-    multinomial = table.per_column(lambda block: isinstance(block.family, Multinomial))
+    multinomial = table.per_column(lambda block: block.family._given_total)
     if multinomial.any():
         return "fit", multinomial  # conditioning on the total absorbs any other size factor
     counts = table.per_column(lambda block: block.family._takes_size_factor)
@@ -63,7 +62,7 @@ def _choose(choice: Any, table: Table, has_offset: bool) -> tuple[str | None, Ar
     if counts.any():
         return choice, counts
     family = table.blocks[0].family
-    alone = len(table.blocks) == 1 and not isinstance(family, Categorical)
+    alone = len(table.blocks) == 1 and not family._takes_labels
     if alone and (choice == "fit" or family._has_log_link()):
         return choice, 1 + counts
     names = " and ".join(sorted({block.family.name for block in table.blocks}))

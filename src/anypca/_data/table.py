@@ -38,6 +38,15 @@ class Table:
         """Whether Newton steps are exact in every column."""
         return all(block.family._quadratic for block in self.blocks)
 
+    @property
+    def families(self) -> list[Family]:
+        return [block.family for block in self.blocks]
+
+    def placed(self, array: Array) -> Array:
+        """A solver's array follows the cells only if all blocks are in one place."""
+        alike = len({block.cells.location for block in self.blocks}) == 1
+        return self.blocks[0].cells.placed(array) if alike else np.asarray(array)
+
     def take_rows(self, rows: Array | slice) -> "Table":
         blocks = [replace(block, cells=block.cells.take_rows(rows)) for block in self.blocks]
         return Table(blocks, None if self.cell_offset is None else self.cell_offset[rows])
@@ -58,6 +67,13 @@ class Table:
                 cells = block.cells.take_columns(own)
                 blocks.append(Block(block.family._take(own), cells, places[block.columns[own]]))
         return Table(blocks, None if self.cell_offset is None else self.cell_offset[:, chosen])
+
+    def alone(self, block: Block) -> "Table":
+        """One of its blocks as a table."""
+        offset = self.cell_offset
+        if offset is not None and len(self.blocks) > 1:
+            offset = offset[:, block.columns]
+        return Table([replace(block, columns=np.arange(len(block.columns)))], offset)
 
     def beside(self, other: "Table") -> "Table":
         """With more columns, which have no offset per cell."""
@@ -95,6 +111,23 @@ class Table:
             )
             row_sums += rows
         return row_sums, column_sums
+
+    def row_constants(self) -> Array:
+        """What to add to a sweep's row losses to get the negative log-likelihoods."""
+        ones = np.ones(self.shape[0])
+        constants = self.margins(lambda family, x: family.constant(x), ones)[0]
+        for block in self.blocks:
+            if block.family._given_total:
+                totals = block.cells.margins(lambda x, _: x, ones)[0]
+                constants += block.family._row_constant(totals)
+        return constants
+
+    def saturated_losses(self) -> Array:
+        """Each row's loss under a fit that matches every cell."""
+        return self.margins(lambda family, x: family._saturated_loss(x), np.ones(self.shape[0]))[0]
+
+    def deviances(self, row_losses: Array) -> Array:
+        return 2 * (row_losses - self.saturated_losses())
 
     def observed(self, row_weights: Array) -> Array:
         """Each column's total weight of observed cells."""

@@ -11,14 +11,14 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer,
 
 from anypca._data.cells import as_cells
 from anypca._data.source import Source
+from anypca._defaults import HASH_SIZE, MAX_TERMS
 from anypca._notice import notify
 from anypca._saved import Saved
 from anypca._types import Data
 
 # Two or more letters: numbers and the debris of encoded files make poor topics.
 _WORD = r"(?u)\b[^\W\d_]{2,}\b"
-MAX_TERMS = 20_000
-HASH_SIZE = 1 << 15
+_LEAST_WORDS = 3
 
 
 def is_text(X: Data) -> bool:
@@ -31,6 +31,18 @@ def is_text(X: Data) -> bool:
         )
     flat = isinstance(X, list | tuple | pd.Series) or (isinstance(X, np.ndarray) and X.ndim == 1)
     return flat and any(isinstance(item, str) for item in X)
+
+
+def as_documents(X: Data, *, fitted_on_text: bool) -> Data:
+    """A table of one column of texts stands for that column, as a ColumnTransformer passes it."""
+    if getattr(X, "shape", ())[1:] != (1,) or not isinstance(X, pd.DataFrame | np.ndarray):
+        return X
+    column = pd.DataFrame(X).iloc[:, 0]
+    if pd.api.types.infer_dtype(column, skipna=True) != "string":
+        return X
+    # Short texts could be the labels of a categorical column.
+    n_words = np.mean([len(text.split()) for text in column.dropna().iloc[:500]] or [0])
+    return column if fitted_on_text or n_words >= _LEAST_WORDS else X
 
 
 @dataclass(frozen=True)

@@ -5,66 +5,67 @@ ridge. Those directions are far flatter than any row's or column's Hessian sugge
 method crawls along them. They have a closed form, and taking it halves the iterations.
 """
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 import numpy as np
 
+from anypca._factors.factors import Factors
+from anypca._factors.likelihood import Likelihood
+from anypca._numerics.eigen import symmetric_power
 from anypca._numerics.quasi_newton import Point
 from anypca._types import Array
 
-if TYPE_CHECKING:
-    from anypca._factors.likelihood import RidgeFactors
-
 
 class Balance:
-    """Maps each side's parameters by ``parameters @ matrix + shift``."""
+    """Maps each side's parameters by ``parameters @ matrix - shift``."""
 
-    def __init__(self, likelihood: "RidgeFactors", parameters: Array) -> None:
-        self._likelihood = likelihood
-        link, rank, weights = likelihood.link, likelihood.rank, likelihood.weights[:, None]
-        rows, columns = likelihood.split(parameters)
-        scores, loadings = rows[:, :rank], columns[:, :rank]
-
-        common = _regress(loadings, link.row_intercept, link.row_intercept)
+    def __init__(
+        self, likelihood: Likelihood, factors: Factors, ridge_gradient: Callable[[Factors], Factors]
+    ) -> None:
+        link, rank, weights = likelihood.link, factors.rank, likelihood.weights[:, None]
+        self._covariates, self._ridge_gradient = link.covariates, ridge_gradient
+        # A free row intercept, like a softmax, absorbs what the loadings have in common.
+        common = _regress(factors.loadings, link.row_intercept, link.row_intercept)
         loadings_shift = link.row_intercept @ common
         for block in likelihood.table.blocks:
-            for group in block.family._shift_groups():
-                loadings_shift[block.columns[group]] = loadings[block.columns[group]].mean(axis=0)
-        explained = _regress(scores, link.covariates, weights * link.covariates)
-        scores, loadings = scores - link.covariates @ explained, loadings - loadings_shift
+            for own in (block.columns[group] for group in block.family._shift_groups()):
+                loadings_shift[own] = factors.loadings[own].mean(axis=0)
+        # The coefficients absorb what the covariates explain of the scores.
+        explained = _regress(factors.scores, link.covariates, weights * link.covariates)
+        scores = factors.scores - link.covariates @ explained
+        loadings = factors.loadings - loadings_shift
         stretch = balancing_matrix(scores.T @ (weights * scores), loadings.T @ loadings)
-        shrink = np.linalg.inv(stretch)
-
-        for_rows, for_columns = np.eye(rows.shape[1]), np.eye(columns.shape[1])
+        self._matrices = for_rows, for_columns = (
+            np.eye(factors.rows.shape[1]),
+            np.eye(factors.columns.shape[1]),
+        )
         for_rows[:rank] = np.hstack([stretch, common.T])
-        for_columns[:rank] = np.hstack([shrink, explained.T])
-        self._matrices = for_rows, for_columns
-        self._shifts = explained @ stretch, loadings_shift @ for_columns[:rank]
+        for_columns[:rank] = np.hstack([np.linalg.inv(stretch), explained.T])
+        self._scores_shift = explained @ stretch
+        self._columns_shift = loadings_shift @ for_columns[:rank]
 
-    def _map(self, vector: Array, matrices: tuple[Array, ...]) -> Array:
-        result, split = np.empty_like(vector), self._likelihood.split
-        for side, matrix, out in zip(split(vector), matrices, split(result), strict=True):
-            np.matmul(side, matrix, out=out)
-        return result
-
-    def parameters(self, parameters: Array) -> Array:
-        likelihood, mapped = self._likelihood, self.step(parameters)
-        rows, columns = likelihood.split(mapped)
-        rows[:, : likelihood.rank] -= likelihood.link.covariates @ self._shifts[0]
-        columns -= self._shifts[1]
+    def parameters(self, factors: Factors) -> Factors:
+        mapped = self.step(factors)
+        mapped.scores[:] -= self._covariates @ self._scores_shift
+        mapped.columns -= self._columns_shift
         return mapped
 
-    def step(self, step: Array) -> Array:
-        return self._map(step, self._matrices)
+    def step(self, step: Factors) -> Factors:
+        return _times(step, *self._matrices)
 
-    def gradient_change(self, change: Array) -> Array:
-        return self._map(change, tuple(np.linalg.inv(matrix).T for matrix in self._matrices))
+    def gradient_change(self, change: Factors) -> Factors:
+        return _times(change, *(np.linalg.inv(matrix).T for matrix in self._matrices))
 
-    def gradient(self, point: Point) -> Array:
-        ridge = self._likelihood.ridge_gradient
-        gradient = ridge(self.parameters(point.parameters))
-        gradient += self.gradient_change(point.gradient - ridge(point.parameters))
+    def gradient(self, point: Point[Factors]) -> Factors:
+        """The likelihood's part follows the map, and the ridge's is measured anew."""
+        gradient = self._ridge_gradient(self.parameters(point.parameters))
+        gradient += self.gradient_change(point.gradient - self._ridge_gradient(point.parameters))
         return gradient
+
+
+def _times(vector: Factors, for_rows: Array, for_columns: Array) -> Factors:
+    mapped = Factors(vector.rows @ for_rows, vector.columns @ for_columns, vector.rank)
+    return mapped.astype(vector.rows.dtype)  # a huge fit's memory is in float32
 
 
 def _regress(values: Array, design: Array, weighted_design: Array) -> Array:
@@ -82,8 +83,3 @@ def balancing_matrix(scores_gram: Array, loadings_gram: Array) -> Array:
     )
     middle = symmetric_power(root @ (loadings_gram + floor) @ root, 0.5)
     return symmetric_power(inverse_root @ middle @ inverse_root, 0.5)
-
-
-def symmetric_power(matrix: Array, exponent: float) -> Array:
-    values, vectors = np.linalg.eigh(matrix)
-    return (vectors * np.maximum(values, 1e-16 * values[-1]) ** exponent) @ vectors.T

@@ -9,8 +9,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from anypca._factors.likelihood import RidgeFactors
+from anypca._factors.factors import Factors
 from anypca._factors.null_model import NullModel
+from anypca._factors.objective import MapObjective
 from anypca._numerics.loop import Limits, Report, Trace, best_of, iterate
 from anypca._numerics.quasi_newton import QuasiNewton
 from anypca._storage.model_file import UNFINISHED_FIT, blaming_damage, read_model, write_model
@@ -24,8 +25,8 @@ class Checkpoint:
     def __init__(
         self, path: str | os.PathLike[str], null_model: NullModel, rank: int, alpha: float
     ):
-        self._path, self._next_save = Path(path), 0.0
-        likelihood, design = null_model.likelihood(rank, alpha), null_model.design
+        self._path, self._rank, self._next_save = Path(path), rank, 0.0
+        likelihood, design = null_model.likelihood(), null_model.design
         table, link, n_rows = likelihood.table, likelihood.link, likelihood.table.shape[0]
         names = [block.family.name for block in table.blocks]
         self._estimated, self._least_saved = null_model.estimated_blocks, math.inf
@@ -61,18 +62,19 @@ class Checkpoint:
             )
         return state
 
-    def offer(self, stepper: QuasiNewton, gains: list[float]) -> None:
+    def offer(self, stepper: QuasiNewton[Factors], gains: list[float]) -> None:
         """A later start must not replace a better earlier one."""
         if time.monotonic() >= self._next_save and stepper.value < self._least_saved:
             self._least_saved = stepper.value
             self._save(stepper, gains)
 
-    def _save(self, stepper: QuasiNewton, gains: list[float]) -> None:
-        likelihood, started = cast(RidgeFactors, stepper.objective), time.monotonic()
+    def _save(self, stepper: QuasiNewton[Factors], gains: list[float]) -> None:
+        likelihood, started = cast(MapObjective, stepper.objective).likelihood, time.monotonic()
+        factors = stepper.point.parameters.map(np.asarray)
         state = {
             "settings": self._settings,
             "sums": self._sums,
-            "factors": likelihood.split(np.asarray(stepper.point.parameters)),
+            "factors": (factors.rows, factors.columns),
             "estimated": {
                 place: likelihood.table.blocks[place].family for place in self._estimated
             },
@@ -83,26 +85,30 @@ class Checkpoint:
 
     def descend(
         self,
-        stepper: Callable[..., QuasiNewton],
+        stepper: Callable[..., QuasiNewton[Factors]],
         starts: Iterable[Any],
         limits: Limits,
         gain_scale: Callable[[float], float],
         report: Report,
-    ) -> tuple[QuasiNewton, Trace]:
+    ) -> tuple[QuasiNewton[Factors], Trace]:
         """`best_of`, saving as it goes. The quasi-Newton memory is not kept: it soon refills."""
         if (saved := self._saved()) is None:
             savers = (_Saving(self, stepper(start), []) for start in starts)
             best, trace = best_of(savers, limits, gain_scale, report)
         else:
             gains = saved["gains"].tolist()
-            best = _Saving(self, stepper(saved["factors"], saved["estimated"]), list(gains))
+            rows, columns = saved["factors"]
+            start = Factors(rows, columns, self._rank)
+            best = _Saving(self, stepper(start, saved["estimated"]), list(gains))
             trace = iterate(best, limits, gain_scale, report, Trace(gains, best.value, "max_iter"))
         self._save(best.stepper, trace.gains)
         return best.stepper, trace
 
 
 class _Saving:
-    def __init__(self, checkpoint: Checkpoint, stepper: QuasiNewton, gains: list[float]) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, stepper: QuasiNewton[Factors], gains: list[float]
+    ) -> None:
         self._checkpoint, self.stepper, self._gains = checkpoint, stepper, gains
 
     @property

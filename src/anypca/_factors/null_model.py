@@ -1,20 +1,21 @@
 """The model without components, from which every fit starts and by which it is judged."""
 
 import math
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import logsumexp
 
 from anypca._data.covariates import whitening
 from anypca._data.design import Design, Rows
-from anypca._data.table import Table
-from anypca._factors.deviance import explained_deviance, row_constants, saturated_loss
 from anypca._factors.dispersion import DispersionFit
-from anypca._factors.likelihood import RidgeFactors
+from anypca._factors.factors import Factors
+from anypca._factors.likelihood import Likelihood
+from anypca._factors.objective import MapObjective
+from anypca._factors.priors import Flat
+from anypca._factors.row_newton import RowPrior
 from anypca._numerics.loop import Limits, Report, Trace, iterate
-from anypca._numerics.quasi_newton import Point, QuasiNewton
+from anypca._sweep.request import Products
 from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 from anypca.families import Family
@@ -22,7 +23,7 @@ from anypca.families import Family
 _NULL_ITERATIONS = 100
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Solution:
     """Loadings and coefficients are in the link's own units and on the covariates' own scale."""
 
@@ -33,10 +34,16 @@ class Solution:
     explained_deviance: Array
     trace: Trace
     order: Array  # each component's place in the solver's parameters
+    row_prior: RowPrior | None  # for the methods that score a row by its mode
+    sparsity: Array = field(default_factory=lambda: np.zeros(0))  # a penalty's weights
 
 
 class NullModel:
-    """Takes informative rows of positive weight only."""
+    """Takes informative rows of positive weight only.
+
+    Solvers see the covariates whitened, which makes their coefficients well conditioned.
+    ``estimated_blocks`` are the table's blocks whose families' parameters are left to the fit.
+    """
 
     def __init__(
         self,
@@ -47,43 +54,26 @@ class NullModel:
         limits: Limits,
         estimated_blocks: list[int],
     ) -> None:
-        self.design, self.rows, self.limits = design, rows, limits
+        self.design, self.rows, self.weights, self.limits = design, rows, weights, limits
+        self.whitening, table = whitening(rows.link.covariates, weights), rows.table
         self.estimated_blocks = estimated_blocks
-        self.whitening = whitening(rows.link.covariates, weights)
-        link = replace(rows.link, covariates=rows.link.covariates @ self.whitening)
-        table, dtype = rows.table, starting_dtype(rows.table, design)
-        self._dispersions = (
-            DispersionFit(table, weights, estimated_blocks) if estimated_blocks else None
+        self.dispersions = DispersionFit(table, weights, estimated_blocks)
+        likelihood = likelihood_of(sweep, design, rows, weights)
+        self._likelihood = replace(
+            likelihood,
+            link=replace(rows.link, covariates=rows.link.covariates @ self.whitening),
+            highest_dtype=likelihood.dtype,
         )
-        constant = float(weights @ row_constants(table))
-        self._null = RidgeFactors(
-            sweep, table, link, weights, design.free_columns, 0, 0, constant, dtype, dtype
-        )
-        self._least_value = (
-            -math.inf if estimated_blocks else constant + saturated_loss(table, weights)
-        )
-        self._null_point = self._fit_null(
-            self._null.join(rows.intercepts, self._first_coefficients())
-        )
-
-    def of_rows(self, chosen: Array, limits: Limits) -> "NullModel":
-        """That of some of the rows, at these dispersions."""
-        null = self._null
-        rows = replace(self.rows, table=null.table).take(chosen)
-        return NullModel(null.sweep, self.design, rows, null.weights[chosen], limits, [])
-
-    @property
-    def parameters(self) -> tuple[Array, Array]:
-        """The rows' free intercepts and the columns' coefficients."""
-        return self._null.split(self._null_point.parameters)
+        self._least_value = -math.inf  # it moves with a dispersion
+        if not estimated_blocks:
+            self._least_value = likelihood.constant + float(weights @ table.saturated_losses())
+        self._fit(Factors(rows.intercepts, self._first_coefficients(), 0), self.dispersions)
 
     def _first_coefficients(self) -> Array:
         """The intercepts that match the column means: exact for Poisson counts without gaps."""
-        null, design = self._null, self.design
-        table, link, shares = null.table, null.link, null.weights / null.weights.sum()
-        intercepts = table.per_column(
-            lambda b: b.family._finite_link(design.column_means[b.columns])
-        )
+        table, link, means = self.rows.table, self._likelihood.link, self.design.column_means
+        shares = self.weights / self.weights.sum()
+        intercepts = table.per_column(lambda block: block.family._finite_link(means[block.columns]))
         logarithmic = table.per_column(lambda block: block.family._has_log_link()) > 0
         by_row = np.hstack([self.rows.intercepts, link.offset_rows])
         by_column = np.hstack([link.row_intercept, link.offset_columns])
@@ -93,85 +83,125 @@ class NullModel:
             intercepts -= shares.astype(table.cell_offset.dtype) @ table.cell_offset
         return np.outer(intercepts / link.units, np.eye(1, link.covariates.shape[1]))
 
-    def stepper(self, likelihood: RidgeFactors, start: Array, *, refit: bool) -> QuasiNewton:
-        if refit and self._dispersions is not None:
-            return QuasiNewton(likelihood, start, partial(self._dispersions.improve, likelihood))
-        return QuasiNewton(likelihood, start)
-
-    def _fit_null(self, start: Array, *, refit: bool = True) -> Point:
-        stepper = self.stepper(self._null, start, refit=refit)
+    def _fit(self, start: Factors, dispersions: DispersionFit | None) -> None:
+        stepper = MapObjective(self._likelihood, Flat(), dispersions).stepper(start)
         # Its own progress is the gain scale, as there is no simpler model to compare with.
         limits = Limits(_NULL_ITERATIONS, (self.limits.tol or 1e-6) / 10, self.limits.deadline)
         first = stepper.value
         iterate(stepper, limits, lambda value: first - value)
-        return stepper.point
+        self.factors, self.value = stepper.point.parameters, stepper.value
 
-    def likelihood(self, rank: int, alpha: float) -> RidgeFactors:
-        return replace(self._null, rank=rank, alpha=alpha, highest_dtype=np.float64)
+    def likelihood(self) -> Likelihood:
+        """A copy for one fit, at this model's dispersions."""
+        return replace(self._likelihood, highest_dtype=np.float64)
+
+    def of_rows(self, chosen: Array, limits: Limits) -> "NullModel":
+        """That of some of the rows, at these dispersions."""
+        own = self._likelihood
+        rows = replace(self.rows, table=own.table).take(chosen)
+        return NullModel(own.sweep, self.design, rows, self.weights[chosen], limits, [])
 
     def gain_scale(self, value: float) -> float:
         """What has been gained over the intercepts, or what is left to gain if that is less.
 
         One dominant component would otherwise make the others' gains look negligible.
         """
-        return min(abs(self._null_point.value - value), abs(value - self._least_value))
+        return min(abs(self.value - value), abs(value - self._least_value))
 
     def column_parameters(self, loadings: Array, coefficients: Array) -> Array:
         """An earlier solution's columns, on this fit's scale."""
-        link, free = self._null.link, self.design.free_columns
-        columns = np.hstack([0 * loadings, self.parameters[1]])
+        link, free = self._likelihood.link, self.design.free_columns
+        columns = np.hstack([0 * loadings, self.factors.columns])
         terms = np.linalg.lstsq(link.covariates, self.rows.link.covariates, rcond=None)[0]
         columns[free] = (np.hstack([loadings, coefficients @ terms.T]) / link.units[:, None])[free]
         return columns
 
-    def centre_row_intercepts(self, likelihood: RidgeFactors, rows: Array, columns: Array) -> None:
+    def centre_row_intercepts(self, factors: Factors) -> None:
         """Free row intercepts can trade a shift with the columns'. Keep them near log(total)."""
-        link, rank = likelihood.link, likelihood.rank
-        shares = likelihood.weights / likelihood.weights.sum()
-        shift = (link.covariates.T * shares) @ (rows[:, rank:] - self.rows.intercepts)
-        rows[:, rank:] -= link.covariates @ shift
-        columns[:, rank:] += link.row_intercept @ shift.T
+        link, shares = self._likelihood.link, self.weights / self.weights.sum()
+        shift = (link.covariates.T * shares) @ (factors.intercepts - self.rows.intercepts)
+        factors.intercepts[:] -= link.covariates @ shift
+        factors.coefficients[:] += link.row_intercept @ shift.T
 
     def solution(
-        self, likelihood: RidgeFactors, rows: Array, columns: Array, trace: Trace, sort: bool = True
+        self,
+        likelihood: Likelihood,
+        factors: Factors,
+        trace: Trace,
+        *,
+        row_prior: RowPrior | None = None,
+        sort: bool = True,
     ) -> Solution:
         """``sort`` puts the components in the order of the deviance that they explain."""
-        if likelihood.table is not self._null.table:
+        if likelihood.table is not (own := self._likelihood).table:
             # Deviances can be compared only at the same dispersion.
-            self._null.table, self._null.constant = likelihood.table, likelihood.constant
-            self._null_point = self._fit_null(self._null_point.parameters, refit=False)
-        rank = likelihood.rank
-        explained = explained_deviance(likelihood, rows, columns, self.parameters)
-        order = np.arange(rank)
+            own.table, own.constant = likelihood.table, likelihood.constant
+            self._fit(self.factors, None)
+        explained, order = self._explained_deviance(likelihood, factors), np.arange(factors.rank)
         if sort:
-            order = np.lexsort([~columns[:, :rank].any(axis=0), -explained])
-        columns = columns * likelihood.link.units[:, None]
+            order = np.lexsort([~factors.loadings.any(axis=0), -explained])
+        factors, units = factors.take(order), likelihood.link.units[:, None]
+        if row_prior is not None:
+            pull = None if row_prior.pull is None else self.whitening @ row_prior.pull[:, order]
+            row_prior = RowPrior(row_prior.precision[np.ix_(order, order)], pull)
         return Solution(
-            np.hstack([rows[:, order], rows[:, rank:]]),
-            columns[:, order],
-            columns[:, rank:] @ self.whitening.T,
-            [block.family for block in likelihood.table.blocks],
-            explained[order],
-            trace,
-            order,
+            row_parameters=factors.rows,
+            loadings=factors.loadings * units,
+            coefficients=factors.coefficients * units @ self.whitening.T,
+            families=likelihood.table.families,
+            explained_deviance=explained[order],
+            trace=trace,
+            order=order,
+            row_prior=row_prior,
         )
 
+    def _explained_deviance(self, likelihood: Likelihood, factors: Factors) -> Array:
+        """Share out 1 - deviance / null deviance among the components.
 
-def starting_dtype(table: Table, design: Design) -> type:
-    """float32, unless the table is small or has values that it would blur."""
-    largest = max(block.cells.largest() for block in table.blocks)
-    quadratic = table.per_column(lambda block: block.family._quadratic)
-    far_from_zero = (quadratic * np.abs(design.column_means) / design.units).max() > 100
-    small = not table.is_large  # too little is saved to pay for a second compilation
-    odd_units = np.abs(np.log10(design.units)).max() > 5
-    return np.float64 if small or far_from_zero or odd_units or largest > 1e5 else np.float32
+        Fits of different rank are not nested, so components cannot be added one at a time. Each
+        gets its part of the loss's fall along the straight path from the null link to the fitted
+        one, by the trapezoid rule. That is exact for Gaussian data and counts nothing twice where
+        components correlate. The intercepts get no part, since both ends are stationary in them.
+        """
+        thin = Products(for_rows=factors.loadings * likelihood.link.units[:, None])
+        losses, parts = [], np.zeros(factors.rank)
+        for end in (self.factors, factors):
+            swept = likelihood.swept(end, gradient=thin)
+            losses.append(self.weights @ swept.row_loss)
+            parts -= self.weights @ (factors.scores * swept.gradient.for_rows)
+        parts, gain = np.maximum(parts, 0), losses[0] - losses[1]
+        if gain <= 0 or not parts.any():
+            return np.zeros(factors.rank)
+        least = self.weights @ likelihood.table.saturated_losses()
+        return parts / parts.sum() * gain / max(losses[0] - least, gain)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FitProblem:
+    """What every solver of a linear link is given."""
+
     null_model: NullModel
     rank: int
     random: np.random.RandomState
     report: Report
     earlier: Array | None  # the columns' parameters to start from, of any rank
     target: Array | None = None  # the rows' labels as numbers, for a supervised method
+
+
+def likelihood_of(sweep: Sweep, design: Design, rows: Rows, weights: Array) -> Likelihood:
+    """It starts in float32, unless the table is small or has values that would be blurred."""
+    table = rows.table
+    largest = max(block.cells.largest() for block in table.blocks)
+    quadratic = table.per_column(lambda block: block.family._quadratic)
+    far_from_zero = (quadratic * np.abs(design.column_means) / design.units).max() > 100
+    small = not table.is_large  # too little is saved to pay for a second compilation
+    odd_units = np.abs(np.log10(design.units)).max() > 5
+    return Likelihood(
+        sweep=sweep,
+        table=table,
+        link=rows.link,
+        weights=weights,
+        free_columns=design.free_columns,
+        constant=float(weights @ table.row_constants()),
+        dtype=np.float64 if small or far_from_zero or odd_units or largest > 1e5 else np.float32,
+    )

@@ -131,13 +131,15 @@ def solve_rows(
     columns: Array,
     prior: RowPrior,
     start: Array,
-    rows: Array,
+    wanted: Array | None = None,
 ) -> Array:
+    """Each row's mode, given the columns' parameters. Rows not ``wanted`` keep the start."""
+    wanted = np.ones(len(start), bool) if wanted is None else wanted
     (block, *others), right = table.blocks, link.right(columns)
     if others or not isinstance(block.cells, PartitionedCells):
-        return RowModes(sweep, table, link, right, prior).solve(start, rows)
+        return RowModes(sweep, table, link, right, prior).solve(start, np.flatnonzero(wanted))
     # Each part solves its own rows, so that it is read once and not at every step.
-    wanted, solution = np.isin(np.arange(len(start)), rows), np.empty_like(start)
+    solution = np.empty_like(start)
     work = partial(_solve_part, block.family, link.take_rows(slice(0)), right, prior)
     by_row = start, wanted, table.cell_offset, link.covariates, link.offset_rows
     for run, solved in block.cells.map(work, *by_row):

@@ -6,7 +6,7 @@ import numpy as np
 
 from anypca._data.cells import gathered
 from anypca._data.table import Block, Table
-from anypca._factors.likelihood import RidgeFactors
+from anypca._factors.likelihood import Likelihood
 from anypca._numerics.subspace import leading_singular
 from anypca._sweep.sweep import Sweep
 from anypca._types import Array
@@ -14,13 +14,13 @@ from anypca.families import Family
 
 
 def spectral_start(
-    likelihood: RidgeFactors, sized_columns: Array, random: np.random.RandomState
+    likelihood: Likelihood, rank: int, sized_columns: Array, random: np.random.RandomState
 ) -> tuple[Array, Array]:
     """Scores and loadings for the quadratic model of the loss around the intercepts.
 
     ``sized_columns`` marks the columns whose means grow with their row's total.
     """
-    table, weights, rank = likelihood.table, likelihood.weights, likelihood.rank
+    table, weights = likelihood.table, likelihood.weights
     residuals = _Residuals(likelihood, sized_columns)
     root_weights = np.sqrt(weights)[:, None]
     row_scale = root_weights / np.sqrt(residuals.row_mass)[:, None]
@@ -48,13 +48,8 @@ def spectral_start(
     factors = [np.pad(part[:, :rank], ((0, 0), (0, max(0, rank - len(root))))) for part in factors]
     if not table.is_quadratic:
         # The quadratic model holds only for small links.
-        balance = (
-            np.sqrt(
-                (np.mean(factors[1] ** 2) + 1e-300)
-                / (weights @ (factors[0] ** 2).mean(axis=1) / weights.sum() + 1e-300)
-            )
-            ** 0.5
-        )
+        of_scores = weights @ (factors[0] ** 2).mean(axis=1) / weights.sum()
+        balance = ((np.mean(factors[1] ** 2) + 1e-300) / (of_scores + 1e-300)) ** 0.25
         factors = [factors[0] * balance, factors[1] / balance]
         factors = [part / np.sqrt(1 + (part**2).sum(axis=1, keepdims=True) / 2) for part in factors]
     return factors[0], factors[1]
@@ -66,7 +61,7 @@ class _Residuals:
     The curvature there is taken to be row mass x column mass.
     """
 
-    def __init__(self, likelihood: RidgeFactors, sized_columns: Array) -> None:
+    def __init__(self, likelihood: Likelihood, sized_columns: Array) -> None:
         table, weights, units = likelihood.table, likelihood.weights, likelihood.link.units
         self._sweep: Sweep = likelihood.sweep
         self._table: Table = table

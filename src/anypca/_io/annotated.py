@@ -9,9 +9,10 @@ import pandas as pd
 from anypca._data.source import unique_names
 from anypca._io.cell_values import as_cell
 from anypca._io.column_names import required_column
-from anypca._io.dataset import Dataset, ReadOptions
+from anypca._io.dataset import Dataset
 from anypca._io.limits import check_shape
 from anypca._io.matrix import bare_dataset, blaming_the_file, checked_matrix
+from anypca._io.options import ReadOptions
 from anypca._notice import recorded, some
 
 _SAMPLED_NUMBERS = 100_000

@@ -12,7 +12,8 @@ import numpy as np
 
 from anypca._data.disk import NUMBERS_IN_A_PART, is_on_disk, part_edges
 from anypca._data.source import as_source
-from anypca._io.dataset import Dataset, ReadOptions
+from anypca._io.dataset import Dataset
+from anypca._io.options import ReadOptions
 from anypca._io.read import backed_if_possible, backed_matrix, read_dataset
 
 

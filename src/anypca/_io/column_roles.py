@@ -3,10 +3,12 @@
 import re
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import pandas as pd
 
 from anypca._io.cell_values import (
+    YES_NO,
     Column,
     find_decimal_mark,
     is_dates,
@@ -15,8 +17,9 @@ from anypca._io.cell_values import (
     parse_column,
     present,
 )
-from anypca._io.column_names import find_column, is_called_id, required_column
-from anypca._io.dataset import Dataset, Places, ReadOptions, locating_errors, numbered
+from anypca._io.column_names import ID_NAMES, find_column, is_called_id, required_column
+from anypca._io.dataset import Dataset, Places, locating_errors, numbered
+from anypca._io.options import ReadOptions
 from anypca._io.transposed import turned
 from anypca._notice import some
 
@@ -49,32 +52,46 @@ def assign_roles(
     return replace(dataset, _places=places)
 
 
-def _assign(
-    cells: pd.DataFrame, options: ReadOptions, decimal: str | None, notes: list[str]
-) -> Dataset:
-    names = cells.columns.tolist()
+class Roles(NamedTuple):
+    label: str | None
+    text: str | None
+    id: str | None
+    rest: list[str]  # the columns that may hold data
 
+
+def choose_roles(
+    cells: pd.DataFrame, options: ReadOptions, notes: list[str], *, whole: bool
+) -> Roles:
+    """For files and streams alike. ``whole`` says that these are all the rows, not the first."""
+    names = cells.columns.tolist()
     named = partial(required_column, names)
     label, text, id_column = map(named, (options.label, options.text, options.id))
     if text is None and options.model_text_column is not None:
         text = find_column(names, options.model_text_column)
     taken = {label, text, id_column, *map(named, options.ignore)}
     rest = [name for name in names if name not in taken]
-    needed = {name.casefold() for name in options.model_columns}
     if text is None and options.wants_text is not False:
-        text = guess_text(cells, rest, required=bool(options.wants_text))
+        text = _guess_text(cells, rest, required=bool(options.wants_text))
         rest = [name for name in rest if name != text]
     if id_column is None and options.model_id is not None and not options.transpose:
         id_column = find_column(rest, options.model_id)
-        rest = [name for name in rest if name != id_column]
     if id_column is None:
+        needed = {name.casefold() for name in options.model_columns}
         spare = [name for name in rest if name.casefold() not in needed]
-        id_column = next((name for name in spare if _is_id(cells[name], name == names[0])), None)
+        id_column = next((one for one in spare if _is_id(cells[one], one == names[0], whole)), None)
+        if id_column is None and not whole and text is None and names[0] in rest:
+            # A stream learns numbers only, so a first column of anything else names its rows.
+            id_column = None if holds_numbers(cells[names[0]]) else names[0]
         if id_column is not None:
-            rest.remove(id_column)
             where = f"column {id_column!r}" if id_column else "the first column"
             notes.append(f"The rows' names are in {where} (--id overrides this).")
+    return Roles(label, text, id_column, [name for name in rest if name != id_column])
 
+
+def _assign(
+    cells: pd.DataFrame, options: ReadOptions, decimal: str | None, notes: list[str]
+) -> Dataset:
+    label, text, id_column, rest = choose_roles(cells, options, notes, whole=True)
     row_names = numbered(len(cells)) if id_column is None else cells[id_column].tolist()
     labels = None if label is None else one_spelling(cells[label])
     if text is not None:
@@ -84,7 +101,9 @@ def _assign(
         )
         return Dataset(cells[text].tolist(), row_names, None, labels, notes, text)
     X = _parse(cells[rest], options, decimal, notes).set_axis(row_names)
-    if "id" in (name.casefold() for name in X.columns) and not (needed or options.transpose):
+    if "id" in (name.casefold() for name in X.columns) and not (
+        options.model_columns or options.transpose
+    ):
         notes.append("The column called id repeats, so it is fitted (--ignore leaves it out).")
     if blank := X.index[X.isna().all(axis="columns")].tolist():
         notes.append(f"No values in the row(s) {some(blank)}: they are kept, and score 0.")
@@ -109,7 +128,7 @@ def _parse(
             left_out.setdefault("are an old pandas index", []).append(name)
         elif column.dtype.kind == "f":
             parsed[str(name)] = column
-        elif not needed and (is_dates(values := present(column)) or is_day_numbers(column)):
+        elif not needed and _holds_dates(column, values := present(column)):
             left_out.setdefault("hold dates", []).append(name)
         elif (
             not needed and len(values) > max(10, len(column) // 2) and not is_mostly_numbers(column)
@@ -125,15 +144,22 @@ def _parse(
     return pd.DataFrame(parsed, index=cells.index)
 
 
-def is_day_numbers(column: Column) -> bool:
-    """A spreadsheet's dates, saved as days since 1900."""
+def _holds_dates(column: Column, values: list[str]) -> bool:
+    """Written out, or as a spreadsheet saves them, in days since 1900."""
     called_date = "date" in re.split(r"[\W_]+", str(column.name).casefold())
-    return called_date and all(
-        re.fullmatch(r"[1-6]\d{4}([.,]\d+)?", cell) for cell in present(column)
-    )
+    day_numbers = (re.fullmatch(r"[1-6]\d{4}([.,]\d+)?", cell) for cell in values)
+    return is_dates(values) or (called_date and all(day_numbers))
 
 
-def guess_text(cells: pd.DataFrame, names: list[str], *, required: bool) -> str | None:
+def holds_numbers(column: Column) -> bool:
+    """Yes and no count as numbers, and dates do not."""
+    if not (values := present(column)):
+        return not str(column.name).startswith("column_")  # a separator at the end of each line
+    yes_no = {value.lower() for value in values} <= YES_NO.keys()
+    return yes_no or (is_mostly_numbers(column) and not _holds_dates(column, values))
+
+
+def _guess_text(cells: pd.DataFrame, names: list[str], *, required: bool) -> str | None:
     """A column of documents has many words in a cell, and few cells alike."""
     sample, candidates = cells.iloc[:500], {}
     for name in names:
@@ -157,9 +183,9 @@ def guess_text(cells: pd.DataFrame, names: list[str], *, required: bool) -> str 
     return best if required or called_text or words > 2 * n_numeric else None
 
 
-def _is_id(column: Column, is_first: bool) -> bool:
+def _is_id(column: Column, is_first: bool, whole: bool) -> bool:
     name = str(column.name).casefold()
-    if not name:
+    if not name or (name in ID_NAMES and not whole):  # a stream may name a row twice
         return True
     if is_called_id(str(column.name), is_first) and column.dtype.kind != "f":
         # "id" and "name" may as well be words that were counted.

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from anypca._io.dataset import Dataset, ReadOptions
+from anypca._io.dataset import Dataset
 from anypca._io.limits import check_text_size
+from anypca._io.options import ReadOptions
 from anypca._io.text_stream import format_suffix, read_lines
 
 

@@ -7,8 +7,9 @@ import pandas as pd
 
 from anypca._io.cell_values import as_cell
 from anypca._io.column_roles import assign_roles
-from anypca._io.dataset import Dataset, ReadOptions
+from anypca._io.dataset import Dataset
 from anypca._io.limits import check_table_size
+from anypca._io.options import ReadOptions
 from anypca._io.text_stream import read_lines
 
 

@@ -10,7 +10,8 @@ import pandas as pd
 from anypca._data.source import unique_names
 from anypca._data.target import coded_target
 from anypca._io.cell_values import plain_number, present
-from anypca._io.dataset import Dataset, ReadOptions
+from anypca._io.dataset import Dataset
+from anypca._io.options import ReadOptions
 from anypca._io.text_stream import read_lines
 
 

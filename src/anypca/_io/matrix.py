@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 from scipy import io, sparse
 
-from anypca._io.dataset import Dataset, ReadOptions, numbered
+from anypca._io.dataset import Dataset, numbered
 from anypca._io.limits import check_shape
+from anypca._io.options import ReadOptions
 
 # No entry of a Matrix Market file takes under 2 bytes, and gzip packs at most this many into one.
 _BEST_GZIP_RATIO = 1032

@@ -9,9 +9,10 @@ import pandas as pd
 from anypca._io.cell_values import as_cell
 from anypca._io.column_names import ID_NAMES
 from anypca._io.column_roles import assign_roles
-from anypca._io.dataset import Dataset, ReadOptions
+from anypca._io.dataset import Dataset
 from anypca._io.limits import check_table_size
 from anypca._io.matrix import blaming_the_file
+from anypca._io.options import ReadOptions
 
 
 def read_parquet(path: Path, options: ReadOptions) -> Dataset:

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from anypca._io.annotated import annotated_matrix, read_annotated
-from anypca._io.dataset import Dataset, ReadOptions
+from anypca._io.dataset import Dataset
 from anypca._io.delimited import read_delimited
 from anypca._io.folder import read_folder
 from anypca._io.json_lines import read_json_lines
 from anypca._io.labels import typed_labels, with_listed_names
 from anypca._io.matrix import mapped_npy, read_matrix_market, read_npy, read_npz
+from anypca._io.options import ReadOptions
 from anypca._io.parquet import read_parquet
 from anypca._io.ten_x import is_ten_x, read_ten_x_folder, read_ten_x_h5
 from anypca._io.text_stream import format_suffix

@@ -3,7 +3,6 @@
 import math
 import re
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -11,15 +10,11 @@ import pandas as pd
 from anypca._io.cell_values import (
     YES_NO,
     find_decimal_mark,
-    is_dates,
     is_missing,
-    is_mostly_numbers,
     plain_number,
-    present,
 )
-from anypca._io.column_names import ID_NAMES, required_column
-from anypca._io.column_roles import guess_text, is_day_numbers
-from anypca._io.dataset import ReadOptions
+from anypca._io.column_roles import choose_roles, holds_numbers
+from anypca._io.options import ReadOptions
 from anypca._io.stream_records import Record
 from anypca._notice import some
 from anypca._saved import Saved
@@ -45,18 +40,8 @@ class StreamColumns(Saved):
         if not (names := cells.columns.tolist()):
             raise ValueError("the first rows have no columns.")
 
-        named = partial(required_column, names)
-        text, id_column = named(options.text), named(options.id)
-        rest = [
-            name for name in names if name not in {text, id_column, *map(named, options.ignore)}
-        ]
-        text = text or guess_text(cells, rest, required=False)
-        if id_column is None:
-            id_column = next((name for name in rest if name.casefold() in ID_NAMES), None)
-        rest = [name for name in rest if name not in (text, id_column)]
-        numbers = [name for name in rest if text is None and _holds_numbers(cells[name])]
-        if id_column is None and text is None and names[0] in rest and names[0] not in numbers:
-            id_column = rest.pop(0)
+        _, text, id_column, rest = choose_roles(cells, options, notes, whole=False)
+        numbers = [name for name in rest if text is None and holds_numbers(cells[name])]
         if text is None and not numbers:
             raise ValueError(
                 "no column holds numbers. For documents, use --text COL or --format text."
@@ -66,8 +51,6 @@ class StreamColumns(Saved):
             if text
             else f"Learning {len(numbers):,} columns: {some(numbers)}."
         )
-        if id_column is not None:
-            notes.append(f"The rows' names are in column {id_column!r} (--id overrides this).")
         if unused := [name for name in rest if name not in numbers]:
             notes.append(f"Not used: {some(unused)}.")
         if decimal is None and re.search("[.,]", "".join(cells[numbers].to_numpy().ravel())):
@@ -107,12 +90,3 @@ class StreamColumns(Saved):
                 f"column {name!r} holds {cell[:40]!r}, which is not a finite number{hint}"
             )
         return number
-
-
-def _holds_numbers(column: "pd.Series[Any]") -> bool:
-    values = present(column)
-    if not values:
-        return not str(column.name).startswith("column_")  # a separator at the end of each line
-    return {value.lower() for value in values} <= YES_NO.keys() or (
-        is_mostly_numbers(column) and not (is_dates(values) or is_day_numbers(column))
-    )

@@ -11,7 +11,8 @@ import pandas as pd
 
 from anypca._data.centred import dense
 from anypca._data.source import as_source
-from anypca._io.dataset import Dataset, ReadOptions
+from anypca._io.dataset import Dataset
+from anypca._io.options import ReadOptions
 from anypca._io.read import backed_if_possible, has_reader, read_dataset
 from anypca._io.stream_columns import StreamColumns
 from anypca._io.stream_records import LONGEST_LINE, Record, open_records

@@ -10,8 +10,8 @@ from itertools import chain, islice
 from typing import Any
 
 from anypca._io.cell_values import as_cell
-from anypca._io.dataset import ReadOptions
 from anypca._io.delimited import SEPARATORS, find_layout, name_the_unnamed, split_records
+from anypca._io.options import ReadOptions
 
 LONGEST_LINE = 1 << 24
 _SAMPLED_LINES = 200

@@ -7,7 +7,8 @@ import pandas as pd
 from anypca._data.source import unique_names
 from anypca._io.cell_values import is_mostly_numbers, is_number_or_missing
 from anypca._io.column_names import find_column, is_called_id, required_column
-from anypca._io.dataset import Places, ReadOptions
+from anypca._io.dataset import Places
+from anypca._io.options import ReadOptions
 
 _POSITIONS = ["Chr", "Start", "End", "Strand", "Length"]  # as featureCounts writes them
 

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from anypca._io.cell_values import as_cell
 from anypca._io.column_names import find_column
-from anypca._io.dataset import Dataset, ReadOptions
+from anypca._io.dataset import Dataset
 from anypca._io.delimited import Record, split_table, table_from_records
 from anypca._io.limits import check_table_size, check_text_size
 from anypca._io.matrix import blaming_the_file
+from anypca._io.options import ReadOptions
 from anypca._notice import some
 
 _FILLED_CELL = re.compile(rb"""[<:]c\s(?:[^<>]*\s)?r=["']([A-Z]+)(\d+)["'][^<>]*(?<!/)>""")

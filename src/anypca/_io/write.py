@@ -14,11 +14,11 @@ def component_names(n_components: int) -> list[str]:
     return [f"component_{number}" for number in range(1, n_components + 1)]
 
 
-def components_csv(heading: str, names: Sequence[Any], values: Array) -> str:
-    return table_csv(heading, names, component_names(values.shape[1]), values)
-
-
-def table_csv(heading: str, rows: Sequence[Any], columns: Sequence[Any], values: Array) -> str:
+def table_csv(
+    heading: str, rows: Sequence[Any], values: Array, columns: Sequence[Any] | None = None
+) -> str:
+    """Without names, the columns are components."""
+    columns = columns or component_names(values.shape[1])
     index = pd.Index([as_text(str(name)) for name in rows], name=heading)
     cells = values + 0.0 if values.dtype.kind == "f" else values  # never minus zero
     frame = pd.DataFrame(cells, index, [as_text(str(name)) for name in columns])
@@ -29,7 +29,7 @@ def predictions_csv(rows: Sequence[Any], heading: str, values: Array) -> str:
     if values.dtype.kind in "OU":
         values = np.array([as_text(str(label)) for label in values])
     several = [f"{heading}_{number + 1}" for number in range(values.shape[-1])]
-    return table_csv("row", rows, several if values.ndim > 1 else [heading], values)
+    return table_csv("row", rows, values, several if values.ndim > 1 else [heading])
 
 
 def as_text(name: str) -> str:

@@ -58,3 +58,8 @@ def adjusted_variances(covariance: Array, reorder: bool) -> tuple[Array, Array]:
         if is_real:
             left -= np.outer(left[k], left[k] / left[k, k])
     return np.array(variances), np.array(order)
+
+
+def symmetric_power(matrix: Array, exponent: float) -> Array:
+    values, vectors = np.linalg.eigh(matrix)
+    return (vectors * np.maximum(values, 1e-16 * values[-1]) ** exponent) @ vectors.T

@@ -4,13 +4,15 @@ import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
 from anypca._types import Array
 
-Preconditioner = Callable[[Array], Array]
+# An array, or a value such as `Factors` that has its @, +, -, +=, product with a number and size.
+Vector = TypeVar("Vector", bound=Any)
+Preconditioner = Callable[[Vector], Vector]
 
 _SUFFICIENT_DECREASE = 1e-4
 _MOST_BACKTRACKS = 25
@@ -22,50 +24,53 @@ _PAIRS_IF_HUGE = 4
 
 
 @dataclass(frozen=True)
-class Point:
-    parameters: Array
+class Point(Generic[Vector]):
+    parameters: Vector
     value: float
-    gradient: Array
+    gradient: Vector
     noise: float  # differences in value below this are rounding
-    preconditioner: Preconditioner | None = None
+    preconditioner: Preconditioner[Vector] | None = None
 
 
-class Symmetry(Protocol):
+class Symmetry(Protocol[Vector]):
     """A change of parameters that keeps the fit and does not raise the objective."""
 
-    def parameters(self, parameters: Array) -> Array: ...
-    def step(self, step: Array) -> Array: ...
-    def gradient_change(self, change: Array) -> Array: ...
-    def gradient(self, point: Point) -> Array: ...
+    def parameters(self, parameters: Vector, /) -> Vector: ...
+    def step(self, step: Vector) -> Vector: ...
+    def gradient_change(self, change: Vector) -> Vector: ...
+    def gradient(self, point: Point[Vector]) -> Vector: ...
 
 
-class Objective(Protocol):
-    def evaluate(self, parameters: Array, *, curvature: bool) -> Point: ...
+class Objective(Protocol[Vector]):
+    def evaluate(self, parameters: Vector, /, *, curvature: bool) -> Point[Vector]: ...
 
-    def limit_step(self, parameters: Array, step: Array) -> Array:
+    def limit_step(self, parameters: Vector, step: Vector, /) -> Vector:
         """Shorten the parts of a step that the local model cannot be trusted with."""
 
-    def best_symmetry(self, parameters: Array) -> Symmetry | None: ...
+    def best_symmetry(self, parameters: Vector, /) -> Symmetry[Vector] | None: ...
 
     def raise_precision(self) -> bool:
         """Compute more precisely from now on, if that is possible."""
 
 
-class QuasiNewton:
-    """Minimises a problem. ``refit`` may improve what lies outside the parameter vector."""
+class QuasiNewton(Generic[Vector]):
+    """Minimises an objective. ``refit`` may improve what lies outside the parameter vector."""
 
-    point: Point
+    point: Point[Vector]
     # The curvature changes fastest at the start, so there every step measures it.
     _early_steps: float = 5
     _memory = 6
 
     def __init__(
-        self, objective: Objective, start: Array, refit: Callable[[Point], Point] | None = None
+        self,
+        objective: Objective[Vector],
+        start: Vector,
+        refit: Callable[[Point[Vector]], Point[Vector]] | None = None,
     ) -> None:
         self.objective, self._refit = objective, refit
-        self._is_huge = len(start) > _HUGE
+        self._is_huge = start.size > _HUGE
         n_pairs = _PAIRS_IF_HUGE if self._is_huge else self._memory
-        self._pairs: deque[tuple[Array, Array, float]] = deque(maxlen=n_pairs)
+        self._pairs: deque[tuple[Vector, Vector, float]] = deque(maxlen=n_pairs)
         self._n_steps = 0
         self._stationary = False
         symmetry = objective.best_symmetry(start)
@@ -89,25 +94,26 @@ class QuasiNewton:
             gain = self._descend(refresh)
         if self._refit is not None and (refresh or gain == 0):
             before, self.point = self.value, self._refit(self.point)
-            gain += before - self.value
+            gain += max(before - self.value, 0.0)  # a learnt prior may jump, which is no loss
         self._stationary = gain == 0
         return gain
 
-    def _restart(self, parameters: Array) -> None:
+    def _restart(self, parameters: Vector) -> None:
         self._pairs.clear()
         self._accept(self.objective.evaluate(parameters, curvature=True))
 
-    def _accept(self, point: Point) -> None:
+    def _accept(self, point: Point[Vector]) -> None:
         if point.preconditioner is not None:
             self._precondition = point.preconditioner
         self.point = replace(point, preconditioner=None)
 
-    def _direction(self) -> Array:
+    def _direction(self) -> Vector:
         """The two-loop recursion."""
-        direction, shares = -self.point.gradient, []
+        direction: Any = -1.0 * self.point.gradient
+        shares = []
         for step, change, product in reversed(self._pairs):
             shares.append(step @ direction / product)
-            direction -= shares[-1] * change
+            direction += -shares[-1] * change
         if self._pairs:
             _, change, product = self._pairs[-1]
             scale = product / (change @ self._precondition(change))
@@ -121,7 +127,7 @@ class QuasiNewton:
     def _descend(self, refresh: bool) -> float:
         """Search along the direction. Returns the gain, which is 0 if nothing moved."""
         objective, old = self.objective, self.point
-        wanted = self._first_trial()
+        wanted: Any = self._first_trial()
         if dropped := refresh and self._is_huge:
             del self._precondition  # or it would be held beside its successor
         for _ in range(_MOST_BACKTRACKS):
@@ -130,7 +136,7 @@ class QuasiNewton:
             if not slope < -old.noise:
                 if step is wanted:
                     break
-                wanted = wanted / 4  # less of a shorter step is clipped
+                wanted = 0.25 * wanted  # less of a shorter step is clipped
                 continue
             parameters = old.parameters + step
             symmetry = objective.best_symmetry(parameters) if refresh else None
@@ -144,23 +150,25 @@ class QuasiNewton:
                 return old.value - new.value
             excess = new.value - old.value - slope
             parabola_minimum = -slope / (2 * excess) if math.isfinite(excess) else 0.0
-            wanted = wanted * float(np.clip(parabola_minimum, 0.2, 0.5))
+            wanted = min(max(parabola_minimum, 0.2), 0.5) * wanted
             del new
         if dropped:
             self._accept(objective.evaluate(old.parameters, curvature=True))
         return 0.0
 
-    def _compact(self, vector: Array) -> Array:
+    def _compact(self, vector: Vector) -> Vector:
         return vector.astype(np.float32) if self._is_huge else vector
 
-    def _first_trial(self) -> Array:
+    def _first_trial(self) -> Vector:
         return self.objective.limit_step(self.point.parameters, self._direction())
 
-    def _clipped(self, step: Array) -> Array:
+    def _clipped(self, step: Vector) -> Vector:
         """The nearest step that is allowed: the same object if this one is."""
         return step
 
-    def _remember(self, step: Array, new: Point, symmetry: Symmetry | None) -> None:
+    def _remember(
+        self, step: Vector, new: Point[Vector], symmetry: Symmetry[Vector] | None
+    ) -> None:
         old_gradient = self.point.gradient
         if symmetry is not None:
             for _ in range(len(self._pairs)):
@@ -169,27 +177,27 @@ class QuasiNewton:
             old_gradient, step = symmetry.gradient(self.point), symmetry.step(step)
         self._keep_pair(step, self._compact(new.gradient - old_gradient), new)
 
-    def _keep_pair(self, step: Array, change: Array, new: Point) -> None:
+    def _keep_pair(self, step: Vector, change: Vector, new: Point[Vector]) -> None:
         if (product := float(step @ change)) > 0:
             self._pairs.append((step, change, product))
 
 
-class LongMemory(QuasiNewton):
-    """For problems with more couplings than their preconditioner knows of."""
+class LongMemory(QuasiNewton[Vector]):
+    """For objectives with more couplings than their preconditioner knows of."""
 
-    def __init__(self, objective: Objective, start: Array) -> None:
-        if len(start) <= _MOST_FOR_LONG_MEMORY:
+    def __init__(self, objective: Objective[Vector], start: Vector) -> None:
+        if start.size <= _MOST_FOR_LONG_MEMORY:
             self._memory = 15
         super().__init__(objective, start)
 
 
-class Unconstrained:
-    """The rest of a `Objective` whose steps need no care."""
+class Unconstrained(Generic[Vector]):
+    """The rest of an `Objective` whose steps need no care."""
 
-    def limit_step(self, parameters: Array, step: Array) -> Array:
+    def limit_step(self, parameters: Vector, step: Vector, /) -> Vector:
         return step
 
-    def best_symmetry(self, parameters: Array) -> Symmetry | None:
+    def best_symmetry(self, parameters: Vector, /) -> Symmetry[Vector] | None:
         return None
 
     def raise_precision(self) -> bool:

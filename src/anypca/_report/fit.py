@@ -1,11 +1,11 @@
 """The report of a fit."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from anypca import plot
 from anypca._base.method import Method, explained_ratios
 from anypca._report.page import filled, picture, score_plot
-from anypca._selection.tuning import RankSelection
 from anypca._types import Array
 from anypca.plot._maps import MOST_POINTS
 from anypca.plot._style import colour_by_label
@@ -21,7 +21,7 @@ class Component:
 
 
 @dataclass(frozen=True)
-class FitSummary:
+class FitReport:
     title: str
     facts: dict[str, str]
     components: list[Component]
@@ -31,10 +31,10 @@ class FitSummary:
     assumptions: list[str]
     warnings: list[str]
     supervised: bool
-    selection: RankSelection | None
+    selection: Any  # a RankSelection, if the rank was chosen
 
 
-def render_report(summary: FitSummary) -> str:
+def render_report(summary: FitReport) -> str:
     colours, legend = colour_by_label(summary.labels, len(summary.scores))
     model, rank = summary.model, len(summary.components)
     pairs = [(first, first + 1) if first + 1 < rank else (0, first) for first in range(0, rank, 2)]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from anypca._base.registry import METHODS, find_method
+from anypca._base.registry import command_name, find_method, is_exported
 from anypca._notice import some
 from anypca._selection.baselines import BASELINES
 from anypca._selection.folds import Folds
@@ -47,10 +47,8 @@ def asked_for(methods: Any) -> list[Candidate]:
             own, estimator = method.strip().lower(), named(method).estimator
         elif hasattr(method, "get_params") and hasattr(method, "transform"):
             estimator = method() if isinstance(method, type) else method
-            own = next(
-                (key for key, one in METHODS.items() if one is type(estimator)),
-                type(estimator).__name__,
-            )
+            kind = type(estimator)
+            own = command_name(kind) if is_exported(kind) else kind.__name__
         else:
             raise ValueError(
                 f"methods takes names and scikit-learn transformers; got {some([method])}."

@@ -13,7 +13,6 @@ from anypca._base.link_model import LinkModel
 from anypca._base.method import Method
 from anypca._data.centred import dense
 from anypca._data.source import Source
-from anypca._methods.posterior.exponential_cca import ExponentialCCA
 from anypca._selection.folds import Fold, Part
 from anypca._types import Array
 
@@ -55,7 +54,7 @@ def _plain(source: Source) -> Any:
 
 def embed(model: Any, part: Part, fold: Fold, labels: "pd.Series[Any] | None") -> Array:
     """Only a method that requires labels is given any, and only those of the training rows."""
-    if isinstance(model, ExponentialCCA):
+    if getattr(model, "_takes_as_y", None) == "table":
         raise ValueError("ExponentialCCA needs a second table, so it cannot be compared on one.")
     train, test = (part.source.take_rows(rows) for rows in (fold.train, fold.test))
     inputs = (train, test) if isinstance(model, Method) else (_plain(train), _plain(test))

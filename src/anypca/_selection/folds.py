@@ -18,7 +18,7 @@ from anypca._data.source import Source, as_source
 from anypca._data.text import Documents, Vocabulary, is_text
 from anypca._notice import recorded
 from anypca._types import Array, Data
-from anypca.families import Binomial, Categorical, Gaussian, Multinomial
+from anypca.families import Binomial, Multinomial
 
 N_FOLDS = 4
 MOST_ROWS = 20_000
@@ -80,13 +80,13 @@ class Folds:
 
     def _kind(self, source: Source) -> Kind:
         (family, _), *others = self._groups
-        if others or isinstance(family, Categorical):
+        if others or family._takes_labels:
             return "mixed"
         if family._takes_size_factor and not source.cells.first_where(lambda x, _: x % 1 != 0):
             return "counts" if self._documents is None else "text"
         if isinstance(family, Binomial):
             return "answers"
-        return "measurements" if isinstance(family, Gaussian) else "mixed"
+        return "measurements" if family._quadratic else "mixed"
 
     def _outlying(self) -> Array:
         """A few wild rows of measurements would hold most of the squared error."""
@@ -179,7 +179,7 @@ def _settled_types(choice: Any, source: Source) -> list[Group]:
     for family, places in choose_families(choice, source, ones):
         cells = source.cells.take_columns(places)
         family = settle(family, cells, ones) if isinstance(family, Binomial) else family
-        if not isinstance(family, Categorical):
+        if not family._takes_labels:
             check_support(family, cells, source, places)
         groups.append((family, places))
     return groups

@@ -8,13 +8,14 @@ import numpy as np
 from anypca._data.columns import Columns
 from anypca._data.covariates import whitening
 from anypca._data.design import Design
-from anypca._factors.column_regression import ColumnRegression
-from anypca._factors.deviance import row_deviances
+from anypca._factors.factors import Factors
+from anypca._factors.likelihood import Likelihood
 from anypca._factors.null_model import NullModel
+from anypca._factors.objective import MapObjective
+from anypca._factors.priors import Prior
 from anypca._factors.row_newton import RowPrior, solve_rows
 from anypca._notice import recorded
 from anypca._numerics.loop import Limits, iterate
-from anypca._numerics.quasi_newton import QuasiNewton
 from anypca._selection.folds import Fold
 from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array
@@ -30,6 +31,17 @@ def whitened(scores: Array, train: Array) -> Array:
     lengths = np.linalg.norm(white, axis=1, keepdims=True)
     longest = lengths[train].max()
     return white * np.minimum(1, longest / np.maximum(lengths, 1e-300))
+
+
+class _RidgeOnSlopes(Prior):
+    """In a model of rank 0 whose covariates are the scores, each column is a ridge regression."""
+
+    def evaluate(self, likelihood: Likelihood, factors: Factors) -> tuple[float, Factors]:
+        pull = self.precisions(likelihood, factors)[1] * factors.columns
+        return float((pull * factors.columns).sum()) / 2, Factors(0 * factors.rows, pull, 0)
+
+    def precisions(self, likelihood: Likelihood, factors: Factors) -> tuple[Array, Array]:
+        return np.zeros(0), _RIDGE * np.sign(np.arange(factors.columns.shape[1]))
 
 
 class Decoder:
@@ -51,37 +63,38 @@ class Decoder:
             return
         with open_sweep(-1) as sweep:
             null_model = NullModel(sweep, design, rows.take(used), ones[used], _LIMITS, estimated)
-            self._factors, self._null = null_model.likelihood(0, 0), null_model.parameters
-            families = [block.family for block in self._factors.table.blocks]
+            self._likelihood, self._null = null_model.likelihood(), null_model.factors
+            families = self._likelihood.table.families
             self._test = design.rows(columns.table(test).with_families(families), None, None)
-            self.null_deviances = self._deviances(sweep, self._test.link.covariates, self._null[1])
+            self.null_deviances = self._deviances(
+                sweep, self._test.link.covariates, self._null.columns
+            )
 
     def _deviances(self, sweep: Sweep, terms: Array, columns: Array) -> Array:
         test, no_prior = self._test, RowPrior(np.empty((0, 0)))
-        link, informative = replace(test.link, covariates=terms), np.flatnonzero(test.informative)
-        rows = solve_rows(sweep, test.table, link, columns, no_prior, test.intercepts, informative)
+        link = replace(test.link, covariates=terms)
+        rows = solve_rows(
+            sweep, test.table, link, columns, no_prior, test.intercepts, test.informative
+        )
         losses = sweep(test.table, link.left(rows), link.right(columns)).row_loss
-        return row_deviances(test.table, losses) * test.informative
+        return test.table.deviances(losses) * test.informative
 
     def deviances(self, scores: Array) -> Array:
         """Of the held-out rows, from all rows' scores."""
         if self._null is None:
             return self.null_deviances
         terms = np.column_stack([np.ones(len(scores)), whitened(scores, self._fold.train)])
-        link = replace(self._factors.link, covariates=terms[self._train])
-        intercepts, columns = (
-            self._null[0],
-            np.pad(self._null[1], ((0, 0), (0, terms.shape[1] - 1))),
-        )
+        link = replace(self._likelihood.link, covariates=terms[self._train])
+        columns = np.pad(self._null.columns, ((0, 0), (0, terms.shape[1] - 1)))
         with open_sweep(-1) as sweep:
-            likelihood = replace(self._factors, sweep=sweep, link=link)
-            problem = ColumnRegression(likelihood, _RIDGE * np.sign(np.arange(terms.shape[1])))
-            stepper = QuasiNewton(problem, likelihood.join(intercepts, columns))
+            likelihood = replace(
+                self._likelihood, sweep=sweep, link=link, highest_dtype=self._likelihood.dtype
+            )
+            start = replace(self._null, columns=columns)
+            stepper = MapObjective(likelihood, _RidgeOnSlopes()).stepper(start)
             first = stepper.value
             iterate(stepper, _LIMITS, lambda value: first - value)
-            return self._deviances(
-                sweep, terms[self._fold.test], likelihood.split(stepper.point.parameters)[1]
-            )
+            return self._deviances(sweep, terms[self._fold.test], stepper.point.parameters.columns)
 
 
 @dataclass(frozen=True)

@@ -8,24 +8,30 @@ from scipy import sparse
 
 from anypca._data.table import Block
 from anypca._sweep.numpy_pass import NumpyPass
-from anypca._sweep.padding import padded, padded_zeros, whole_rows
+from anypca._sweep.padding import TILE_COLUMNS, padded, padded_zeros, whole_rows
 from anypca._sweep.request import BlockRequest, RowResults
-from anypca._sweep.tile_kernel import TILE_COLUMNS, tile_kernel
 from anypca._types import Array
 
+_MOST_UNCOMPILED_CELLS = 2000
 TILE_ROWS = 96
 _MOST_TILE_ROWS = 1024
 
 
 def walker(block: Block, request: BlockRequest) -> "CompiledPass | NumpyPass":
-    formula = type(block.family)._formula
-    return NumpyPass(block, request) if formula is None else CompiledPass(block, request, formula)
+    """NumPy is as quick on a tiny block, and spares importing numba and compiling."""
+    formula, (n_rows, n_columns) = type(block.family)._formula, block.cells.shape
+    tiny = n_rows * n_columns <= _MOST_UNCOMPILED_CELLS and np.dtype(request.dtype) == np.float64
+    if formula is None or tiny:
+        return NumpyPass(block, request)
+    return CompiledPass(block, request, formula)
 
 
 class CompiledPass:
     """Lays out a request for `crossing`. All threads share it."""
 
     def __init__(self, block: Block, request: BlockRequest, formula: Callable[..., Any]) -> None:
+        from anypca._sweep.tile_kernel import tile_kernel  # numba is slow to import
+
         self._block, self._request, self._cross = block, request, tile_kernel(formula)
         n_columns, dtype = len(block.columns), request.dtype
         self._right = padded(request.right.T, dtype)

@@ -1,7 +1,6 @@
 """The sweep for a link that is itself uncertain: normal, with a variance of low rank."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
@@ -9,21 +8,16 @@ from numpy.typing import DTypeLike
 
 from anypca._data.centred import dense
 from anypca._data.table import Table
-from anypca._sweep.request import Products, Swept
+from anypca._sweep.request import Products, Swept, rounding_error
 from anypca._sweep.sweep import Sweep
 from anypca._types import Array
-from anypca.families import Categorical, Family, Gaussian, Multinomial, Poisson
+from anypca.families import Family
 
 _NODES, _NODE_WEIGHTS = hermegauss(12)
 _LEAST_VARIANCE = 1e-8  # the slope in the variance divides by its root
 _TILE_CELLS = 1 << 14
 
 Pair = Sequence[Array]
-
-
-def has_closed_form(family: Family) -> bool:
-    """For categorical columns it is Jensen's bound, which keeps the ELBO a bound."""
-    return type(family) in (Gaussian, Poisson, Multinomial, Categorical)
 
 
 def expected_means(family: Family, mean: Array, variance: Array) -> Array:
@@ -53,32 +47,25 @@ def expected_sweep(
         gradient,
         Products(np.hstack([variance[1], curvature.for_rows]), curvature.for_columns),
     )
-    total = Swept(
-        np.zeros(n_rows),
-        *(
-            Products(
-                np.zeros((n_rows, u.shape[1]), dtype), np.zeros((n_columns, v.shape[1]), dtype)
-            )
-            for u, v in wanted
-        ),
-    )
+    sums = [
+        Products(np.zeros((n_rows, u.shape[1]), dtype), np.zeros((n_columns, v.shape[1]), dtype))
+        for u, v in wanted
+    ]
+    total = Swept(np.zeros(n_rows), sums[0], sums[1], rounding_error(dtype))
     for block in table.blocks:
         own = slice(None) if len(table.blocks) == 1 else block.columns
-        alone = Table(
-            [replace(block, columns=np.arange(len(block.columns)))],
-            None if table.cell_offset is None else table.cell_offset[:, own],
-        )
+        alone = table.alone(block)
         factors = [(left, right[own]) for left, right in (mean, variance)]
         thin = [Products(for_rows[own], for_columns) for for_rows, for_columns in wanted]
         with np.errstate(all="ignore"):  # a line search rejects the steps that overflow
-            if has_closed_form(block.family):
+            if block.family._has_closed_form:
                 part = _in_closed_form(sweep, alone, factors, thin, dtype)
             else:
                 part = _by_quadrature(sweep, alone, factors, thin)
             total.row_loss[:] += part.row_loss
-            for sums, share in zip(total[1:], part[1:], strict=True):
-                sums.for_rows[:] += share.for_rows
-                sums.for_columns[own] += share.for_columns
+            for own_sums, share in zip(sums, (part.gradient, part.curvature), strict=True):
+                own_sums.for_rows[:] += share.for_rows
+                own_sums.for_columns[own] += share.for_columns
     return total
 
 
@@ -122,7 +109,8 @@ def _by_quadrature(
         return column_sums
 
     shares = sweep.share_out(walk, n_rows, n_rows * n_columns * len(_NODES))
-    return Swept(loss, *map(Products, row_sums, map(sum, zip(*shares, strict=True))))
+    gradient, curvature = map(Products, row_sums, map(sum, zip(*shares, strict=True)))
+    return Swept(loss, gradient, curvature)
 
 
 @np.errstate(all="ignore")  # each thread has a setting of its own

@@ -5,6 +5,7 @@ from numpy.typing import DTypeLike
 
 from anypca._types import Array
 
+TILE_COLUMNS = 512
 ROW_STEP = 4
 COLUMN_STEP = 16
 _CACHE_LINE = 64

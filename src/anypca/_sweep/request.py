@@ -26,6 +26,16 @@ class Swept(NamedTuple):
     row_loss: Array
     gradient: Products
     curvature: Products
+    relative_error: float = 1e-15  # of a sum of many rows' losses
+
+    def error(self, weights: Array) -> float:
+        """Differences in the weighted loss that are smaller than this mean nothing."""
+        return self.relative_error * float(weights @ np.abs(self.row_loss))
+
+
+def rounding_error(dtype: DTypeLike) -> float:
+    """float32's is below its epsilon, since the tiles' errors partly cancel."""
+    return 1e-8 if np.dtype(dtype) == np.float32 else 1e-15
 
 
 class BlockRequest(NamedTuple):

@@ -10,11 +10,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from anypca._data.cells import Cells
-from anypca._data.partitioned import PartitionedCells
 from anypca._data.table import Block, Table
 from anypca._sweep.compiled_pass import walker
 from anypca._sweep.partitioned import over_parts
-from anypca._sweep.request import NO_PRODUCTS, BlockRequest, Products, RowResults, Swept
+from anypca._sweep.request import (
+    NO_PRODUCTS,
+    BlockRequest,
+    Products,
+    RowResults,
+    Swept,
+    rounding_error,
+)
 from anypca._threads import one_blas_thread, thread_count
 from anypca._types import Array
 
@@ -23,6 +29,7 @@ _CELLS_PER_THREAD = 1 << 17
 _ALL = slice(None)
 
 Result = TypeVar("Result")
+Shares = Iterable[list[Array]]  # of the columns' sums of the gradient and of the curvature
 
 
 class Sweep:
@@ -42,7 +49,9 @@ class Sweep:
     def share_rows(self, work: Callable[[slice], Result], cells: Cells) -> list[Result]:
         """Cells that are not on this CPU share their work out themselves."""
         n_rows, n_columns = cells.shape
-        return self.share_out(work, n_rows, n_rows * n_columns) if cells.on_cpu else [work(_ALL)]
+        if cells.location != "memory":
+            return [work(_ALL)]
+        return self.share_out(work, n_rows, n_rows * n_columns)
 
     def __call__(
         self,
@@ -74,29 +83,35 @@ class Sweep:
                 request = BlockRequest(
                     left, right[own], thin, for_columns, table.cell_offset, dtype
                 )
-                for shares in self._over_block(block, request, rows):
+                for shares in _PASSES[block.cells.location](self, block, request, rows):
                     for total, share in zip(column_sums, shares, strict=True):
                         total[own] += share
-        return Swept(rows.loss, *map(Products, rows.sums, column_sums))
-
-    def _over_block(
-        self, block: Block, request: BlockRequest, rows: RowResults
-    ) -> Iterable[list[Array]]:
-        if isinstance(block.cells, PartitionedCells):
-            return over_parts(block, request, rows)
-        if not block.cells.on_cpu:
-            from anypca._sweep.gpu import on_gpu  # PyTorch is optional, and slow to import
-
-            return [on_gpu(block, request, rows)]
-        own = walker(block, request)
-
-        def walk(part: slice) -> list[Array]:
-            with np.errstate(all="ignore"):  # each thread has a setting of its own
-                return own.walk(part, rows)
-
-        return self.share_rows(walk, block.cells)
+        slopes, curvatures = map(Products, rows.sums, column_sums)
+        return Swept(rows.loss, slopes, curvatures, rounding_error(dtype))
 
 
+def _in_memory(sweep: Sweep, block: Block, request: BlockRequest, rows: RowResults) -> Shares:
+    own = walker(block, request)
+
+    def walk(part: slice) -> list[Array]:
+        with np.errstate(all="ignore"):  # each thread has a setting of its own
+            return own.walk(part, rows)
+
+    return sweep.share_rows(walk, block.cells)
+
+
+def _on_gpu(_sweep: Sweep, block: Block, request: BlockRequest, rows: RowResults) -> Shares:
+    from anypca._sweep.gpu import on_gpu  # PyTorch is optional, and slow to import
+
+    return [on_gpu(block, request, rows)]
+
+
+# A pass for each `Cells.location`. It adds to the rows' results, and gives the columns' sums.
+_PASSES: dict[str, Callable[[Sweep, Block, BlockRequest, RowResults], Shares]] = {
+    "memory": _in_memory,
+    "parts": lambda _sweep, block, request, rows: over_parts(block, request, rows),
+    "gpu": _on_gpu,
+}
 ONE_THREAD = Sweep(ThreadPoolExecutor(1), 1)  # its pool is never started
 
 

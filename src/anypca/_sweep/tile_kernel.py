@@ -17,11 +17,10 @@ import numpy as np
 from anypca._compiled import elementary  # noqa: F401 - it teaches numba the formulas' functions
 from anypca._compiled.jit import kernel, part_of_kernels
 from anypca._compiled.lanes import add_lanes, lane_access, store, where_observed
-from anypca._sweep.padding import COLUMN_STEP
+from anypca._sweep.padding import COLUMN_STEP, TILE_COLUMNS
 
 # Two AVX registers wide, so that the long chains of dependent instructions overlap.
 _RUN_BYTES = 64
-TILE_COLUMNS = 512
 _load, _fill = lane_access(_RUN_BYTES)
 _load_narrow, _fill_narrow = lane_access(32)
 

@@ -5,7 +5,7 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from functools import cache
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -13,6 +13,26 @@ from anypca._types import Array
 
 # A column that never leaves the edge of its support (all 0, all 1) has its link held here.
 LINK_BOUND = 20.0
+
+
+class ColumnSummary(Protocol):
+    """What a family may ask about its training columns, wherever their cells are."""
+
+    @property
+    def n_columns(self) -> int: ...
+
+    def largest(self) -> float: ...
+
+    def moments(self) -> tuple[Array, Array]:
+        """Each column's mean and variance."""
+
+
+class Tally(NamedTuple):
+    """Each distinct value other than zero of each column, with its rows' total weight."""
+
+    columns: Array
+    values: Array
+    weights: Array
 
 
 class Family(ABC):
@@ -42,6 +62,11 @@ class Family(ABC):
     _counts: ClassVar[bool] = False  # fractions get a notice
     _takes_size_factor: ClassVar[bool] = False
     _quadratic: ClassVar[bool] = False  # Newton steps are exact, so need no cap
+    _takes_labels: ClassVar[bool] = False  # each label is then a column of 0s and 1s
+    _given_total: ClassVar[bool] = False  # the likelihood is conditional on the row's total
+    # Whether the expected loss under a normal link needs no quadrature: the loss is quadratic,
+    # or is exp(link) - x link.
+    _has_closed_form: ClassVar[bool] = False
     # `_evaluate` for the compiled sweep: (x, link, parameter, parameter) -> (loss, gradient,
     # curvature), all runs of lanes. It may use +, - and *, and call `_compiled.functions`.
     _formula: ClassVar[Callable[..., Any] | None] = None
@@ -51,7 +76,7 @@ class Family(ABC):
             cls.name = cls.__name__
         # A subclass that changes the loss must not inherit the old loss's shortcuts.
         if "_formula" not in vars(cls) and {"loss", "derivatives"} & vars(cls).keys():
-            cls._formula = None
+            cls._formula, cls._has_closed_form = None, vars(cls).get("_has_closed_form", False)
             if "_saturated_loss" not in vars(cls):
                 cls._saturated_loss = Family._saturated_loss  # type: ignore[method-assign]
 
@@ -82,6 +107,39 @@ class Family(ABC):
     def sample(self, link: Array, random: np.random.Generator) -> Array:
         """Draw one value for each link."""
         raise NotImplementedError(f"The {self.name} family does not define sample().")
+
+    def _settled(self, columns: ColumnSummary) -> Self:
+        """With numbers in place of the words among its parameters."""
+        return self
+
+    @property
+    def _is_estimated(self) -> bool:
+        """Whether the fit improves on what `_settled` gives, by the next two methods."""
+        return False
+
+    def _newton_step(
+        self, tally: Tally, column_sums: Callable[["Family"], tuple[Array, Array]], free: Array
+    ) -> Array:
+        """A step towards the likeliest parameters, with the links held and ``free`` columns only.
+
+        ``column_sums`` adds up any family's two `derivatives` over each column, at those links.
+        """
+        raise NotImplementedError
+
+    def _moved(self, step: Array) -> Self:
+        raise NotImplementedError
+
+    def _total_constant(self, tally: Tally) -> float:
+        """The sum of `constant` over the cells. An estimated family's must be 0 at x = 0."""
+        return float(tally.weights @ self._take(tally.columns).constant(tally.values))
+
+    def _row_constant(self, totals: Array) -> Array:
+        """What conditioning on the rows' totals adds to their negative log-likelihoods."""
+        raise NotImplementedError
+
+    def _grouped(self, inputs: Array) -> Self:
+        """Told which input column each of its columns came from."""
+        return self
 
     def _finite_link(self, mean: Array) -> Array:
         with np.errstate(divide="ignore"):

@@ -1,13 +1,13 @@
 """Successes out of a fixed number of trials, and yes/no answers."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, gammaln, logit, xlogy
 
 from anypca._compiled.functions import logistic_parts
 from anypca._types import Array
-from anypca.families._base import Family, positive_parameter
+from anypca.families._base import ColumnSummary, Family, positive_parameter
 
 
 def _binomial_cell(x: Any, link: Any, n_trials: Any, _second: Any) -> tuple[Any, Any, Any]:
@@ -59,6 +59,11 @@ class Binomial(Family):
 
     def sample(self, link: Array, random: np.random.Generator) -> Array:
         return random.binomial(np.asarray(self.n_trials, dtype=int), expit(link))
+
+    def _settled(self, columns: ColumnSummary) -> Self:
+        if not isinstance(self.n_trials, str):
+            return self
+        return self._with(n_trials=int(np.ceil(np.clip(columns.largest(), 1, 2**53))))
 
     def _saturated_loss(self, x: Array) -> Array:
         failures = self.n_trials - x

@@ -20,14 +20,16 @@ class Categorical(Poisson):
     name = "categorical"
     support = "labels"
     _counts = _takes_size_factor = False
+    _takes_labels = True
+    _has_closed_form = True  # Jensen's bound, which keeps an ELBO a bound
 
     def __init__(self) -> None:
         # The source column of each level. None means that all levels belong to one column.
         self._groups: Array | None = None
 
-    def _grouped(self, groups: Array) -> Self:
+    def _grouped(self, inputs: Array) -> Self:
         grouped = type(self)()
-        grouped._groups = groups
+        grouped._groups = inputs
         return grouped
 
     def _starts(self) -> Array:

@@ -1,11 +1,11 @@
 """Real numbers with constant noise."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from anypca._types import Array
-from anypca.families._base import Family, positive_parameter
+from anypca.families._base import ColumnSummary, Family, positive_parameter
 
 
 def _gaussian_cell(x: Any, link: Any, precision: Any, half: Any) -> tuple[Any, Any, Any]:
@@ -24,7 +24,7 @@ class Gaussian(Family):
     """
 
     name = "gaussian"
-    _quadratic = True
+    _quadratic = _has_closed_form = True
     _formula = _gaussian_cell
 
     def __init__(self, variance: float | Array | str = 1.0) -> None:
@@ -48,6 +48,13 @@ class Gaussian(Family):
 
     def sample(self, link: Array, random: np.random.Generator) -> Array:
         return random.normal(link, np.sqrt(self.variance))
+
+    def _settled(self, columns: ColumnSummary) -> Self:
+        if not isinstance(self.variance, str):
+            return self
+        means, variances = columns.moments()
+        constant = ~(variances > 1e-24 * means**2)
+        return self._with(variance=np.where(constant | np.isinf(variances), 1.0, variances))
 
     def _link_unit(self) -> Array | float:
         return np.sqrt(self.variance)

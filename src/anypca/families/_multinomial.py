@@ -15,6 +15,7 @@ class Multinomial(Poisson):
     """
 
     name = "multinomial"
+    _given_total = True
 
     def sample(self, link: Array, random: np.random.Generator) -> Array:
         """Draw rows whose totals are those of the means, rounded."""

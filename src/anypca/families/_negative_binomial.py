@@ -1,13 +1,17 @@
 """Counts that vary more than Poisson counts do."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, gammaln, xlog1py, xlogy
+from scipy.special import digamma, expit, gammaln, polygamma, xlog1py, xlogy
 
 from anypca._compiled.functions import logistic_parts
 from anypca._types import Array
-from anypca.families._base import Family, positive_parameter
+from anypca.families._base import ColumnSummary, Family, Tally, positive_parameter
+
+# Data that are no more variable than Poisson counts would send the estimate to infinity.
+_LOG_BOUNDS = np.log(1e-3), np.log(1e4)
 
 
 def _negative_binomial_cell(
@@ -64,6 +68,38 @@ class NegativeBinomial(Family):
 
     def sample(self, link: Array, random: np.random.Generator) -> Array:
         return random.negative_binomial(self.dispersion, expit(np.log(self.dispersion) - link))
+
+    @property
+    def _is_estimated(self) -> bool:
+        return isinstance(self.dispersion, str)
+
+    def _settled(self, columns: ColumnSummary) -> Self:
+        if not self._is_estimated:
+            return self
+        shared = self.dispersion == "shared"
+        return self._with(dispersion=1.0 if shared else np.ones(columns.n_columns))
+
+    def _newton_step(
+        self, tally: Tally, column_sums: Callable[[Family], tuple[Array, Array]], free: Array
+    ) -> Array:
+        """In log(dispersion). The sweep gives the loss's derivatives, the tally the constant's."""
+        own = self._take(tally.columns).dispersion
+        totals = own + tally.values
+        first = own * (digamma(own) - digamma(totals))
+        second = first + own**2 * (polygamma(1, own) - polygamma(1, totals))
+        swept = column_sums(DispersionDerivatives(self.dispersion))
+        slope, curvature = (
+            free * (sums + np.bincount(tally.columns, tally.weights * rest, len(free)))
+            for sums, rest in zip(swept, (first, second), strict=True)
+        )
+        if not np.ndim(logs := np.log(self.dispersion)):
+            slope, curvature = slope.sum(), curvature.sum()
+        # Dividing by at least |slope| limits the step to 1, and copes with negative curvature.
+        step = -slope / np.maximum(np.maximum(curvature, np.abs(slope)), 1e-12)
+        return np.clip(logs + step, *_LOG_BOUNDS) - logs
+
+    def _moved(self, step: Array) -> Self:
+        return self._with(dispersion=self.dispersion * np.exp(step))
 
     def _compress_tail(self, x: Array) -> Array:
         return np.log1p(x)

@@ -20,7 +20,7 @@ class Poisson(Family):
 
     name = "poisson"
     support = "values of 0 or more"
-    _counts = _takes_size_factor = True
+    _counts = _takes_size_factor = _has_closed_form = True
     _formula = _poisson_cell
 
     def mean(self, link: Array) -> Array:

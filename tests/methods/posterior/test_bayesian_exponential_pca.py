@@ -11,7 +11,8 @@ from anypca import BayesianExponentialPCA, families
 from anypca._data.cells import as_cells
 from anypca._data.link import Link
 from anypca._data.table import Block, Table
-from anypca._factors.likelihood import RidgeFactors
+from anypca._factors.factors import Factors
+from anypca._factors.likelihood import Likelihood
 from anypca._methods.posterior.solvers import energy as energies
 from anypca._methods.posterior.solvers.chains import Chain
 from anypca._sweep.sweep import open_sweep
@@ -28,8 +29,10 @@ def energy_of(sweep, X, family, rank=1):
     units = family._link_unit() * np.ones(p)
     link = Link(np.ones((n, 1)), np.empty((n, 0)), np.empty((p, 0)), np.empty((p, 0)), units)
     table = Table([Block(family, as_cells(X), np.arange(p))])
-    factors = RidgeFactors(sweep, table, link, np.ones(n), np.ones(p, bool), rank, 0, 0, np.float64)
-    return energies.Energy(factors, (np.empty((n, 0)), np.zeros((p, 1))))
+    likelihood = Likelihood(
+        sweep=sweep, table=table, link=link, weights=np.ones(n), free_columns=np.ones(p, bool)
+    )
+    return energies.Energy(likelihood, rank, Factors(np.empty((n, 0)), np.zeros((p, 1)), 0))
 
 
 def hmc_draws(energy, n_draws):

@@ -8,7 +8,8 @@ from scipy.linalg import block_diag
 from anypca._data.cells import DenseCells
 from anypca._data.link import Link
 from anypca._data.table import Block, Table
-from anypca._factors.likelihood import RidgeFactors
+from anypca._factors.factors import Factors
+from anypca._factors.likelihood import Likelihood
 from anypca._factors.null_model import NullModel
 from anypca._factors.penalised.objective import SmoothObjective
 from anypca._sweep.request import Products
@@ -25,22 +26,16 @@ class Candidates:
 
     def __init__(self, null_model: NullModel, whole: SmoothObjective, support: Array) -> None:
         self._chosen = whole.likelihood.table.whole_groups(support.max(axis=1))
-        intercepts, self._coefficients = null_model.parameters
-        null = replace(whole.likelihood, rank=0)
-        part = self._taken(null)
-        if intercepts.size:
-            part = self._with_stand_in(part, null, intercepts)
+        self._null, part = null_model.factors, self._taken(whole.likelihood)
+        if self._null.rows.size:
+            part = self._with_stand_in(part, whole.likelihood)
         self._n_columns = part.table.shape[1]
-        start = part.join(intercepts, self._narrowed(self._coefficients))
-        # So that its values can be compared with the baseline's.
-        missing = (
-            null.measure(null.join(*null_model.parameters))[0].value - part.measure(start)[0].value
-        )
-        self.smooth = whole.on(
-            replace(part, rank=whole.likelihood.rank, constant=part.constant + missing)
-        )
+        start = replace(self._null, columns=self._narrowed(self._null.columns))
+        # So that its values can be compared with the null model's.
+        part.constant += whole.likelihood.value(self._null) - part.value(start)
+        self.smooth = whole.on(part)
 
-    def _taken(self, null: RidgeFactors) -> RidgeFactors:
+    def _taken(self, null: Likelihood) -> Likelihood:
         link, chosen = null.link, self._chosen
         link = replace(
             link,
@@ -51,20 +46,10 @@ class Candidates:
         table = null.table.take_columns(chosen)
         return replace(null, table=table, link=link, free_columns=null.free_columns[chosen])
 
-    def _with_stand_in(
-        self, part: RidgeFactors, null: RidgeFactors, intercepts: Array
-    ) -> RidgeFactors:
-        link, table = part.link, part.table
-        left, right = null.link.left(intercepts), null.link.right(self._coefficients)
-        others = right[:, :1] * ~self._chosen[:, None]
-        swept = null.sweep(
-            null.table,
-            left,
-            right,
-            gradient=Products(others),
-            curvature=Products(others**2),
-            dtype=null.dtype,
-        )
+    def _with_stand_in(self, part: Likelihood, whole: Likelihood) -> Likelihood:
+        link, table, intercepts = part.link, part.table, self._null.rows
+        others = whole.designs(self._null).for_rows[:, :1] * ~self._chosen[:, None]
+        swept = whole.swept(self._null, gradient=Products(others), curvature=Products(others**2))
         mass = swept.curvature.for_rows.astype(np.float64) + 1e-9
         counts = DenseCells(np.maximum(mass - swept.gradient.for_rows, 0))
         block = Block(Poisson(), counts, np.array([table.shape[1]]))
@@ -85,14 +70,15 @@ class Candidates:
         own = by_column[self._chosen]
         return np.pad(own, ((0, self._n_columns - len(own)), (0, 0)))
 
-    def narrowed(self, rows: Array, columns: Array, support: Array) -> tuple[Array, Array]:
-        """This model's parameters and support, from the whole table's factors and support."""
-        return self.smooth.from_factors(rows, self._narrowed(columns)), self._narrowed(support)
+    def narrowed(self, factors: Factors, support: Array) -> tuple[Factors, Array]:
+        """These columns' parameters and support, from the whole table's factors and support."""
+        own = replace(factors, columns=self._narrowed(factors.columns))
+        return self.smooth.from_factors(own), self._narrowed(support)
 
-    def widened(self, parameters: Array, support: Array) -> tuple[Array, Array, Array]:
+    def widened(self, parameters: Factors, support: Array) -> tuple[Factors, Array]:
         """The way back."""
-        rows, own = self.smooth.as_factors(parameters)
-        columns = np.pad(self._coefficients, ((0, 0), (support.shape[1], 0)))
-        whole_support, n_own = np.zeros((len(columns), support.shape[1]), bool), self._chosen.sum()
-        columns[self._chosen], whole_support[self._chosen] = own[:n_own], support[:n_own]
-        return rows, columns, whole_support
+        own, n_own = self.smooth.as_factors(parameters), self._chosen.sum()
+        columns = self._null.padded(own.rank).columns
+        whole_support = np.zeros((len(columns), own.rank), bool)
+        columns[self._chosen], whole_support[self._chosen] = own.columns[:n_own], support[:n_own]
+        return replace(own, columns=columns), whole_support

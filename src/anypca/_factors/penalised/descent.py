@@ -1,4 +1,4 @@
-"""Orthant-wise L-BFGS: a model plus a penalty on its loadings, with exact zeros."""
+"""Orthant-wise L-BFGS: a smooth objective plus a penalty on its loadings, with exact zeros."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from anypca._factors.factors import Factors
 from anypca._factors.null_model import FitProblem
 from anypca._factors.penalised.objective import Curvature, SmoothObjective
 from anypca._numerics.loop import Limits, Trace, iterate
-from anypca._numerics.quasi_newton import STEPS_BETWEEN_REFRESHES, Point, QuasiNewton
+from anypca._numerics.quasi_newton import STEPS_BETWEEN_REFRESHES, Point, QuasiNewton, pack
 from anypca._penalties import L1, Penalty
 from anypca._types import Array
 
@@ -17,7 +18,7 @@ _SMALL_TABLE = 5000
 
 
 @dataclass(frozen=True, kw_only=True)
-class PenalisedPoint(Point):
+class PenalisedPoint(Point[Factors]):
     """Its gradient is the subgradient of least length."""
 
     loss: float
@@ -33,19 +34,19 @@ class Penalised:
     penalty: Penalty = field(default_factory=L1)
     support: Array | bool = True  # where loadings may be other than zero
 
-    def evaluate(self, parameters: Array, *, curvature: bool) -> PenalisedPoint:
+    def evaluate(self, parameters: Factors, *, curvature: bool) -> PenalisedPoint:
         smooth, weights, penalty = self.smooth, self.weights, self.penalty
         with np.errstate(all="ignore"):  # a line search rejects the steps that overflow
             measured = smooth.measure(parameters, curvature)
             point, cost, push = measured.point, 0.0, 0.0
-            loadings, gradient = smooth.loadings(point.parameters), smooth.loadings(point.gradient)
+            loadings, gradient = point.parameters.loadings, point.gradient.loadings
             zero = loadings == 0
             if weights.any():
                 size = np.abs(loadings)
                 cost = float(weights @ penalty.value(size).sum(axis=0))
                 push = weights * penalty.slope(size) * np.sign(loadings)
             whole = smooth.along_constraints(point.parameters, gradient + push)
-            smooth = whole - push
+            unpenalised = whole - push
             if weights.any():
                 threshold = np.where(weights > 0, weights * penalty.entry_slope, 0)
                 whole -= zero * np.clip(whole, -threshold, threshold)
@@ -57,29 +58,29 @@ class Penalised:
             point.gradient,
             point.noise + 1e-15 * (cost + abs(point.value - measured.loss)),
             loss=measured.loss,
-            smooth_gradient=smooth,
+            smooth_gradient=unpenalised,
             held=zero & (whole == 0),
             curvature=measured.curvature,
         )
 
-    def limit_step(self, parameters: Array, step: Array) -> Array:
+    def limit_step(self, parameters: Factors, step: Factors) -> Factors:
         return self.smooth.limit_step(parameters, step)
 
-    def best_symmetry(self, parameters: Array) -> None:
+    def best_symmetry(self, parameters: Factors) -> None:
         return None
 
     def raise_precision(self) -> bool:
         return self.smooth.likelihood.raise_precision()
 
 
-class OrthantNewton(QuasiNewton):
+class OrthantNewton(QuasiNewton[Factors]):
     """A penalised loading that would change sign stops at zero instead (Andrew and Gao, 2007)."""
 
     point: PenalisedPoint
     curvature: Curvature
     _early_steps: float = 2  # its starts are fits already
 
-    def __init__(self, objective: Penalised, start: Array) -> None:
+    def __init__(self, objective: Penalised, start: Factors) -> None:
         self._penalised, self._smooth = objective, objective.smooth
         if math.prod(objective.smooth.likelihood.table.shape) <= _SMALL_TABLE:
             # Both cost little here, and a few huge counts need them.
@@ -87,7 +88,7 @@ class OrthantNewton(QuasiNewton):
         super().__init__(objective, start)
 
     def step(self) -> float:
-        """The jump in value that an adjustment of the model makes is no gain or loss."""
+        """The jump in value that an adjustment of the objective makes is no gain or loss."""
         gain = super().step()
         if gain == 0 or self._n_steps % STEPS_BETWEEN_REFRESHES == 0:
             if self._penalised.penalty.has_plateau and self._penalised.support is True:
@@ -106,7 +107,7 @@ class OrthantNewton(QuasiNewton):
     def _leave_plateau(self) -> float:
         """Try zero for the loadings that do not pay for themselves, since no slope leads there."""
         objective, parameters = self._penalised, self.point.parameters.copy()
-        loadings, penalty = self._smooth.loadings(parameters), objective.penalty
+        loadings, penalty = parameters.loadings, objective.penalty
         size = np.abs(loadings)
         unpaid = self.targets()[1] * size**2 / 2 < objective.weights * penalty.value(size)
         unpaid &= penalty.slope(size) < penalty.entry_slope
@@ -128,15 +129,15 @@ class OrthantNewton(QuasiNewton):
     def targets(self) -> tuple[Array, Array]:
         """Where each loading alone would go without the penalty, and its curvature."""
         rank, point, local = len(self._smooth.live), self.point, self.curvature
-        intercept_gradient = self._smooth.split(point.gradient)[1][:, [rank]]
+        intercept_gradient = point.gradient.coefficients[:, :1]
         slope = point.smooth_gradient - local.mean[:, :rank] * intercept_gradient
         curvature = local.spread[:, :rank]
-        return self._smooth.loadings(point.parameters) - slope / curvature, curvature
+        return point.parameters.loadings - slope / curvature, curvature
 
     def critical_weights(self) -> Array:
         """For each loading, the weight of the penalty above which it would be zero."""
         objective, (target, curvature) = self._penalised, self.targets()
-        size = np.abs(self._smooth.loadings(self.point.parameters))
+        size = np.abs(self.point.parameters.loadings)
         # At a stationary point this equals the target. Elsewhere it is the steadier of the two.
         unshrunk = size + objective.weights * objective.penalty.slope(size) / curvature
         return np.where(
@@ -145,7 +146,7 @@ class OrthantNewton(QuasiNewton):
             objective.penalty.critical_weight(np.minimum(np.abs(target), unshrunk), curvature),
         )
 
-    def _accept(self, point: Point) -> None:
+    def _accept(self, point: Point[Factors]) -> None:
         assert isinstance(point, PenalisedPoint)
         objective, smooth = self._penalised, self._smooth
         self.point, self.curvature = point, point.curvature or self.curvature
@@ -153,21 +154,23 @@ class OrthantNewton(QuasiNewton):
             return
         stiffness = self.curvature.spread[:, : len(smooth.live)]
         if objective.weights.any():
-            size = np.abs(smooth.loadings(point.parameters))
+            size = np.abs(point.parameters.loadings)
             stiffness = stiffness + objective.weights * objective.penalty.stiffness(size)
         compliance = ~point.held / stiffness
         self._precondition = smooth.preconditioner(point.parameters, self.curvature, compliance)
 
-    def _first_trial(self) -> Array:
+    def _first_trial(self) -> Factors:
         objective, smooth, point = self._penalised, self._smooth, self.point
         direction = self._direction()
-        smooth.loadings(direction)[point.held] = 0
+        direction.loadings[point.held] = 0
         step = smooth.limit_step(point.parameters, direction.copy())
-        if point.gradient @ step >= 0 and (moving := step != 0).any():
-            step = direction * np.min(step[moving] / direction[moving])  # limited as a whole
+        if point.gradient @ step >= 0:  # limiting its parts has turned it, so limit it as a whole
+            limited, whole = (pack(own.rows, own.columns) for own in (step, direction))
+            if (moving := limited != 0).any():
+                step = np.min(limited[moving] / whole[moving]) * direction
         if math.isinf(objective.penalty.entry_slope) and objective.weights.any():
             # No zero ever returns, so only loadings with no minimum of their own go there.
-            now, change = smooth.loadings(point.parameters), smooth.loadings(step)
+            now, change = point.parameters.loadings, step.loadings
             target, curvature = self.targets()
             critical = objective.penalty.critical_weight(
                 np.maximum(np.abs(target), np.abs(now)), curvature
@@ -175,37 +178,37 @@ class OrthantNewton(QuasiNewton):
             change[:] = np.where(critical < objective.weights, -now, _at_most_halving(now, change))
         return step
 
-    def _clipped(self, step: Array) -> Array:
+    def _clipped(self, step: Factors) -> Factors:
         objective, smooth, point = self._penalised, self._smooth, self.point
         if not objective.weights.any():
             return step
         step = step.copy()
-        now, change = smooth.loadings(point.parameters), smooth.loadings(step)
+        now, change = point.parameters.loadings, step.loadings
         if smooth.needs_a_loading:
             kept = linear_sum_assignment(np.abs(now), maximize=True)
             change[kept] = _at_most_halving(now[kept], change[kept])
-        orthant = np.where(now == 0, -smooth.loadings(point.gradient), now)
+        orthant = np.where(now == 0, -point.gradient.loadings, now)
         crossing = ((now + change) * orthant <= 0) & (objective.weights > 0)
         change[crossing] = -now[crossing]
         return step
 
-    def _keep_pair(self, step: Array, change: Array, new: Point) -> None:
+    def _keep_pair(self, step: Factors, change: Factors, new: Point[Factors]) -> None:
         assert isinstance(new, PenalisedPoint)
         step = new.parameters - self.point.parameters  # the constraints may have moved it
         # The gradient jumps at zero, which says nothing of the curvature.
-        stopped = self._smooth.loadings(new.parameters) == 0
-        self._smooth.loadings(step)[stopped] = self._smooth.loadings(change)[stopped] = 0
+        stopped = new.parameters.loadings == 0
+        step.loadings[stopped] = change.loadings[stopped] = 0
         super()._keep_pair(step, change, new)
 
 
 def unpenalised(smooth: SmoothObjective, support: Array | bool = True) -> Penalised:
-    return Penalised(smooth, np.zeros(smooth.likelihood.rank), support=support)
+    return Penalised(smooth, np.zeros(smooth.rank), support=support)
 
 
 def descend(
     problem: FitProblem,
     objective: Penalised,
-    start: Array,
+    start: Factors,
     limits: Limits | None = None,
     earlier: Trace | None = None,
 ) -> tuple[OrthantNewton, Trace]:

@@ -2,12 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
-from anypca._factors.likelihood import RidgeFactors
+from anypca._factors.factors import Factors
+from anypca._factors.likelihood import Likelihood
+from anypca._factors.objective import solved
+from anypca._factors.priors import Prior
 from anypca._numerics.block_curvature import DAMPING, MomentBlocks, Solver
 from anypca._numerics.quasi_newton import Point, Preconditioner
 from anypca._sweep.request import Products
@@ -40,7 +44,7 @@ class Curvature:
 
 @dataclass(frozen=True)
 class Measured:
-    point: Point  # its parameters meet the model's constraints, whatever was asked for
+    point: Point[Factors]  # its parameters meet the constraints, whatever was asked for
     loss: float  # the negative log-likelihood alone
     curvature: Curvature | None
 
@@ -49,87 +53,108 @@ class SmoothObjective(ABC):
     #: Whether a component must keep at least one loading.
     needs_a_loading = False
 
-    def __init__(self, likelihood: RidgeFactors) -> None:
-        """``likelihood`` gives the likelihood, and has no ridge."""
-        self.likelihood = likelihood
-        self.live = np.ones(likelihood.rank, dtype=bool)
+    def __init__(self, likelihood: Likelihood, rank: int) -> None:
+        self.likelihood, self.rank, self.live = likelihood, rank, np.ones(rank, dtype=bool)
 
-    def split(self, vector: Array) -> tuple[Array, Array]:
-        """Views of the rows' and the columns' parameters."""
-        return self.likelihood.split(vector)
+    def as_factors(self, parameters: Factors) -> Factors:
+        """With the scores, where those are not parameters."""
+        return parameters
 
-    def loadings(self, vector: Array) -> Array:
-        """A view."""
-        return self.split(vector)[1][:, : self.likelihood.rank]
-
-    def as_factors(self, parameters: Array) -> tuple[Array, Array]:
-        """The rows' parameters with their scores, and the columns'."""
-        return self.split(parameters)
-
-    def from_factors(self, rows: Array, columns: Array) -> Array:
+    def from_factors(self, factors: Factors) -> Factors:
         """The parameters at which to go on, once these have been changed from outside."""
-        return self.likelihood.join(rows, columns)
+        return factors
 
     @abstractmethod
-    def on(self, likelihood: RidgeFactors) -> "SmoothObjective":
-        """The same model of other columns."""
+    def on(self, likelihood: Likelihood) -> "SmoothObjective":
+        """The same objective for other columns."""
 
     @abstractmethod
-    def measure(self, parameters: Array, curvature: bool) -> Measured: ...
+    def measure(self, parameters: Factors, curvature: bool) -> Measured: ...
 
-    def along_constraints(self, parameters: Array, gradient: Array) -> Array:
+    def along_constraints(self, parameters: Factors, gradient: Array) -> Array:
         """The part of the loadings' gradient that their constraints let them follow."""
         return gradient
 
-    def limit_step(self, parameters: Array, step: Array) -> Array:
+    def limit_step(self, parameters: Factors, step: Factors) -> Factors:
         return self.likelihood.limit_step(parameters, step)
 
-    def adjust(self, parameters: Array, curvature: Curvature) -> Array | None:
+    def adjust(self, parameters: Factors, curvature: Curvature) -> Factors | None:
         """Update what the objective holds fixed between steps. None if nothing has changed."""
         return None
 
     def fix_support(self) -> None:  # noqa: B027
         """From now on the support is given, and whatever cannot be had on it must yield."""
 
-    def polished(self, parameters: Array) -> Array | None:
+    def polished(self, parameters: Factors) -> Factors | None:
         """The final parameters, if the descent leaves a constraint only nearly met."""
         return None
 
     def preconditioner(
-        self, parameters: Array, curvature: Curvature, compliance: Array
-    ) -> Preconditioner:
+        self, parameters: Factors, curvature: Curvature, compliance: Array
+    ) -> Preconditioner[Factors]:
         """``compliance`` is one over each loading's curvature, and 0 where it is held."""
         solve_columns = self._column_solver(parameters, curvature, compliance)
 
-        def precondition(vector: Array) -> Array:
-            rows, columns = self.split(vector)
-            steps = solve_columns(columns)
-            steps[~self.likelihood.free_columns] = 0
-            return self.likelihood.join(curvature.row_solver()(rows), steps)
+        free = self.likelihood.free_columns[:, None]
+        return lambda vector: solved(
+            vector, curvature.row_solver(), lambda own: np.where(free, solve_columns(own), 0)
+        )
 
-        return precondition
-
-    def _column_solver(self, parameters: Array, curvature: Curvature, compliance: Array) -> Solver:
-        rank = self.likelihood.rank
+    def _column_solver(
+        self, parameters: Factors, curvature: Curvature, compliance: Array
+    ) -> Solver:
+        rank = self.rank
         return lambda targets: curvature.solve_columns(targets, rank, lambda own: compliance * own)
 
     def _likelihood(
-        self, parameters: Array, curvature: bool
-    ) -> tuple[Point, Callable[[Array, Array], Curvature] | None]:
+        self, parameters: Factors, curvature: bool
+    ) -> tuple[Point[Factors], Callable[[Array, Array], Curvature] | None]:
         """For free scores. The curvature is completed by the priors' on scores and loadings."""
         likelihood = self.likelihood
         if not curvature:
             return likelihood.measure(parameters)[0], None
         row_design, column_design = likelihood.designs(parameters)
-        for_columns = MomentBlocks(column_design, likelihood.rank)
+        for_columns = MomentBlocks(column_design, self.rank)
         # Sparse loadings leave a row's Hessian nearly diagonal, so exact ones seldom pay.
-        for_rows = likelihood.blocks(row_design, _MOST_EXACT_WORK)
+        for_rows = likelihood.blocks(row_design, self.rank, _MOST_EXACT_WORK)
         point, sums = likelihood.measure(parameters, Products(for_rows.thin, for_columns.thin))
 
         def complete(on_scores: Array, on_loadings: Array) -> Curvature:
             mass, mean, spread = for_columns.moments(sums.for_columns.astype(np.float64))
-            spread[:, : likelihood.rank] += on_loadings
+            spread[:, : self.rank] += on_loadings
             solver = cache(lambda: likelihood.row_solver(for_rows, sums, on_scores))
             return Curvature(mass, mean, spread + DAMPING, solver)
 
         return point, complete
+
+
+class UnderPrior(SmoothObjective):
+    """The likelihood of free scores, plus any prior."""
+
+    def __init__(self, likelihood: Likelihood, rank: int, prior: Prior) -> None:
+        super().__init__(likelihood, rank)
+        self._prior, self.needs_a_loading = prior, prior.needs_a_loading
+
+    def on(self, likelihood: Likelihood) -> "UnderPrior":
+        return UnderPrior(likelihood, self.rank, copy(self._prior))
+
+    def from_factors(self, factors: Factors) -> Factors:
+        self._prior.begin(self.likelihood, factors)
+        return factors
+
+    def measure(self, parameters: Factors, curvature: bool) -> Measured:
+        point, complete = self._likelihood(parameters, curvature)
+        value, gradient = self._prior.evaluate(self.likelihood, parameters)
+        local = complete and complete(*self._prior.precisions(self.likelihood, parameters))
+        whole = replace(point, value=point.value + value, gradient=gradient + point.gradient)
+        return Measured(whole, point.value, local)
+
+    def limit_step(self, parameters: Factors, step: Factors) -> Factors:
+        return self._prior.limit_step(parameters, super().limit_step(parameters, step))
+
+    def adjust(self, parameters: Factors, curvature: Curvature) -> Factors | None:
+        diagonal = (curvature.mass * curvature.mean**2 + curvature.spread)[:, : self.rank]
+        updated = self._prior.update(self.likelihood, parameters, lambda: diagonal)
+        if (self.live != self._prior.live).any():
+            self.live = self.live & self._prior.live
+        return updated

@@ -6,12 +6,13 @@ import numpy as np
 
 from anypca._data.design import Rows
 from anypca._data.saturated import Residuals, Saturated, saturated_link
-from anypca._factors.balance import symmetric_power
-from anypca._factors.likelihood import RidgeFactors
+from anypca._factors.factors import Factors
+from anypca._factors.likelihood import Likelihood
 from anypca._factors.penalised.objective import Curvature, Measured, SmoothObjective
 from anypca._factors.penalised.projection_steps import ProjectionSteps
 from anypca._factors.row_newton import RowPrior, solve_rows
 from anypca._numerics.block_curvature import DAMPING, MomentBlocks, Solver
+from anypca._numerics.eigen import symmetric_power
 from anypca._numerics.subspace import leading_singular
 from anypca._sweep.request import NO_PRODUCTS, Products
 from anypca._sweep.sweep import Sweep
@@ -36,7 +37,7 @@ def projected_rows(sweep: Sweep, rows: Rows, columns: Array, saturation: float) 
         offset_rows=np.hstack([link.offset_rows, scores]),
         offset_columns=np.hstack([link.offset_columns, loadings * link.units[:, None]]),
     )
-    chosen, flat = np.flatnonzero(rows.informative), RowPrior(np.eye(0))
+    chosen, flat = rows.informative, RowPrior(np.eye(0))
     intercepts = solve_rows(sweep, rows.table, offset, coefficients, flat, rows.intercepts, chosen)
     return np.hstack([scores, intercepts])
 
@@ -49,13 +50,16 @@ def _centred_links(saturated: Saturated, rows: Rows, coefficients: Array) -> Res
 class Projection(SmoothObjective):
     """The loss of ``effects + (saturated links - effects) U U'``, with U'U = I.
 
-    A row's only parameter is its free intercept, if it has one.
+    A row's only parameter is its free intercept, if it has one, so the parameters' ``rows`` hold no
+    scores. `as_factors` adds them.
     """
 
     needs_a_loading = True
 
-    def __init__(self, likelihood: RidgeFactors, intercepts: Array, saturation: float) -> None:
-        super().__init__(likelihood)
+    def __init__(
+        self, likelihood: Likelihood, rank: int, intercepts: Array, saturation: float
+    ) -> None:
+        super().__init__(likelihood, rank)
         table, weights = likelihood.table, likelihood.weights
         self.intercepts, self.saturation = intercepts, saturation
         self._saturated = Saturated(table, saturation, keep=True)
@@ -76,7 +80,7 @@ class Projection(SmoothObjective):
         # Complete data leave the effects along U to choice: those that centre the scores.
         self._centres = self._saturated.is_complete
         self._centring_weight = 0.0
-        self._score_masses = np.zeros(likelihood.rank)
+        self._score_masses = np.zeros(rank)
 
     def _centred(self, coefficients: Array) -> Residuals:
         return _centred_links(self._saturated, self._rows, coefficients)
@@ -89,7 +93,7 @@ class Projection(SmoothObjective):
             lambda thin: root * links.times(scale * thin),
             lambda thin: scale * links.transposed_times(root * thin),
             self.likelihood.table.shape,
-            self.likelihood.rank,
+            self.rank,
             random,
         )
         rounding = (
@@ -97,75 +101,68 @@ class Projection(SmoothObjective):
             * np.sqrt(self._weights.sum())
             * np.linalg.norm(scale * self._units * self._link_means)
         )
-        return (directions * (scale > 0))[:, singular > rounding][:, : self.likelihood.rank]
+        return (directions * (scale > 0))[:, singular > rounding][:, : self.rank]
 
     def with_rank(self, rank: int) -> None:
-        self.likelihood = replace(self.likelihood, rank=rank)
-        self.live = np.ones(rank, dtype=bool)
+        self.rank, self.live = rank, np.ones(rank, dtype=bool)
 
-    def on(self, likelihood: RidgeFactors) -> "Projection":
-        return Projection(likelihood, self.intercepts, self.saturation)
+    def on(self, likelihood: Likelihood) -> "Projection":
+        return Projection(likelihood, self.rank, self.intercepts, self.saturation)
 
-    def from_factors(self, rows: Array, columns: Array) -> Array:
+    def from_factors(self, factors: Factors) -> Factors:
         """The coefficients are moved so that the scores are centred. Given scores are ignored."""
-        loadings, coefficients = np.hsplit(columns, [self.likelihood.rank])
+        loadings, coefficients = factors.loadings, factors.coefficients
         gap = (self._link_means - coefficients) * self.likelihood.free_columns[:, None]
         coefficients = coefficients + loadings @ np.linalg.lstsq(loadings, gap, rcond=None)[0]
-        intercepts = rows[:, self.likelihood.rank :]
-        return self.likelihood.join(intercepts, np.hstack([loadings, coefficients]))
+        return Factors(factors.intercepts.copy(), np.hstack([loadings, coefficients]), self.rank)
 
-    def centred(self, parameters: Array) -> Array:
+    def centred(self, parameters: Factors) -> Factors:
         """The same link with centred scores, if the data leave that to choice."""
         if not self._saturated.is_complete:
             return parameters
-        return self.from_factors(*self.as_factors(parameters))
+        return self.from_factors(self.as_factors(parameters))
 
-    def split(self, vector: Array) -> tuple[Array, Array]:
-        shape = self.intercepts.shape
-        rows, columns = np.split(vector, [shape[0] * shape[1]])
-        return rows.reshape(shape), columns.reshape(len(self._units), -1)
-
-    def as_factors(self, parameters: Array) -> tuple[Array, Array]:
-        intercepts, columns = self.split(parameters)
-        loadings, coefficients = np.hsplit(columns, [self.likelihood.rank])
-        scores = self._centred(coefficients).times(loadings / self._units)
-        return np.hstack([scores, intercepts]), columns
+    def as_factors(self, parameters: Factors) -> Factors:
+        scores = self._centred(parameters.coefficients).times(parameters.loadings / self._units)
+        return replace(parameters, rows=np.hstack([scores, parameters.rows]))
 
     def _constrained(self, loadings: Array) -> Array:
         return loadings @ symmetric_power(loadings.T @ loadings, -0.5)
 
-    def along_constraints(self, parameters: Array, gradient: Array) -> Array:
-        loadings = self.loadings(parameters)
+    def along_constraints(self, parameters: Factors, gradient: Array) -> Array:
+        loadings = parameters.loadings
         return gradient - loadings @ (loadings.T @ gradient)
 
-    def measure(self, parameters: Array, curvature: bool) -> Measured:
-        likelihood, rank, parameters = self.likelihood, self.likelihood.rank, parameters.copy()
-        loadings = self.loadings(parameters)
+    def measure(self, parameters: Factors, curvature: bool) -> Measured:
+        likelihood, rank, parameters = self.likelihood, self.rank, parameters.copy()
+        loadings = parameters.loadings
         loadings[:] = self._constrained(loadings)
-        rows, columns = self.as_factors(parameters)
-        scores, covariates = rows[:, :rank], likelihood.link.covariates
-        thin, whole = NO_PRODUCTS, likelihood.join(rows, columns)
+        factors, covariates, thin = (
+            self.as_factors(parameters),
+            likelihood.link.covariates,
+            NO_PRODUCTS,
+        )
         if curvature:
-            row_design, column_design = likelihood.designs(whole)
-            blocks = MomentBlocks(column_design, rank)
-            thin = Products(row_design**2, blocks.thin)
-        point, sums = likelihood.measure(whole, thin)
-        by_row, by_column = likelihood.split(point.gradient)
-        by_score, value = by_row[:, :rank], point.value
+            designs = likelihood.designs(factors)
+            blocks = MomentBlocks(designs.for_columns, rank)
+            thin = Products(designs.for_rows**2, blocks.thin)
+        point, sums = likelihood.measure(factors, thin)
+        by_row, by_column = point.gradient.rows, point.gradient.columns
+        by_score, value = point.gradient.scores, point.value
         if self._centres:
-            means = self._regress.T @ scores
+            means = self._regress.T @ factors.scores
             value += self._centring_weight / 2 * float((means**2).sum())
             by_score += self._centring_weight * self._regress @ means
         # Free row intercepts could trade an endless shift with the columns', so it has a price.
-        drift = self._regress.T @ (rows[:, rank:] - self.intercepts)
+        drift = self._regress.T @ (parameters.rows - self.intercepts)
         value += self._weights.sum() / 2 * float((drift**2).sum())
         by_row[:, rank:] += self._weights.sum() * self._regress @ drift
         # The chain rule, through the scores.
-        links, free = self._centred(columns[:, rank:]), likelihood.free_columns[:, None]
+        links, free = self._centred(factors.coefficients), likelihood.free_columns[:, None]
         by_column[:, :rank] += free * links.transposed_times(by_score) / self._units
         by_column[:, rank:] -= loadings @ (by_score.T @ covariates)
         by_column[:, rank:] += self._saturated.at_missing(by_score, loadings).T @ covariates
-        gradient = likelihood.join(by_row[:, rank:], by_column)
+        gradient = Factors(by_row[:, rank:].copy(), by_column, rank)
         local = self._curvature(blocks, sums) if curvature else None
         return Measured(
             replace(point, parameters=parameters, value=value, gradient=gradient),
@@ -175,7 +172,7 @@ class Projection(SmoothObjective):
 
     def _curvature(self, blocks: MomentBlocks, sums: Products) -> Curvature:
         """A loading acts twice: on its column's link, and through the scores on all links."""
-        rank = self.likelihood.rank
+        rank = self.rank
         mass, mean, spread = blocks.moments(sums.for_columns.astype(np.float64))
         floor = _LEAST_MASS * self._weights.mean()
         mass, mean = mass + floor, mean * mass / (mass + floor)
@@ -185,7 +182,7 @@ class Projection(SmoothObjective):
         intercept_masses = by_row[:, rank:] + DAMPING
         return Curvature(mass, mean, spread + DAMPING, lambda: lambda rows: rows / intercept_masses)
 
-    def adjust(self, parameters: Array, curvature: Curvature) -> Array | None:
+    def adjust(self, parameters: Factors, curvature: Curvature) -> Factors | None:
         if not self._centres or self._centring_weight:
             return None
         self._centring_weight = float(self._score_masses.mean())
@@ -193,10 +190,12 @@ class Projection(SmoothObjective):
 
     def _crossing_softness(self) -> Array:
         """One over the stiffness of component k (row) against moving along component l."""
-        return np.zeros((self.likelihood.rank,) * 2)
+        return np.zeros((self.rank,) * 2)
 
-    def _column_solver(self, parameters: Array, curvature: Curvature, compliance: Array) -> Solver:
-        rank, columns = self.likelihood.rank, self.split(parameters)[1]
+    def _column_solver(
+        self, parameters: Factors, curvature: Curvature, compliance: Array
+    ) -> Solver:
+        rank, columns = self.rank, parameters.columns
         return ProjectionSteps(
             columns[:, :rank],
             (self._link_means[:, 0] - columns[:, rank]) * self.likelihood.free_columns,
@@ -206,12 +205,11 @@ class Projection(SmoothObjective):
             1 / (self._score_masses + self._centring_weight + DAMPING),
         )
 
-    def limit_step(self, parameters: Array, step: Array) -> Array:
+    def limit_step(self, parameters: Factors, step: Factors) -> Factors:
         """The step shrinks as a whole, since its parts cancel one another's effects."""
-        intercepts, columns = self.split(step)
-        turns, shifts = np.hsplit(columns, [self.likelihood.rank])
+        intercepts, turns, shifts = step.rows, step.loadings, step.coefficients
         excess = np.linalg.norm(turns, axis=0).max() / _LONGEST_TURN
         if not self.likelihood.table.is_quadratic:
             longest = max(np.abs(part).max(initial=0) for part in (intercepts, shifts))
             excess = max(excess, longest / _LONGEST_SHIFT)
-        return step / max(1, excess)
+        return 1 / max(1, excess) * step

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from anypca._factors.balance import symmetric_power
-from anypca._factors.likelihood import RidgeFactors
+from anypca._factors.factors import Factors
+from anypca._factors.likelihood import Likelihood
 from anypca._factors.penalised.objective import Curvature, Measured
 from anypca._factors.penalised.projection import Projection
+from anypca._numerics.eigen import symmetric_power
 from anypca._types import Array
 
 _STIFFNESS = 3.0  # against overlaps, over the loss's against turning
@@ -23,26 +24,32 @@ class SparseProjection(Projection):
     """
 
     def __init__(
-        self, likelihood: RidgeFactors, intercepts: Array, saturation: float, stiffness: float
+        self,
+        likelihood: Likelihood,
+        rank: int,
+        intercepts: Array,
+        saturation: float,
+        stiffness: float,
     ) -> None:
-        super().__init__(likelihood, intercepts, saturation)
+        super().__init__(likelihood, rank, intercepts, saturation)
         self._stiffness = stiffness
         # With gaps, the intercept of a column that is nearly a component would otherwise run off.
         self._centres = True
-        self._multipliers: Array | None = np.zeros((likelihood.rank, likelihood.rank))
+        self._multipliers: Array | None = np.zeros((rank, rank))
 
     @classmethod
-    def of(cls, dense: Projection, parameters: Array, pressure: float) -> "SparseProjection":
+    def of(cls, dense: Projection, parameters: Factors, pressure: float) -> "SparseProjection":
         """``pressure`` is the penalty's weight, if the constraint has to withstand a large one."""
-        curvature, loadings = dense.measure(parameters, True).curvature, dense.loadings(parameters)
+        curvature, loadings = dense.measure(parameters, True).curvature, parameters.loadings
         assert curvature is not None
-        likelihood = dense.likelihood
-        turning = (curvature.spread[:, : likelihood.rank] * loadings**2).sum(axis=0).mean()
+        turning = (curvature.spread[:, : dense.rank] * loadings**2).sum(axis=0).mean()
         stiffness = _STIFFNESS * (turning + pressure * np.abs(loadings).sum(axis=0).max())
-        return cls(likelihood, dense.intercepts, dense.saturation, stiffness)
+        return cls(dense.likelihood, dense.rank, dense.intercepts, dense.saturation, stiffness)
 
-    def on(self, likelihood: RidgeFactors) -> "SparseProjection":
-        return SparseProjection(likelihood, self.intercepts, self.saturation, self._stiffness)
+    def on(self, likelihood: Likelihood) -> "SparseProjection":
+        return SparseProjection(
+            likelihood, self.rank, self.intercepts, self.saturation, self._stiffness
+        )
 
     def fix_support(self) -> None:
         """Overlaps are then only discouraged: on given supports, zero may be out of reach."""
@@ -51,37 +58,37 @@ class SparseProjection(Projection):
     def _constrained(self, loadings: Array) -> Array:
         return loadings / np.linalg.norm(loadings, axis=0)
 
-    def along_constraints(self, parameters: Array, gradient: Array) -> Array:
-        loadings = self.loadings(parameters)
+    def along_constraints(self, parameters: Factors, gradient: Array) -> Array:
+        loadings = parameters.loadings
         return gradient - loadings * (loadings * gradient).sum(axis=0)
 
-    def measure(self, parameters: Array, curvature: bool) -> Measured:
+    def measure(self, parameters: Factors, curvature: bool) -> Measured:
         measured = super().measure(parameters, curvature)
         point = measured.point
-        loadings = self.loadings(point.parameters)
+        loadings = point.parameters.loadings
         overlaps, multipliers = _overlaps(loadings), self._multipliers
         fixed = 0 if multipliers is None else multipliers
-        self.loadings(point.gradient)[:] += loadings @ (fixed + self._stiffness * overlaps)
+        point.gradient.loadings[:] += loadings @ (fixed + self._stiffness * overlaps)
         extra = float(((fixed + self._stiffness / 2 * overlaps) * overlaps).sum() / 2)
         return replace(measured, point=replace(point, value=point.value + extra))
 
-    def adjust(self, parameters: Array, curvature: Curvature) -> Array | None:
+    def adjust(self, parameters: Factors, curvature: Curvature) -> Factors | None:
         changed = super().adjust(parameters, curvature)
-        overlaps = _overlaps(self.loadings(parameters))
+        overlaps = _overlaps(parameters.loadings)
         if self._multipliers is None or not overlaps.any():
             return changed
         self._multipliers = self._multipliers + self._stiffness * overlaps
         return parameters
 
     def _crossing_softness(self) -> Array:
-        return (1 - np.eye(self.likelihood.rank)) / self._stiffness
+        return (1 - np.eye(self.rank)) / self._stiffness
 
-    def polished(self, parameters: Array) -> Array | None:
+    def polished(self, parameters: Factors) -> Factors | None:
         """With the overlaps that a loose tolerance has left removed, and no zero filled in."""
         if self._multipliers is None:
             return None
         parameters = parameters.copy()
-        loadings = self.loadings(parameters)
+        loadings = parameters.loadings
         for _ in range(_MOST_POLISHES):
             support = np.abs(loadings) > _NEGLIGIBLE
             loadings[:] = self._constrained(loadings * support)

@@ -5,11 +5,12 @@ from functools import cache
 
 import numpy as np
 
-from anypca._factors.balance import symmetric_power
-from anypca._factors.likelihood import RidgeFactors
+from anypca._factors.factors import Factors
+from anypca._factors.likelihood import Likelihood
 from anypca._factors.penalised.objective import Curvature, Measured, SmoothObjective
 from anypca._factors.row_newton import RowPrior
 from anypca._numerics.block_curvature import Solver
+from anypca._numerics.eigen import symmetric_power
 from anypca._types import Array
 
 # A component without loadings has no curvature in its scores.
@@ -20,25 +21,26 @@ _LEAST_PRECISION = 0.01
 class Standardised(SmoothObjective):
     """The loss + alpha / 2 (|Z|^2 + |W|^2) + link_ridge |column effects + Z W'|^2, Z'Z = n I."""
 
-    def __init__(self, likelihood: RidgeFactors, alpha: float, link_ridge: float) -> None:
-        super().__init__(likelihood)
+    def __init__(
+        self, likelihood: Likelihood, rank: int, *, alpha: float, link_ridge: float
+    ) -> None:
+        super().__init__(likelihood, rank)
         self._alpha, self._link_ridge = alpha, link_ridge
         self._weights, self._n_rows = likelihood.weights[:, None], likelihood.weights.sum()
 
-    def on(self, likelihood: RidgeFactors) -> "Standardised":
-        return Standardised(likelihood, self._alpha, self._link_ridge)
+    def on(self, likelihood: Likelihood) -> "Standardised":
+        return Standardised(likelihood, self.rank, alpha=self._alpha, link_ridge=self._link_ridge)
 
-    def measure(self, parameters: Array, curvature: bool) -> Measured:
+    def measure(self, parameters: Factors, curvature: bool) -> Measured:
         return self._measure(parameters, curvature)[0]
 
-    def _measure(self, parameters: Array, curvature: bool) -> tuple[Measured, Array]:
+    def _measure(self, parameters: Factors, curvature: bool) -> tuple[Measured, Array]:
         """Also returns the multipliers of the constraint."""
-        rank, weights, parameters = self.likelihood.rank, self._weights, parameters.copy()
-        rows, columns = self.split(parameters)
-        scores, loadings = rows[:, :rank], columns[:, :rank]
+        rank, weights, parameters = self.rank, self._weights, parameters.copy()
+        scores, loadings, columns = parameters.scores, parameters.loadings, parameters.columns
         scores[:] = scores @ symmetric_power(scores.T @ (weights * scores) / self._n_rows, -0.5)
         point, complete = self._likelihood(parameters, curvature)
-        by_row, by_column = self.split(point.gradient)
+        by_row, by_column = point.gradient.rows, point.gradient.columns
         value = point.value + self._alpha / 2 * (self._n_rows * rank + (loadings**2).sum())
         by_column[:, :rank] += self._alpha * loadings
         on_link = 2 * self._link_ridge
@@ -71,7 +73,7 @@ class Standardised(SmoothObjective):
 
         Rescaling all rows afterwards would throw those with large counts far off.
         """
-        rank, weighted, solve = self.likelihood.rank, self._weights * scores, curvature.row_solver()
+        rank, weighted, solve = self.rank, self._weights * scores, curvature.row_solver()
         probe = np.zeros((len(scores), rank + self.likelihood.link.row_intercept.shape[1]))
         probe[:, :rank] = weighted
         give = (solve(probe) * probe).sum(axis=1) / ((weighted * scores).sum(axis=1) + 1e-300)
@@ -91,13 +93,13 @@ class Standardised(SmoothObjective):
 
         return solve_along
 
-    def row_prior(self, parameters: Array) -> RowPrior:
+    def row_prior(self, parameters: Factors) -> RowPrior:
         """The prior under which each row, scored alone, gets the scores that it has here.
 
         The constraint couples the rows only through its multipliers, which act as a ridge.
         """
-        rank = self.likelihood.rank
-        columns = self.split(parameters)[1] * self.likelihood.free_columns[:, None]
+        rank = self.rank
+        columns = parameters.columns * self.likelihood.free_columns[:, None]
         cross = 2 * self._link_ridge * columns.T @ columns[:, :rank]
         values, vectors = np.linalg.eigh(self._measure(parameters, False)[1] + cross[:rank])
         # Unless the loss is quadratic, a row of zeros has no minimum without some ridge.

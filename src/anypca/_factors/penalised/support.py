@@ -1,21 +1,20 @@
-"""Fitting a model under a penalty: at a given weight, or down to a given number of loadings."""
+"""Fitting an objective under a penalty: at a given weight, or to a given number of loadings."""
 
 import math
-import time
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from anypca._factors.factors import Factors
 from anypca._factors.null_model import FitProblem
 from anypca._factors.penalised.candidates import Candidates
 from anypca._factors.penalised.descent import OrthantNewton, Penalised, descend, unpenalised
 from anypca._factors.penalised.objective import SmoothObjective
 from anypca._numerics.loop import Limits, Trace
+from anypca._numerics.narrowing import narrow_support
 from anypca._penalties import Penalty
 from anypca._types import Array
 
-# The supports are narrowed by this factor at a time, so that the other loadings can adapt.
-_NARROWING = 0.5
 _STEPS_PER_SUPPORT = 4
 _MOST_EXCHANGES = 6
 _LARGEST_SEED = 0.5  # of a returning loading, over its component's largest
@@ -25,8 +24,12 @@ _CANDIDATES = 4
 
 
 def fit_counts(
-    problem: FitProblem, smooth: SmoothObjective, parameters: Array, penalty: Penalty, counts: Array
-) -> tuple[Array, Trace, Array]:
+    problem: FitProblem,
+    smooth: SmoothObjective,
+    parameters: Factors,
+    penalty: Penalty,
+    counts: Array,
+) -> tuple[Factors, Trace, Array]:
     """The parameters, the refit's trace, and the weights that left this support."""
     none, earlier = np.zeros(len(counts)), None
     stepper = OrthantNewton(Penalised(smooth, none, penalty), parameters)
@@ -37,19 +40,18 @@ def fit_counts(
         )
     else:
         part = Candidates(problem.null_model, smooth, support)
-        start = part.narrowed(*smooth.as_factors(stepper.point.parameters), support)[0]
+        start = part.narrowed(smooth.as_factors(stepper.point.parameters), support)[0]
         stepper = OrthantNewton(Penalised(part.smooth, none, penalty), start)
-        *chosen, weights = _narrow(
-            problem, part.smooth, stepper, penalty, counts, 2 * _CANDIDATES * counts
-        )
-        rows, columns, support = part.widened(*chosen)
+        most = 2 * _CANDIDATES * counts
+        parameters, support, weights = _narrow(problem, part.smooth, stepper, penalty, counts, most)
+        factors, support = part.widened(parameters, support)
         # Nearly all of the refit is done on the support's columns too.
         part = Candidates(problem.null_model, smooth, support)
         part.smooth.fix_support()
-        parameters, support = part.narrowed(rows, columns, support)
+        parameters, support = part.narrowed(factors, support)
         stepper, earlier = descend(problem, unpenalised(part.smooth, support), parameters)
-        rows, columns, support = part.widened(stepper.point.parameters, support)
-        parameters = smooth.from_factors(rows, columns)
+        factors, support = part.widened(stepper.point.parameters, support)
+        parameters = smooth.from_factors(factors)
     smooth.fix_support()
     stepper, trace = descend(problem, unpenalised(smooth, support), parameters, earlier=earlier)
     return stepper.point.parameters, trace, weights
@@ -62,41 +64,48 @@ def _narrow(
     penalty: Penalty,
     counts: Array,
     most: Array | int,
-) -> tuple[Array, Array, Array]:
+) -> tuple[Factors, Array, Array]:
     """Each round keeps the best loadings, weights the penalty to just bar the next, and descends.
 
     Once no loading changes sides, that is a stationary point of the penalised objective. Returns
     the parameters, the support and the weights.
     """
-    limits, exchanges, earlier = problem.null_model.limits, 0, None
-    brief = Limits(_STEPS_PER_SUPPORT, limits.tol, limits.deadline)
+    limits, parameters = problem.null_model.limits, stepper.point.parameters
+    brief, support = Limits(_STEPS_PER_SUPPORT, limits.tol, limits.deadline), np.zeros(0, bool)
     weights = reported = np.zeros(len(counts))
-    sizes = np.minimum(most, (smooth.loadings(stepper.point.parameters) != 0).sum(axis=0))
-    while True:
-        late = time.monotonic() >= limits.deadline or exchanges >= _MOST_EXCHANGES
-        sizes = counts if late else np.maximum(counts, (_NARROWING * sizes).astype(int))
+
+    def choose(sizes: Array, exchanging: bool) -> Array:
+        nonlocal parameters, support, weights, reported
         places, critical, target = _ranking(stepper, smooth)
         support = places < sizes
         barring = np.where(support, 0, critical).max(axis=0)
         # Shrinkage feeds back into the barring weight, so a full correction would overshoot.
-        weights = (
-            np.sqrt(barring * np.where(weights > 0, weights, barring)) if exchanges else barring
-        )
+        weights = np.sqrt(barring * np.where(exchanging & (weights > 0), weights, barring))
         # Where no zero can return, none needs barring, and the weight that removed them stands.
         reported = np.where(weights > 0, weights, reported)
-        rows, columns = smooth.as_factors(stepper.point.parameters.copy())
-        loadings = columns[:, : len(counts)]
+        factors = smooth.as_factors(stepper.point.parameters.copy())
+        loadings = factors.loadings
         if math.isinf(penalty.entry_slope):  # the descent could not bring these back
             seed = _LARGEST_SEED * np.abs(loadings).max(axis=0)
             loadings[:] = np.where(loadings == 0, np.clip(target, -seed, seed), loadings)
         loadings *= support
-        parameters, arrived = smooth.from_factors(rows, columns), np.array_equal(sizes, counts)
-        if arrived and (late or (earlier is not None and np.array_equal(support, earlier))):
-            return parameters, support, reported
-        exchanges, earlier = exchanges + arrived, support
-        stepper = descend(problem, Penalised(smooth, weights, penalty, support), parameters, brief)[
-            0
-        ]
+        parameters = smooth.from_factors(factors)
+        return support
+
+    def refit() -> None:
+        nonlocal stepper
+        objective = Penalised(smooth, weights, penalty, support)
+        stepper = descend(problem, objective, parameters, brief)[0]
+
+    narrow_support(
+        choose,
+        refit,
+        sizes=np.minimum(most, np.count_nonzero(parameters.loadings, axis=0)),
+        counts=counts,
+        deadline=limits.deadline,
+        most_exchanges=_MOST_EXCHANGES,
+    )
+    return parameters, support, reported
 
 
 def _ranking(stepper: OrthantNewton, smooth: SmoothObjective) -> tuple[Array, Array, Array]:
@@ -105,7 +114,7 @@ def _ranking(stepper: OrthantNewton, smooth: SmoothObjective) -> tuple[Array, Ar
     size, free = np.abs(target), smooth.likelihood.free_columns[:, None]
     critical = free * stepper.critical_weights()
     if smooth.needs_a_loading:
-        now = np.abs(smooth.loadings(stepper.point.parameters))
+        now = np.abs(stepper.point.parameters.loadings)
         critical[now.argmax(axis=0), np.arange(now.shape[1])] = np.inf
     # Where no zero can return, vacancies go to those that would gain most.
     order = np.lexsort([-np.where(free, curvature * size**2, -1), -critical], axis=0)
@@ -126,10 +135,10 @@ class Sparsity:
 
 
 def fit_sparse(
-    problem: FitProblem, smooth: SmoothObjective, parameters: Array, sparsity: Sparsity
-) -> tuple[Array, Trace, Array]:
+    problem: FitProblem, smooth: SmoothObjective, parameters: Factors, sparsity: Sparsity
+) -> tuple[Factors, Trace, Array]:
     """The parameters, the trace of the last descent, and the penalty's weights."""
-    rank, penalty = smooth.likelihood.rank, sparsity.penalty
+    rank, penalty = smooth.rank, sparsity.penalty
     if sparsity.counts is not None:
         return fit_counts(problem, smooth, parameters, penalty, sparsity.counts[:rank])
     given = sparsity.weights
@@ -142,7 +151,7 @@ def fit_sparse(
     return point.parameters, replace(trace, value=point.value), weights
 
 
-def _default_weights(smooth: SmoothObjective, parameters: Array, penalty: Penalty) -> Array:
+def _default_weights(smooth: SmoothObjective, parameters: Factors, penalty: Penalty) -> Array:
     """The weight at which a typical loading stays if it is sqrt(2 log p) standard errors from 0."""
     free = smooth.likelihood.free_columns
     curvature = np.median(OrthantNewton(unpenalised(smooth), parameters).targets()[1][free], axis=0)

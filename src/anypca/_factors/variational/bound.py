@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from anypca._factors.likelihood import RidgeFactors
+from anypca._factors.factors import Factors
+from anypca._factors.likelihood import Likelihood
 from anypca._factors.variational.covariance import CovarianceForm, Full
 from anypca._factors.variational.priors import ScorePrior
 from anypca._factors.variational.reparametrisation import Reparametrisation
@@ -17,27 +19,35 @@ from anypca._numerics.block_curvature import (
     hessians_from_pairs,
     inverse_of,
 )
-from anypca._numerics.quasi_newton import Point, Preconditioner, pack, unpack
-from anypca._sweep.request import Products
+from anypca._numerics.quasi_newton import Point, Preconditioner, Unconstrained, pack, unpack
+from anypca._sweep.request import Products, rounding_error
 from anypca._types import Array
 
 _STRETCH_RADIUS = 0.3
 _HELD = 1e12  # a precision that keeps a loading where it is
 
 
+class Parts(NamedTuple):
+    """Views of the optimiser's vector. `Reparametrisation` explains the three in the middle."""
+
+    rows: Array
+    columns: Array
+    stretch: Array
+    shift: Array
+    common: Array
+    roots: Array  # of the rows' covariances
+
+
 @dataclass
-class Bound:
-    likelihood: RidgeFactors  # the likelihood, without a ridge
+class Bound(Unconstrained[Array]):
+    likelihood: Likelihood
     form: CovarianceForm
     prior: ScorePrior
     support: Array  # columns x rank: the loadings that are free
 
     def __post_init__(self) -> None:
-        link, rank, (n_rows, n_columns) = (
-            self.likelihood.link,
-            self.form.rank,
-            self.likelihood.table.shape,
-        )
+        link, rank = self.likelihood.link, self.form.rank
+        n_rows, n_columns = self.likelihood.table.shape
         n_terms, n_intercepts = link.covariates.shape[1], link.row_intercept.shape[1]
         self._shapes = [
             (n_rows, rank + n_intercepts),
@@ -54,16 +64,22 @@ class Bound:
             [self.support, np.outer(self.likelihood.free_columns, [1] * n_terms)]
         )
 
-    def start(self, rows: Array, columns: Array) -> Array:
-        change = [np.eye(self.form.rank), *map(np.zeros, self._shapes[3:5])]
-        return pack(rows, columns, *change, self.row_bounds(columns).first_roots(rows))
+    def _parts(self, vector: Array) -> Parts:
+        return Parts(*unpack(vector, *self._shapes))
 
-    def fitted(self, parameters: Array) -> tuple[Array, Array, Array]:
-        """The rows' parameters, the columns', and the covariances' roots."""
-        rows, columns, *change, roots = unpack(parameters, *self._shapes)
-        return *Reparametrisation(self.likelihood.link, *change).apply(
-            rows, columns
-        ), self.form.stretched(roots, change[0])
+    def _change(self, parts: Parts) -> Reparametrisation:
+        return Reparametrisation(self.likelihood.link, parts.stretch, parts.shift, parts.common)
+
+    def start(self, factors: Factors) -> Array:
+        unchanged = [np.eye(self.form.rank), *map(np.zeros, self._shapes[3:5])]
+        roots = self.row_bounds(factors.columns).first_roots(factors.rows)
+        return pack(factors.rows, factors.columns, *unchanged, roots)
+
+    def fitted(self, parameters: Array) -> tuple[Factors, Array]:
+        """The posterior means with the columns' parameters, and the covariances' roots."""
+        raw = self._parts(parameters)
+        rows, columns = self._change(raw).apply(raw.rows, raw.columns)
+        return Factors(rows, columns, self.form.rank), self.form.stretched(raw.roots, raw.stretch)
 
     def row_bounds(self, columns: Array) -> RowBounds:
         likelihood, right = self.likelihood, self.likelihood.link.right(columns)
@@ -72,21 +88,19 @@ class Bound:
         )
 
     @np.errstate(all="ignore")  # a line search rejects the steps that overflow
-    def evaluate(self, parameters: Array, *, curvature: bool) -> Point:
+    def evaluate(self, parameters: Array, *, curvature: bool) -> Point[Array]:
         likelihood, form, weights = self.likelihood, self.form, self.likelihood.weights[:, None]
-        raw_rows, raw_columns, *parts, raw_roots = unpack(parameters, *self._shapes)
-        change = Reparametrisation(likelihood.link, *parts)
-        rows, columns = change.apply(raw_rows, raw_columns)
-        roots = form.stretched(raw_roots, change.stretch)
-        designs, thin = (
-            likelihood.designs(likelihood.join(rows, columns)),
-            [columns[:, :0], rows[:, :0]],
-        )
+        raw, (factors, roots) = self._parts(parameters), self.fitted(parameters)
+        rows, columns, change = factors.rows, factors.columns, self._change(raw)
+        designs, thin = likelihood.designs(factors), [columns[:, :0], rows[:, :0]]
         if curvature:
             exact = isinstance(form, Full)  # which costs no more than its gradient
-            blocks = [(ExactBlocks if exact else likelihood.blocks)(design) for design in designs]
+            blocks = [ExactBlocks(x) if exact else likelihood.blocks(x, form.rank) for x in designs]
             thin = [np.hstack([likelihood.link.row_intercept**2, blocks[0].thin]), blocks[1].thin]
-        for_columns = weights * designs[1], weights * np.hstack([form.covariances(roots), thin[1]])
+        for_columns = (
+            weights * designs.for_columns,
+            weights * np.hstack([form.covariances(roots), thin[1]]),
+        )
         terms = self.row_bounds(columns).terms(rows, roots, thin[0], for_columns, likelihood.dtype)
 
         units, by_column = likelihood.link.units[:, None], terms.column_slopes.astype(np.float64)
@@ -94,25 +108,25 @@ class Bound:
         by_column *= units
         by_column[:, : form.rank] += form.times(variances, columns[:, : form.rank])
         gradients = change.pull_back(
-            raw_rows, raw_columns, weights * terms.gradients, by_column * self._free
+            raw.rows, raw.columns, weights * terms.gradients, by_column * self._free
         )
         precisions, slope = form.pull_back(
-            terms.precisions, raw_roots, change.stretch, likelihood.weights
+            terms.precisions, raw.roots, change.stretch, likelihood.weights
         )
         gradients[2] += slope
-        gradient = pack(*gradients, weights * form.root_gradients(precisions, raw_roots))
+        gradient = pack(*gradients, weights * form.root_gradients(precisions, raw.roots))
         value = float(likelihood.weights @ terms.values + likelihood.constant)
-        noise = likelihood.rounding(float(likelihood.weights @ np.abs(terms.values)))
+        noise = rounding_error(likelihood.dtype) * float(likelihood.weights @ np.abs(terms.values))
         if not curvature:
             return Point(parameters, value, gradient, noise)
 
         @cache  # built on first use, so that a rejected step does not pay for it
-        def inverse() -> Preconditioner:
+        def inverse() -> Preconditioner[Array]:
             ridges = variances[:, form.on_diagonal] + _HELD * ~self.support
             sums = column_sums.astype(likelihood.dtype)
             solvers = [
                 *self._sides(blocks, terms, sums, ridges),
-                form.solver(precisions, raw_roots),
+                form.solver(precisions, raw.roots),
             ]
             return self._inverse(change, rows, roots, terms, solvers)
 
@@ -138,7 +152,7 @@ class Bound:
         roots: Array,
         terms: Terms,
         sides: list[Solver],
-    ) -> Preconditioner:
+    ) -> Preconditioner[Array]:
         form, weights = self.form, self.likelihood.weights[:, None]
         for_roots, stretch = sides[2], change.stretch.copy()
         inverses = [np.linalg.inv(matrix) for matrix in change.maps]
@@ -155,7 +169,7 @@ class Bound:
         common = (weights * variances).T @ masses + 1e-9
 
         def precondition(vector: Array) -> Array:
-            parts = unpack(vector, *self._shapes)
+            parts = self._parts(vector)
             by_row, by_column = (
                 solve(part @ inverse.T)
                 for solve, part, inverse in zip(sides, parts, inverses, strict=False)
@@ -163,26 +177,25 @@ class Bound:
             return pack(
                 by_row @ inverses[0],
                 by_column * self._free @ inverses[1],
-                stretch @ (stretch.T @ parts[2] * self._mixable / mixing),
-                parts[3] @ shifting @ shifting.T,
-                parts[4] * self._shiftable / common,
-                for_roots(parts[5] / weights),
+                stretch @ (stretch.T @ parts.stretch * self._mixable / mixing),
+                parts.shift @ shifting @ shifting.T,
+                parts.common * self._shiftable / common,
+                for_roots(parts.roots / weights),
             )
 
         return precondition
 
     def limit_step(self, parameters: Array, step: Array) -> Array:
-        size = sum(map(np.prod, self._shapes[:2]))
-        self.likelihood.limit_step(parameters[:size], step[:size])
-        now, change = (unpack(vector, *self._shapes) for vector in (parameters, step))
-        relative = np.linalg.norm(np.linalg.solve(now[2], change[2]), 2)
-        change[2] /= max(1, relative / _STRETCH_RADIUS)
-        growth = change[5][:, self.form.on_diagonal] / now[5][:, self.form.on_diagonal]
-        change[5] /= np.maximum(growth, -2 * growth).max(axis=1, initial=1)[:, None]
+        now, change, diagonal = self._parts(parameters), self._parts(step), self.form.on_diagonal
+        self.likelihood.limit_step(
+            *(Factors(own.rows, own.columns, self.form.rank) for own in (now, change))
+        )
+        relative = np.linalg.norm(np.linalg.solve(now.stretch, change.stretch), 2)
+        change.stretch[:] /= max(1, relative / _STRETCH_RADIUS)
+        # A standard deviation may at most double or halve.
+        growth = change.roots[:, diagonal] / now.roots[:, diagonal]
+        change.roots[:] /= np.maximum(growth, -2 * growth).max(axis=1, initial=1)[:, None]
         return step
-
-    def best_symmetry(self, parameters: Array) -> None:
-        return None
 
     def raise_precision(self) -> bool:
         return self.likelihood.raise_precision()

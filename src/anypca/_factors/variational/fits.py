@@ -5,8 +5,9 @@ from typing import cast
 
 import numpy as np
 
-from anypca._factors.initial_fit import InitialFit, initial_fits, standardised, with_zero_components
-from anypca._factors.likelihood import RidgeFactors
+from anypca._factors.factors import Factors
+from anypca._factors.fit import InitialFit, initial_fits, standardised
+from anypca._factors.likelihood import Likelihood
 from anypca._factors.null_model import FitProblem, NullModel, Solution
 from anypca._factors.variational import priors
 from anypca._factors.variational.bound import Bound
@@ -21,8 +22,8 @@ _LEAST_INFORMATION = 1e-4
 
 
 def unit_starts(problem: FitProblem, n_starts: int) -> Iterator[InitialFit]:
-    for likelihood, parameters in initial_fits(problem, n_starts):
-        yield with_zero_components(likelihood, standardised(likelihood, parameters), problem.rank)
+    for likelihood, factors in initial_fits(problem, n_starts):
+        yield InitialFit(likelihood, standardised(likelihood, factors).padded(problem.rank))
 
 
 def descend(
@@ -30,57 +31,48 @@ def descend(
     starts: Iterator[InitialFit],
     form: CovarianceForm,
     prior: priors.ScorePrior,
-) -> tuple[RidgeFactors, Array, Array, Trace]:
-    def stepper(start: InitialFit) -> LongMemory:
-        likelihood, parameters = start
-        support = np.outer(likelihood.free_columns, np.ones(problem.rank, bool))
-        bound = Bound(likelihood, form, prior, support)
-        return LongMemory(bound, bound.start(*likelihood.split(parameters)))
+) -> tuple[Likelihood, Factors, Trace]:
+    def stepper(start: InitialFit) -> LongMemory[Array]:
+        support = np.outer(start.likelihood.free_columns, np.ones(problem.rank, bool))
+        bound = Bound(start.likelihood, form, prior, support)
+        return LongMemory(bound, bound.start(start.factors))
 
     null_model = problem.null_model
     best, trace = best_of(
         map(stepper, starts), null_model.limits, null_model.gain_scale, problem.report
     )
     bound = cast(Bound, best.objective)
-    rows, columns, _ = bound.fitted(best.point.parameters)
-    return bound.likelihood, rows, columns, trace
+    return bound.likelihood, bound.fitted(best.point.parameters)[0], trace
 
 
-def tidy(null_model: NullModel, likelihood: RidgeFactors, rows: Array, columns: Array) -> Array:
+def tidy(null_model: NullModel, factors: Factors) -> Array:
     """Drop the components that say nothing, and sign the rest. Returns what each was scaled by."""
-    null_model.centre_row_intercepts(likelihood, rows, columns)
-    scores, loadings = rows[:, : likelihood.rank], columns[:, : likelihood.rank]
-    informed = np.average(scores**2, axis=0, weights=likelihood.weights) > _LEAST_INFORMATION
-    signs = informed * leading_signs(loadings)
-    scores *= signs
-    loadings *= signs
+    null_model.centre_row_intercepts(factors)
+    information = np.average(factors.scores**2, axis=0, weights=null_model.weights)
+    signs = (information > _LEAST_INFORMATION) * leading_signs(factors.loadings)
+    factors.turn(np.diag(signs))
     return signs
 
 
-def lognormal(problem: FitProblem, n_starts: int, rotate: bool) -> tuple[Solution, Array]:
+def lognormal(problem: FitProblem, n_starts: int, *, rotate: bool) -> tuple[Solution, Array]:
     """Also returns the rotation from the axes in which the posteriors are diagonal."""
     starts, form = unit_starts(problem, n_starts), Diagonal(problem.rank)
-    likelihood, rows, columns, trace = descend(problem, starts, form, priors.normal)
-    tidy(problem.null_model, likelihood, rows, columns)
-    scores, loadings = rows[:, : problem.rank], columns[:, : problem.rank]
-    turn = varimax(scores, likelihood.weights) if rotate else np.eye(problem.rank)
-    scores[:], loadings[:] = scores @ turn, loadings @ turn
-    solution = problem.null_model.solution(likelihood, rows, columns, trace)
+    likelihood, factors, trace = descend(problem, starts, form, priors.normal)
+    tidy(problem.null_model, factors)
+    turn = varimax(factors.scores, likelihood.weights) if rotate else np.eye(problem.rank)
+    factors.turn(turn)
+    solution = problem.null_model.solution(likelihood, factors, trace)
     return solution, turn[:, solution.order]
 
 
 def independent(problem: FitProblem, n_starts: int) -> Solution:
     def unmixed(start: InitialFit) -> InitialFit:
         # On whitened scores varimax maximises the kurtosis, as FastICA's cubic contrast does.
-        likelihood, parameters = start
-        scores, loadings = (side[:, : problem.rank] for side in likelihood.split(parameters))
-        turn, deviation = varimax(scores, likelihood.weights), np.pi / 2  # the prior's
-        scores[:], loadings[:] = scores @ turn * deviation, loadings @ turn / deviation
+        start.factors.turn(varimax(start.factors.scores, start.likelihood.weights))
+        start.factors.stretch(np.full(problem.rank, np.pi / 2))  # the prior's standard deviation
         return start
 
     starts = map(unmixed, unit_starts(problem, n_starts))
-    likelihood, rows, columns, trace = descend(
-        problem, starts, Full(problem.rank), priors.heavy_tailed
-    )
-    tidy(problem.null_model, likelihood, rows, columns)
-    return problem.null_model.solution(likelihood, rows, columns, trace)
+    likelihood, factors, trace = descend(problem, starts, Full(problem.rank), priors.heavy_tailed)
+    tidy(problem.null_model, factors)
+    return problem.null_model.solution(likelihood, factors, trace)

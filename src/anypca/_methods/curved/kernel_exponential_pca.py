@@ -6,7 +6,6 @@ import numpy as np
 
 from anypca._base.link_fit import LinkFit
 from anypca._base.parameters import AUTO_OR_COUNT, POSITIVE, Rule, among
-from anypca._base.registry import register
 from anypca._data.design import Rows
 from anypca._data.link import Link
 from anypca._data.numbers import refuse_beyond
@@ -20,7 +19,6 @@ from anypca._types import Array
 _MOST_LANDMARKS = 500
 
 
-@register
 class KernelExponentialPCA(LinkFit):
     """Exponential-family PCA along a curve or surface, such as species along a gradient.
 

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from anypca._base.registry import register
 from anypca._base.scoring import YesNo
-from anypca._factors.fit import RidgeFit
+from anypca._factors.fit import MapFit
 from anypca._factors.null_model import FitProblem, Solution
-from anypca._factors.row_newton import RowPrior
+from anypca._factors.priors import Ridge
 from anypca._methods.exponential.solvers.iterated_svd import IteratedSvd
 from anypca._numerics.loop import iterate
 from anypca.families import Bernoulli, Family, Probit
@@ -15,7 +14,6 @@ from anypca.families import Bernoulli, Family, Probit
 _LINKS = {"logit": (Bernoulli, 0.25), "probit": (Probit, 1.0)}
 
 
-@register
 class BinaryPCA(YesNo):
     """Logit or probit PCA of yes/no answers, fitted by a sequence of SVDs.
 
@@ -103,16 +101,17 @@ class BinaryPCA(YesNo):
         return _LINKS[self.link][0]()
 
     def _solve(self, problem: FitProblem) -> Solution:
-        null_model, fit = problem.null_model, RidgeFit(problem.null_model, self.alpha)
+        null_model, ridge = problem.null_model, Ridge(self.alpha)
+        fit = MapFit(problem, ridge)
         if problem.earlier is None:
-            rows, columns = (
-                np.pad(side, ((0, 0), (problem.rank, 0))) for side in null_model.parameters
-            )
-            columns[null_model.design.free_columns] = rows[:] = 0  # the paper starts at a link of 0
+            start = null_model.factors.padded(problem.rank)
+            # The paper starts at a link of 0.
+            start.columns[null_model.design.free_columns] = start.rows[:] = 0
         else:
-            rows, columns = fit.warm_start(problem.rank, problem.random, problem.earlier)
-        likelihood = null_model.likelihood(problem.rank, self.alpha)
-        stepper = IteratedSvd(likelihood, (rows, columns), _LINKS[self.link][1], problem.random)
+            start = next(fit.starts(1))
+        stepper = IteratedSvd(
+            null_model.likelihood(), ridge, start, bound=_LINKS[self.link][1], random=problem.random
+        )
         trace = iterate(stepper, null_model.limits, null_model.gain_scale, problem.report)
-        self._prior = RowPrior(self.alpha * np.eye(problem.rank))
-        return fit.solution(likelihood, stepper.parameters, trace, self.rotation == "varimax")
+        rotate = self.rotation == "varimax"
+        return fit.solution(stepper.objective, stepper.parameters, trace, rotate=rotate)

@@ -1,21 +1,34 @@
 """Exponential-family PCA with free scores."""
 
 import os
-from typing import Any
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 
-from anypca._base.parameters import start_count
-from anypca._base.registry import register
+from anypca._base.link_fit import Prepared
+from anypca._base.parameters import check_parameters, start_count
+from anypca._base.scoring import FreeScores
+from anypca._data.design import Design
+from anypca._data.source import Source, any_source, check_weights
+from anypca._data.text import Documents, Hashing, is_text
 from anypca._factors.checkpoint import Checkpoint
-from anypca._factors.fit import RidgeFit
+from anypca._factors.fit import MapFit
 from anypca._factors.null_model import FitProblem, Solution
+from anypca._factors.priors import Prior, Ridge
 from anypca._factors.row_newton import RowPrior
-from anypca._methods.exponential.streaming import Streaming
+from anypca._methods.exponential.solvers.stream_state import BLOCK_ROWS, Learned, StreamState
+from anypca._notice import recorded
+from anypca._sweep.sweep import open_sweep
+from anypca._types import Array, Data
+
+_FIRST_FIT = {"max_iter": 40, "n_init": 1, "max_time": None, "checkpoint": None, "verbose": False}
+_FIXED_IN_A_STREAM = ("n_components", "family", "alpha", "size_factor")
 
 
-@register
-class ExponentialPCA(Streaming):
+class ExponentialPCA(FreeScores):
     """PCA under the likelihood that suits the data: counts, yes/no answers, labels or a mix.
 
     Each cell follows its column's family, with the link ``offset + intercept_ + scores @
@@ -105,6 +118,10 @@ class ExponentialPCA(Streaming):
 
     _purpose = "The main fit: components under the likelihood that suits each column"
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
+    _stream_rows = BLOCK_ROWS
+
+    n_samples_seen_: int
+    _stream_state: StreamState | None
 
     def __init__(
         self,
@@ -141,16 +158,130 @@ class ExponentialPCA(Streaming):
         self.n_jobs = n_jobs
         self.device = device
 
+    def _factor_prior(self) -> Prior:
+        return Ridge(self.alpha)
+
     def _solve(self, problem: FitProblem) -> Solution:
-        null_model, fit = problem.null_model, RidgeFit(problem.null_model, self.alpha)
-        if problem.earlier is None:
-            n_starts = start_count(self.n_init, null_model.rows.table.shape)
-            starts = fit.cold_starts(problem.rank, n_starts, problem.random)
-        else:
-            starts = iter([fit.warm_start(problem.rank, problem.random, problem.earlier)])
-        self._prior = RowPrior(self.alpha * np.eye(problem.rank))
-        checkpoint = None
+        null_model, fit, checkpoint = (
+            problem.null_model,
+            MapFit(problem, self._factor_prior()),
+            None,
+        )
+        starts = fit.starts(start_count(self.n_init, null_model.rows.table.shape))
         if self.checkpoint is not None:
             checkpoint = Checkpoint(self.checkpoint, null_model, problem.rank, self.alpha)
-        descent = fit.descend(starts, null_model.limits, problem.report, checkpoint)
+        descent = fit.descend(starts, null_model.limits, checkpoint)
         return fit.solution(*descent, rotate=self.rotation == "varimax")
+
+    def _keep(self, prepared: Prepared, solution: Solution) -> None:
+        super()._keep(prepared, solution)
+        self.n_samples_seen_, self._stream_state = len(prepared.weights), None
+        self._batch_weight = float(prepared.weights.sum())
+
+    def partial_fit(self, X: Data, y: Any = None, *, sample_weight: Any = None) -> Self:
+        """Learn any number of further rows, in memory that does not grow. ``y`` is ignored.
+
+        Unlike `OnlinePCA`, it carries **no regret bound**. The family's parameters, and the
+        choice of "auto", come from the first 256 rows, so name the family. How a stream is cut into
+        calls changes nothing, but calls with a few hundred rows are the quickest. After `fit`, it
+        goes on from that fit. After an error the model is as it was before the call.
+        """
+        check_parameters(self.get_params(deep=False), self._own_rules)
+        if getattr(X, "shape", (1,))[0] == 0 and self.__sklearn_is_fitted__():
+            return self
+        with self._unchanged_on_error(), open_sweep(self.n_jobs) as sweep:
+            source = self._chunk(X)
+            n_new, n_columns = source.cells.shape
+            if self.n_components > n_columns:
+                raise ValueError(f"n_components is above the {n_columns} columns of X.")
+            weights, state = check_weights(sample_weight, n_new), self._continued()
+            self._stream_state, latest = state.extended(sweep, source, weights, self._first_fit)
+            self.n_samples_seen_ += n_new
+            self._publish(latest)
+        return self
+
+    def _chunk(self, X: Data) -> Source:
+        if not is_text(X):
+            X = any_source(X, refuser="partial_fit")
+        if self.__sklearn_is_fitted__():
+            source = self._read_input(X)
+        elif is_text(X) and (not isinstance(X, Documents) or X.hash_size is not None):
+            # A stream's vocabulary is not known at its start.
+            hashing = replace(Hashing.for_documents(X), counts=True)
+            source = self._learn_input(self._from_word_counts(hashing.count(X)), least_rows=1)
+            self._vocabulary = hashing
+        else:
+            source = self._learn_input(X, least_rows=1)
+        if source.labels or self.rotation or self.device == "cuda":
+            raise ValueError("partial_fit takes no columns of labels, rotation or GPU. Use fit.")
+        return source
+
+    def _continued(self) -> StreamState:
+        """What the next rows are learned on top of."""
+        settings = {name: getattr(self, name) for name in _FIXED_IN_A_STREAM}
+        if not self.__sklearn_is_fitted__():
+            self.n_samples_seen_ = 0
+            return StreamState(settings)
+        if (state := self._stream_state) is None:
+            design, weight, rank = self._design, self._batch_weight, len(self.components_)
+            if design.has_offset or design.covariates.n_columns:
+                raise ValueError(
+                    "partial_fit cannot go on from a fit with an offset or covariates."
+                )
+            sums = weight * np.stack([design.column_means, np.ones(len(design.column_means))])
+            begun = Learned.begun(design, self._column_parameters(), sums, rank)
+            state = StreamState(
+                settings | {"n_components": rank}, replace(begun, earlier_weight=weight)
+            )
+        if changed := [name for name in settings if settings[name] != state.begun_with[name]]:
+            raise ValueError(f"{changed[0]} cannot change during a stream. Start with a new model.")
+        return state
+
+    def _first_fit(self, block: Source, weights: Array) -> tuple[Design, Array]:
+        rank = min(self.n_components, len(weights))
+        first = clone(self).set_params(n_components=rank, **_FIRST_FIT)
+        copies = np.arange(len(weights)).repeat(2 if len(weights) == 1 else 1)
+        with recorded():  # that so few rows support few components
+            first.fit(block.take_rows(copies), sample_weight=weights[copies])
+        return first._design, first._column_parameters()
+
+    def _publish(self, learned: Learned) -> None:
+        self._set_design(learned.design)
+        units = learned.design.units
+        loadings, self.explained_deviance_ratio_ = learned.memory.axes(self.alpha)
+        self.components_ = np.ascontiguousarray(loadings.T * units)
+        self.intercept_ = learned.memory.columns[:, -1] * units
+        self.covariate_coefficients_ = np.zeros((0, len(units)))
+        self._prior, self._one_sided = RowPrior(self.alpha * np.eye(self.n_components)), False
+        self._record(learned.trace)
+
+    def _learn_and_score(self, X: Data) -> Array:
+        before = copy(self) if self.__sklearn_is_fitted__() else self
+        self.partial_fit(X)
+        rows = before._rows(X, None, None)
+        with open_sweep(self.n_jobs) as sweep:
+            parameters = before._row_parameters(sweep, rows)
+            losses = sweep(rows.table, *before._factors(rows.link, parameters)).row_loss
+        deviances = rows.table.deviances(losses) * rows.informative
+        return np.column_stack([parameters[:, : len(self.components_)], deviances])
+
+    def _stream_report(self) -> str:
+        return f"The model holds {self.n_samples_seen_:,} rows. This method has no regret bound."
+
+    def _fitted_state(self) -> dict[str, Any]:
+        stream = self._stream_state
+        own = {"batch_weight": self._batch_weight} if stream is None else stream.state()
+        return super()._fitted_state() | {"n_samples_seen": self.n_samples_seen_} | own
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self.n_samples_seen_ = state.get("n_samples_seen", 0)
+        self._stream_state = StreamState.from_state(state) if "waiting" in state else None
+        if self._stream_state is None:
+            self._batch_weight = state.get("batch_weight", 0.0)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_waiting" in state:  # release 6543b70 kept a stream's parts on the estimator
+            parts = [state.pop(name, None) for name in ("_begun_with", "_learned", "_waiting")]
+            state["_stream_state"] = parts[-1] and StreamState(*parts)
+        super().__setstate__(state)

@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from anypca._base.registry import register
 from anypca._base.scoring import ProjectedScores
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import projection_fit
 
 
-@register
 class GeneralizedPCA(ProjectedScores):
     """Exponential-family PCA whose scores are a linear function of the data, as in ordinary PCA.
 
@@ -104,4 +102,6 @@ class GeneralizedPCA(ProjectedScores):
 
     def _solve(self, problem: FitProblem) -> Solution:
         saturation = self._choose_saturation(problem)
-        return projection_fit(problem, None, saturation, self.rotation == "varimax").solution
+        return projection_fit(
+            problem, None, saturation=saturation, rotate=self.rotation == "varimax"
+        )

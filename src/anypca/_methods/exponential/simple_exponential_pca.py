@@ -4,13 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from anypca._base.registry import register
 from anypca._base.scoring import OwnRank
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import relevance_fit
 
 
-@register
 class SimpleExponentialPCA(OwnRank):
     """Exponential-family PCA that finds its own rank, by automatic relevance determination.
 
@@ -103,6 +101,6 @@ class SimpleExponentialPCA(OwnRank):
         self.device = device
 
     def _solve(self, problem: FitProblem) -> Solution:
-        result = relevance_fit(problem, None, self.corrected, self.rotation == "varimax")
-        self._prior = result.prior
-        return result.solution
+        return relevance_fit(
+            problem, None, corrected=self.corrected, rotate=self.rotation == "varimax"
+        )

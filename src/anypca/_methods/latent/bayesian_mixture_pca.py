@@ -7,8 +7,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from anypca._base.parameters import OPTIONAL_RANK
-from anypca._base.registry import register
 from anypca._base.subspace import SubspaceFit, Task
+from anypca._base.summary import ExtraTable, Summary
 from anypca._methods.latent.base import principal_turn
 from anypca._methods.latent.solvers.clusters import fit_clusters, memberships
 from anypca._notice import listed
@@ -21,7 +21,6 @@ from anypca._types import Array, Data
 _MOST_BY_DEFAULT = 10
 
 
-@register
 class BayesianMixturePCA(SubspaceFit):
     """Clusters of rows, each a `BayesianPCA` model that finds its own dimension.
 
@@ -199,8 +198,9 @@ class BayesianMixturePCA(SubspaceFit):
         """The mean of `score_samples`. On held-out rows it can choose the rank and the clusters."""
         return float(self.score_samples(X).mean())
 
-    def _findings(self) -> dict[str, str]:
-        return {
-            "Clusters' shares": listed(self.cluster_weights_, ".0%"),
-            "Clusters' dimensions": listed(self.cluster_dimensions_, "d"),
-        }
+    def _summary(self, X: Data, y: Any) -> Summary:
+        summary = super()._summary(X, y)
+        summary.findings["Clusters' shares"] = listed(self.cluster_weights_, ".0%")
+        summary.findings["Clusters' dimensions"] = listed(self.cluster_dimensions_, "d")
+        summary.tables["clusters"] = ExtraTable(self._predictions(X)[1], ["cluster"])
+        return summary

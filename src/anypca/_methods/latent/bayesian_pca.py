@@ -3,7 +3,6 @@
 import numpy as np
 
 from anypca._base.parameters import OPTIONAL_RANK
-from anypca._base.registry import register
 from anypca._base.subspace import Task
 from anypca._methods.latent.base import Latent, principal_turn
 from anypca._numerics.gaussian import fits
@@ -13,7 +12,6 @@ from anypca._numerics.loop import Trace
 _MOST_BY_DEFAULT = 30
 
 
-@register
 class BayesianPCA(Latent):
     """`ProbabilisticPCA` that finds its own rank, by automatic relevance determination.
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from anypca._base.registry import register
 from anypca._base.subspace import Task
 from anypca._methods.latent.base import Latent, principal_turn
 from anypca._numerics.gaussian import fits
@@ -11,7 +10,6 @@ from anypca._numerics.loop import Trace
 from anypca._types import Data
 
 
-@register
 class ProbabilisticPCA(Latent):
     """PCA with a likelihood, missing cells and the scores' uncertainty.
 

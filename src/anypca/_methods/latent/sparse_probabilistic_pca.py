@@ -6,7 +6,6 @@ from typing import ClassVar
 import numpy as np
 
 from anypca._base.parameters import Rule, among, asked_sparsity
-from anypca._base.registry import register
 from anypca._base.subspace import Task
 from anypca._methods.latent.base import Latent, principal_turn
 from anypca._numerics.gaussian import fits, priors
@@ -19,7 +18,6 @@ from anypca._types import Array
 _PEAK = 0.01
 
 
-@register
 class SparseProbabilisticPCA(Latent):
     """`ProbabilisticPCA` in which each loading has a prior variance of its own, so that most
     vanish.

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from anypca._base.registry import register
 from anypca._base.subspace import Task
 from anypca._base.supervised import SAVED_LABELS, Supervised
 from anypca._methods.latent.base import Latent, principal_turn
@@ -14,7 +13,6 @@ from anypca._numerics.loop import Trace
 from anypca._types import Array, Data
 
 
-@register
 class SupervisedProbabilisticPCA(Supervised, Latent):
     """`ProbabilisticPCA` whose scores explain the labels too, so that weak but useful directions
     stay.

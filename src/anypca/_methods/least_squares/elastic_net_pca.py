@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from anypca._base.parameters import asked_sparsity
-from anypca._base.registry import register
 from anypca._base.subspace import Task
 from anypca._methods.least_squares.base import OfCovariance
 from anypca._methods.least_squares.solvers.elastic_net import ElasticNet
@@ -15,7 +14,6 @@ from anypca._numerics.principal_axes import is_uniform
 from anypca._types import Array
 
 
-@register
 class ElasticNetPCA(OfCovariance):
     """Sparse PCA whose loadings are an elastic-net regression of the scores on the data.
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from anypca._base.parameters import asked_sparsity, check_room, check_shared
-from anypca._base.registry import register
 from anypca._base.subspace import Task
 from anypca._methods.least_squares.base import OfCovariance
 from anypca._numerics import fantope
@@ -12,7 +11,6 @@ from anypca._numerics.loop import Trace
 from anypca._types import Array
 
 
-@register
 class FantopePCA(OfCovariance):
     """Sparse PCA with no local minima: a convex relaxation, whose components share their features.
 

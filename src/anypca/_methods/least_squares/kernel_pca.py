@@ -3,7 +3,6 @@
 import numpy as np
 
 from anypca._base.of_kernel import OfKernel
-from anypca._base.registry import register
 from anypca._base.subspace import Task
 from anypca._data.numbers import refuse_beyond
 from anypca._numerics.kernel_axes import exact_axes, nystroem_axes
@@ -13,7 +12,6 @@ _AUTO_EXACT_ROWS = 5000
 _AUTO_LANDMARKS = 1000
 
 
-@register
 class KernelPCA(OfKernel):
     """PCA after a nonlinear map of the rows, which is known only through a kernel.
 

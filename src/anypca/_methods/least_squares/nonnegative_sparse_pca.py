@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from anypca._base.parameters import asked_sparsity, start_count
-from anypca._base.registry import register
 from anypca._base.subspace import Task
 from anypca._methods.least_squares.base import OfCovariance
 from anypca._methods.least_squares.solvers.nonnegative import best_ascent
@@ -14,7 +13,6 @@ from anypca._numerics.principal_axes import is_uniform
 from anypca._types import Array
 
 
-@register
 class NonnegativeSparsePCA(OfCovariance):
     """Sparse PCA whose loadings are never negative, so that each score is a weighted sum.
 

@@ -6,12 +6,10 @@ from typing import ClassVar
 import numpy as np
 
 from anypca._base.parameters import Rule, is_count
-from anypca._base.registry import register
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._numerics.svd import axes_for_share, leading_axes
 
 
-@register
 class PCA(SubspaceFit):
     """The subspace of least squared distance from the rows, under the interface of the other
     methods.

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from anypca._base.parameters import start_count
-from anypca._base.registry import register
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.centred import Centred, ShiftedRows, squared_norms
 from anypca._methods.least_squares.solvers.spherical import spherical_axes
@@ -19,7 +18,6 @@ _TINY_TABLE = 2000
 _STARTS_ON_TINY_TABLES = 30
 
 
-@register
 class SphericalPCA(SubspaceFit):
     """PCA of the rows' directions, as for text: rows and scores both have unit length.
 

@@ -8,7 +8,6 @@ from sklearn.utils import Tags
 
 from anypca._base.parameters import Rule, start_count
 from anypca._base.progress import progress_bar
-from anypca._base.registry import register
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.errors import NOT_COUNTS, CellError
 from anypca._data.source import Source
@@ -21,7 +20,6 @@ from anypca._types import Array, Data
 from anypca.families import Multinomial, Poisson
 
 
-@register
 class DiscretePCA(SubspaceFit):
     """Topics: each row's counts are a non-negative mix of a few distributions over the columns.
 

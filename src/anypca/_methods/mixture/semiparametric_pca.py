@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from anypca._base.link_fit import LinkFit, Prepared
-from anypca._base.registry import register
+from anypca._base.summary import ExtraTable, Summary
 from anypca._data.design import Rows
 from anypca._data.numbers import refuse_beyond
 from anypca._data.table import Table
@@ -26,7 +26,6 @@ def _refuse(offset: Any, covariates: Any) -> None:
         raise TypeError("SemiparametricPCA takes no offset or covariates. ExponentialPCA does.")
 
 
-@register
 class SemiparametricPCA(LinkFit):
     """Components and clusters at once: the scores take a few values, the atoms, which are fitted.
 
@@ -116,7 +115,7 @@ class SemiparametricPCA(LinkFit):
         self.verbose = verbose
 
     def _size_factor_choice(self, table: Table) -> str | None:
-        families = [block.family for block in table.blocks]
+        families = table.families
         sized = [family for family in families if family._takes_size_factor]
         if sized and all(isinstance(family, Poisson) for family in sized):
             return self.size_factor
@@ -178,5 +177,8 @@ class SemiparametricPCA(LinkFit):
         """Each row's cluster: its likeliest atom, counted from 0."""
         return self.cluster_probabilities(X).argmax(axis=1)
 
-    def _findings(self) -> dict[str, str]:
-        return {"Clusters": f"{len(self.atoms_)}, of at most {self.n_atoms}"}
+    def _summary(self, X: Data, y: Any) -> Summary:
+        summary = super()._summary(X, y)
+        summary.findings["Clusters"] = f"{len(self.atoms_)}, of at most {self.n_atoms}"
+        summary.tables["clusters"] = ExtraTable(self._predictions(X)[1], ["cluster"])
+        return summary

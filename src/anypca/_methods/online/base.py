@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from anypca._base.parameters import check_parameters, check_rank
 from anypca._base.subspace import Subspace
+from anypca._base.summary import Summary
 from anypca._data.text import Documents, Hashing, is_text
 from anypca._methods.online.solvers.hedge import Observer
 from anypca._methods.online.solvers.spectrum import Mixture
@@ -23,11 +24,10 @@ class OnlineMethod(Subspace):
 
     n_components: int
     random_state: Any
-    # Where `anypca stream` is in its input; empty for a model that was fitted otherwise.
-    _stream: dict[str, Any]
+    _begun_with: dict[str, Any]  # the parameters that cannot change
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_stream")
+        return hasattr(self, "_begun_with")
 
     @abstractmethod
     def _begin(self, n_columns: int) -> None: ...
@@ -73,7 +73,7 @@ class OnlineMethod(Subspace):
                 n_rows, n_columns = instances.shape[:2]
                 check_rank(self.n_components, (n_rows if least_rows > 1 else n_columns, n_columns))
                 self._begin(n_columns)
-                self._stream, self._begun_with = {}, self._learning_parameters()
+                self._begun_with = self._learning_parameters()
             else:
                 if changed := [
                     k for k, v in self._learning_parameters().items() if v != self._begun_with[k]
@@ -83,6 +83,31 @@ class OnlineMethod(Subspace):
                     )
                 instances = self._instances(X)
             self._feed(instances, observe)
+
+    def _learn_and_score(self, X: Data) -> Array:
+        """`partial_fit`, which returns each row's scores and loss from before it was learned."""
+        results = []
+        self._learn(
+            X,
+            {},
+            afresh=not self.__sklearn_is_fitted__(),
+            observe=lambda losses, scores: results.append(np.column_stack([scores, losses])),
+        )
+        return np.vstack(results)
+
+    def _stream_report(self) -> str:
+        lower, upper = self.regret_bounds_
+        return (
+            f"The model holds {self.n_samples_seen_:,} rows, with a loss of "
+            f"{self.cumulative_loss_:.6g} and a regret from {lower:.6g} to {upper:.6g}."
+        )
+
+    def _summary(self, X: Data, y: Any) -> Summary:
+        summary, (lower, upper) = super()._summary(X, y), self.regret_bounds_
+        summary.facts["Fit"] = f"took one pass, with a regret from {lower:.4g} to {upper:.4g}"
+        centred = "centred" if getattr(self, "center", False) else "not centred"
+        summary.notes.append(f"The rows are learned in order. They are {centred}, and not scaled.")
+        return summary
 
     def _learning_parameters(self) -> dict[str, Any]:
         return {name: value for name, value in self.get_params().items() if name != "random_state"}
@@ -166,10 +191,10 @@ class OnlineMethod(Subspace):
             )
 
     def _fitted_state(self) -> dict[str, Any]:
-        return {"stream": self._stream, "begun_with": self._begun_with}
+        return {"begun_with": self._begun_with}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self._stream, self._begun_with = state["stream"], state["begun_with"]
+        self._begun_with = state["begun_with"]
         if (
             self.components_.shape[1] != self.n_features_in_
             or not np.isfinite(self.components_).all()

@@ -2,13 +2,11 @@
 
 import math
 
-from anypca._base.registry import register
 from anypca._methods.online.fixed_rate import FixedRateMethod, Game
 from anypca._methods.online.solvers.capping import cap_gain
 from anypca._methods.online.solvers.sketch import Sketch
 
 
-@register
 class GainMEG(FixedRateMethod):
     """Multiplicative updates of P: the least regret possible on dense instances with k <= n / 2.
 

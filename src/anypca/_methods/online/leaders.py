@@ -3,7 +3,6 @@
 import numpy as np
 from sklearn.utils import check_random_state
 
-from anypca._base.registry import register
 from anypca._methods.online.exact_base import ExactMethod
 from anypca._methods.online.solvers.capping import cap_leader
 from anypca._methods.online.solvers.exact import Rule
@@ -25,7 +24,6 @@ class _Leader(ExactMethod):
         self.random_state = random_state
 
 
-@register
 class FollowTheLeader(_Leader):
     """Plays the uncentred PCA of all instances so far. Tied directions share their places.
 
@@ -59,7 +57,6 @@ class FollowTheLeader(_Leader):
         return Rule(self.n_components, self.instances, 1.0, lazy=True)
 
 
-@register
 class FollowThePerturbedLeader(_Leader):
     """Plays the PCA of the instances' sum plus fresh symmetric Gaussian noise.
 

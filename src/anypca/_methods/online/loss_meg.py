@@ -2,12 +2,10 @@
 
 import math
 
-from anypca._base.registry import register
 from anypca._methods.online.fixed_rate import Game, OptionallyLazyMethod
 from anypca._methods.online.solvers.capping import cap_loss
 
 
-@register
 class LossMEG(OptionallyLazyMethod):
     """Multiplicative updates of I - P: the least regret possible for a given loss budget.
 

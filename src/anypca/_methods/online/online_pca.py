@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from anypca._base.registry import register
 from anypca._methods.online.base import OnlineMethod
 from anypca._methods.online.solvers.adaptive import Learner, Settings
 from anypca._methods.online.solvers.hedge import Hedge, Observer, stack_rows
@@ -16,7 +15,6 @@ from anypca._types import Array
 _SKETCH_MARGIN = 30
 
 
-@register
 class OnlinePCA(OnlineMethod):
     """PCA of a stream in bounded memory, with nothing to tune and a certificate of its regret.
 

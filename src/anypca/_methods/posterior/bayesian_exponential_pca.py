@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from anypca._base.link_fit import LinkFit, Prepared
-from anypca._base.registry import register
+from anypca._base.summary import ExtraTable, Summary
 from anypca._data.design import Rows
 from anypca._data.numbers import refuse_beyond
 from anypca._data.table import Table
@@ -38,7 +38,6 @@ def _check_limits(n_rows: int, n_columns: int, rank: int) -> None:
     refuse_beyond(name, (n_rows + n_columns) * rank, _MOST_FACTORS, what, other)
 
 
-@register
 class BayesianExponentialPCA(LinkFit):
     """The whole posterior of exponential-family PCA, with credible intervals for the fitted means.
 
@@ -228,8 +227,14 @@ class BayesianExponentialPCA(LinkFit):
         lower, upper = np.concatenate(runs, axis=1)
         return self._presented(lower, True, X), self._presented(upper, True, X)
 
-    def _findings(self) -> dict[str, str]:
-        return {
-            "R-hat": f"{self.r_hat_:.3f}",
-            "Effective sample size": f"{self.effective_sample_size_:.0f}",
-        }
+    def _summary(self, X: Data, y: Any) -> Summary:
+        summary = super()._summary(X, y)
+        mixed = "mixed" if self.converged_ else "did not mix"
+        summary.facts["Fit"] = f"{mixed} in {self.n_chains} chains of {self.n_iter_} draws"
+        summary.findings["R-hat"] = f"{self.r_hat_:.3f}"
+        summary.findings["Effective sample size"] = f"{self.effective_sample_size_:.0f}"
+        for side, bound in zip(("lower", "upper"), self.credible_interval(X), strict=True):
+            summary.tables[side] = ExtraTable(
+                np.asarray(bound), self._loading_names(self._file_names())
+            )
+        return summary

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 
 from anypca._base.link_fit import Prepared
 from anypca._base.progress import progress_bar
-from anypca._base.registry import register
+from anypca._base.summary import ExtraTable, Summary, family_notes
 from anypca._data.design import Rows
 from anypca._data.text import Documents, is_text
 from anypca._methods.posterior.solvers.two_views import canonical_fit
@@ -21,7 +21,6 @@ from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data
 
 
-@register
 class ExponentialCCA(Variational):
     """What two tables of the same rows have in common, with each table's noise taken out.
 
@@ -90,6 +89,7 @@ class ExponentialCCA(Variational):
     _purpose = "What two tables of the same rows have in common"
     _accepts = "two tables of counts, yes/no answers, measurements or labels; sparse input, gaps"
     _saved = (*Variational._saved, "correlations_", "_private")
+    _takes_as_y = "table"
     _least_auto_tol = 1e-8
 
     correlations_: Array
@@ -208,5 +208,12 @@ class ExponentialCCA(Variational):
         if state["second_view"] is not None:
             self.second_view_ = ExponentialCCA._from_state(state["second_view"])
 
-    def _findings(self) -> dict[str, str]:
-        return {"Canonical correlations": listed(self.correlations_)}
+    def _summary(self, X: Data, y: Any) -> Summary:
+        summary = super()._summary(X, y)
+        second = self.second_view_
+        summary.findings["Canonical correlations"] = listed(self.correlations_)
+        summary.notes += [f"In the second file: {note}" for note in family_notes(second)]
+        summary.tables["second_scores"] = ExtraTable(second.transform(y))
+        features = second._loading_names(second._file_names())
+        summary.tables["second_loadings"] = ExtraTable(second.components_.T, features=features)
+        return summary

@@ -4,16 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from anypca._base.link_fit import LinkFit
 from anypca._base.parameters import start_count
-from anypca._base.registry import register
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.variational import fits, priors
 from anypca._methods.posterior.variational import Variational
 
 
-@register
-class ExponentialICA(Variational, LinkFit):
+class ExponentialICA(Variational):
     """Independent components for counts, yes/no answers and other data that are not Gaussian.
 
     The link is ``offset + intercept_ + sources @ components_``, and the sources are independent

@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
-from anypca._base.link_fit import LinkFit
 from anypca._base.parameters import start_count
-from anypca._base.registry import register
 from anypca._data.errors import NOT_COUNTS
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.variational import fits
@@ -16,8 +14,7 @@ from anypca._methods.posterior.variational import Variational
 from anypca._types import Array, Data
 
 
-@register
-class PoissonLognormalPCA(Variational, LinkFit):
+class PoissonLognormalPCA(Variational):
     """Probabilistic PCA for counts: the scores are standard normal, and are integrated out.
 
     Each count is Poisson, with the log mean ``offset + intercept_ + scores @ components_``. The fit
@@ -118,7 +115,7 @@ class PoissonLognormalPCA(Variational, LinkFit):
 
     def _solve(self, problem: FitProblem) -> Solution:
         n_starts = start_count(self.n_init, problem.null_model.rows.table.shape)
-        solution, self._turn = fits.lognormal(problem, n_starts, self.rotation == "varimax")
+        solution, self._turn = fits.lognormal(problem, n_starts, rotate=self.rotation == "varimax")
         return solution
 
     def _axes(self) -> Array:

@@ -4,14 +4,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from anypca._base.link_fit import LinkSteps
+from anypca._base.link_fit import LinkFit
 from anypca._data.design import Rows
 from anypca._data.numbers import refuse_beyond
 from anypca._data.table import Table
 from anypca._factors.variational import priors
 from anypca._factors.variational.covariance import Diagonal, Full
 from anypca._factors.variational.rows import RowBounds
-from anypca._sweep.expected import expected_means, has_closed_form
+from anypca._sweep.expected import expected_means
 from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
 
@@ -19,7 +19,7 @@ _MOST_QUADRATURE_CELLS = 2_000_000
 _MOST_COVARIANCE_NUMBERS = 10_000_000
 
 
-class Variational(LinkSteps):
+class Variational(LinkFit):
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
     _fits_noise = True
     _form: ClassVar[type[Full | Diagonal]] = Full
@@ -28,7 +28,7 @@ class Variational(LinkSteps):
         return priors.normal
 
     def _check_size(self, table: Table, rank: int) -> None:
-        name, slow = type(self).__name__, [b for b in table.blocks if not has_closed_form(b.family)]
+        name, slow = type(self).__name__, [b for b in table.blocks if not b.family._has_closed_form]
         if slow:
             cells = table.shape[0] * sum(len(block.columns) for block in slow)
             what = f"{slow[0].family} cells"

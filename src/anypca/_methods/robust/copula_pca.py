@@ -4,14 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from anypca._base.registry import register
 from anypca._base.subspace import Task
 from anypca._data.centred import Centred
 from anypca._methods.robust.base import OfRanks
 from anypca._types import Array
 
 
-@register
 class CopulaPCA(OfRanks):
     """PCA of columns that would be jointly normal after unknown increasing transforms.
 

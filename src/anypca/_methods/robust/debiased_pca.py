@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from anypca._base.parameters import asked_sparsity
-from anypca._base.registry import register
 from anypca._base.subspace import Task
 from anypca._data.centred import Centred
 from anypca._data.columns import Columns
@@ -19,7 +18,6 @@ from anypca._types import Array, Data
 from anypca.families import Family
 
 
-@register
 class DebiasedPCA(OfScatter):
     """PCA of the means behind noisy counts (ePCA), at the cost of one SVD.
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from anypca._base.registry import register
 from anypca._base.subspace import Task
 from anypca._data.centred import dense
 from anypca._data.numbers import refuse_beyond
@@ -14,7 +13,6 @@ from anypca._methods.robust.solvers.spatial import spatial_kendall, spatial_medi
 _MOST_ROWS = 30_000
 
 
-@register
 class EllipticalPCA(OfScatter):
     """PCA of the directions between pairs of rows, so that no row can count for more than its
     share.

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from anypca._base.registry import register
 from anypca._base.subspace import Task
 from anypca._methods.robust.base import OfRanks
 from anypca._methods.robust.solvers.ranks import kendall_matrix
@@ -12,7 +11,6 @@ from anypca._sweep.sweep import open_sweep
 from anypca._types import Array
 
 
-@register
 class TransellipticalPCA(OfRanks):
     """PCA of columns that would be jointly elliptical after unknown increasing transforms.
 

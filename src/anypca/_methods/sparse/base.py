@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from anypca._base.link_fit import LinkFit
+from anypca._base.link_fit import LinkFit, Prepared
 from anypca._base.parameters import asked_sparsity
-from anypca._factors.null_model import FitProblem
+from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.support import Sparsity
 from anypca._methods.sparse.path import SparsityPath, trace_path
 from anypca._penalties import as_penalty
@@ -27,6 +27,10 @@ class SparseMethod(LinkFit):
         counts, weights = asked_sparsity(self, problem.rank, problem.null_model.design.free_columns)
         penalty = as_penalty(self.penalty, self.scad_knot, self.l1_ratio)
         return Sparsity(penalty, weights, counts)
+
+    def _keep(self, prepared: Prepared, solution: Solution) -> None:
+        super()._keep(prepared, solution)
+        self.sparsity_ = solution.sparsity
 
     def sparsity_path(
         self, X: Data, sparsities: Iterable[float] | None = None, **fit_arguments: Any

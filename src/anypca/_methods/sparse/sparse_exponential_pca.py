@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from anypca._base.registry import register
 from anypca._base.scoring import FreeScores
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import standardised_fit
 from anypca._methods.sparse.base import SparseMethod
 
 
-@register
 class SparseExponentialPCA(SparseMethod, FreeScores):
     """`ExponentialPCA` whose components are made of few features.
 
@@ -125,6 +123,6 @@ class SparseExponentialPCA(SparseMethod, FreeScores):
         self.device = device
 
     def _solve(self, problem: FitProblem) -> Solution:
-        result = standardised_fit(problem, self._asked(problem), self.alpha, self.link_ridge)
-        self.sparsity_, self._prior = result.weights, result.prior
-        return result.solution
+        return standardised_fit(
+            problem, self._asked(problem), alpha=self.alpha, link_ridge=self.link_ridge
+        )

@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from anypca._base.registry import register
 from anypca._base.scoring import ProjectedScores
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import projection_fit
 from anypca._methods.sparse.base import SparseMethod
 
 
-@register
 class SparseGeneralizedPCA(SparseMethod, ProjectedScores):
     """`GeneralizedPCA` whose components, and so whose scores, are made of few features.
 
@@ -123,8 +121,6 @@ class SparseGeneralizedPCA(SparseMethod, ProjectedScores):
         self.device = device
 
     def _solve(self, problem: FitProblem) -> Solution:
-        result = projection_fit(
-            problem, self._asked(problem), self._choose_saturation(problem), False
+        return projection_fit(
+            problem, self._asked(problem), saturation=self._choose_saturation(problem)
         )
-        self.sparsity_ = result.weights
-        return result.solution

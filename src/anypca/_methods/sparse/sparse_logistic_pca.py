@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from anypca._base.registry import register
 from anypca._base.scoring import YesNo
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import standardised_fit
@@ -12,7 +11,6 @@ from anypca._methods.sparse.base import SparseMethod
 from anypca.families import Bernoulli, Family
 
 
-@register
 class SparseLogisticPCA(SparseMethod, YesNo):
     """PCA of yes/no answers whose components are made of few features.
 
@@ -118,6 +116,4 @@ class SparseLogisticPCA(SparseMethod, YesNo):
         return Bernoulli()
 
     def _solve(self, problem: FitProblem) -> Solution:
-        result = standardised_fit(problem, self._asked(problem), self.alpha, 0)
-        self.sparsity_, self._prior = result.weights, result.prior
-        return result.solution
+        return standardised_fit(problem, self._asked(problem), alpha=self.alpha)

@@ -1,18 +1,17 @@
 """Simple exponential PCA with the adaptive L0 penalty."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from anypca._base.registry import register
 from anypca._base.scoring import OwnRank
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import relevance_fit
 from anypca._methods.sparse.base import SparseMethod
 
 
-@register
 class SparseSimpleExponentialPCA(SparseMethod, OwnRank):
     """`SimpleExponentialPCA` whose components are made of few features.
 
@@ -123,8 +122,7 @@ class SparseSimpleExponentialPCA(SparseMethod, OwnRank):
         self.device = device
 
     def _solve(self, problem: FitProblem) -> Solution:
-        result = relevance_fit(problem, self._asked(problem), self.corrected, False)
-        self.sparsity_, self._prior = result.weights, result.prior
-        if self.sparsity is not None and not self.sparsity_.any():  # no component is left
-            self.sparsity_ = self.sparsity_ + np.max(self.sparsity)
-        return result.solution
+        solution = relevance_fit(problem, self._asked(problem), corrected=self.corrected)
+        if self.sparsity is None or solution.sparsity.any():
+            return solution
+        return replace(solution, sparsity=solution.sparsity + np.max(self.sparsity))  # none is left

@@ -7,8 +7,8 @@ from scipy.special import softmax
 
 from anypca._base.of_kernel import OfKernel
 from anypca._base.parameters import POSITIVE, Rule
-from anypca._base.registry import register
 from anypca._base.subspace import Task
+from anypca._base.summary import Summary
 from anypca._base.supervised import SAVED_LABELS, Supervised
 from anypca._data.numbers import refuse_beyond
 from anypca._methods.supervised.solvers.convex import ridge_extension, solve_dual
@@ -21,7 +21,6 @@ from anypca._types import Array, Data
 _MOST_ROWS = 1000
 
 
-@register
 class ConvexSupervisedPCA(Supervised, OfKernel):
     """Supervised components, with kernels, from a convex problem that has no local minima.
 
@@ -165,5 +164,7 @@ class ConvexSupervisedPCA(Supervised, OfKernel):
         scores = self._scores(X, **arguments)
         return softmax(scores @ self.target_components_ + self.target_intercept_, axis=1)
 
-    def _findings(self) -> dict[str, str]:
-        return {"Relaxation's eigenvalues": listed(self.relaxation_eigenvalues_)}
+    def _summary(self, X: Data, y: Any) -> Summary:
+        summary = super()._summary(X, y)
+        summary.findings["Relaxation's eigenvalues"] = listed(self.relaxation_eigenvalues_)
+        return summary

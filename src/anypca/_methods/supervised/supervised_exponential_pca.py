@@ -5,20 +5,17 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from anypca._base.registry import register
 from anypca._base.scoring import FreeScores
 from anypca._base.supervised import SAVED_LABELS, Supervised
 from anypca._data.design import Rows
 from anypca._data.source import check_weights
 from anypca._factors.null_model import FitProblem, Solution
-from anypca._factors.row_newton import RowPrior
 from anypca._methods.supervised.solvers.shared_scores import shared_scores_fit
 from anypca._numerics.linear_head import fit_head
 from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data
 
 
-@register
 class SupervisedExponentialPCA(Supervised, FreeScores):
     """`ExponentialPCA` whose scores explain the labels too, which keeps weak but useful directions.
 
@@ -137,7 +134,6 @@ class SupervisedExponentialPCA(Supervised, FreeScores):
         solution, self.label_weight_ = shared_scores_fit(
             problem, self.alpha, weight, classes, rotate
         )
-        self._prior = RowPrior(self.alpha * np.eye(problem.rank))
         return solution
 
     def _fit(

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from anypca._base.registry import register
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._base.supervised import SAVED_LABELS, Supervised
 from anypca._data.centred import Centred
@@ -34,7 +33,6 @@ def _axes(data: Centred, loadings: Array, atoms: Array, task: Task) -> Array:
     return np.hstack([used, rest * real])[:, : task.rank]
 
 
-@register
 class SupervisedMixturePCA(Supervised, SubspaceFit):
     """A projection that separates classes, each of which may be several clusters.
 

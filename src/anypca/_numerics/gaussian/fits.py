@@ -1,6 +1,5 @@
 """Whole fits of the Gaussian latent models."""
 
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +8,7 @@ from anypca._numerics.gaussian.em import Block, Em
 from anypca._numerics.gaussian.priors import Prior, Relevance
 from anypca._numerics.gaussian.view import View
 from anypca._numerics.loop import Limits, Trace, iterate
+from anypca._numerics.narrowing import narrow_support, places
 from anypca._numerics.principal_axes import varimax
 from anypca._numerics.svd import leading_axes
 from anypca._types import Array
@@ -18,7 +18,6 @@ _LEAST_NOISE = 1e-9  # of the mean variance
 _LEAST_TARGET_NOISE = 1e-2
 _PRUNED = 1e-8  # a component's squared length, over the noise
 _STEPS_PER_SUPPORT = 3
-_MOST_EXCHANGES = 6
 
 
 def noise_floor(view: View, share: float = _LEAST_NOISE) -> float:
@@ -133,24 +132,27 @@ def sparse_counts(
     """The prior's mode narrows the supports by halves, and the fit is redone on them without it."""
     block, floors, usable = _towards_sparse(start), [noise_floor(view)], view.data.varying[:, None]
     brief, support = Limits(_STEPS_PER_SUPPORT, limits.tol, limits.deadline), None
-    sizes, exchanges = np.full(len(counts), usable.sum()), 0
-    while exchanges < _MOST_EXCHANGES:
+    em = Em([view], [block], floors, prior)
+
+    def refit() -> None:
+        nonlocal em
         em = Em([view], [block], floors, prior, support)
         run(em, brief, n_cells(view))
+
+    def choose(sizes: Array, _exchanging: bool) -> Array:
+        nonlocal block, support
         block, (_, scatters, products, _) = em.blocks[0], em.moments(0, em.posterior)
         # Where each loading would go alone, and how much that would gain.
         curvature = np.einsum("jkk->jk", scatters) + 1e-300
-        target = (
-            block.loadings + (products - (scatters @ block.loadings[..., None])[..., 0]) / curvature
-        )
-        late = time.monotonic() >= limits.deadline
-        sizes, before = counts if late else np.maximum(counts, sizes // 2), support
-        gains = np.where(usable, curvature * target**2, -1)
-        support = np.argsort(-gains, axis=0, kind="stable").argsort(axis=0) < sizes
+        pull = products - (scatters @ block.loadings[..., None])[..., 0]
+        target = block.loadings + pull / curvature
+        support = places(np.where(usable, curvature * target**2, -1)) < sizes
         block = replace(block, loadings=target * support)
-        exchanges += np.array_equal(sizes, counts)
-        if late or (exchanges and before is not None and np.array_equal(before, support)):
-            break
+        return support
+
+    run(em, brief, n_cells(view))
+    sizes = np.full(len(counts), usable.sum())
+    narrow_support(choose, refit, sizes=sizes, counts=counts, deadline=limits.deadline)
     em = Em([view], [block], floors, None, support)
     trace = run(em, limits, n_cells(view))
     return em.blocks[0], trace

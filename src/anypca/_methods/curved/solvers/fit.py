@@ -8,14 +8,15 @@ import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
 from scipy.spatial.distance import cdist
 
-from anypca._factors.initial_fit import free_scores_start
+from anypca._factors.factors import Factors
+from anypca._factors.fit import initial_fit
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._methods.curved.solvers.objective import Curved, Features
 from anypca._numerics.kernel_axes import exact_axes
 from anypca._numerics.loop import Trace, best_of
 from anypca._numerics.partition import partition
 from anypca._numerics.principal_axes import leading_signs
-from anypca._numerics.quasi_newton import LongMemory, pack
+from anypca._numerics.quasi_newton import LongMemory
 from anypca._saved import Saved
 from anypca._types import Array
 
@@ -64,22 +65,21 @@ def curved_fit(
 ) -> tuple[Solution, Decoder]:
     null_model = problem.null_model
     wider = min(2 * problem.rank + _EXTRA_DIMENSIONS, *null_model.rows.table.shape)
-    linear, start = free_scores_start(replace(problem, rank=wider))
-    (rows, columns), weights = linear.split(start), linear.weights
-    scores, loadings = rows[:, : linear.rank], columns[:, : linear.rank]
+    likelihood, linear = initial_fit(replace(problem, rank=wider))
+    scores, loadings, weights = linear.scores, linear.loadings, likelihood.weights
     features = Features.covering(min(problem.rank, linear.rank), n_landmarks, gamma)
 
-    def stepper(first: Array) -> LongMemory:
+    def stepper(first: Array) -> LongMemory[Factors]:
         """The decoder starts at the regression of the linear fit's link on the features."""
         first = _standardised(first, weights)
         terms = np.column_stack([features(first), np.ones(len(first))])
         weighted = terms.T * weights
         ridge = np.diag([1.0] * features.size + [0])
         mapping = np.linalg.solve(weighted @ terms + ridge, weighted @ scores) @ loadings.T
-        own = np.hstack([mapping[:-1].T, columns[:, linear.rank :]])
+        own = np.hstack([mapping[:-1].T, linear.coefficients])
         own[:, features.size] += mapping[-1]
-        objective = Curved(replace(linear, rank=features.size), features, alpha)
-        return LongMemory(objective, pack(np.hstack([first, rows[:, linear.rank :]]), own))
+        start = Factors(np.hstack([first, linear.intercepts]), own, features.rank)
+        return LongMemory(Curved(replace(likelihood), features, alpha), start)
 
     points = scores * np.linalg.norm(loadings, axis=0)
     starts = _starts(points, weights, features.rank)
@@ -87,12 +87,11 @@ def curved_fit(
         map(stepper, starts), null_model.limits, null_model.gain_scale, problem.report
     )
     objective = cast(Curved, best.objective)
-    rows, columns = objective.split(best.point.parameters)
-    return _solution(problem, objective, rows, columns, trace)
+    return _solution(problem, objective, best.point.parameters, trace)
 
 
 def _solution(
-    problem: FitProblem, objective: Curved, rows: Array, columns: Array, trace: Trace
+    problem: FitProblem, objective: Curved, parameters: Factors, trace: Trace
 ) -> tuple[Solution, Decoder]:
     """Its loadings are the link's slopes on the scores, by least squares over the rows."""
     null_model, features, weights = (
@@ -100,16 +99,16 @@ def _solution(
         objective.features,
         objective.likelihood.weights,
     )
-    rank, mapped = features.rank, features(rows)
-    null_model.centre_row_intercepts(objective.likelihood, mapped, columns)
-    rows[:, rank:] = mapped[:, features.size :]
-    whole = null_model.solution(objective.likelihood, mapped, columns, trace, sort=False)
-    roots, own = np.sqrt(weights)[:, None], mapped[:, : features.size]
+    rank, mapped, rows = features.rank, objective.mapped(parameters), parameters.rows
+    null_model.centre_row_intercepts(mapped)
+    rows[:, rank:] = mapped.intercepts
+    whole = null_model.solution(objective.likelihood, mapped, trace, sort=False)
+    roots, own = np.sqrt(weights)[:, None], mapped.scores
     terms = roots * np.column_stack([rows[:, :rank], np.ones(len(rows))])
     slopes = whole.loadings @ np.linalg.lstsq(terms, roots * own)[0][:rank].T
 
     # A score's share of the deviance is that of the link's change when it is set to 0.
-    gram = columns[:, : features.size].T @ columns[:, : features.size]
+    gram = mapped.loadings.T @ mapped.loadings
     changes = [own - features(rows[:, :rank] * kept) for kept in 1 - np.eye(rank)]
     sizes = np.array([weights @ (change @ gram * change).sum(axis=1) for change in changes])
     order = np.argsort(-sizes, kind="stable")

@@ -8,10 +8,12 @@ from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 from scipy.stats import qmc
 
-from anypca._factors.likelihood import RidgeFactors
+from anypca._factors.factors import Factors
+from anypca._factors.likelihood import Likelihood
+from anypca._factors.objective import solved
 from anypca._factors.row_newton import RowProblems
 from anypca._numerics.block_curvature import DAMPING, Solver, inverse_of
-from anypca._numerics.quasi_newton import Point, Unconstrained, pack, unpack
+from anypca._numerics.quasi_newton import Point, Unconstrained
 from anypca._saved import Saved
 from anypca._sweep.request import Products
 from anypca._types import Array
@@ -105,18 +107,16 @@ class CurvedRows(RowProblems):
 
 
 @dataclass
-class Curved(Unconstrained):
-    likelihood: RidgeFactors  # of the features' rank, without a ridge
+class Curved(Unconstrained[Factors]):
+    """A row's parameters start with its scores, and a column's with a loading for each feature."""
+
+    likelihood: Likelihood
     features: Features
     alpha: float
 
-    def split(self, vector: Array) -> list[Array]:
-        link, (n_rows, n_columns) = self.likelihood.link, self.likelihood.table.shape
-        return unpack(
-            vector,
-            (n_rows, self.features.rank + link.row_intercept.shape[1]),
-            (n_columns, self.features.size + link.covariates.shape[1]),
-        )
+    def mapped(self, parameters: Factors) -> Factors:
+        """The linear model whose scores are the features."""
+        return Factors(self.features(parameters.rows), parameters.columns, self.features.size)
 
     def rows(self, columns: Array) -> CurvedRows:
         own = self.likelihood
@@ -125,41 +125,31 @@ class Curved(Unconstrained):
         )
 
     @np.errstate(all="ignore")  # a line search rejects the steps that overflow
-    def evaluate(self, parameters: Array, *, curvature: bool) -> Point:
-        likelihood, (rows, columns) = self.likelihood, self.split(parameters)
-        mapped, size = likelihood.join(self.features(rows), columns), self.features.size
-        blocks = likelihood.blocks(likelihood.designs(mapped)[1]) if curvature else None
-        thin = Products(np.ones((len(columns), 1)), blocks.thin) if blocks else Products()
+    def evaluate(self, parameters: Factors, *, curvature: bool) -> Point[Factors]:
+        likelihood, mapped, rows = self.likelihood, self.mapped(parameters), parameters.rows
+        design, weights = likelihood.designs(mapped).for_columns, likelihood.weights[:, None]
+        blocks = likelihood.blocks(design, mapped.rank) if curvature else None
+        thin = Products(np.ones((len(mapped.columns), 1)), blocks.thin) if blocks else Products()
         point, sums = likelihood.measure(mapped, thin)
-        by_row, by_column = likelihood.split(point.gradient)
-        ridge = self.alpha * pack(likelihood.weights[:, None] * rows, columns)
-        for part, first in zip(self.split(ridge), (self.features.rank, size), strict=True):
-            part[:, first:] = 0
-        gradient = ridge + pack(self.features.pull_back(rows, by_row), by_column)
-        point = Point(
-            parameters, point.value + float(ridge @ parameters) / 2, gradient, point.noise
-        )
+        gradient = self.alpha * replace(parameters, rows=weights * rows)
+        gradient.intercepts[:] = gradient.columns[:, mapped.rank :] = 0
+        value = point.value + float(gradient @ parameters) / 2
+        gradient.rows += self.features.pull_back(rows, point.gradient.rows)
+        gradient.columns += point.gradient.columns
         if blocks is None:
-            return point
+            return Point(parameters, value, gradient, point.noise)
 
         @cache  # built on first use, so that a rejected step does not pay for it
         def solvers() -> tuple[Solver, Solver]:
-            weights = likelihood.weights[:, None]
-            masses, ones = sums.for_rows * weights, np.ones(len(columns))
             return (
-                inverse_of(self.rows(columns).hessians(rows) * weights[..., None]),
-                blocks.solver(sums.for_columns, np.full(size, self.alpha), ones, masses),
+                inverse_of(self.rows(mapped.columns).hessians(rows) * weights[..., None]),
+                likelihood.column_solver(blocks, sums, np.full(mapped.rank, self.alpha)),
             )
 
-        def precondition(vector: Array) -> Array:
-            (for_rows, for_columns), (own, other) = solvers(), self.split(vector)
-            return pack(for_rows(own), for_columns(other) * likelihood.free_columns[:, None])
+        return Point(parameters, value, gradient, point.noise, lambda own: solved(own, *solvers()))
 
-        return replace(point, preconditioner=precondition)
-
-    def limit_step(self, parameters: Array, step: Array) -> Array:
-        rows, columns = self.split(step)
-        limited = [rows] if self.likelihood.table.is_quadratic else [rows, columns]
+    def limit_step(self, parameters: Factors, step: Factors) -> Factors:
+        limited = [step.rows] if self.likelihood.table.is_quadratic else [step.rows, step.columns]
         for part, radius in zip(limited, (_STEP_RADIUS, 4 * _STEP_RADIUS), strict=False):
             part /= np.maximum(1, np.linalg.norm(part, axis=1, keepdims=True) / radius)
         return step

@@ -4,12 +4,13 @@ from functools import partial
 
 import numpy as np
 
-from anypca._factors.likelihood import RidgeFactors
+from anypca._factors.factors import Factors
+from anypca._factors.likelihood import Likelihood
+from anypca._factors.objective import MapObjective
+from anypca._factors.priors import Ridge
 from anypca._numerics.subspace import leading_singular, refine_singular
 from anypca._sweep.request import Products
 from anypca._types import Array
-
-Factors = tuple[Array, Array]  # the rows' and the columns' parameters
 
 
 class IteratedSvd:
@@ -21,7 +22,13 @@ class IteratedSvd:
     """
 
     def __init__(
-        self, likelihood: RidgeFactors, start: Factors, bound: float, random: np.random.RandomState
+        self,
+        likelihood: Likelihood,
+        ridge: Ridge,
+        start: Factors,
+        *,
+        bound: float,
+        random: np.random.RandomState,
     ) -> None:
         self._likelihood, self._bound, self._random = likelihood, bound, random
         self._now = self._before = start
@@ -29,14 +36,15 @@ class IteratedSvd:
         self._directions: Array | None = None
         self._fixed = ~likelihood.free_columns
         self._root_weights = np.sqrt(likelihood.weights)[:, None]
-        self._point = likelihood.measure(likelihood.join(*start))[0]
+        self._alpha, self.objective = ridge.alpha, MapObjective(likelihood, ridge)
+        self._point = self.objective.measure(start)[0]
 
     @property
     def value(self) -> float:
         return self._point.value
 
     @property
-    def parameters(self) -> Array:
+    def parameters(self) -> Factors:
         return self._point.parameters
 
     def step(self) -> float:
@@ -45,12 +53,12 @@ class IteratedSvd:
         self._run = 0
         if (gain := self._try(0)) or not self._likelihood.raise_precision():
             return gain
-        self._point = self._likelihood.measure(self.parameters)[0]
+        self._point = self.objective.measure(self.parameters)[0]
         return self._try(0)
 
     def _try(self, momentum: float) -> float:
         factors, directions = self._majorised(self._ahead(momentum))
-        point = self._likelihood.measure(self._likelihood.join(*factors))[0]
+        point = self.objective.measure(factors)[0]
         if not (gain := self.value - point.value) > point.noise:
             return 0.0
         self._before, self._now, self._point = self._now, factors, point
@@ -61,35 +69,31 @@ class IteratedSvd:
         """The link is extrapolated, not the factors, so the rank doubles."""
         if not momentum:
             return self._now
-        rank, shares = self._likelihood.rank, (1 + momentum, -momentum)
-        sides = []
-        for now, before, (one, other) in zip(
-            self._now, self._before, (shares, (1, 1)), strict=True
-        ):
-            linear = shares[0] * now[:, rank:] + shares[1] * before[:, rank:]
-            sides.append(np.hstack([one * now[:, :rank], other * before[:, :rank], linear]))
-        return sides[0], sides[1]
+        now, before = self._now, self._before
+        ahead = (1 + momentum) * now - momentum * before
+        scores = np.hstack([(1 + momentum) * now.scores, -momentum * before.scores])
+        return ahead.with_components(scores, np.hstack([now.loadings, before.loadings]))
 
     def _majorised(self, ahead: Factors) -> tuple[Factors, Array]:
         """The least-squares fit of the working matrix: first its margins, then the SVD."""
         likelihood, root = self._likelihood, self._root_weights
-        link, rank = likelihood.link, likelihood.rank
-        terms, across = root * link.covariates, link.row_intercept
-        fit_terms, fit_across = np.linalg.pinv(terms), np.linalg.pinv(across)
+        link, rank = likelihood.link, self._now.rank
+        terms, sized = root * link.covariates, link.row_intercept
+        fit_terms, fit_sized = np.linalg.pinv(terms), np.linalg.pinv(sized)
         working, margins = partial(self._working, ahead), {}
 
         def times(thin: Array) -> Array:
-            thin = np.hstack([thin - across @ (fit_across @ thin), fit_across.T])
+            thin = np.hstack([thin - sized @ (fit_sized @ thin), fit_sized.T])
             product = root * working(Products(for_rows=thin))
             product -= terms @ (fit_terms @ product)
-            product, margins["rows"] = np.hsplit(product, [thin.shape[1] - across.shape[1]])
+            product, margins["rows"] = np.hsplit(product, [thin.shape[1] - sized.shape[1]])
             return product
 
         def transposed_times(thin: Array) -> Array:
             thin = np.hstack([thin - terms @ (fit_terms @ thin), fit_terms.T])
             product = working(Products(for_columns=root * thin))
             product, margins["columns"] = np.hsplit(product, [-terms.shape[1]])
-            return product - across @ (fit_across @ product)
+            return product - sized @ (fit_sized @ product)
 
         if self._directions is None:
             svd = leading_singular(
@@ -98,16 +102,16 @@ class IteratedSvd:
         else:
             svd = refine_singular(times, transposed_times, self._directions, 1)
         left, singular, right = (part[..., :rank] for part in svd)
-        size = np.sqrt(np.maximum(singular - likelihood.alpha / self._bound, 0))
+        size = np.sqrt(np.maximum(singular - self._alpha / self._bound, 0))
         rows = np.hstack([left * size, margins["rows"]]) / root
         columns = np.hstack([right * size, margins["columns"]])
-        columns[self._fixed] = self._now[1][self._fixed]
-        return (rows, columns), svd[2]
+        columns[self._fixed] = self._now.columns[self._fixed]
+        return Factors(rows, columns, rank), svd[2]
 
     def _working(self, ahead: Factors, thin: Products) -> Array:
         """One product with the working matrix less the offset. Fixed columns count as zero."""
         likelihood, free = self._likelihood, self._likelihood.free_columns[:, None]
-        left, right = likelihood.link.left(ahead[0]), likelihood.link.right(ahead[1])
+        left, right = likelihood.link.left(ahead.rows), likelihood.link.right(ahead.columns)
         if thin.for_rows is not None:
             thin = Products(for_rows=thin.for_rows * free)
         pull = likelihood.sweep(

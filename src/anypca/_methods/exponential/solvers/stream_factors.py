@@ -10,12 +10,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from anypca._data.design import Design, Rows
-from anypca._factors.balance import balancing_matrix, symmetric_power
-from anypca._factors.deviance import row_constants, saturated_loss
-from anypca._factors.likelihood import RidgeFactors
-from anypca._factors.null_model import starting_dtype
+from anypca._factors.balance import balancing_matrix
+from anypca._factors.factors import Factors
+from anypca._factors.likelihood import Likelihood
+from anypca._factors.null_model import likelihood_of
+from anypca._factors.objective import MapObjective, solved
+from anypca._factors.priors import Ridge
 from anypca._factors.row_newton import RowPrior, solve_rows
 from anypca._numerics.block_curvature import ExactBlocks, hessians_from_pairs, inverse_of
+from anypca._numerics.eigen import symmetric_power
 from anypca._numerics.loop import Limits, Trace, iterate
 from anypca._numerics.principal_axes import principal_axes
 from anypca._numerics.quasi_newton import Point, QuasiNewton, Unconstrained
@@ -71,40 +74,39 @@ def _times(matrices: Array, vectors: Array) -> Array:
 
 
 @dataclass
-class _Remembering(Unconstrained):
-    likelihood: RidgeFactors
+class _Remembering(Unconstrained[Factors]):
+    """A block's ridge objective, plus the quadratic that stands for the earlier rows."""
+
+    block: MapObjective
     memory: Memory
 
-    def evaluate(self, parameters: Array, *, curvature: bool) -> Point:
-        likelihood, memory = self.likelihood, self.memory
-        for_rows, for_columns = map(ExactBlocks, likelihood.designs(parameters))
+    def evaluate(self, factors: Factors, *, curvature: bool) -> Point[Factors]:
+        likelihood, memory, columns = self.block.likelihood, self.memory, factors.columns
+        for_rows, for_columns = map(ExactBlocks, likelihood.designs(factors))
         thin = Products(for_rows.thin, for_columns.thin) if curvature else Products()
-        point, sums = likelihood.measure(parameters, thin)
-        columns = likelihood.split(parameters)[1]
+        point, sums = self.block.measure(factors, thin)
         # About the block's start, so that large constants do not swamp the changes.
         slopes, start = (
             _times(memory.precisions, w) - memory.pulls for w in (columns, memory.columns)
         )
-        likelihood.split(point.gradient)[1][:] += slopes
+        point.gradient.columns += slopes
         remembered = float(((slopes + start) * (columns - memory.columns)).sum()) / 2
         point = replace(point, value=point.value + remembered)
         if not curvature or not np.isfinite(point.value):
             return point
-        ridge = np.full(likelihood.rank, likelihood.alpha)
-        own = hessians_from_pairs(sums.for_columns, likelihood.rank + 1, np.diag(ridge))
-        solvers = likelihood.row_solver(for_rows, sums, ridge), inverse_of(own + memory.precisions)
+        on_scores, on_loadings = self.block.prior.precisions(likelihood, factors)
+        own = hessians_from_pairs(sums.for_columns, factors.rank + 1, np.diag(on_loadings))
+        solvers = (
+            likelihood.row_solver(for_rows, sums, on_scores),
+            inverse_of(own + memory.precisions),
+        )
+        return replace(point, preconditioner=lambda vector: solved(vector, *solvers))
 
-        def precondition(vector: Array) -> Array:
-            sides = zip(solvers, likelihood.split(vector), strict=True)
-            return likelihood.join(*(solve(side) for solve, side in sides))
-
-        return replace(point, preconditioner=precondition)
-
-    def limit_step(self, parameters: Array, step: Array) -> Array:
-        return self.likelihood.limit_step(parameters, step)
+    def limit_step(self, factors: Factors, step: Factors) -> Factors:
+        return self.block.limit_step(factors, step)
 
 
-class _WarmStepper(QuasiNewton):
+class _WarmStepper(QuasiNewton[Factors]):
     _early_steps = 1
 
 
@@ -114,61 +116,50 @@ def learn_block(
     design: Design,
     rows: Rows,
     weights: Array,
+    *,
     alpha: float,
     earlier_weight: float = 0,
 ) -> tuple[Memory, Trace]:
     """``earlier_weight`` is that of a batch fit, whose rows are then taken to be like these."""
-    rank, table, link = len(memory.scores_gram), rows.table, rows.link
-    columns = memory.columns.copy()
+    rank, columns = len(memory.scores_gram), memory.columns.copy()
     # Zero is a saddle, which a component could never leave when later rows support it.
     dead = np.flatnonzero(np.abs(columns[:, :rank]).max(axis=0) < _SEED_SIZE)
     random = np.random.default_rng(int(memory.weight))
     columns[:, dead] += random.normal(0, _SEED_SIZE, (len(columns), len(dead)))
-    everyone, prior = np.arange(len(weights)), RowPrior(alpha * np.eye(rank))
-    by_row = solve_rows(sweep, table, link, columns, prior, rows.start(rank), everyone)
-    constant = float(weights @ row_constants(table))
-    likelihood = RidgeFactors(
-        sweep,
-        table,
-        link,
-        weights,
-        design.free_columns,
-        rank,
-        alpha,
-        constant,
-        starting_dtype(table, design),
-    )
-    start = likelihood.join(by_row, columns)
+    likelihood, prior = likelihood_of(sweep, design, rows, weights), RowPrior(alpha * np.eye(rank))
+    by_row = solve_rows(sweep, rows.table, rows.link, columns, prior, rows.start(rank))
+    start = Factors(by_row, columns, rank)
     if earlier_weight:
         memory = _added(memory, likelihood, start, earlier_weight / weights.sum())
         held = _times(memory.precisions, columns) + alpha * columns * (np.arange(rank + 1) < rank)
-        gram = columns[:, :rank].T @ columns[:, :rank]  # a batch fit's factors are balanced
+        gram = start.loadings.T @ start.loadings  # a batch fit's factors are balanced
         memory = replace(memory, pulls=held, scores_gram=gram)
-
     kept = (memory.weight / (memory.weight + weights.sum())) ** _FADING if memory.weight else 1
-    faded = (kept * one for one in (memory.precisions, memory.pulls, memory.scores_gram))
-    memory = Memory(columns, *faded, memory.weight, kept * memory.deviances)  # type: ignore
-    stepper = _WarmStepper(_Remembering(likelihood, memory), start)
+    faded = ("precisions", "pulls", "scores_gram", "deviances")
+    memory = replace(memory, columns=columns, **{one: kept * getattr(memory, one) for one in faded})
+    stepper = _WarmStepper(_Remembering(MapObjective(likelihood, Ridge(alpha)), memory), start)
     first = stepper.value
     trace = iterate(stepper, _LIMITS, lambda value: first - value)
-    memory = _added(memory, likelihood, stepper.point.parameters, 1)
-    losses = _null_loss(likelihood, design, rows), _loss(likelihood, stepper.point.parameters)
-    deviances = 2 * (np.array(losses) - saturated_loss(table, weights))
-    return _balanced(replace(memory, deviances=memory.deviances + deviances)), trace
+    null, fitted = (
+        Factors(rows.intercepts, mean_links(design)[:, None], 0),
+        stepper.point.parameters,
+    )
+    memory = _added(memory, likelihood, fitted, 1)
+    losses = np.array([likelihood.swept(own).row_loss for own in (null, fitted)])
+    deviances = memory.deviances + rows.table.deviances(losses) @ weights
+    return _balanced(replace(memory, deviances=deviances)), trace
 
 
-def _added(memory: Memory, likelihood: RidgeFactors, parameters: Array, scale: float) -> Memory:
-    by_row, columns = likelihood.split(parameters)
-    thin = Products(for_columns=ExactBlocks(likelihood.designs(parameters)[1]).thin)
-    point, sums = likelihood.measure(parameters, thin)
-    slopes = likelihood.split(point.gradient - likelihood.ridge_gradient(parameters))[1]
-    hessians = hessians_from_pairs(sums.for_columns, likelihood.rank + 1, np.zeros((0, 0)))
-    scores = by_row[:, : likelihood.rank]
+def _added(memory: Memory, likelihood: Likelihood, factors: Factors, scale: float) -> Memory:
+    thin = Products(for_columns=ExactBlocks(likelihood.designs(factors).for_columns).thin)
+    point, sums = likelihood.measure(factors, thin)
+    hessians = hessians_from_pairs(sums.for_columns, factors.rank + 1, np.zeros((0, 0)))
+    scores, columns = factors.scores, factors.columns
     return replace(
         memory,
         columns=columns,
         precisions=memory.precisions + scale * hessians,
-        pulls=memory.pulls + scale * (_times(hessians, columns) - slopes),
+        pulls=memory.pulls + scale * (_times(hessians, columns) - point.gradient.columns),
         scores_gram=memory.scores_gram + scale * (scores.T * likelihood.weights) @ scores,
         weight=memory.weight + scale * float(likelihood.weights.sum()),
     )
@@ -193,12 +184,3 @@ def mean_links(design: Design) -> Array:
     for family, columns in design.columns.placed():
         links[columns] = family._finite_link(design.column_means[columns])
     return (links - size.columns * size.typical_log_total) / design.units
-
-
-def _null_loss(likelihood: RidgeFactors, design: Design, rows: Rows) -> float:
-    null = replace(likelihood, rank=0)
-    return _loss(null, null.join(rows.intercepts, mean_links(design)))
-
-
-def _loss(likelihood: RidgeFactors, parameters: Array) -> float:
-    return replace(likelihood, alpha=0, constant=0).measure(parameters)[0].value

@@ -8,10 +8,11 @@ import numpy as np
 from anypca._compiled.jit import kernel
 from anypca._numerics.eigen import top_eigen, unit_columns
 from anypca._numerics.loop import Limits, Trace, iterate
+from anypca._numerics.narrowing import narrow_support, places
 from anypca._types import Array
 
 _SWEEPS_PER_SUPPORT = 10
-_MOST_EXCHANGES = 10
+_MOST_EXCHANGES = 9
 _MOST_YIELDS = 7
 
 
@@ -108,15 +109,15 @@ class Ascent:
     def fit_counts(self, counts: Array, limits: Limits) -> Trace:
         """The penalty narrows the supports by halves, and the fit is redone on them."""
         brief = Limits(_SWEEPS_PER_SUPPORT, limits.tol, limits.deadline)
-        sizes, exchanges = np.full(len(counts), self._usable.sum()), 0
-        while exchanges < _MOST_EXCHANGES:
-            self.descend(brief)
-            late = time.monotonic() >= limits.deadline
-            sizes, before = counts if late else np.maximum(counts, sizes // 2), self._support
-            self._choose(sizes)
-            exchanges += np.array_equal(sizes, counts)
-            if late or (exchanges and np.array_equal(before, self._support)):
-                break
+        self.descend(brief)
+        narrow_support(
+            lambda sizes, _: self._choose(sizes),
+            lambda: self.descend(brief),
+            sizes=np.full(len(counts), self._usable.sum()),
+            counts=counts,
+            deadline=limits.deadline,
+            most_exchanges=_MOST_EXCHANGES,
+        )
         self._penalised = False
         trace = self.descend(limits)
         for _ in range(_MOST_YIELDS):
@@ -129,12 +130,13 @@ class Ascent:
             trace = self.descend(limits)
         return trace
 
-    def _choose(self, sizes: Array) -> None:
+    def _choose(self, sizes: Array) -> Array:
         pulls = np.where(self._usable, self._pulls, -np.inf)
         pulls[np.arange(len(sizes)), self._loadings.argmax(axis=1)] = np.inf
-        self._support = np.argsort(-pulls, axis=1, kind="stable").argsort(axis=1) < sizes[:, None]
+        self._support = (places(pulls.T) < sizes).T.copy()
         if self._penalised:
             self.weights = np.where(self._support, 0, np.maximum(pulls, 0)).max(axis=1)
+        return self._support
 
 
 def best_ascent(

@@ -1,37 +1,27 @@
 """A whole semiparametric fit: start with many atoms, and merge those that the data do not need."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp, softmax
 
-from anypca._factors.deviance import row_constants
-from anypca._factors.initial_fit import free_scores_start, with_zero_components
+from anypca._factors.factors import Factors
+from anypca._factors.fit import initial_fit
 from anypca._factors.null_model import FitProblem, Solution
+from anypca._factors.objective import MapObjective
+from anypca._factors.priors import Ridge
 from anypca._methods.mixture.solvers.atom_losses import AtomLosses
-from anypca._methods.mixture.solvers.atoms import LEAST_VARIANCE, Atoms
+from anypca._methods.mixture.solvers.atoms import LEAST_VARIANCE, Atoms, Mixture
 from anypca._numerics.loop import Trace, iterate
 from anypca._numerics.partition import partition
 from anypca._numerics.principal_axes import principal_axes
-from anypca._numerics.quasi_newton import LongMemory, pack
+from anypca._numerics.quasi_newton import LongMemory
 from anypca._types import Array
 from anypca.families import Gaussian
 
 _STEPS_BETWEEN_MERGES = 25
-
-
-@dataclass(frozen=True)
-class Mixture:
-    atoms: Array  # with their free intercepts, which change nothing
-    logits: Array
-    columns: Array
-    log_variance: Array
-
-    @property
-    def vector(self) -> Array:
-        return pack(self.atoms, self.columns, self.logits, self.log_variance)
 
 
 class AtomFit:
@@ -39,9 +29,10 @@ class AtomFit:
 
     def __init__(self, problem: FitProblem, alpha: float) -> None:
         self._problem, null_model = problem, problem.null_model
-        self._rows, start = with_zero_components(*free_scores_start(problem), problem.rank)
+        self._rows, start = initial_fit(problem)
+        self._start = start.padded(problem.rank)
         link, self._weights = self._rows.link, self._rows.weights
-        reference = link.units * null_model.parameters[1][:, 0]
+        reference = link.units * null_model.factors.columns[:, 0]
         own_rows = replace(null_model.rows, table=self._rows.table)
         self._losses = AtomLosses(
             self._rows.sweep, own_rows, null_model.design.size_factor, reference
@@ -53,10 +44,8 @@ class AtomFit:
         quadratic = self._rows.table.per_column(lambda block: block.family._quadratic)
         self._scales = np.where(quadratic, np.sqrt(self._null_variance), 1)[:, None]
         link = replace(link, units=link.units * self._scales[:, 0])
-        self._scaled, self._start = (
-            replace(self._rows, link=link, alpha=alpha),
-            self._rows.split(start),
-        )
+        self._ridge = Ridge(alpha)
+        self._scaled = MapObjective(replace(self._rows, link=link), self._ridge)
 
     def _variance(self, links: Array) -> float:
         """Of the Gaussian columns about each row's nearest link."""
@@ -64,38 +53,37 @@ class AtomFit:
         return max(2 * float(squares / (self._weights @ self._losses.n_gaussian or 1)), 0.0)
 
     def _objective(self, mixture: Mixture) -> Atoms:
-        return Atoms(self._scaled, self._losses, len(mixture.atoms), self._null_variance)
+        return Atoms(self._scaled, self._losses, mixture, self._null_variance)
 
     def _first(self, n_atoms: int) -> Mixture:
-        (rows, columns), rank = self._start, self._problem.rank
+        rows, columns, rank = self._start.rows, self._start.columns, self._problem.rank
         # At the balanced scale, distances between links need one more factor of the loadings.
         lengths = np.linalg.norm(columns[:, :rank], axis=0)
         groups, centres = partition(rows[:, :rank] * lengths, self._weights, n_atoms)
         atoms = np.zeros((len(centres), rows.shape[1]))
         atoms[:, :rank] = centres / np.where(lengths > 0, lengths, 1)
         logits = np.log(np.bincount(groups, self._weights, len(atoms)) + 1e-300)
-        mixture = Mixture(atoms, logits, columns / self._scales, np.zeros(1))
+        mixture = Mixture(Factors(atoms, columns / self._scales, rank), logits, np.zeros(1))
         share = (
             self._variance(self._objective(mixture).expect(mixture.vector).links)
             / self._null_variance
         )
         return replace(mixture, log_variance=np.log([np.clip(share, LEAST_VARIANCE / 100, 1)]))
 
-    def _mixture(self, objective: Atoms, parameters: Array) -> Mixture:
-        shared, logits, log_variance = objective.split(parameters)
-        atoms, columns = objective.likelihood.split(shared)
-        return Mixture(atoms, logits, columns, log_variance)
-
     def _thinned(self, mixture: Mixture) -> Mixture:
         """Merge neighbours wherever BIC prefers that. An atom takes part in one merger at most."""
         rank, logs = self._problem.rank, self._objective(mixture).expect(mixture.vector).logs
+
+        def with_atoms(atoms: Array, logits: Array) -> Mixture:
+            return replace(mixture, factors=replace(mixture.factors, rows=atoms), logits=logits)
+
         worth = (rank + 1) / 2 * np.log(max(self._weights.sum(), 2))
         atoms, shares, left = (
-            mixture.atoms.copy(),
+            mixture.factors.rows.copy(),
             softmax(mixture.logits) + 1e-300,
             set(range(len(logs.T))),
         )
-        places = atoms[:, :rank] @ np.transpose(np.linalg.qr(mixture.columns[:, :rank], mode="r"))
+        places = atoms[:, :rank] @ np.transpose(np.linalg.qr(mixture.factors.loadings, mode="r"))
         distances = cdist(places, places, "sqeuclidean") + np.diag([np.inf] * len(places))
         nearest, touched = distances.argmin(axis=1), set[int]()
         costs = distances.min(axis=1) / (1 / shares + 1 / shares[nearest])
@@ -103,20 +91,16 @@ class AtomFit:
             if not touched.isdisjoint(pair := [int(nearest[atom]), atom]):
                 continue
             share = shares[pair].sum()
-            one = replace(
-                mixture, atoms=shares[None, pair] @ atoms[pair] / share, logits=np.zeros(1)
-            )
+            one = with_atoms(shares[None, pair] @ atoms[pair] / share, np.zeros(1))
             trial = logs.copy()
             trial[:, pair[0]] = self._objective(one).expect(one.vector).logs[:, 0] + np.log(share)
             trial[:, atom] = -np.inf
             if self._weights @ (logsumexp(logs, axis=1) - logsumexp(trial, axis=1)) < worth:
-                logs, atoms[pair[0]], shares[pair[0]] = trial, one.atoms, share
+                logs, atoms[pair[0]], shares[pair[0]] = trial, one.factors.rows, share
                 left.remove(atom)
                 touched.update(pair)
         kept = sorted(left)
-        return (
-            replace(mixture, atoms=atoms[kept], logits=np.log(shares[kept])) if touched else mixture
-        )
+        return with_atoms(atoms[kept], np.log(shares[kept])) if touched else mixture
 
     def run(self, n_atoms: int) -> tuple[Solution, Array, Array]:
         """Also returns the atoms, the heaviest first, and their weights."""
@@ -127,7 +111,7 @@ class AtomFit:
             trace = None
             for limits in (null_model.limits.brief(_STEPS_BETWEEN_MERGES), null_model.limits):
                 trace = iterate(stepper, limits, null_model.gain_scale, problem.report, trace)
-                fitted = self._mixture(objective, stepper.point.parameters)
+                fitted = objective.split(stepper.point.parameters)
                 mixture = fitted if time.monotonic() >= limits.deadline else self._thinned(fitted)
                 if mixture is not fitted:
                     break
@@ -141,34 +125,34 @@ class AtomFit:
         rank, found = self._problem.rank, objective.expect(parameters)
         self.gain, mixture = (
             self._null_value - found.value,
-            self._mixture(objective, parameters.copy()),
+            objective.split(parameters.copy()),
         )
-        shares, atoms, columns = softmax(mixture.logits), mixture.atoms[:, :rank], mixture.columns
+        shares, atoms, columns = (
+            softmax(mixture.logits),
+            mixture.factors.scores,
+            mixture.factors.columns,
+        )
         columns[:, rank] += columns[:, :rank] @ (centre := shares @ atoms)
         sizes = self._weights.sum() * shares
         atoms, columns[:, :rank] = principal_axes(
-            atoms - centre, columns[:, :rank], sizes, self._scaled.alpha
+            atoms - centre, columns[:, :rank], sizes, self._ridge.alpha
         )
         # The rows' intercepts take over from the atoms'.
-        log_sizes = found.losses.log_sizes[..., None] + mixture.atoms[:, rank:]
+        log_sizes = found.losses.log_sizes[..., None] + mixture.factors.intercepts
         intercepts = np.einsum("ik,ikl->il", found.responsibilities, log_sizes)
-        rows, columns = (
-            np.hstack([found.responsibilities @ atoms, intercepts]),
-            columns * self._scales,
+        rows = np.hstack([found.responsibilities @ atoms, intercepts])
+        factors, variance = (
+            Factors(rows, columns * self._scales, rank),
+            objective.variance(parameters),
         )
-        variance, table = objective.variance(parameters), self._rows.table
-        table = table.with_families(
-            [
-                family._with(variance=family.variance * variance)
-                if isinstance(family := block.family, Gaussian)
-                else family
-                for block in table.blocks
-            ]
-        )
-        likelihood = replace(
-            self._rows, table=table, constant=float(self._weights @ row_constants(table))
-        )
-        self._problem.null_model.centre_row_intercepts(likelihood, rows, columns)
-        solution = self._problem.null_model.solution(likelihood, rows, columns, trace)
+        families = [
+            family._with(variance=family.variance * variance)
+            if isinstance(family, Gaussian)
+            else family
+            for family in self._rows.table.families
+        ]
+        null_model = self._problem.null_model
+        null_model.centre_row_intercepts(factors)
+        solution = null_model.solution(self._rows.with_families(families), factors, trace)
         order = np.argsort(-shares.round(9), kind="stable")
         return solution, atoms[order][:, solution.order], shares[order]

@@ -14,7 +14,6 @@ from anypca._data.size_factor import SizeFactor
 from anypca._data.table import Block, Table
 from anypca._sweep.sweep import Sweep
 from anypca._types import Array
-from anypca.families import Gaussian
 
 # Columns x atoms: a function of a cell at the anchor, and its change per unit of the cell.
 Line = tuple[Array, Array]
@@ -25,7 +24,7 @@ class _LinearBlock:
 
     def __init__(self, block: Block, reference: Array) -> None:
         self.columns, self._family = block.columns, block.family
-        self.is_quadratic = isinstance(block.family, Gaussian)
+        self.is_quadratic = block.family._quadratic
         self._anchor = reference[block.columns] * self.is_quadratic
         self._unit = block.family._link_unit() * np.ones(len(block.columns))
         data = block.cells.evaluated(lambda x, j: (x - self._anchor[j]) / self._unit[j])

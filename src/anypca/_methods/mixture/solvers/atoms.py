@@ -4,29 +4,33 @@ Its gradient is that of EM's M-step, a ridge fit with one row per atom. That fit
 precondition L-BFGS, which needs far fewer steps than EM where atoms overlap.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import log_softmax, logsumexp
 
-from anypca._factors.balance import Balance
-from anypca._factors.likelihood import RidgeFactors
+from anypca._factors.factors import Factors
+from anypca._factors.likelihood import Likelihood
+from anypca._factors.objective import MapObjective
 from anypca._methods.mixture.solvers.atom_losses import AtomLosses, Losses
-from anypca._numerics.quasi_newton import Point, Unconstrained, pack
-from anypca._sweep.request import Products, Swept
+from anypca._numerics.quasi_newton import Point, Symmetry, Unconstrained, pack, unpack
+from anypca._sweep.request import NO_PRODUCTS, Products, Swept
 from anypca._types import Array
 
 LEAST_VARIANCE = 1e-6  # of the null model's, since atoms can close in on single rows
 
 
 @dataclass
-class _MStep(RidgeFactors):
+class _MStep(Likelihood):
     """Takes the slopes and curvatures from the E-step, in place of a sweep's."""
 
     tiles: Array = field(default_factory=lambda: np.empty(0))
 
-    def _swept(self, parameters: Array, gradient: Products, curvature: Products) -> Swept:
+    def swept(
+        self, factors: Factors, gradient: Products = NO_PRODUCTS, curvature: Products = NO_PRODUCTS
+    ) -> Swept:
         sums = [
             Products(tile[:, :0], tile.T[:, :0])
             if for_rows is None
@@ -34,7 +38,18 @@ class _MStep(RidgeFactors):
             for tile, (for_rows, for_columns) in zip(self.tiles, (gradient, curvature), strict=True)
         ]
         sums[1].for_columns[:] *= self.link.units[:, None] ** 2
-        return Swept(np.zeros(len(self.weights)), *sums)
+        return Swept(np.zeros(len(self.weights)), sums[0], sums[1])
+
+
+@dataclass(frozen=True)
+class Mixture:
+    factors: Factors  # with an atom in each row's place. Their free intercepts change nothing.
+    logits: Array
+    log_variance: Array
+
+    @property
+    def vector(self) -> Array:
+        return pack(self.factors.rows, self.factors.columns, self.logits, self.log_variance)
 
 
 class Expectation(NamedTuple):
@@ -45,35 +60,45 @@ class Expectation(NamedTuple):
     responsibilities: Array
 
 
-class Atoms(Unconstrained):
-    """The parameters are those of `factors`, the atoms' log weights and a log variance."""
+class Atoms(Unconstrained[Array]):
+    """Its vector is a packed `Mixture`."""
 
     def __init__(
-        self, rows: RidgeFactors, losses: AtomLosses, n_atoms: int, null_variance: float
+        self, ridged: MapObjective, losses: AtomLosses, like: Mixture, null_variance: float
     ) -> None:
+        rows, self._prior, self._rank = ridged.likelihood, ridged.prior, like.factors.rank
         self._losses, self._weights, self._null_variance = losses, rows.weights, null_variance
-        self._constant, places = rows.constant, np.zeros(n_atoms, int)
+        self._constant, places = rows.constant, np.zeros(len(like.logits), int)
         link = rows.link.take_rows(places)
-        own: dict[str, Any] = {
-            "table": rows.table.take_rows(places),
-            "link": replace(link, offset_rows=0 * link.offset_rows),
-            "weights": np.ones(n_atoms),
-            "constant": 0.0,
-            "dtype": np.float64,
-        }
-        self.likelihood, self._n_own = _MStep(**vars(rows) | own), n_atoms + 1
+        self._m_step = _MStep(
+            sweep=rows.sweep,
+            table=rows.table.take_rows(places),
+            link=replace(link, offset_rows=0 * link.offset_rows),
+            weights=np.ones(len(places)),
+            free_columns=rows.free_columns,
+        )
+        self._shapes = like.factors.rows.shape, like.factors.columns.shape, places.shape, (1,)
 
-    def split(self, vector: Array) -> tuple[Array, Array, Array]:
-        return vector[: -self._n_own], vector[-self._n_own : -1], vector[-1:]
+    def split(self, vector: Array) -> Mixture:
+        """Views."""
+        atoms, columns, logits, log_variance = unpack(vector, *self._shapes)
+        return Mixture(Factors(atoms, columns, self._rank), logits, log_variance)
+
+    def mapped(self, vector: Array, function: Callable[[Factors], Factors]) -> Array:
+        """With a function applied to the factors alone."""
+        mixture = self.split(vector)
+        return replace(mixture, factors=function(mixture.factors)).vector
 
     def variance(self, parameters: Array) -> float:
         return float(self._null_variance * (LEAST_VARIANCE + np.exp(parameters[-1])))
 
     @np.errstate(all="ignore")
     def expect(self, parameters: Array) -> Expectation:
-        (shared, logits, _), link = self.split(parameters), self.likelihood.link
-        atoms, columns = self.likelihood.split(shared)
-        links = link.left(atoms) @ link.right(columns).T
+        mixture, link = self.split(parameters), self._m_step.link
+        logits, links = (
+            mixture.logits,
+            link.left(mixture.factors.rows) @ link.right(mixture.factors.columns).T,
+        )
         losses = self._losses(links)
         logs = log_softmax(logits) + self._losses.log_likelihoods(losses, self.variance(parameters))
         totals = logsumexp(logs, axis=1)
@@ -81,56 +106,63 @@ class Atoms(Unconstrained):
         return Expectation(value, links, losses, logs, np.exp(logs - totals[:, None]))
 
     @np.errstate(all="ignore")  # a line search rejects the steps that overflow
-    def evaluate(self, parameters: Array, *, curvature: bool) -> Point:
-        (shared, logits, log_variance), found = self.split(parameters), self.expect(parameters)
+    def evaluate(self, parameters: Array, *, curvature: bool) -> Point[Array]:
+        mixture, found = self.split(parameters), self.expect(parameters)
+        logits, log_variance = mixture.logits, mixture.log_variance
         members, variance = (
             self._weights[:, None] * found.responsibilities,
             self.variance(parameters),
         )
         tiles = self._losses.derivatives(members, found.losses, variance)
-        point = replace(self.likelihood, tiles=tiles).evaluate(shared, curvature=curvature)
+        m_step = MapObjective(replace(self._m_step, tiles=tiles), self._prior)
+        point = m_step.evaluate(mixture.factors, curvature=curvature)
         expected, sizes = self._weights.sum() * np.exp(log_softmax(logits)), members.sum(axis=0)
         half_cells = self._weights @ self._losses.n_gaussian / 2
         squares = (members * found.losses.gaussian).sum() / variance
         by_variance = (half_cells - squares) * self._null_variance * np.exp(log_variance) / variance
-        gradient = pack(point.gradient, expected - sizes, by_variance)
+        gradient = Mixture(point.gradient, expected - sizes, by_variance).vector
         value, noise = found.value + point.value, 1e-15 * (abs(found.value) + abs(self._constant))
         if (inner := point.preconditioner) is None:
             return Point(parameters, value, gradient, noise)
         curvatures = np.r_[np.maximum(expected, sizes), max(half_cells, squares)] + 1e-9
 
         def precondition(vector: Array) -> Array:
-            return pack(inner(vector[: -self._n_own]), vector[-self._n_own :] / curvatures)
+            steps = self.mapped(vector, inner)
+            steps[-len(curvatures) :] /= curvatures
+            return steps
 
         return Point(parameters, value, gradient, noise, precondition)
 
     def limit_step(self, parameters: Array, step: Array) -> Array:
-        self.likelihood.limit_step(parameters[: -self._n_own], step[: -self._n_own])
-        np.clip(step[-self._n_own :], -2, 2, out=step[-self._n_own :])
+        change = self.split(step)
+        self._m_step.limit_step(self.split(parameters).factors, change.factors)
+        for part in (change.logits, change.log_variance):
+            np.clip(part, -2, 2, out=part)
         return step
 
-    def best_symmetry(self, parameters: Array) -> "_PartlyBalanced":
-        return _PartlyBalanced(Balance(self.likelihood, parameters[: -self._n_own]), -self._n_own)
+    def best_symmetry(self, parameters: Array) -> "_OfFactors | None":
+        symmetry = self._prior.best_symmetry(self._m_step, self.split(parameters).factors)
+        return None if symmetry is None else _OfFactors(symmetry, self)
 
 
 @dataclass(frozen=True)
-class _PartlyBalanced:
-    """Leaves the parameters from ``end`` on as they are."""
+class _OfFactors:
+    """A symmetry that leaves the weights and the variance as they are."""
 
-    balance: Balance
-    end: int
+    symmetry: Symmetry[Factors]
+    atoms: Atoms
 
     def parameters(self, parameters: Array) -> Array:
-        return pack(self.balance.parameters(parameters[: self.end]), parameters[self.end :])
+        return self.atoms.mapped(parameters, self.symmetry.parameters)
 
     def step(self, step: Array) -> Array:
-        return pack(self.balance.step(step[: self.end]), step[self.end :])
+        return self.atoms.mapped(step, self.symmetry.step)
 
     def gradient_change(self, change: Array) -> Array:
-        return pack(self.balance.gradient_change(change[: self.end]), change[self.end :])
+        return self.atoms.mapped(change, self.symmetry.gradient_change)
 
-    def gradient(self, point: Point) -> Array:
-        own = replace(
-            point, parameters=point.parameters[: self.end], gradient=point.gradient[: self.end]
+    def gradient(self, point: Point[Array]) -> Array:
+        factors = self.atoms.split(point.parameters).factors
+        return self.atoms.mapped(
+            point.gradient, lambda own: self.symmetry.gradient(Point(factors, 0, own, 0))
         )
-        return pack(self.balance.gradient(own), point.gradient[self.end :])

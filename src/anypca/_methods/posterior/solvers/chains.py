@@ -31,7 +31,7 @@ class Chain:
         import mici
 
         self._energy, self._start, self._random = energy, start, random
-        self._roots, self._turn = energy.roots(start), np.eye(energy.likelihood.rank)
+        self._roots, self._turn = energy.roots(start), np.eye(energy.rank)
         self._shapes = [(*root.shape[:2], 1) for root in self._roots]
         self._held = pack(*(np.abs(root).sum(axis=1) == 0 for root in self._roots))
         system = mici.systems.EuclideanMetricSystem(
@@ -57,9 +57,7 @@ class Chain:
         return self._turned(self._start + self._mapped(self._state.pos), self._turn)
 
     def _turned(self, vector: Array, turn: Array) -> Array:
-        turned, rank = vector.copy(), len(turn)
-        for side in self._energy.split(turned)[:2]:
-            side[:, :rank] = side[:, :rank] @ turn
+        self._energy.split(turned := vector.copy())[0].turn(turn)
         return turned
 
     def _try_turns(self) -> None:

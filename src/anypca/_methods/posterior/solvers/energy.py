@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from anypca._data.centred import dense
-from anypca._factors.likelihood import RidgeFactors
+from anypca._factors.factors import Factors
+from anypca._factors.likelihood import Likelihood
 from anypca._numerics.block_curvature import ExactBlocks, hessians_from_pairs
-from anypca._numerics.quasi_newton import pack
+from anypca._numerics.quasi_newton import pack, unpack
 from anypca._sweep.request import Products
 from anypca._types import Array
-from anypca.families import Categorical, Family, Gaussian, Poisson
+from anypca.families import Family, Gaussian, Poisson
 
 # Each score's variance is inverse gamma. The scale keeps it from the neck of the funnel at 0.
 VARIANCE_SHAPE = 1.0
@@ -26,7 +27,7 @@ class _LoadingPrior:
 
     def __init__(self, family: Family, n_columns: int) -> None:
         family, zeros = (
-            Poisson() if isinstance(family, Categorical) else family,
+            Poisson() if family._takes_labels else family,
             np.zeros(n_columns),
         )
         # A loss that is not defined at a mean has no conjugate, and gets the normal one.
@@ -42,10 +43,11 @@ class _LoadingPrior:
 
 @dataclass
 class Energy:
-    """The parameters are those of `factors`, whose weights are 1, and the scores' log variances."""
+    """Its vector holds the factors and the scores' log variances. The rows' weights are 1."""
 
-    likelihood: RidgeFactors
-    centres: tuple[Array, Array]  # of the rows' intercepts and of the columns' coefficients
+    likelihood: Likelihood
+    rank: int
+    centres: Factors  # of the rows' intercepts and of the columns' coefficients
 
     def __post_init__(self) -> None:
         table = self.likelihood.table
@@ -56,17 +58,19 @@ class Energy:
             cells = (dense(block.cells.matrix).astype(np.float64) for block in table.blocks)
             self._cells = [(x, np.nonzero(np.isnan(x))) for x in cells]
 
-    def split(self, vector: Array) -> tuple[Array, Array, Array]:
-        return *self.likelihood.split(vector[: -self.likelihood.rank]), vector[
-            -self.likelihood.rank :
-        ]
+    def split(self, vector: Array) -> tuple[Factors, Array]:
+        """Views of the factors and of the log variances."""
+        sides = (self.centres.rows.shape, self.centres.columns.shape)
+        rows, columns, logs = unpack(vector, *((n, self.rank + k) for n, k in sides), (self.rank,))
+        return Factors(rows, columns, self.rank), logs
 
-    def likelihood(self, rows: Array, columns: Array) -> tuple[float, Array, Array]:
+    def loss(self, factors: Factors) -> tuple[float, Factors]:
+        """With its gradient. A small table is quicker whole than through the sweep."""
         likelihood, link = self.likelihood, self.likelihood.link
         if not self._cells:
-            point = likelihood.measure(likelihood.join(rows, columns))[0]
-            return point.value - likelihood.constant, *likelihood.split(point.gradient)
-        left, right, value = link.left(rows), link.right(columns), 0.0
+            point = likelihood.measure(factors)[0]
+            return point.value - likelihood.constant, point.gradient
+        left, right, value = link.left(factors.rows), link.right(factors.columns), 0.0
         tile = left @ right.T
         if likelihood.table.cell_offset is not None:
             tile += likelihood.table.cell_offset
@@ -76,18 +80,28 @@ class Energy:
             loss, slope, _ = block.family._evaluate(x, tile[:, own])
             loss[gaps] = slope[gaps] = 0
             value, tile[:, own] = value + loss.sum(), slope
-        design = np.hstack([rows[:, : likelihood.rank], link.covariates])
-        return value, tile @ right[:, : rows.shape[1]], link.units[:, None] * (tile.T @ design)
+        by_row = tile @ right[:, : factors.rows.shape[1]]
+        by_column = link.units[:, None] * (tile.T @ np.hstack([factors.scores, link.covariates]))
+        return value, Factors(by_row, by_column, self.rank)
 
     def __call__(self, parameters: Array) -> tuple[Array, float]:
-        rank, (rows, columns, log_variances) = self.likelihood.rank, self.split(parameters)
-        value, by_row, by_column = self.likelihood(rows, columns)
+        rank, (factors, log_variances) = self.rank, self.split(parameters)
+        value, slopes = self.loss(factors)
+        rows, columns, by_row, by_column = (
+            factors.rows,
+            factors.columns,
+            slopes.rows,
+            slopes.columns,
+        )
         for own, prior in zip(self._places, self._priors, strict=True):
             cost, slope = prior(columns[own, :rank])
             value += cost
             by_column[own, :rank] += slope
         for side, gradient, centre in zip(
-            (rows, columns), (by_row, by_column), self.centres, strict=True
+            (rows, columns),
+            (by_row, by_column),
+            (self.centres.rows, self.centres.columns),
+            strict=True,
         ):
             deviations = side[:, rank:] - centre
             value += COEFFICIENT_PRECISION * np.vdot(deviations, deviations) / 2
@@ -101,10 +115,10 @@ class Energy:
 
     def roots(self, parameters: Array) -> list[Array]:
         """For the rows, the columns and the variances: matrices C with C C' the inverse Hessian."""
-        likelihood, (rows, columns, log_variances) = self.likelihood, self.split(parameters)
-        shared = likelihood.join(rows, columns)
+        likelihood, (shared, log_variances) = self.likelihood, self.split(parameters)
+        rows, columns = shared.rows, shared.columns
         thin = Products(*(ExactBlocks(design).thin for design in likelihood.designs(shared)))
-        priors, roots = (np.exp(-log_variances), np.ones(likelihood.rank)), []
+        priors, roots = (np.exp(-log_variances), np.ones(self.rank)), []
         for sums, side, own in zip(
             likelihood.curvature(shared, thin), (rows, columns), priors, strict=True
         ):
@@ -114,5 +128,5 @@ class Energy:
                     np.linalg.cholesky(hessians_from_pairs(sums, side.shape[1], precision))
                 ).mT
             )
-        variances = np.eye(likelihood.rank)[None] / np.sqrt(len(rows) / 2 + VARIANCE_SHAPE)
+        variances = np.eye(self.rank)[None] / np.sqrt(len(rows) / 2 + VARIANCE_SHAPE)
         return [roots[0], roots[1] * self._free[..., None], variances]

@@ -1,11 +1,13 @@
 """A whole run of the sampler, and the one set of components that sums it up."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from anypca._factors.initial_fit import free_scores_start, with_zero_components
+from anypca._factors.factors import Factors
+from anypca._factors.fit import balanced, initial_fit
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._methods.posterior.solvers.chains import Chain, diagnose
 from anypca._methods.posterior.solvers.energy import VARIANCE_SCALE, VARIANCE_SHAPE, Energy
@@ -34,24 +36,26 @@ class Sampled:
 
 def _start(problem: FitProblem) -> tuple[Energy, Array]:
     """The rough fit, at the scale where the loadings are typical of their prior."""
-    likelihood, parameters = with_zero_components(*free_scores_start(problem), problem.rank)
-    likelihood, rank = replace(likelihood, dtype=np.float64), problem.rank
-    rows, columns = likelihood.split(parameters)
-    problem.null_model.centre_row_intercepts(likelihood, rows, columns)
-    fresh = problem.random.standard_normal((len(columns), rank)) * likelihood.free_columns[:, None]
-    columns[:, :rank] += fresh * ~columns[:, :rank].any(axis=0)
-    sizes = np.sqrt((columns[:, :rank] ** 2).mean(axis=0) + 1e-300)
-    sizes = np.maximum(sizes, np.abs(columns[:, :rank]).max(axis=0) / 4)
-    rows[:, :rank] *= sizes
-    columns[:, :rank] /= sizes
+    null_model, (likelihood, factors) = problem.null_model, initial_fit(problem)
+    factors = factors.padded(problem.rank)
+    null_model.centre_row_intercepts(factors)
+    loadings, free = factors.loadings, likelihood.free_columns[:, None]
+    loadings += problem.random.standard_normal(loadings.shape) * free * ~loadings.any(axis=0)
+    sizes = np.sqrt((loadings**2).mean(axis=0) + 1e-300)
+    factors.stretch(np.maximum(sizes, np.abs(loadings).max(axis=0) / 4))
     # Integer weights are repeated rows, each with scores of its own.
-    repeats = np.arange(len(rows)).repeat(likelihood.weights.astype(int))
-    table, link = likelihood.table.take_rows(repeats), likelihood.link.take_rows(repeats)
-    repeated = replace(likelihood, table=table, link=link, weights=np.ones(len(repeats)))
-    variances = (rows[repeats, :rank] ** 2).mean(axis=0) + VARIANCE_SCALE / (VARIANCE_SHAPE + 1)
-    intercepts, coefficients = problem.null_model.parameters
-    energy = Energy(repeated, (intercepts[repeats], coefficients))
-    return energy, pack(rows[repeats], columns, np.log(variances))
+    repeats = np.arange(len(factors.rows)).repeat(likelihood.weights.astype(int))
+    repeated = replace(
+        likelihood,
+        table=likelihood.table.take_rows(repeats),
+        link=likelihood.link.take_rows(repeats),
+        weights=np.ones(len(repeats)),
+        dtype=np.float64,
+    )
+    variances = (factors.scores[repeats] ** 2).mean(axis=0) + VARIANCE_SCALE / (VARIANCE_SHAPE + 1)
+    centres = replace(null_model.factors, rows=null_model.factors.rows[repeats])
+    start = pack(factors.rows[repeats], factors.columns, np.log(variances))
+    return Energy(repeated, problem.rank, centres), start
 
 
 def _warmed_up(
@@ -88,9 +92,9 @@ def sample(problem: FitProblem, n_chains: int, n_warmup: int, n_draws: int) -> S
 
     def watched(parameters: Array) -> Array:
         """Quantities that a rotation of the factors leaves as they are."""
-        rows, columns, _ = energy.split(parameters)
-        links = (link.left(rows)[cells[0]] * link.right(columns)[cells[1]]).sum(axis=1)
-        return np.r_[links, energy.likelihood(rows, columns)[0]]
+        factors = energy.split(parameters)[0]
+        links = link.left(factors.rows)[cells[0]] * link.right(factors.columns)[cells[1]]
+        return np.r_[links.sum(axis=1), energy.loss(factors)[0]]
 
     traces, kept, accepted, stride = [], [], [], 1
     for step in range(n_draws):
@@ -105,13 +109,12 @@ def sample(problem: FitProblem, n_chains: int, n_warmup: int, n_draws: int) -> S
             problem.report(n_warmup + step + 1, energy(draws[0])[1])
         if len(traces) >= _LEAST_DRAWS and time.monotonic() >= problem.null_model.limits.deadline:
             break
-    rows, columns, log_variances = (
-        np.array(part) for part in zip(*map(energy.split, np.concatenate(kept)), strict=True)
-    )
+    factors, log_variances = zip(*map(energy.split, np.concatenate(kept)), strict=True)
+    columns = np.array([draw.columns for draw in factors])
     loadings, coefficients = np.split(columns * link.units[:, None], [problem.rank], axis=2)
     return Sampled(
-        _summary(problem, energy, rows, columns),
-        loadings * np.exp(log_variances / 2)[:, None],
+        _summary(problem, energy, factors),
+        loadings * np.exp(np.array(log_variances) / 2)[:, None],
         coefficients @ problem.null_model.whitening.T,
         len(traces),
         *diagnose(np.swapaxes(traces, 0, 1)),
@@ -119,13 +122,12 @@ def sample(problem: FitProblem, n_chains: int, n_warmup: int, n_draws: int) -> S
     )
 
 
-def _summary(problem: FitProblem, energy: Energy, rows: Array, columns: Array) -> Solution:
+def _summary(problem: FitProblem, energy: Energy, draws: Sequence[Factors]) -> Solution:
     """The leading axes of the link's posterior mean. The factors themselves are never averaged."""
     rank, likelihood = problem.rank, energy.likelihood
-    balanced = [likelihood.join(*draw) for draw in zip(rows, columns, strict=True)]
-    sides = (likelihood.split(likelihood.best_symmetry(draw).parameters(draw)) for draw in balanced)
-    rows, columns = map(np.array, zip(*sides, strict=True))
-    scores, loadings = (np.hstack(list(side[..., :rank])) for side in (rows / len(rows), columns))
+    draws = [balanced(likelihood, draw) for draw in draws]
+    scores = np.hstack([draw.scores for draw in draws]) / len(draws)
+    loadings = np.hstack([draw.loadings for draw in draws])
     left, singular, right = leading_singular(
         lambda thin: scores @ (loadings.T @ thin),
         lambda thin: loadings @ (scores.T @ thin),
@@ -133,22 +135,13 @@ def _summary(problem: FitProblem, energy: Energy, rows: Array, columns: Array) -
         rank,
         problem.random,
     )
-    rows, columns, root = rows.mean(axis=0), columns.mean(axis=0), np.sqrt(len(left))
-    signs = leading_signs(right[:, :rank])
-    rows[:, :rank] = left[:, :rank] * signs * root
-    columns[:, :rank] = (
-        right[:, :rank] * signs * singular[:rank] / root * likelihood.free_columns[:, None]
-    )
-    original = replace(
-        problem.null_model.likelihood(rank, 0),
-        table=likelihood.table.take_rows(firsts := _firsts(problem)),
-        constant=likelihood.constant,
-    )
-    problem.null_model.centre_row_intercepts(original, rows := rows[firsts], columns)
-    return problem.null_model.solution(original, rows, columns, Trace([], 0.0, "converged"))
-
-
-def _firsts(problem: FitProblem) -> Array:
-    """The first copy of each row."""
-    weights = problem.null_model.likelihood(0, 0).weights.astype(int)
-    return np.cumsum(weights) - weights
+    mean, root = 1 / len(draws) * sum(draws[1:], draws[0]), np.sqrt(len(left))
+    signs, free = leading_signs(right[:, :rank]), likelihood.free_columns[:, None]
+    mean.scores[:] = left[:, :rank] * signs * root
+    mean.loadings[:] = right[:, :rank] * signs * singular[:rank] / root * free
+    null_model, copies = problem.null_model, problem.null_model.weights.astype(int)
+    firsts = np.cumsum(copies) - copies  # of each row's copies
+    mean.rows, table = mean.rows[firsts], likelihood.table.take_rows(firsts)
+    original = replace(null_model.likelihood(), table=table, constant=likelihood.constant)
+    null_model.centre_row_intercepts(mean)
+    return null_model.solution(original, mean, Trace([], 0.0, "converged"))

@@ -30,7 +30,7 @@ class ClassAtoms(NamedTuple):
 
 
 @dataclass
-class _Conditional(Unconstrained):
+class _Conditional(Unconstrained[Array]):
     data: Centred  # of the labelled rows
     codes: Array
     owners: Array
@@ -43,7 +43,7 @@ class _Conditional(Unconstrained):
         loadings, atoms, biases = unpack(parameters, *shapes)
         return ClassAtoms(loadings, atoms, biases, self.owners)
 
-    def evaluate(self, parameters: Array, *, curvature: bool) -> Point:
+    def evaluate(self, parameters: Array, *, curvature: bool) -> Point[Array]:
         (loadings, atoms, biases, _), weights = self.split(parameters), self.data.weights[:, None]
         scores = self.data.rows.times(loadings)
         logits = scores @ atoms.T + biases

@@ -26,7 +26,7 @@ class Relaxed(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Dual(Unconstrained):
+class Dual(Unconstrained[Array]):
     """Its parameters are the logits of P and Q."""
 
     features: Array
@@ -55,7 +55,7 @@ class Dual(Unconstrained):
             vectors = residuals @ vectors / np.sqrt(np.where(values > 0, values, 1))
         return Relaxed(np.pad(vectors, ((0, 0), (0, kept - len(values)))), weights, residuals)
 
-    def evaluate(self, parameters: Array, *, curvature: bool) -> Point:
+    def evaluate(self, parameters: Array, *, curvature: bool) -> Point[Array]:
         logs, width = self.logs(parameters), self.features.shape[1]
         shares, labelled = [np.exp(part) for part in logs], ~np.isnan(self.target[:, :1])
         vectors, weights, residuals = self.relaxed(*shares)

@@ -7,11 +7,14 @@ from scipy.special import softmax, xlogy
 
 from anypca._data.cells import DenseCells
 from anypca._data.table import Block, Table
-from anypca._factors.deviance import saturated_loss
-from anypca._factors.fit import RidgeFit
-from anypca._factors.initial_fit import free_scores_start
-from anypca._factors.likelihood import RidgeFactors
+from anypca._factors.fit import (
+    MapFit,
+    initial_fit,
+)
+from anypca._factors.likelihood import Likelihood
 from anypca._factors.null_model import FitProblem, Solution
+from anypca._factors.objective import MapObjective
+from anypca._factors.priors import Ridge
 from anypca._factors.row_newton import RowPrior, solve_rows
 from anypca._factors.starts import spectral_start
 from anypca._numerics.linear_head import fit_head, labelled_rows
@@ -65,7 +68,7 @@ def _label_columns(target: Array, weights: Array, classes: bool) -> tuple[Array,
     return standardised, 0 * means, float(known[:, varying].sum() / 2)
 
 
-def _with_labels(likelihood: RidgeFactors, labels: Block) -> RidgeFactors:
+def _with_labels(likelihood: Likelihood, labels: Block) -> Likelihood:
     link, width = likelihood.link, len(labels.columns)
     padded = {
         name: np.pad(getattr(link, name), ((0, width), (0, 0)))
@@ -86,7 +89,7 @@ def _completed(problem: FitProblem, alpha: float, weight: float | None, classes:
     """
     null_model, target = problem.null_model, problem.target
     assert target is not None
-    whole = null_model.likelihood(problem.rank, alpha)
+    whole = null_model.likelihood()
     rows = np.flatnonzero(labelled_rows(target, whole.weights))
     if not np.isnan(target).any():
         return target
@@ -94,9 +97,9 @@ def _completed(problem: FitProblem, alpha: float, weight: float | None, classes:
     first = _joint_fit(part, target[rows], alpha, weight, classes, rotate=False)[0]
     columns = null_model.column_parameters(first.loadings, first.coefficients)
     prior, start = RowPrior(alpha * np.eye(problem.rank)), null_model.rows.start(problem.rank)
-    scores = solve_rows(
-        whole.sweep, whole.table, whole.link, columns, prior, start, np.arange(len(start))
-    )[:, : problem.rank]
+    scores = solve_rows(whole.sweep, whole.table, whole.link, columns, prior, start)[
+        :, : problem.rank
+    ]
     slopes, intercepts = fit_head(scores, target, whole.weights, classes)
     links = scores @ slopes + intercepts
     return np.where(np.isnan(target), softmax(links, axis=1) if classes else links, target)
@@ -120,25 +123,26 @@ def _joint_fit(
     rotate: bool,
 ) -> tuple[Solution, float]:
     null_model, rank = problem.null_model, problem.rank
-    likelihood = replace(
-        free_scores_start(problem)[0], rank=rank, alpha=alpha
-    )  # for its dispersions
+    likelihood = initial_fit(problem).likelihood  # for its dispersions
     weights, n_columns = likelihood.weights, likelihood.table.shape[1]
     values, null_links, null_loss = _label_columns(target, weights, classes)
-    intercepts, coefficients = null_model.parameters
+    null = null_model.factors
     if weight is None:
-        null = replace(likelihood, rank=0).measure(likelihood.join(intercepts, coefficients))[0]
-        own_loss = null.value - likelihood.constant - saturated_loss(likelihood.table, weights)
+        own_loss = (
+            likelihood.value(null)
+            - likelihood.constant
+            - float(weights @ likelihood.table.saturated_losses())
+        )
         weight = _LABELS_LEAD * max(own_loss, 1e-9) / null_loss if null_loss > 1e-9 else 1.0
     family = _WeightedClasses(weight) if classes else _WeightedNumbers(1 / weight)
     joint = _with_labels(likelihood, Block(family, DenseCells(values), np.arange(len(null_links))))
-    for_labels = np.outer(null_links, np.eye(1, coefficients.shape[1]))
+    for_labels = np.outer(null_links, np.eye(1, null.columns.shape[1]))
 
     sized = np.r_[null_model.design.size_factor.shares > 0, np.zeros(len(null_links))]
-    scores, loadings = spectral_start(joint, sized, problem.random)
-    columns = np.hstack([loadings, np.vstack([coefficients, for_labels])])
-    stepper = LongMemory(joint, joint.join(np.hstack([scores, intercepts]), columns))
+    start = replace(null, columns=np.vstack([null.columns, for_labels]))
+    start = start.with_components(*spectral_start(joint, rank, sized, problem.random))
+    stepper = LongMemory(MapObjective(joint, ridge := Ridge(alpha)), start)
     trace = iterate(stepper, null_model.limits, null_model.gain_scale, problem.report)
-    rows, columns = joint.split(stepper.point.parameters)
-    own = likelihood.join(rows, columns[:n_columns])
-    return RidgeFit(null_model, alpha).solution(likelihood, own, trace, rotate), weight
+    own = replace(stepper.point.parameters, columns=stepper.point.parameters.columns[:n_columns])
+    objective = MapObjective(likelihood, ridge)
+    return MapFit(problem, ridge).solution(objective, own, trace, rotate=rotate), weight

@@ -1,16 +1,14 @@
-"""A fitted model in words."""
+"""A fitted model in words and tables, for the command and its report."""
 
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from anypca._base.method import Method
 from anypca._base.parameters import OPTIONAL_RANK
-from anypca._base.supervised import Supervised
 from anypca._data.text import Vocabulary
-from anypca._methods.mixture.discrete_pca import DiscretePCA
-from anypca._methods.online.base import OnlineMethod
 from anypca._notice import some
+from anypca._types import Array
 from anypca.families import Family
 
 _SIZE_FACTORS = {
@@ -19,51 +17,49 @@ _SIZE_FACTORS = {
 }
 
 
-def fit_facts(model: Method) -> dict[str, str]:
-    if isinstance(model, OnlineMethod):
-        lower, upper = model.regret_bounds_
-        return {"Fit": f"took one pass, with a regret from {lower:.4g} to {upper:.4g}"}
-    facts = {"Family": family_name(model)} if hasattr(model, "family_") else {}
-    if not hasattr(model, "converged_"):
-        return facts | {"Fit": "was solved directly"}
-    if hasattr(model, "r_hat_"):
-        mixed = "mixed" if model.converged_ else "did not mix"
-        return facts | {"Fit": f"{mixed} in {model.n_chains} chains of {model.n_iter_} draws"}
-    stopped = "converged" if model.converged_ else "stopped short"
-    return facts | {"Fit": f"{stopped} after {model.n_iter_} iterations"}
+class ExtraTable(NamedTuple):
+    """Its rows are the data's, or else ``features``. Its columns are components by default."""
+
+    values: Array
+    columns: list[Any] | None = None
+    features: list[Any] | None = None
 
 
-def family_name(model: Method) -> str:
-    return "one per column" if isinstance(model.family_, dict) else _with_numbers(model.family_)
+@dataclass
+class Summary:
+    facts: dict[str, str]  # "Fit" completes the sentence "The fit ..."
+    notes: list[str]  # what was assumed or chosen
+    findings: dict[str, str] = field(default_factory=dict)  # results that only this method has
+    tables: dict[str, ExtraTable] = field(default_factory=dict)  # by their files' names
 
 
-def model_assumptions(model: Method) -> list[str]:
-    notes = []
+def common_summary(model: Any) -> Summary:
+    """One name has one meaning in every method, so this goes by the names that the model has."""
+    summary = Summary({}, [])
     if isinstance(vocabulary := model._vocabulary, Vocabulary):
         stop_words = ", English stop words aside" if vocabulary.stop_words else ""
-        notes.append(
+        summary.notes.append(
             f"The vocabulary has {len(vocabulary.terms):,} words of two or more letters, "
             f"in lower case{stop_words}."
         )
-    if isinstance(model, OnlineMethod):
-        centred = "centred" if getattr(model, "center", False) else "not centred"
-        return [*notes, f"The rows are learned in order. They are {centred}, and not scaled."]
     if hasattr(model, "family_"):
-        notes += _families(model)
-    if hasattr(model, "second_view_"):
-        notes += [f"In the second file: {one}" for one in _families(model.second_view_)]
+        mixed = isinstance(model.family_, dict)
+        summary.facts["Family"] = "one per column" if mixed else _with_numbers(model.family_)
+        summary.notes += family_notes(model)
     if getattr(model, "size_factor_", None) is not None:
-        notes.append(_SIZE_FACTORS[model.size_factor_])
-    return notes + _choices(model)
+        summary.notes.append(_SIZE_FACTORS[model.size_factor_])
+    summary.facts["Fit"] = "was solved directly"
+    if hasattr(model, "converged_"):
+        stopped = "converged" if model.converged_ else "stopped short"
+        summary.facts["Fit"] = f"{stopped} after {model.n_iter_} iterations"
+    summary.notes += _choices(model)
+    return summary
 
 
-def _families(model: Method) -> list[str]:
+def family_notes(model: Any) -> list[str]:
     notes = []
-    guessed = (
-        " It was chosen from the values (--family overrides this)."
-        if getattr(model, "family", None) == "auto" and not isinstance(model, DiscretePCA)
-        else ""
-    )
+    is_guessed = getattr(model, "family", None) == "auto" and "family" not in model._own_rules
+    guessed = " It was chosen from the values (--family overrides this)." * is_guessed
     if isinstance(model.family_, dict):
         columns: dict[str, list[Any]] = {}
         for column, family in model.family_.items():
@@ -75,11 +71,11 @@ def _families(model: Method) -> list[str]:
             for name, names in columns.items()
         )
     else:
-        notes.append(f"The family is {family_name(model)}.{guessed}")
+        notes.append(f"The family is {_with_numbers(model.family_)}.{guessed}")
     return notes
 
 
-def _choices(model: Method) -> list[str]:
+def _choices(model: Any) -> list[str]:
     """Whatever the method has, among the things that shape its components."""
     notes, parameters = [], model.get_params()
     if "rotation" in parameters:
@@ -92,11 +88,6 @@ def _choices(model: Method) -> list[str]:
         default = model.n_nonzero is None and model.sparsity is None
         hint = " That is by default (--nonzero overrides this)." if default else ""
         notes.append(f"{chooser} leaves {sizes} features in each component.{hint}")
-    if isinstance(model, Supervised):
-        classes = model.classes_
-        kind = "numbers" if classes is None else f"{len(classes)} classes"
-        hint = " (--set target=... overrides this)" * ("target" in parameters)
-        notes.append(f"The labels are fitted too, as {kind}{hint}.")
     if "kernel" in parameters:
         notes.append(
             f"The kernel is {model.kernel}. The loadings are the columns' slopes on the scores."

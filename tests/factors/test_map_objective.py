@@ -9,13 +9,17 @@ from anypca import families
 from anypca._data.cells import as_cells
 from anypca._data.link import Link
 from anypca._data.table import Block, Table
-from anypca._factors.likelihood import RidgeFactors
+from anypca._factors.factors import Factors
+from anypca._factors.likelihood import Likelihood
+from anypca._factors.objective import MapObjective
+from anypca._factors.priors import Ridge
 from anypca._numerics.block_curvature import MomentBlocks
+from anypca._numerics.quasi_newton import pack, unpack
 from anypca._sweep.sweep import open_sweep
 
 
 @pytest.fixture
-def problem():
+def objective():
     random = np.random.default_rng(0)
     X = with_gaps(planted_counts((9, 7)))
     blocks = [
@@ -32,43 +36,50 @@ def problem():
         np.where(counted, 1.0, 2.0),
     )
     with open_sweep(1) as sweep:
-        yield RidgeFactors(
-            sweep,
-            Table(blocks),
-            link,
-            random.uniform(0.5, 2, 9),
-            np.ones(7, bool),
-            2,
-            0.7,
-            0.0,
-            np.float64,
+        weights, free = random.uniform(0.5, 2, 9), np.ones(7, bool)
+        likelihood = Likelihood(
+            sweep=sweep, table=Table(blocks), link=link, weights=weights, free_columns=free
         )
+        yield MapObjective(likelihood, Ridge(0.7))
 
 
-@pytest.fixture
-def parameters():
-    return np.random.default_rng(1).normal(0, 0.4, 9 * 3 + 7 * 4)
+VECTOR = np.random.default_rng(1).normal(0, 0.4, 9 * 3 + 7 * 4)
 
 
-def test_gradient_matches_finite_differences(problem, parameters):
-    numeric = approx_fprime(parameters, lambda x: problem.evaluate(x, curvature=False).value, 1e-7)
-    assert_allclose(problem.evaluate(parameters, curvature=False).gradient, numeric, atol=1e-4)
+def factors_in(vector):
+    return Factors(*unpack(vector, (9, 3), (7, 4)), rank=2)
 
 
-def test_balancing_keeps_the_link_and_leaves_the_nuclear_norm_as_ridge(problem, parameters):
-    def link(vector):
-        rows, columns = problem.split(vector)
-        return problem.link.left(rows) @ problem.link.right(columns).T
+def flat(factors):
+    return pack(factors.rows, factors.columns)
 
-    balance = problem.best_symmetry(parameters)
-    balanced = balance.parameters(parameters)
-    assert_allclose(link(balanced), link(parameters), atol=1e-12)
-    rows, columns = problem.split(balanced)
-    product = np.sqrt(problem.weights)[:, None] * rows[:, :2] @ columns[:, :2].T
-    ridge = balanced @ problem.ridge_gradient(balanced) / 2
+
+def test_factors_add_scale_and_multiply_as_their_flat_vector_does():
+    one, other = factors_in(VECTOR.copy()), factors_in(VECTOR**2)
+    assert one @ other == pytest.approx(VECTOR @ VECTOR**2)
+    one += np.float64(3) * other - one + other
+    assert_allclose(flat(one), 4 * VECTOR**2)
+
+
+def test_gradient_matches_finite_differences(objective):
+    numeric = approx_fprime(VECTOR, lambda x: objective.measure(factors_in(x))[0].value, 1e-7)
+    assert_allclose(flat(objective.measure(factors_in(VECTOR))[0].gradient), numeric, atol=1e-4)
+
+
+def test_balancing_keeps_the_link_and_leaves_the_nuclear_norm_as_ridge(objective):
+    likelihood, factors = objective.likelihood, factors_in(VECTOR)
+
+    def link(own):
+        return likelihood.link.left(own.rows) @ likelihood.link.right(own.columns).T
+
+    balance = objective.best_symmetry(factors)
+    balanced = balance.parameters(factors)
+    assert_allclose(link(balanced), link(factors), atol=1e-12)
+    product = np.sqrt(likelihood.weights)[:, None] * balanced.scores @ balanced.loadings.T
+    ridge = objective.prior.evaluate(likelihood, balanced)[0]
     assert ridge == pytest.approx(0.7 * np.linalg.norm(product, "nuc"))
-    carried = balance.gradient(problem.evaluate(parameters, curvature=False))
-    assert_allclose(carried, problem.evaluate(balanced, curvature=False).gradient, atol=1e-10)
+    carried = balance.gradient(objective.measure(factors)[0])
+    assert_allclose(flat(carried), flat(objective.measure(balanced)[0].gradient), atol=1e-10)
 
 
 @pytest.mark.parametrize("intercept", [False, True])
