@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs benchmarks
+# Without cached bytecode, each process that the tests start compiles its libraries for ten seconds.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lowest lint docs benchmarks
 
 demo: .venv/.runtime
 	$(BIN)/anypca demo
 
 test: .venv/.dev
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal --durations 15
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,6 +1,8 @@
 """Data and helpers that several test files use."""
 
+import re
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 from scipy import sparse
@@ -84,6 +86,16 @@ def same_up_to_sign(found, expected, tolerance=1e-7):
 
 def never_rises(history):
     return (np.diff(history) <= 0).all()
+
+
+def with_known(model, **parameters):
+    """Sets those of the parameters that the model has."""
+    known = model.get_params()
+    return model.set_params(**{name: own for name, own in parameters.items() if name in known})
+
+
+def briefly(model):
+    return with_known(model, max_iter=3, n_init=1, n_atoms=4)
 
 
 def adapted(method):
@@ -185,9 +197,9 @@ class _DrawsFew:
     def _solve(self, problem):
         asked = self.get_params()
         try:
-            return super(_DrawsFew, self.set_params(n_chains=2, n_warmup=6, n_draws=4))._solve(
-                problem
-            )
+            self.set_params(n_chains=2, n_warmup=3, n_draws=4)
+            with patch("anypca._methods.posterior.solvers.chains._LEAPFROG_STEPS", (2, 4)):
+                return super()._solve(problem)
         finally:
             self.set_params(**asked)
 
@@ -232,3 +244,8 @@ def check_same_fit(case, place, **parameters):
     model.fit(placed := place(X), sample_weight=weights, **arguments)
     assert np.isclose(model.objective_history_[-1], expected.objective_history_[-1], rtol=1e-6)
     assert np.allclose(model.transform(placed, **arguments), scores, atol=2e-3)
+
+
+def python_in(page):
+    """The Python examples of a page of the manual."""
+    return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)

@@ -1,15 +1,42 @@
-import re
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 import pytest
+from sklearn.model_selection import cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
+from support import python_in
 
 GUIDES = sorted((Path(__file__).parents[1] / "docs" / "guides").glob("*.md"))
 
 
+def check_text(model, sparse, documents, **_):
+    """The help's paragraphs on exceptions and on classes lie on different themes."""
+    themes = model.transform(["raise exception handler finally", "class attribute instance"])
+    assert len(set(themes.argmax(axis=1))) == 2
+    assert (np.count_nonzero(sparse.components_, axis=1) == 10).all()
+
+
+def check_single_cell(adata, kinds, scores, **_):
+    for own in (adata.obsm["X_pca"], scores):
+        assert cross_val_score(KNeighborsClassifier(), own, kinds).mean() > 0.95
+
+
+def check_streams(steady, drifting, stream, **_):
+    lower, upper = steady.regret_bounds_
+    assert lower - 1e-6 <= steady.regret(stream) <= upper + 1e-6
+    assert drifting.regret(stream) < 0
+
+
+def check_surveys(rank, model, survey, filled, trait, **_):
+    assert rank == 1
+    assert abs(np.corrcoef(model.transform(survey)[:, 0], trait)[0, 1]) > 0.85
+    assert not filled.isna().any(axis=None)
+
+
 @pytest.mark.parametrize("guide", GUIDES, ids=lambda path: path.stem)
-def test_a_guide_runs(guide, tmp_path, monkeypatch, capsys):
+def test_a_guide_shows_what_it_says(guide, tmp_path, monkeypatch):
     matplotlib.use("agg")
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", guide.read_text(), re.DOTALL)), {})
-    assert capsys.readouterr().out
+    exec("\n".join(python_in(guide)), names := {})
+    globals()[f"check_{guide.stem.replace('-', '_')}"](**names)

@@ -187,7 +187,9 @@ def test_every_batch_method_fits_and_transforms_a_file(command, tmp_path, counts
         table.iloc[:, :5].to_csv(tmp_path / "more.csv", index=False)
         arguments += "--second", tmp_path / "more.csv"
     elif name == "bayesian-exponential":
-        arguments += "--set", "n_warmup=5", "--set", "n_draws=4"
+        arguments += "--set", "n_warmup=5", "--set", "n_draws=4", "--set", "n_chains=2"
+    if "max_iter" in all_methods()[name]().get_params():
+        arguments += "--set", "max_iter=5"
     assert command("fit", tmp_path / "rows.csv", *arguments)[0] == 0
     assert (
         command("transform", tmp_path, tmp_path / "rows.csv", "-o", tmp_path / "again.csv")[0] == 0

@@ -1,7 +1,10 @@
 """Every registered method runs the tests in this folder that apply to it."""
 
+import warnings
+
 import pytest
-from support import adapted
+from sklearn.exceptions import ConvergenceWarning
+from support import adapted, briefly, with_known
 
 from anypca._base.registry import all_methods
 
@@ -13,16 +16,22 @@ def method(request):
 
 @pytest.fixture
 def make(method):
-    """Builds the method, or skips the test if it lacks one of the parameters."""
+    """Builds the method with one start, or skips the test if it lacks one of the parameters."""
 
     def build(n_components=2, **parameters):
-        known = method().get_params()
-        if lacking := parameters.keys() - known.keys():
+        if lacking := parameters.keys() - method().get_params().keys():
             pytest.skip(f"has no {lacking}")
-        seed = {"random_state": 0} if "random_state" in known else {}
-        return method(n_components, **{**seed, **parameters})
+        model = with_known(method(n_components), random_state=0, n_init=1, n_atoms=6)
+        return model.set_params(**parameters)
 
     return build
+
+
+@pytest.fixture
+def brief(make):
+    """As ``make``, with a few iterations: for tests that hold wherever a fit stops."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        yield lambda *arguments, **parameters: briefly(make(*arguments, **parameters))
 
 
 @pytest.fixture(scope="module")

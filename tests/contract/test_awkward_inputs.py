@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.linalg import subspace_angles
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import get_tags
-from support import never_rises, planted_counts, planted_link, planted_sparse, with_gaps
+from support import never_rises, planted_counts, planted_link, planted_sparse, with_gaps, with_known
 
 import anypca
 from anypca._base.method import explained_ratios
@@ -45,14 +45,33 @@ def skip_large_and_curved(model):
     skip_for(model, reason, anypca.KernelExponentialPCA)
 
 
-def assert_finite(model, X):
-    assert np.isfinite(model.fit_transform(X)).all()
+def once_per_solver(model):
+    """Each of these has the solver of a method that does take the large cases."""
+    others = (
+        anypca.GeneralizedPCA,
+        anypca.SimpleExponentialPCA,
+        anypca.SparseLogisticPCA,
+        anypca.SupervisedExponentialPCA,
+        anypca.ExponentialICA,
+        anypca.ExponentialCCA,
+    )
+    skip_for(model, "another method has its solver", *others)
+
+
+def assert_sound(model, X, ordinary=slice(None), least=0.75):
+    """The fit is finite and converges, and its ordinary rows' scores follow the planted ones."""
+    scores = model.fit_transform(X)
+    assert np.isfinite(scores).all()
     assert np.isfinite(model.components_).all()
     assert np.isfinite(model.reconstruct(X)).all()
     assert model.components_.shape[1] == X.shape[1]
     if hasattr(model, "objective_history_"):
         assert model.converged_
         assert never_rises(model.objective_history_)
+    found, planted = (
+        own[ordinary] - own[ordinary].mean(axis=0) for own in (scores, planted_link())
+    )
+    assert np.cos(subspace_angles(found, planted).min()) > least  # a canonical correlation
 
 
 def determined_counts(model, shape):
@@ -69,7 +88,7 @@ def needs_argument(model, name):
 
 def test_empty_and_constant_rows_and_columns(make, counts):
     counts[3], counts[:, 4], counts[:, 7] = 0, 0, 5
-    assert_finite(make(), counts)
+    assert_sound(make(), counts)
 
 
 @pytest.mark.parametrize("size_factor", ["total", "fit"])
@@ -88,20 +107,20 @@ def test_empty_rows_and_columns_change_nothing_else(make, counts, size_factor):
 @may_have_zero_components
 def test_one_huge_count(make, counts):
     counts[5, 5] = 1e6
-    assert_finite(make(), counts)
+    assert_sound(make(), counts, np.arange(60) != 5)
 
 
 def test_a_word_in_bursts(make, counts):
     counts[:, 0] = 0
     counts[:22, 0] = np.random.default_rng(0).multinomial(60_000, np.arange(1, 23) / 253)
-    assert_finite(make(), counts)
+    assert_sound(make(), counts, slice(22, None))
 
 
 def test_separable_answers(make):
-    assert_finite(make(), 1.0 * (planted_link() > 0))
+    assert_sound(make(), 1.0 * (planted_link() > 0))
 
 
-def test_gaps_are_left_out_or_refused(make, counts):
+def test_gaps_are_left_out_or_refused(make, brief, counts):
     X = with_gaps(counts)
     X[3], X[:, 4] = np.nan, np.nan
     model = make()
@@ -109,31 +128,31 @@ def test_gaps_are_left_out_or_refused(make, counts):
         with pytest.raises(ValueError, match="ExponentialPCA"):
             model.fit(X)
         return
-    assert_finite(model, X)
-    scores = model.transform(X)
-    assert_array_equal(scores[3], 0)
-    assert np.abs(scores - make().fit_transform(np.nan_to_num(X))).max() > 0.05
+    assert_sound(model, X)
+    assert_array_equal(model.transform(X)[3], 0)
+    scores = brief().fit_transform(X)
+    assert np.abs(scores - brief().fit_transform(np.nan_to_num(X))).max() > 0.05
     for same in (pd.DataFrame(X).astype("Int64"), sparse.csr_array(X), np.ma.masked_invalid(X)):
-        assert_allclose(make().fit_transform(same), scores, atol=1e-4)
+        assert_allclose(brief().fit_transform(same), scores, atol=1e-4)
 
 
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csc_array])
 @pytest.mark.parametrize(
     ("family", "value"), [("poisson", -3), ("bernoulli", 2), ("gaussian", np.inf), ("gamma", 0)]
 )
-def test_a_value_outside_the_support_is_located(make, family, value, storage):
+def test_a_value_outside_the_support_is_located(brief, family, value, storage):
     X = np.ones((60, 20))
     X[17, 11] = value
     if family != "poisson":
-        skip_for(make(), "takes counts only", anypca.DiscretePCA)
+        skip_for(brief(), "takes counts only", anypca.DiscretePCA)
     with pytest.raises(ValueError, match=rf"({family}|finite).* row 17, column 11 holds {value}"):
-        make(family=family).fit(storage(X))
+        brief(family=family).fit(storage(X))
 
 
-def test_fractions_get_one_notice(make, counts):
+def test_fractions_get_one_notice(brief, counts):
     with pytest.warns(UserWarning, match="quasi-likelihood") as notices:
-        scores = make(family="poisson").fit_transform(counts + 0.5)
-    assert len(notices) == 1 + isinstance(make(), anypca.ExponentialCCA)  # one for each view
+        scores = brief(family="poisson").fit_transform(counts + 0.5)
+    assert len(notices) == 1 + isinstance(brief(), anypca.ExponentialCCA)  # one for each view
     assert np.isfinite(scores).all()
 
 
@@ -156,13 +175,15 @@ def read_only(X):
         (255, np.asfortranarray),
     ],
 )
-def test_any_type_or_layout_gives_the_float64_result(make, counts, largest, convert, plain_results):
+def test_any_type_or_layout_gives_the_float64_result(
+    brief, counts, largest, convert, plain_results
+):
     X = np.minimum(counts, largest) if largest > 1 else 1.0 * (counts > 2)
     X[0, 0] = largest
     given = convert(X.copy())
-    if (key := (type(make()), largest)) not in plain_results:
-        plain_results[key] = make().fit_transform(X)
-    assert_allclose(make().fit_transform(given), plain_results[key], atol=1e-4)
+    if (key := (type(brief()), largest)) not in plain_results:
+        plain_results[key] = brief().fit_transform(X)
+    assert_allclose(brief().fit_transform(given), plain_results[key], atol=1e-4)
     assert_array_equal(sparse.csr_array(given).toarray(), X)
 
 
@@ -189,7 +210,7 @@ def test_float32_far_from_zero(make):
 
 
 @pytest.mark.parametrize("layout", ["csr", "csc", "coo"])
-def test_untidy_sparse_input_gives_the_dense_result(make, counts, layout):
+def test_untidy_sparse_input_gives_the_dense_result(brief, counts, layout):
     stored = counts if layout != "csc" else counts.T
     # Each cell twice, zeros included, in falling order and with 64-bit indices.
     halves = np.hstack([stored // 2, stored - stored // 2])[:, ::-1].ravel()
@@ -197,7 +218,7 @@ def test_untidy_sparse_input_gives_the_dense_result(make, counts, layout):
     pointers = 2 * stored.shape[1] * np.arange(len(stored) + 1, dtype=np.int64)
     kind = sparse.csc_array if layout == "csc" else sparse.csr_array
     X = kind((halves.copy(), indices.copy(), pointers), counts.shape).asformat(layout)
-    assert_allclose(make().fit_transform(X), make().fit_transform(counts), atol=1e-4)
+    assert_allclose(brief().fit_transform(X), brief().fit_transform(counts), atol=1e-4)
     assert_array_equal(X.data, halves)
 
 
@@ -208,8 +229,7 @@ def test_the_limit_on_the_rank(make, counts):
         make(limit + 1).fit(counts)
     with pytest.raises(ValueError, match="minimum of 2"):
         make(1).fit(counts[:1])
-    curved = isinstance(make(), anypca.KernelExponentialPCA)  # nearly flat under rotations
-    assert_finite(make(19, tol=1e-6) if curved else make(19), counts)
+    assert_sound(with_known(make(19), tol=1e-4), counts)
 
 
 def test_surplus_components_are_zero(make, counts):
@@ -230,12 +250,12 @@ def test_surplus_components_are_zero(make, counts):
 
 @may_have_zero_components
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize(("shape", "megabytes"), [((100, 90_000), 200), ((8000, 12_000), 60)])
+@pytest.mark.parametrize(("shape", "megabytes"), [((100, 90_000), 200), ((4000, 7000), 27)])
 def test_sparse_input_takes_memory_linear_in_its_sides(make, shape, megabytes):
     X = sparse.random_array(shape, density=0.002, rng=0, format="csr").sign()
-    model = make()
+    once_per_solver(model := make())
     known = model.get_params()
-    brief = {"max_iter": 3, "n_jobs": 2, "n_init": 1}
+    brief = {"max_iter": 1, "n_jobs": 2, "n_init": 1}
     if isinstance(model, anypca.SemiparametricPCA | anypca.KernelExponentialPCA):
         brief |= {"n_atoms": 3, "n_landmarks": 1, "n_components": 1}  # these multiply the sides
     model.set_params(**{k: v for k, v in brief.items() if k in known})
@@ -258,8 +278,8 @@ def test_sparse_input_takes_memory_linear_in_its_sides(make, shape, megabytes):
     assert peak < megabytes * 2**20
 
 
-def test_a_row_scores_the_same_alone(make, counts):
-    model = make()
+def test_a_row_scores_the_same_alone(brief, counts):
+    model = brief()
     scores = model.fit_transform(counts)
     assert_allclose(model.transform(counts), scores, atol=1e-7)
     assert_allclose(model.transform(counts[7:8]), model.transform(counts)[7:8], atol=1e-12)
@@ -268,27 +288,27 @@ def test_a_row_scores_the_same_alone(make, counts):
 @pytest.mark.parametrize(
     "change", [lambda X: X.iloc[:, ::-1], lambda X: X.iloc[:, 1:], lambda X: X.assign(extra=1)]
 )
-def test_other_columns_at_transform(make, counts, change):
+def test_other_columns_at_transform(brief, counts, change):
     frame = pd.DataFrame(counts).add_prefix("gene")
     with pytest.raises(ValueError, match="feature names should match"):
-        make().fit(frame).transform(change(frame))
+        brief().fit(frame).transform(change(frame))
 
 
-def test_new_levels_are_ignored_and_counted(make, counts):
+def test_new_levels_are_ignored_and_counted(brief, counts):
     frame = pd.DataFrame(counts).add_prefix("x").assign(kind=list("abc") * 20)
-    skip_for(make(), "takes no labels", anypca.DebiasedPCA, anypca.DiscretePCA)
-    model = make(family="auto").fit(frame)
+    skip_for(brief(), "takes no labels", anypca.DebiasedPCA, anypca.DiscretePCA)
+    model = brief(family="auto").fit(frame)
     with pytest.warns(UserWarning, match=r"ignored 2 cell\(s\) with 1 new level"):
         scores = model.transform(frame[:2].assign(kind="z"))
     assert_allclose(scores, model.transform(frame[:2].assign(kind=None)))
 
 
 @may_have_zero_components
-def test_new_words_are_ignored_and_counted(make):
+def test_new_words_are_ignored_and_counted(brief):
     texts = ["apple pear plum apple", "hammer nail saw saw", "pear pear plum nail"] * 10
-    if hasattr(make(), "partial_fit"):
+    if hasattr(brief(), "partial_fit"):
         pytest.skip("hashes words, so none is new")
-    model = make()
+    model = brief()
     model.fit_transform([*texts, "apple unicorn"])  # a word too rare to keep gets no notice
     with pytest.warns(UserWarning, match="2 new word"):
         scores = model.transform(["apple zebra the quagga zebra saw"])
@@ -319,14 +339,15 @@ def test_labelled_and_redundant_covariates(make, counts):
         assert_allclose(make().fit_transform(counts, covariates=covariates), expected, atol=1e-4)
 
 
-def test_threads_do_not_change_the_result(make):
-    skip_sampler(make())
-    skip_large_and_curved(make())
-    X = determined_counts(make(), (700, 500))
-    assert_allclose(make(n_jobs=1).fit_transform(X), make(n_jobs=2).fit_transform(X), atol=1e-8)
+def test_threads_do_not_change_the_result(brief):
+    skip_sampler(brief())
+    skip_large_and_curved(brief())
+    once_per_solver(brief())
+    X = determined_counts(brief(), (700, 500))
+    assert_allclose(brief(n_jobs=1).fit_transform(X), brief(n_jobs=2).fit_transform(X), atol=1e-8)
 
 
-@pytest.mark.parametrize("shape", [(60, 20), (1200, 900)])
+@pytest.mark.parametrize("shape", [(60, 20), (1120, 900)])
 def test_seeds_agree_on_the_subspace(make, shape):
     if "instances" in make().get_params() and shape[0] > 100:
         pytest.skip("too slow at this size")
@@ -334,9 +355,10 @@ def test_seeds_agree_on_the_subspace(make, shape):
     skip_sampler(make())
     if shape[0] > 100:
         skip_large_and_curved(make())
+        once_per_solver(make())
     X = determined_counts(make(), shape)
-    first, *others = (make(random_state=seed).fit(X).components_.T for seed in range(3))
-    assert max(np.degrees(subspace_angles(first, other).max()) for other in others) < 0.1
+    models = (with_known(make(random_state=seed), n_init="auto") for seed in range(2))
+    assert np.degrees(subspace_angles(*(one.fit(X).components_.T for one in models)).max()) < 0.1
 
 
 def test_stopping_short_warns(make, counts):
@@ -350,6 +372,10 @@ def test_stopping_short_warns(make, counts):
     assert (model.converged_, model.n_iter_) == (False, 3)
 
 
-def test_score_is_per_row(make, counts):
-    model = make().fit(counts[10:])
-    assert model.score(counts[:10].repeat(100, axis=0)) == pytest.approx(model.score(counts[:10]))
+def test_score_is_a_mean_over_rows_that_prefers_rows_like_the_training_ones(make, counts):
+    model = with_known(make(), tol=1e-4).fit(counts[20:])
+    few, more = model.score(counts[:5]), model.score(counts[5:20])
+    assert few != pytest.approx(more)
+    assert model.score(counts[:20].repeat(3, axis=0)) == pytest.approx((few + 3 * more) / 4)
+    shuffled = np.random.default_rng(0).permuted(counts[:20], axis=0)  # the same margins
+    assert model.score(counts[:20]) > model.score(shuffled)

@@ -1,14 +1,17 @@
 import inspect
+import pickle
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import estimator_checks
-from support import adapted, planted_link
+from support import adapted, briefly, planted_link, with_known
 
 import anypca
 from anypca._base.registry import all_methods
@@ -16,14 +19,6 @@ from anypca._base.scoring import YesNo
 from anypca._base.supervised import Supervised
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # the checks' data are pure noise
-
-
-def one_start(method):
-    """The checks make hundreds of fits, and none is about finding the best minimum."""
-    if method is anypca.SemiparametricPCA:
-        return {"n_atoms": 6}
-    slow = anypca.PoissonLognormalPCA, anypca.BayesianMixturePCA
-    return {"n_init": 1} if method in slow else {}
 
 
 def expected_failures(estimator):
@@ -40,11 +35,12 @@ def expected_failures(estimator):
 
 
 @estimator_checks.parametrize_with_checks(
-    [adapted(method)(**one_start(method)) for method in all_methods().values()],
+    [with_known(adapted(method)(), n_init=1, n_atoms=6) for method in all_methods().values()],
     expected_failed_checks=expected_failures,
 )
 def test_estimator_checks(estimator, check):
-    check(estimator)
+    # The checks make thousands of fits, and only those of weights need one to converge.
+    check(estimator if "weight_equivalence" in check.func.__name__ else briefly(clone(estimator)))
 
 
 @pytest.mark.parametrize(
@@ -59,14 +55,16 @@ def test_estimator_checks(estimator, check):
         "check_transformer_get_feature_names_out_pandas",
     ],
 )
-def test_checks_that_are_not_run_by_default(make, name):
-    model = make(**one_start(type(make())))
+def test_checks_that_are_not_run_by_default(brief, name):
+    model = brief()
     getattr(estimator_checks, name)(type(model).__name__, model)
 
 
 def test_grid_search_over_a_pipeline_finds_a_rank_that_serves_the_label(make, counts):
     labels = np.linalg.svd(planted_link())[0][:, 1] > 0
-    pipeline = Pipeline([("reduce", make()), ("classify", LogisticRegression())])
+    pipeline = Pipeline(
+        [("reduce", with_known(make(), max_iter=15)), ("classify", LogisticRegression())]
+    )
     search = GridSearchCV(pipeline, {"reduce__n_components": [1, 4]}, cv=3).fit(counts, labels)
     if not isinstance(make(), Supervised):  # those find the label's direction at rank 1
         assert search.best_params_ == {"reduce__n_components": 4}
@@ -75,9 +73,9 @@ def test_grid_search_over_a_pipeline_finds_a_rank_that_serves_the_label(make, co
 
 
 @pytest.mark.parametrize("method", all_methods().values())
-def test_a_saved_model_is_the_same_model(make, counts, tmp_path):
+def test_a_saved_model_is_the_same_model(brief, counts, tmp_path):
     frame = pd.DataFrame(counts).add_prefix("gene")
-    model, y = make(), list("abc") * 20
+    model, y = brief(), list("abc") * 20
     if isinstance(model, anypca.BayesianExponentialPCA):
         model.set_params(n_warmup=6, n_draws=4)
     elif isinstance(model, anypca.ExponentialCCA):
@@ -93,6 +91,10 @@ def test_a_saved_model_is_the_same_model(make, counts, tmp_path):
     assert vars(loaded).keys() == vars(model).keys()
     assert_array_equal(loaded.transform(frame), model.transform(frame))
     assert loaded.top_features().equals(model.top_features())
+    pickled = pickle.dumps(model)
+    assert set(re.findall(rb"anypca\.(\w+)", pickled)) <= {b"_pickles", b"families"}
+    assert vars(pickle.loads(pickled)).keys() == vars(model).keys()
+    assert_array_equal(pickle.loads(pickled).transform(frame), model.transform(frame))
 
 
 @pytest.mark.parametrize("method", all_methods().values())

@@ -1,5 +1,6 @@
 """The entry point: it turns a user's mistake into one line and an exit status."""
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -60,4 +61,9 @@ def run(arguments: Sequence[str] | None = None) -> int:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack a word's letters
-    sys.exit(run())
+    # Importing the libraries makes half a million objects that last. At its usual pace the garbage
+    # collector visits them again and again, and once more at exit: a fifth of a small fit's time.
+    gc.set_threshold(200_000)
+    status = run()
+    gc.freeze()
+    sys.exit(status)

@@ -30,7 +30,7 @@ class Link:
     def right(self, column_parameters: Array) -> Array:
         """Its first columns multiply the row parameters."""
         rank = column_parameters.shape[1] - self.covariates.shape[1]
-        loadings, coefficients = np.hsplit(column_parameters, [rank])
+        loadings, coefficients = column_parameters[:, :rank], column_parameters[:, rank:]
         right = np.hstack([loadings, self.row_intercept, coefficients, self.offset_columns])
         if (self.units != 1).any():
             right[:, : right.shape[1] - self.offset_columns.shape[1]] *= self.units[:, None]

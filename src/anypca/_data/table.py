@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class Table:
     # Added to the link: one value per cell. Offsets of lower rank are folded into the factors.
     cell_offset: Array | None = None
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int]:
         return self.blocks[0].cells.shape[0], sum(len(block.columns) for block in self.blocks)
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer, HashingVectorizer
 
 from anypca._data.cells import as_cells
 from anypca._data.source import Source
@@ -67,6 +66,8 @@ class Vocabulary(Saved):
 
     @classmethod
     def learn(cls, X: Data) -> tuple["Vocabulary", Source]:
+        from sklearn.feature_extraction.text import CountVectorizer  # slow to import
+
         documents = X if isinstance(X, Documents) else Documents(X)
         texts = _strings(documents.texts)
         least = documents.min_documents or int(np.clip(len(texts) // 50, 1 + (len(texts) >= 10), 5))
@@ -89,6 +90,8 @@ class Vocabulary(Saved):
         )
 
     def count(self, X: Data) -> Source:
+        from sklearn.feature_extraction.text import CountVectorizer
+
         texts = _strings(X.texts if isinstance(X, Documents) else X)
         counter = CountVectorizer(token_pattern=self.pattern, stop_words=self.stop_words or None)
         words_of, known = counter.build_analyzer(), set(self.terms)
@@ -118,11 +121,15 @@ class Hashing(Saved):
 
     @classmethod
     def for_documents(cls, X: Data) -> "Hashing":
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
         documents = X if isinstance(X, Documents) else Documents(X)
         stop_words = sorted(ENGLISH_STOP_WORDS) if documents.stop_words else []
         return cls(documents.hash_size or HASH_SIZE, stop_words, _WORD, documents.column)
 
     def count(self, X: Data) -> Source:
+        from sklearn.feature_extraction.text import HashingVectorizer
+
         hasher = HashingVectorizer(
             n_features=self.size,
             token_pattern=self.pattern,

@@ -12,13 +12,13 @@ from anypca._sweep.padding import TILE_COLUMNS, padded, padded_zeros, whole_rows
 from anypca._sweep.request import BlockRequest, RowResults
 from anypca._types import Array
 
-_MOST_UNCOMPILED_CELLS = 2000
+_MOST_UNCOMPILED_CELLS = 1000
 TILE_ROWS = 96
 _MOST_TILE_ROWS = 1024
 
 
 def walker(block: Block, request: BlockRequest) -> "CompiledPass | NumpyPass":
-    """NumPy is as quick on a tiny block, and spares importing numba and compiling."""
+    """NumPy is about as quick on a tiny block, and spares importing numba and compiling."""
     formula, (n_rows, n_columns) = type(block.family)._formula, block.cells.shape
     tiny = n_rows * n_columns <= _MOST_UNCOMPILED_CELLS and np.dtype(request.dtype) == np.float64
     if formula is None or tiny:

@@ -1,4 +1,4 @@
-"""A pass over a block whose family runs on NumPy, as a user's own does."""
+"""A pass on NumPy: for a family that is not compiled, such as a user's own, and for tiny tables."""
 
 from itertools import pairwise
 
@@ -18,9 +18,10 @@ class NumpyPass:
 
     def __init__(self, block: Block, request: BlockRequest) -> None:
         self._block, self._request = block, request
-        edges = block.family._tile_edges(len(block.columns), _TILE_COLUMNS)
-        strips = [slice(first, last) for first, last in pairwise(edges)]
-        self._strips = [(strip, block.family._take(strip)) for strip in strips]
+        self._strips = [(slice(None), block.family)]
+        if len(block.columns) > _TILE_COLUMNS:
+            edges = pairwise(block.family._tile_edges(len(block.columns), _TILE_COLUMNS))
+            self._strips = [(own := slice(*pair), block.family._take(own)) for pair in edges]
 
     def walk(self, part: slice, results: RowResults) -> list[Array]:
         """Add to these rows' results, and return their share of the columns' sums."""
@@ -31,16 +32,22 @@ class NumpyPass:
         ]
         for start in range(part.start, part.stop, height):
             rows = slice(start, min(start + height, part.stop))
-            panel = block.cells.matrix[rows]
-            panel = panel.tocsc() if sparse.issparse(panel) else panel
+            panel = block.cells.matrix
+            if rows != slice(0, panel.shape[0]):  # slicing sparse rows is slow
+                panel = panel[rows]
+            if sparse.issparse(panel):
+                panel = panel.tocsc() if len(self._strips) > 1 else panel.toarray()
             for strip, family in self._strips:
                 x = panel[:, strip]
                 x = np.asarray(x.toarray() if sparse.issparse(x) else x, np.float64)
                 link = request.left[rows].astype(np.float64, copy=False) @ request.right[strip].T
                 if request.offset is not None:
                     link += request.offset[rows, block.columns[strip]]
-                missing = np.isnan(x)
-                loss, *derivatives = (np.where(missing, 0, a) for a in family._evaluate(x, link))
+                loss, *derivatives = family._evaluate(x, link)
+                if (missing := np.isnan(x)).any() or any(
+                    np.shape(a) != x.shape for a in derivatives
+                ):
+                    loss, *derivatives = (np.where(missing, 0, a) for a in (loss, *derivatives))
                 results.loss[rows] += loss.sum(axis=1)
                 for order, tile in enumerate(derivatives):
                     results.sums[order][rows] += tile @ request.for_rows[order][strip]
