@@ -11,6 +11,7 @@ from typing import Any
 
 # The modules that pickles of release 6543b70 name, and where their classes now are.
 _MOVED = {
+    "_data.size_factor": "_data.design",
     "_methods.exponential.streaming": "_methods.exponential.solvers.stream_state",
     "_methods.mixture.bayesian_mixture_pca": "_methods.latent.bayesian_mixture_pca",
     "_methods.open_problems.exponential_cca": "_methods.posterior.exponential_cca",

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from anypca._base.link_model import LinkModel
-from anypca._base.parameters import check_parameters, check_rank, run_limits
+from anypca._base.parameters import check_parameters, run_limits
 from anypca._base.progress import progress_bar
 from anypca._data.columns import Columns
 from anypca._data.design import Design, Rows
@@ -44,7 +44,6 @@ class LinkFit(LinkModel):
     # Whether results depend on the Gaussian noise, so that it is estimated unless it is given.
     _fits_noise: ClassVar[bool] = False
 
-    n_components: Any
     size_factor: str | None
     random_state: int | np.random.RandomState | None
     verbose: bool
@@ -191,10 +190,6 @@ class LinkFit(LinkModel):
 
     def _check_size(self, table: Table, rank: int) -> None:
         """Refuse what is beyond the method's limit, before any work."""
-
-    def _rank(self, shape: tuple[int, int]) -> int:
-        check_rank(self.n_components, shape)
-        return int(self.n_components)
 
     def _size_factor_choice(self, table: Table) -> str | None:
         return self.size_factor

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.special import logsumexp
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from anypca._base.method import Method
@@ -26,15 +25,13 @@ from anypca._types import Array, Data
 class LinkModel(Method):
     """link = offset + size factor + intercept + covariates' effect + scores @ components."""
 
-    _takes_parts = True
+    _takes_parts = _takes_gaps = True
     _saved: ClassVar[tuple[str, ...]] = (
         "components_",
         "intercept_",
         "covariate_coefficients_",
         "explained_deviance_ratio_",
-        "objective_history_",
-        "n_iter_",
-        "converged_",
+        "_one_sided",
     )
 
     n_jobs: int | None
@@ -43,11 +40,6 @@ class LinkModel(Method):
     _design: Design
     # Whether each component's positive side is its theme, as after a rotation of counts.
     _one_sided: bool
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
-        return tags
 
     @abstractmethod
     def _row_parameters(self, sweep: Sweep, rows: Rows, start: Array | None = None) -> Array:
@@ -230,16 +222,10 @@ class LinkModel(Method):
         return relevance if self._one_sided else np.abs(relevance)
 
     def _fitted_state(self) -> dict[str, Any]:
-        return {
-            "design": self._design.state(),
-            "one_sided": self._one_sided,
-            **{name.strip("_"): getattr(self, name) for name in self._saved},
-        }
+        return super()._fitted_state() | {"design": self._design.state()}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        for name in self._saved:
-            setattr(self, name, state[name.strip("_")])
-        self._one_sided = state["one_sided"]
+        super()._restore(state)
         design = Design.from_state(state["design"])
         # Before any work, since these two counts set how much there is.
         if design.columns.inputs[-1] + 1 != self.n_features_in_ or (

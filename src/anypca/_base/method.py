@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from abc import ABC, abstractmethod
+from abc import ABC
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from numbers import Integral
@@ -13,20 +13,22 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array
+from sklearn.utils import ClassifierTags, Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from anypca._base.parameters import Rule
+from anypca._base.parameters import OPTIONAL_RANK, Rule, check_rank
 from anypca._base.registry import command_name, is_exported
 from anypca._base.summary import Summary, common_summary
 from anypca._data.source import Source, any_source
-from anypca._data.text import Hashing, Vocabulary, as_documents, is_text
+from anypca._data.text import Documents, Hashing, Vocabulary, as_documents, is_text
 from anypca._notice import notify
 from anypca._numerics.loop import Trace
 from anypca._pickles import blank
 from anypca._storage.migrations import FORMAT_VERSION, complete_parameters, upgraded, with_implied
 from anypca._storage.model_file import write_model
 from anypca._types import Array, Data
+
+_TRACE = "objective_history_", "n_iter_", "converged_"  # of the methods that iterate
 
 
 class ZeroComponentsWarning(UserWarning):
@@ -61,12 +63,17 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     _purpose: ClassVar[str]
     _accepts: ClassVar[str]
     _takes_parts: ClassVar[bool] = False  # cells on disk or on a cluster
+    _takes_gaps: ClassVar[bool] = False
+    _takes_negatives: ClassVar[bool] = True
     _takes_as_y: ClassVar[Literal["labels", "table"] | None] = None
     _stream_rows: ClassVar[int] = 1  # a call of partial_fit with fewer costs as much
+    # The attributes that a class adds to the model file, each under its name without underscores.
+    _saved: ClassVar[tuple[str, ...]] = ()
     _own_rules: ClassVar[dict[str, Rule]] = {}
     # For objectives with nearly flat directions, whose last digits are not worth their time.
     _least_auto_tol: ClassVar[float] = 0.0
 
+    n_components: Any
     components_: Array
     _vocabulary: Vocabulary | Hashing | None
     _input_names: list[Any] | None
@@ -80,6 +87,15 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
         """Where else than in memory it runs, for the tables of methods."""
         places = ["disk", "Dask"] * cls._takes_parts + ["a GPU"] * ("device" in cls().get_params())
         return places + ["streams"] * hasattr(cls, "partial_fit")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self._takes_gaps
+        tags.input_tags.positive_only = not self._takes_negatives
+        tags.target_tags.required = self._takes_as_y is not None
+        tags.target_tags.multi_output = self._takes_as_y == "table"
+        tags.classifier_tags = ClassifierTags() if self._takes_as_y == "labels" else None
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "components_")
@@ -108,6 +124,16 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
             X = self._from_word_counts(counts)
         source = self._checked(X, reset=True, least_rows=least_rows)
         self._input_names = source.names
+        return source
+
+    def _begin_stream(self, X: Data, least_rows: int = 1, *, counts: bool = False) -> Source:
+        """A stream's vocabulary is not known at its start, so its words are hashed."""
+        X = as_documents(X, fitted_on_text=False)
+        if not is_text(X) or (isinstance(X, Documents) and X.hash_size is None):
+            return self._learn_input(X, least_rows)
+        hashing = Hashing.for_documents(X, counts=counts)
+        source = self._learn_input(self._from_word_counts(hashing.count(X)), least_rows)
+        self._vocabulary = hashing
         return source
 
     def _read_input(self, X: Data) -> Source:
@@ -158,6 +184,10 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
                 f"Z has {scores.shape[1]} columns, for {len(self.components_)} components."
             )
         return scores
+
+    def _rank(self, shape: tuple[int, int]) -> int:
+        check_rank(self.n_components, shape)
+        return int(self.n_components)
 
     def _target(self, y: Any, n_rows: int) -> Array | None:
         """The labels as columns of numbers, if the method is supervised."""
@@ -320,10 +350,33 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
             self._take_state(upgraded(state["saved"], name, state["_format_version"], "The pickle"))
             self.__dict__.update(attributes)  # as the user may have left them
 
-    @abstractmethod
-    def _fitted_state(self) -> dict[str, Any]:
-        """Its keys are part of the file format."""
+    @classmethod
+    def _saved_names(cls) -> list[str]:
+        return [name for kind in cls.__mro__[::-1] for name in vars(kind).get("_saved", ())]
 
-    @abstractmethod
+    def _fitted_state(self) -> dict[str, Any]:
+        """Its keys are part of the file format. A class adds what is not a plain attribute."""
+        names = [*self._saved_names(), *(name for name in _TRACE if hasattr(self, name))]
+        return {name.strip("_"): getattr(self, name) for name in names}
+
     def _restore(self, state: dict[str, Any]) -> None:
         """Take what `_fitted_state` gave, and raise ValueError if it does not hang together."""
+        for name in (*self._saved_names(), *(one for one in _TRACE if one.strip("_") in state)):
+            setattr(self, name, state[name.strip("_")])
+
+
+class FindsRank(Method):
+    """For the methods whose ``n_components`` is an upper bound."""
+
+    _own_rules = OPTIONAL_RANK
+    _default_bound: ClassVar[int] = 10
+    _spare_rows: ClassVar[int] = 0  # the default bound is this far below the number of rows
+
+    @property
+    def n_components_(self) -> int:
+        return int(self.components_.any(axis=1).sum())
+
+    def _rank(self, shape: tuple[int, int]) -> int:
+        if self.n_components is None:
+            return max(1, min(self._default_bound, shape[0] - self._spare_rows, shape[1] - 1))
+        return super()._rank(shape)

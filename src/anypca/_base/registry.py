@@ -73,4 +73,7 @@ def load(path: str | os.PathLike[str]) -> "Method":
             raise ModelFileError(
                 f"{path} holds the method {name!r}, from a newer anypca: upgrade it."
             )
-        return method._from_state(state)
+        try:
+            return method._from_state(state)
+        except ModelFileError as error:
+            raise ModelFileError(f"{path}: {error}") from None

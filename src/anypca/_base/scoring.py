@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from anypca._base.link_fit import LinkFit, Prepared
-from anypca._base.parameters import OPTIONAL_RANK
 from anypca._data.design import Rows
 from anypca._data.table import Table
 from anypca._factors.null_model import FitProblem, Solution
@@ -14,8 +13,6 @@ from anypca._factors.penalised.projection import projected_rows
 from anypca._factors.row_newton import RowPrior, solve_rows
 from anypca._sweep.sweep import Sweep
 from anypca._types import Array
-
-_DEFAULT_BOUND = 10
 
 
 class FreeScores(LinkFit):
@@ -44,21 +41,6 @@ class FreeScores(LinkFit):
             raise ValueError("The prior does not match the components.")
 
 
-class OwnRank(FreeScores):
-    """``n_components`` is an upper bound."""
-
-    _own_rules = OPTIONAL_RANK
-
-    @property
-    def n_components_(self) -> int:
-        return int(self.components_.any(axis=1).sum())
-
-    def _rank(self, shape: tuple[int, int]) -> int:
-        if self.n_components is None:
-            return max(1, min(_DEFAULT_BOUND, min(shape) - 1))
-        return super()._rank(shape)
-
-
 class YesNo(FreeScores):
     _accepts = "yes/no answers, or which words a text has; sparse input, gaps"
     _other_data = " (ExponentialPCA and SparseExponentialPCA take other data)"
@@ -66,6 +48,8 @@ class YesNo(FreeScores):
 
 class ProjectedScores(LinkFit):
     """A row's scores are a projection of its saturated links."""
+
+    _saved = ("saturation_",)
 
     saturation: Any
     saturation_: float
@@ -81,10 +65,3 @@ class ProjectedScores(LinkFit):
 
     def _row_parameters(self, sweep: Sweep, rows: Rows, start: Array | None = None) -> Array:
         return projected_rows(sweep, rows, self._column_parameters(), self.saturation_)
-
-    def _fitted_state(self) -> dict[str, Any]:
-        return {**super()._fitted_state(), "saturation": self.saturation_}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self.saturation_ = float(state["saturation"])

@@ -8,11 +8,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import linalg
-from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from anypca._base.method import Method
-from anypca._base.parameters import check_parameters, check_rank, run_limits
+from anypca._base.parameters import check_parameters, run_limits
 from anypca._data.centred import Centred, PartitionedCentred, PartitionedRows, ShiftedRows
 from anypca._data.numbers import plain_numbers
 from anypca._data.partitioned import PartitionedCells
@@ -23,16 +23,9 @@ from anypca._numerics.loop import Limits, Trace
 from anypca._numerics.principal_axes import leading_signs
 from anypca._types import Array, Data
 
-_TRACE = ("objective_history_", "n_iter_", "converged_")
-
 
 class Subspace(Method):
     intercept_: Array
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     def _refuse(self, unsupported: dict[str, Any]) -> None:
         if given := [name for name, value in unsupported.items() if value is not None]:
@@ -42,7 +35,7 @@ class Subspace(Method):
             )
 
     def _numbers(self, source: Source) -> Any:
-        return plain_numbers(source, type(self).__name__, get_tags(self).input_tags.allow_nan)
+        return plain_numbers(source, type(self).__name__, self._takes_gaps)
 
     def _rows(self, X: Data) -> Any:
         return self._numbers(self._read_input(X))
@@ -96,13 +89,10 @@ class Task:
 
 class SubspaceFit(Subspace):
     _accepts = "numbers without gaps, dense or sparse"
-    # The fitted attributes that are saved, besides those that all have.
-    _saved: ClassVar[tuple[str, ...]] = ()
     _takes_weights: ClassVar[bool] = True
     _ratios: ClassVar[str] = "explained_variance_ratio_"
     _counts_rows: ClassVar[bool] = False  # whether the number of rows shapes the fit
 
-    n_components: Any
     explained_variance_ratio_: Array
 
     @abstractmethod
@@ -128,10 +118,8 @@ class SubspaceFit(Subspace):
             source = self._learn_input(X)
             self._check_size(source.cells.shape)
             matrix = self._numbers(source)
-            weights, y = (
-                check_weights(sample_weight, matrix.shape[0]),
-                self._target(y, matrix.shape[0]),
-            )
+            weights = check_weights(sample_weight, matrix.shape[0])
+            y = self._target(y, matrix.shape[0])
             if weights.sum() < 2 and self._counts_rows:
                 notify("Weights count as rows, and these sum to under 2. Rescale them to mean 1.")
             used = None
@@ -151,10 +139,6 @@ class SubspaceFit(Subspace):
 
     def _check_size(self, shape: tuple[int, int]) -> None:
         """Refuse what is beyond the method's limit, before any work."""
-
-    def _rank(self, shape: tuple[int, int]) -> int:
-        check_rank(self.n_components, shape)
-        return int(self.n_components)
 
     def _keep(
         self,
@@ -184,16 +168,12 @@ class SubspaceFit(Subspace):
         self.intercept_ = intercept
         return turn
 
-    def _fitted_state(self) -> dict[str, Any]:
-        names = "components_", "intercept_", self._ratios, *_TRACE, *self._saved
-        return {name.strip("_"): getattr(self, name) for name in names if hasattr(self, name)}
+    @classmethod
+    def _saved_names(cls) -> list[str]:
+        return ["components_", "intercept_", cls._ratios, *super()._saved_names()]
 
     def _restore(self, state: dict[str, Any]) -> None:
-        for name in ("components_", "intercept_", self._ratios, *self._saved):
-            setattr(self, name, state[name.strip("_")])
-        for name in _TRACE:
-            if name.strip("_") in state:
-                setattr(self, name, state[name.strip("_")])
+        super()._restore(state)
         shape = len(getattr(self, self._ratios)), self.n_features_in_
         if (
             self.components_.shape != shape

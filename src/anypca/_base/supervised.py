@@ -1,18 +1,15 @@
 """What the supervised methods share: reading the labels, and predicting them."""
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.metaestimators import available_if
 
 from anypca._base.method import Method
 from anypca._base.summary import Summary
 from anypca._data.target import coded_target
 from anypca._types import Array, Data
-
-SAVED_LABELS = ("_classes", "_one_target")
 
 
 def _has_classes(model: Method) -> bool:
@@ -25,12 +22,7 @@ class Supervised(Method):
     """A method without a ``target`` parameter takes classes only."""
 
     _takes_as_y = "labels"
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        tags.classifier_tags = ClassifierTags()
-        return tags
+    _saved: ClassVar[tuple[str, ...]] = ("_classes", "_one_target")
 
     @property
     def classes_(self) -> Array | None:

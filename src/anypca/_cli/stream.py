@@ -85,10 +85,8 @@ def stream(
     method = method or (
         command_name(type(resumed)) if resumed else "exponential" if family else "online"
     )
-    model, wanted = (
-        build_estimator(method, defaults, settings or []),
-        {"drift": drift, "family": family},
-    )
+    model = build_estimator(method, defaults, settings or [])
+    wanted = {"drift": drift, "family": family}
     if not hasattr(model, "partial_fit"):
         raise ValueError(f"The method {method!r} cannot learn a stream. Use 'online'.")
     if lacking := [

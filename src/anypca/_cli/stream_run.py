@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.utils import get_tags
 
 from anypca._base.method import Method
 from anypca._base.registry import load
@@ -20,7 +19,7 @@ from anypca._data.cells import as_cells
 from anypca._data.errors import RowError
 from anypca._data.source import Source
 from anypca._data.text import Documents
-from anypca._io.stream_columns import StreamColumns
+from anypca._io.stream_open import StreamColumns
 from anypca._io.stream_records import Record
 from anypca._io.write import as_text, component_names
 from anypca._notice import some
@@ -67,7 +66,7 @@ class StreamRun:
         self._next_checkpoint = 0.0
         self._column_names, self._mentioned_new_columns = set(columns.names), False
         self._writer = csv.writer(sys.stdout, lineterminator="\n")
-        self._takes_gaps, self.n_bad = get_tags(model).input_tags.allow_nan, 0
+        self.n_bad = 0
         self.output_closed = False
         self._write([["row", *component_names(model.n_components), "loss"]])
 
@@ -81,7 +80,7 @@ class StreamRun:
         for record in records:
             is_new, value = position.n_records >= self._known.n_records, None
             try:
-                value = self._columns.value(record, gaps=self._takes_gaps)
+                value = self._columns.value(record, gaps=self._model._takes_gaps)
             except ValueError as error:
                 if is_new:
                     self._reject(record, str(error))

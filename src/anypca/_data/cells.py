@@ -124,10 +124,8 @@ class LocalCells(Cells):
     ) -> tuple[Array, Array]:
         across = np.ones(self.shape[1]) if column_weights is None else column_weights
         background = self._background(function)
-        row_sums, column_sums = (
-            np.full(self.shape[0], background @ across),
-            background * row_weights.sum(),
-        )
+        row_sums = np.full(self.shape[0], background @ across)
+        column_sums = background * row_weights.sum()
         for chunk, part in self._apply(function, background, _ALL):
             row_sums[chunk] += part @ across
             column_sums += part.T @ row_weights[chunk]

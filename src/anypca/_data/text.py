@@ -120,12 +120,12 @@ class Hashing(Saved):
     _saved = "size", "stop_words", "pattern", "column", "counts"
 
     @classmethod
-    def for_documents(cls, X: Data) -> "Hashing":
+    def for_documents(cls, X: Data, *, counts: bool) -> "Hashing":
         from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
         documents = X if isinstance(X, Documents) else Documents(X)
         stop_words = sorted(ENGLISH_STOP_WORDS) if documents.stop_words else []
-        return cls(documents.hash_size or HASH_SIZE, stop_words, _WORD, documents.column)
+        return cls(documents.hash_size or HASH_SIZE, stop_words, _WORD, documents.column, counts)
 
     def count(self, X: Data) -> Source:
         from sklearn.feature_extraction.text import HashingVectorizer

@@ -41,10 +41,8 @@ class Factors:
 
     def with_components(self, scores: Array, loadings: Array) -> "Factors":
         """These in place of its own, beside copies of its intercepts and coefficients."""
-        rows, columns = (
-            np.hstack([scores, self.intercepts]),
-            np.hstack([loadings, self.coefficients]),
-        )
+        rows = np.hstack([scores, self.intercepts])
+        columns = np.hstack([loadings, self.coefficients])
         return Factors(rows, columns, loadings.shape[1]).map(np.ascontiguousarray)
 
     def take(self, components: Array) -> "Factors":

@@ -110,11 +110,9 @@ class MapFit:
     def solution(
         self, objective: MapObjective, factors: Factors, trace: Trace, *, rotate: bool
     ) -> Solution:
-        likelihood, prior, null_model = (
-            objective.likelihood,
-            objective.prior,
-            self.problem.null_model,
-        )
+        likelihood = objective.likelihood
+        prior = objective.prior
+        null_model = self.problem.null_model
         if (symmetry := objective.best_symmetry(factors)) is not None:
             factors = symmetry.parameters(factors)
         null_model.centre_row_intercepts(factors)

@@ -71,10 +71,8 @@ class Relevance(Prior):
         return _Terms(value, ridge + prices, stiffness + prices)
 
     def evaluate(self, likelihood: Likelihood, factors: Factors) -> tuple[float, Factors]:
-        terms, gradient = (
-            self._on_loadings(likelihood, factors.loadings),
-            factors.map(np.zeros_like),
-        )
+        terms = self._on_loadings(likelihood, factors.loadings)
+        gradient = factors.map(np.zeros_like)
         gradient.scores[:] = likelihood.weights[:, None] * factors.scores
         gradient.loadings[:] = terms.ridge * factors.loadings
         return float(terms.value + (gradient.scores * factors.scores).sum() / 2), gradient

@@ -7,7 +7,7 @@ import numpy as np
 from anypca._data.cells import gathered
 from anypca._data.table import Block, Table
 from anypca._factors.likelihood import Likelihood
-from anypca._numerics.subspace import leading_singular
+from anypca._numerics.svd import leading_singular
 from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 from anypca.families import Family

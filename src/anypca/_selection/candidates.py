@@ -1,17 +1,67 @@
 """Which methods to compare, and why."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler, normalize
 
 from anypca._base.registry import command_name, find_method, is_exported
+from anypca._methods.least_squares.pca import PCA
 from anypca._notice import some
-from anypca._selection.baselines import BASELINES
 from anypca._selection.folds import Folds
 from anypca.families._lookup import typed_family
 
 _MOST_CELLS_FOR_SLOW_METHODS = 3e7
 _MOST_SIDE_FOR_SQUARES = 2000  # of a matrix of all pairs of rows or of columns
+
+
+class _LogNormaliser(TransformerMixin, BaseEstimator):
+    """log(1 + counts), with each row scaled to the median total, as in scanpy."""
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        totals = sparse.csr_array(X).sum(axis=1)
+        self.total_ = np.median(totals[totals > 0])
+        return self
+
+    def transform(self, X: Any) -> Any:
+        return (self.total_ * normalize(sparse.csr_array(X, dtype=np.float64), "l1")).log1p()
+
+
+class _Indicators(TransformerMixin, BaseEstimator):
+    """Replaces each column of labels by one 0/1 column per level."""
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.names_ = (
+            pd.get_dummies(X, prefix_sep="=").columns if isinstance(X, pd.DataFrame) else None
+        )
+        return self
+
+    def transform(self, X: Any) -> Any:
+        if self.names_ is None:
+            return X
+        coded = pd.get_dummies(X, prefix_sep="=").reindex(columns=self.names_, fill_value=0)
+        return coded.to_numpy(np.float64)
+
+
+BASELINES: dict[str, Callable[[], Pipeline]] = {
+    "tfidf-svd": lambda: make_pipeline(TfidfTransformer(sublinear_tf=True), TruncatedSVD()),
+    "log-pca": lambda: make_pipeline(_LogNormaliser(), PCA()),
+    "scaled-pca": lambda: make_pipeline(
+        _Indicators(),
+        SimpleImputer(keep_empty_features=True),
+        StandardScaler(with_mean=False),
+        PCA(),
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -53,10 +103,8 @@ def asked_for(methods: Any) -> list[Candidate]:
             raise ValueError(
                 f"methods takes names and scikit-learn transformers; got {some([method])}."
             )
-        taken, own = (
-            {candidate.name for candidate in candidates},
-            own if name is None else str(name),
-        )
+        taken = {candidate.name for candidate in candidates}
+        own = own if name is None else str(name)
         spellings = (own, *(f"{own} ({number})" for number in range(2, len(taken) + 2)))
         candidates.append(
             Candidate(next(one for one in spellings if one not in taken), estimator, "Asked for")

@@ -132,16 +132,12 @@ def run_comparison(
 ) -> Comparison:
     """``tell`` is given the notes, and then each method's name and reason as it starts."""
     check_parameters({"n_components": rank, "max_time": max_time})
-    asked, random = (
-        None if methods is None else asked_for(methods),
-        check_random_state(random_state),
-    )
+    asked = None if methods is None else asked_for(methods)
+    random = check_random_state(random_state)
     folds = Folds(X, family, random)
     folds.check_rank(rank)
-    labels, n_folds = (
-        checked_labels(labels, folds.n_given, folds.rows),
-        2 if folds.is_large else N_FOLDS,
-    )
+    labels = checked_labels(labels, folds.n_given, folds.rows)
+    n_folds = 2 if folds.is_large else N_FOLDS
     for note in (notes := _notes(folds, n_folds)):
         tell(note)
     bench, trials = Bench(folds.take(n_folds), labels, random.randint(2**31), max_time), []

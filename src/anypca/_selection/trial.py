@@ -1,6 +1,10 @@
-"""One method's run through a comparison."""
+"""One method's run through a comparison, within its time budget."""
 
+import signal
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +13,6 @@ import pandas as pd
 
 from anypca._notice import recorded
 from anypca._selection import measures
-from anypca._selection.budget import OutOfTime, time_limit
 from anypca._selection.candidates import Candidate
 from anypca._selection.embedding import embed, fresh_copy, names_for, set_all
 from anypca._selection.folds import Fold, Part
@@ -18,6 +21,36 @@ from anypca._types import Array
 
 # Of its share of the budget, after which a fit that can stop early is asked to.
 _SOFT_LIMIT = 0.6
+
+
+class OutOfTime(BaseException):
+    """Not an Exception, so that a method's own handlers let it through."""
+
+
+def _ring(*_: Any) -> None:
+    raise OutOfTime
+
+
+@contextmanager
+def time_limit(seconds: float | None) -> Iterator[None]:
+    """Only a Unix main thread can be interrupted. Elsewhere an overrun is found at the end."""
+    started, earlier = time.monotonic(), None
+    can_ring = (
+        hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
+    )
+    # A timer that is already running is somebody else's.
+    if seconds and can_ring and not signal.getitimer(signal.ITIMER_REAL)[0]:
+        earlier = signal.signal(signal.SIGALRM, _ring) or signal.SIG_DFL
+    try:
+        if earlier is not None and seconds:
+            signal.setitimer(signal.ITIMER_REAL, seconds)
+        yield
+    finally:
+        if earlier is not None:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, earlier)
+    if seconds is not None and time.monotonic() - started > seconds:
+        raise OutOfTime
 
 
 @dataclass

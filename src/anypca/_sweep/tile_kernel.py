@@ -5,7 +5,7 @@ time handing the GIL to each other.
 
 BLAS repacks its operands on every call, which at these shapes takes half as long again as the
 arithmetic. The products here keep a small block of the result in registers and pack nothing. In
-return, the caller pads the operands (see `padding`).
+return, the caller pads the operands (see `compiled_pass`).
 """
 
 from collections.abc import Callable
@@ -17,7 +17,7 @@ import numpy as np
 from anypca._compiled import elementary  # noqa: F401 - it teaches numba the formulas' functions
 from anypca._compiled.jit import kernel, part_of_kernels
 from anypca._compiled.lanes import add_lanes, lane_access, store, where_observed
-from anypca._sweep.padding import COLUMN_STEP, TILE_COLUMNS
+from anypca._sweep.compiled_pass import COLUMN_STEP, TILE_COLUMNS
 
 # Two AVX registers wide, so that the long chains of dependent instructions overlap.
 _RUN_BYTES = 64

@@ -94,10 +94,8 @@ def biplot(
     _check_components(components, len(model.components_))
     ax, pair = scores(Z, labels, components=components, ax=ax), list(components)
     chosen = np.argsort(-np.hypot(*model._relevance()[pair]), kind="stable")[:n_features]
-    arrows, names = (
-        (model.components_ / model._loading_units())[pair].T[chosen],
-        model._loading_names(model._names()),
-    )
+    arrows = (model.components_ / model._loading_units())[pair].T[chosen]
+    names = model._loading_names(model._names())
     reach = np.abs(np.asarray(Z)[:, pair]).max(axis=0)
     arrows = 0.85 * arrows / max(np.abs(arrows / np.where(reach > 0, reach, np.inf)).max(), 1e-300)
     ax.update_datalim(1.25 * arrows)

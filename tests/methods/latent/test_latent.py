@@ -9,8 +9,7 @@ from support import never_rises, planted_link, with_gaps
 
 from anypca import BayesianPCA, ProbabilisticPCA, SparseProbabilisticPCA, SupervisedProbabilisticPCA
 from anypca._numerics.gaussian import fits, priors
-from anypca._numerics.gaussian.em import Block, Em
-from anypca._numerics.gaussian.view import View
+from anypca._numerics.gaussian.em import Block, Em, View
 from anypca._numerics.loop import Limits
 
 X = 5 + planted_link((80, 7), 2, 1.5) + np.random.default_rng(3).normal(size=(80, 7))

@@ -98,10 +98,8 @@ def projection_fit(
     sparsity = None if sparsity is None or sparsity.is_dense else sparsity
     if sparsity is None:
         stepper, trace = descend(problem, unpenalised(smooth), start)
-        factors, weights = (
-            smooth.as_factors(smooth.centred(stepper.point.parameters)),
-            np.zeros(rank),
-        )
+        factors = smooth.as_factors(smooth.centred(stepper.point.parameters))
+        weights = np.zeros(rank)
         centred = factors.scores - np.average(factors.scores, axis=0, weights=likelihood.weights)
         factors.turn(np.linalg.eigh(centred.T * likelihood.weights @ centred)[1])
     else:

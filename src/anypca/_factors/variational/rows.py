@@ -50,10 +50,8 @@ class RowBounds(RowProblems):
     ) -> Terms:
         """``for_rows`` asks for the curvature's products; ``for_columns`` for the slope's too."""
         form, means = self.form, rows[:, : self.form.rank]
-        covariances, for_columns = (
-            form.covariances(roots),
-            for_columns or (rows[:, :0], rows[:, :0]),
-        )
+        covariances = form.covariances(roots)
+        for_columns = for_columns or (rows[:, :0], rows[:, :0])
         swept = expected_sweep(
             self.sweep,
             self.table,

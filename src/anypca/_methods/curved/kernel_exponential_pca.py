@@ -1,5 +1,6 @@
 """Exponential-family PCA along a curved surface."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,6 +20,7 @@ from anypca._types import Array
 _MOST_LANDMARKS = 500
 
 
+@dataclass(eq=False, repr=False)
 class KernelExponentialPCA(LinkFit):
     """Exponential-family PCA along a curve or surface, such as species along a gradient.
 
@@ -82,7 +84,7 @@ class KernelExponentialPCA(LinkFit):
 
     _purpose = "Curved structure, such as a gradient, in any data"
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
-    _saved = (*LinkFit._saved, "_alpha")
+    _saved = ("_alpha",)
     _least_auto_tol = 1e-10
     _own_rules: ClassVar[dict[str, Rule]] = {
         "alpha": POSITIVE,
@@ -90,38 +92,21 @@ class KernelExponentialPCA(LinkFit):
         "n_landmarks": AUTO_OR_COUNT,
     }
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        family: Any = "auto",
-        kernel: str = "rbf",
-        gamma: float | None = None,
-        n_landmarks: int | str = "auto",
-        alpha: float = 1.0,
-        size_factor: str | None = "auto",
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-        n_jobs: int | None = -1,
-        device: str = "cpu",
-    ) -> None:
-        self.n_components = n_components
-        self.family = family
-        self.kernel = kernel
-        self.gamma = gamma
-        self.n_landmarks = n_landmarks
-        self.alpha = alpha
-        self.size_factor = size_factor
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.random_state = random_state
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-        self.device = device
+    n_components: int = 2
+    _: KW_ONLY
+    family: Any = "auto"
+    kernel: str = "rbf"
+    gamma: float | None = None
+    n_landmarks: int | str = "auto"
+    alpha: float = 1.0
+    size_factor: str | None = "auto"
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    random_state: int | np.random.RandomState | None = None
+    verbose: bool = False
+    n_jobs: int | None = -1
+    device: str = "cpu"
 
     def _check_size(self, table: Table, rank: int) -> None:
         if not isinstance(self.n_landmarks, str):

@@ -1,5 +1,7 @@
 """Binary PCA by iterated singular value decompositions."""
 
+from dataclasses import KW_ONLY, dataclass
+
 import numpy as np
 
 from anypca._base.scoring import YesNo
@@ -14,6 +16,7 @@ from anypca.families import Bernoulli, Family, Probit
 _LINKS = {"logit": (Bernoulli, 0.25), "probit": (Probit, 1.0)}
 
 
+@dataclass(eq=False, repr=False)
 class BinaryPCA(YesNo):
     """Logit or probit PCA of yes/no answers, fitted by a sequence of SVDs.
 
@@ -66,36 +69,20 @@ class BinaryPCA(YesNo):
 
     _purpose = "Yes/no answers under a logit or probit link"
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        link: str = "logit",
-        alpha: float = 2.0,
-        size_factor: str | None = "auto",
-        rotation: str | None = None,
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        warm_start: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-        n_jobs: int | None = -1,
-        device: str = "cpu",
-    ) -> None:
-        self.n_components = n_components
-        self.link = link
-        self.alpha = alpha
-        self.size_factor = size_factor
-        self.rotation = rotation
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.random_state = random_state
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-        self.device = device
+    n_components: int = 2
+    _: KW_ONLY
+    link: str = "logit"
+    alpha: float = 2.0
+    size_factor: str | None = "auto"
+    rotation: str | None = None
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    warm_start: bool = False
+    random_state: int | np.random.RandomState | None = None
+    verbose: bool = False
+    n_jobs: int | None = -1
+    device: str = "cpu"
 
     def _family_choice(self) -> Family:
         return _LINKS[self.link][0]()

@@ -2,7 +2,7 @@
 
 import os
 from copy import copy
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from anypca._base.parameters import check_parameters, start_count
 from anypca._base.scoring import FreeScores
 from anypca._data.design import Design
 from anypca._data.source import Source, any_source, check_weights
-from anypca._data.text import Documents, Hashing, is_text
+from anypca._data.text import is_text
 from anypca._factors.checkpoint import Checkpoint
 from anypca._factors.fit import MapFit
 from anypca._factors.null_model import FitProblem, Solution
@@ -28,6 +28,7 @@ _FIRST_FIT = {"max_iter": 40, "n_init": 1, "max_time": None, "checkpoint": None,
 _FIXED_IN_A_STREAM = ("n_components", "family", "alpha", "size_factor")
 
 
+@dataclass(eq=False, repr=False)
 class ExponentialPCA(FreeScores):
     """PCA under the likelihood that suits the data: counts, yes/no answers, labels or a mix.
 
@@ -120,53 +121,30 @@ class ExponentialPCA(FreeScores):
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
     _stream_rows = BLOCK_ROWS
 
-    n_samples_seen_: int
-    _stream_state: StreamState | None
-
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        family: Any = "auto",
-        alpha: float = 2.0,
-        size_factor: str | None = "auto",
-        rotation: str | None = None,
-        n_init: int | str = "auto",
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        checkpoint: str | os.PathLike[str] | None = None,
-        warm_start: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-        n_jobs: int | None = -1,
-        device: str = "cpu",
-    ) -> None:
-        self.n_components = n_components
-        self.family = family
-        self.alpha = alpha
-        self.size_factor = size_factor
-        self.rotation = rotation
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.checkpoint = checkpoint
-        self.warm_start = warm_start
-        self.random_state = random_state
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-        self.device = device
+    n_components: int = 2
+    _: KW_ONLY
+    family: Any = "auto"
+    alpha: float = 2.0
+    size_factor: str | None = "auto"
+    rotation: str | None = None
+    n_init: int | str = "auto"
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    checkpoint: str | os.PathLike[str] | None = None
+    warm_start: bool = False
+    random_state: int | np.random.RandomState | None = None
+    verbose: bool = False
+    n_jobs: int | None = -1
+    device: str = "cpu"
 
     def _factor_prior(self) -> Prior:
         return Ridge(self.alpha)
 
     def _solve(self, problem: FitProblem) -> Solution:
-        null_model, fit, checkpoint = (
-            problem.null_model,
-            MapFit(problem, self._factor_prior()),
-            None,
-        )
+        null_model = problem.null_model
+        fit = MapFit(problem, self._factor_prior())
+        checkpoint = None
         starts = fit.starts(start_count(self.n_init, null_model.rows.table.shape))
         if self.checkpoint is not None:
             checkpoint = Checkpoint(self.checkpoint, null_model, problem.rank, self.alpha)
@@ -175,7 +153,8 @@ class ExponentialPCA(FreeScores):
 
     def _keep(self, prepared: Prepared, solution: Solution) -> None:
         super()._keep(prepared, solution)
-        self.n_samples_seen_, self._stream_state = len(prepared.weights), None
+        self.n_samples_seen_ = len(prepared.weights)
+        self._stream_state: StreamState | None = None
         self._batch_weight = float(prepared.weights.sum())
 
     def partial_fit(self, X: Data, y: Any = None, *, sample_weight: Any = None) -> Self:
@@ -203,15 +182,8 @@ class ExponentialPCA(FreeScores):
     def _chunk(self, X: Data) -> Source:
         if not is_text(X):
             X = any_source(X, refuser="partial_fit")
-        if self.__sklearn_is_fitted__():
-            source = self._read_input(X)
-        elif is_text(X) and (not isinstance(X, Documents) or X.hash_size is not None):
-            # A stream's vocabulary is not known at its start.
-            hashing = replace(Hashing.for_documents(X), counts=True)
-            source = self._learn_input(self._from_word_counts(hashing.count(X)), least_rows=1)
-            self._vocabulary = hashing
-        else:
-            source = self._learn_input(X, least_rows=1)
+        fitted = self.__sklearn_is_fitted__()
+        source = self._read_input(X) if fitted else self._begin_stream(X, counts=True)
         if source.labels or self.rotation or self.device == "cuda":
             raise ValueError("partial_fit takes no columns of labels, rotation or GPU. Use fit.")
         return source

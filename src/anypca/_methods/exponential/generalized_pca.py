@@ -1,6 +1,7 @@
 """Generalized PCA: a projection of the saturated links."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import projection_fit
 
 
+@dataclass(eq=False, repr=False)
 class GeneralizedPCA(ProjectedScores):
     """Exponential-family PCA whose scores are a linear function of the data, as in ordinary PCA.
 
@@ -69,36 +71,20 @@ class GeneralizedPCA(ProjectedScores):
     _purpose = "Scores that are one product with the data, for fast and stable new rows"
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        family: Any = "auto",
-        saturation: float | str | Sequence[float] = 4.0,
-        size_factor: str | None = "auto",
-        rotation: str | None = None,
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        warm_start: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-        n_jobs: int | None = -1,
-        device: str = "cpu",
-    ) -> None:
-        self.n_components = n_components
-        self.family = family
-        self.saturation = saturation
-        self.size_factor = size_factor
-        self.rotation = rotation
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.random_state = random_state
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-        self.device = device
+    n_components: int = 2
+    _: KW_ONLY
+    family: Any = "auto"
+    saturation: float | str | Sequence[float] = 4.0
+    size_factor: str | None = "auto"
+    rotation: str | None = None
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    warm_start: bool = False
+    random_state: int | np.random.RandomState | None = None
+    verbose: bool = False
+    n_jobs: int | None = -1
+    device: str = "cpu"
 
     def _solve(self, problem: FitProblem) -> Solution:
         saturation = self._choose_saturation(problem)

@@ -1,15 +1,18 @@
 """Exponential-family PCA that finds its own rank."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
-from anypca._base.scoring import OwnRank
+from anypca._base.method import FindsRank
+from anypca._base.scoring import FreeScores
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import relevance_fit
 
 
-class SimpleExponentialPCA(OwnRank):
+@dataclass(eq=False, repr=False)
+class SimpleExponentialPCA(FindsRank, FreeScores):
     """Exponential-family PCA that finds its own rank, by automatic relevance determination.
 
     The scores have a standard normal prior, and each component's loadings a normal prior whose
@@ -68,37 +71,22 @@ class SimpleExponentialPCA(OwnRank):
 
     _purpose = "Finds the number of components by itself"
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
+    _spare_rows = 1
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        family: Any = "auto",
-        corrected: bool = True,
-        size_factor: str | None = "auto",
-        rotation: str | None = None,
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        warm_start: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-        n_jobs: int | None = -1,
-        device: str = "cpu",
-    ) -> None:
-        self.n_components = n_components
-        self.family = family
-        self.corrected = corrected
-        self.size_factor = size_factor
-        self.rotation = rotation
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.random_state = random_state
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-        self.device = device
+    n_components: int | None = None
+    _: KW_ONLY
+    family: Any = "auto"
+    corrected: bool = True
+    size_factor: str | None = "auto"
+    rotation: str | None = None
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    warm_start: bool = False
+    random_state: int | np.random.RandomState | None = None
+    verbose: bool = False
+    n_jobs: int | None = -1
+    device: str = "cpu"
 
     def _solve(self, problem: FitProblem) -> Solution:
         return relevance_fit(

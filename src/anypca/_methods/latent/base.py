@@ -3,11 +3,9 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils import Tags
 
 from anypca._base.subspace import SubspaceFit
-from anypca._numerics.gaussian.em import Block, Posterior, posterior
-from anypca._numerics.gaussian.view import View
+from anypca._numerics.gaussian.em import Block, Posterior, View, posterior
 from anypca._types import Array, Data
 
 
@@ -15,14 +13,10 @@ class Latent(SubspaceFit):
     """x = intercept_ + z @ components_ + noise, with standard normal z."""
 
     _accepts = "numbers, dense or sparse; gaps"
+    _takes_gaps = True
     _saved: ClassVar[tuple[str, ...]] = ("noise_variance_",)
 
     noise_variance_: float
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def _keep_block(self, view: View, block: Block, loadings: Array, reorder: bool = True) -> Array:
         """``loadings`` are the block's, as they are to be reported."""

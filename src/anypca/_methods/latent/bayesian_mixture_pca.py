@@ -1,27 +1,25 @@
 """A mixture of Bayesian PCA models."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from anypca._base.parameters import OPTIONAL_RANK
+from anypca._base.method import FindsRank
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._base.summary import ExtraTable, Summary
 from anypca._methods.latent.base import principal_turn
 from anypca._methods.latent.solvers.clusters import fit_clusters, memberships
 from anypca._notice import listed
-from anypca._numerics.gaussian.em import Block, Posterior
-from anypca._numerics.gaussian.view import View
+from anypca._numerics.gaussian.em import Block, Posterior, View
 from anypca._numerics.loop import Trace
 from anypca._numerics.principal_axes import leading_signs
 from anypca._types import Array, Data
 
-_MOST_BY_DEFAULT = 10
 
-
-class BayesianMixturePCA(SubspaceFit):
+@dataclass(eq=False, repr=False)
+class BayesianMixturePCA(FindsRank, SubspaceFit):
     """Clusters of rows, each a `BayesianPCA` model that finds its own dimension.
 
     `predict` gives the cluster, and `local_scores` a row's scores within it. Scores from different
@@ -77,46 +75,21 @@ class BayesianMixturePCA(SubspaceFit):
 
     _purpose = "Clusters of measurements, each with components of its own"
     _accepts = "numbers, dense or sparse; gaps"
-    _own_rules = OPTIONAL_RANK
-    _counts_rows = True
+    _counts_rows = _takes_gaps = True
     _saved = ("cluster_components_", "cluster_centers_", "cluster_weights_", "noise_variance_")
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        n_clusters: int = 2,
-        n_init: int | str = "auto",
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.n_clusters = n_clusters
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.random_state = random_state
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-    @property
-    def n_components_(self) -> int:
-        return int(self.components_.any(axis=1).sum())
+    n_components: int | None = None
+    _: KW_ONLY
+    n_clusters: int = 2
+    n_init: int | str = "auto"
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    random_state: int | np.random.RandomState | None = None
 
     @property
     def cluster_dimensions_(self) -> Array:
         return self.cluster_components_.any(axis=2).sum(axis=1)
-
-    def _rank(self, shape: tuple[int, int]) -> int:
-        if self.n_components is None:
-            return max(1, min(shape[0], shape[1] - 1, _MOST_BY_DEFAULT))
-        return super()._rank(shape)
 
     def _solve(self, task: Task) -> Trace:
         view, n_starts = View.of(task.matrix, task.weights), self.n_init

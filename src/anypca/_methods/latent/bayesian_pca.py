@@ -1,18 +1,19 @@
 """Probabilistic PCA that finds its own rank."""
 
+from dataclasses import KW_ONLY, dataclass
+
 import numpy as np
 
-from anypca._base.parameters import OPTIONAL_RANK
+from anypca._base.method import FindsRank
 from anypca._base.subspace import Task
 from anypca._methods.latent.base import Latent, principal_turn
 from anypca._numerics.gaussian import fits
-from anypca._numerics.gaussian.view import View
+from anypca._numerics.gaussian.em import View
 from anypca._numerics.loop import Trace
 
-_MOST_BY_DEFAULT = 30
 
-
-class BayesianPCA(Latent):
+@dataclass(eq=False, repr=False)
+class BayesianPCA(FindsRank, Latent):
     """`ProbabilisticPCA` that finds its own rank, by automatic relevance determination.
 
     Each component's loadings have a normal prior whose variance is fitted. Components that the data
@@ -61,31 +62,14 @@ class BayesianPCA(Latent):
 
     _counts_rows = True
     _purpose = "Measurements with gaps; finds the number of components by itself"
-    _own_rules = OPTIONAL_RANK
+    _default_bound = 30
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.random_state = random_state
-
-    @property
-    def n_components_(self) -> int:
-        return int(self.components_.any(axis=1).sum())
-
-    def _rank(self, shape: tuple[int, int]) -> int:
-        if self.n_components is None:
-            return max(1, min(shape[0], shape[1] - 1, _MOST_BY_DEFAULT))
-        return super()._rank(shape)
+    n_components: int | None = None
+    _: KW_ONLY
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    random_state: int | np.random.RandomState | None = None
 
     def _solve(self, task: Task) -> Trace:
         view = View.of(task.matrix, task.weights)

@@ -1,15 +1,18 @@
 """PCA as a Gaussian latent-variable model."""
 
+from dataclasses import KW_ONLY, dataclass
+
 import numpy as np
 
 from anypca._base.subspace import Task
 from anypca._methods.latent.base import Latent, principal_turn
 from anypca._numerics.gaussian import fits
-from anypca._numerics.gaussian.view import View
+from anypca._numerics.gaussian.em import View
 from anypca._numerics.loop import Trace
 from anypca._types import Data
 
 
+@dataclass(eq=False, repr=False)
 class ProbabilisticPCA(Latent):
     """PCA with a likelihood, missing cells and the scores' uncertainty.
 
@@ -58,20 +61,12 @@ class ProbabilisticPCA(Latent):
 
     _purpose = "Measurements with gaps; a likelihood that can choose the rank"
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.random_state = random_state
+    n_components: int = 2
+    _: KW_ONLY
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    random_state: int | np.random.RandomState | None = None
 
     def _solve(self, task: Task) -> Trace:
         view = View.of(task.matrix, task.weights)

@@ -1,6 +1,7 @@
 """Probabilistic PCA with a sparse prior on each loading."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -9,7 +10,7 @@ from anypca._base.parameters import Rule, among, asked_sparsity
 from anypca._base.subspace import Task
 from anypca._methods.latent.base import Latent, principal_turn
 from anypca._numerics.gaussian import fits, priors
-from anypca._numerics.gaussian.view import View
+from anypca._numerics.gaussian.em import View
 from anypca._numerics.loop import Trace
 from anypca._numerics.principal_axes import is_uniform
 from anypca._types import Array
@@ -18,6 +19,7 @@ from anypca._types import Array
 _PEAK = 0.01
 
 
+@dataclass(eq=False, repr=False)
 class SparseProbabilisticPCA(Latent):
     """`ProbabilisticPCA` in which each loading has a prior variance of its own, so that most
     vanish.
@@ -83,30 +85,17 @@ class SparseProbabilisticPCA(Latent):
         "penalty": among("jeffreys", "laplace", "inverse_gaussian")
     }
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        n_nonzero: int | Sequence[int] | None = None,
-        sparsity: float | Sequence[float] | None = None,
-        penalty: str = "jeffreys",
-        inference: str = "map",
-        threshold: float = 0.1,
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.n_nonzero = n_nonzero
-        self.sparsity = sparsity
-        self.penalty = penalty
-        self.inference = inference
-        self.threshold = threshold
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.random_state = random_state
+    n_components: int = 2
+    _: KW_ONLY
+    n_nonzero: int | Sequence[int] | None = None
+    sparsity: float | Sequence[float] | None = None
+    penalty: str = "jeffreys"
+    inference: str = "map"
+    threshold: float = 0.1
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    random_state: int | np.random.RandomState | None = None
 
     def _prior(self, weights: Array | None, default_rate: float) -> priors.Prior:
         if self.penalty == "jeffreys":

@@ -1,18 +1,20 @@
 """Probabilistic PCA whose scores also explain a label."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
 from anypca._base.subspace import Task
-from anypca._base.supervised import SAVED_LABELS, Supervised
+from anypca._base.supervised import Supervised
 from anypca._methods.latent.base import Latent, principal_turn
 from anypca._numerics.gaussian import fits
-from anypca._numerics.gaussian.view import View
+from anypca._numerics.gaussian.em import View
 from anypca._numerics.loop import Trace
 from anypca._types import Array, Data
 
 
+@dataclass(eq=False, repr=False)
 class SupervisedProbabilisticPCA(Supervised, Latent):
     """`ProbabilisticPCA` whose scores explain the labels too, so that weak but useful directions
     stay.
@@ -73,30 +75,15 @@ class SupervisedProbabilisticPCA(Supervised, Latent):
 
     _purpose = "Components of measurements that also predict a label, which may be partly missing"
     _accepts = "numbers, dense or sparse, with classes or numbers as --label; gaps in both"
-    _saved = (
-        *Latent._saved,
-        *SAVED_LABELS,
-        "target_components_",
-        "target_intercept_",
-        "target_noise_variance_",
-    )
+    _saved = ("target_components_", "target_intercept_", "target_noise_variance_")
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        target: str = "auto",
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.target = target
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.random_state = random_state
+    n_components: int = 2
+    _: KW_ONLY
+    target: str = "auto"
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    random_state: int | np.random.RandomState | None = None
 
     def _solve(self, task: Task) -> Trace:
         view, target = View.of(task.matrix, task.weights), View.of(task.y, task.weights)

@@ -1,6 +1,7 @@
 """Sparse PCA as an elastic-net regression."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from anypca._numerics.principal_axes import is_uniform
 from anypca._types import Array
 
 
+@dataclass(eq=False, repr=False)
 class ElasticNetPCA(OfCovariance):
     """Sparse PCA whose loadings are an elastic-net regression of the scores on the data.
 
@@ -76,28 +78,16 @@ class ElasticNetPCA(OfCovariance):
 
     _purpose = "The usual sparse PCA, of measurements or a covariance matrix"
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        n_nonzero: int | Sequence[int] | None = None,
-        sparsity: float | Sequence[float] | None = None,
-        refit: bool = False,
-        alpha: float = 1e-6,
-        precomputed: bool = False,
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.n_nonzero = n_nonzero
-        self.sparsity = sparsity
-        self.refit = refit
-        self.alpha = alpha
-        self.precomputed = precomputed
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
+    n_components: int = 2
+    _: KW_ONLY
+    n_nonzero: int | Sequence[int] | None = None
+    sparsity: float | Sequence[float] | None = None
+    refit: bool = False
+    alpha: float = 1e-6
+    precomputed: bool = False
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
 
     def _solve_covariance(self, task: Task, covariance: Array, mean: Array) -> Trace:
         usable = np.diag(covariance) > 0

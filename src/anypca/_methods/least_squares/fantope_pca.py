@@ -1,5 +1,7 @@
 """Sparse PCA by a convex relaxation."""
 
+from dataclasses import KW_ONLY, dataclass
+
 import numpy as np
 
 from anypca._base.parameters import asked_sparsity, check_room, check_shared
@@ -11,6 +13,7 @@ from anypca._numerics.loop import Trace
 from anypca._types import Array
 
 
+@dataclass(eq=False, repr=False)
 class FantopePCA(OfCovariance):
     """Sparse PCA with no local minima: a convex relaxation, whose components share their features.
 
@@ -71,26 +74,16 @@ class FantopePCA(OfCovariance):
     _purpose = "Sparse PCA with a certified optimum, for few columns"
     _accepts = f"numbers without gaps, or their covariance; up to {fantope.MOST_COLUMNS:,} columns"
     _most_columns = fantope.MOST_COLUMNS
-    _saved = ("sparsity_", "duality_gap_")
+    _saved = ("duality_gap_",)
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        n_nonzero: int | None = None,
-        sparsity: float | None = None,
-        precomputed: bool = False,
-        max_iter: int = 5000,
-        tol: float = 1e-7,
-        max_time: float | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.n_nonzero = n_nonzero
-        self.sparsity = sparsity
-        self.precomputed = precomputed
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
+    n_components: int = 2
+    _: KW_ONLY
+    n_nonzero: int | None = None
+    sparsity: float | None = None
+    precomputed: bool = False
+    max_iter: int = 5000
+    tol: float = 1e-7
+    max_time: float | None = None
 
     def _solve_covariance(self, task: Task, covariance: Array, mean: Array) -> Trace:
         check_shared(self, "n_nonzero", "sparsity")

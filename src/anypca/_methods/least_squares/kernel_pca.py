@@ -1,5 +1,7 @@
 """PCA in the feature space of a kernel."""
 
+from dataclasses import KW_ONLY, dataclass
+
 import numpy as np
 
 from anypca._base.of_kernel import OfKernel
@@ -12,6 +14,7 @@ _AUTO_EXACT_ROWS = 5000
 _AUTO_LANDMARKS = 1000
 
 
+@dataclass(eq=False, repr=False)
 class KernelPCA(OfKernel):
     """PCA after a nonlinear map of the rows, which is known only through a kernel.
 
@@ -65,24 +68,14 @@ class KernelPCA(OfKernel):
 
     _purpose = "Curved structure in measurements"
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        kernel: str = "rbf",
-        gamma: float | None = None,
-        degree: int = 3,
-        coef0: float = 1.0,
-        n_landmarks: int | str | None = "auto",
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.n_landmarks = n_landmarks
-        self.random_state = random_state
+    n_components: int = 2
+    _: KW_ONLY
+    kernel: str = "rbf"
+    gamma: float | None = None
+    degree: int = 3
+    coef0: float = 1.0
+    n_landmarks: int | str | None = "auto"
+    random_state: int | np.random.RandomState | None = None
 
     def _landmark_count(self, n_rows: int) -> int:
         if isinstance(self.n_landmarks, str):

@@ -1,6 +1,7 @@
 """Sparse PCA with loadings of one sign."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from anypca._numerics.principal_axes import is_uniform
 from anypca._types import Array
 
 
+@dataclass(eq=False, repr=False)
 class NonnegativeSparsePCA(OfCovariance):
     """Sparse PCA whose loadings are never negative, so that each score is a weighted sum.
 
@@ -72,30 +74,17 @@ class NonnegativeSparsePCA(OfCovariance):
 
     _purpose = "Sparse PCA whose loadings are all positive"
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        n_nonzero: int | Sequence[int] | None = None,
-        sparsity: float | Sequence[float] | None = None,
-        orthogonality: float = 2.0,
-        n_init: int | str = "auto",
-        precomputed: bool = False,
-        max_iter: int = 5000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.n_nonzero = n_nonzero
-        self.sparsity = sparsity
-        self.orthogonality = orthogonality
-        self.n_init = n_init
-        self.precomputed = precomputed
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.random_state = random_state
+    n_components: int = 2
+    _: KW_ONLY
+    n_nonzero: int | Sequence[int] | None = None
+    sparsity: float | Sequence[float] | None = None
+    orthogonality: float = 2.0
+    n_init: int | str = "auto"
+    precomputed: bool = False
+    max_iter: int = 5000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    random_state: int | np.random.RandomState | None = None
 
     def _solve_covariance(self, task: Task, covariance: Array, mean: Array) -> Trace:
         counts, weights = asked_sparsity(self, task.rank, np.diag(covariance) > 0)

@@ -1,5 +1,6 @@
 """Ordinary PCA."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import ClassVar
 
@@ -10,6 +11,7 @@ from anypca._base.subspace import SubspaceFit, Task
 from anypca._numerics.svd import axes_for_share, leading_axes
 
 
+@dataclass(eq=False, repr=False)
 class PCA(SubspaceFit):
     """The subspace of least squared distance from the rows, under the interface of the other
     methods.
@@ -58,14 +60,9 @@ class PCA(SubspaceFit):
         )
     }
 
-    def __init__(
-        self,
-        n_components: float = 2,
-        *,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.random_state = random_state
+    n_components: float = 2
+    _: KW_ONLY
+    random_state: int | np.random.RandomState | None = None
 
     @property
     def n_components_(self) -> int:

@@ -1,5 +1,6 @@
 """Sparse PCA by reduction to a regression."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from anypca._numerics.svd import leading_axes
 from anypca._types import Data
 
 
+@dataclass(eq=False, repr=False)
 class RegressionSparsePCA(SubspaceFit):
     """Sparse PCA for very many columns, of which few carry any signal, with nothing to tune.
 
@@ -63,18 +65,11 @@ class RegressionSparsePCA(SubspaceFit):
     _purpose = "Finds the few columns that matter among very many"
     _takes_weights = False
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        n_nonzero: int | None = None,
-        sparsity: float | None = None,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.n_nonzero = n_nonzero
-        self.sparsity = sparsity
-        self.random_state = random_state
+    n_components: int = 2
+    _: KW_ONLY
+    n_nonzero: int | None = None
+    sparsity: float | None = None
+    random_state: int | np.random.RandomState | None = None
 
     def fit(self, X: Data, y: Any = None, **unsupported: Any) -> Self:
         """Fit the components. ``y`` is ignored."""

@@ -1,5 +1,6 @@
 """PCA of directions."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ _TINY_TABLE = 2000
 _STARTS_ON_TINY_TABLES = 30
 
 
+@dataclass(eq=False, repr=False)
 class SphericalPCA(SubspaceFit):
     """PCA of the rows' directions, as for text: rows and scores both have unit length.
 
@@ -69,22 +71,13 @@ class SphericalPCA(SubspaceFit):
     _purpose = "Rows as directions, so that their lengths do not matter"
     _accepts = "numbers without gaps, dense or sparse; text"
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        n_init: int | str = "auto",
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.random_state = random_state
+    n_components: int = 2
+    _: KW_ONLY
+    n_init: int | str = "auto"
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    random_state: int | np.random.RandomState | None = None
 
     def _unit_rows(self, matrix: Any) -> Any:
         matrix = matrix.astype(np.float64, copy=False)

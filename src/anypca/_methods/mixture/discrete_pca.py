@@ -1,18 +1,17 @@
 """Counts as a non-negative mix of topics."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import Tags
 
 from anypca._base.parameters import Rule, start_count
 from anypca._base.progress import progress_bar
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.errors import NOT_COUNTS, CellError
 from anypca._data.source import Source
-from anypca._methods.mixture.solvers.topic_fit import explained_deviance, fit_topics
-from anypca._methods.mixture.solvers.topics import Counts, Topics
+from anypca._methods.mixture.solvers.topics import Counts, Topics, explained_deviance, fit_topics
 from anypca._notice import notify
 from anypca._numerics.loop import Trace
 from anypca._sweep.sweep import open_sweep
@@ -20,6 +19,7 @@ from anypca._types import Array, Data
 from anypca.families import Multinomial, Poisson
 
 
+@dataclass(eq=False, repr=False)
 class DiscretePCA(SubspaceFit):
     """Topics: each row's counts are a non-negative mix of a few distributions over the columns.
 
@@ -86,6 +86,7 @@ class DiscretePCA(SubspaceFit):
     _purpose = "Topics that add up: latent Dirichlet allocation and its gamma-Poisson form"
     _accepts = "text or counts without gaps, dense or sparse"
     _ratios = "explained_deviance_ratio_"
+    _takes_negatives = False
     _saved = ("family_", "rates_", "_shape")
     _least_auto_tol = 1e-8
     _own_rules: ClassVar[dict[str, Rule]] = {
@@ -95,37 +96,18 @@ class DiscretePCA(SubspaceFit):
         )
     }
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        family: Any = "auto",
-        score_prior: float | None = None,
-        component_prior: float | None = None,
-        n_init: int | str = "auto",
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.n_components = n_components
-        self.family = family
-        self.score_prior = score_prior
-        self.component_prior = component_prior
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.random_state = random_state
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = True
-        return tags
+    n_components: int = 2
+    _: KW_ONLY
+    family: Any = "auto"
+    score_prior: float | None = None
+    component_prior: float | None = None
+    n_init: int | str = "auto"
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    random_state: int | np.random.RandomState | None = None
+    verbose: bool = False
+    n_jobs: int | None = -1
 
     def _numbers(self, source: Source) -> Any:
         matrix = super()._numbers(source)
@@ -158,10 +140,8 @@ class DiscretePCA(SubspaceFit):
         order = np.argsort(-explained, kind="stable")
         self.components_ = np.ascontiguousarray(em.topics.words.T[order])
         self.rates_ = None if em.topics.rates is None else em.topics.rates[order]
-        self.intercept_, self.explained_deviance_ratio_ = (
-            np.zeros(task.matrix.shape[1]),
-            explained[order],
-        )
+        self.intercept_ = np.zeros(task.matrix.shape[1])
+        self.explained_deviance_ratio_ = explained[order]
         self.family_, self._shape = Poisson() if gamma else Multinomial(), shape
         return trace
 

@@ -1,5 +1,6 @@
 """Exponential-family PCA whose scores have a discrete distribution."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ def _refuse(offset: Any, covariates: Any) -> None:
         raise TypeError("SemiparametricPCA takes no offset or covariates. ExponentialPCA does.")
 
 
+@dataclass(eq=False, repr=False)
 class SemiparametricPCA(LinkFit):
     """Components and clusters at once: the scores take a few values, the atoms, which are fitted.
 
@@ -84,35 +86,22 @@ class SemiparametricPCA(LinkFit):
     _takes_parts = False
     _purpose = "Components and clusters at once, with no assumption about the scores' distribution"
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
-    _saved = (*LinkFit._saved, "atoms_", "cluster_weights_")
+    _saved = ("atoms_", "cluster_weights_")
     _least_auto_tol = 1e-10
     # Threads would speed only the start, and their rounding could tip it into another minimum.
     n_jobs = 1
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        family: Any = "auto",
-        n_atoms: int = 30,
-        alpha: float = 0.5,
-        size_factor: str | None = "auto",
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.family = family
-        self.n_atoms = n_atoms
-        self.alpha = alpha
-        self.size_factor = size_factor
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.random_state = random_state
-        self.verbose = verbose
+    n_components: int = 2
+    _: KW_ONLY
+    family: Any = "auto"
+    n_atoms: int = 30
+    alpha: float = 0.5
+    size_factor: str | None = "auto"
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    random_state: int | np.random.RandomState | None = None
+    verbose: bool = False
 
     def _size_factor_choice(self, table: Table) -> str | None:
         families = table.families

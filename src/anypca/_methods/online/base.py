@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 from anypca._base.parameters import check_parameters, check_rank
 from anypca._base.subspace import Subspace
 from anypca._base.summary import Summary
-from anypca._data.text import Documents, Hashing, is_text
 from anypca._methods.online.solvers.hedge import Observer
 from anypca._methods.online.solvers.spectrum import Mixture
 from anypca._threads import one_blas_thread
@@ -119,13 +118,7 @@ class OnlineMethod(Subspace):
     def _rows(self, X: Data, least_rows: int | None = None) -> Any:
         if least_rows is None:
             return self._numbers(self._read_input(X))
-        if not is_text(X) or (isinstance(X, Documents) and X.hash_size is None):
-            return self._numbers(self._learn_input(X, least_rows))
-        # A stream's vocabulary is not known at its start.
-        hashing = Hashing.for_documents(X)
-        source = self._learn_input(hashing.count(X), least_rows)
-        self._vocabulary = hashing
-        return self._numbers(source)
+        return self._numbers(self._begin_stream(X, least_rows))
 
     def regret(self, X: Data) -> float:
         """``cumulative_loss_`` less the loss of the best fixed subspace, exactly.

@@ -1,6 +1,7 @@
 """What the learners with a fixed rate share: choosing it, and checking their instances."""
 
 from abc import abstractmethod
+from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -21,30 +22,21 @@ class Game(NamedTuple):
     max_trace: float
 
 
+@dataclass(eq=False, repr=False)
 class FixedRateMethod(ExactMethod):
     """Instances have eigenvalues up to 1 and traces up to ``max_trace``."""
 
     _accepts = "rows of length up to 1, matrices or experts' losses"
     lazy = False
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        learning_rate: float | None = None,
-        horizon: int | None = None,
-        budget: float | None = None,
-        instances: str = "rows",
-        max_trace: float | None = None,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.learning_rate = learning_rate
-        self.horizon = horizon
-        self.budget = budget
-        self.instances = instances
-        self.max_trace = max_trace
-        self.random_state = random_state
+    n_components: int = 2
+    _: KW_ONLY
+    learning_rate: float | None = None
+    horizon: int | None = None
+    budget: float | None = None
+    instances: str = "rows"
+    max_trace: float | None = None
+    random_state: int | np.random.RandomState | None = None
 
     @abstractmethod
     def _tuned(self, game: Game, budget: float | None) -> tuple[float, float | None]:
@@ -106,31 +98,12 @@ class FixedRateMethod(ExactMethod):
         return float(self._bound_at(played, self.learning_rate_) if tuned is None else tuned)
 
 
+@dataclass(eq=False, repr=False)
 class OptionallyLazyMethod(FixedRateMethod):
     """A learner that caps small weights to zero, unless it is lazy."""
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        learning_rate: float | None = None,
-        horizon: int | None = None,
-        budget: float | None = None,
-        lazy: bool = False,
-        instances: str = "rows",
-        max_trace: float | None = None,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        super().__init__(
-            n_components,
-            learning_rate=learning_rate,
-            horizon=horizon,
-            budget=budget,
-            instances=instances,
-            max_trace=max_trace,
-            random_state=random_state,
-        )
-        self.lazy = lazy
+    _: KW_ONLY
+    lazy: bool = False
 
     @property
     def _sheds_directions(self) -> bool:  # type: ignore[override]

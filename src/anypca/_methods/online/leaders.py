@@ -1,5 +1,7 @@
 """Following the best subspace so far, with or without noise."""
 
+from dataclasses import KW_ONLY, dataclass
+
 import numpy as np
 from sklearn.utils import check_random_state
 
@@ -8,20 +10,15 @@ from anypca._methods.online.solvers.capping import cap_leader
 from anypca._methods.online.solvers.exact import Rule
 
 
+@dataclass(eq=False, repr=False)
 class _Leader(ExactMethod):
     _accepts = "rows, matrices or experts' losses"
     _cap = cap_leader
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        instances: str = "rows",
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.instances = instances
-        self.random_state = random_state
+    n_components: int = 2
+    _: KW_ONLY
+    instances: str = "rows"
+    random_state: int | np.random.RandomState | None = None
 
 
 class FollowTheLeader(_Leader):

@@ -1,5 +1,6 @@
 """The online learner for real streams."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from anypca._types import Array
 _SKETCH_MARGIN = 30
 
 
+@dataclass(eq=False, repr=False)
 class OnlinePCA(OnlineMethod):
     """PCA of a stream in bounded memory, with nothing to tune and a certificate of its regret.
 
@@ -78,24 +80,14 @@ class OnlinePCA(OnlineMethod):
     _purpose = "Streams and data beyond memory; the default online learner"
     _accepts = "numbers without gaps, dense or sparse; text"
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        center: bool = True,
-        block_size: int | str = "auto",
-        drift: bool = False,
-        sketch_size: int | None = None,
-        shrink: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.center = center
-        self.block_size = block_size
-        self.drift = drift
-        self.sketch_size = sketch_size
-        self.shrink = shrink
-        self.random_state = random_state
+    n_components: int = 2
+    _: KW_ONLY
+    center: bool = True
+    block_size: int | str = "auto"
+    drift: bool = False
+    sketch_size: int | None = None
+    shrink: bool = False
+    random_state: int | np.random.RandomState | None = None
 
     def _begin(self, n_columns: int) -> None:
         size = self.sketch_size or self.n_components + _SKETCH_MARGIN

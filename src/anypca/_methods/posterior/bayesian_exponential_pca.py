@@ -1,6 +1,7 @@
 """Exponential-family PCA by Hamiltonian Monte Carlo."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,7 @@ def _check_limits(n_rows: int, n_columns: int, rank: int) -> None:
     refuse_beyond(name, (n_rows + n_columns) * rank, _MOST_FACTORS, what, other)
 
 
+@dataclass(eq=False, repr=False)
 class BayesianExponentialPCA(LinkFit):
     """The whole posterior of exponential-family PCA, with credible intervals for the fitted means.
 
@@ -111,7 +113,6 @@ class BayesianExponentialPCA(LinkFit):
     _purpose = "Credible intervals for the fitted means, by Hamiltonian Monte Carlo; small tables"
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
     _saved = (
-        *(name for name in LinkFit._saved if name != "objective_history_"),
         "r_hat_",
         "effective_sample_size_",
         "acceptance_rate_",
@@ -119,30 +120,17 @@ class BayesianExponentialPCA(LinkFit):
         "_coefficient_draws",
     )
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        family: Any = "auto",
-        size_factor: str | None = "auto",
-        n_chains: int = 4,
-        n_warmup: int = 300,
-        n_draws: int = 500,
-        max_time: float | None = None,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.n_components = n_components
-        self.family = family
-        self.size_factor = size_factor
-        self.n_chains = n_chains
-        self.n_warmup = n_warmup
-        self.n_draws = n_draws
-        self.max_time = max_time
-        self.random_state = random_state
-        self.verbose = verbose
-        self.n_jobs = n_jobs
+    n_components: int = 2
+    _: KW_ONLY
+    family: Any = "auto"
+    size_factor: str | None = "auto"
+    n_chains: int = 4
+    n_warmup: int = 300
+    n_draws: int = 500
+    max_time: float | None = None
+    random_state: int | np.random.RandomState | None = None
+    verbose: bool = False
+    n_jobs: int | None = -1
 
     def _check_size(self, table: Table, rank: int) -> None:
         check_installed()

@@ -2,12 +2,11 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import Tags
 
 from anypca._base.link_fit import Prepared
 from anypca._base.progress import progress_bar
@@ -21,6 +20,7 @@ from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data
 
 
+@dataclass(eq=False, repr=False)
 class ExponentialCCA(Variational):
     """What two tables of the same rows have in common, with each table's noise taken out.
 
@@ -88,46 +88,23 @@ class ExponentialCCA(Variational):
 
     _purpose = "What two tables of the same rows have in common"
     _accepts = "two tables of counts, yes/no answers, measurements or labels; sparse input, gaps"
-    _saved = (*Variational._saved, "correlations_", "_private")
+    _saved = ("correlations_", "_private")
     _takes_as_y = "table"
     _least_auto_tol = 1e-8
 
-    correlations_: Array
-    _private: Array  # the components beyond the canonical pairs
-
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        n_latent: int | Sequence[int] | None = None,
-        family: Any = "auto",
-        second_family: Any = None,
-        size_factor: str | None = "auto",
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-        n_jobs: int | None = -1,
-        device: str = "cpu",
-    ) -> None:
-        self.n_components = n_components
-        self.n_latent = n_latent
-        self.family = family
-        self.second_family = second_family
-        self.size_factor = size_factor
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.random_state = random_state
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-        self.device = device
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = tags.target_tags.multi_output = True
-        return tags
+    n_components: int = 2
+    _: KW_ONLY
+    n_latent: int | Sequence[int] | None = None
+    family: Any = "auto"
+    second_family: Any = None
+    size_factor: str | None = "auto"
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    random_state: int | np.random.RandomState | None = None
+    verbose: bool = False
+    n_jobs: int | None = -1
+    device: str = "cpu"
 
     def _rank(self, shape: tuple[int, int]) -> int:
         size = super()._rank(shape) if self.n_latent is None else int(np.ravel(self.n_latent)[0])

@@ -1,5 +1,6 @@
 """Independent components of the link."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from anypca._factors.variational import fits, priors
 from anypca._methods.posterior.variational import Variational
 
 
+@dataclass(eq=False, repr=False)
 class ExponentialICA(Variational):
     """Independent components for counts, yes/no answers and other data that are not Gaussian.
 
@@ -67,32 +69,18 @@ class ExponentialICA(Variational):
     _purpose = "Independent, heavy-tailed sources in place of uncorrelated components"
     _least_auto_tol = 1e-9
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        family: Any = "auto",
-        size_factor: str | None = "auto",
-        n_init: int | str = 1,
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-        n_jobs: int | None = -1,
-        device: str = "cpu",
-    ) -> None:
-        self.n_components = n_components
-        self.family = family
-        self.size_factor = size_factor
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.random_state = random_state
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-        self.device = device
+    n_components: int = 2
+    _: KW_ONLY
+    family: Any = "auto"
+    size_factor: str | None = "auto"
+    n_init: int | str = 1
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    random_state: int | np.random.RandomState | None = None
+    verbose: bool = False
+    n_jobs: int | None = -1
+    device: str = "cpu"
 
     def _score_prior(self) -> priors.ScorePrior:
         return priors.heavy_tailed

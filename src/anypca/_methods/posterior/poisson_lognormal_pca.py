@@ -1,9 +1,9 @@
 """Probabilistic PCA for counts."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils import Tags
 
 from anypca._base.parameters import start_count
 from anypca._data.errors import NOT_COUNTS
@@ -14,6 +14,7 @@ from anypca._methods.posterior.variational import Variational
 from anypca._types import Array, Data
 
 
+@dataclass(eq=False, repr=False)
 class PoissonLognormalPCA(Variational):
     """Probabilistic PCA for counts: the scores are standard normal, and are integrated out.
 
@@ -72,43 +73,24 @@ class PoissonLognormalPCA(Variational):
 
     _purpose = "Counts, with the scores' uncertainty and a BIC for the rank"
     _accepts = "counts or text; sparse input, gaps"
-    _saved = (*Variational._saved, "_turn")
+    _takes_negatives = False
+    _saved = ("_turn",)
     _form = Diagonal
     _other_data = NOT_COUNTS
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        size_factor: str | None = "auto",
-        rotation: str | None = None,
-        n_init: int | str = "auto",
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        warm_start: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-        n_jobs: int | None = -1,
-        device: str = "cpu",
-    ) -> None:
-        self.n_components = n_components
-        self.size_factor = size_factor
-        self.rotation = rotation
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.random_state = random_state
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-        self.device = device
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = True
-        return tags
+    n_components: int = 2
+    _: KW_ONLY
+    size_factor: str | None = "auto"
+    rotation: str | None = None
+    n_init: int | str = "auto"
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    warm_start: bool = False
+    random_state: int | np.random.RandomState | None = None
+    verbose: bool = False
+    n_jobs: int | None = -1
+    device: str = "cpu"
 
     def _family_choice(self) -> str:
         return "poisson"

@@ -1,6 +1,7 @@
 """PCA of a Gaussian copula."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from anypca._methods.robust.base import OfRanks
 from anypca._types import Array
 
 
+@dataclass(eq=False, repr=False)
 class CopulaPCA(OfRanks):
     """PCA of columns that would be jointly normal after unknown increasing transforms.
 
@@ -56,18 +58,11 @@ class CopulaPCA(OfRanks):
 
     _purpose = "Skewed columns, or outlying values"
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        scatter: str = "correlation",
-        n_nonzero: int | Sequence[int] | None = None,
-        sparsity: float | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.scatter = scatter
-        self.n_nonzero = n_nonzero
-        self.sparsity = sparsity
+    n_components: int = 2
+    _: KW_ONLY
+    scatter: str = "correlation"
+    n_nonzero: int | Sequence[int] | None = None
+    sparsity: float | None = None
 
     def _correlations(self, task: Task, ranks: Array) -> Array:
         covariance = Centred.of(ranks, task.weights).covariance()

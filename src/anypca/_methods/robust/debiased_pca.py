@@ -1,6 +1,7 @@
 """PCA of the means behind noisy counts."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from anypca._types import Array, Data
 from anypca.families import Family
 
 
+@dataclass(eq=False, repr=False)
 class DebiasedPCA(OfScatter):
     """PCA of the means behind noisy counts (ePCA), at the cost of one SVD.
 
@@ -72,20 +74,12 @@ class DebiasedPCA(OfScatter):
     _accepts = "counts and yes/no answers without gaps, dense or sparse; text"
     _saved = ("family_", "explained_variance_", "_noise_variances")
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        family: Any = "auto",
-        n_nonzero: int | Sequence[int] | None = None,
-        sparsity: float | None = None,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.family = family
-        self.n_nonzero = n_nonzero
-        self.sparsity = sparsity
-        self.random_state = random_state
+    n_components: int = 2
+    _: KW_ONLY
+    family: Any = "auto"
+    n_nonzero: int | Sequence[int] | None = None
+    sparsity: float | None = None
+    random_state: int | np.random.RandomState | None = None
 
     def _check_size(self, shape: tuple[int, int]) -> None:
         self._check_relaxation(shape[1])

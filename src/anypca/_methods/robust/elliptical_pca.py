@@ -1,6 +1,7 @@
 """PCA of the directions between rows."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from anypca._methods.robust.solvers.spatial import spatial_kendall, spatial_medi
 _MOST_ROWS = 30_000
 
 
+@dataclass(eq=False, repr=False)
 class EllipticalPCA(OfScatter):
     """PCA of the directions between pairs of rows, so that no row can count for more than its
     share.
@@ -59,16 +61,10 @@ class EllipticalPCA(OfScatter):
 
     _purpose = "Heavy tails and outlying rows, in the columns' own units"
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        n_nonzero: int | Sequence[int] | None = None,
-        sparsity: float | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.n_nonzero = n_nonzero
-        self.sparsity = sparsity
+    n_components: int = 2
+    _: KW_ONLY
+    n_nonzero: int | Sequence[int] | None = None
+    sparsity: float | None = None
 
     def _check_size(self, shape: tuple[int, int]) -> None:
         super()._check_size(shape)

@@ -1,6 +1,7 @@
 """PCA of an elliptical copula."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from anypca._sweep.sweep import open_sweep
 from anypca._types import Array
 
 
+@dataclass(eq=False, repr=False)
 class TransellipticalPCA(OfRanks):
     """PCA of columns that would be jointly elliptical after unknown increasing transforms.
 
@@ -58,18 +60,11 @@ class TransellipticalPCA(OfRanks):
 
     _purpose = "Skewed columns and heavy tails together"
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        n_nonzero: int | Sequence[int] | None = None,
-        sparsity: float | None = None,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.n_components = n_components
-        self.n_nonzero = n_nonzero
-        self.sparsity = sparsity
-        self.n_jobs = n_jobs
+    n_components: int = 2
+    _: KW_ONLY
+    n_nonzero: int | Sequence[int] | None = None
+    sparsity: float | None = None
+    n_jobs: int | None = -1
 
     def _correlations(self, task: Task, ranks: Array) -> Array:
         with open_sweep(self.n_jobs) as sweep:

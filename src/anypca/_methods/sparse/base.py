@@ -16,6 +16,8 @@ from anypca._types import Array, Data
 
 
 class SparseMethod(LinkFit):
+    _saved = ("sparsity_",)
+
     n_nonzero: Any
     sparsity: Any
     penalty: str
@@ -63,10 +65,3 @@ class SparseMethod(LinkFit):
         loadings, shares = self.components_ / self._design.units, self._design.size_factor.shares
         sized = np.array_equal(shares > 0, self._design.free_columns)
         return np.abs(loadings) * (shares**0.25 if sized else 1)
-
-    def _fitted_state(self) -> dict[str, Any]:
-        return {**super()._fitted_state(), "sparsity": self.sparsity_}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self.sparsity_ = state["sparsity"]

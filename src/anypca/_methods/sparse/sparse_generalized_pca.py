@@ -1,6 +1,7 @@
 """Generalized PCA with sparse loadings."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from anypca._factors.penalised.fits import projection_fit
 from anypca._methods.sparse.base import SparseMethod
 
 
+@dataclass(eq=False, repr=False)
 class SparseGeneralizedPCA(SparseMethod, ProjectedScores):
     """`GeneralizedPCA` whose components, and so whose scores, are made of few features.
 
@@ -81,44 +83,24 @@ class SparseGeneralizedPCA(SparseMethod, ProjectedScores):
     _purpose = "Sparse components, and scores that are a weighted sum of a few features"
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        family: Any = "auto",
-        n_nonzero: int | Sequence[int] | None = None,
-        sparsity: float | Sequence[float] | None = None,
-        penalty: str = "l1",
-        scad_knot: float = 0.1,
-        l1_ratio: float = 0.5,
-        saturation: float | str | Sequence[float] = 4.0,
-        size_factor: str | None = "auto",
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        warm_start: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-        n_jobs: int | None = -1,
-        device: str = "cpu",
-    ) -> None:
-        self.n_components = n_components
-        self.family = family
-        self.n_nonzero = n_nonzero
-        self.sparsity = sparsity
-        self.penalty = penalty
-        self.scad_knot = scad_knot
-        self.l1_ratio = l1_ratio
-        self.saturation = saturation
-        self.size_factor = size_factor
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.random_state = random_state
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-        self.device = device
+    n_components: int = 2
+    _: KW_ONLY
+    family: Any = "auto"
+    n_nonzero: int | Sequence[int] | None = None
+    sparsity: float | Sequence[float] | None = None
+    penalty: str = "l1"
+    scad_knot: float = 0.1
+    l1_ratio: float = 0.5
+    saturation: float | str | Sequence[float] = 4.0
+    size_factor: str | None = "auto"
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    warm_start: bool = False
+    random_state: int | np.random.RandomState | None = None
+    verbose: bool = False
+    n_jobs: int | None = -1
+    device: str = "cpu"
 
     def _solve(self, problem: FitProblem) -> Solution:
         return projection_fit(

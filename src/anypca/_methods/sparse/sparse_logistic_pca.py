@@ -1,6 +1,7 @@
 """Logistic PCA with sparse loadings."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from anypca._methods.sparse.base import SparseMethod
 from anypca.families import Bernoulli, Family
 
 
+@dataclass(eq=False, repr=False)
 class SparseLogisticPCA(SparseMethod, YesNo):
     """PCA of yes/no answers whose components are made of few features.
 
@@ -75,42 +77,23 @@ class SparseLogisticPCA(SparseMethod, YesNo):
 
     _purpose = "Components of a few features each, for yes/no answers"
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        n_nonzero: int | Sequence[int] | None = None,
-        sparsity: float | Sequence[float] | None = None,
-        penalty: str = "l1",
-        scad_knot: float = 0.1,
-        l1_ratio: float = 0.5,
-        alpha: float = 2.0,
-        size_factor: str | None = "auto",
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        warm_start: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-        n_jobs: int | None = -1,
-        device: str = "cpu",
-    ) -> None:
-        self.n_components = n_components
-        self.n_nonzero = n_nonzero
-        self.sparsity = sparsity
-        self.penalty = penalty
-        self.scad_knot = scad_knot
-        self.l1_ratio = l1_ratio
-        self.alpha = alpha
-        self.size_factor = size_factor
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.random_state = random_state
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-        self.device = device
+    n_components: int = 2
+    _: KW_ONLY
+    n_nonzero: int | Sequence[int] | None = None
+    sparsity: float | Sequence[float] | None = None
+    penalty: str = "l1"
+    scad_knot: float = 0.1
+    l1_ratio: float = 0.5
+    alpha: float = 2.0
+    size_factor: str | None = "auto"
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    warm_start: bool = False
+    random_state: int | np.random.RandomState | None = None
+    verbose: bool = False
+    n_jobs: int | None = -1
+    device: str = "cpu"
 
     def _family_choice(self) -> Family:
         return Bernoulli()

@@ -1,18 +1,20 @@
 """Simple exponential PCA with the adaptive L0 penalty."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from anypca._base.scoring import OwnRank
+from anypca._base.method import FindsRank
+from anypca._base.scoring import FreeScores
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import relevance_fit
 from anypca._methods.sparse.base import SparseMethod
 
 
-class SparseSimpleExponentialPCA(SparseMethod, OwnRank):
+@dataclass(eq=False, repr=False)
+class SparseSimpleExponentialPCA(SparseMethod, FindsRank, FreeScores):
     """`SimpleExponentialPCA` whose components are made of few features.
 
     It adds ``sparsity`` times the penalty, which for "l0" is ``sum log(1 + loading^2 / 1e-8)``.
@@ -81,45 +83,26 @@ class SparseSimpleExponentialPCA(SparseMethod, OwnRank):
 
     _purpose = "Components of a few features each, by the adaptive L0 penalty; can find the rank"
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
+    _spare_rows = 1
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        family: Any = "auto",
-        n_nonzero: int | Sequence[int] | None = None,
-        sparsity: float | Sequence[float] | None = None,
-        penalty: str = "l0",
-        scad_knot: float = 0.1,
-        l1_ratio: float = 0.5,
-        corrected: bool = True,
-        size_factor: str | None = "auto",
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        warm_start: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-        n_jobs: int | None = -1,
-        device: str = "cpu",
-    ) -> None:
-        self.n_components = n_components
-        self.family = family
-        self.n_nonzero = n_nonzero
-        self.sparsity = sparsity
-        self.penalty = penalty
-        self.scad_knot = scad_knot
-        self.l1_ratio = l1_ratio
-        self.corrected = corrected
-        self.size_factor = size_factor
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.random_state = random_state
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-        self.device = device
+    n_components: int | None = None
+    _: KW_ONLY
+    family: Any = "auto"
+    n_nonzero: int | Sequence[int] | None = None
+    sparsity: float | Sequence[float] | None = None
+    penalty: str = "l0"
+    scad_knot: float = 0.1
+    l1_ratio: float = 0.5
+    corrected: bool = True
+    size_factor: str | None = "auto"
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    warm_start: bool = False
+    random_state: int | np.random.RandomState | None = None
+    verbose: bool = False
+    n_jobs: int | None = -1
+    device: str = "cpu"
 
     def _solve(self, problem: FitProblem) -> Solution:
         solution = relevance_fit(problem, self._asked(problem), corrected=self.corrected)

@@ -1,5 +1,6 @@
 """Supervised exponential-family PCA as one convex problem."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from anypca._base.of_kernel import OfKernel
 from anypca._base.parameters import POSITIVE, Rule
 from anypca._base.subspace import Task
 from anypca._base.summary import Summary
-from anypca._base.supervised import SAVED_LABELS, Supervised
+from anypca._base.supervised import Supervised
 from anypca._data.numbers import refuse_beyond
 from anypca._methods.supervised.solvers.convex import ridge_extension, solve_dual
 from anypca._notice import listed
@@ -21,6 +22,7 @@ from anypca._types import Array, Data
 _MOST_ROWS = 1000
 
 
+@dataclass(eq=False, repr=False)
 class ConvexSupervisedPCA(Supervised, OfKernel):
     """Supervised components, with kernels, from a convex problem that has no local minima.
 
@@ -91,38 +93,20 @@ class ConvexSupervisedPCA(Supervised, OfKernel):
     )
     _accepts = "numbers or text without gaps, with classes as --label, some of which may be missing"
     _takes_weights = False
-    _saved = (
-        *OfKernel._saved,
-        *SAVED_LABELS,
-        "relaxation_eigenvalues_",
-        "target_components_",
-        "target_intercept_",
-    )
+    _saved = ("relaxation_eigenvalues_", "target_components_", "target_intercept_")
     _own_rules: ClassVar[dict[str, Rule]] = {"alpha": POSITIVE}
     _least_auto_tol = 1e-9
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        alpha: float = 1.0,
-        kernel: str = "linear",
-        gamma: float | None = None,
-        degree: int = 3,
-        coef0: float = 1.0,
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.alpha = alpha
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
+    n_components: int = 2
+    _: KW_ONLY
+    alpha: float = 1.0
+    kernel: str = "linear"
+    gamma: float | None = None
+    degree: int = 3
+    coef0: float = 1.0
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
 
     def fit(self, X: Data, y: Any = None, **unsupported: Any) -> Self:
         """Fit the components. The rows are the model's base measure, and take no weights."""

@@ -1,12 +1,13 @@
 """Exponential-family PCA whose scores also explain a label."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
 from anypca._base.scoring import FreeScores
-from anypca._base.supervised import SAVED_LABELS, Supervised
+from anypca._base.supervised import Supervised
 from anypca._data.design import Rows
 from anypca._data.source import check_weights
 from anypca._factors.null_model import FitProblem, Solution
@@ -16,6 +17,7 @@ from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data
 
 
+@dataclass(eq=False, repr=False)
 class SupervisedExponentialPCA(Supervised, FreeScores):
     """`ExponentialPCA` whose scores explain the labels too, which keeps weak but useful directions.
 
@@ -87,46 +89,23 @@ class SupervisedExponentialPCA(Supervised, FreeScores):
 
     _purpose = "Components of any data that also predict a label, which may be partly missing"
     _accepts = "what ExponentialPCA does, with classes or numbers as --label; gaps in both"
-    _saved = (
-        *FreeScores._saved,
-        *SAVED_LABELS,
-        "label_weight_",
-        "target_components_",
-        "target_intercept_",
-    )
+    _saved = ("label_weight_", "target_components_", "target_intercept_")
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        family: Any = "auto",
-        label_weight: float | str = "auto",
-        target: str = "auto",
-        alpha: float = 2.0,
-        size_factor: str | None = "auto",
-        rotation: str | None = None,
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-        n_jobs: int | None = -1,
-        device: str = "cpu",
-    ) -> None:
-        self.n_components = n_components
-        self.family = family
-        self.label_weight = label_weight
-        self.target = target
-        self.alpha = alpha
-        self.size_factor = size_factor
-        self.rotation = rotation
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.random_state = random_state
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-        self.device = device
+    n_components: int = 2
+    _: KW_ONLY
+    family: Any = "auto"
+    label_weight: float | str = "auto"
+    target: str = "auto"
+    alpha: float = 2.0
+    size_factor: str | None = "auto"
+    rotation: str | None = None
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    random_state: int | np.random.RandomState | None = None
+    verbose: bool = False
+    n_jobs: int | None = -1
+    device: str = "cpu"
 
     def _solve(self, problem: FitProblem) -> Solution:
         weight = None if isinstance(self.label_weight, str) else self.label_weight

@@ -1,17 +1,18 @@
 """A projection in which each class is a few clusters."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
 from anypca._base.subspace import SubspaceFit, Task
-from anypca._base.supervised import SAVED_LABELS, Supervised
+from anypca._base.supervised import Supervised
 from anypca._data.centred import Centred
 from anypca._methods.supervised.solvers.class_atoms import fit_class_atoms
 from anypca._numerics.linear_head import labelled_rows
 from anypca._numerics.loop import Trace
-from anypca._numerics.subspace import leading_singular
+from anypca._numerics.svd import leading_singular
 from anypca._types import Array, Data
 
 _LEAST_EFFECT = 1e-3  # a standard deviation of the logits, below which the ridge has won
@@ -33,6 +34,7 @@ def _axes(data: Centred, loadings: Array, atoms: Array, task: Task) -> Array:
     return np.hstack([used, rest * real])[:, : task.rank]
 
 
+@dataclass(eq=False, repr=False)
 class SupervisedMixturePCA(Supervised, SubspaceFit):
     """A projection that separates classes, each of which may be several clusters.
 
@@ -98,29 +100,18 @@ class SupervisedMixturePCA(Supervised, SubspaceFit):
     _purpose = "A projection that separates classes, each of which may be several clusters"
     _accepts = "numbers or text without gaps, with classes as --label, some of which may be missing"
     _counts_rows = True
-    _saved = (*SAVED_LABELS, "atoms_", "atom_intercepts_", "atom_classes_")
+    _saved = ("atoms_", "atom_intercepts_", "atom_classes_")
     _least_auto_tol = 1e-10
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        atoms_per_class: int = 2,
-        alpha: float = 1.0,
-        n_init: int | str = "auto",
-        max_iter: int = 1000,
-        tol: float | str = "auto",
-        max_time: float | None = None,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.atoms_per_class = atoms_per_class
-        self.alpha = alpha
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_time = max_time
-        self.random_state = random_state
+    n_components: int = 2
+    _: KW_ONLY
+    atoms_per_class: int = 2
+    alpha: float = 1.0
+    n_init: int | str = "auto"
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+    random_state: int | np.random.RandomState | None = None
 
     def _solve(self, task: Task) -> Trace:
         data = task.centred()

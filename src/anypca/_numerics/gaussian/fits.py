@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from anypca._numerics.gaussian.em import Block, Em
+from anypca._numerics.gaussian.em import Block, Em, View
 from anypca._numerics.gaussian.priors import Prior, Relevance
-from anypca._numerics.gaussian.view import View
 from anypca._numerics.loop import Limits, Trace, iterate
 from anypca._numerics.narrowing import narrow_support, places
 from anypca._numerics.principal_axes import varimax
@@ -94,10 +93,8 @@ def supervised(
     start, variance = closed_form(view, rank, random), noise_floor(target, 1.0)
     floors, n_targets = [noise_floor(view), _LEAST_TARGET_NOISE * variance], target.data.shape[1]
     blank = Block(np.zeros((n_targets, rank)), np.zeros(n_targets), variance)
-    starts, labels = (
-        [[start, blank]],
-        leading_axes(target.data, min(rank, *target.data.shape), random),
-    )
+    starts = [[start, blank]]
+    labels = leading_axes(target.data, min(rank, *target.data.shape), random)
     if n_given := np.count_nonzero(labels.variances):
         spreads, directions = np.sqrt(labels.variances[:n_given]), labels.directions[:, :n_given]
         loadings, for_target = start.loadings.copy(), blank.loadings.copy()

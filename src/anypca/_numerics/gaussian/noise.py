@@ -4,7 +4,7 @@ import numpy as np
 
 from anypca._data.cells import Cells
 from anypca._numerics.gaussian import fits
-from anypca._numerics.gaussian.view import View
+from anypca._numerics.gaussian.em import View
 from anypca._numerics.loop import Limits
 from anypca._types import Array
 

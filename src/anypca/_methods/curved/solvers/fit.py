@@ -94,11 +94,9 @@ def _solution(
     problem: FitProblem, objective: Curved, parameters: Factors, trace: Trace
 ) -> tuple[Solution, Decoder]:
     """Its loadings are the link's slopes on the scores, by least squares over the rows."""
-    null_model, features, weights = (
-        problem.null_model,
-        objective.features,
-        objective.likelihood.weights,
-    )
+    null_model = problem.null_model
+    features = objective.features
+    weights = objective.likelihood.weights
     rank, mapped, rows = features.rank, objective.mapped(parameters), parameters.rows
     null_model.centre_row_intercepts(mapped)
     rows[:, rank:] = mapped.intercepts

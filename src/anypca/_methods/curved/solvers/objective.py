@@ -59,10 +59,8 @@ class Features(Saved):
         return np.hstack([scores, self._bumps(scores) @ self.whitening, intercepts])
 
     def pull_back(self, rows: Array, gradients: Array) -> Array:
-        scores, (own, of_bumps, of_intercepts) = (
-            rows[:, : self.rank],
-            np.hsplit(gradients, [self.rank, self.size]),
-        )
+        scores = rows[:, : self.rank]
+        own, of_bumps, of_intercepts = np.hsplit(gradients, [self.rank, self.size])
         pulls = 2 * self.gamma * self._bumps(scores) * (of_bumps @ self.whitening.T)
         moved = pulls @ self.landmarks - pulls.sum(axis=1, keepdims=True) * scores
         return np.hstack([own + moved, of_intercepts])

@@ -8,7 +8,7 @@ from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.objective import MapObjective
 from anypca._factors.priors import Ridge
-from anypca._numerics.subspace import leading_singular, refine_singular
+from anypca._numerics.svd import leading_singular, refine_singular
 from anypca._sweep.request import Products
 from anypca._types import Array
 

@@ -140,10 +140,8 @@ def learn_block(
     stepper = _WarmStepper(_Remembering(MapObjective(likelihood, Ridge(alpha)), memory), start)
     first = stepper.value
     trace = iterate(stepper, _LIMITS, lambda value: first - value)
-    null, fitted = (
-        Factors(rows.intercepts, mean_links(design)[:, None], 0),
-        stepper.point.parameters,
-    )
+    null = Factors(rows.intercepts, mean_links(design)[:, None], 0)
+    fitted = stepper.point.parameters
     memory = _added(memory, likelihood, fitted, 1)
     losses = np.array([likelihood.swept(own).row_loss for own in (null, fitted)])
     deviances = memory.deviances + rows.table.deviances(losses) @ weights

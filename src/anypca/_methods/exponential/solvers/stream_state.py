@@ -8,9 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from anypca._data.cells import as_cells
-from anypca._data.design import Design
+from anypca._data.design import Design, SizeFactor
 from anypca._data.errors import CellError, NoInformation
-from anypca._data.size_factor import SizeFactor
 from anypca._data.source import Source
 from anypca._data.table import Table
 from anypca._methods.exponential.solvers.stream_factors import Memory, learn_block, mean_links

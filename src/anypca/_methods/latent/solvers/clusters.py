@@ -10,10 +10,9 @@ import numpy as np
 from scipy.special import logsumexp
 
 from anypca._numerics.gaussian import fits
-from anypca._numerics.gaussian.em import Block, Em, Posterior, posterior
+from anypca._numerics.gaussian.em import Block, Em, Posterior, View, posterior
 from anypca._numerics.gaussian.noise import noise_edge
 from anypca._numerics.gaussian.priors import Relevance
-from anypca._numerics.gaussian.view import View
 from anypca._numerics.loop import Limits, Trace, iterate
 from anypca._numerics.partition import partition
 from anypca._numerics.svd import leading_axes

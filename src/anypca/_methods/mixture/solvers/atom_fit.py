@@ -78,11 +78,9 @@ class AtomFit:
             return replace(mixture, factors=replace(mixture.factors, rows=atoms), logits=logits)
 
         worth = (rank + 1) / 2 * np.log(max(self._weights.sum(), 2))
-        atoms, shares, left = (
-            mixture.factors.rows.copy(),
-            softmax(mixture.logits) + 1e-300,
-            set(range(len(logs.T))),
-        )
+        atoms = mixture.factors.rows.copy()
+        shares = softmax(mixture.logits) + 1e-300
+        left = set(range(len(logs.T)))
         places = atoms[:, :rank] @ np.transpose(np.linalg.qr(mixture.factors.loadings, mode="r"))
         distances = cdist(places, places, "sqeuclidean") + np.diag([np.inf] * len(places))
         nearest, touched = distances.argmin(axis=1), set[int]()
@@ -123,15 +121,11 @@ class AtomFit:
         self, objective: Atoms, parameters: Array, trace: Trace
     ) -> tuple[Solution, Array, Array]:
         rank, found = self._problem.rank, objective.expect(parameters)
-        self.gain, mixture = (
-            self._null_value - found.value,
-            objective.split(parameters.copy()),
-        )
-        shares, atoms, columns = (
-            softmax(mixture.logits),
-            mixture.factors.scores,
-            mixture.factors.columns,
-        )
+        self.gain = self._null_value - found.value
+        mixture = objective.split(parameters.copy())
+        shares = softmax(mixture.logits)
+        atoms = mixture.factors.scores
+        columns = mixture.factors.columns
         columns[:, rank] += columns[:, :rank] @ (centre := shares @ atoms)
         sizes = self._weights.sum() * shares
         atoms, columns[:, :rank] = principal_axes(
@@ -141,10 +135,8 @@ class AtomFit:
         log_sizes = found.losses.log_sizes[..., None] + mixture.factors.intercepts
         intercepts = np.einsum("ik,ikl->il", found.responsibilities, log_sizes)
         rows = np.hstack([found.responsibilities @ atoms, intercepts])
-        factors, variance = (
-            Factors(rows, columns * self._scales, rank),
-            objective.variance(parameters),
-        )
+        factors = Factors(rows, columns * self._scales, rank)
+        variance = objective.variance(parameters)
         families = [
             family._with(variance=family.variance * variance)
             if isinstance(family, Gaussian)

@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from anypca._data.design import Rows
-from anypca._data.size_factor import SizeFactor
+from anypca._data.design import Rows, SizeFactor
 from anypca._data.table import Block, Table
 from anypca._sweep.sweep import Sweep
 from anypca._types import Array

@@ -95,10 +95,8 @@ class Atoms(Unconstrained[Array]):
     @np.errstate(all="ignore")
     def expect(self, parameters: Array) -> Expectation:
         mixture, link = self.split(parameters), self._m_step.link
-        logits, links = (
-            mixture.logits,
-            link.left(mixture.factors.rows) @ link.right(mixture.factors.columns).T,
-        )
+        logits = mixture.logits
+        links = link.left(mixture.factors.rows) @ link.right(mixture.factors.columns).T
         losses = self._losses(links)
         logs = log_softmax(logits) + self._losses.log_likelihoods(losses, self.variance(parameters))
         totals = logsumexp(logs, axis=1)
@@ -109,10 +107,8 @@ class Atoms(Unconstrained[Array]):
     def evaluate(self, parameters: Array, *, curvature: bool) -> Point[Array]:
         mixture, found = self.split(parameters), self.expect(parameters)
         logits, log_variance = mixture.logits, mixture.log_variance
-        members, variance = (
-            self._weights[:, None] * found.responsibilities,
-            self.variance(parameters),
-        )
+        members = self._weights[:, None] * found.responsibilities
+        variance = self.variance(parameters)
         tiles = self._losses.derivatives(members, found.losses, variance)
         m_step = MapObjective(replace(self._m_step, tiles=tiles), self._prior)
         point = m_step.evaluate(mixture.factors, curvature=curvature)

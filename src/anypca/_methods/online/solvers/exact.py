@@ -74,10 +74,8 @@ class ExactLearner:
         rule, played, spectrum = self.rule, self.mixture, self.spectrum
         total: Array | Sketch
         if rule.instances == "experts":
-            loss, spectrum = (
-                (1 - played.weights) @ instance,
-                spectrum.plus_diagonal(rule.rate * instance),
-            )
+            loss = (1 - played.weights) @ instance
+            spectrum = spectrum.plus_diagonal(rule.rate * instance)
         elif rule.instances == "matrices":
             loss = np.trace(instance) - (played.matrix() * instance).sum()
             spectrum = (

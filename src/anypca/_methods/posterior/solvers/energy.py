@@ -26,10 +26,8 @@ class _LoadingPrior:
     """The family's conjugate prior, with its mode at 0 and a curvature of 1 there."""
 
     def __init__(self, family: Family, n_columns: int) -> None:
-        family, zeros = (
-            Poisson() if family._takes_labels else family,
-            np.zeros(n_columns),
-        )
+        family = Poisson() if family._takes_labels else family
+        zeros = np.zeros(n_columns)
         # A loss that is not defined at a mean has no conjugate, and gets the normal one.
         conjugate = not family._quadratic and family.in_support(family.mean(zeros)).all()
         self._family = family if conjugate else Gaussian()
@@ -87,12 +85,10 @@ class Energy:
     def __call__(self, parameters: Array) -> tuple[Array, float]:
         rank, (factors, log_variances) = self.rank, self.split(parameters)
         value, slopes = self.loss(factors)
-        rows, columns, by_row, by_column = (
-            factors.rows,
-            factors.columns,
-            slopes.rows,
-            slopes.columns,
-        )
+        rows = factors.rows
+        columns = factors.columns
+        by_row = slopes.rows
+        by_column = slopes.columns
         for own, prior in zip(self._places, self._priors, strict=True):
             cost, slope = prior(columns[own, :rank])
             value += cost

@@ -14,7 +14,7 @@ from anypca._methods.posterior.solvers.energy import VARIANCE_SCALE, VARIANCE_SH
 from anypca._numerics.loop import Trace
 from anypca._numerics.principal_axes import leading_signs
 from anypca._numerics.quasi_newton import pack
-from anypca._numerics.subspace import leading_singular
+from anypca._numerics.svd import leading_singular
 from anypca._types import Array
 
 _KEPT_DRAWS = 200

@@ -45,10 +45,8 @@ def _above_noise(problem: FitProblem) -> tuple[Likelihood, Factors, Array]:
     brief = replace(problem, null_model=copy(problem.null_model))
     brief.null_model.limits = problem.null_model.limits.brief()
     likelihood, factors, _ = descend(brief, unit_starts(problem, 1), Full(problem.rank), normal)
-    weights, scores = (
-        likelihood.weights * problem.null_model.rows.informative,
-        factors.scores,
-    )
+    weights = likelihood.weights * problem.null_model.rows.informative
+    scores = factors.scores
     n_rows, n_columns = max(weights.sum(), 1), max(likelihood.free_columns.sum(), 1)
     # The means' variance is 1 - 1 / e, with e an eigenvalue of the data in units of their noise.
     shares, turn = top_eigen(scores.T * weights @ scores / n_rows, problem.rank)

@@ -5,7 +5,7 @@ import numpy as np
 from anypca._numerics import fantope
 from anypca._numerics.eigen import principal_directions, top_eigen, unit_columns
 from anypca._numerics.loop import Limits
-from anypca._numerics.subspace import Product
+from anypca._numerics.svd import Product
 from anypca._types import Array
 
 _MOST_STEPS = 100
