@@ -1,5 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SHORT_SUITE := tests/cli/test_startup.py tests/cli/test_outputs.py tests/io/test_formats.py \
+	tests/io/test_read.py tests/ecosystem/test_scikit_learn_tools.py tests/ecosystem/test_plot.py \
+	tests/sweep tests/release/test_saved.py::test_a_new_fit_has_the_released_attributes_and_saves_its_versions_keys \
+	tests/scale/test_disk.py tests/scale/test_dask.py::test_sparse_blocks_of_unknown_height \
+	tests/scale/test_gpu.py::test_the_fused_kernels_agree_with_float64
 
 # Without cached bytecode, each process that the tests start compiles its libraries for ten seconds.
 unexport PYTHONDONTWRITEBYTECODE
@@ -22,9 +27,18 @@ docs: .venv/.dev
 	rm -rf docs/generated
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/manual
 
+# The floors of pyproject.toml, as exact versions. Their own dependencies are the newest that fit.
+lowest:
+	$(PYTHON) -m venv --clear build/lowest
+	grep -oE '"[a-z][]a-z0-9,[-]*>=[^"]*"' pyproject.toml | grep -v hatchling | tr -d '"' | sed 's/>=/==/' \
+		> build/lowest/floors.txt
+	build/lowest/bin/pip install --quiet --no-compile --editable . --requirement build/lowest/floors.txt \
+		pytest hypothesis xlsxwriter
+	OPENBLAS_NUM_THREADS=1 build/lowest/bin/pytest -q $(SHORT_SUITE)
+
 # Needs ANYPCA_DATA; see docs/benchmarks.md.
 benchmarks: .venv/.runtime
-	for name in pbmc scaling newsgroups text_quality imputation online sparse_text generalized linear \
+	for name in startup pbmc scaling newsgroups text_quality imputation online sparse_text generalized linear \
 			lognormal topics recovery selection stream_counts disk cluster; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done

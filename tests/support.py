@@ -12,6 +12,7 @@ from scipy.special import log_ndtr, ndtr, ndtri
 import anypca
 from anypca import families
 from anypca._data.cells import as_cells
+from anypca._methods.posterior.solvers import chains, sampling
 from anypca.families._lookup import as_family
 
 
@@ -95,7 +96,7 @@ def with_known(model, **parameters):
 
 
 def briefly(model):
-    return with_known(model, max_iter=3, n_init=1, n_atoms=4)
+    return with_known(model, max_iter=2, n_init=1, n_atoms=4)
 
 
 def adapted(method):
@@ -198,7 +199,10 @@ class _DrawsFew:
         asked = self.get_params()
         try:
             self.set_params(n_chains=2, n_warmup=3, n_draws=4)
-            with patch("anypca._methods.posterior.solvers.chains._LEAPFROG_STEPS", (2, 4)):
+            with (
+                patch.object(chains, "_LEAPFROG_STEPS", (2, 4)),
+                patch.object(sampling, "_WATCHED_CELLS", 2),
+            ):
                 return super()._solve(problem)
         finally:
             self.set_params(**asked)

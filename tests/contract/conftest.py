@@ -6,6 +6,7 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 from support import adapted, briefly, with_known
 
+import anypca
 from anypca._base.registry import all_methods
 
 
@@ -22,6 +23,10 @@ def make(method):
         if lacking := parameters.keys() - method().get_params().keys():
             pytest.skip(f"has no {lacking}")
         model = with_known(method(n_components), random_state=0, n_init=1, n_atoms=6)
+        if issubclass(
+            method, anypca.SupervisedMixturePCA
+        ):  # one start often ends in another minimum
+            model.n_init = "auto"
         return model.set_params(**parameters)
 
     return build

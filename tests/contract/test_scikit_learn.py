@@ -35,12 +35,13 @@ def expected_failures(estimator):
 
 
 @estimator_checks.parametrize_with_checks(
-    [with_known(adapted(method)(), n_init=1, n_atoms=6) for method in all_methods().values()],
+    [with_known(adapted(method)(), random_state=0, n_atoms=6) for method in all_methods().values()],
     expected_failed_checks=expected_failures,
 )
 def test_estimator_checks(estimator, check):
     # The checks make thousands of fits, and only those of weights need one to converge.
-    check(estimator if "weight_equivalence" in check.func.__name__ else briefly(clone(estimator)))
+    converges = "weight_equivalence" in check.func.__name__ and not expected_failures(estimator)
+    check(clone(estimator) if converges else briefly(clone(estimator)))
 
 
 @pytest.mark.parametrize(
@@ -63,7 +64,7 @@ def test_checks_that_are_not_run_by_default(brief, name):
 def test_grid_search_over_a_pipeline_finds_a_rank_that_serves_the_label(make, counts):
     labels = np.linalg.svd(planted_link())[0][:, 1] > 0
     pipeline = Pipeline(
-        [("reduce", with_known(make(), max_iter=15)), ("classify", LogisticRegression())]
+        [("reduce", with_known(make(), max_iter=30, tol=1e-4)), ("classify", LogisticRegression())]
     )
     search = GridSearchCV(pipeline, {"reduce__n_components": [1, 4]}, cv=3).fit(counts, labels)
     if not isinstance(make(), Supervised):  # those find the label's direction at rank 1

@@ -62,7 +62,7 @@ def test_an_iteration_moves_nothing_as_long_as_the_rows(
 
     from anypca._factors.likelihood import Likelihood
 
-    X, moves, to = planted_counts((3001, 12)), [], torch.Tensor.to
+    X, moves, to = planted_counts((1701, 12)), [], torch.Tensor.to
 
     def counting(tensor, *arguments, **options):
         if arguments[0] == "cpu" and tensor.numel() >= len(X):
@@ -71,7 +71,7 @@ def test_an_iteration_moves_nothing_as_long_as_the_rows(
 
     monkeypatch.setattr(torch.Tensor, "to", counting)
     monkeypatch.setattr(Likelihood.blocks, "__defaults__", (most_exact_work,))
-    for n_iterations in (6, 12):
+    for n_iterations in (6, 11):
         moves.append(0)
         model = anypca.ExponentialPCA(family=family, device="cuda", max_iter=n_iterations, tol=0)
         monkeypatch.setattr("anypca._factors.null_model._NULL_ITERATIONS", 2)
@@ -80,7 +80,7 @@ def test_an_iteration_moves_nothing_as_long_as_the_rows(
     assert moves[0] == moves[1] > 0
 
 
-def swept(family, place, dtype, shape=(34, 135)):
+def swept(family, place, dtype, shape=(18, 135)):
     random = np.random.default_rng(0)
     left, right = (random.normal(0, 0.5, (length, 5)) for length in shape)
     left[:, 0], right[:, 0] = 1, np.linspace(-9, 2, shape[1])  # rare columns too

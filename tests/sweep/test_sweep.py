@@ -91,6 +91,16 @@ def test_exp_and_softplus_keep_their_relative_accuracy(family, dtype, tolerance)
     assert_allclose(swept.gradient.for_rows, family.mean(link), rtol=tolerance)
 
 
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("family", FAMILIES, ids=str)
+def test_a_tiny_table_gives_the_same_without_compiling(family, storage, monkeypatch):
+    monkeypatch.delattr("anypca._sweep.compiled_pass.CompiledPass")
+    left, right = factors((24, 9), 2)
+    assert_plain(
+        whole(family, storage(with_gaps(draw(family, left @ right.T)))), left, right, float
+    )
+
+
 def test_a_subclass_with_another_loss_does_not_use_its_parents_kernel():
     class Doubled(families.Poisson):
         def loss(self, x, link):

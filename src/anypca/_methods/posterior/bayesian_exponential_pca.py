@@ -102,7 +102,8 @@ class BayesianExponentialPCA(LinkFit):
     >>> random = np.random.default_rng(0)
     >>> link = 1 + random.normal(size=(40, 1)) * np.linspace(-1, 1, 12)
     >>> counts = random.poisson(np.exp(link))
-    >>> model = BayesianExponentialPCA(1, size_factor=None, n_chains=2, random_state=0).fit(counts)
+    >>> model = BayesianExponentialPCA(1, size_factor=None, n_chains=2, n_warmup=100, n_draws=200)
+    >>> model = model.set_params(random_state=0).fit(counts)
     >>> lower, upper = model.credible_interval(counts, 0.9)
     >>> bool(0.8 < ((lower < np.exp(link)) & (np.exp(link) < upper)).mean() < 0.98)
     True

@@ -145,6 +145,7 @@ class ExponentialCCA(Variational):
             solutions, correlations = canonical_fit(problems)
         for model, view, solution in zip((self, other), views, solutions, strict=True):
             model._keep(view, solution)
+            # The private components are those beyond the canonical pairs.
             model.components_, model._private = np.vsplit(model.components_, [self.n_components])
             model.explained_deviance_ratio_ = solution.explained_deviance[: self.n_components]
             model.correlations_ = correlations[: self.n_components]
