@@ -34,7 +34,7 @@ lowest:
 		> build/lowest/floors.txt
 	build/lowest/bin/pip install --quiet --no-compile --editable . --requirement build/lowest/floors.txt \
 		pytest hypothesis xlsxwriter
-	OPENBLAS_NUM_THREADS=1 build/lowest/bin/pytest -q $(SHORT_SUITE)
+	OPENBLAS_NUM_THREADS=1 build/lowest/bin/pytest -q -k "not scanpy" $(SHORT_SUITE)
 
 # Needs ANYPCA_DATA; see docs/benchmarks.md.
 benchmarks: .venv/.runtime

@@ -59,3 +59,12 @@ def test_a_full_disk_leaves_the_earlier_run_whole(command):
     status, _, errors = command("fit", "table.csv", "-k", 2, "-o", "out")
     assert (status, held()) == (1, before)
     assert "Cannot write out/report.html: No space left" in errors
+
+
+def test_another_methods_files_go_with_its_model_and_a_users_own_stay(command):
+    command("fit", "table.csv", "-k", 1, "--method", "bayesian-mixture", "-o", "out")
+    Path("out/lower.csv").write_text("mine")
+    errors = command("fit", "table.csv", "-k", 1, "--method", "pca", "-o", "out")[2]
+    assert not Path("out/clusters.csv").exists()
+    assert Path("out/lower.csv").read_text() == "mine"
+    assert "Warning: lower.csv" in errors

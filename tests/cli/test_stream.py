@@ -190,3 +190,19 @@ def test_a_key_that_appears_late_is_mentioned_once(command, tmp_path):
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     status, _, errors = command("stream", tmp_path / "rows.jsonl", "-k", "1")
     assert (status, errors.count("Line 301 brings 'late'"), errors.count("brings")) == (0, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "learned"),
+    [
+        ("date,id,a,b", "2024-01-{:02},{}", ["a", "b"]),
+        ("cell,c,a,b", "{},{}", ["cell", "c", "a", "b"]),
+    ],
+)
+def test_only_a_plain_id_or_a_first_column_of_labels_names_the_rows(
+    command, tmp_path, header, first, learned
+):
+    lines = [f"{first.format(row + 1, 1000 + row)},{row % 3},{row % 5}" for row in range(20)]
+    (tmp_path / "rows.csv").write_text("\n".join([header, *lines]))
+    command("stream", tmp_path / "rows.csv", "--checkpoint", tmp_path / "model")
+    assert list(anypca.load(tmp_path / "model").feature_names_in_) == learned

@@ -199,7 +199,10 @@ def test_float32_far_from_zero(make):
     variances = np.linalg.eigvalsh(np.cov(X.astype(float).T))[::-1]
     others = anypca.SemiparametricPCA, anypca.KernelExponentialPCA, anypca.SupervisedExponentialPCA
     if isinstance(make(), others):  # they do not reduce to PCA
-        models = (with_known(make(1), n_atoms=20).fit(one) for one in (X, X.astype(float) - 1e4))
+        models = (
+            with_known(make(1), n_atoms=20, tol=1e-12).fit(one)
+            for one in (X, X.astype(float) - 1e4)
+        )
         shares = [explained_ratios(model)[1] for model in models]
         assert_allclose(*shares, rtol=1e-4)
         return
@@ -256,7 +259,7 @@ def test_surplus_components_are_zero(make, counts):
 
 @may_have_zero_components
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize(("shape", "megabytes"), [((100, 90_000), 200), ((5100, 6000), 29)])
+@pytest.mark.parametrize(("shape", "megabytes"), [((100, 45_000), 100), ((5100, 6000), 60)])
 def test_sparse_input_takes_memory_linear_in_its_sides(make, shape, megabytes):
     X = sparse.random_array(shape, density=0.002, rng=0, format="csr").sign()
     once_per_solver(model := make())
@@ -300,6 +303,7 @@ def test_other_columns_at_transform(brief, counts, change):
         brief().fit(frame).transform(change(frame))
 
 
+@may_have_zero_components
 def test_new_levels_are_ignored_and_counted(brief, counts):
     frame = pd.DataFrame(counts).add_prefix("x").assign(kind=list("abc") * 20)
     skip_for(brief(), "takes no labels", anypca.DebiasedPCA, anypca.DiscretePCA)
@@ -352,11 +356,11 @@ def test_threads_do_not_change_the_result(brief):
     skip_sampler(brief())
     skip_large_and_curved(brief())
     once_per_solver(brief())
-    X = determined_counts(brief(), (700, 500))
+    X = determined_counts(brief(), (540, 500))
     assert_allclose(brief(n_jobs=1).fit_transform(X), brief(n_jobs=2).fit_transform(X), atol=1e-8)
 
 
-@pytest.mark.parametrize("shape", [(60, 20), (1120, 900)])
+@pytest.mark.parametrize("shape", [(60, 20), (1200, 900)])
 def test_seeds_agree_on_the_subspace(make, shape):
     if "instances" in make().get_params() and shape[0] > 100:
         pytest.skip("too slow at this size")

@@ -1,5 +1,6 @@
 import copy
 import pickle
+import threading
 
 import joblib
 import numpy as np
@@ -49,11 +50,14 @@ class Noted(anypca.PCA):
         super().__init__(n_components, random_state=random_state)
         self.note = note
 
+    def __getstate__(self):
+        return {name: own for name, own in super().__getstate__().items() if name != "lock"}
+
 
 @pytest.mark.parametrize("again", [copy.deepcopy, lambda model: pickle.loads(pickle.dumps(model))])
 def test_a_pickle_keeps_what_a_model_file_cannot(counts, again):
     model = Noted(note="mine", random_state=np.random.RandomState(0)).set_output(transform="pandas")
-    model.fit(counts)._cache = 7
+    model.fit(counts)._cache, model.lock = 7, threading.Lock()
     own = again(model)
     assert (type(own), own.note, own._cache) == (Noted, "mine", 7)
     assert own.random_state.rand() == model.random_state.rand()

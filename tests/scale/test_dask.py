@@ -63,3 +63,9 @@ def test_two_processes_serve_the_command_and_survive_a_death(case, command, tmp_
             monkeypatch.setattr(ClusterStore, "run", run_and_kill)
             check_same_fit(case, dask_rows)
             assert len(calls) > 60
+
+
+def test_dask_tells_two_fits_with_the_same_parameters_apart(counts):
+    models, X = [anypca.PCA().fit(own) for own in (counts[:30], counts[30:])], da.from_array(counts)
+    lazy = [X.map_blocks(model.transform, chunks=(60, 2), dtype=float) for model in models]
+    assert_allclose(da.compute(*lazy, scheduler="sync"), [own.transform(counts) for own in models])

@@ -2,6 +2,7 @@ import errno
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -81,3 +82,13 @@ def test_a_killed_writers_draft_is_cleared_and_a_live_ones_is_not(folder):
         writer.kill()
     write_files({folder / "b": OLD["b"]})
     assert held(folder) == OLD | {".download.part": b"not ours"}
+
+
+def test_writers_that_share_a_folder_leave_each_others_drafts_alone(tmp_path):
+    def write_often(name):
+        for number in range(150):
+            write_files({tmp_path / name: b"%d" % number})
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write_often, "abcd"))
+    assert held(tmp_path) == dict.fromkeys("abcd", b"149")

@@ -20,7 +20,15 @@ for formula in (formulas.double, formulas.square):
     for dtype in (np.int8, np.float64):
         print(float(kernel_of(formula)(np.full(1, 3, dtype))))
 """
-FORMULAS = "TWO = 2\ndef double(x): return TWO * x\ndef square(x): return x * x\n"
+FORMULAS = """
+import formulas
+from anypca._compiled.jit import part_of_kernels
+TWO = 2
+@part_of_kernels
+def twice(x): return TWO * x
+def double(x): return formulas.twice(x)
+def square(x): return x * x
+"""
 
 
 @pytest.fixture

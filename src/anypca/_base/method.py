@@ -338,16 +338,16 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
                     name: own for name, own in attributes.items() if name not in vars(restored)
                 }
                 attributes, saved = public | others, state
-        return {"_format_version": FORMAT_VERSION, "attributes": attributes, "saved": saved}
+        return attributes | {"_format_version": FORMAT_VERSION, "_saved_state": saved}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_format_version" not in state:  # release 6543b70 pickled the attributes themselves
-            state = {"_format_version": 1, "attributes": state, "saved": None}
-        attributes = with_implied(state["attributes"], inspect.signature(type(self)).parameters)
+        attributes = with_implied(state, inspect.signature(type(self)).parameters)
+        # Release 6543b70 pickled the attributes themselves, so its pickles have neither key.
+        version, saved = attributes.pop("_format_version", 1), attributes.pop("_saved_state", None)
         self.__dict__.update(attributes)
-        if state["saved"] is not None:
+        if saved is not None:
             name = command_name(next(filter(is_exported, type(self).__mro__)))
-            self._take_state(upgraded(state["saved"], name, state["_format_version"], "The pickle"))
+            self._take_state(upgraded(saved, name, version, "The pickle"))
             self.__dict__.update(attributes)  # as the user may have left them
 
     @classmethod

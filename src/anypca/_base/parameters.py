@@ -3,8 +3,9 @@
 import math
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
 
@@ -38,6 +39,7 @@ def _one_or_more(accepts: Callable[[Any], bool]) -> Callable[[Any], bool]:
     return accepts_each
 
 
+Estimator = TypeVar("Estimator")
 Rule = tuple[str, Callable[[Any], bool]]
 
 
@@ -129,6 +131,15 @@ _RULES: dict[str, Rule] = {
     "device": among("cpu", "cuda"),
     "checkpoint": ("None or a file's path", lambda x: isinstance(x, str | os.PathLike | None)),
 }
+
+
+@dataclass_transform(eq_default=False)
+def with_parameters(kind: type[Estimator]) -> type[Estimator]:
+    """Write the constructor from the annotated attributes, which it stores as they are."""
+    dataclass(kind, eq=False, repr=False, match_args=False)
+    # Dask and others would take a dataclass's fields for all of it, and ignore the fit.
+    delattr(kind, "__dataclass_fields__")
+    return kind
 
 
 def check_parameters(parameters: Mapping[str, Any], own: Mapping[str, Rule] | None = None) -> None:

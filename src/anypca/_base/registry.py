@@ -34,9 +34,10 @@ def is_exported(kind: type) -> bool:
 
 
 def all_methods() -> "dict[str, type[Method]]":
-    """Group by group. This imports them all, which takes a second."""
+    """The main fit, and then group by group. This imports them all."""
     kinds = [kind for name in _PACKAGE.__all__ if (kind := _exported(name.lower()))]
-    return {command_name(kind): kind for kind in sorted(kinds, key=lambda kind: kind.__module__)}
+    kinds.sort(key=lambda kind: (kind is not _PACKAGE.ExponentialPCA, kind.__module__))
+    return {command_name(kind): kind for kind in kinds}
 
 
 def find_method(name: str, others: Iterable[str] = ()) -> "type[Method]":

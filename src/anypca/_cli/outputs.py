@@ -31,10 +31,11 @@ class Outputs:
     def is_input(self, path: Path) -> bool:
         return any(given is not None and _is_part_of(path, given) for given in self.inputs)
 
-    def write(self, files: Mapping[str, str | Content]) -> None:
+    def write(self, files: Mapping[str, str | Content], obsolete: Iterable[str] = ()) -> None:
         self.check(files)
         self.folder.mkdir(parents=True, exist_ok=True)
-        write_files({self.folder / name: encoded(content) for name, content in files.items()})
+        contents = {self.folder / name: encoded(content) for name, content in files.items()}
+        write_files(contents, [self.folder / name for name in obsolete])
 
 
 def encoded(content: str | Content) -> Content:

@@ -1,6 +1,7 @@
 """Fitting a model for a command, and writing and printing the results."""
 
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from anypca._cli.terminal import collecting_warnings, note, say
 from anypca._io.dataset import Dataset, locating_errors
 from anypca._io.labels import typed_labels
 from anypca._io.write import table_csv
-from anypca._storage.model_file import model_content
+from anypca._storage.model_file import model_content, read_model
 from anypca._types import Array
 
 if TYPE_CHECKING:
@@ -23,7 +24,12 @@ if TYPE_CHECKING:
 _TOP_FEATURES = 10
 _MOST_LISTED = 100  # of a component whose number of features was asked for
 FIT_FILES = ("model.anypca", "scores.csv", "loadings.csv", "report.html")
-_OWN_FILES = ("second_scores.csv", "second_loadings.csv", "lower.csv", "upper.csv", "clusters.csv")
+# The files that only some methods write, and those methods.
+_OWN_FILES = {
+    **dict.fromkeys(["second_scores.csv", "second_loadings.csv"], ("exponential-cca",)),
+    **dict.fromkeys(["lower.csv", "upper.csv"], ("bayesian-exponential",)),
+    "clusters.csv": ("bayesian-mixture", "semiparametric"),
+}
 
 
 def _target(model: Method, dataset: Dataset) -> Any:
@@ -121,9 +127,12 @@ def fit_and_report(
         **{f"{name}.csv": _csv(table, dataset.row_names) for name, table in tables.items()},
         "report.html": render_report(report),
     }
-    outputs.write(files)
-    left = (output / name for name in _OWN_FILES if name not in files)
-    if stale := [path.name for path in left if path.exists() and not outputs.is_input(path)]:
+    left = [name for name in _OWN_FILES if name not in files and (output / name).is_file()]
+    left, earlier = [name for name in left if not outputs.is_input(output / name)], None
+    with suppress(OSError, ValueError):  # a file of such a name may as well be the user's own
+        earlier = left and read_model(output / "model.anypca")[0]
+    outputs.write(files, obsolete=[name for name in left if earlier in _OWN_FILES[name]])
+    if stale := [name for name in left if (output / name).exists()]:
         note(f"Warning: {', '.join(stale)} in {output} came from another fit.")
 
     for component in components:

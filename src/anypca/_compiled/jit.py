@@ -10,7 +10,7 @@ import hashlib
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -66,8 +66,8 @@ def _variant(function: FunctionType, types: tuple[Any, ...]) -> Any:
 
 def _all_that_it_runs(value: Any, seen: set[int]) -> Iterator[object]:
     """The bytecode and the constants of a function, and of the functions that it names."""
-    if isinstance(value, int | float | str):
-        yield value
+    if isinstance(value, int | float | str | np.generic | np.ndarray):
+        yield np.asarray(value).tolist()
     elif isinstance(value, tuple):
         for part in value:
             yield from _all_that_it_runs(part, seen)
@@ -76,9 +76,13 @@ def _all_that_it_runs(value: Any, seen: set[int]) -> Iterator[object]:
         yield from _all_that_it_runs(value.co_consts, seen)
     elif isinstance(value, FunctionType) and id(value) not in seen:
         seen.add(id(value))
-        named = [value.__globals__.get(name) for name in value.__code__.co_names]
+        codes = value.__code__, *value.__code__.co_consts
+        names = [name for code in codes if isinstance(code, CodeType) for name in code.co_names]
+        named = [value.__globals__.get(name) for name in names]
+        modules = [own for own in named if isinstance(own, ModuleType) and own is not np]
+        named += [vars(module).get(name) for module in modules for name in names]
         enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
-        yield from _all_that_it_runs((value.__code__, *named, *enclosed), seen)
+        yield from _all_that_it_runs((value.__code__, value.__defaults__, *named, *enclosed), seen)
 
 
 def part_of_kernels(function: Any, *, inline: bool = False) -> Any:

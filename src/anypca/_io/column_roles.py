@@ -78,10 +78,12 @@ def choose_roles(
     if id_column is None:
         needed = {name.casefold() for name in options.model_columns}
         spare = [name for name in rest if name.casefold() not in needed]
-        id_column = next((one for one in spare if _is_id(cells[one], one == names[0], whole)), None)
-        if id_column is None and not whole and text is None and names[0] in rest:
-            # A stream learns numbers only, so a first column of anything else names its rows.
-            id_column = None if holds_numbers(cells[names[0]]) else names[0]
+        if whole:
+            id_column = next((one for one in spare if _is_id(cells[one], one == names[0])), None)
+        else:  # the first rows cannot show which columns are unique, so only a plain name counts
+            id_column = next((one for one in spare if one.casefold() in ID_NAMES), None)
+            if id_column is None and text is None and names[0] in rest:
+                id_column = None if holds_numbers(cells[names[0]]) else names[0]
         if id_column is not None:
             where = f"column {id_column!r}" if id_column else "the first column"
             notes.append(f"The rows' names are in {where} (--id overrides this).")
@@ -183,9 +185,9 @@ def _guess_text(cells: pd.DataFrame, names: list[str], *, required: bool) -> str
     return best if required or called_text or words > 2 * n_numeric else None
 
 
-def _is_id(column: Column, is_first: bool, whole: bool) -> bool:
+def _is_id(column: Column, is_first: bool) -> bool:
     name = str(column.name).casefold()
-    if not name or (name in ID_NAMES and not whole):  # a stream may name a row twice
+    if not name:
         return True
     if is_called_id(str(column.name), is_first) and column.dtype.kind != "f":
         # "id" and "name" may as well be words that were counted.

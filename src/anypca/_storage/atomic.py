@@ -1,10 +1,11 @@
-"""Writes that leave either the old files or all of the new ones."""
+"""Writes that never leave half a file, or new files beside old ones."""
 
 import os
 import secrets
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Mapping
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -15,13 +16,16 @@ Content = bytes | Callable[[BinaryIO], object]
 _DRAFTS = "." + "[0-9a-f]" * 16 + ".part"
 
 
-def write_files(contents: Mapping[Path, Content]) -> None:
+def write_files(contents: Mapping[Path, Content], obsolete: Collection[Path] = ()) -> None:
     """Replace all of these files or none. Each keeps its permissions, and a link stays a link.
 
     Every file is first written beside its target as a draft. An error names the file at fault.
+    The ``obsolete`` files go with the old ones.
     """
     drafts: dict[Path, Path] = {}
     with ExitStack() as cleanup:
+        for folder in {path.resolve().parent for path in contents}:
+            cleanup.enter_context(_working_in(folder))
         for path, content in contents.items():
             with _naming(path):
                 if path.exists() and not path.is_file():
@@ -31,7 +35,6 @@ def write_files(contents: Mapping[Path, Content]) -> None:
                 target = path.resolve()
                 if not target.parent.is_dir():
                     raise FileNotFoundError("its folder does not exist")
-                cleanup.enter_context(_working_in(target.parent))
                 drafts[target] = draft = _draft_beside(target)
                 cleanup.callback(draft.unlink, missing_ok=True)
                 with draft.open("xb") as stream:
@@ -39,7 +42,7 @@ def write_files(contents: Mapping[Path, Content]) -> None:
                         _copy_permissions(target, draft)
                     _fill(stream, content)
                     os.fsync(stream.fileno())
-        _put_in_place(drafts)
+        _put_in_place(drafts, obsolete)
 
 
 def _fill(stream: BinaryIO, content: Content) -> None:
@@ -50,10 +53,10 @@ def _fill(stream: BinaryIO, content: Content) -> None:
     stream.flush()
 
 
-def _put_in_place(drafts: dict[Path, Path]) -> None:
+def _put_in_place(drafts: dict[Path, Path], obsolete: Collection[Path]) -> None:
     """The old files all leave before a new one comes, so not even a kill can mix the two."""
-    several = len(drafts) > 1  # a single rename is atomic by itself
-    old = {target: _draft_beside(target) for target in drafts if several and target.exists()}
+    several = len(drafts) + len(obsolete) > 1  # a single rename is atomic by itself
+    old = {own: _draft_beside(own) for own in (*drafts, *obsolete) if several and own.exists()}
     with ExitStack() as undo:
         for source, destination in [*old.items(), *((new, to) for to, new in drafts.items())]:
             with _naming(source if source in old else destination):
@@ -101,5 +104,10 @@ def _working_in(folder: Path) -> Iterator[None]:
                     fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     for draft in folder.glob(_DRAFTS):
                         draft.unlink()
-                fcntl.flock(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                # Another writer's clearing is brief. A user's own lock might never be released.
+                for _ in range(200):
+                    with suppress(BlockingIOError):
+                        fcntl.flock(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                        break
+                    time.sleep(0.005)
         yield

@@ -61,7 +61,7 @@ def walker(block: Block, request: BlockRequest) -> "CompiledPass | NumpyPass":
 
 
 class CompiledPass:
-    """Lays out a request for `crossing`. All threads share it."""
+    """Lays out a request for `tile_kernel`. All threads share it."""
 
     def __init__(self, block: Block, request: BlockRequest, formula: Callable[..., Any]) -> None:
         from anypca._sweep.tile_kernel import tile_kernel  # numba is slow to import

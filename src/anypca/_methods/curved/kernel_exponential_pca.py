@@ -1,12 +1,12 @@
 """Exponential-family PCA along a curved surface."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import numpy as np
 
 from anypca._base.link_fit import LinkFit
-from anypca._base.parameters import AUTO_OR_COUNT, POSITIVE, Rule, among
+from anypca._base.parameters import AUTO_OR_COUNT, POSITIVE, Rule, among, with_parameters
 from anypca._data.design import Rows
 from anypca._data.link import Link
 from anypca._data.numbers import refuse_beyond
@@ -20,7 +20,7 @@ from anypca._types import Array
 _MOST_LANDMARKS = 500
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class KernelExponentialPCA(LinkFit):
     """Exponential-family PCA along a curve or surface, such as species along a gradient.
 

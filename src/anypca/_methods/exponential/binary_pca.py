@@ -1,9 +1,10 @@
 """Binary PCA by iterated singular value decompositions."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
 import numpy as np
 
+from anypca._base.parameters import with_parameters
 from anypca._base.scoring import YesNo
 from anypca._factors.fit import MapFit
 from anypca._factors.null_model import FitProblem, Solution
@@ -16,7 +17,7 @@ from anypca.families import Bernoulli, Family, Probit
 _LINKS = {"logit": (Bernoulli, 0.25), "probit": (Probit, 1.0)}
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class BinaryPCA(YesNo):
     """Logit or probit PCA of yes/no answers, fitted by a sequence of SVDs.
 

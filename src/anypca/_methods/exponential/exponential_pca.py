@@ -2,14 +2,14 @@
 
 import os
 from copy import copy
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 
 from anypca._base.link_fit import Prepared
-from anypca._base.parameters import check_parameters, start_count
+from anypca._base.parameters import check_parameters, start_count, with_parameters
 from anypca._base.scoring import FreeScores
 from anypca._data.design import Design
 from anypca._data.source import Source, any_source, check_weights
@@ -28,7 +28,7 @@ _FIRST_FIT = {"max_iter": 40, "n_init": 1, "max_time": None, "checkpoint": None,
 _FIXED_IN_A_STREAM = ("n_components", "family", "alpha", "size_factor")
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class ExponentialPCA(FreeScores):
     """PCA under the likelihood that suits the data: counts, yes/no answers, labels or a mix.
 

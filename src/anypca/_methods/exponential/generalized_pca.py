@@ -1,17 +1,18 @@
 """Generalized PCA: a projection of the saturated links."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 
+from anypca._base.parameters import with_parameters
 from anypca._base.scoring import ProjectedScores
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import projection_fit
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class GeneralizedPCA(ProjectedScores):
     """Exponential-family PCA whose scores are a linear function of the data, as in ordinary PCA.
 

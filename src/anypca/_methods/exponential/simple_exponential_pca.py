@@ -1,17 +1,18 @@
 """Exponential-family PCA that finds its own rank."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 
 from anypca._base.method import FindsRank
+from anypca._base.parameters import with_parameters
 from anypca._base.scoring import FreeScores
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import relevance_fit
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class SimpleExponentialPCA(FindsRank, FreeScores):
     """Exponential-family PCA that finds its own rank, by automatic relevance determination.
 

@@ -1,12 +1,13 @@
 """A mixture of Bayesian PCA models."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from anypca._base.method import FindsRank
+from anypca._base.parameters import with_parameters
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._base.summary import ExtraTable, Summary
 from anypca._methods.latent.base import principal_turn
@@ -18,7 +19,7 @@ from anypca._numerics.principal_axes import leading_signs
 from anypca._types import Array, Data
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class BayesianMixturePCA(FindsRank, SubspaceFit):
     """Clusters of rows, each a `BayesianPCA` model that finds its own dimension.
 

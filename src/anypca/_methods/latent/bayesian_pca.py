@@ -1,10 +1,11 @@
 """Probabilistic PCA that finds its own rank."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
 import numpy as np
 
 from anypca._base.method import FindsRank
+from anypca._base.parameters import with_parameters
 from anypca._base.subspace import Task
 from anypca._methods.latent.base import Latent, principal_turn
 from anypca._numerics.gaussian import fits
@@ -12,7 +13,7 @@ from anypca._numerics.gaussian.em import View
 from anypca._numerics.loop import Trace
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class BayesianPCA(FindsRank, Latent):
     """`ProbabilisticPCA` that finds its own rank, by automatic relevance determination.
 

@@ -1,9 +1,10 @@
 """PCA as a Gaussian latent-variable model."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
 import numpy as np
 
+from anypca._base.parameters import with_parameters
 from anypca._base.subspace import Task
 from anypca._methods.latent.base import Latent, principal_turn
 from anypca._numerics.gaussian import fits
@@ -12,7 +13,7 @@ from anypca._numerics.loop import Trace
 from anypca._types import Data
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class ProbabilisticPCA(Latent):
     """PCA with a likelihood, missing cells and the scores' uncertainty.
 

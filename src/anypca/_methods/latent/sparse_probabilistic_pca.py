@@ -1,12 +1,12 @@
 """Probabilistic PCA with a sparse prior on each loading."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import ClassVar
 
 import numpy as np
 
-from anypca._base.parameters import Rule, among, asked_sparsity
+from anypca._base.parameters import Rule, among, asked_sparsity, with_parameters
 from anypca._base.subspace import Task
 from anypca._methods.latent.base import Latent, principal_turn
 from anypca._numerics.gaussian import fits, priors
@@ -19,7 +19,7 @@ from anypca._types import Array
 _PEAK = 0.01
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class SparseProbabilisticPCA(Latent):
     """`ProbabilisticPCA` in which each loading has a prior variance of its own, so that most
     vanish.

@@ -1,10 +1,11 @@
 """Probabilistic PCA whose scores also explain a label."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 
+from anypca._base.parameters import with_parameters
 from anypca._base.subspace import Task
 from anypca._base.supervised import Supervised
 from anypca._methods.latent.base import Latent, principal_turn
@@ -14,7 +15,7 @@ from anypca._numerics.loop import Trace
 from anypca._types import Array, Data
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class SupervisedProbabilisticPCA(Supervised, Latent):
     """`ProbabilisticPCA` whose scores explain the labels too, so that weak but useful directions
     stay.

@@ -1,11 +1,11 @@
 """Sparse PCA as an elastic-net regression."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
 import numpy as np
 
-from anypca._base.parameters import asked_sparsity
+from anypca._base.parameters import asked_sparsity, with_parameters
 from anypca._base.subspace import Task
 from anypca._methods.least_squares.base import OfCovariance
 from anypca._methods.least_squares.solvers.elastic_net import ElasticNet
@@ -15,7 +15,7 @@ from anypca._numerics.principal_axes import is_uniform
 from anypca._types import Array
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class ElasticNetPCA(OfCovariance):
     """Sparse PCA whose loadings are an elastic-net regression of the scores on the data.
 

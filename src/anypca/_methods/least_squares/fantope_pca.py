@@ -1,10 +1,10 @@
 """Sparse PCA by a convex relaxation."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
 import numpy as np
 
-from anypca._base.parameters import asked_sparsity, check_room, check_shared
+from anypca._base.parameters import asked_sparsity, check_room, check_shared, with_parameters
 from anypca._base.subspace import Task
 from anypca._methods.least_squares.base import OfCovariance
 from anypca._numerics import fantope
@@ -13,7 +13,7 @@ from anypca._numerics.loop import Trace
 from anypca._types import Array
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class FantopePCA(OfCovariance):
     """Sparse PCA with no local minima: a convex relaxation, whose components share their features.
 

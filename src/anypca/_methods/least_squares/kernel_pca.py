@@ -1,10 +1,11 @@
 """PCA in the feature space of a kernel."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
 import numpy as np
 
 from anypca._base.of_kernel import OfKernel
+from anypca._base.parameters import with_parameters
 from anypca._base.subspace import Task
 from anypca._data.numbers import refuse_beyond
 from anypca._numerics.kernel_axes import exact_axes, nystroem_axes
@@ -14,7 +15,7 @@ _AUTO_EXACT_ROWS = 5000
 _AUTO_LANDMARKS = 1000
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class KernelPCA(OfKernel):
     """PCA after a nonlinear map of the rows, which is known only through a kernel.
 

@@ -1,11 +1,11 @@
 """Sparse PCA with loadings of one sign."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
 import numpy as np
 
-from anypca._base.parameters import asked_sparsity, start_count
+from anypca._base.parameters import asked_sparsity, start_count, with_parameters
 from anypca._base.subspace import Task
 from anypca._methods.least_squares.base import OfCovariance
 from anypca._methods.least_squares.solvers.nonnegative import best_ascent
@@ -14,7 +14,7 @@ from anypca._numerics.principal_axes import is_uniform
 from anypca._types import Array
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class NonnegativeSparsePCA(OfCovariance):
     """Sparse PCA whose loadings are never negative, so that each score is a weighted sum.
 

@@ -1,17 +1,17 @@
 """Ordinary PCA."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from numbers import Integral
 from typing import ClassVar
 
 import numpy as np
 
-from anypca._base.parameters import Rule, is_count
+from anypca._base.parameters import Rule, is_count, with_parameters
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._numerics.svd import axes_for_share, leading_axes
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class PCA(SubspaceFit):
     """The subspace of least squared distance from the rows, under the interface of the other
     methods.

@@ -1,11 +1,11 @@
 """Sparse PCA by reduction to a regression."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
 
-from anypca._base.parameters import asked_sparsity, check_room, check_shared
+from anypca._base.parameters import asked_sparsity, check_room, check_shared, with_parameters
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.centred import Centred
 from anypca._methods.least_squares.solvers.regression_sparse import (
@@ -17,7 +17,7 @@ from anypca._numerics.svd import leading_axes
 from anypca._types import Data
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class RegressionSparsePCA(SubspaceFit):
     """Sparse PCA for very many columns, of which few carry any signal, with nothing to tune.
 

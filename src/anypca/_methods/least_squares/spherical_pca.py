@@ -1,12 +1,12 @@
 """PCA of directions."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from anypca._base.parameters import start_count
+from anypca._base.parameters import start_count, with_parameters
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.centred import Centred, ShiftedRows, squared_norms
 from anypca._methods.least_squares.solvers.spherical import spherical_axes
@@ -19,7 +19,7 @@ _TINY_TABLE = 2000
 _STARTS_ON_TINY_TABLES = 30
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class SphericalPCA(SubspaceFit):
     """PCA of the rows' directions, as for text: rows and scores both have unit length.
 

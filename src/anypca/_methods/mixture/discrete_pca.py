@@ -1,12 +1,12 @@
 """Counts as a non-negative mix of topics."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 
-from anypca._base.parameters import Rule, start_count
+from anypca._base.parameters import Rule, start_count, with_parameters
 from anypca._base.progress import progress_bar
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.errors import NOT_COUNTS, CellError
@@ -19,7 +19,7 @@ from anypca._types import Array, Data
 from anypca.families import Multinomial, Poisson
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class DiscretePCA(SubspaceFit):
     """Topics: each row's counts are a non-negative mix of a few distributions over the columns.
 

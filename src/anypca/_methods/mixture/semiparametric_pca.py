@@ -1,12 +1,13 @@
 """Exponential-family PCA whose scores have a discrete distribution."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
 from anypca._base.link_fit import LinkFit, Prepared
+from anypca._base.parameters import with_parameters
 from anypca._base.summary import ExtraTable, Summary
 from anypca._data.design import Rows
 from anypca._data.numbers import refuse_beyond
@@ -27,7 +28,7 @@ def _refuse(offset: Any, covariates: Any) -> None:
         raise TypeError("SemiparametricPCA takes no offset or covariates. ExponentialPCA does.")
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class SemiparametricPCA(LinkFit):
     """Components and clusters at once: the scores take a few values, the atoms, which are fitted.
 

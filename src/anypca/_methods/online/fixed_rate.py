@@ -1,11 +1,12 @@
 """What the learners with a fixed rate share: choosing it, and checking their instances."""
 
 from abc import abstractmethod
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import NamedTuple
 
 import numpy as np
 
+from anypca._base.parameters import with_parameters
 from anypca._data.errors import RowError
 from anypca._methods.online.exact_base import SLACK, ExactMethod
 from anypca._methods.online.solvers.exact import Rule
@@ -22,7 +23,7 @@ class Game(NamedTuple):
     max_trace: float
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class FixedRateMethod(ExactMethod):
     """Instances have eigenvalues up to 1 and traces up to ``max_trace``."""
 
@@ -98,12 +99,19 @@ class FixedRateMethod(ExactMethod):
         return float(self._bound_at(played, self.learning_rate_) if tuned is None else tuned)
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class OptionallyLazyMethod(FixedRateMethod):
     """A learner that caps small weights to zero, unless it is lazy."""
 
+    n_components: int = 2
     _: KW_ONLY
+    learning_rate: float | None = None
+    horizon: int | None = None
+    budget: float | None = None
     lazy: bool = False
+    instances: str = "rows"
+    max_trace: float | None = None
+    random_state: int | np.random.RandomState | None = None
 
     @property
     def _sheds_directions(self) -> bool:  # type: ignore[override]

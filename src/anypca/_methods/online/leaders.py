@@ -1,16 +1,17 @@
 """Following the best subspace so far, with or without noise."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
 import numpy as np
 from sklearn.utils import check_random_state
 
+from anypca._base.parameters import with_parameters
 from anypca._methods.online.exact_base import ExactMethod
 from anypca._methods.online.solvers.capping import cap_leader
 from anypca._methods.online.solvers.exact import Rule
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class _Leader(ExactMethod):
     _accepts = "rows, matrices or experts' losses"
     _cap = cap_leader

@@ -1,11 +1,12 @@
 """The online learner for real streams."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from anypca._base.parameters import with_parameters
 from anypca._methods.online.base import OnlineMethod
 from anypca._methods.online.solvers.adaptive import Learner, Settings
 from anypca._methods.online.solvers.hedge import Hedge, Observer, stack_rows
@@ -16,7 +17,7 @@ from anypca._types import Array
 _SKETCH_MARGIN = 30
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class OnlinePCA(OnlineMethod):
     """PCA of a stream in bounded memory, with nothing to tune and a certificate of its regret.
 

@@ -1,7 +1,7 @@
 """Exponential-family PCA by Hamiltonian Monte Carlo."""
 
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from anypca._base.link_fit import LinkFit, Prepared
+from anypca._base.parameters import with_parameters
 from anypca._base.summary import ExtraTable, Summary
 from anypca._data.design import Rows
 from anypca._data.numbers import refuse_beyond
@@ -39,7 +40,7 @@ def _check_limits(n_rows: int, n_columns: int, rank: int) -> None:
     refuse_beyond(name, (n_rows + n_columns) * rank, _MOST_FACTORS, what, other)
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class BayesianExponentialPCA(LinkFit):
     """The whole posterior of exponential-family PCA, with credible intervals for the fitted means.
 

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from anypca._base.link_fit import Prepared
+from anypca._base.parameters import with_parameters
 from anypca._base.progress import progress_bar
 from anypca._base.summary import ExtraTable, Summary, family_notes
 from anypca._data.design import Rows
@@ -20,7 +21,7 @@ from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class ExponentialCCA(Variational):
     """What two tables of the same rows have in common, with each table's noise taken out.
 

@@ -1,17 +1,17 @@
 """Independent components of the link."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 
-from anypca._base.parameters import start_count
+from anypca._base.parameters import start_count, with_parameters
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.variational import fits, priors
 from anypca._methods.posterior.variational import Variational
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class ExponentialICA(Variational):
     """Independent components for counts, yes/no answers and other data that are not Gaussian.
 

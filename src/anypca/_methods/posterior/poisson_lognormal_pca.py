@@ -1,11 +1,11 @@
 """Probabilistic PCA for counts."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 
-from anypca._base.parameters import start_count
+from anypca._base.parameters import start_count, with_parameters
 from anypca._data.errors import NOT_COUNTS
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.variational import fits
@@ -14,7 +14,7 @@ from anypca._methods.posterior.variational import Variational
 from anypca._types import Array, Data
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class PoissonLognormalPCA(Variational):
     """Probabilistic PCA for counts: the scores are standard normal, and are integrated out.
 

@@ -1,17 +1,18 @@
 """PCA of a Gaussian copula."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
 import numpy as np
 
+from anypca._base.parameters import with_parameters
 from anypca._base.subspace import Task
 from anypca._data.centred import Centred
 from anypca._methods.robust.base import OfRanks
 from anypca._types import Array
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class CopulaPCA(OfRanks):
     """PCA of columns that would be jointly normal after unknown increasing transforms.
 

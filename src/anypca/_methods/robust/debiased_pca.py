@@ -1,12 +1,12 @@
 """PCA of the means behind noisy counts."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 
-from anypca._base.parameters import asked_sparsity
+from anypca._base.parameters import asked_sparsity, with_parameters
 from anypca._base.subspace import Task
 from anypca._data.centred import Centred
 from anypca._data.columns import Columns
@@ -19,7 +19,7 @@ from anypca._types import Array, Data
 from anypca.families import Family
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class DebiasedPCA(OfScatter):
     """PCA of the means behind noisy counts (ePCA), at the cost of one SVD.
 

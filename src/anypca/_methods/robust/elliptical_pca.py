@@ -1,10 +1,11 @@
 """PCA of the directions between rows."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
 import numpy as np
 
+from anypca._base.parameters import with_parameters
 from anypca._base.subspace import Task
 from anypca._data.centred import dense
 from anypca._data.numbers import refuse_beyond
@@ -14,7 +15,7 @@ from anypca._methods.robust.solvers.spatial import spatial_kendall, spatial_medi
 _MOST_ROWS = 30_000
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class EllipticalPCA(OfScatter):
     """PCA of the directions between pairs of rows, so that no row can count for more than its
     share.

@@ -1,10 +1,11 @@
 """PCA of an elliptical copula."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
 import numpy as np
 
+from anypca._base.parameters import with_parameters
 from anypca._base.subspace import Task
 from anypca._methods.robust.base import OfRanks
 from anypca._methods.robust.solvers.ranks import kendall_matrix
@@ -12,7 +13,7 @@ from anypca._sweep.sweep import open_sweep
 from anypca._types import Array
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class TransellipticalPCA(OfRanks):
     """PCA of columns that would be jointly elliptical after unknown increasing transforms.
 

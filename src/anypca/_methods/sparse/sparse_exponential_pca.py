@@ -1,18 +1,19 @@
 """Exponential-family PCA with sparse loadings and uncorrelated scores."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 
+from anypca._base.parameters import with_parameters
 from anypca._base.scoring import FreeScores
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import standardised_fit
 from anypca._methods.sparse.base import SparseMethod
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class SparseExponentialPCA(SparseMethod, FreeScores):
     """`ExponentialPCA` whose components are made of few features.
 

@@ -1,18 +1,19 @@
 """Generalized PCA with sparse loadings."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 
+from anypca._base.parameters import with_parameters
 from anypca._base.scoring import ProjectedScores
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import projection_fit
 from anypca._methods.sparse.base import SparseMethod
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class SparseGeneralizedPCA(SparseMethod, ProjectedScores):
     """`GeneralizedPCA` whose components, and so whose scores, are made of few features.
 

@@ -1,10 +1,11 @@
 """Logistic PCA with sparse loadings."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
 import numpy as np
 
+from anypca._base.parameters import with_parameters
 from anypca._base.scoring import YesNo
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import standardised_fit
@@ -12,7 +13,7 @@ from anypca._methods.sparse.base import SparseMethod
 from anypca.families import Bernoulli, Family
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class SparseLogisticPCA(SparseMethod, YesNo):
     """PCA of yes/no answers whose components are made of few features.
 

@@ -1,19 +1,20 @@
 """Simple exponential PCA with the adaptive L0 penalty."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, replace
 from typing import Any
 
 import numpy as np
 
 from anypca._base.method import FindsRank
+from anypca._base.parameters import with_parameters
 from anypca._base.scoring import FreeScores
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import relevance_fit
 from anypca._methods.sparse.base import SparseMethod
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class SparseSimpleExponentialPCA(SparseMethod, FindsRank, FreeScores):
     """`SimpleExponentialPCA` whose components are made of few features.
 

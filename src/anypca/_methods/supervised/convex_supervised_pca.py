@@ -1,13 +1,13 @@
 """Supervised exponential-family PCA as one convex problem."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import softmax
 
 from anypca._base.of_kernel import OfKernel
-from anypca._base.parameters import POSITIVE, Rule
+from anypca._base.parameters import POSITIVE, Rule, with_parameters
 from anypca._base.subspace import Task
 from anypca._base.summary import Summary
 from anypca._base.supervised import Supervised
@@ -22,7 +22,7 @@ from anypca._types import Array, Data
 _MOST_ROWS = 1000
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class ConvexSupervisedPCA(Supervised, OfKernel):
     """Supervised components, with kernels, from a convex problem that has no local minima.
 

@@ -1,11 +1,12 @@
 """Exponential-family PCA whose scores also explain a label."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
+from anypca._base.parameters import with_parameters
 from anypca._base.scoring import FreeScores
 from anypca._base.supervised import Supervised
 from anypca._data.design import Rows
@@ -17,7 +18,7 @@ from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class SupervisedExponentialPCA(Supervised, FreeScores):
     """`ExponentialPCA` whose scores explain the labels too, which keeps weak but useful directions.
 

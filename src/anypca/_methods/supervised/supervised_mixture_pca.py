@@ -1,11 +1,12 @@
 """A projection in which each class is a few clusters."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
+from anypca._base.parameters import with_parameters
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._base.supervised import Supervised
 from anypca._data.centred import Centred
@@ -34,7 +35,7 @@ def _axes(data: Centred, loadings: Array, atoms: Array, task: Task) -> Array:
     return np.hstack([used, rest * real])[:, : task.rank]
 
 
-@dataclass(eq=False, repr=False)
+@with_parameters
 class SupervisedMixturePCA(Supervised, SubspaceFit):
     """A projection that separates classes, each of which may be several clusters.
 

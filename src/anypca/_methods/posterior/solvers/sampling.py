@@ -35,7 +35,7 @@ class Sampled:
 
 
 def _start(problem: FitProblem) -> tuple[Energy, Array]:
-    """The rough fit, at the scale where the loadings are typical of their prior."""
+    """The initial fit, at the scale where the loadings are typical of their prior."""
     null_model, (likelihood, factors) = problem.null_model, initial_fit(problem)
     factors = factors.padded(problem.rank)
     null_model.centre_row_intercepts(factors)
