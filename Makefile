@@ -29,7 +29,7 @@ docs: .venv/.dev
 
 # The floors of pyproject.toml, as exact versions. Their own dependencies are the newest that fit.
 lowest:
-	$(PYTHON) -m venv --clear build/lowest
+	$(PYTHON) -m venv --clear --upgrade-deps build/lowest
 	grep -oE '"[a-z][]a-z0-9,[-]*>=[^"]*"' pyproject.toml | grep -v hatchling | tr -d '"' | sed 's/>=/==/' \
 		> build/lowest/floors.txt
 	build/lowest/bin/pip install --quiet --no-compile --editable . --requirement build/lowest/floors.txt \
@@ -44,7 +44,7 @@ benchmarks: .venv/.runtime
 	done
 
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv --upgrade-deps .venv >/dev/null
 
 .venv/.runtime: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable .
