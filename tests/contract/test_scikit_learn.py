@@ -65,13 +65,13 @@ def test_checks_that_are_not_run_by_default(brief, name):
 
 def test_grid_search_over_a_pipeline_finds_a_rank_that_serves_the_label(make, counts):
     labels = np.linalg.svd(planted_link())[0][:, 1] > 0
+    topics = isinstance(make(), anypca.DiscretePCA)  # one short start often misses the best topics
+    model = make(n_init="auto") if topics else with_known(make(), max_iter=20)
     pipeline = Pipeline(
         [
             (
                 "reduce",
-                make()
-                if isinstance(make(), anypca.DiscretePCA)
-                else with_known(make(), max_iter=20),
+                model,
             ),
             ("classify", LogisticRegression()),
         ]

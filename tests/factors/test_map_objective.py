@@ -7,8 +7,7 @@ from support import planted_counts, with_gaps
 import anypca
 from anypca import families
 from anypca._data.cells import as_cells
-from anypca._data.link import Link
-from anypca._data.table import Block, Table
+from anypca._data.table import Block, Link, Table
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.objective import MapObjective

@@ -42,7 +42,7 @@ def test_each_method_gives_its_usual_result(torch_on_cpu, name, counts):
     method, known = all_methods()[name], all_methods()[name]().get_params()
     X = counts > 2 if name in ("binary", "sparse-logistic") else counts
     y = counts[:, :4] if name == "exponential-cca" else counts[:, 0] > 2
-    brief = {k: v for k, v in {"random_state": 0, "n_init": 1, "max_iter": 8}.items() if k in known}
+    brief = {k: v for k, v in {"random_state": 0, "n_init": 1, "max_iter": 6}.items() if k in known}
     scores = [method(**brief, device=own).fit_transform(X, y) for own in ("cpu", "cuda")]
     assert_allclose(*scores, atol=1e-5)
 

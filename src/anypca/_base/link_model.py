@@ -13,9 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from anypca._base.method import Method
 from anypca._data.cells import as_cells
 from anypca._data.design import Design, Rows
-from anypca._data.link import Link
 from anypca._data.source import Source, any_source, check_weights
-from anypca._data.table import Table
+from anypca._data.table import Link, Table
 from anypca._device.choice import torch_device
 from anypca._notice import notify, some
 from anypca._sweep.sweep import Sweep, open_sweep

@@ -49,10 +49,7 @@ def among(*choices: str) -> Rule:
 
 
 _SWITCH: Rule = "True or False", lambda x: isinstance(x, bool | np.bool_)
-_OPTIONAL_AMOUNT: Rule = (
-    "None or a number above 0",
-    lambda x: x is None or _is_positive(x),
-)
+_OPTIONAL_AMOUNT: Rule = ("None or a number above 0", lambda x: x is None or _is_positive(x))
 _OPTIONAL_COUNT: Rule = "None or a whole number of 1 or more", lambda x: x is None or is_count(x)
 AUTO_OR_COUNT: Rule = (
     "'auto' or a whole number of 1 or more",

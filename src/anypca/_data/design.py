@@ -7,9 +7,8 @@ import numpy as np
 
 from anypca._data.columns import Columns
 from anypca._data.covariates import Covariates
-from anypca._data.link import Link
 from anypca._data.source import Source, check_offset
-from anypca._data.table import Table
+from anypca._data.table import Link, Table
 from anypca._notice import notify
 from anypca._saved import Saved
 from anypca._types import Array

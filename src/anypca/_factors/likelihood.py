@@ -7,8 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from anypca._data.link import Link
-from anypca._data.table import Table
+from anypca._data.table import Link, Table
 from anypca._factors.factors import Factors
 from anypca._numerics.block_curvature import Blocks, ExactBlocks, MomentBlocks, Solver
 from anypca._numerics.quasi_newton import Point

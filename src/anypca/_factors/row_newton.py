@@ -12,9 +12,8 @@ from typing import Self
 import numpy as np
 
 from anypca._data.cells import Cells
-from anypca._data.link import Link
 from anypca._data.partitioned import PartitionedCells
-from anypca._data.table import Block, Table
+from anypca._data.table import Block, Link, Table
 from anypca._numerics.block_curvature import hessians_from_pairs
 from anypca._saved import Saved
 from anypca._sweep.request import Products

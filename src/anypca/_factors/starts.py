@@ -41,10 +41,7 @@ def spectral_start(
         random,
     )
     root = np.sqrt(singular)
-    factors = [
-        row_scale / weights[:, None] * scores * root,
-        column_scale * loadings * root,
-    ]
+    factors = [row_scale / weights[:, None] * scores * root, column_scale * loadings * root]
     factors = [np.pad(part[:, :rank], ((0, 0), (0, max(0, rank - len(root))))) for part in factors]
     if not table.is_quadratic:
         # The quadratic model holds only for small links.

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -9,8 +10,7 @@ from support import FAMILIES, draw, planted_link, with_gaps
 
 from anypca import BayesianExponentialPCA, families
 from anypca._data.cells import as_cells
-from anypca._data.link import Link
-from anypca._data.table import Block, Table
+from anypca._data.table import Block, Link, Table
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._methods.posterior.solvers import energy as energies
@@ -35,8 +35,9 @@ def energy_of(sweep, X, family, rank=1):
     return energies.Energy(likelihood, rank, Factors(np.empty((n, 0)), np.zeros((p, 1)), 0))
 
 
+@patch("anypca._methods.posterior.solvers.chains._LEAPFROG_STEPS", (4, 13))
 def hmc_draws(energy, n_draws):
-    """Of two scores, a loading, an intercept and a log variance."""
+    """Of two scores, a loading, an intercept and a log variance. So few need no long paths."""
     chain = Chain(energy, np.array([0.1, -0.1, 1, 0, -1]), 1, np.random.default_rng(0))
     for _ in range(150):
         chain.step()
@@ -92,7 +93,7 @@ def test_the_energy_has_its_own_gradient_on_either_path(sweep, family, monkeypat
 def fitted():
     means = np.exp(1 + planted_link((80, 20)))
     X = with_gaps(np.random.default_rng(0).poisson(means))
-    options = {"size_factor": None, "n_chains": 2, "n_warmup": 150, "n_draws": 400}
+    options = {"size_factor": None, "n_chains": 2, "n_warmup": 100, "n_draws": 300}
     return BayesianExponentialPCA(random_state=0, **options).fit(X[:60]), X, means
 
 

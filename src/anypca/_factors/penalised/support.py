@@ -7,8 +7,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from anypca._data.cells import DenseCells
-from anypca._data.link import Link
-from anypca._data.table import Block, Table
+from anypca._data.table import Block, Link, Table
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.null_model import FitProblem, NullModel

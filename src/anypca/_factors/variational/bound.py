@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anypca._data.link import Link
+from anypca._data.table import Link
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.variational.covariance import CovarianceForm, Full

@@ -8,9 +8,8 @@ import numpy as np
 from anypca._base.link_fit import LinkFit
 from anypca._base.parameters import AUTO_OR_COUNT, POSITIVE, Rule, among, with_parameters
 from anypca._data.design import Rows
-from anypca._data.link import Link
 from anypca._data.numbers import refuse_beyond
-from anypca._data.table import Table
+from anypca._data.table import Link, Table
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._methods.curved.solvers.fit import Decoder, curved_fit
 from anypca._methods.curved.solvers.objective import CurvedRows, Features

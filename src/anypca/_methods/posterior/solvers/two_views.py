@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import block_diag
 
-from anypca._data.link import Link
+from anypca._data.table import Link
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.null_model import FitProblem, Solution

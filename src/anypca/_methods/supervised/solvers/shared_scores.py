@@ -7,10 +7,7 @@ from scipy.special import softmax, xlogy
 
 from anypca._data.cells import DenseCells
 from anypca._data.table import Block, Table
-from anypca._factors.fit import (
-    MapFit,
-    initial_fit,
-)
+from anypca._factors.fit import MapFit, initial_fit
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.objective import MapObjective
