@@ -14,8 +14,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/.runtime
 	$(BIN)/anypca demo
 
+# The workers fill the cores, so only the tests that ask for threads get any.
 test: .venv/.dev
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal --durations 15
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal --durations 15
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

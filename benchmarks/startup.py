@@ -5,7 +5,6 @@ Give another installation's Python as an argument to time it in the same run.
 
 import os
 import resource
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-ROUNDS = 5
+ROUNDS = 7
 
 
 def cpu_seconds(words, folder, **variables):
@@ -46,9 +45,10 @@ with tempfile.TemporaryDirectory() as folder:
     pythons = [sys.executable, *sys.argv[1:]]
     rounds = [[one_round(python, folder) for python in pythons] for _ in range(ROUNDS)]
 for python, own in zip(pythons, zip(*rounds, strict=True), strict=True):
-    medians = {name: statistics.median(one[name] for one in own) for name in own[0]}
+    # Shared cores only ever add time, so the least is the steadiest figure.
+    least = {name: min(one[name] for one in own) for name in own[0]}
     print(python)
-    for name, seconds in medians.items():
+    for name, seconds in least.items():
         print(
-            f"  {name}: {seconds:.2f} s, {seconds / next(iter(medians.values())):.2f} of the import"
+            f"  {name}: {seconds:.2f} s, {seconds / next(iter(least.values())):.2f} of the import"
         )

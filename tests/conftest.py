@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -5,6 +6,11 @@ import pytest
 from support import planted_counts
 
 from anypca._cli.main import run
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector from visiting every library and test again and again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 import datetime
 import gzip
+from zipfile import ZipFile
 
 import anndata
 import h5py
@@ -149,3 +150,18 @@ def test_the_scaled_sample_is_not_taken_for_counts(public):
     assert (dataset.X.shape, len(set(dataset.labels))) == ((700, 765), 10)
     assert "not counts" in dataset.notes[0]
     assert anypca.ExponentialPCA().fit(dataset.X).family_ == "gaussian"
+
+
+def test_a_spill_error_in_a_workbook_is_a_gap(tmp_path):
+    """python-calamine before 0.11 refuses the whole file."""
+    with xlsxwriter.Workbook(tmp_path / "plain.xlsx") as workbook:
+        sheet = workbook.add_worksheet()
+        for row, values in enumerate([["a", "b"], [1, 2], [4, 3], [0, 9]]):
+            sheet.write_row(row, 0, values)
+        sheet.write_formula(3, 0, "=1", None, "#N/A")
+    with ZipFile(tmp_path / "plain.xlsx") as plain, ZipFile(tmp_path / "spill.xlsx", "w") as spill:
+        for name in plain.namelist():
+            spill.writestr(name, plain.read(name).replace(b"#N/A", b"#SPILL!"))
+    np.testing.assert_array_equal(
+        anypca.read(tmp_path / "spill.xlsx").X, [[1, 2], [4, 3], [np.nan, 9]]
+    )

@@ -53,7 +53,8 @@ def _variant(function: FunctionType, types: tuple[Any, ...]) -> Any:
 
     processor = binding.get_host_cpu_name(), numba.config.CPU_NAME, numba.config.CPU_FEATURES
     building_blocks = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-    facts = types, processor, building_blocks, list(_all_that_it_runs(function, set()))
+    code = building_blocks, list(_all_that_it_runs(function, set()))
+    facts = types, processor, code, numba.__version__
     own = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     own.__qualname__ = (
         f"{function.__name__}_{hashlib.sha256(repr(facts).encode()).hexdigest()[:20]}"
