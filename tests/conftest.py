@@ -13,6 +13,11 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+def pytest_sessionfinish():
+    """Triton reports what is still frozen at exit as leaked."""
+    gc.unfreeze()
+
+
 @pytest.fixture(scope="session")
 def public():
     """The folder that holds data/ and reference/."""
