@@ -15,10 +15,11 @@ from anypca._data.columns import Columns
 from anypca._data.design import Design, Rows
 from anypca._data.errors import CellError, NoInformation
 from anypca._data.source import check_weights
-from anypca._data.table import Table
+from anypca._data.table import Block, Table
 from anypca._factors.null_model import FitProblem, NullModel, Solution
+from anypca._notice import notify
 from anypca._numerics.gaussian.noise import noise_variance
-from anypca._numerics.loop import Report
+from anypca._numerics.loop import Limits, Report
 from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
 from anypca.families import Family, Gaussian
@@ -129,9 +130,9 @@ class LinkFit(LinkModel):
         except CellError as error:
             raise CellError(error.rule + self._other_data, *error.args[1:]) from None
         self._check_size(table, rank)
-        if self._fits_noise:
-            table = table.with_families(self._with_noise(table, weights, rank))
-            columns = columns.with_families(table.families)
+        table = table.with_families(self._with_noise(table, weights, rank))
+        columns = columns.with_families(table.families)
+        _notice_tiny_values(table)
         design = Design.learn(
             columns, table, weights, self._size_factor_choice(table), offset, covariates
         )
@@ -146,22 +147,31 @@ class LinkFit(LinkModel):
 
     def _with_noise(self, table: Table, weights: Array, rank: int) -> list[Family]:
         """The blocks' families, with an estimate for each Gaussian variance that was not given."""
-        choice, families = self._family_choice(), table.families
-        given = choice.values() if isinstance(choice, Mapping) else [choice]
-        for place, block in enumerate(table.blocks):
-            if type(block.family) is Gaussian and not any(
-                isinstance(one, Family) and one == block.family for one in given
-            ):
-                families[place] = Gaussian(
-                    noise_variance(block.cells, weights, rank, len(families) == 1)
-                )
+        families = table.families
+        for place in self._noisy_blocks(table) if self._fits_noise else []:
+            cells = table.blocks[place].cells
+            families[place] = Gaussian(noise_variance(cells, weights, rank, len(families) == 1))
         return families
+
+    def _noisy_blocks(self, table: Table) -> list[int]:
+        """The Gaussian blocks whose variances the user has not given."""
+        choice = self._family_choice()
+        given = choice.values() if isinstance(choice, Mapping) else [choice]
+        return [
+            place
+            for place, family in enumerate(table.families)
+            if type(family) is Gaussian
+            and not any(isinstance(one, Family) and one == family for one in given)
+        ]
+
+    def _limits(self, shape: tuple[int, int], started: float) -> Limits:
+        return run_limits(self, shape, started, self._least_auto_tol)
 
     def _problem(
         self, prepared: Prepared, used: Array, sweep: Sweep, report: Report, started: float
     ) -> FitProblem:
         rows, earlier = prepared.rows.take(used), None
-        limits = run_limits(self, prepared.rows.table.shape, started, self._least_auto_tol)
+        limits = self._limits(prepared.rows.table.shape, started)
         null_model = NullModel(
             sweep, prepared.design, rows, prepared.weights[used], limits, prepared.estimated
         )
@@ -176,9 +186,7 @@ class LinkFit(LinkModel):
         )
 
     def _keep(self, prepared: Prepared, solution: Solution) -> None:
-        design = prepared.design
-        columns = design.columns.with_families(solution.families)
-        self._set_design(replace(design, columns=columns))
+        self._set_design(design := prepared.design.with_families(solution.families))
         self._one_sided = getattr(self, "rotation", None) == "varimax"
         self.components_ = np.ascontiguousarray(solution.loadings.T)
         self.intercept_ = solution.coefficients[:, 0].copy()
@@ -193,3 +201,15 @@ class LinkFit(LinkModel):
 
     def _size_factor_choice(self, table: Table) -> str | None:
         return self.size_factor
+
+
+def _notice_tiny_values(table: Table) -> None:
+    def is_tiny(block: Block) -> bool:
+        cells, limit = block.cells, 1e-5 * np.min(block.family._link_unit())
+        return not cells.first_where(lambda x, _: np.abs(x) > limit) and cells.largest() > 0
+
+    if any(block.family._quadratic and is_tiny(block) for block in table.blocks):
+        notify(
+            "The gaussian columns are under 1e-5 of the noise's standard deviation, too "
+            "small to fit accurately. Rescale them, or use Gaussian('per_column')."
+        )

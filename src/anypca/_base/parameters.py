@@ -56,14 +56,18 @@ AUTO_OR_COUNT: Rule = (
     lambda x: _is_among("auto")(x) or is_count(x),
 )
 
+AUTO_OR_AMOUNT: Rule = (
+    "'auto' or a number of 0 or more",
+    lambda x: _is_among("auto")(x) or _is_amount(x),
+)
+
 OPTIONAL_RANK = {"n_components": _OPTIONAL_COUNT}
 POSITIVE: Rule = "a number above 0", _is_positive
 
 _RULES: dict[str, Rule] = {
     "n_components": ("a whole number of 1 or more", is_count),
-    **dict.fromkeys(
-        ("alpha", "link_ridge", "threshold", "coef0"), ("a number of 0 or more", _is_amount)
-    ),
+    "alpha": ("a number of 0 or more (ExponentialPCA and BinaryPCA also take 'auto')", _is_amount),
+    **dict.fromkeys(("link_ridge", "threshold", "coef0"), ("a number of 0 or more", _is_amount)),
     "n_nonzero": (
         "None, or a whole number of 1 or more, or one per component",
         lambda x: x is None or _one_or_more(is_count)(x),
@@ -111,7 +115,7 @@ _RULES: dict[str, Rule] = {
     "rotation": ("None or 'varimax'", _is_among(None, "varimax")),
     **dict.fromkeys(("n_init", "block_size"), AUTO_OR_COUNT),
     "max_iter": ("a whole number of 1 or more", is_count),
-    "tol": ("'auto' or a number of 0 or more", lambda x: _is_among("auto")(x) or _is_amount(x)),
+    "tol": AUTO_OR_AMOUNT,
     "max_time": ("None or a number of seconds", lambda x: x is None or _is_amount(x)),
     **dict.fromkeys(
         ("warm_start", "center", "drift", "shrink", "lazy", "corrected", "precomputed", "refit"),

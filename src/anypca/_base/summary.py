@@ -92,7 +92,15 @@ def _choices(model: Any) -> list[str]:
         notes.append(
             f"The kernel is {model.kernel}. The loadings are the columns' slopes on the scores."
         )
-    if "alpha" in parameters:
+    if parameters.get("alpha") == "auto":
+        kept, bound = model.n_components_, len(model.components_)
+        notes.append(
+            "The prior is learnt from the data (--set alpha=2 gives a fixed ridge)."
+            if kept == bound
+            else f"Under the learnt prior the data support {kept} of the {bound} components, and "
+            "the rest are zero. A numeric alpha, as in --set alpha=2, fits them all."
+        )
+    elif "alpha" in parameters:
         notes.append(f"The ridge is alpha={model.alpha}.")
     if "saturation" in parameters:
         notes.append(f"Infinite links are taken as saturation={model.saturation_:g}.")

@@ -36,11 +36,18 @@ def compare(
 ) -> None:
     """Run several methods, rank them by how well they predict held-out data, and write a report."""
     from anypca._base.registry import command_name
-    from anypca._cli.results import choose_rank
-    from anypca._cli.settings import as_settings, build_estimator, given_rank, model_input
+    from anypca._cli.results import trim
+    from anypca._cli.settings import (
+        as_settings,
+        build_estimator,
+        given_rank,
+        model_input,
+        rank_bound,
+    )
     from anypca._io.dataset import locating_errors
     from anypca._io.labels import typed_labels
     from anypca._io.read import read_dataset
+    from anypca._notice import recorded
     from anypca._report.comparison import render_comparison
     from anypca._selection.compare import run_comparison
 
@@ -55,9 +62,10 @@ def compare(
     labels = None if dataset.labels is None else typed_labels(dataset.labels)
     with collecting_warnings() as warnings, locating_errors(dataset._places):
         if components == "auto":
-            selection, choice = choose_rank(main_fit, X, None, seed)
-            rank, notes = selection.best_rank, [*notes, choice]
-            note(choice)
+            main_fit.set_params(n_components=rank_bound(dataset), random_state=seed)
+            with recorded():  # that the other components are zero
+                rank = trim(main_fit.fit(X), notes)
+            note(notes[-1])
         result = run_comparison(X, asked, rank, labels, main_fit.family, max_time, seed, note)
 
     command = None

@@ -12,6 +12,7 @@ from anypca import __version__
 from anypca._cli.compare import compare
 from anypca._cli.demo import demo
 from anypca._cli.fit import fit
+from anypca._cli.impute import impute
 from anypca._cli.methods import methods
 from anypca._cli.stream import stream
 from anypca._cli.terminal import note, say
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, fit, transform, compare, stream, methods):
+for command in (demo, fit, transform, impute, compare, stream, methods):
     app.command()(command)
 
 

@@ -43,7 +43,7 @@ Rank = Annotated[
         "-k",
         metavar="N|auto",
         callback=_rank,
-        help="How many components; auto chooses by held-out prediction. "
+        help="How many components, at most; auto keeps as many as the data support. "
         "[default: 10, or fewer for a small table]",
     ),
 ]

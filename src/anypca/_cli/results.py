@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.base import clone
 
-from anypca._base.method import Method, explained_ratios
+from anypca._base.method import Method, ZeroComponentsWarning, explained_ratios
 from anypca._base.registry import command_name
 from anypca._base.summary import ExtraTable
 from anypca._cli.outputs import Outputs
+from anypca._cli.settings import rank_bound
 from anypca._cli.terminal import collecting_warnings, note, say
 from anypca._io.dataset import Dataset, locating_errors
 from anypca._io.labels import typed_labels
@@ -61,6 +62,15 @@ def choose_rank(model: Method, X: Any, y: Any, seed: int) -> "tuple[RankSelectio
     )
 
 
+def trim(model: Any, notes: list[str]) -> int:
+    """Remove the zero components of a fit under the learnt prior. One always stays."""
+    found, bound = model.n_components_, model.n_components
+    more = " A larger -k may find more." * (found == bound)
+    notes.append(f"-k auto chose {found}, of up to {bound}: as many as the data support.{more}")
+    model._keep_first(max(found, 1))
+    return max(found, 1)
+
+
 def fit_and_report(
     model: Method,
     X: Any,
@@ -70,21 +80,27 @@ def fit_and_report(
     second: tuple[Any, Dataset] | None = None,
     rank_seed: int | None = None,
 ) -> None:
-    """With a ``rank_seed``, the rank is chosen first."""
+    """With a ``rank_seed`` the rank is chosen: by the fit itself if it can, or else by a search."""
     from anypca._report.fit import Component, FitReport, render_report  # slow to import
 
     notes = dataset.notes + (second[1].notes if second else [])
     y = second[0] if second else _target(model, dataset)
     for assumption in notes:
         note(assumption)
-    with collecting_warnings() as warnings, locating_errors(dataset._places):
+    finds_rank = rank_seed is not None and getattr(model, "_learns_prior", False)
+    expected = [ZeroComponentsWarning] * getattr(model, "_learns_prior", False)  # it has a note
+    with collecting_warnings(*expected) as warnings, locating_errors(dataset._places):
         selection, assumptions = None, []
-        if rank_seed is not None:
+        if finds_rank:
+            model.set_params(n_components=rank_bound(dataset))
+        elif rank_seed is not None:
             selection, choice = choose_rank(model, X, y, rank_seed)
             model.set_params(n_components=selection.best_rank)
             assumptions.append(choice)
         started = time.monotonic()
         scores: Array = model.fit_transform(X, y)
+        if finds_rank:
+            scores = scores[:, : trim(model, assumptions)]
         seconds, summary = time.monotonic() - started, model._summary(X, y)
         assumptions += summary.notes
         for assumption in assumptions:
@@ -98,11 +114,12 @@ def fit_and_report(
         components.append(
             Component(place + 1, explained, list(zip(own["feature"], own["loading"], strict=True)))
         )
+    n_kept = sum(bool(component.features) for component in components)
     facts = {
         "Documents" if dataset._is_text else "Rows": f"{len(scores):,}",
         "Words" if dataset._is_text else "Columns": f"{model.n_features_in_:,}",
         "Method": type(model).__name__,
-        "Components": str(len(components)),
+        "Components": f"{n_kept} of {len(components)}" if n_kept < len(components) else str(n_kept),
         **summary.facts,
         **summary.findings,
         "Time": f"{seconds:.1f} s",

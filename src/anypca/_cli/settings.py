@@ -12,6 +12,7 @@ from anypca._io.dataset import Dataset
 from anypca.families._lookup import typed_family
 
 DEFAULT_RANK = 10
+_MOST_FOUND_RANK = 30
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
 
 
@@ -72,6 +73,12 @@ def given_rank(components: str | None, *datasets: Dataset) -> int:
     if components is not None and components != "auto":
         return int(components)
     return default_rank(min(len(one.X) if one._is_text else min(one.X.shape) for one in datasets))
+
+
+def rank_bound(dataset: Dataset) -> int:
+    """For a fit that finds its own rank. A text's number of words is not yet known."""
+    room = len(dataset.X) // 3 if dataset._is_text else min(dataset.X.shape) - 1
+    return max(1, min(_MOST_FOUND_RANK, room))
 
 
 def command_defaults(dataset: Dataset, n_components: int, seed: int) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Results go to standard output and all else to standard error, always as plain text."""
 
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -21,9 +22,11 @@ def note(text: str) -> None:
 
 
 @contextmanager
-def collecting_warnings() -> Iterator[list[str]]:
+def collecting_warnings(*ignored: type[Warning]) -> Iterator[list[str]]:
     """Prints the library's warnings as single lines at the end, and lists them."""
     with recorded() as messages:
+        for category in ignored:
+            warnings.simplefilter("ignore", category)
         yield messages
     for message in messages:
         note(f"Warning: {message}")

@@ -97,6 +97,27 @@ def where_observed(_typing: Any, x: Any, lanes: Any) -> Any:
     return lanes(x, lanes), generate
 
 
+@intrinsic
+def positive_part(_typing: Any, lanes: Any) -> Any:
+    """A NaN is passed on."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        run, zero = arguments[0], arguments[0].type(None)
+        return builder.select(builder.fcmp_ordered("<", run, zero), zero, run)
+
+    return lanes(lanes), generate
+
+
+@intrinsic
+def square_root(_typing: Any, lanes: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        name, kind = f"llvm.sqrt.v{lanes.count}f{lanes.bitwidth}", arguments[0].type
+        root = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name)
+        return builder.call(root, arguments)
+
+    return lanes(lanes), generate
+
+
 def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
     @type_callable(operation)
     def _type(_context: Any) -> Any:
@@ -110,6 +131,7 @@ def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
 
 
 @type_callable(operator.neg)

@@ -90,6 +90,10 @@ class Cells(ABC):
     def largest(self) -> float:
         """The largest observed value, or minus infinity."""
 
+    @abstractmethod
+    def extremes(self) -> tuple[Array, Array]:
+        """Each column's lowest and highest observed value; infinite ones if it has none."""
+
 
 class LocalCells(Cells):
     location = "memory"
@@ -185,6 +189,13 @@ class DenseCells(LocalCells):
     def largest(self) -> float:
         return max(np.fmax.reduce(part, axis=None, initial=-np.inf) for _, part in self._chunks())
 
+    def extremes(self) -> tuple[Array, Array]:
+        lowest, highest = np.full(self.shape[1], np.inf), np.full(self.shape[1], -np.inf)
+        for _, part in self._chunks():
+            lowest = np.fmin(lowest, np.fmin.reduce(part))
+            highest = np.fmax(highest, np.fmax.reduce(part))
+        return lowest, highest
+
 
 class SparseCells(LocalCells):
     """Holds a CSR matrix without duplicates. A cell that is not stored is an observed zero."""
@@ -253,6 +264,16 @@ class SparseCells(LocalCells):
     def largest(self) -> float:
         has_zero = self.matrix.nnz < self.shape[0] * self.shape[1]
         return float(np.fmax.reduce(self.matrix.data, initial=0 if has_zero else -np.inf))
+
+    def extremes(self) -> tuple[Array, Array]:
+        lowest, highest = np.full(self.shape[1], np.inf), np.full(self.shape[1], -np.inf)
+        n_stored = np.zeros(self.shape[1], int)
+        for _, values, columns, _ in self._chunks():
+            np.fmin.at(lowest, columns, values)
+            np.fmax.at(highest, columns, values)
+            n_stored += np.bincount(columns, minlength=self.shape[1])
+        zeros = np.where(n_stored < self.shape[0], 0, np.nan)
+        return np.fmin(lowest, zeros), np.fmax(highest, zeros)
 
 
 def add_up(columns: Array, values: Array, weights: Array) -> tuple[Array, Array, Array]:

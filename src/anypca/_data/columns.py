@@ -17,6 +17,7 @@ from anypca._data.cells import Cells, SparseCells
 from anypca._data.choose_family import Group, choose_families, settle
 from anypca._data.errors import CellError
 from anypca._data.levels import find_levels, indicators, level_codes
+from anypca._data.ranges import Ranges
 from anypca._data.source import Source
 from anypca._data.table import Block, Table
 from anypca._notice import notify
@@ -48,11 +49,6 @@ class Columns(Saved):
                 for old, old_places in earlier.groups if earlier else []:
                     if _has_same_form(old, family) and np.array_equal(old_places, places):
                         family = old
-            if family._quadratic and _is_tiny(family, source.cells.take_columns(places)):
-                notify(
-                    "The gaussian columns are under 1e-5 of the noise's standard deviation, too "
-                    "small to fit accurately. Rescale them, or use Gaussian('per_column')."
-                )
             if family._takes_labels:
                 levels = {j: find_levels(source.column(j), source.name(j)) for j in places.tolist()}
             groups.append((family, places))
@@ -132,6 +128,20 @@ class Columns(Saved):
             link[:, own] = family.mean(link[:, own])
         return link
 
+    def values_at(
+        self, cells: Array, rows: Array, inputs: Array, ranges: Ranges, unbounded: Array
+    ) -> Array:
+        """What the input would hold at these places: a possible number, or the likeliest level."""
+        starts = np.searchsorted(self.inputs, inputs)
+        values = ranges.nearest(cells[rows, starts], starts, unbounded)
+        if self.levels:
+            values = values.astype(object)
+        for place, levels in self.levels.items():
+            own, start = inputs == place, np.searchsorted(self.inputs, place)
+            likeliest = cells[rows[own], start : start + len(levels)].argmax(axis=1)
+            values[own] = np.array(levels, dtype=object)[likeliest]
+        return values
+
     def as_input(self, means: Array, input_names: list[Any]) -> pd.DataFrame:
         """One column per input column: a categorical one holds its likeliest level."""
         starts = np.searchsorted(self.inputs, np.arange(len(input_names)))
@@ -140,11 +150,6 @@ class Columns(Saved):
             likeliest = means[:, starts[place] : starts[place] + len(levels)].argmax(axis=1)
             frame[place] = pd.Index(levels).take(likeliest)
         return frame.set_axis(input_names, axis="columns")
-
-
-def _is_tiny(family: Family, cells: Cells) -> bool:
-    limit = 1e-5 * np.min(family._link_unit())
-    return not cells.first_where(lambda x, _: np.abs(x) > limit) and cells.largest() > 0
 
 
 def _has_same_form(one: Family, other: Family) -> bool:

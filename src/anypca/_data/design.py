@@ -12,6 +12,7 @@ from anypca._data.table import Link, Table
 from anypca._notice import notify
 from anypca._saved import Saved
 from anypca._types import Array
+from anypca.families import Family
 from anypca.families._base import LINK_BOUND
 
 
@@ -107,7 +108,17 @@ class Design(Saved):
     column_means: Array
     # A column that is wholly missing, or never leaves the edge of its support, is set aside.
     free_columns: Array
-    _saved = "columns", "size_factor", "covariates", "has_offset", "column_means", "free_columns"
+    # The columns' units, once a learnt noise has replaced the variances that gave them.
+    first_units: Array | None = None
+    _saved = (
+        "columns",
+        "size_factor",
+        "covariates",
+        "has_offset",
+        "column_means",
+        "free_columns",
+        "first_units",
+    )
 
     @classmethod
     def learn(
@@ -150,6 +161,7 @@ class Design(Saved):
             size.columns,
             size.shares,
             np.concatenate(placed),
+            design.units,
         )
         if {np.shape(values) for values in per_column} != {design.columns.inputs.shape}:
             raise ValueError("The parts of the design have different numbers of columns.")
@@ -165,8 +177,16 @@ class Design(Saved):
 
         return meaning(self) == meaning(earlier)
 
+    def with_families(self, families: list[Family]) -> "Design":
+        """With the fitted families, and the same units."""
+        fitted = replace(self, columns=self.columns.with_families(families))
+        same = np.array_equal(fitted.units, self.units)
+        return fitted if same else replace(fitted, first_units=self.units)
+
     @property
     def units(self) -> Array:
+        if self.first_units is not None:
+            return self.first_units
         units = np.empty(len(self.column_means))
         for family, columns in self.columns.placed():
             units[columns] = family._link_unit()

@@ -88,6 +88,16 @@ class DeviceCells(SparseCells):
         panel.tensor[lines, columns] = values.to(panel.tensor.dtype)
         return panel
 
+    def times(self, thin: Array) -> Any:
+        """The product stays on the device."""
+        thin_there = upload(thin, np.float64)
+        product = thin_there.new_zeros(self.shape[0], thin.shape[1])
+        for start, stop in pairwise(self._edges(slice(None), _NUMBERS_IN_A_CHUNK)):
+            lines, places, values = self.by_row.run(start, stop)
+            terms = thin_there.index_select(0, places) * values[:, None]
+            product[start:stop].index_add_(0, lines, terms)
+        return DeviceArray(product)
+
     def _apply(
         self, function: CellFunction, background: Array, rows: slice
     ) -> Iterator[tuple[slice, Any]]:

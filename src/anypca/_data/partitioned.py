@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -121,6 +121,10 @@ class PartitionedCells(Cells):
 
     def largest(self) -> float:
         return max(self.each(lambda cells: cells.largest()))
+
+    def extremes(self) -> tuple[Array, Array]:
+        parts = self.each(lambda cells: cells.extremes())
+        return reduce(lambda a, b: (np.minimum(a[0], b[0]), np.maximum(a[1], b[1])), parts)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from anypca._data.table import Link
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._numerics.eigen import symmetric_power
@@ -16,31 +17,22 @@ from anypca._numerics.quasi_newton import Point
 from anypca._types import Array
 
 
-class Balance:
-    """Maps each side's parameters by ``parameters @ matrix - shift``."""
+class Remapping:
+    """A change of parameters that keeps the link: each side's become ``old @ matrix - shift``.
+
+    The scores lose ``covariates @ explained`` and the loadings ``loadings_shift``, of which the
+    row intercepts absorb ``common``. Then the scores are multiplied by ``stretch``.
+    """
 
     def __init__(
-        self, likelihood: Likelihood, factors: Factors, ridge_gradient: Callable[[Factors], Factors]
+        self, link: Link, stretch: Array, explained: Array, common: Array, loadings_shift: Array
     ) -> None:
-        link, rank, weights = likelihood.link, factors.rank, likelihood.weights[:, None]
-        self._covariates, self._ridge_gradient = link.covariates, ridge_gradient
-        # A free row intercept, like a softmax, absorbs what the loadings have in common.
-        common = _regress(factors.loadings, link.row_intercept, link.row_intercept)
-        loadings_shift = link.row_intercept @ common
-        for block in likelihood.table.blocks:
-            for own in (block.columns[group] for group in block.family._shift_groups()):
-                loadings_shift[own] = factors.loadings[own].mean(axis=0)
-        # The coefficients absorb what the covariates explain of the scores.
-        explained = _regress(factors.scores, link.covariates, weights * link.covariates)
-        scores = factors.scores - link.covariates @ explained
-        loadings = factors.loadings - loadings_shift
-        stretch = balancing_matrix(scores.T @ (weights * scores), loadings.T @ loadings)
-        self._matrices = for_rows, for_columns = (
-            np.eye(factors.rows.shape[1]),
-            np.eye(factors.columns.shape[1]),
-        )
+        rank, self.stretch, self._covariates = len(stretch), stretch, link.covariates
+        self._matrices = for_rows, for_columns = [
+            np.eye(rank + len(shifts)) for shifts in (common, explained)
+        ]
         for_rows[:rank] = np.hstack([stretch, common.T])
-        for_columns[:rank] = np.hstack([np.linalg.inv(stretch), explained.T])
+        for_columns[:rank] = np.hstack([np.linalg.inv(stretch).T, explained.T])
         self._scores_shift = explained @ stretch
         self._columns_shift = loadings_shift @ for_columns[:rank]
 
@@ -55,6 +47,26 @@ class Balance:
 
     def gradient_change(self, change: Factors) -> Factors:
         return _times(change, *(np.linalg.inv(matrix).T for matrix in self._matrices))
+
+
+class Balance(Remapping):
+    def __init__(
+        self, likelihood: Likelihood, factors: Factors, ridge_gradient: Callable[[Factors], Factors]
+    ) -> None:
+        link, weights = likelihood.link, likelihood.weights[:, None]
+        # A free row intercept, like a softmax, absorbs what the loadings have in common.
+        common = _regress(factors.loadings, link.row_intercept, link.row_intercept)
+        loadings_shift = link.row_intercept @ common
+        for block in likelihood.table.blocks:
+            for own in (block.columns[group] for group in block.family._shift_groups()):
+                loadings_shift[own] = factors.loadings[own].mean(axis=0)
+        # The coefficients absorb what the covariates explain of the scores.
+        explained = _regress(factors.scores, link.covariates, weights * link.covariates)
+        scores = factors.scores - link.covariates @ explained
+        loadings = factors.loadings - loadings_shift
+        stretch = balancing_matrix(scores.T @ (weights * scores), loadings.T @ loadings)
+        super().__init__(link, stretch, explained, common, loadings_shift)
+        self._ridge_gradient = ridge_gradient
 
     def gradient(self, point: Point[Factors]) -> Factors:
         """The likelihood's part follows the map, and the ridge's is measured anew."""

@@ -9,7 +9,7 @@ from anypca._data.table import Table
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._numerics.quasi_newton import Point
-from anypca._sweep.request import Products
+from anypca._sweep.request import LinkVariance
 from anypca._types import Array
 from anypca.families import Family
 from anypca.families._base import Tally
@@ -28,36 +28,41 @@ class DispersionFit:
     ) -> Point[Factors]:
         """Leave better families in the likelihood, if there are any. ``measure`` judges them."""
         table, constant = likelihood.table, likelihood.constant
-        steps = {place: self._step(likelihood, point.parameters, place) for place in self._tallies}
+        steps = self.steps(likelihood, point.parameters)
         if all(np.abs(step).max() < 1e-7 for step in steps.values()):
             return point
         for halving in range(_MOST_HALVINGS):
-            families, change = table.families, 0.0
-            for place, step in steps.items():
-                old, tally = families[place], self._tallies[place]
-                families[place] = old._moved(step / 2**halving)
-                change += families[place]._total_constant(tally) - old._total_constant(tally)
-            likelihood.table, likelihood.constant = table.with_families(families), constant + change
+            self.move(likelihood, {place: step / 2**halving for place, step in steps.items()})
             if (trial := measure()).value < point.value - point.noise:
                 return trial
-        likelihood.table, likelihood.constant = table, constant
+            likelihood.table, likelihood.constant = table, constant
         return point
 
-    def _step(self, likelihood: Likelihood, factors: Factors, place: int) -> Array:
-        link, block = likelihood.link, likelihood.table.blocks[place]
+    def move(self, likelihood: Likelihood, steps: dict[int, Array]) -> None:
+        families, change = likelihood.table.families, 0.0
+        for place, step in steps.items():
+            old, tally = families[place], self._tallies[place]
+            families[place] = old._moved(step)
+            change += families[place]._total_constant(tally) - old._total_constant(tally)
+        likelihood.table = likelihood.table.with_families(families)
+        likelihood.constant += change
+
+    def steps(
+        self, likelihood: Likelihood, factors: Factors, variance: LinkVariance | None = None
+    ) -> dict[int, Array]:
+        """For each block whose family is estimated."""
+        return {place: self._step(likelihood, factors, place, variance) for place in self._tallies}
+
+    def _step(
+        self, likelihood: Likelihood, factors: Factors, place: int, variance: LinkVariance | None
+    ) -> Array:
+        block = likelihood.table.blocks[place]
 
         def column_sums(family: Family) -> tuple[Array, Array]:
-            weights = Products(for_columns=likelihood.weights[:, None])
-            swept = likelihood.sweep(
-                likelihood.table.alone(replace(block, family=family)),
-                link.left(factors.rows),
-                link.right(factors.columns)[block.columns],
-                gradient=weights,
-                curvature=weights,
-                dtype=likelihood.dtype,
-            )
-            first, second = swept.gradient.for_columns, swept.curvature.for_columns
-            return np.asarray(first[:, 0]), np.asarray(second[:, 0])
+            first, second = likelihood.column_sums(factors, replace(block, family=family))
+            if variance is not None:  # the second derivative only scales the step
+                first = likelihood.column_sums(factors, replace(block, family=family), variance)[0]
+            return first, second
 
         free = likelihood.free_columns[block.columns]
         return block.family._newton_step(self._tallies[place], column_sums, free)

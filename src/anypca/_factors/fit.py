@@ -14,7 +14,7 @@ from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.objective import MapObjective
-from anypca._factors.priors import Prior, Ridge
+from anypca._factors.priors import INITIAL_RIDGE, Prior, Ridge
 from anypca._factors.row_newton import solve_rows
 from anypca._factors.starts import spectral_start
 from anypca._numerics.loop import Limits, Trace, best_of
@@ -22,7 +22,6 @@ from anypca._numerics.principal_axes import varimax
 from anypca._numerics.quasi_newton import QuasiNewton
 from anypca.families import Family
 
-_INITIAL_RIDGE = 2.0
 INITIAL_ITERATIONS = 30
 # On text, a longer dense fit only tunes itself to rare words, and a sparse fit ends higher.
 _INITIAL_ITERATIONS_ON_LARGE_TABLES = 4
@@ -102,7 +101,7 @@ class MapFit:
         if checkpoint is None:
             best, trace = best_of(map(stepper, starts), *stopping)
         else:
-            best, trace = checkpoint.descend(stepper, starts, *stopping)
+            best, trace = checkpoint.descend(stepper, zip(starts), *stopping)
         objective = cast(MapObjective, best.objective)
         on_host = replace(objective, likelihood=objective.likelihood.with_rows_moved(np.asarray))
         return on_host, best.point.parameters.map(np.asarray), trace
@@ -138,7 +137,7 @@ def initial_fit(problem: FitProblem) -> InitialFit:
 
 def initial_fits(problem: FitProblem, n_starts: int) -> Iterator[InitialFit]:
     """A warm start is the only one, and is not iterated."""
-    fit, null_model = MapFit(problem, Ridge(_INITIAL_RIDGE)), problem.null_model
+    fit, null_model = MapFit(problem, Ridge(INITIAL_RIDGE)), problem.null_model
     large = null_model.rows.table.is_large
     n_iterations = _INITIAL_ITERATIONS_ON_LARGE_TABLES if large else INITIAL_ITERATIONS
     # Small new components would fall into the wells that logarithmic penalties have at zero.

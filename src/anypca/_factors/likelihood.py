@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from anypca._data.table import Link, Table
+from anypca._data.table import Block, Link, Table
 from anypca._factors.factors import Factors
 from anypca._numerics.block_curvature import Blocks, ExactBlocks, MomentBlocks, Solver
 from anypca._numerics.quasi_newton import Point
-from anypca._sweep.request import NO_PRODUCTS, Products, Swept
+from anypca._sweep.request import NO_PRODUCTS, LinkVariance, Products, Swept
 from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 from anypca.families import Family
@@ -76,7 +76,11 @@ class Likelihood:
         return self.swept(factors, curvature=thin).curvature
 
     def swept(
-        self, factors: Factors, gradient: Products = NO_PRODUCTS, curvature: Products = NO_PRODUCTS
+        self,
+        factors: Factors,
+        gradient: Products = NO_PRODUCTS,
+        curvature: Products = NO_PRODUCTS,
+        variance: LinkVariance | None = None,
     ) -> Swept:
         """The columns' sums are weighted, and their curvatures are in the columns' own units."""
         if (self.weights != 1).any():
@@ -86,11 +90,34 @@ class Likelihood:
             )
         left, right = self.link.left(factors.rows), self.link.right(factors.columns)
         swept = self.sweep(
-            self.table, left, right, gradient=gradient, curvature=curvature, dtype=self.dtype
+            self.table,
+            left,
+            right,
+            gradient=gradient,
+            curvature=curvature,
+            dtype=self.dtype,
+            variance=variance,
         )
         with np.errstate(all="ignore"):
             swept.curvature.for_columns[:] *= (self.link.units**2)[:, None].astype(self.dtype)
         return swept
+
+    def column_sums(
+        self, factors: Factors, block: Block, variance: LinkVariance | None = None
+    ) -> tuple[Array, Array]:
+        """The weighted sums of a block's two derivatives. Its family may be any stand-in."""
+        weights = Products(for_columns=self.weights[:, None])
+        swept = self.sweep(
+            self.table.alone(block),
+            self.link.left(factors.rows),
+            self.link.right(factors.columns)[block.columns],
+            gradient=weights,
+            curvature=weights,
+            dtype=self.dtype,
+            variance=variance and variance._replace(right=variance.right[block.columns]),
+        )
+        first, second = swept.gradient.for_columns, swept.curvature.for_columns
+        return np.asarray(first[:, 0]), np.asarray(second[:, 0])
 
     def blocks(self, design: Array, rank: int, most_exact_work: float = _MOST_EXACT_WORK) -> Blocks:
         """The form in which one side's Hessians are worth measuring."""

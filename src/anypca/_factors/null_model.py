@@ -10,6 +10,7 @@ from anypca._data.covariates import whitening
 from anypca._data.design import Design, Rows
 from anypca._factors.dispersion import DispersionFit
 from anypca._factors.factors import Factors
+from anypca._factors.learnt.loadings import LoadingPosteriors
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.objective import MapObjective
 from anypca._factors.priors import Flat
@@ -36,6 +37,7 @@ class Solution:
     order: Array  # each component's place in the solver's parameters
     row_prior: RowPrior | None  # for the methods that score a row by its mode
     sparsity: Array = field(default_factory=lambda: np.zeros(0))  # a penalty's weights
+    loading_posteriors: LoadingPosteriors | None = None  # under a learnt prior
 
 
 class NullModel:

@@ -14,6 +14,8 @@ from anypca._numerics.principal_axes import principal_axes
 from anypca._numerics.quasi_newton import Symmetry
 from anypca._types import Array
 
+INITIAL_RIDGE = 2.0  # of the brief fits from which other objectives start
+
 
 class Prior(ABC):
     """Minus a log density of the scores and loadings. Both the dense and the sparse solver take it.

@@ -10,25 +10,26 @@ from functools import partial
 from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from anypca._data.cells import Cells
 from anypca._data.partitioned import PartitionedCells
 from anypca._data.table import Block, Link, Table
 from anypca._numerics.block_curvature import hessians_from_pairs
 from anypca._saved import Saved
-from anypca._sweep.request import Products
+from anypca._sweep.request import LinkVariance, Products
 from anypca._sweep.sweep import ONE_THREAD, Sweep
 from anypca._types import Array
 from anypca.families import Family
 
-_MOST_STEPS = 200
-_FIRST_RADIUS = 2.0
+MOST_STEPS = 200
+FIRST_RADIUS = 2.0
 # A row stops after a step this short. Convergence is superlinear, so the error is far smaller.
 _LAST_STEP = 1e-6
 _LAST_STEP_OF_LARGE_MODELS = 1e-4
 # After a step that gains less than this, a BFGS update does as well as a new Hessian.
-_NEAR_GAIN = 0.5
-_MOST_UPDATES = 8
+NEAR_GAIN = 0.5
+MOST_UPDATES = 8
 _BUFFER_NUMBERS = 1 << 22
 # From this many multiplications per row, Hessians are worth computing in float32, and the last
 # digits of the scores are not worth their sweeps.
@@ -45,22 +46,14 @@ class RowPrior(Saved):
 
 
 @dataclass(frozen=True)
-class RowProblems(ABC):
+class RowProblems:
     sweep: Sweep
     table: Table
     link: Link
+    right: Array  # the link's other factor
 
-    @abstractmethod
-    def evaluate(self, parameters: Array) -> tuple[Array, Array]:
-        """Each row's value and gradient."""
-
-    @abstractmethod
-    def hessians(self, parameters: Array) -> Array:
-        """Positive definite, and near the true ones."""
-
-    @property
-    def is_quadratic(self) -> bool:
-        return False
+    def _solve_batch(self, start: Array) -> Array:
+        raise NotImplementedError
 
     def is_large(self, size: int) -> bool:
         return size * (size + 1) / 2 * self.table.shape[1] > _LARGE_HESSIAN
@@ -72,29 +65,87 @@ class RowProblems(ABC):
         chosen = slice(rows[0], rows[-1] + 1) if consecutive else rows
         return replace(self, table=self.table.take_rows(chosen), link=self.link.take_rows(chosen))
 
-    def solve(self, start: Array, rows: Array) -> Array:
-        """Improve on ``start`` in the given rows, which must be in order."""
+    def solve(self, start: Array, wanted: Array) -> Array:
+        """Improve on each row of ``start``. The rows that are not ``wanted`` keep it."""
+        block, *others = self.table.blocks
         solution = start.copy()
-        if not start.size:
+        if not others and isinstance(block.cells, PartitionedCells):
+            # Each part solves its own rows, so that it is read once and not at every step.
+            bare = replace(self, sweep=None, table=None, link=self.link.take_rows(slice(0)))  # type: ignore[arg-type]
+            by_row = (
+                start,
+                wanted,
+                self.table.cell_offset,
+                self.link.covariates,
+                self.link.offset_rows,
+            )
+            for run, solved in block.cells.map(partial(_solve_part, bare, block.family), *by_row):
+                solution[run] = solved
             return solution
-        batch = max(1, _BUFFER_NUMBERS // 2 // start.shape[1] ** 2)
+        rows = np.flatnonzero(wanted) if start.size else np.zeros(0, int)
+        batch = max(1, _BUFFER_NUMBERS // 2 // max(1, self._size(start)) ** 2)
         for first in range(0, len(rows), batch):
             chosen = rows[first : first + batch]
             with np.errstate(all="ignore"):  # the steps that overflow are rejected
-                solution[chosen] = _solve_batch(self.take(chosen), start[chosen])
+                solution[chosen] = self.take(chosen)._solve_batch(start[chosen])
         return solution
+
+    def _size(self, start: Array) -> int:
+        """Of a row's Hessian."""
+        return int(start.shape[1])
+
+    def _curvature_sums(
+        self, parameters: Array, *, rough: bool, variance: LinkVariance | None = None
+    ) -> Array:
+        """The upper triangles of the loss's Hessians. ``rough`` allows float32."""
+        size, left = parameters.shape[1], self.link.left(parameters)
+        first, second = np.triu_indices(size)
+        dtype = self._dtype(size) if rough else np.float64
+        design: Array = self.right[:, :size].astype(dtype)
+        n_parts = -(-len(first) * len(design) // _BUFFER_NUMBERS)
+        sums = []
+        for pairs in np.array_split(np.arange(len(first)), min(n_parts, -(-len(first) // 64))):
+            thin = Products(design[:, first[pairs]] * design[:, second[pairs]])
+            swept = self.sweep(
+                self.table, left, self.right, curvature=thin, dtype=dtype, variance=variance
+            )
+            sums.append(swept.curvature.for_rows)
+        return np.hstack(sums)
+
+    def _dtype(self, size: int) -> DTypeLike:
+        return np.float32 if self.is_large(size) and np.abs(self.right).max() < 1e3 else np.float64
+
+    def _last_step(self, size: int) -> float:
+        return _LAST_STEP_OF_LARGE_MODELS if self.is_large(size) else _LAST_STEP
+
+
+def _solve_part(bare: RowProblems, family: Family, cells: Cells, *by_row: Array) -> Array:
+    start, wanted, cell_offset, covariates, offset_rows = by_row
+    table = Table([Block(family, cells, np.arange(cells.shape[1]))], cell_offset)
+    link = replace(bare.link, covariates=covariates, offset_rows=offset_rows)
+    return replace(bare, sweep=ONE_THREAD, table=table, link=link).solve(start, wanted)
+
+
+class RowMinima(RowProblems, ABC):
+    """Smooth problems, for Newton's method."""
+
+    @abstractmethod
+    def evaluate(self, parameters: Array) -> tuple[Array, Array]:
+        """Each row's value and gradient."""
+
+    @abstractmethod
+    def hessians(self, parameters: Array) -> Array:
+        """Positive definite, and near the true ones."""
+
+    def _solve_batch(self, start: Array) -> Array:
+        return _minima(self, start)
 
 
 @dataclass(frozen=True)
-class RowModes(RowProblems):
+class RowModes(RowMinima):
     """The loss under a normal prior."""
 
-    right: Array
     prior: RowPrior
-
-    @property
-    def is_quadratic(self) -> bool:
-        return self.table.is_quadratic
 
     def evaluate(self, parameters: Array) -> tuple[Array, Array]:
         rank, design = self.link.rank(parameters), self.right[:, : parameters.shape[1]]
@@ -108,19 +159,9 @@ class RowModes(RowProblems):
         return swept.row_loss + (scores * (ridge / 2 + pulled)).sum(axis=1), gradients
 
     def hessians(self, parameters: Array) -> Array:
-        size, left = parameters.shape[1], self.link.left(parameters)
-        first, second = np.triu_indices(size)
         # Errors here only slow the steps down, as long as the ridge outweighs them.
-        rough = self.is_large(size) and (np.diag(self.prior.precision) > 0).all()
-        dtype = np.float32 if rough and np.abs(self.right).max() < 1e3 else np.float64
-        design: Array = self.right[:, :size].astype(dtype)
-        n_parts = -(-len(first) * len(design) // _BUFFER_NUMBERS)
-        sums = []
-        for pairs in np.array_split(np.arange(len(first)), min(n_parts, -(-len(first) // 64))):
-            thin = Products(design[:, first[pairs]] * design[:, second[pairs]])
-            swept = self.sweep(self.table, left, self.right, curvature=thin, dtype=dtype)
-            sums.append(swept.curvature.for_rows)
-        return hessians_from_pairs(np.hstack(sums), size, self.prior.precision)
+        sums = self._curvature_sums(parameters, rough=(np.diag(self.prior.precision) > 0).all())
+        return hessians_from_pairs(sums, parameters.shape[1], self.prior.precision)
 
 
 def solve_rows(
@@ -134,41 +175,27 @@ def solve_rows(
 ) -> Array:
     """Each row's mode, given the columns' parameters. Rows not ``wanted`` keep the start."""
     wanted = np.ones(len(start), bool) if wanted is None else wanted
-    (block, *others), right = table.blocks, link.right(columns)
-    if others or not isinstance(block.cells, PartitionedCells):
-        return RowModes(sweep, table, link, right, prior).solve(start, np.flatnonzero(wanted))
-    # Each part solves its own rows, so that it is read once and not at every step.
-    solution = np.empty_like(start)
-    work = partial(_solve_part, block.family, link.take_rows(slice(0)), right, prior)
-    by_row = start, wanted, table.cell_offset, link.covariates, link.offset_rows
-    for run, solved in block.cells.map(work, *by_row):
-        solution[run] = solved
-    return solution
+    return RowModes(sweep, table, link, link.right(columns), prior).solve(start, wanted)
 
 
-def _solve_part(
-    family: Family, link: Link, right: Array, prior: RowPrior, cells: Cells, *by_row: Array
-) -> Array:
-    start, wanted, cell_offset, covariates, offset_rows = by_row
-    table = Table([Block(family, cells, np.arange(cells.shape[1]))], cell_offset)
-    link = replace(link, covariates=covariates, offset_rows=offset_rows)
-    return RowModes(ONE_THREAD, table, link, right, prior).solve(start, np.flatnonzero(wanted))
-
-
-def _solve_batch(problems: RowProblems, parameters: Array) -> Array:
-    """Newton steps within a radius, with BFGS updates in place of Hessians near the end."""
-    n_rows, size = parameters.shape
-    values, gradients = problems.evaluate(parameters)
+def check_finite(values: Array) -> None:
     if not np.isfinite(values).all():
         raise FloatingPointError(
             "A row's likelihood overflows: its values or offset are too large."
         )
-    last_step = _LAST_STEP_OF_LARGE_MODELS if problems.is_large(size) else _LAST_STEP
-    radii = np.full(n_rows, np.inf if problems.is_quadratic else _FIRST_RADIUS)
-    hessians, ages = np.empty((n_rows, size, size)), np.full(n_rows, _MOST_UPDATES)
+
+
+def _minima(problems: RowMinima, parameters: Array) -> Array:
+    """Newton steps within a radius, with BFGS updates in place of Hessians near the end."""
+    n_rows, size = parameters.shape
+    values, gradients = problems.evaluate(parameters)
+    check_finite(values)
+    last_step = problems._last_step(size)
+    radii = np.full(n_rows, np.inf if problems.table.is_quadratic else FIRST_RADIUS)
+    hessians, ages = np.empty((n_rows, size, size)), np.full(n_rows, MOST_UPDATES)
     active = np.arange(n_rows)
-    for _ in range(_MOST_STEPS):
-        if len(stale := active[ages[active] >= _MOST_UPDATES]):
+    for _ in range(MOST_STEPS):
+        if len(stale := active[ages[active] >= MOST_UPDATES]):
             hessians[stale], ages[stale] = problems.take(stale).hessians(parameters[stale]), 0
         steps = -np.linalg.solve(hessians[active], gradients[active, :, None])[..., 0]
         lengths = np.linalg.norm(steps, axis=1)
@@ -189,14 +216,14 @@ def _solve_batch(problems: RowProblems, parameters: Array) -> Array:
         better = np.isfinite(new_values) & ((gains >= -1e-4 * slopes) | downhill)
         radii[active] = np.where(better, np.maximum(radii[active], 2 * lengths), lengths / 3)
         moved, steps = active[better], steps[better]
-        _update_hessians(hessians, moved, steps, new_gradients[better] - gradients[moved])
-        ages[moved] += np.where(gains[better] < _NEAR_GAIN, 1, _MOST_UPDATES)
+        update_hessians(hessians, moved, steps, new_gradients[better] - gradients[moved])
+        ages[moved] += np.where(gains[better] < NEAR_GAIN, 1, MOST_UPDATES)
         parameters[moved] += steps
         values[moved], gradients[moved] = new_values[better], new_gradients[better]
     return parameters
 
 
-def _update_hessians(hessians: Array, rows: Array, steps: Array, changes: Array) -> None:
+def update_hessians(hessians: Array, rows: Array, steps: Array, changes: Array) -> None:
     predicted = np.einsum("nij,nj->ni", hessians[rows], steps)
     actual, expected = (np.einsum("ij,ij->i", steps, part) for part in (changes, predicted))
     curved = (actual > 1e-6 * expected) & (expected > 0)

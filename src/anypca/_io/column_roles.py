@@ -18,7 +18,7 @@ from anypca._io.cell_values import (
     present,
 )
 from anypca._io.column_names import ID_NAMES, find_column, is_called_id, required_column
-from anypca._io.dataset import Dataset, Places, locating_errors, numbered
+from anypca._io.dataset import Dataset, Places, Typed, locating_errors, numbered
 from anypca._io.options import ReadOptions
 from anypca._io.transposed import turned
 from anypca._notice import some
@@ -43,13 +43,14 @@ def assign_roles(
         raise ValueError(f"it has more than one column called {some(repeated)}. Rename them.")
     places, last_line = Places(cells.index.tolist(), None, unit), cells.index[-1]
     ends_in_totals = str(cells.iat[-1, 0]).casefold().rstrip(":") in _TOTAL_NAMES
+    typed = Typed(cells, decimal or find_decimal_mark(cells)) if options.keeps_cells else None
     if options.transpose:
         cells, options, places = turned(cells, options, unit, notes)
     with locating_errors(places):
         dataset = _assign(cells, options, decimal, notes)
     if ends_in_totals and not dataset._is_text:
         raise ValueError(f"{unit} {last_line} looks like a row of totals. Remove or rename it.")
-    return replace(dataset, _places=places)
+    return replace(dataset, _places=places, _typed=typed)
 
 
 class Roles(NamedTuple):

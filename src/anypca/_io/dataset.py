@@ -19,10 +19,25 @@ class Places:
     feature_lines: dict[str, int] | None = None  # in a transposed file
     unit: str = "line"
 
-    def describe(self, row: int, name: str) -> str:
+    def of(self, row: int, name: str) -> tuple[int, str]:
+        """The line, and the file's name for the column."""
         if self.feature_lines is None:
-            return f"{self.unit} {self.rows[row]}, column {name!r}"
-        return f"{self.unit} {self.feature_lines[name]}, column {self.rows[row]!r}"
+            return self.rows[row], name
+        return self.feature_lines[name], self.rows[row]
+
+    def describe(self, row: int, name: str) -> str:
+        return "{} {}, column {!r}".format(self.unit, *self.of(row, name))
+
+
+@dataclass(frozen=True)
+class Typed:
+    """A table as its file has it."""
+
+    cells: pd.DataFrame  # indexed by line number
+    decimal: str
+    # Of a text file: its separator, and each column's place in a line.
+    separator: str | None = None
+    fields: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(repr=False)
@@ -50,6 +65,7 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     _text_column: str | None = None
     _places: Places | None = None
+    _typed: Typed | None = None
     _reading: dict[str, str] = field(default_factory=dict)  # the options that a model keeps
 
     def __repr__(self) -> str:

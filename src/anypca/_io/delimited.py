@@ -3,6 +3,7 @@
 import csv
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -28,7 +29,9 @@ def read_delimited(path: Path, options: ReadOptions) -> Dataset:
     notes: list[str] = []
     lines = read_lines(path, options.encoding)
     separator, names, records = find_layout(lines, options, notes, whole=True)
-    return table_from_records(names, records, options, "." if separator == "," else None, notes)
+    dataset = table_from_records(names, records, options, "." if separator == "," else None, notes)
+    dataset._typed = dataset._typed and replace(dataset._typed, separator=separator)
+    return dataset
 
 
 def table_from_records(
@@ -53,10 +56,16 @@ def table_from_records(
             raise ValueError(f"{unit} {line} repeats the header. Remove it.")
     rows = [fields[: len(names)] for _, fields in records]
     cells = pd.DataFrame(rows, index=[line for line, _ in records], columns=names, dtype=object)
-    if "" in names:
-        cells = cells.loc[:, (cells.columns != "") | (cells != "").any().to_numpy()]
+    kept = cells.columns != ""
+    if not kept.all():
+        cells = cells.loc[:, (kept := kept | (cells != "").any().to_numpy())]
     cells.columns = pd.Index(name_the_unnamed(cells.columns.tolist()))
-    return assign_roles(cells, options, decimal=options.decimal or decimal, notes=notes, unit=unit)
+    dataset = assign_roles(
+        cells, options, decimal=options.decimal or decimal, notes=notes, unit=unit
+    )
+    if dataset._typed is not None:
+        dataset._typed.fields.update(zip(cells.columns, kept.nonzero()[0].tolist(), strict=True))
+    return dataset
 
 
 def name_the_unnamed(names: list[str]) -> list[str]:

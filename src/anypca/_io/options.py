@@ -20,6 +20,7 @@ class ReadOptions:
     backed: bool = False
     label_file: Path | None = None
     feature_file: Path | None = None
+    keeps_cells: bool = False  # as they were typed, so that the table can be written again
     # Set when reading for a fitted model, which then decides what each column is.
     wants_text: bool | None = None
     model_id: str | None = None

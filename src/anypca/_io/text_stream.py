@@ -17,8 +17,13 @@ def format_suffix(path: Path) -> str:
 
 
 @contextmanager
-def open_text(source: Path | int, encoding: str, errors: str = "strict") -> Iterator[TextIO]:
-    """``source`` is a path, or a file descriptor, which is left open."""
+def open_text(
+    source: Path | int, encoding: str, errors: str = "strict", *, verbatim: bool = False
+) -> Iterator[TextIO]:
+    """``source`` is a path, or a file descriptor, which is left open.
+
+    ``verbatim`` keeps the line endings and any byte order mark.
+    """
     try:
         codec = codecs.lookup(encoding).name
     except LookupError:
@@ -28,7 +33,11 @@ def open_text(source: Path | int, encoding: str, errors: str = "strict") -> Iter
         opener = gzip.open if source.suffix.lower() == ".gz" else open
     try:
         with opener(
-            source, "rt", encoding="utf-8-sig" if codec == "utf-8" else codec, errors=errors
+            source,
+            "rt",
+            encoding="utf-8-sig" if codec == "utf-8" and not verbatim else codec,
+            errors=errors,
+            newline="" if verbatim else None,
         ) as stream:
             yield stream
     except UnicodeError:

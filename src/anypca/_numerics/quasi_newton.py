@@ -53,6 +53,44 @@ class Objective(Protocol[Vector]):
         """Compute more precisely from now on, if that is possible."""
 
 
+class Pairs(deque[tuple[Vector, Vector, float]]):
+    """The latest steps, each with its change of gradient and the product of the two."""
+
+    def __init__(self, size: int, n_pairs: int) -> None:
+        self.are_huge = size > _HUGE
+        super().__init__(maxlen=_PAIRS_IF_HUGE if self.are_huge else n_pairs)
+
+    def compact(self, vector: Vector) -> Vector:
+        return vector.astype(np.float32) if self.are_huge else vector
+
+    def add(self, step: Vector, change: Vector) -> None:
+        if (product := float(step @ change)) > 0:
+            self.append((step, change, product))
+
+    def map(self, steps: Callable[[Vector], Vector], changes: Callable[[Vector], Vector]) -> None:
+        """Follow a change of parameters that keeps the products."""
+        for _ in range(len(self)):
+            step, change, product = self.popleft()
+            self.append((steps(step), changes(change), product))
+
+    def direction(self, gradient: Vector, precondition: Preconditioner[Vector]) -> Vector:
+        """The two-loop recursion."""
+        direction: Any = -1.0 * gradient
+        shares = []
+        for step, change, product in reversed(self):
+            shares.append(step @ direction / product)
+            direction += -shares[-1] * change
+        if self:
+            _, change, product = self[-1]
+            scale = product / (change @ precondition(change))
+        else:
+            scale = 0.5  # blocks that each correct the same residual overshoot together
+        direction = scale * precondition(direction)
+        for (step, change, product), share in zip(self, reversed(shares), strict=True):
+            direction += (share - change @ direction / product) * step
+        return direction
+
+
 class QuasiNewton(Generic[Vector]):
     """Minimises an objective. ``refit`` may improve what lies outside the parameter vector."""
 
@@ -68,9 +106,7 @@ class QuasiNewton(Generic[Vector]):
         refit: Callable[[Point[Vector]], Point[Vector]] | None = None,
     ) -> None:
         self.objective, self._refit = objective, refit
-        self._is_huge = start.size > _HUGE
-        n_pairs = _PAIRS_IF_HUGE if self._is_huge else self._memory
-        self._pairs: deque[tuple[Vector, Vector, float]] = deque(maxlen=n_pairs)
+        self._pairs: Pairs[Vector] = Pairs(start.size, self._memory)
         self._n_steps = 0
         self._stationary = False
         symmetry = objective.best_symmetry(start)
@@ -108,27 +144,13 @@ class QuasiNewton(Generic[Vector]):
         self.point = replace(point, preconditioner=None)
 
     def _direction(self) -> Vector:
-        """The two-loop recursion."""
-        direction: Any = -1.0 * self.point.gradient
-        shares = []
-        for step, change, product in reversed(self._pairs):
-            shares.append(step @ direction / product)
-            direction += -shares[-1] * change
-        if self._pairs:
-            _, change, product = self._pairs[-1]
-            scale = product / (change @ self._precondition(change))
-        else:
-            scale = 0.5  # blocks that each correct the same residual overshoot together
-        direction = scale * self._precondition(direction)
-        for (step, change, product), share in zip(self._pairs, reversed(shares), strict=True):
-            direction += (share - change @ direction / product) * step
-        return direction
+        return self._pairs.direction(self.point.gradient, self._precondition)
 
     def _descend(self, refresh: bool) -> float:
         """Search along the direction. Returns the gain, which is 0 if nothing moved."""
         objective, old = self.objective, self.point
         wanted: Any = self._first_trial()
-        if dropped := refresh and self._is_huge:
+        if dropped := refresh and self._pairs.are_huge:
             del self._precondition  # or it would be held beside its successor
         for _ in range(_MOST_BACKTRACKS):
             step = self._clipped(wanted)
@@ -144,7 +166,7 @@ class QuasiNewton(Generic[Vector]):
                 parameters = symmetry.parameters(parameters)
             new = objective.evaluate(parameters, curvature=refresh)
             if new.value <= old.value + _SUFFICIENT_DECREASE * slope:
-                step = wanted = self._compact(step)
+                step = wanted = self._pairs.compact(step)
                 self._remember(step, new, symmetry)
                 self._accept(new)
                 return old.value - new.value
@@ -155,9 +177,6 @@ class QuasiNewton(Generic[Vector]):
         if dropped:
             self._accept(objective.evaluate(old.parameters, curvature=True))
         return 0.0
-
-    def _compact(self, vector: Vector) -> Vector:
-        return vector.astype(np.float32) if self._is_huge else vector
 
     def _first_trial(self) -> Vector:
         return self.objective.limit_step(self.point.parameters, self._direction())
@@ -171,15 +190,12 @@ class QuasiNewton(Generic[Vector]):
     ) -> None:
         old_gradient = self.point.gradient
         if symmetry is not None:
-            for _ in range(len(self._pairs)):
-                past, change, product = self._pairs.popleft()
-                self._pairs.append((symmetry.step(past), symmetry.gradient_change(change), product))
+            self._pairs.map(symmetry.step, symmetry.gradient_change)
             old_gradient, step = symmetry.gradient(self.point), symmetry.step(step)
-        self._keep_pair(step, self._compact(new.gradient - old_gradient), new)
+        self._keep_pair(step, self._pairs.compact(new.gradient - old_gradient), new)
 
     def _keep_pair(self, step: Vector, change: Vector, new: Point[Vector]) -> None:
-        if (product := float(step @ change)) > 0:
-            self._pairs.append((step, change, product))
+        self._pairs.add(step, change)
 
 
 class LongMemory(QuasiNewton[Vector]):

@@ -36,7 +36,8 @@ class FitReport:
 
 def render_report(summary: FitReport) -> str:
     colours, legend = colour_by_label(summary.labels, len(summary.scores))
-    model, rank = summary.model, len(summary.components)
+    model = summary.model
+    rank = max((one.number for one in summary.components if one.features), default=0)
     pairs = [(first, first + 1) if first + 1 < rank else (0, first) for first in range(0, rank, 2)]
     measure, ratios = explained_ratios(model)
     return filled(

@@ -15,6 +15,7 @@ from anypca._data.centred import dense
 from anypca._data.source import Source
 from anypca._selection.folds import Fold, Part
 from anypca._types import Array
+from anypca.families import Gaussian
 
 
 def names_for(estimator: Any, parameter: str) -> list[str]:
@@ -33,7 +34,9 @@ def fresh_copy(estimator: Any, part: Part, seed: int) -> Any:
     set_all(copy, names_for(copy, "checkpoint"), None)
     family = known.get("family")
     if isinstance(copy, LinkModel) and (isinstance(family, dict) or family == "auto"):
-        copy.set_params(family=part.family)
+        # As an object, the guessed Gaussian would pass for one whose variance was given.
+        is_plain = family == "auto" and part.family == Gaussian()
+        copy.set_params(family="gaussian" if is_plain else part.family)
     return copy
 
 

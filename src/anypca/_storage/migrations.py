@@ -5,9 +5,28 @@ from typing import Any
 
 State = dict[str, Any]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+
+def _from_version_1(method: str, state: State) -> State:
+    """Version 2 added what the learnt prior and `impute` keep. A ridge fit has none of it."""
+    _add_first_units(state)
+    if method in ("exponential", "binary"):
+        state["fitted"] |= {"loading_posteriors": None, "ranges": None}
+    return state
+
+
+def _add_first_units(state: State) -> None:
+    """A stream and a second view hold designs of their own."""
+    for key, value in state.items():
+        if isinstance(value, dict):
+            _add_first_units(value)
+            if key == "design" and "free_columns" in value:
+                value["first_units"] = None
+
+
 # Each takes the method's name and the state of that version, and gives the next version's state.
-UPGRADES: dict[int, Callable[[str, State], State]] = {}
+UPGRADES: dict[int, Callable[[str, State], State]] = {1: _from_version_1}
 # The parameters that older files lack, with the values that mean what those files' fits did.
 IMPLIED_PARAMETERS: State = {"checkpoint": None, "device": "cpu"}
 

@@ -3,17 +3,15 @@
 The kernels work in whole blocks and check no bounds, so every operand is padded here.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
 from anypca._data.table import Block
 from anypca._sweep.numpy_pass import NumpyPass
-from anypca._sweep.request import BlockRequest, RowResults
+from anypca._sweep.request import BlockRequest, LinkVariance, RowResults
 from anypca._types import Array
+from anypca.families._quadrature import least_variance, normal_rule
 
 TILE_COLUMNS = 512
 ROW_STEP = 4
@@ -57,17 +55,22 @@ def walker(block: Block, request: BlockRequest) -> "CompiledPass | NumpyPass":
     tiny = n_rows * n_columns <= _MOST_UNCOMPILED_CELLS and np.dtype(request.dtype) == np.float64
     if formula is None or tiny:
         return NumpyPass(block, request)
-    return CompiledPass(block, request, formula)
+    return CompiledPass(block, request)
 
 
 class CompiledPass:
     """Lays out a request for `tile_kernel`. All threads share it."""
 
-    def __init__(self, block: Block, request: BlockRequest, formula: Callable[..., Any]) -> None:
+    def __init__(self, block: Block, request: BlockRequest) -> None:
         from anypca._sweep.tile_kernel import tile_kernel  # numba is slow to import
 
-        self._block, self._request, self._cross = block, request, tile_kernel(formula)
+        self._block, self._request, kind = block, request, type(block.family)
+        self._cross = tile_kernel(kind._formula, kind._expected_formula)
         n_columns, dtype = len(block.columns), request.dtype
+        variance = request.variance or LinkVariance(request.left[:, :0], request.right[:, :0])
+        self._variance_left, self._half_right = variance.left, padded(variance.right.T / 2, dtype)
+        self._rule = np.array(normal_rule(variance.n_nodes), dtype)
+        self._least_variance = np.dtype(dtype).type(least_variance(dtype))
         self._right = padded(request.right.T, dtype)
         self._for_rows = tuple(padded(thin.T, dtype) for thin in request.for_rows)
         self._parameters = padded_zeros(2, n_columns, dtype)
@@ -96,6 +99,8 @@ class CompiledPass:
                 self._parameters,
                 left,
                 self._right,
+                (whole_rows(self._variance_left[rows], dtype), self._half_right),
+                (self._rule, self._least_variance),
                 self._for_rows,
                 tuple(whole_rows(thin[rows].T, dtype) for thin in request.for_columns),
                 buffers,

@@ -43,7 +43,11 @@ class NumpyPass:
                 link = request.left[rows].astype(np.float64, copy=False) @ request.right[strip].T
                 if request.offset is not None:
                     link += request.offset[rows, block.columns[strip]]
-                loss, *derivatives = family._evaluate(x, link)
+                if (variance := request.variance) is None:
+                    loss, *derivatives = family._evaluate(x, link)
+                else:
+                    own_variance = variance.left[rows] @ variance.right[strip].T
+                    loss, *derivatives = family._expected(x, link, own_variance, variance.n_nodes)
                 if (missing := np.isnan(x)).any() or any(
                     np.shape(a) != x.shape for a in derivatives
                 ):

@@ -22,6 +22,18 @@ class Products(NamedTuple):
 NO_PRODUCTS = Products()
 
 
+class LinkVariance(NamedTuple):
+    """Makes each link normal, with the variance ``left @ right.T``.
+
+    A sweep then gives the expected loss, its slope in the link's mean, and as the curvature twice
+    its slope in the variance.
+    """
+
+    left: Array
+    right: Array
+    n_nodes: int = 12  # of the Gauss-Hermite rule, for a family without a closed form
+
+
 class Swept(NamedTuple):
     row_loss: Array
     gradient: Products
@@ -50,6 +62,7 @@ class BlockRequest(NamedTuple):
     for_columns: tuple[Array, ...]
     offset: Array | None  # of the whole table
     dtype: DTypeLike
+    variance: LinkVariance | None = None
 
 
 class RowResults(NamedTuple):

@@ -17,6 +17,7 @@ from anypca._sweep.compiled_pass import walker
 from anypca._sweep.request import (
     NO_PRODUCTS,
     BlockRequest,
+    LinkVariance,
     Products,
     RowResults,
     Swept,
@@ -37,13 +38,16 @@ def over_parts(block: Block, request: BlockRequest, results: RowResults) -> Iter
     # The compiled pass would narrow these anyway, and doing it first halves what is sent.
     dtype = np.float64 if type(block.family)._formula is None else request.dtype
     right, *for_rows = (np.asarray(one, dtype) for one in (request.right, *request.for_rows))
-    by_row = [request.left, *request.for_columns]
+    by_row, variance = [request.left, *request.for_columns], request.variance
+    if variance is not None:
+        by_row.append(variance.left)
+        variance = variance._replace(left=right[:0], right=np.asarray(variance.right, dtype))
     if block.cells.store.is_remote:
         by_row = [np.asarray(one, dtype) for one in by_row]
     offset = request.offset
     if offset is not None and offset.shape[1] != len(block.columns):
         offset = offset[:, block.columns]
-    common = BlockRequest(right[:0], right, tuple(for_rows), (), None, request.dtype)
+    common = BlockRequest(right[:0], right, tuple(for_rows), (), None, request.dtype, variance)
     work = partial(_on_part, block.family, common)
     for rows, (own, column_sums) in block.cells.map(work, offset, *by_row):
         for total, share in zip((results.loss, *results.sums), (own.loss, *own.sums), strict=True):
@@ -57,9 +61,10 @@ def _on_part(
     cells: LocalCells,
     offset: Array | None,
     left: Array,
-    *for_columns: Array,
+    *by_row: Array,
 ) -> tuple[RowResults, list[Array]]:
-    request = common._replace(left=left, for_columns=for_columns, offset=offset)
+    variance = common.variance and common.variance._replace(left=by_row[2])
+    request = common._replace(left=left, for_columns=by_row[:2], offset=offset, variance=variance)
     results = RowResults.zeros(left, request.for_rows, request.dtype)
     block = Block(family, cells, np.arange(cells.shape[1]))
     with np.errstate(all="ignore"):  # a line search rejects the steps that overflow
@@ -100,6 +105,7 @@ class Sweep:
         gradient: Products = NO_PRODUCTS,
         curvature: Products = NO_PRODUCTS,
         dtype: DTypeLike = np.float64,
+        variance: LinkVariance | None = None,
     ) -> Swept:
         """Evaluate the link ``left @ right.T`` plus the table's offset.
 
@@ -107,8 +113,11 @@ class Sweep:
         Row weights are the caller's to apply.
         """
         n_rows, n_columns = table.shape
-        if (len(left), len(right), left.shape[1]) != (n_rows, n_columns, right.shape[1]):
-            raise ValueError("The factors do not fit the table.")  # the kernels check no bounds
+        for by_row, by_column, *_ in filter(None, [(left, right), variance]):
+            if (len(by_row), *by_column.shape) != (n_rows, n_columns, by_row.shape[1]):
+                raise ValueError("The factors do not fit the table.")  # kernels check no bounds
+        if variance is not None and not variance.left.shape[1]:
+            variance = None
         wanted = gradient, curvature
         for_rows = tuple(np.empty((n_columns, 0)) if u is None else u for u, _ in wanted)
         for_columns = tuple(np.empty((n_rows, 0)) if v is None else v for _, v in wanted)
@@ -118,8 +127,9 @@ class Sweep:
             for block in table.blocks:
                 own = slice(None) if len(table.blocks) == 1 else block.columns
                 thin = tuple(u[own] for u in for_rows)
+                spread = variance and variance._replace(right=variance.right[own])
                 request = BlockRequest(
-                    left, right[own], thin, for_columns, table.cell_offset, dtype
+                    left, right[own], thin, for_columns, table.cell_offset, dtype, spread
                 )
                 for shares in _PASSES[block.cells.location](self, block, request, rows):
                     for total, share in zip(column_sums, shares, strict=True):

@@ -16,8 +16,17 @@ import numpy as np
 
 from anypca._compiled import elementary  # noqa: F401 - it teaches numba the formulas' functions
 from anypca._compiled.jit import kernel, part_of_kernels
-from anypca._compiled.lanes import add_lanes, lane_access, store, where_observed
+from anypca._compiled.lanes import (
+    add_lanes,
+    lane_access,
+    positive_part,
+    square_root,
+    store,
+    where_observed,
+)
 from anypca._sweep.compiled_pass import COLUMN_STEP, TILE_COLUMNS
+
+Formula = Callable[..., Any]
 
 # Two AVX registers wide, so that the long chains of dependent instructions overlap.
 _RUN_BYTES = 64
@@ -104,10 +113,33 @@ def _read_row(
         x[0, column] = np.nan
 
 
+def _expectation(formula: Formula, closed_form: Formula | None) -> Formula:
+    """The compiled twin of `Family._expected`."""
+
+    def in_closed_form(x: Any, mean: Any, half: Any, first: Any, second: Any, _rule: Any) -> Any:
+        return closed_form(x, mean, half, first, second)  # type: ignore[misc]
+
+    def by_quadrature(x: Any, mean: Any, half: Any, first: Any, second: Any, rule: Any) -> Any:
+        points, least_variance = rule
+        spread = square_root(positive_part(half + half) + _fill(least_variance))
+        loss = slope = moment = _fill(points.dtype.type(0))
+        for place in range(points.shape[1]):
+            node, weight = _fill(points[0, place]), _fill(points[1, place])
+            own_loss, own_slope, _ = formula(x, mean + node * spread, first, second)
+            loss, slope = loss + weight * own_loss, slope + weight * own_slope
+            moment = moment + weight * node * own_slope
+        return loss, slope, positive_part(moment / spread)
+
+    if closed_form is not None:
+        part_of_kernels(closed_form, inline=True)
+    return part_of_kernels(in_closed_form if closed_form else by_quadrature, inline=True)
+
+
 @cache
-def tile_kernel(formula: Callable[..., Any]) -> Callable[..., None]:
-    """The kernel for one family's formula."""
+def tile_kernel(formula: Formula, expected_formula: Formula | None) -> Callable[..., None]:
+    """The kernel for one family's formulas."""
     part_of_kernels(formula, inline=True)
+    expected = _expectation(formula, expected_formula)
 
     def cross(
         n_columns: int,
@@ -118,6 +150,8 @@ def tile_kernel(formula: Callable[..., Any]) -> Callable[..., None]:
         parameters: Any,
         left: Any,
         right: Any,
+        half_variance: Any,
+        rule: Any,
         for_rows: Any,
         for_columns: Any,
         buffers: Any,
@@ -127,24 +161,28 @@ def tile_kernel(formula: Callable[..., Any]) -> Callable[..., None]:
     ) -> None:
         link, curvatures, x = buffers
         wants_curvature = len(for_rows[1]) + len(for_columns[1]) > 0
-        origin = np.intp(0)
+        origin, uncertain = np.intp(0), half_variance[0].shape[1] > 0
         for first in range(0, n_columns, TILE_COLUMNS):
             width = min(TILE_COLUMNS, n_columns - first)
             for row in range(len(offset)):
                 for column in range(width):
                     link[row, column] = offset[row, first + column]
             add_product(left, right, first, link, origin, width, len(offset) > 0)
+            if uncertain:  # each half variance lies where its curvature will
+                by_row, by_column = half_variance
+                add_product(by_row, by_column, first, curvatures, origin, width, width < 0)
             for row in range(len(row_loss)):
                 _read_row(x, row, first, width, dense, stored, cursor)
                 total = _fill(link.dtype.type(0))
                 for column in range(0, width, _RUN_BYTES // link.itemsize):
-                    values = _load(x, 0, column)
-                    loss, slope, curvature = formula(
-                        values,
-                        _load(link, row, column),
-                        _load(parameters, 0, first + column),
-                        _load(parameters, 1, first + column),
-                    )
+                    values, mean = _load(x, 0, column), _load(link, row, column)
+                    one = _load(parameters, 0, first + column)
+                    other = _load(parameters, 1, first + column)
+                    if uncertain:
+                        half = _load(curvatures, row, column)
+                        loss, slope, curvature = expected(values, mean, half, one, other, rule)
+                    else:
+                        loss, slope, curvature = formula(values, mean, one, other)
                     total = total + where_observed(values, loss)
                     store(link, row, column, where_observed(values, slope))
                     if wants_curvature:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 
 from anypca._types import Array
+from anypca.families._quadrature import least_variance, normal_rule
 
 # A column that never leaves the edge of its support (all 0, all 1) has its link held here.
 LINK_BOUND = 20.0
@@ -64,19 +65,21 @@ class Family(ABC):
     _quadratic: ClassVar[bool] = False  # Newton steps are exact, so need no cap
     _takes_labels: ClassVar[bool] = False  # each label is then a column of 0s and 1s
     _given_total: ClassVar[bool] = False  # the likelihood is conditional on the row's total
-    # Whether the expected loss under a normal link needs no quadrature: the loss is quadratic,
-    # or is exp(link) - x link.
-    _has_closed_form: ClassVar[bool] = False
     # `_evaluate` for the compiled sweep: (x, link, parameter, parameter) -> (loss, gradient,
     # curvature), all runs of lanes. It may use +, - and *, and call `_compiled.functions`.
     _formula: ClassVar[Callable[..., Any] | None] = None
+    # `_expected` in closed form, where there is one: as `_formula`, with half the link's variance
+    # after the link. It runs on arrays too.
+    _expected_formula: ClassVar[Callable[..., Any] | None] = None
 
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls):
             cls.name = cls.__name__
         # A subclass that changes the loss must not inherit the old loss's shortcuts.
+        if {"_formula", "loss", "derivatives"} & vars(cls).keys():
+            cls._expected_formula = vars(cls).get("_expected_formula")
         if "_formula" not in vars(cls) and {"loss", "derivatives"} & vars(cls).keys():
-            cls._formula, cls._has_closed_form = None, vars(cls).get("_has_closed_form", False)
+            cls._formula = None
             if "_saturated_loss" not in vars(cls):
                 cls._saturated_loss = Family._saturated_loss  # type: ignore[method-assign]
 
@@ -159,6 +162,28 @@ class Family(ABC):
 
     def _evaluate(self, x: Array, link: Array) -> tuple[Array, Array, Array]:
         return self.loss(x, link), *self.derivatives(x, link)
+
+    def _expected(
+        self, x: Array, mean: Array, variance: Array, n_nodes: int
+    ) -> tuple[Array, Array, Array]:
+        """The loss under a normal link, its slope in the mean, and twice that in the variance."""
+        if (closed_form := type(self)._expected_formula) is not None:
+            first, second, *_ = *self._formula_parameters(), 0, 0
+            return closed_form(x, mean, variance / 2, first, second)
+        spread = np.sqrt(np.maximum(variance, 0) + least_variance(mean.dtype))
+        loss = slope = moment = 0 * mean
+        for node, weight in zip(*normal_rule(n_nodes), strict=True):
+            own_loss, own_slope, _ = self._evaluate(x, mean + node * spread)
+            loss, slope = loss + weight * own_loss, slope + weight * own_slope
+            moment = moment + weight * node * own_slope
+        return loss, slope, np.maximum(moment / spread, 0)
+
+    def _expected_mean(self, mean: Array, variance: Array) -> Array:
+        """That of a cell whose link is normal."""
+        if self._quadratic or self._has_log_link():
+            return self.mean(mean if self._quadratic else mean + variance / 2)
+        spread, rule = np.sqrt(np.abs(variance)), zip(*normal_rule(12), strict=True)
+        return sum((weight * self.mean(mean + node * spread) for node, weight in rule), 0 * mean)
 
     def _formula_parameters(self) -> Sequence[Array | float]:
         """Up to two values per column, which `_formula` gets as its last arguments."""

@@ -21,7 +21,6 @@ class Categorical(Poisson):
     support = "labels"
     _counts = _takes_size_factor = False
     _takes_labels = True
-    _has_closed_form = True  # Jensen's bound, which keeps an ELBO a bound
 
     def __init__(self) -> None:
         # The source column of each level. None means that all levels belong to one column.
@@ -64,6 +63,13 @@ class Categorical(Poisson):
         normalised = self._log_probabilities(link)
         mean = np.exp(normalised)
         return mean - x * normalised, mean - x, mean
+
+    def _expected(
+        self, x: Array, mean: Array, variance: Array, n_nodes: int
+    ) -> tuple[Array, Array, Array]:
+        """Jensen's bound, which keeps an ELBO a bound."""
+        loss, slope, curvature = self._evaluate(x, mean + variance / 2)
+        return loss + x * variance / 2, slope, curvature
 
     def _saturated_loss(self, x: Array) -> Array:
         return x

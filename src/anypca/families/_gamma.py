@@ -15,6 +15,11 @@ def _gamma_cell(x: Any, link: Any, shape: Any, _second: Any) -> tuple[Any, Any, 
     return ratio + shape * link, shape - ratio, ratio
 
 
+def _expected_cell(x: Any, link: Any, half_variance: Any, shape: Any, _second: Any) -> Any:
+    ratio = shape * x * exp(half_variance - link)
+    return ratio + shape * link, shape - ratio, ratio
+
+
 class Gamma(Family):
     """Positive amounts with variance ``mean**2 / shape``, with a log link.
 
@@ -29,6 +34,7 @@ class Gamma(Family):
     name = "gamma"
     support = "values above 0"
     _formula = _gamma_cell
+    _expected_formula = _expected_cell
 
     def __init__(self, shape: float | Array = 1.0) -> None:
         self.shape = positive_parameter("shape", shape)

@@ -13,6 +13,11 @@ def _gaussian_cell(x: Any, link: Any, precision: Any, half: Any) -> tuple[Any, A
     return half * error * error, precision * error, precision
 
 
+def _expected_cell(x: Any, link: Any, half_variance: Any, precision: Any, half: Any) -> Any:
+    error = link - x
+    return half * error * error + precision * half_variance, precision * error, precision
+
+
 class Gaussian(Family):
     """Real numbers, with the identity link. Its fit is ordinary PCA.
 
@@ -24,8 +29,9 @@ class Gaussian(Family):
     """
 
     name = "gaussian"
-    _quadratic = _has_closed_form = True
+    _quadratic = True
     _formula = _gaussian_cell
+    _expected_formula = _expected_cell
 
     def __init__(self, variance: float | Array | str = 1.0) -> None:
         self.variance = positive_parameter("variance", variance, ["per_column"])
@@ -61,3 +67,23 @@ class Gaussian(Family):
 
     def _formula_parameters(self) -> tuple[Any, ...]:
         return 1 / self.variance, 0.5 / self.variance
+
+
+def _squared_error_cell(x: Any, link: Any, half_variance: Any, _first: Any, _second: Any) -> Any:
+    squared = (link - x) * (link - x) + half_variance + half_variance
+    return squared, squared, squared
+
+
+def _certain_squared_error_cell(x: Any, link: Any, _first: Any, _second: Any) -> Any:
+    squared = (link - x) * (link - x)
+    return squared, squared, squared
+
+
+class SquaredErrors(Gaussian):
+    """Makes a sweep return each cell's squared error in the place of its slope."""
+
+    _formula = _certain_squared_error_cell
+    _expected_formula = _squared_error_cell
+
+    def derivatives(self, x: Array, link: Array) -> tuple[Array, Array]:
+        return (link - x) ** 2, (link - x) ** 2

@@ -15,13 +15,19 @@ def _poisson_cell(x: Any, link: Any, _first: Any, _second: Any) -> tuple[Any, An
     return mean - x * link, mean - x, mean
 
 
+def _expected_cell(x: Any, link: Any, half_variance: Any, _first: Any, _second: Any) -> Any:
+    mean = exp(link + half_variance)
+    return mean - x * link, mean - x, mean
+
+
 class Poisson(Family):
     """Counts, with a log link. Fractions are fitted as a quasi-likelihood."""
 
     name = "poisson"
     support = "values of 0 or more"
-    _counts = _takes_size_factor = _has_closed_form = True
+    _counts = _takes_size_factor = True
     _formula = _poisson_cell
+    _expected_formula = _expected_cell
 
     def mean(self, link: Array) -> Array:
         return np.exp(link)

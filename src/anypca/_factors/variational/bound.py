@@ -123,7 +123,9 @@ class Bound(Unconstrained[Array]):
 
     def start(self, factors: Factors) -> Array:
         unchanged = [np.eye(self.form.rank), *map(np.zeros, self._shapes[3:5])]
-        roots = self.row_bounds(factors.columns).first_roots(factors.rows)
+        roots = self.form.best_roots(
+            self.row_bounds(factors.columns).first_precisions(factors.rows)
+        )
         return pack(factors.rows, factors.columns, *unchanged, roots)
 
     def fitted(self, parameters: Array) -> tuple[Factors, Array]:
@@ -148,11 +150,12 @@ class Bound(Unconstrained[Array]):
             exact = isinstance(form, Full)  # which costs no more than its gradient
             blocks = [ExactBlocks(x) if exact else likelihood.blocks(x, form.rank) for x in designs]
             thin = [np.hstack([likelihood.link.row_intercept**2, blocks[0].thin]), blocks[1].thin]
-        for_columns = (
-            weights * designs.for_columns,
-            weights * np.hstack([form.covariances(roots), thin[1]]),
+        covariances = form.covariances(roots)
+        for_columns = weights * designs.for_columns, weights * np.hstack([covariances, thin[1]])
+        terms = self.row_bounds(columns).terms(
+            rows, covariances, for_rows=thin[0], for_columns=for_columns, dtype=likelihood.dtype
         )
-        terms = self.row_bounds(columns).terms(rows, roots, thin[0], for_columns, likelihood.dtype)
+        values = terms.values - np.log(form.diagonal(roots)).sum(axis=1)
 
         units, by_column = likelihood.link.units[:, None], terms.column_slopes.astype(np.float64)
         variances, column_sums = np.hsplit(terms.column_sums * units**2, [roots.shape[1]])
@@ -166,8 +169,8 @@ class Bound(Unconstrained[Array]):
         )
         gradients[2] += slope
         gradient = pack(*gradients, weights * form.root_gradients(precisions, raw.roots))
-        value = float(likelihood.weights @ terms.values + likelihood.constant)
-        noise = rounding_error(likelihood.dtype) * float(likelihood.weights @ np.abs(terms.values))
+        value = float(likelihood.weights @ values + likelihood.constant)
+        noise = rounding_error(likelihood.dtype) * float(likelihood.weights @ np.abs(values))
         if not curvature:
             return Point(parameters, value, gradient, noise)
 
@@ -208,7 +211,7 @@ class Bound(Unconstrained[Array]):
         for_roots, stretch = sides[2], change.stretch.copy()
         inverses = [np.linalg.inv(matrix) for matrix in change.maps]
         priors, precisions, variances = (
-            entries[:, form.on_diagonal]
+            form.diagonal(np.broadcast_to(entries, roots.shape))
             for entries in (terms.priors, terms.precisions, form.covariances(roots))
         )
         # Moving score k into score l costs l's prior. A diagonal covariance cannot follow, and

@@ -1,7 +1,8 @@
 """Priors on the scores.
 
-Each takes the rows' posterior second moments, and returns two things: each row's expected minus log
-density, less log(2 pi) / 2 per score, and the precisions that are twice its slopes in them.
+Each takes the rows' posterior means and covariances, and returns two things: each row's expected
+minus log density, less log(2 pi) / 2 per score, and the precisions that are twice its slopes in the
+second moments. One row of precisions may stand for all.
 """
 
 from collections.abc import Callable
@@ -12,16 +13,18 @@ import numpy as np
 from anypca._factors.variational.covariance import CovarianceForm
 from anypca._types import Array
 
-ScorePrior = Callable[[CovarianceForm, Array], tuple[Array, Array]]
+ScorePrior = Callable[[CovarianceForm, Array, Array], tuple[Array, Array]]
 
 
-def normal(form: CovarianceForm, moments: Array) -> tuple[Array, Array]:
-    return moments @ form.on_diagonal / 2, np.ones((len(moments), 1)) * form.on_diagonal
+def normal(form: CovarianceForm, means: Array, covariances: Array) -> tuple[Array, Array]:
+    return (means * means + form.diagonal(covariances)).sum(axis=1) / 2, 1.0 * form.on_diagonal[
+        None
+    ]
 
 
-def heavy_tailed(form: CovarianceForm, moments: Array) -> tuple[Array, Array]:
+def heavy_tailed(form: CovarianceForm, means: Array, covariances: Array) -> tuple[Array, Array]:
     """The density 1 / (pi cosh s). log cosh is concave in s^2, so this is an upper bound."""
-    sizes, precisions = np.sqrt(moments[:, form.on_diagonal]), np.zeros(moments.shape)
+    sizes, precisions = np.sqrt(means**2 + form.diagonal(covariances)), np.zeros(covariances.shape)
     precisions[:, form.on_diagonal] = np.tanh(sizes) / sizes
     return (np.logaddexp(sizes, -sizes) + np.log(np.pi / 8) / 2).sum(axis=1), precisions
 
@@ -36,11 +39,13 @@ class Correlated:
     views: Array  # each score's
     weights: Array
 
-    def covariance(self, form: CovarianceForm, moments: Array) -> Array:
-        return form.symmetric((self.weights @ moments)[None])[0] / self.weights.sum()
+    def covariance(self, form: CovarianceForm, means: Array, covariances: Array) -> Array:
+        return form.total(form.outer(means) + covariances, self.weights) / self.weights.sum()
 
-    def __call__(self, form: CovarianceForm, moments: Array) -> tuple[Array, Array]:
+    def __call__(
+        self, form: CovarianceForm, means: Array, covariances: Array
+    ) -> tuple[Array, Array]:
         kept = 1 - (self.views[:, None] != self.views) / max(self.weights.sum(), 2)
-        covariance, ones = kept * self.covariance(form, moments), np.ones(len(moments))
+        covariance = kept * self.covariance(form, means, covariances)
         cost = (np.linalg.slogdet(covariance)[1] + form.rank) / 2
-        return cost * ones, ones[:, None] * form.entries((kept * np.linalg.inv(covariance))[None])
+        return np.full(len(means), cost), form.entries((kept * np.linalg.inv(covariance))[None])

@@ -135,7 +135,7 @@ class KernelExponentialPCA(LinkFit):
         problems = CurvedRows(sweep, rows.table, rows.link, right, features, self._alpha)
         start = problems.best_anchors(rows.intercepts, self._decoder.anchors)
         start = np.where(rows.informative[:, None], start, rows.start(features.rank))
-        parameters = problems.solve(start, np.flatnonzero(rows.informative))
+        parameters = problems.solve(start, rows.informative)
         return np.insert(
             parameters, [features.rank] * (len(self.components_) - features.rank), 0, 1
         )

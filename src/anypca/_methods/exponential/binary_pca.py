@@ -9,6 +9,7 @@ from anypca._base.scoring import YesNo
 from anypca._factors.fit import MapFit
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.priors import Ridge
+from anypca._methods.exponential.base import RidgeOrLearnt
 from anypca._methods.exponential.solvers.iterated_svd import IteratedSvd
 from anypca._numerics.loop import iterate
 from anypca.families import Bernoulli, Family, Probit
@@ -18,7 +19,7 @@ _LINKS = {"logit": (Bernoulli, 0.25), "probit": (Probit, 1.0)}
 
 
 @with_parameters
-class BinaryPCA(YesNo):
+class BinaryPCA(RidgeOrLearnt, YesNo):
     """Logit or probit PCA of yes/no answers, fitted by a sequence of SVDs.
 
     It minimises the negative log-likelihood plus ``alpha / 2 * (|scores|^2 + |components_|^2)``.
@@ -31,8 +32,9 @@ class BinaryPCA(YesNo):
     n_components : int
         At most the smaller of the numbers of rows and columns.
     link : "logit" or "probit"
-    alpha : float
-        The ridge. At 0, which is the paper's objective, the links usually grow without end.
+    alpha : float or "auto"
+        The ridge. At 0, which is the paper's objective, the links usually grow without end. "auto"
+        gives `ExponentialPCA`'s fit under a learnt prior, by its solver and with either link.
     size_factor : "auto", "fit" or None
         "fit" gives each row a free intercept. "auto" is None.
     rotation : None or "varimax"
@@ -73,7 +75,7 @@ class BinaryPCA(YesNo):
     n_components: int = 2
     _: KW_ONLY
     link: str = "logit"
-    alpha: float = 2.0
+    alpha: float | str = 2.0
     size_factor: str | None = "auto"
     rotation: str | None = None
     max_iter: int = 1000
@@ -89,7 +91,9 @@ class BinaryPCA(YesNo):
         return _LINKS[self.link][0]()
 
     def _solve(self, problem: FitProblem) -> Solution:
-        null_model, ridge = problem.null_model, Ridge(self.alpha)
+        if self._learns_prior:
+            return self._learnt_solution(problem, 1)
+        null_model, ridge = problem.null_model, Ridge(float(self.alpha))
         fit = MapFit(problem, ridge)
         if problem.earlier is None:
             start = null_model.factors.padded(problem.rank)

@@ -10,8 +10,8 @@ from sklearn.base import clone
 
 from anypca._base.link_fit import Prepared
 from anypca._base.parameters import check_parameters, start_count, with_parameters
-from anypca._base.scoring import FreeScores
 from anypca._data.design import Design
+from anypca._data.ranges import Ranges
 from anypca._data.source import Source, any_source, check_weights
 from anypca._data.text import is_text
 from anypca._factors.checkpoint import Checkpoint
@@ -19,6 +19,8 @@ from anypca._factors.fit import MapFit
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.priors import Prior, Ridge
 from anypca._factors.row_newton import RowPrior
+from anypca._methods.exponential.base import RidgeOrLearnt
+from anypca._methods.exponential.solvers.stream_learnt import LearntMemory
 from anypca._methods.exponential.solvers.stream_state import BLOCK_ROWS, Learned, StreamState
 from anypca._notice import recorded
 from anypca._sweep.sweep import open_sweep
@@ -29,7 +31,7 @@ _FIXED_IN_A_STREAM = ("n_components", "family", "alpha", "size_factor")
 
 
 @with_parameters
-class ExponentialPCA(FreeScores):
+class ExponentialPCA(RidgeOrLearnt):
     """PCA under the likelihood that suits the data: counts, yes/no answers, labels or a mix.
 
     Each cell follows its column's family, with the link ``offset + intercept_ + scores @
@@ -124,7 +126,7 @@ class ExponentialPCA(FreeScores):
     n_components: int = 2
     _: KW_ONLY
     family: Any = "auto"
-    alpha: float = 2.0
+    alpha: float | str = "auto"
     size_factor: str | None = "auto"
     rotation: str | None = None
     n_init: int | str = "auto"
@@ -139,16 +141,18 @@ class ExponentialPCA(FreeScores):
     device: str = "cpu"
 
     def _factor_prior(self) -> Prior:
-        return Ridge(self.alpha)
+        return Ridge(float(self.alpha))
 
     def _solve(self, problem: FitProblem) -> Solution:
-        null_model = problem.null_model
-        fit = MapFit(problem, self._factor_prior())
-        checkpoint = None
-        starts = fit.starts(start_count(self.n_init, null_model.rows.table.shape))
+        null_model, checkpoint = problem.null_model, None
+        n_starts = start_count(self.n_init, null_model.rows.table.shape)
         if self.checkpoint is not None:
-            checkpoint = Checkpoint(self.checkpoint, null_model, problem.rank, self.alpha)
-        descent = fit.descend(starts, null_model.limits, checkpoint)
+            noisy = self._noisy_blocks(null_model.rows.table) if self._learns_prior else []
+            checkpoint = Checkpoint(self.checkpoint, null_model, problem.rank, self.alpha, noisy)
+        if self._learns_prior:
+            return self._learnt_solution(problem, n_starts, checkpoint)
+        fit = MapFit(problem, self._factor_prior())
+        descent = fit.descend(fit.starts(n_starts), null_model.limits, checkpoint)
         return fit.solution(*descent, rotate=self.rotation == "varimax")
 
     def _keep(self, prepared: Prepared, solution: Solution) -> None:
@@ -177,6 +181,7 @@ class ExponentialPCA(FreeScores):
             self._stream_state, latest = state.extended(sweep, source, weights, self._first_fit)
             self.n_samples_seen_ += n_new
             self._publish(latest)
+            self._widen_ranges(source, is_first=self.n_samples_seen_ == n_new)
         return self
 
     def _chunk(self, X: Data) -> Source:
@@ -201,7 +206,9 @@ class ExponentialPCA(FreeScores):
                     "partial_fit cannot go on from a fit with an offset or covariates."
                 )
             sums = weight * np.stack([design.column_means, np.ones(len(design.column_means))])
-            begun = Learned.begun(design, self._column_parameters(), sums, rank)
+            if self._learns_prior != (self._loadings is not None):
+                raise ValueError("alpha cannot change during a stream. Start with a new model.")
+            begun = Learned.begun(design, self._fitted_columns(), sums, rank, self._learns_prior)
             state = StreamState(
                 settings | {"n_components": rank}, replace(begun, earlier_weight=weight)
             )
@@ -215,17 +222,27 @@ class ExponentialPCA(FreeScores):
         copies = np.arange(len(weights)).repeat(2 if len(weights) == 1 else 1)
         with recorded():  # that so few rows support few components
             first.fit(block.take_rows(copies), sample_weight=weights[copies])
-        return first._design, first._column_parameters()
+        return first._design, first._fitted_columns()
 
     def _publish(self, learned: Learned) -> None:
         self._set_design(learned.design)
         units = learned.design.units
-        loadings, self.explained_deviance_ratio_ = learned.memory.axes(self.alpha)
+        if isinstance(learned.memory, LearntMemory):
+            loadings, explained, self._loadings = learned.memory.reported(units)
+            self._prior = self._loadings.row_prior
+        else:
+            loadings, explained = learned.memory.axes(alpha := float(self.alpha))
+            self._prior = RowPrior(alpha * np.eye(self.n_components))
+        self.explained_deviance_ratio_, self._one_sided = explained, False
         self.components_ = np.ascontiguousarray(loadings.T * units)
         self.intercept_ = learned.memory.columns[:, -1] * units
         self.covariate_coefficients_ = np.zeros((0, len(units)))
-        self._prior, self._one_sided = RowPrior(self.alpha * np.eye(self.n_components)), False
         self._record(learned.trace)
+
+    def _widen_ranges(self, source: Source, *, is_first: bool) -> None:
+        if is_first or self._ranges is not None:  # a stream from a file of version 1 has none
+            new = Ranges.of(self._design.columns.table(source))
+            self._ranges = new if is_first or self._ranges is None else self._ranges.joined(new)
 
     def _learn_and_score(self, X: Data) -> Array:
         before = copy(self) if self.__sklearn_is_fitted__() else self

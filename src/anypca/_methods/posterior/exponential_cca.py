@@ -10,12 +10,12 @@ import pandas as pd
 
 from anypca._base.link_fit import Prepared
 from anypca._base.parameters import with_parameters
+from anypca._base.posterior import Variational
 from anypca._base.progress import progress_bar
 from anypca._base.summary import ExtraTable, Summary, family_notes
 from anypca._data.design import Rows
 from anypca._data.text import Documents, is_text
 from anypca._methods.posterior.solvers.two_views import canonical_fit
-from anypca._methods.posterior.variational import Variational
 from anypca._notice import listed, notify
 from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from anypca._base.parameters import start_count, with_parameters
+from anypca._base.posterior import Variational
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.variational import fits, priors
-from anypca._methods.posterior.variational import Variational
 
 
 @with_parameters

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from anypca._base.parameters import start_count, with_parameters
+from anypca._base.posterior import Variational
 from anypca._data.errors import NOT_COUNTS
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.variational import fits
 from anypca._factors.variational.covariance import Diagonal
-from anypca._methods.posterior.variational import Variational
 from anypca._types import Array, Data
 
 

@@ -11,7 +11,7 @@ from scipy.stats import qmc
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.objective import solved
-from anypca._factors.row_newton import RowProblems
+from anypca._factors.row_newton import RowMinima
 from anypca._numerics.block_curvature import DAMPING, Solver, inverse_of
 from anypca._numerics.quasi_newton import Point, Unconstrained
 from anypca._saved import Saved
@@ -67,8 +67,7 @@ class Features(Saved):
 
 
 @dataclass(frozen=True)
-class CurvedRows(RowProblems):
-    right: Array
+class CurvedRows(RowMinima):
     features: Features
     alpha: float
 

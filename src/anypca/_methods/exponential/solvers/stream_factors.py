@@ -6,8 +6,10 @@ it, and then forgotten. The oldest quadratics, taken furthest from today's colum
 """
 
 from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from anypca._data.design import Design, Rows
 from anypca._factors.balance import balancing_matrix
@@ -28,7 +30,7 @@ from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 
 # About a dozen steps, and more while a block that is unlike the past still gains.
-_LIMITS = Limits(100, 0.03)
+BLOCK_LIMITS = Limits(100, 0.03)
 _FADING = 1.0  # the t-th of n rows ends with the weight (t / n) to this power
 _INTERCEPT_PRECISION = 0.1  # keeps a column of zeros finite
 _SEED_SIZE = 0.01
@@ -44,15 +46,53 @@ class Memory(Saved):
     scores_gram: Array
     weight: float
     deviances: Array  # of the column means, and of the fit
-    _saved = "columns", "precisions", "pulls", "scores_gram", "weight", "deviances"
+    _saved: ClassVar[tuple[str, ...]] = (
+        "columns",
+        "precisions",
+        "pulls",
+        "scores_gram",
+        "weight",
+        "deviances",
+    )
+    _fading: ClassVar[tuple[str, ...]] = "precisions", "pulls", "scores_gram", "deviances"
 
     @classmethod
-    def blank(cls, columns: Array) -> "Memory":
+    def blank(cls, columns: Array) -> Self:
         n_columns, size = columns.shape
         precisions = np.zeros((n_columns, size, size))
         precisions[:, -1, -1] = _INTERCEPT_PRECISION
         gram = np.zeros((size - 1, size - 1))
-        return cls(columns, precisions, _times(precisions, columns), gram, 0.0, np.zeros(2))
+        return cls(columns, precisions, times(precisions, columns), gram, 0.0, np.zeros(2))
+
+    def faded(self, new_weight: float) -> Self:
+        kept = (self.weight / (self.weight + new_weight)) ** _FADING if self.weight else 1
+        return replace(self, **{name: kept * getattr(self, name) for name in self._fading})
+
+    def remembered(self, columns: Array) -> tuple[float, Array]:
+        """The quadratic and its slopes. The value is about the memory's own columns, so that large
+        constants do not swamp the changes."""
+        slopes, start = (times(self.precisions, w) - self.pulls for w in (columns, self.columns))
+        return float(((slopes + start) * (columns - self.columns)).sum()) / 2, slopes
+
+    def with_deviances(
+        self, likelihood: Likelihood, design: Design, rows: Rows, fitted: Factors
+    ) -> Self:
+        null = Factors(rows.intercepts, mean_links(design)[:, None], 0)
+        losses = np.array([likelihood.swept(own).row_loss for own in (null, fitted)])
+        return replace(
+            self, deviances=self.deviances + rows.table.deviances(losses) @ likelihood.weights
+        )
+
+    def stretched(self, matrix: Array) -> Self:
+        """The same fit, with the scores multiplied by this matrix."""
+        whole = block_diag(matrix, 1)
+        return replace(
+            self,
+            columns=self.columns @ np.linalg.inv(whole).T,
+            precisions=whole.T @ self.precisions @ whole,
+            pulls=self.pulls @ whole,
+            scores_gram=matrix.T @ self.scores_gram @ matrix,
+        )
 
     def axes(self, alpha: float) -> tuple[Array, Array]:
         """The loadings as principal axes, and the share of the deviance that each explains."""
@@ -69,7 +109,7 @@ class Memory(Saved):
         return turned[:, order], parts[order] / (parts.sum() or 1) * np.clip(total, 0, 1)
 
 
-def _times(matrices: Array, vectors: Array) -> Array:
+def times(matrices: Array, vectors: Array) -> Array:
     return np.einsum("nij,nj->ni", matrices, vectors)
 
 
@@ -85,12 +125,8 @@ class _Remembering(Unconstrained[Factors]):
         for_rows, for_columns = map(ExactBlocks, likelihood.designs(factors))
         thin = Products(for_rows.thin, for_columns.thin) if curvature else Products()
         point, sums = self.block.measure(factors, thin)
-        # About the block's start, so that large constants do not swamp the changes.
-        slopes, start = (
-            _times(memory.precisions, w) - memory.pulls for w in (columns, memory.columns)
-        )
+        remembered, slopes = memory.remembered(columns)
         point.gradient.columns += slopes
-        remembered = float(((slopes + start) * (columns - memory.columns)).sum()) / 2
         point = replace(point, value=point.value + remembered)
         if not curvature or not np.isfinite(point.value):
             return point
@@ -131,21 +167,18 @@ def learn_block(
     start = Factors(by_row, columns, rank)
     if earlier_weight:
         memory = _added(memory, likelihood, start, earlier_weight / weights.sum())
-        held = _times(memory.precisions, columns) + alpha * columns * (np.arange(rank + 1) < rank)
+        held = times(memory.precisions, columns) + alpha * columns * (np.arange(rank + 1) < rank)
         gram = start.loadings.T @ start.loadings  # a batch fit's factors are balanced
         memory = replace(memory, pulls=held, scores_gram=gram)
-    kept = (memory.weight / (memory.weight + weights.sum())) ** _FADING if memory.weight else 1
-    faded = ("precisions", "pulls", "scores_gram", "deviances")
-    memory = replace(memory, columns=columns, **{one: kept * getattr(memory, one) for one in faded})
+    memory = replace(memory, columns=columns).faded(weights.sum())
     stepper = _WarmStepper(_Remembering(MapObjective(likelihood, Ridge(alpha)), memory), start)
     first = stepper.value
-    trace = iterate(stepper, _LIMITS, lambda value: first - value)
-    null = Factors(rows.intercepts, mean_links(design)[:, None], 0)
+    trace = iterate(stepper, BLOCK_LIMITS, lambda value: first - value)
     fitted = stepper.point.parameters
-    memory = _added(memory, likelihood, fitted, 1)
-    losses = np.array([likelihood.swept(own).row_loss for own in (null, fitted)])
-    deviances = memory.deviances + rows.table.deviances(losses) @ weights
-    return _balanced(replace(memory, deviances=deviances)), trace
+    memory = _added(memory, likelihood, fitted, 1).with_deviances(likelihood, design, rows, fitted)
+    # The scale with the least ridge moves as the rows add up.
+    stretch = balancing_matrix(memory.scores_gram, fitted.loadings.T @ fitted.loadings)
+    return memory.stretched(stretch), trace
 
 
 def _added(memory: Memory, likelihood: Likelihood, factors: Factors, scale: float) -> Memory:
@@ -157,22 +190,9 @@ def _added(memory: Memory, likelihood: Likelihood, factors: Factors, scale: floa
         memory,
         columns=columns,
         precisions=memory.precisions + scale * hessians,
-        pulls=memory.pulls + scale * (_times(hessians, columns) - point.gradient.columns),
+        pulls=memory.pulls + scale * (times(hessians, columns) - point.gradient.columns),
         scores_gram=memory.scores_gram + scale * (scores.T * likelihood.weights) @ scores,
         weight=memory.weight + scale * float(likelihood.weights.sum()),
-    )
-
-
-def _balanced(memory: Memory) -> Memory:
-    """The same fit at the scale with the least ridge, which moves as the rows add up."""
-    loadings, stretch = memory.columns[:, :-1], np.eye(memory.columns.shape[1])
-    stretch[:-1, :-1] = own = balancing_matrix(memory.scores_gram, loadings.T @ loadings)
-    return replace(
-        memory,
-        columns=memory.columns @ np.linalg.inv(stretch),
-        precisions=stretch @ memory.precisions @ stretch,
-        pulls=memory.pulls @ stretch,
-        scores_gram=own @ memory.scores_gram @ own,
     )
 
 

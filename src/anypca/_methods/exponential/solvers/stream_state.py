@@ -12,7 +12,9 @@ from anypca._data.design import Design, SizeFactor
 from anypca._data.errors import CellError, NoInformation
 from anypca._data.source import Source
 from anypca._data.table import Table
-from anypca._methods.exponential.solvers.stream_factors import Memory, learn_block, mean_links
+from anypca._methods.exponential.solvers import stream_factors, stream_learnt
+from anypca._methods.exponential.solvers.stream_factors import Memory, mean_links
+from anypca._methods.exponential.solvers.stream_learnt import LearntMemory
 from anypca._numerics.loop import Trace
 from anypca._saved import Saved
 from anypca._sweep.sweep import Sweep
@@ -35,12 +37,16 @@ class Learned(Saved):
     _saved = "design", "memory", "sums", "trace", "earlier_weight"
 
     @classmethod
-    def begun(cls, design: Design, columns: Array, sums: Array, rank: int) -> "Learned":
+    def begun(
+        cls, design: Design, columns: Array, sums: Array, rank: int, learnt: bool
+    ) -> "Learned":
         """From a batch fit. The columns that it set aside may yet come to life."""
         aside, design = ~design.free_columns, _with_means(design, sums)
         columns[aside, -1] = mean_links(design)[aside]
         found = columns.shape[1] - 1
-        memory = Memory.blank(np.insert(columns, [found] * (rank - found), 0, axis=1))
+        memory = (LearntMemory if learnt else Memory).blank(
+            np.insert(columns, [found] * (rank - found), 0, axis=1)
+        )
         return cls(design, memory, sums, Trace([0.0], 0.0, "converged"))
 
 
@@ -56,7 +62,8 @@ class StreamState(Saved):
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "StreamState":
         if own := state["learned"]:
-            parts = Design.from_state(own["design"]), Memory(**own["memory"])
+            kind = LearntMemory if state["begun_with"]["alpha"] == "auto" else Memory
+            parts = Design.from_state(own["design"]), kind(**own["memory"])
             own = Learned(*parts, own["sums"], Trace(**own["trace"]), own["earlier_weight"])
         return cls(state["begun_with"], own, state["waiting"])
 
@@ -88,7 +95,8 @@ class StreamState(Saved):
             raise NoInformation
         design, columns = first_fit(block, weights)
         sums = _sums(design.columns.table(block), weights)
-        begun = Learned.begun(design, columns, sums, self.begun_with["n_components"])
+        rank, alpha = self.begun_with["n_components"], self.begun_with["alpha"]
+        begun = Learned.begun(design, columns, sums, rank, alpha == "auto")
         return replace(begun, sums=0 * sums)
 
     def _after(
@@ -106,10 +114,12 @@ class StreamState(Saved):
         rows = design.rows(table, None, None)
         if not len(used := np.flatnonzero(rows.informative & (weights > 0))):
             return learned
-        given = {"alpha": self.begun_with["alpha"], "earlier_weight": learned.earlier_weight}
-        memory, trace = learn_block(
-            learned.memory, sweep, design, rows.take(used), weights[used], **given
-        )
+        given, earlier = (sweep, design, rows.take(used), weights[used]), learned.earlier_weight
+        if isinstance(learned.memory, LearntMemory):
+            memory, trace = stream_learnt.learn_block(learned.memory, *given, earlier)
+        else:
+            ridge = {"alpha": self.begun_with["alpha"], "earlier_weight": earlier}
+            memory, trace = stream_factors.learn_block(learned.memory, *given, **ridge)
         return Learned(design, memory, sums, trace)
 
 

@@ -36,7 +36,7 @@ def weighted_draws(sweep: Sweep, rows: Rows, columns: Array, noise: Array) -> tu
     link = replace(link, offset_rows=offsets, row_intercept=link.row_intercept[:, :0])
     precisions = np.r_[np.ones(rank), np.full(size - rank, COEFFICIENT_PRECISION)]
     problems = RowModes(sweep, rows.table, link, right, RowPrior(np.diag(precisions)))
-    modes = problems.solve(np.zeros((n_rows, size)), np.arange(n_rows))
+    modes = problems.solve(np.zeros((n_rows, size)), np.ones(n_rows, bool))
     roots = np.linalg.inv(np.linalg.cholesky(problems.hessians(modes)))
     draws = modes[:, None] + _WIDENING * noise @ roots
     logs = ((noise**2).sum(axis=1) - draws**2 @ precisions) / 2

@@ -88,7 +88,7 @@ def canonical_fit(problems: list[FitProblem]) -> tuple[list[Solution], Array]:
     )
 
     factors, roots = bound.fitted(stepper.point.parameters)
-    covariance = prior.covariance(form, form.outer(factors.rows) + form.covariances(roots))
+    covariance = prior.covariance(form, factors.scores, form.covariances(roots))
     turns, correlations = _canonical_turns(covariance, *lives)
     solutions = []
     for side, (problem, view, turn) in enumerate(zip(problems, views, turns, strict=True)):

@@ -1,0 +1,77 @@
+"""Finding a table's gaps, and putting values into them and nowhere else."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from anypca._data.source import Source
+from anypca._types import Array, Data
+
+
+def find_gaps(source: Source) -> tuple[Array, Array]:
+    """Their rows and columns, row by row."""
+    rows, columns = source.cells.missing()
+    if source.labels:  # such a column is all NaN among the cells
+        is_gap = np.ones(len(rows), bool)
+        for place, labels in source.labels.items():
+            is_gap[columns == place] = labels.isna().to_numpy()
+        rows, columns = rows[is_gap], columns[is_gap]
+    return rows, columns
+
+
+def filled(X: Data, rows: Array, columns: Array, values: Array) -> Any:
+    """A copy of X, of the same type."""
+    if isinstance(X, pd.DataFrame):
+        return _filled_frame(X, rows, columns, values)
+    if hasattr(X, "schema") and hasattr(X, "get_columns"):  # Polars
+        return _filled_polars(X, rows, columns, values)
+    if hasattr(X, "obsm"):  # AnnData
+        X = X.copy()
+        X.X = filled(X.X, rows, columns, values)
+        return X
+    if sparse.issparse(X):
+        table = X.tocsr(copy=True)
+        table.sum_duplicates()
+        table.data[np.isnan(table.data)] = values
+        table.eliminate_zeros()
+        return table.asformat(X.format)
+    table = X.copy() if isinstance(X, np.ndarray) else np.array(X, dtype=object)
+    table[rows, columns] = values
+    return table.tolist() if isinstance(X, list) else table
+
+
+def _by_column(rows: Array, columns: Array, values: Array) -> list[tuple[int, Array, list[Any]]]:
+    order = np.argsort(columns, kind="stable")
+    places, starts = np.unique(columns[order], return_index=True)
+    runs = zip(places.tolist(), np.split(order, starts[1:]), strict=False)
+    return [(place, rows[run], values[run].tolist()) for place, run in runs]
+
+
+def _filled_frame(X: pd.DataFrame, rows: Array, columns: Array, values: Array) -> pd.DataFrame:
+    frame = X.copy()
+    for place, own_rows, own in _by_column(rows, columns, values):
+        column = X.iloc[:, place]
+        cells = column.to_numpy(object, copy=True)
+        is_yes_no = pd.api.types.infer_dtype(column.dropna()) == "boolean"
+        cells[own_rows] = [bool(value) for value in own] if is_yes_no else own
+        kind = column.dtype
+        if isinstance(kind, pd.CategoricalDtype):  # the model may know levels that X lacks
+            categories = kind.categories.union(pd.Index(own).unique(), sort=False)
+            kind = pd.CategoricalDtype(categories, kind.ordered)
+        try:
+            frame.isetitem(place, pd.array(cells, dtype=kind))
+        except (TypeError, ValueError):  # such as labels, for a column that has only NaN
+            frame.isetitem(place, pd.array(cells, dtype=object))
+    return frame
+
+
+def _filled_polars(X: Any, rows: Array, columns: Array, values: Array) -> Any:
+    series = X.get_columns()
+    for place, own_rows, own in _by_column(rows, columns, values):
+        column, cells = series[place], series[place].to_list()
+        for row, value in zip(own_rows, own, strict=True):
+            cells[row] = value
+        series[place] = type(column)(column.name, cells, strict=False).cast(column.dtype)
+    return type(X)(series)

@@ -1,0 +1,95 @@
+"""``anypca impute``."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from anypca._cli import options
+from anypca._cli.outputs import Outputs
+from anypca._cli.terminal import collecting_warnings, note
+from anypca._io.options import ReadOptions
+
+_MOST_DRAWS = 1000
+
+
+@options.grouped("label_file", "text", "backed")
+def impute(
+    data: options.DataPath,
+    *,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The CSV to write.")
+    ],
+    draws: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=1,
+            max=_MOST_DRAWS,
+            help="For multiple imputation: write N files, numbered from 1, with random draws.",
+        ),
+    ] = None,
+    components: Annotated[
+        int | None,
+        typer.Option(
+            "--components",
+            "-k",
+            metavar="N",
+            min=1,
+            help="The most components. [default: up to 30]",
+        ),
+    ] = None,
+    family: options.FamilyName = "auto",
+    seed: options.Seed = 0,
+    settings: options.Settings = None,
+    reading: ReadOptions,
+) -> None:
+    """Fill the empty cells of a table, and leave all the others as they are."""
+    from anypca._base.gaps import find_gaps
+    from anypca._base.method import ZeroComponentsWarning
+    from anypca._base.summary import family_notes
+    from anypca._cli.settings import build_estimator, command_defaults, rank_bound
+    from anypca._data.source import any_source
+    from anypca._io.dataset import locating_errors
+    from anypca._io.filled import filled_file
+    from anypca._io.read import read_dataset
+    from anypca._notice import some
+
+    if output.suffix.lower() in (".xlsx", ".parquet", ".gz", ".npy", ".npz", ".h5ad", ".jsonl"):
+        raise ValueError(f"The filled table is plain text, so -o cannot end in {output.suffix}.")
+    numbers = [f"_{number + 1}" for number in range(draws)] if draws else [""]
+    names = [f"{output.stem}{number}{output.suffix}" for number in numbers]
+    outputs = Outputs(output.parent, [data, reading.feature_file])
+    outputs.check(names)
+    dataset = read_dataset(data, replace(reading, keeps_cells=True, wants_text=False))
+    if dataset._is_text:
+        raise ValueError(f"{data} holds documents, which have no empty cells.")
+    for assumption in dataset.notes:
+        note(assumption.replace("are kept, and score 0", "get typical values"))
+
+    X = dataset.X
+    rows, columns = find_gaps(any_source(X))
+    tables = [X] * len(names)
+    if len(rows):
+        empty = [name for name, own in X.items() if own.isna().all()] if dataset._typed else []
+        if empty:
+            note(f"Nothing is known of the column(s) {some(empty)}, so they stay empty.")
+            dataset.X = X = X.drop(columns=empty)
+            rows, columns = find_gaps(any_source(X))
+        defaults = command_defaults(dataset, components or rank_bound(dataset), seed)
+        model = build_estimator("exponential", defaults | {"family": family}, settings or [])
+        with collecting_warnings(ZeroComponentsWarning), locating_errors(dataset._places):
+            filled = model.fit(X).impute(X, n_draws=draws, random_state=seed)
+        tables = filled if draws else [filled]
+        for assumption in family_notes(model):
+            note(assumption)
+        note(f"The data support {model.n_components_} component(s).")
+    outputs.write(
+        {
+            name: filled_file(dataset, table, data, reading.encoding)
+            for name, table in zip(names, tables, strict=True)
+        }
+    )
+    written = output if not draws else f"{output.parent / names[0]} to {names[-1]}"
+    note(f"Filled {len(rows):,} cell(s) in {len(set(columns)):,} column(s). Wrote {written}.")

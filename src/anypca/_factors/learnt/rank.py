@@ -1,0 +1,94 @@
+"""Which components stand out from the noise.
+
+One does if the ELBO is higher with it than without. That test alone is too strict, since the
+posteriors are too narrow: it drops components that still predict hidden cells. So one is also kept
+if noise would rarely reach its strength.
+
+Let its data precision be s times its prior's, in the geometric mean over the two sides. On a
+Gaussian table of n rows and p columns, its squared singular value then lies
+sqrt(n p) (s + 1 / s - 2) noise variances above the edge of the noise's spectrum, about which noise
+varies by the Tracy-Widom law. The first test needs an s of about 2.5, and below 1 a component
+collapses by itself (Nakajima, Sugiyama, Babacan and Tomioka, 2013).
+"""
+
+import numpy as np
+
+from anypca._factors.factors import Factors
+from anypca._factors.learnt.bound import Posterior
+from anypca._factors.likelihood import Likelihood
+from anypca._numerics.gaussian.noise import noise_edge
+from anypca._numerics.svd import leading_singular
+from anypca._sweep.request import Products
+from anypca._types import Array
+
+_TRACY_WIDOM_QUANTILE = 2.0  # noise passes it once in a hundred tables
+
+
+def margins(likelihood: Likelihood, posterior: Posterior) -> Array:
+    """By the kinder test, the log of what each component has over what it needs."""
+    rows, columns, weights = posterior.rows, posterior.columns, likelihood.weights
+    free = likelihood.free_columns
+    # The shares of the prior variances that the data have left.
+    by_row = rows.form.diagonal(rows.covariances)
+    by_column = (
+        np.asarray(columns.form.diagonal(columns.covariances))[free] * posterior.prior_precisions
+    )
+
+    # By the rows' quadratic models, twice what the scores gain and what the uncertainty costs.
+    gain = np.asarray(weights @ (posterior.parameters.scores**2 / by_row))
+    price = -np.asarray(weights @ np.log(by_row)) - np.log(by_column).sum(axis=0)
+
+    n, of_rows = informed(1 - by_row, weights)
+    p, of_columns = informed(1 - by_column, np.ones(len(by_column)))
+    strength = np.sqrt(of_rows * of_columns) / least_strength(n, p)
+    return np.log(np.maximum(gain / np.maximum(price, 1e-6), strength))
+
+
+def least_strength(n: Array | float, p: Array) -> Array:
+    spread = (n**0.5 + p**0.5) * (n**-0.5 + p**-0.5) ** (1 / 3)
+    half = 1 + _TRACY_WIDOM_QUANTILE * spread / np.sqrt(n * p) / 2
+    return half + np.sqrt(half**2 - 1)
+
+
+def informed(removed: Array, weights: Array) -> tuple[Array, Array]:
+    """How many rows, or columns, in effect see each component, and their data precision."""
+    removed = np.clip(removed, 1e-12, 1 - 1e-12)
+    total, squares = np.asarray(weights @ removed), np.asarray(weights @ removed**2)
+    return total**2 / squares, squares / (total - squares)
+
+
+def with_residual_components(
+    likelihood: Likelihood, factors: Factors, most: int, random: np.random.RandomState
+) -> Factors:
+    """With the residuals' directions that stand out from Gaussian noise, up to this rank."""
+    if factors.rank >= most:
+        return factors
+    units, root_weights = likelihood.link.units[:, None], np.sqrt(likelihood.weights)[:, None]
+    free = likelihood.free_columns[:, None]
+    # The curvature is taken to be row mass x column mass.
+    by_row, by_column = likelihood.curvature(
+        factors, Products(free * units**2, np.ones_like(root_weights))
+    )
+    row_scale = np.sqrt((free * by_column).sum() / (by_row + 1e-300)) * (by_row > 0)
+    column_scale = free / np.sqrt(by_column + 1e-300)
+
+    def times(thin: Array) -> Array:
+        swept = likelihood.swept(factors, Products(for_rows=units * column_scale * thin))
+        return root_weights * row_scale * swept.gradient.for_rows
+
+    def transposed_times(thin: Array) -> Array:
+        swept = likelihood.swept(factors, Products(for_columns=row_scale / root_weights * thin))
+        return units * column_scale * swept.gradient.for_columns
+
+    wanted, n_rows = most - factors.rank, likelihood.weights.sum()
+    left, singular, right = leading_singular(
+        times, transposed_times, likelihood.table.shape, wanted, random
+    )
+    new = np.flatnonzero(singular[:wanted] ** 2 > n_rows * noise_edge(n_rows, max(free.sum(), 1)))
+    scores, loadings = (
+        row_scale / root_weights * left[:, new],
+        -column_scale * right[:, new] * singular[new],
+    )
+    return factors.with_components(
+        np.hstack([factors.scores, scores]), np.hstack([factors.loadings, loadings])
+    )
