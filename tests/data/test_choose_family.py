@@ -19,7 +19,7 @@ from anypca import ExponentialPCA, families
     ids=str,
 )
 def test_auto_finds_the_family_of_a_matrix(family, size_factor, storage):
-    model = ExponentialPCA().fit(storage(with_gaps(draw(family, planted_link()))))
+    model = ExponentialPCA(alpha=2.0).fit(storage(with_gaps(draw(family, planted_link()))))
     assert (model.family_, model.size_factor_) == (family, size_factor)
 
 
@@ -45,7 +45,7 @@ def test_auto_gives_a_survey_one_family_per_column():
 
 def test_auto_standardises_measurements_that_the_ridge_would_erase():
     X = 1e-4 * draw(families.Gaussian(), planted_link())
-    model = ExponentialPCA().fit(X)
+    model = ExponentialPCA(alpha=2.0).fit(X)
     np.testing.assert_allclose(model.family_.variance, X.var(axis=0))
 
 

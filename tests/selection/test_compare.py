@@ -28,7 +28,7 @@ def test_the_planted_family_comes_first(family, own):
     assert len(table) >= 6
     assert table["error"].isna().all()
     best = table[table["method"].isin(own)].iloc[0]
-    assert best["held_out_gain"] >= table["held_out_gain"][0] - best["paired_error"]
+    assert best["held_out_gain"] >= table["held_out_gain"][0] - best["paired_error"] - 1e-5
     assert result.best_estimator.n_components == 4
 
 

@@ -178,9 +178,11 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.concatenate: lambda parts, dtype=None: DeviceArray(torch.cat(_promoted(parts, dtype))),
     np.hsplit: lambda array, cuts: [DeviceArray(one) for one in torch.hsplit(array.tensor, cuts)],
     np.delete: _delete,
+    np.take: lambda array, places, axis: array[(slice(None),) * axis + (places,)],
     np.einsum: _einsum,
     np.where: lambda test, *sides: DeviceArray(torch.where(upload(test, bool), *_promoted(sides))),
     np.clip: lambda array, low, high: np.minimum(np.maximum(array, low), high),
     np.nan_to_num: lambda array, **fills: DeviceArray(torch.nan_to_num(array.tensor, **fills)),
     np.linalg.inv: lambda array: DeviceArray(torch.linalg.inv_ex(array.tensor).inverse),
+    np.linalg.slogdet: lambda array: tuple(map(DeviceArray, torch.linalg.slogdet(array.tensor))),
 }

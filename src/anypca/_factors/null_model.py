@@ -8,6 +8,7 @@ from scipy.special import logsumexp
 
 from anypca._data.covariates import whitening
 from anypca._data.design import Design, Rows
+from anypca._data.table import Link
 from anypca._factors.dispersion import DispersionFit
 from anypca._factors.factors import Factors
 from anypca._factors.learnt.loadings import LoadingPosteriors
@@ -133,13 +134,18 @@ class NullModel:
         *,
         row_prior: RowPrior | None = None,
         sort: bool = True,
+        fitted_link: Link | None = None,
     ) -> Solution:
-        """``sort`` puts the components in the order of the deviance that they explain."""
+        """``sort`` puts the components in the order of the deviance that they explain.
+
+        ``fitted_link`` gives the fitted means, if the likelihood's own link does not.
+        """
         if likelihood.table is not (own := self._likelihood).table:
             # Deviances can be compared only at the same dispersion.
             own.table, own.constant = likelihood.table, likelihood.constant
             self._fit(self.factors, None)
-        explained, order = self._explained_deviance(likelihood, factors), np.arange(factors.rank)
+        fitted = replace(likelihood, link=fitted_link or likelihood.link)
+        explained, order = self._explained_deviance(fitted, factors), np.arange(factors.rank)
         if sort:
             order = np.lexsort([~factors.loadings.any(axis=0), -explained])
         factors, units = factors.take(order), likelihood.link.units[:, None]
@@ -167,8 +173,8 @@ class NullModel:
         """
         thin = Products(for_rows=factors.loadings * likelihood.link.units[:, None])
         losses, parts = [], np.zeros(factors.rank)
-        for end in (self.factors, factors):
-            swept = likelihood.swept(end, gradient=thin)
+        for end, link in ((self.factors, self._likelihood.link), (factors, likelihood.link)):
+            swept = replace(likelihood, link=link).swept(end, gradient=thin)
             losses.append(self.weights @ swept.row_loss)
             parts -= self.weights @ (factors.scores * swept.gradient.for_rows)
         parts, gain = np.maximum(parts, 0), losses[0] - losses[1]

@@ -74,7 +74,8 @@ class MomentBlocks:
         """``other_sums`` are the other side's, whose masses weight the shared correlations."""
         size, dtype = self._terms.shape[1], sums.dtype
         mass, mean, spread = self.moments(sums)
-        ridge = np.pad(np.atleast_2d(ridge), ((0, 0), (0, size - self._rank)))
+        ridge = ridge[None] if ridge.ndim == 1 else ridge
+        ridge = np.hstack([ridge, np.zeros((len(ridge), size - self._rank), like=ridge)])
         diagonal = spread + (ridge + DAMPING).astype(dtype)
 
         total = self._terms.T @ (other_sums[:, :1].astype(np.float64) * self._terms)

@@ -129,4 +129,5 @@ class Gain:
         return Gain(self.explained - other.explained, self.null)
 
     def ties(self, best: "Gain") -> bool:
-        return (best - self).value <= (best - self).error + 1e-9
+        # Two runs of one model differ by their tolerance, and by almost no paired error.
+        return (best - self).value <= (best - self).error + 1e-5

@@ -169,7 +169,8 @@ class Family(ABC):
         """The loss under a normal link, its slope in the mean, and twice that in the variance."""
         if (closed_form := type(self)._expected_formula) is not None:
             first, second, *_ = *self._formula_parameters(), 0, 0
-            return closed_form(x, mean, variance / 2, first, second)
+            loss, slope, curvature = closed_form(x, mean, variance / 2, first, second)
+            return loss, slope, curvature + np.zeros_like(slope)
         spread = np.sqrt(np.maximum(variance, 0) + least_variance(mean.dtype))
         loss = slope = moment = 0 * mean
         for node, weight in zip(*normal_rule(n_nodes), strict=True):

@@ -8,15 +8,17 @@ from support import draw, planted_link, with_gaps
 from anypca import ExponentialPCA, families, load
 
 
-def test_warm_start_continues_where_the_fit_stopped(counts):
-    cold = ExponentialPCA(random_state=0).fit(counts)
-    model = ExponentialPCA(max_iter=4, warm_start=True, random_state=0)
+@pytest.mark.parametrize(("alpha", "rise", "share"), [(2.0, 0, 0.5), ("auto", 1, 1)])
+def test_warm_start_continues_where_the_fit_stopped(counts, alpha, rise, share):
+    """Under the learnt prior, the posteriors' covariances have to be found again."""
+    cold = ExponentialPCA(alpha=alpha, random_state=0).fit(counts)
+    model = ExponentialPCA(alpha=alpha, max_iter=4, warm_start=True, random_state=0)
     with pytest.warns(ConvergenceWarning):
         stopped_at = model.fit(counts).objective_history_[-1]
     model.set_params(max_iter=1000).fit(counts)
-    assert model.objective_history_[0] <= stopped_at
+    assert model.objective_history_[0] <= stopped_at + rise
     assert model.objective_history_[-1] == pytest.approx(cold.objective_history_[-1])
-    assert model.fit(counts).n_iter_ < cold.n_iter_ / 2
+    assert model.fit(counts).n_iter_ < cold.n_iter_ * share
 
 
 @pytest.mark.parametrize(("before", "after"), [(1, 2), (4, 2)])
@@ -60,15 +62,16 @@ def test_top_features_are_the_planted_ones():
     ]
 
 
-def test_covariates_take_a_batch_effect_out_of_the_scores():
+@pytest.mark.parametrize(("alpha", "most"), [(2.0, 1e-4), ("auto", 1e-2)])
+def test_covariates_take_a_batch_effect_out_of_the_scores(alpha, most):
     batch = np.arange(200) % 2
     effect = np.outer(batch, np.random.default_rng(4).normal(0, 1.5, 20))
     X = draw(families.Poisson(), 1 + planted_link((200, 20), 1, 0.3) + effect)
     plain, adjusted = (
-        ExponentialPCA(1).fit_transform(X, covariates=known)[:, 0] for known in (None, batch)
+        ExponentialPCA(1, alpha=alpha).fit_transform(X, covariates=known)[:, 0] for known in (None, batch)
     )
     assert abs(np.corrcoef(plain, batch)[0, 1]) > 0.9
-    assert abs(np.corrcoef(adjusted, batch)[0, 1]) < 1e-4
+    assert abs(np.corrcoef(adjusted, batch)[0, 1]) < most
 
 
 def test_forgetting_covariates_or_the_offset_is_not_silent(counts):

@@ -24,7 +24,8 @@ GLM = {
 
 
 def fitted(X, rank=2, fit=None, **parameters):
-    model = ExponentialPCA(rank, **{"tol": 1e-14, "random_state": 0, "n_init": 1, **parameters})
+    usual = {"alpha": 2.0, "tol": 1e-14, "random_state": 0, "n_init": 1}
+    model = ExponentialPCA(rank, **usual | parameters)
     return model, model.fit_transform(X, **(fit or {}))
 
 
@@ -165,16 +166,18 @@ def test_dispersion_maximises_the_likelihood_at_the_fitted_means(kind):
 
 
 @pytest.mark.parametrize("rotation", [None, "varimax"])
-def test_explained_deviance_adds_up_to_the_fall_in_deviance(counts, rotation):
-    model, _ = fitted(counts, 3, rotation=rotation)
+@pytest.mark.parametrize("alpha", [2.0, "auto"])
+def test_explained_deviance_adds_up_to_the_fall_in_deviance(counts, rotation, alpha):
+    model, _ = fitted(counts, 3, rotation=rotation, alpha=alpha)
     null = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
     deviances = [special.kl_div(counts, means).sum() for means in (model.reconstruct(counts), null)]
     assert model.explained_deviance_ratio_.sum() == pytest.approx(1 - deviances[0] / deviances[1])
     assert never_rises(model.explained_deviance_ratio_)
 
 
-def test_varimax_keeps_the_means_and_beats_every_other_angle(counts):
-    (plain, axes), (model, scores) = fitted(counts), fitted(counts, rotation="varimax")
+@pytest.mark.parametrize("alpha", [2.0, "auto"])
+def test_varimax_keeps_the_means_and_beats_every_other_angle(counts, alpha):
+    (plain, axes), (model, scores) = (fitted(counts, alpha=alpha, rotation=own) for own in (None, "varimax"))
     assert_allclose(model.reconstruct(counts), plain.reconstruct(counts), rtol=1e-6)
     angles = np.linspace(0, np.pi / 2, 2000)
     turns = np.array([[np.cos(angles), -np.sin(angles)], [np.sin(angles), np.cos(angles)]]).T

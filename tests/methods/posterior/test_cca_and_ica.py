@@ -87,9 +87,15 @@ def test_the_ica_elbo_is_just_under_the_integrated_likelihood(family):
     assert model.objective_history_[-1] == pytest.approx(-50 * model.score(X))
 
 
-def test_slow_families_and_large_covariances_are_refused():
-    with pytest.raises(ValueError, match="limit of 2,000,000 bernoulli cells"):
-        ExponentialICA(family="bernoulli").fit(sparse.eye_array(1500))
+def test_a_family_without_a_closed_form_has_no_limit_on_cells():
+    random = np.random.default_rng(0)
+    source = random.laplace(size=(1500, 1))
+    X = random.logistic(size=(1500, 1400)) < source * random.normal(0, 0.5, 1400)
+    scores = ExponentialICA(1, family="bernoulli", tol=1e-3, random_state=0).fit_transform(X)
+    assert abs(np.corrcoef(scores.T, source.T)[0, 1]) > 0.99
+
+
+def test_large_covariances_are_refused():
     with pytest.raises(ValueError, match="limit of 10,000,000"):
         ExponentialICA(100, family="poisson").fit(sparse.eye_array(1500))
 

@@ -62,7 +62,7 @@ def test_a_tiny_weight_gives_the_unsupervised_fit_with_offsets_and_covariates(co
     options = {"offset": planted_link(seed=5) / 5, "covariates": np.arange(60) % 2}
     model = SupervisedExponentialPCA(label_weight=1e-6).fit(counts, CLASSES[:60], **options)
     assert_allclose(
-        model.components_, ExponentialPCA().fit(counts, **options).components_, atol=1e-3
+        model.components_, ExponentialPCA(alpha=2.0).fit(counts, **options).components_, atol=1e-3
     )
     assert set(model.predict(counts, **options)) <= {0, 1, 2}
 

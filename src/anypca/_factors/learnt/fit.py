@@ -15,6 +15,7 @@ from anypca._factors.likelihood import Likelihood
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.priors import INITIAL_RIDGE, Ridge
 from anypca._factors.variational.covariance import CovarianceForm, Diagonal, Full
+from anypca._factors.variational.rows import link_of_means
 from anypca._numerics.loop import Trace, iterate
 from anypca._numerics.principal_axes import varimax
 from anypca.families import Family
@@ -148,6 +149,9 @@ class LearntFit:
         Ridge(0).choose_axes(likelihood, factors)
         if rotate:
             factors.turn(varimax(factors.scores, likelihood.weights))
+        variance = stepper.objective.variance(
+            posterior.parameters, posterior.rows.spread, posterior.columns.spread
+        )
         # Deviances are in the data's variances. In the noise's, the least noisy column would rule.
         learnt, first = likelihood.table.families, null_model.likelihood().table.families
         plain = [first[k] if k in self.noisy_blocks else one for k, one in enumerate(learnt)]
@@ -156,7 +160,12 @@ class LearntFit:
             if null_model.estimated_blocks
             else null_model.likelihood().table
         )
-        solution = null_model.solution(replace(likelihood, table=table), factors, trace)
+        solution = null_model.solution(
+            replace(likelihood, table=table),
+            factors,
+            trace,
+            fitted_link=link_of_means(likelihood.table, likelihood.link, variance),
+        )
         axes = np.linalg.lstsq(solution.loadings / units, fitted.loadings, rcond=None)[0].T
         covariances = np.asarray(posterior.columns.covariances) * units**2
         kept = LoadingPosteriors(axes, covariances, posterior.rows.form.follows_turns)

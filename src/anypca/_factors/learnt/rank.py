@@ -21,6 +21,8 @@ from anypca._numerics.svd import leading_singular
 from anypca._sweep.request import Products
 from anypca._types import Array
 
+_SURE_STRENGTH = 2.5
+_CAUTION = 3.0
 _TRACY_WIDOM_QUANTILE = 2.0  # noise passes it once in a hundred tables
 
 
@@ -41,13 +43,13 @@ def margins(likelihood: Likelihood, posterior: Posterior) -> Array:
     n, of_rows = informed(1 - by_row, weights)
     p, of_columns = informed(1 - by_column, np.ones(len(by_column)))
     strength = np.sqrt(of_rows * of_columns) / least_strength(n, p)
-    return np.log(np.maximum(gain / np.maximum(price, 1e-6), strength))
+    return np.log(np.maximum(gain / np.maximum(_CAUTION * price, 1e-6), strength))
 
 
 def least_strength(n: Array | float, p: Array) -> Array:
     spread = (n**0.5 + p**0.5) * (n**-0.5 + p**-0.5) ** (1 / 3)
     half = 1 + _TRACY_WIDOM_QUANTILE * spread / np.sqrt(n * p) / 2
-    return half + np.sqrt(half**2 - 1)
+    return np.minimum(half + np.sqrt(half**2 - 1), _SURE_STRENGTH)
 
 
 def informed(removed: Array, weights: Array) -> tuple[Array, Array]:

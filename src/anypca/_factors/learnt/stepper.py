@@ -6,7 +6,7 @@ import numpy as np
 
 from anypca._factors.dispersion import DispersionFit
 from anypca._factors.factors import Factors
-from anypca._factors.learnt.axes import better_axes
+from anypca._factors.learnt.axes import Turn, better_axes
 from anypca._factors.learnt.bound import LearntBound, Posterior, Side
 from anypca._factors.learnt.noise import NoiseFit
 from anypca._factors.learnt.rank import margins
@@ -117,8 +117,12 @@ class LearntStepper:
             self._pairs.clear()
             self._is_turning = True
             return
-        for share in (_SHARE, 0):
-            remapping = better_axes(bound.likelihood, old, turn=self._is_turning)
+        attempts = [(Turn.PRINCIPAL, _SHARE)] * self._is_turning + [
+            (Turn.NEWTON, _SHARE),
+            (Turn.NONE, 0),
+        ]
+        for turn, share in attempts:
+            remapping = better_axes(bound.likelihood, old, turn)
             new = bound.evaluate(
                 remapping.parameters(old.parameters),
                 old.rows.moved(share).transformed(np.linalg.inv(remapping.stretch).T),

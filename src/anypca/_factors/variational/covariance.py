@@ -44,7 +44,7 @@ class CovarianceForm(ABC):
         """The same matrices in another form, without the entries that it lacks."""
         if type(form) is type(self):
             return entries
-        converted = np.zeros((len(entries), len(form.first)))
+        converted = np.zeros((len(entries), len(form.first)), like=entries)
         converted[:, form.on_diagonal] = self.diagonal(entries)
         return converted
 
@@ -193,15 +193,18 @@ class Full(CovarianceForm):
 
     def inverted(self, precisions: Array) -> tuple[Array, Array]:
         """Rounding can spoil a precision. Its NaN then makes a line search reject the step."""
-        if precisions.size * self.rank > _MOST_UNCOMPILED_WORK:
+        if (
+            isinstance(precisions, np.ndarray)
+            and precisions.size * self.rank > _MOST_UNCOMPILED_WORK
+        ):
             precisions = np.ascontiguousarray(precisions, np.float64)
             covariances, logs = np.empty_like(precisions), np.zeros(len(precisions))
             _invert(precisions, self._places, covariances, logs)
             return covariances, -logs
         matrices = self.symmetric(precisions)
         signs, logs = np.linalg.slogdet(matrices)
-        matrices[~(signs > 0)], logs[~(signs > 0)] = np.eye(self.rank), np.nan
-        return self.entries(np.linalg.inv(matrices)), -logs
+        matrices = np.where((signs > 0)[:, None, None], matrices, np.eye(self.rank))
+        return self.entries(np.linalg.inv(matrices)), np.where(signs > 0, -logs, np.nan)
 
 
 @kernel

@@ -1,11 +1,12 @@
 """Each row's share of minus the ELBO, given the columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from anypca._data.table import Link, Table
 from anypca._factors.row_newton import RowProblems
 from anypca._factors.variational.covariance import CovarianceForm, Covariances
 from anypca._factors.variational.priors import ScorePrior
@@ -91,3 +92,15 @@ class RowBounds(RowProblems):
         floor = form.on_diagonal * (loadings**2).max(axis=0)[form.first]
         narrow = np.full((len(rows), 1), 1e-12) * form.on_diagonal
         return self.terms(rows, narrow, dtype=self._dtype(rows.shape[1])).precisions + floor
+
+
+def link_of_means(table: Table, link: Link, variance: LinkVariance) -> Link:
+    """Under a logarithm, half of a link's variance adds to the logarithm of the cell's mean."""
+    logarithmic = table.per_column(lambda block: block.family._has_log_link())[:, None]
+    if not logarithmic.any():
+        return link
+    return replace(
+        link,
+        offset_rows=np.hstack([link.offset_rows, np.asarray(variance.left) / 2]),
+        offset_columns=np.hstack([link.offset_columns, np.asarray(variance.right) * logarithmic]),
+    )

@@ -1,5 +1,6 @@
 """What the two dense fits with free scores share: a ridge or a learnt prior, and imputing."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -28,6 +29,7 @@ from anypca._factors.predictive import NormalRows, column_noise
 from anypca._factors.row_newton import RowModes
 from anypca._factors.variational import priors
 from anypca._factors.variational.row_posteriors import RowSolver
+from anypca._factors.variational.rows import link_of_means
 from anypca._notice import notify
 from anypca._numerics.loop import Limits
 from anypca._sweep.sweep import Sweep, open_sweep
@@ -69,9 +71,9 @@ class RidgeOrLearnt(PosteriorScores, FreeScores):
     def _limits(self, shape: tuple[int, int], started: float) -> Limits:
         """Nothing visible changes along the bound's flat directions, so "auto" stops sooner."""
         limits = super()._limits(shape, started)
-        if not (self._learns_prior and isinstance(self.tol, str)):
+        if not (self._learns_prior and isinstance(self.tol, str)) or math.prod(shape) < 10_000:
             return limits
-        return replace(limits, tol=min(100 * limits.tol, 3e-4))
+        return replace(limits, tol=min(100 * limits.tol, max(10 * limits.tol, 1e-5), 3e-4))
 
     def _learnt_solution(
         self, problem: FitProblem, n_starts: int, checkpoint: Checkpoint | None = None
@@ -120,6 +122,22 @@ class RidgeOrLearnt(PosteriorScores, FreeScores):
     def _fitted_means(self, sweep: Sweep, rows: Rows) -> Array:
         scoring = FreeScores if self._loadings is None else PosteriorScores
         return scoring._fitted_means(self, sweep, rows)
+
+    def _row_losses(self, sweep: Sweep, rows: Rows) -> Array:
+        return self._scores_and_losses(sweep, rows)[1]
+
+    def _scores_and_losses(self, sweep: Sweep, rows: Rows) -> tuple[Array, Array]:
+        if self._loadings is None:
+            parameters, link = self._row_parameters(sweep, rows), rows.link
+        else:
+            solver, (parameters, precisions) = self._posteriors(sweep, rows)
+            variance = solver.variance(parameters, solver.form.inverted(precisions)[0])
+            link = link_of_means(rows.table, rows.link, variance)
+        axes = self._axes()
+        losses = sweep(
+            rows.table, link.left(parameters), link.right(self._fitted_columns())
+        ).row_loss
+        return parameters[:, : len(axes)] @ axes + 0.0, losses
 
     def _normal_rows(self, sweep: Sweep, rows: Rows) -> NormalRows:
         """With the whole Hessians, even where the fit kept their diagonals alone."""

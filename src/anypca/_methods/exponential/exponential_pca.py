@@ -249,10 +249,9 @@ class ExponentialPCA(RidgeOrLearnt):
         self.partial_fit(X)
         rows = before._rows(X, None, None)
         with open_sweep(self.n_jobs) as sweep:
-            parameters = before._row_parameters(sweep, rows)
-            losses = sweep(rows.table, *before._factors(rows.link, parameters)).row_loss
+            scores, losses = before._scores_and_losses(sweep, rows)
         deviances = rows.table.deviances(losses) * rows.informative
-        return np.column_stack([parameters[:, : len(self.components_)], deviances])
+        return np.column_stack([scores, deviances])
 
     def _stream_report(self) -> str:
         return f"The model holds {self.n_samples_seen_:,} rows. This method has no regret bound."

@@ -1,0 +1,96 @@
+"""Filling gaps: what stays, what is possible, and how well the draws cover the truth."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, stats
+from support import draw, planted_counts, planted_link, with_gaps
+
+from anypca import ExponentialPCA, families
+
+
+@pytest.fixture(scope="module")
+def people():
+    link, random = planted_link((300, 7), 1, 1.5, seed=4), np.random.default_rng(0)
+    noisy = link + random.normal(0, 0.5, link.shape)
+    table = pd.DataFrame(
+        {
+            "weight": np.exp(noisy[:, 0] / 2).round(2),
+            "score": noisy[:, 1],
+            "age": pd.array((50 + 5 * noisy[:, 2]).round(), "Int64"),
+            "smokes": pd.array(noisy[:, 3] > 0, "boolean"),
+            "visits": random.poisson(np.exp(noisy[:, 4] / 2)).astype(np.float32),
+            "group": pd.cut(noisy[:, 5], 3, labels=["low", "mid", "high"]),
+            "town": np.where(noisy[:, 6] > 0, "north", "south").astype(object),
+        },
+        index=[f"p{number % 299}" for number in range(300)],
+    )
+    return table.mask(random.random(table.shape) < 0.15)
+
+
+@pytest.mark.parametrize("alpha", ["auto", 2.0])
+def test_only_gaps_change_and_every_value_is_possible(people, alpha):
+    before, model = people.copy(), ExponentialPCA(3, alpha=alpha, random_state=0).fit(people)
+    for filled in (model.impute(people), *model.impute(people, n_draws=3, random_state=0)):
+        pd.testing.assert_frame_equal(filled.mask(people.isna()), people)
+        assert filled.notna().all().all()
+        assert filled["weight"].between(people["weight"].min(), people["weight"].max()).all()
+        assert (filled["visits"] % 1 == 0).all()
+        assert set(filled["town"]) == {"north", "south"}
+    pd.testing.assert_frame_equal(people, before)
+
+
+def test_the_best_prediction_is_the_mean_or_the_likeliest_level(people):
+    model, gaps = ExponentialPCA(3, random_state=0).fit(people), people.isna()
+    filled, means = model.impute(people), model.reconstruct(people)
+    assert_allclose(filled["score"][gaps["score"]], means["score"][gaps["score"]])
+    assert_array_equal(filled["smokes"][gaps["smokes"]], means["smokes"][gaps["smokes"]] > 0.5)
+    assert_array_equal(filled["group"][gaps["group"]], means["group"][gaps["group"]])
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [np.ndarray.tolist, np.float32, np.ma.masked_invalid, sparse.csc_matrix, sparse.coo_array, pd.DataFrame,
+     lambda X: pl.DataFrame(X, nan_to_null=True)],
+)
+def test_it_gives_the_type_that_it_got(kind):
+    X = with_gaps(planted_counts())
+    given = kind(X)
+    filled = ExponentialPCA(random_state=0).fit(given).impute(given)
+    assert type(filled) is type(given)
+    values = filled.toarray() if sparse.issparse(filled) else np.asarray(filled)
+    assert_array_equal(values, ExponentialPCA(random_state=0).fit(X).impute(X))
+
+
+def test_a_seed_repeats_the_draws_and_a_full_table_comes_back(counts):
+    model, X = ExponentialPCA().fit(counts), with_gaps(counts)
+    first, again = (model.impute(X, n_draws=2, random_state=1) for _ in range(2))
+    assert_array_equal(first, again)
+    assert (first[0] != first[1]).any()
+    assert_array_equal(model.impute(counts), counts)
+    assert np.isfinite(model.impute(np.full((2, 20), np.nan), n_draws=2)).all()
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson", "negative_binomial"])
+def test_nine_in_ten_hidden_cells_lie_within_their_intervals(family):
+    own = {"gaussian": families.Gaussian(), "poisson": families.Poisson()}.get(family, families.NegativeBinomial(3.0))
+    truth = draw(own, 2 + planted_link((300, 25), 3, 0.4))
+    X = with_gaps(truth, 0.2)
+    draws = np.array(ExponentialPCA(8, family=family, random_state=0).fit(X).impute(X, n_draws=199, random_state=0))
+    # Ties, which counts have, are broken at random.
+    jitter = np.random.default_rng(0).uniform(0, 1e-9, (200, *X.shape))
+    ranks = stats.rankdata(np.r_[truth[None], draws] + jitter, axis=0)[0][np.isnan(X)]
+    assert 0.87 < np.mean((ranks > 10) & (ranks <= 190)) < 0.93
+
+
+def test_mistakes_are_named(counts, tmp_path):
+    model = ExponentialPCA().fit(counts)
+    with pytest.raises(ValueError, match="n_draws must be"):
+        model.impute(counts, n_draws=0)
+    with pytest.raises(ValueError, match="Documents have no gaps"):
+        model.impute(["one text", "another"])
+    np.save(tmp_path / "x.npy", counts)
+    with pytest.raises(ValueError, match="impute needs X in memory"):
+        model.impute(np.load(tmp_path / "x.npy", mmap_mode="r"))
