@@ -15,7 +15,13 @@ GAP = "\0"
 def rows():
     link = planted_link((60, 4), 1, 2) + np.random.default_rng(1).normal(0, 0.3, (60, 4))
     cells = [
-        [f"p{number}", f"{70 + a:.1f}", f"{b:.3f}", "Yes" if c > 0 else "No", '"big, old"' if d > 0 else "small"]
+        [
+            f"p{number}",
+            f"{70 + a:.1f}",
+            f"{b:.3f}",
+            "Yes" if c > 0 else "No",
+            '"big, old"' if d > 0 else "small",
+        ]
         for number, (a, b, c, d) in enumerate(link)
     ]
     for number in range(0, 60, 3):
@@ -31,7 +37,7 @@ def filled_cells(command, tmp_path, template, gap="", *flags, encoding="utf-8"):
     (tmp_path / "in.csv").write_bytes(template.replace(GAP, gap).encode(encoding))
     status, _, errors = command("impute", tmp_path / "in.csv", *flags, "-o", tmp_path / "out.csv")
     assert (status, "Filled 20 cell(s) in 4 column(s)" in errors) == (0, True), errors
-    pattern = '("[^"]*"|[^\\s;]+)'.join(map(re.escape, template.split(GAP)))
+    pattern = '("[^"]*"|[^\\t\\r\\n;]+)'.join(map(re.escape, template.split(GAP)))
     found = re.fullmatch(pattern, (tmp_path / "out.csv").read_bytes().decode(encoding))
     return [cell.strip('"') for cell in found.groups()]
 
@@ -58,14 +64,26 @@ def test_cells_are_the_librarys_in_the_columns_own_spelling(command, tmp_path):
     assert cells[0::4] == [f"{value:.1f}" for value in expected["kg"][::12]]
     assert cells[1::4] == expected["kind"][3::12].tolist()
     assert cells[2::4] == [("No", "Yes")[int(value)] for value in expected["smokes"][6::12]]
-    german = filled_cells(command, tmp_path, text(";", decimal=","), "", "--decimal", ",", "--encoding", "utf-16", encoding="utf-16")
+    german = filled_cells(
+        command,
+        tmp_path,
+        text(";", decimal=","),
+        "",
+        "--decimal",
+        ",",
+        "--encoding",
+        "utf-16",
+        encoding="utf-16",
+    )
     assert german == [cell.replace(".", ",") for cell in cells]
 
 
 def test_draws_go_to_numbered_files(command, tmp_path):
     (tmp_path / "in.csv").write_text(text().replace(GAP, ""))
     assert command("impute", tmp_path / "in.csv", "--draws", 2, "-o", tmp_path / "f.csv")[0] == 0
-    given, first, second = (pd.read_csv(tmp_path / name) for name in ("in.csv", "f_1.csv", "f_2.csv"))
+    given, first, second = (
+        pd.read_csv(tmp_path / name) for name in ("in.csv", "f_1.csv", "f_2.csv")
+    )
     assert first.notna().all().all()
     assert not first.equals(second)
     pd.testing.assert_frame_equal(second.mask(given.isna()), given)
@@ -74,7 +92,9 @@ def test_draws_go_to_numbered_files(command, tmp_path):
 @pytest.mark.parametrize("kind", ["xlsx", "parquet", "transposed", "npy"])
 def test_other_files_become_csv(command, tmp_path, kind):
     (tmp_path / "in.csv").write_text(text().replace(GAP, ""))
-    table = pd.read_csv(tmp_path / "in.csv", index_col=0)[["kg", "score"]].assign(one=np.arange(60) % 7)
+    table = pd.read_csv(tmp_path / "in.csv", index_col=0)[["kg", "score"]].assign(
+        one=np.arange(60) % 7
+    )
     path, flags = tmp_path / f"x.{kind}", ["--transpose"] * (kind == "transposed")
     if kind == "npy":
         np.save(path, table.to_numpy())

@@ -61,3 +61,17 @@ def test_auto_standardises_measurements_that_the_ridge_would_erase():
 def test_bad_choices_name_their_cause(counts, family, message):
     with pytest.raises(ValueError, match=message):
         ExponentialPCA(family=family).fit(counts)
+
+
+def test_a_mixed_table_has_counts_without_zeros_told_from_ages_and_ratings():
+    random = np.random.default_rng(0)
+    table = {
+        "height": random.normal(170, 9, 400),
+        "age": random.integers(18, 90, 400),
+        "rating": random.choice(5, 400, p=[0.5, 0.2, 0.1, 0.1, 0.1]) + 1,
+        "calls": random.negative_binomial(3, 0.07, 400),
+    }
+    learnt, ridge = (ExponentialPCA(alpha=own).fit(pd.DataFrame(table)) for own in ("auto", 2.0))
+    assert list(learnt.family_.values()) == [*["gaussian"] * 3, "negative_binomial"]
+    assert learnt.family_["calls"].dispersion == pytest.approx(3, rel=0.25)
+    assert ridge.family_ == "gaussian"  # a numeric alpha keeps the released guess

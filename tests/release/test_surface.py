@@ -31,7 +31,9 @@ def test_the_comparison_of_arguments_notices_each_kind_of_break(release):
 def test_every_name_takes_the_arguments_that_it_took(release):
     now, then = public_names(), json.loads((release / "names.json").read_text())
     # The one default that has changed. Every call still works, and a number gives the same fit.
-    then["ExponentialPCA"] = [one.replace("alpha=2.0", "alpha='auto'") for one in then["ExponentialPCA"]]
+    then["ExponentialPCA"] = [
+        one.replace("alpha=2.0", "alpha='auto'") for one in then["ExponentialPCA"]
+    ]
     assert not then.keys() - now.keys()
     assert not [name for name, own in then.items() if own and not still_takes(now[name], own)]
 

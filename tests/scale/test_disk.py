@@ -125,13 +125,17 @@ def test_a_killed_fit_goes_on_from_its_checkpoint(tmp_path):
 
 
 @pytest.mark.parametrize(("alpha", "tolerance"), [(2.0, 1e-7), ("auto", 1e-3)])
-def test_a_checkpoint_keeps_the_progress_and_serves_no_other_fit(counts, tmp_path, alpha, tolerance):
+def test_a_checkpoint_keeps_the_progress_and_serves_no_other_fit(
+    counts, tmp_path, alpha, tolerance
+):
     model = anypca.ExponentialPCA(alpha=alpha, checkpoint=tmp_path / "c", max_iter=5)
     with pytest.warns(ConvergenceWarning):
         first = model.fit(counts).objective_history_
     # A fresh start from this seed and from six starts would take other steps.
     assert_allclose(
-        model.set_params(max_iter=500, random_state=5).fit(counts).objective_history_[:5], first, tolerance
+        model.set_params(max_iter=500, random_state=5).fit(counts).objective_history_[:5],
+        first,
+        tolerance,
     )
     before = (tmp_path / "c").read_bytes()
     for X, change in ((counts[::-1], {}), (counts, {"family": "negative_binomial"})):

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import sparse
+from scipy import sparse, special
 from support import FAMILIES, draw, planted_counts, with_gaps
 
 from anypca import ExponentialPCA, families
 from anypca._data.cells import as_cells
 from anypca._data.table import Block, Table
-from anypca._sweep.request import Products
+from anypca._sweep.request import LinkVariance, Products
 from anypca._sweep.sweep import open_sweep
 
 
@@ -53,6 +53,39 @@ def test_sweep_equals_a_plain_computation(family, storage, dtype):
     left, right = factors((301, 1043), 5)
     X = with_gaps(draw(family, left @ right.T))
     assert_plain(whole(family, storage(X)), left, right, dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("family", FAMILIES, ids=str)
+def test_an_uncertain_link_gives_the_integrals(family, dtype):
+    """The expected curvature is twice the slope in the variance, by Price's theorem."""
+    (left, right), spreads = factors((41, 530), 3), [own**2 for own in factors((41, 530), 2, 0.4)]
+    mean, deviation = left @ right.T, np.sqrt(spreads[0] @ spreads[1].T)
+    X, grid = with_gaps(draw(family, mean)), np.linspace(-7, 7, 57)
+    plain = np.zeros((3, *X.shape))
+    for z, share in zip(grid, special.softmax(-(grid**2) / 2), strict=True):
+        link = mean + z * deviation
+        plain += share * np.where(
+            np.isnan(X), 0, [family.loss(X, link), *family.derivatives(X, link)]
+        )
+    with open_sweep(2) as sweep:
+        thin, table = Products(right, left), whole(family, sparse.csr_array(X))
+        swept = sweep(
+            table,
+            left,
+            right,
+            gradient=thin,
+            curvature=thin,
+            dtype=dtype,
+            variance=LinkVariance(*spreads),
+        )
+    expected = [plain[0].sum(axis=1), *(own for M in plain[1:] for own in (M @ right, M.T @ left))]
+    for got, wanted in zip(
+        [swept.row_loss, *swept.gradient, *swept.curvature], expected, strict=True
+    ):
+        assert_allclose(
+            got, wanted, atol=(1e-3 if dtype == np.float32 else 1e-5) * np.abs(wanted).max()
+        )
 
 
 @settings(derandomize=True, deadline=None, max_examples=40, database=None)

@@ -49,6 +49,10 @@ class LinkFit(LinkModel):
     random_state: int | np.random.RandomState | None
     verbose: bool
 
+    @property
+    def _learns_prior(self) -> bool:
+        return False
+
     def _solve(self, problem: FitProblem) -> Solution:
         """Choose the parts and run the solver. A method of several tables replaces `_fit`."""
         raise NotImplementedError
@@ -122,7 +126,11 @@ class LinkFit(LinkModel):
         self.__dict__.pop("_stream", None)  # even a warm start ends a stream
         weights = check_weights(sample_weight, source.cells.shape[0])
         columns, estimated = Columns.learn(
-            self._family_choice(), source, weights, self._design.columns if warm else None
+            self._family_choice(),
+            source,
+            weights,
+            self._design.columns if warm else None,
+            skewed_counts=self._learns_prior,
         )
         rank = self._rank((len(weights), len(columns.inputs)))
         try:

@@ -63,7 +63,8 @@ def family_notes(model: Any) -> list[str]:
     if isinstance(model.family_, dict):
         columns: dict[str, list[Any]] = {}
         for column, family in model.family_.items():
-            standardised = family == "gaussian" and family.variance != 1
+            is_learnt = getattr(model, "_learns_prior", False)
+            standardised = family == "gaussian" and family.variance != 1 and not is_learnt
             columns.setdefault(family.name + " (standardised)" * standardised, []).append(column)
         notes.append(f"Each column has its own family.{guessed}")
         notes.extend(

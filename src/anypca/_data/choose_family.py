@@ -27,10 +27,13 @@ Group = tuple[Family, Array]
 _MOST_GUESSED_TRIALS = 10
 
 
-def choose_families(choice: Any, source: Source, weights: Array) -> list[Group]:
+def choose_families(
+    choice: Any, source: Source, weights: Array, *, skewed_counts: bool = False
+) -> list[Group]:
+    """With ``skewed_counts``, "auto" knows a column of counts by its long tail as well."""
     if isinstance(choice, str) and choice.lower() == "auto":
         with np.errstate(all="ignore"):  # infinity gets its error once there is a family to name
-            return _guess(source, weights)
+            return _guess(source, weights, skewed_counts)
     if not isinstance(choice, Mapping):
         return [(as_family(choice), np.arange(source.cells.shape[1]))]
     groups: list[tuple[Family, list[int]]] = []
@@ -93,7 +96,7 @@ class _Summary:
         return means, sums(lambda x, j: (x - gathered(means, j)) ** 2) / observed
 
 
-def _guess(source: Source, weights: Array) -> list[Group]:
+def _guess(source: Source, weights: Array, skewed_counts: bool) -> list[Group]:
     """One family for a matrix of one kind; else one per column. docs/families.md has the rules."""
     cells, n_columns = source.cells, source.cells.shape[1]
 
@@ -128,7 +131,10 @@ def _guess(source: Source, weights: Array) -> list[Group]:
         return [(family, np.arange(n_columns))]
     labelled = np.isin(np.arange(n_columns), list(source.labels))
     binary &= (means > 0) & (means < 1)
-    counts = whole & ~binary & (means > 0) & (zeros >= 0.05 * observed)
+    like_counts = zeros >= 0.05 * observed
+    if skewed_counts and whole.any():
+        like_counts |= _is_overdispersed(cells, weights, observed)
+    counts = whole & ~binary & (means > 0) & like_counts
     measured = ~(labelled | binary | counts)
     if measured.all():
         spreads = np.sqrt(_Summary(cells, weights).moments()[1])
@@ -143,3 +149,14 @@ def _guess(source: Source, weights: Array) -> list[Group]:
         (Categorical(), labelled),
     ]
     return [(family, np.flatnonzero(chosen)) for family, chosen in groups if chosen.any()]
+
+
+def _is_overdispersed(cells: Cells, weights: Array, observed: Array) -> Array:
+    """Wider than Poisson counts, wide beside its mean, and skewed: unlike an age or a rating.
+
+    A negative binomial's skewness is from one to two times its coefficient of variation.
+    """
+    means, variances = _Summary(cells, weights).moments()
+    cubes = cells.margins(lambda x, j: (x - gathered(means, j)) ** 3, weights)[1] / observed
+    variation = np.sqrt(variances) / means
+    return (variances > 1.5 * means) & (variation > 0.3) & (cubes / variances**1.5 > variation)

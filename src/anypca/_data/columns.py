@@ -34,7 +34,13 @@ class Columns(Saved):
 
     @classmethod
     def learn(
-        cls, choice: Any, source: Source, weights: Array, earlier: "Columns | None" = None
+        cls,
+        choice: Any,
+        source: Source,
+        weights: Array,
+        earlier: "Columns | None" = None,
+        *,
+        skewed_counts: bool = False,
     ) -> tuple["Columns", list[int]]:
         """Also returns the groups whose dispersion is left for the fit to estimate.
 
@@ -42,7 +48,7 @@ class Columns(Saved):
         """
         groups: list[Group] = []
         levels, estimated = {}, []
-        for chosen, places in choose_families(choice, source, weights):
+        for chosen, places in choose_families(choice, source, weights, skewed_counts=skewed_counts):
             family = settle(chosen, source.cells.take_columns(places), weights)
             if chosen._is_estimated:
                 estimated.append(len(groups))

@@ -115,9 +115,6 @@ class RowProblems:
     def _dtype(self, size: int) -> DTypeLike:
         return np.float32 if self.is_large(size) and np.abs(self.right).max() < 1e3 else np.float64
 
-    def _last_step(self, size: int) -> float:
-        return _LAST_STEP_OF_LARGE_MODELS if self.is_large(size) else _LAST_STEP
-
 
 def _solve_part(bare: RowProblems, family: Family, cells: Cells, *by_row: Array) -> Array:
     start, wanted, cell_offset, covariates, offset_rows = by_row
@@ -190,7 +187,7 @@ def _minima(problems: RowMinima, parameters: Array) -> Array:
     n_rows, size = parameters.shape
     values, gradients = problems.evaluate(parameters)
     check_finite(values)
-    last_step = problems._last_step(size)
+    last_step = _LAST_STEP_OF_LARGE_MODELS if problems.is_large(size) else _LAST_STEP
     radii = np.full(n_rows, np.inf if problems.table.is_quadratic else FIRST_RADIUS)
     hessians, ages = np.empty((n_rows, size, size)), np.full(n_rows, MOST_UPDATES)
     active = np.arange(n_rows)

@@ -30,7 +30,9 @@ def test_with_a_ridge_it_reaches_exponential_pca(size_factor):
         {"offset": np.linspace(-1, 1, 40), "covariates": np.arange(40) % 2},
     )
     ours, theirs = (
-        method(2, alpha=2.0, size_factor=size_factor).fit(X, sample_weight=1 + np.arange(40) % 3, **extras)
+        method(2, alpha=2.0, size_factor=size_factor).fit(
+            X, sample_weight=1 + np.arange(40) % 3, **extras
+        )
         for method in (BinaryPCA, ExponentialPCA)
     )
     assert ours.objective_history_[-1] == pytest.approx(theirs.objective_history_[-1], rel=1e-7)

@@ -1,5 +1,6 @@
 """Filling gaps: what stays, what is possible, and how well the draws cover the truth."""
 
+import dask.array
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -52,8 +53,15 @@ def test_the_best_prediction_is_the_mean_or_the_likeliest_level(people):
 
 @pytest.mark.parametrize(
     "kind",
-    [np.ndarray.tolist, np.float32, np.ma.masked_invalid, sparse.csc_matrix, sparse.coo_array, pd.DataFrame,
-     lambda X: pl.DataFrame(X, nan_to_null=True)],
+    [
+        np.ndarray.tolist,
+        np.float32,
+        np.ma.masked_invalid,
+        sparse.csc_matrix,
+        sparse.coo_array,
+        pd.DataFrame,
+        lambda X: pl.DataFrame(X, nan_to_null=True),
+    ],
 )
 def test_it_gives_the_type_that_it_got(kind):
     X = with_gaps(planted_counts())
@@ -75,22 +83,27 @@ def test_a_seed_repeats_the_draws_and_a_full_table_comes_back(counts):
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson", "negative_binomial"])
 def test_nine_in_ten_hidden_cells_lie_within_their_intervals(family):
-    own = {"gaussian": families.Gaussian(), "poisson": families.Poisson()}.get(family, families.NegativeBinomial(3.0))
+    own = {"gaussian": families.Gaussian(), "poisson": families.Poisson()}.get(
+        family, families.NegativeBinomial(3.0)
+    )
     truth = draw(own, 2 + planted_link((300, 25), 3, 0.4))
     X = with_gaps(truth, 0.2)
-    draws = np.array(ExponentialPCA(8, family=family, random_state=0).fit(X).impute(X, n_draws=199, random_state=0))
+    draws = np.array(
+        ExponentialPCA(8, family=family, random_state=0)
+        .fit(X)
+        .impute(X, n_draws=199, random_state=0)
+    )
     # Ties, which counts have, are broken at random.
     jitter = np.random.default_rng(0).uniform(0, 1e-9, (200, *X.shape))
     ranks = stats.rankdata(np.r_[truth[None], draws] + jitter, axis=0)[0][np.isnan(X)]
     assert 0.87 < np.mean((ranks > 10) & (ranks <= 190)) < 0.93
 
 
-def test_mistakes_are_named(counts, tmp_path):
+def test_mistakes_are_named(counts):
     model = ExponentialPCA().fit(counts)
     with pytest.raises(ValueError, match="n_draws must be"):
         model.impute(counts, n_draws=0)
     with pytest.raises(ValueError, match="Documents have no gaps"):
         model.impute(["one text", "another"])
-    np.save(tmp_path / "x.npy", counts)
     with pytest.raises(ValueError, match="impute needs X in memory"):
-        model.impute(np.load(tmp_path / "x.npy", mmap_mode="r"))
+        model.impute(dask.array.from_array(counts))

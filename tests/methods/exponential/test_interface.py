@@ -68,7 +68,8 @@ def test_covariates_take_a_batch_effect_out_of_the_scores(alpha, most):
     effect = np.outer(batch, np.random.default_rng(4).normal(0, 1.5, 20))
     X = draw(families.Poisson(), 1 + planted_link((200, 20), 1, 0.3) + effect)
     plain, adjusted = (
-        ExponentialPCA(1, alpha=alpha).fit_transform(X, covariates=known)[:, 0] for known in (None, batch)
+        ExponentialPCA(1, alpha=alpha).fit_transform(X, covariates=known)[:, 0]
+        for known in (None, batch)
     )
     assert abs(np.corrcoef(plain, batch)[0, 1]) > 0.9
     assert abs(np.corrcoef(adjusted, batch)[0, 1]) < most

@@ -177,7 +177,9 @@ def test_explained_deviance_adds_up_to_the_fall_in_deviance(counts, rotation, al
 
 @pytest.mark.parametrize("alpha", [2.0, "auto"])
 def test_varimax_keeps_the_means_and_beats_every_other_angle(counts, alpha):
-    (plain, axes), (model, scores) = (fitted(counts, alpha=alpha, rotation=own) for own in (None, "varimax"))
+    (plain, axes), (model, scores) = (
+        fitted(counts, alpha=alpha, rotation=own) for own in (None, "varimax")
+    )
     assert_allclose(model.reconstruct(counts), plain.reconstruct(counts), rtol=1e-6)
     angles = np.linspace(0, np.pi / 2, 2000)
     turns = np.array([[np.cos(angles), -np.sin(angles)], [np.sin(angles), np.cos(angles)]]).T

@@ -30,8 +30,17 @@ def better_axes(likelihood: Likelihood, posterior: Posterior, turn: Turn) -> Rem
     """Centre both sides, give the scores a second moment of 1, and turn."""
     link, weights, free = likelihood.link, likelihood.weights, likelihood.free_columns
     factors, rows, columns = posterior.parameters, posterior.rows, posterior.columns
-    explained = _regress(factors.scores, link.covariates, weights[:, None] * rows.ridges)
-    common = _regress(factors.loadings, link.row_intercept, free[:, None] * columns.ridges)
+    gradient = posterior.gradient
+    explained = _shift(
+        link.covariates,
+        link.covariates.T @ gradient.scores - gradient.coefficients.T @ factors.loadings,
+        weights[:, None] * rows.ridges,
+    )
+    common = _shift(
+        link.row_intercept,
+        link.row_intercept.T @ gradient.loadings - gradient.intercepts.T @ factors.scores,
+        free[:, None] * columns.ridges,
+    )
     scores = factors.scores - link.covariates @ explained
     loadings = factors.loadings - link.row_intercept @ common
     moments = np.asarray(scores.T @ (weights[:, None] * scores)) + rows.form.total(
@@ -67,11 +76,10 @@ def _newton_turn(posterior: Posterior, weights: Array) -> Array:
     return expm(steps / np.maximum(1, np.sqrt(np.abs(steps * steps.T)) / _LARGEST_ANGLE))
 
 
-def _regress(values: Array, design: Array, weights: Array) -> Array:
-    """Terms x components. Each component has weights of its own."""
-    coefficients = np.zeros((design.shape[1], values.shape[1]))
-    for place in range(values.shape[1] * bool(design.shape[1])):
-        weighted = (weights[:, place : place + 1] * design).T
-        gram, target = np.asarray(weighted @ design), np.asarray(weighted @ values[:, place])
-        coefficients[:, place] = np.linalg.pinv(gram) @ target
-    return coefficients
+def _shift(design: Array, slopes: Array, curvatures: Array) -> Array:
+    """Terms x components: a Newton step for what the other side's intercepts can take over."""
+    shifts, slopes = np.zeros(slopes.shape), np.asarray(slopes)
+    for place in range(slopes.shape[1] * bool(len(slopes))):
+        hessian = np.asarray((curvatures[:, place : place + 1] * design).T @ design)
+        shifts[:, place] = np.linalg.pinv(hessian) @ slopes[:, place]
+    return shifts

@@ -20,8 +20,9 @@ from anypca._numerics.loop import Trace, iterate
 from anypca._numerics.principal_axes import varimax
 from anypca.families import Family
 
-# A dropped component never returns, so a ridge fit grows them all first. Its steps cost half.
-_RIDGE_ITERATIONS_ON_LARGE_TABLES = 15
+# A ridge fit grows the components first, at half the price per step. On text, the nearer it gets
+# to its own minimum, the better the scores end up.
+_RIDGE_ITERATIONS = 60
 _SETTLING_STEPS = 10
 _CHEAP_WORK = 1e7  # multiplications for one step with full covariances on both sides
 # With so few columns, a row's gaps leave its scores correlated, and diagonal posteriors fit badly.
@@ -97,12 +98,11 @@ class LearntFit:
         if table.is_quadratic or problem.earlier is not None:
             factors = next(starts)
         else:
-            n_iterations = (
-                _RIDGE_ITERATIONS_ON_LARGE_TABLES if table.is_large else INITIAL_ITERATIONS
+            limits = problem.null_model.limits
+            brief = replace(limits, tol=limits.tol / 10).brief(
+                _RIDGE_ITERATIONS if table.is_large else INITIAL_ITERATIONS
             )
-            objective, factors, _ = ridge.descend(
-                starts, problem.null_model.limits.brief(n_iterations)
-            )
+            objective, factors, _ = ridge.descend(starts, brief)
             likelihood = objective.likelihood
         factors = factors.without_zero_components()
         if factors.rank:

@@ -1,14 +1,15 @@
 """Which components stand out from the noise.
 
-One does if the ELBO is higher with it than without. That test alone is too strict, since the
-posteriors are too narrow: it drops components that still predict hidden cells. So one is also kept
-if noise would rarely reach its strength.
-
-Let its data precision be s times its prior's, in the geometric mean over the two sides. On a
+Let a component's data precision be s times its prior's, in the geometric mean over the two sides. On a
 Gaussian table of n rows and p columns, its squared singular value then lies
 sqrt(n p) (s + 1 / s - 2) noise variances above the edge of the noise's spectrum, about which noise
-varies by the Tracy-Widom law. The first test needs an s of about 2.5, and below 1 a component
-collapses by itself (Nakajima, Sugiyama, Babacan and Tomioka, 2013).
+varies by the Tracy-Widom law. A component is kept if noise would rarely reach its s.
+
+Below s = 1 it collapses by itself, and from about 2.5 the ELBO is higher with it than without
+(Nakajima, Sugiyama, Babacan and Tomioka, 2013). In between the ELBO is too strict, since the
+posteriors are too narrow: it drops components that still predict hidden cells. But s is an average,
+and misses a component of a few extreme rows or columns. So one is also kept if it gains the ELBO
+several times its price.
 """
 
 import numpy as np
@@ -22,7 +23,7 @@ from anypca._sweep.request import Products
 from anypca._types import Array
 
 _SURE_STRENGTH = 2.5
-_CAUTION = 3.0
+_CAUTION = 3.0  # the gain is overstated, since the other components could make up for part of it
 _TRACY_WIDOM_QUANTILE = 2.0  # noise passes it once in a hundred tables
 
 

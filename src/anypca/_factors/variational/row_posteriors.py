@@ -19,6 +19,9 @@ from anypca._sweep.request import rounding_error
 from anypca._types import Array
 
 _LEAST_SHARE = 0.2
+# In prior standard deviations. The step is still taken, which leaves a small part of it as error.
+_LAST_STEP = 1e-7
+_LAST_STEP_OF_LARGE_MODELS = 1e-3
 
 
 class RowPosteriors(NamedTuple):
@@ -84,7 +87,7 @@ class RowSolver(RowBounds):
             changes = shares[active, None] * (implied[active] - precisions[active])
             scales = self.form.outer(np.sqrt(self.form.diagonal(precisions[active])))
             lengths = np.linalg.norm(np.hstack([steps, changes / scales]), axis=1)
-            done = ~(lengths > self._last_step(size))
+            done = ~(lengths > (_LAST_STEP_OF_LARGE_MODELS if self.is_large(size) else _LAST_STEP))
             rows[active[done]] += np.nan_to_num(steps[done])
             precisions[active[done]] += np.nan_to_num(changes[done])
             active, steps, changes, scales = (

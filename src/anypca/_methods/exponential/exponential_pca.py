@@ -35,7 +35,11 @@ class ExponentialPCA(RidgeOrLearnt):
     """PCA under the likelihood that suits the data: counts, yes/no answers, labels or a mix.
 
     Each cell follows its column's family, with the link ``offset + intercept_ + scores @
-    components_``. The fit minimises the negative log-likelihood of the observed cells plus
+    components_``. By default the scores and the loadings are integrated out, under a prior that is
+    learnt from the data. The fit then finds how many components the data support, and does not get
+    worse when more are allowed. See :doc:`/learnt-prior`.
+
+    With a numeric ``alpha``, it minimises the negative log-likelihood of the observed cells plus
     ``alpha / 2 * (|scores|^2 + |components_|^2)``. With the Gaussian family and ``alpha=0`` that
     is ordinary PCA.
 
@@ -45,14 +49,16 @@ class ExponentialPCA(RidgeOrLearnt):
     Parameters
     ----------
     n_components : int
-        At most the smaller of the numbers of rows and columns.
+        At most the smaller of the numbers of rows and columns. Under the learnt prior it is an
+        upper bound: the components that the data do not support are zero.
     family : str, Family or dict
         "gaussian", "poisson", "bernoulli", "binomial", "negative_binomial", "multinomial",
         "gamma" or "categorical"; an object from `anypca.families`; a dict from each column's name
         or position to either; or "auto", which looks at the values. In a dict, "gaussian"
         standardises its column.
-    alpha : float
-        The ridge. At 0, zeros or separable classes often leave no finite minimum.
+    alpha : "auto" or float
+        "auto" learns the prior, and any Gaussian variance that is not given as a number. A number
+        is a fixed ridge. At 0, zeros or separable classes often leave no finite minimum.
     size_factor : "auto", "fit", "total" or None
         "fit" gives each row a free intercept, and "total" the fixed offset log(row total). "auto"
         is "fit" where all columns are unbounded counts and no offset is given, and else None.
@@ -66,7 +72,8 @@ class ExponentialPCA(RidgeOrLearnt):
     tol : float or "auto"
         Stop when an iteration, on average over ten, gains less than this share of the gain over
         the intercepts, or of the gap to a perfect fit if that is smaller. "auto" runs from 1e-11
-        on small tables to 2e-4 from 1e8 cells. 0 turns the test off.
+        on small tables to 2e-4 from 1e8 cells, or to 2e-3 under the learnt prior. 0 turns the test
+        off.
     max_time : float, optional
         In seconds. The last iteration and the final scoring may overrun it.
     checkpoint : path, optional
@@ -86,6 +93,8 @@ class ExponentialPCA(RidgeOrLearnt):
     components_ : ndarray of shape (components, features)
         By falling explained deviance, at the scale where Z'Z = W'W. A categorical column is
         replaced, in its place, by one feature per level.
+    n_components_ : int
+        How many are not zero.
     intercept_ : ndarray of shape (features,)
     covariate_coefficients_ : ndarray of shape (terms, features)
         One term per numeric covariate and one per level of a labelled one.
@@ -95,6 +104,7 @@ class ExponentialPCA(RidgeOrLearnt):
         With every estimated parameter filled in.
     size_factor_ : "fit", "total" or None
     objective_history_ : ndarray of shape (iterations,)
+        Under the learnt prior, minus the ELBO.
     n_iter_ : int
     converged_ : bool
         After `partial_fit`, these three are of the last block's few steps.
@@ -105,6 +115,7 @@ class ExponentialPCA(RidgeOrLearnt):
     The model is that of Collins, Dasgupta and Schapire (2001), "A generalization of principal
     component analysis to the exponential family". The intercepts, the ridge (in place of the
     paper's pull towards an interior mean), the gamma family's log link and the solver are ours.
+    The learnt prior is that of Bishop (1999), "Variational principal components", for any family.
 
     Examples
     --------
