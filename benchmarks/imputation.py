@@ -1,48 +1,70 @@
-"""Hide a tenth of the cells of three real tables, and impute them at the defaults."""
+"""Hide a tenth of the cells of three real tables, and fill them at the defaults, beside peers."""
+
+import warnings
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import data_path
+from common import data_path, timed
+from scipy import stats
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer, KNNImputer
 
 import anypca
 
-TABLES = {"senate_109/votes.csv": 0, "hapmap_chr22/genotypes.csv": 0, "nhanes_2017/table.csv": None}
+N_DRAWS = 199
 
 
-def errors(guess: pd.DataFrame, truth: pd.DataFrame, families: dict[str, str]) -> pd.Series:
-    """By family: squared errors (standardised where columns have units), or wrong labels."""
-    by_column = {}
-    for name, family in families.items():
-        wanted = truth[name].dropna()
-        guessed = guess.loc[wanted.index, name]
-        if family == "categorical":
-            by_column[name] = (guessed != wanted).sum()
-        else:
-            variance = wanted.var() if family in ("gaussian", "negative_binomial") else 1
-            by_column[name] = ((guessed - wanted) ** 2).sum() / variance
-    return pd.Series(by_column).groupby(families).sum()
+def tables() -> dict[str, Any]:
+    votes, genotypes = (
+        pd.read_csv(data_path(name), index_col=0)
+        for name in ("senate_109/votes.csv", "hapmap_chr22/genotypes.csv")
+    )
+    survey = pd.read_csv(data_path("nhanes_2017/table.csv")).select_dtypes("number")
+    found = {
+        "Senate": votes,
+        "HapMap": genotypes,
+        "NHANES": (survey - survey.mean()) / survey.std(),
+    }
+    return {name: table.to_numpy(float) for name, table in found.items()}
 
 
-def main() -> None:
-    for path, index in TABLES.items():
-        table = pd.read_csv(data_path(path), index_col=index)
-        hidden = np.random.default_rng(0).random(table.shape) < 0.1
-        seen, truth = table.mask(hidden), table.where(hidden)
-        usual = {**seen.mode().iloc[0], **seen.mean(numeric_only=True)}
-        for rank in (2, 5, 10):
-            model = anypca.ExponentialPCA(rank, random_state=0).fit(seen)
-            chosen = model.family_
-            families = {
-                name: str(chosen[name] if isinstance(chosen, dict) else chosen) for name in table
-            }
-            ours = pd.DataFrame(model.reconstruct(seen), table.index, table.columns)
-            ratios = errors(ours, truth, families) / errors(
-                pd.DataFrame(usual, table.index), truth, families
-            )
-            print(
-                f"{path}, rank {rank}, error over that of column means: {ratios.round(2).to_dict()}"
-            )
+def coverage(model: Any, seen: Any, truth: Any, hidden: Any) -> float:
+    """The share of hidden cells within the middle 90% of their draws. Ties are broken at random."""
+    draws = [one[hidden] for one in model.impute(seen, n_draws=N_DRAWS, random_state=0)]
+    values = np.array([truth[hidden], *draws])
+    ranks = stats.rankdata(
+        values + np.random.default_rng(0).uniform(0, 1e-9, values.shape), axis=0
+    )[0]
+    return float(np.mean(np.abs(ranks - 0.5 - len(values) / 2) < 0.45 * len(values)))
+
+
+def report(name: str, truth: Any) -> None:
+    hidden = (np.random.default_rng(0).random(truth.shape) < 0.1) & ~np.isnan(truth)
+    seen = np.where(hidden, np.nan, truth)
+
+    def error(guess: Any) -> str:
+        errors = [((own - truth)[hidden] ** 2).mean() for own in (guess, np.nanmean(seen, axis=0))]
+        return f"{errors[0] / errors[1]:.4f}"
+
+    print(f"{name}: squared error over that of column means")
+    for rank in sorted({5, 10, 20, min(40, *truth.shape)}):
+        models = [anypca.ExponentialPCA(rank, alpha=own, random_state=0) for own in ("auto", 2.0)]
+        # The second of two runs, so that no compiling is timed.
+        seconds = [min(timed(model.fit, seen)[0] for _ in range(2)) for model in models]
+        learnt, ridge = (error(model.reconstruct(seen)) for model in models)
+        print(
+            f"  rank {rank}: {learnt} with {models[0].n_components_} kept, in {seconds[0]:.2f} s, "
+            f"{seconds[0] / seconds[1]:.1f} times the ridge's; the ridge gives {ridge}"
+        )
+        if rank == 20:
+            print(f"    90% intervals cover {coverage(models[0], seen, truth, hidden):.1%}")
+    for peer in (IterativeImputer(max_iter=3 if truth.shape[1] > 100 else 10), KNNImputer()):
+        seconds, filled = timed(peer.fit_transform, seen)
+        print(f"  {peer}: {error(filled)}, in {seconds:.1f} s", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    warnings.filterwarnings("ignore", ".*components are zero")
+    for name, table in tables().items():
+        report(name, table)

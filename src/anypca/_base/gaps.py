@@ -56,14 +56,14 @@ def _filled_frame(X: pd.DataFrame, rows: Array, columns: Array, values: Array) -
         cells = column.to_numpy(object, copy=True)
         is_yes_no = pd.api.types.infer_dtype(column.dropna()) == "boolean"
         cells[own_rows] = [bool(value) for value in own] if is_yes_no else own
-        kind = column.dtype
+        kind: Any = column.dtype
         if isinstance(kind, pd.CategoricalDtype):  # the model may know levels that X lacks
             categories = kind.categories.union(pd.Index(own).unique(), sort=False)
             kind = pd.CategoricalDtype(categories, kind.ordered)
         try:
             frame.isetitem(place, pd.array(cells, dtype=kind))
         except (TypeError, ValueError):  # such as labels, for a column that has only NaN
-            frame.isetitem(place, pd.array(cells, dtype=object))
+            frame.isetitem(place, cells)
     return frame
 
 

@@ -157,7 +157,7 @@ class RowModes(RowMinima):
 
     def hessians(self, parameters: Array) -> Array:
         # Errors here only slow the steps down, as long as the ridge outweighs them.
-        sums = self._curvature_sums(parameters, rough=(np.diag(self.prior.precision) > 0).all())
+        sums = self._curvature_sums(parameters, rough=all(np.diag(self.prior.precision) > 0))
         return hessians_from_pairs(sums, parameters.shape[1], self.prior.precision)
 
 

@@ -70,7 +70,7 @@ class CompiledPass:
         variance = request.variance or LinkVariance(request.left[:, :0], request.right[:, :0])
         self._variance_left, self._half_right = variance.left, padded(variance.right.T / 2, dtype)
         self._rule = np.array(normal_rule(variance.n_nodes), dtype)
-        self._least_variance = np.dtype(dtype).type(least_variance(dtype))
+        self._least_variance = np.array(least_variance(dtype), dtype)[()]
         self._right = padded(request.right.T, dtype)
         self._for_rows = tuple(padded(thin.T, dtype) for thin in request.for_rows)
         self._parameters = padded_zeros(2, n_columns, dtype)

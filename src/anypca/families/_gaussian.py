@@ -69,21 +69,23 @@ class Gaussian(Family):
         return 1 / self.variance, 0.5 / self.variance
 
 
-def _squared_error_cell(x: Any, link: Any, half_variance: Any, _first: Any, _second: Any) -> Any:
-    squared = (link - x) * (link - x) + half_variance + half_variance
+def _squared_error_cell(x: Any, link: Any, precision: Any, half: Any) -> tuple[Any, Any, Any]:
+    squared = (link - x) * (link - x)
     return squared, squared, squared
 
 
-def _certain_squared_error_cell(x: Any, link: Any, _first: Any, _second: Any) -> Any:
-    squared = (link - x) * (link - x)
+def _expected_squared_error_cell(
+    x: Any, link: Any, half_variance: Any, precision: Any, half: Any
+) -> Any:
+    squared = (link - x) * (link - x) + half_variance + half_variance
     return squared, squared, squared
 
 
 class SquaredErrors(Gaussian):
     """Makes a sweep return each cell's squared error in the place of its slope."""
 
-    _formula = _certain_squared_error_cell
-    _expected_formula = _squared_error_cell
+    _formula = _squared_error_cell
+    _expected_formula = _expected_squared_error_cell
 
     def derivatives(self, x: Array, link: Array) -> tuple[Array, Array]:
         return (link - x) ** 2, (link - x) ** 2

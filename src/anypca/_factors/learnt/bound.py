@@ -31,7 +31,7 @@ class Side(NamedTuple):
     def transformed(self, matrix: Array) -> "Side":
         """For parameters that are multiplied by ``matrix.T`` to give the old ones."""
         form = self.form
-        return Side(type(form)(matrix.shape[1]), form.transformed(self.precisions, matrix))
+        return Side(form.of_rank(matrix.shape[1]), form.transformed(self.precisions, matrix))
 
 
 class Measured(NamedTuple):

@@ -133,7 +133,7 @@ class LearntFit:
         factors = standardised(likelihood, factors.without_zero_components()).map(place)
         forms = covariance_forms(likelihood, self.problem.rank)
         bound = noise.begun(likelihood.with_rows_moved(place))
-        rows, columns = bound.start(factors, [type(form)(factors.rank) for form in forms])
+        rows, columns = bound.start(factors, [form.of_rank(factors.rank) for form in forms])
         dispersions = null_model.dispersions if estimated else None
         stepper = LearntStepper(bound, (factors, rows, columns), noise, dispersions)
         if self.noisy_blocks and len(likelihood.free_columns) <= NARROW:

@@ -1,7 +1,7 @@
 """Which components stand out from the noise.
 
-Let a component's data precision be s times its prior's, in the geometric mean over the two sides. On a
-Gaussian table of n rows and p columns, its squared singular value then lies
+Let a component's data precision be s times its prior's, in the geometric mean over the two sides.
+On a Gaussian table of n rows and p columns, its squared singular value then lies
 sqrt(n p) (s + 1 / s - 2) noise variances above the edge of the noise's spectrum, about which noise
 varies by the Tracy-Widom law. A component is kept if noise would rarely reach its s.
 

@@ -24,6 +24,9 @@ class CovarianceForm(ABC):
         self.on_diagonal = first == second
         self.copies = 2.0 - self.on_diagonal  # of each entry in a symmetric matrix
 
+    def of_rank(self, rank: int) -> "CovarianceForm":
+        return (Full if self.follows_turns else Diagonal)(rank)
+
     def outer(self, vectors: Array) -> Array:
         return np.take(vectors, self.first, axis=1) * np.take(vectors, self.second, axis=1)
 
@@ -57,7 +60,7 @@ class CovarianceForm(ABC):
 
     def transformed(self, entries: Array, matrix: Array) -> Array:
         """Those of ``matrix.T @ V @ matrix``. The matrix need not be square."""
-        new, upper, lower = type(self)(matrix.shape[1]), matrix[self.first], matrix[self.second]
+        new, upper, lower = self.of_rank(matrix.shape[1]), matrix[self.first], matrix[self.second]
         paired = upper[:, new.first] * lower[:, new.second]
         paired += lower[:, new.first] * upper[:, new.second]
         return entries @ (paired * self.copies[:, None] / 2)

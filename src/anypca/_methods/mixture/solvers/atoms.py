@@ -16,7 +16,7 @@ from anypca._factors.likelihood import Likelihood
 from anypca._factors.objective import MapObjective
 from anypca._methods.mixture.solvers.atom_losses import AtomLosses, Losses
 from anypca._numerics.quasi_newton import Point, Symmetry, Unconstrained, pack, unpack
-from anypca._sweep.request import NO_PRODUCTS, Products, Swept
+from anypca._sweep.request import NO_PRODUCTS, LinkVariance, Products, Swept
 from anypca._types import Array
 
 LEAST_VARIANCE = 1e-6  # of the null model's, since atoms can close in on single rows
@@ -29,7 +29,11 @@ class _MStep(Likelihood):
     tiles: Array = field(default_factory=lambda: np.empty(0))
 
     def swept(
-        self, factors: Factors, gradient: Products = NO_PRODUCTS, curvature: Products = NO_PRODUCTS
+        self,
+        factors: Factors,
+        gradient: Products = NO_PRODUCTS,
+        curvature: Products = NO_PRODUCTS,
+        variance: LinkVariance | None = None,
     ) -> Swept:
         sums = [
             Products(tile[:, :0], tile.T[:, :0])
