@@ -7,7 +7,8 @@ from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from support import python_in
 
-GUIDES = sorted((Path(__file__).parents[1] / "docs" / "guides").glob("*.md"))
+DOCS = Path(__file__).parents[1] / "docs"
+GUIDES = [*sorted((DOCS / "guides").glob("*.md")), DOCS / "learnt-prior.md"]
 
 
 def check_text(model, sparse, documents, **_):
@@ -28,8 +29,14 @@ def check_streams(steady, drifting, stream, **_):
     assert drifting.regret(stream) < 0
 
 
-def check_surveys(rank, model, survey, filled, trait, **_):
-    assert rank == 1
+def check_learnt_prior(model, filled, tables, **_):
+    assert model.n_components_ == 3
+    assert np.isfinite([filled, *tables]).all()
+
+
+def check_surveys(model, survey, filled, trait, **_):
+    assert model.n_components_ == 1
+    assert model.family_["visits"].name == "negative_binomial"
     assert abs(np.corrcoef(model.transform(survey)[:, 0], trait)[0, 1]) > 0.85
     assert not filled.isna().any(axis=None)
 

@@ -180,7 +180,9 @@ def learn_block(
         alike = of_columns._replace(precisions=prior + scale * (of_columns.precisions - prior))
         memory = bound.added(bound.evaluate(factors, of_rows, alike), scale)
         held = times(memory.precisions, memory.columns) + np.r_[prior, 0] * memory.columns
-        bound = replace(bound, memory=replace(memory, pulls=held).faded(weights.sum()))
+        gram = earlier_weight * np.eye(rank) - memory.covariances  # that fit's scores were white
+        memory = replace(memory, pulls=held, scores_gram=gram)
+        bound = replace(bound, memory=memory.faded(weights.sum()))
     of_columns = of_columns._replace(
         precisions=of_columns.precisions + bound.memory.data_precisions
     )
