@@ -34,7 +34,8 @@ def single_cells() -> None:
             model = anypca.ExponentialPCA(50, alpha=alpha, random_state=0)
             seconds, scores = timed(model.fit_transform, X)
             print(
-                f"{name}, alpha={alpha}: {accuracy(scores):.3f} with {model.n_components_} kept, in {seconds:.1f} s"
+                f"{name}, alpha={alpha}: {accuracy(scores):.3f} "
+                f"with {model.n_components_} kept, in {seconds:.1f} s"
             )
         means = np.outer(X.sum(axis=1), X.sum(axis=0)) / X.sum()
         residuals = (X.toarray() - means) / np.sqrt(means + means**2 / 100)

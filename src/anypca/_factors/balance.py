@@ -5,15 +5,17 @@ ridge. Those directions are far flatter than any row's or column's Hessian sugge
 method crawls along them. They have a closed form, and taking it halves the iterations.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
+from scipy.optimize import minimize
 
 from anypca._data.table import Link
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._numerics.eigen import symmetric_power
-from anypca._numerics.quasi_newton import Point
+from anypca._numerics.quasi_newton import Point, pack, unpack
 from anypca._types import Array
 
 
@@ -95,3 +97,31 @@ def balancing_matrix(scores_gram: Array, loadings_gram: Array) -> Array:
     )
     middle = symmetric_power(root @ (loadings_gram + floor) @ root, 0.5)
     return symmetric_power(inverse_root @ middle @ inverse_root, 0.5)
+
+
+@np.errstate(all="ignore")  # its line search rejects the steps that overflow
+def least_prior(
+    link: Link, factors: Factors, prior: Callable[[Factors], tuple[float, Factors]]
+) -> Remapping:
+    """The same for a prior that has no closed form, by a descent that needs no sweep."""
+    rank = factors.rank
+    shapes = (rank, rank), (link.covariates.shape[1], rank), (link.row_intercept.shape[1], rank)
+
+    def remapping(vector: Array) -> Remapping:
+        change, explained, common = unpack(vector, *shapes)
+        stretch = np.eye(rank) + change
+        return Remapping(link, stretch, explained, common, link.row_intercept @ common)
+
+    def cost(vector: Array) -> tuple[float, Array]:
+        own = remapping(vector)
+        value, gradient = prior(moved := own.parameters(factors))
+        inverse = np.linalg.inv(own.stretch)
+        by_turn = moved.scores.T @ gradient.scores - gradient.loadings.T @ moved.loadings
+        return value, pack(
+            inverse.T @ by_turn,
+            -link.covariates.T @ gradient.scores @ own.stretch.T,
+            -link.row_intercept.T @ gradient.loadings @ inverse,
+        )
+
+    start = np.zeros(sum(map(math.prod, shapes)))
+    return remapping(minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": 30}).x)

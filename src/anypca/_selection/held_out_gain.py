@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from anypca._data.columns import Columns
 from anypca._data.covariates import whitening
@@ -17,11 +18,13 @@ from anypca._factors.row_newton import RowPrior, solve_rows
 from anypca._notice import recorded
 from anypca._numerics.loop import Limits, iterate
 from anypca._selection.folds import Fold
+from anypca._sweep.request import Products
 from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array
 
-_RIDGE = 2.0  # on the slopes of scores that have unit variance
+_FIRST_RIDGE = 2.0  # on the slopes of scores that have unit variance
 _LIMITS = Limits(200, 1e-6)
+_ROUNDS = Limits(8, 1e-4), Limits(5, 1e-4), _LIMITS  # the ridge is learnt between them
 
 
 def whitened(scores: Array, train: Array) -> Array:
@@ -33,15 +36,32 @@ def whitened(scores: Array, train: Array) -> Array:
     return white * np.minimum(1, longest / np.maximum(lengths, 1e-300))
 
 
+@dataclass
 class _RidgeOnSlopes(Prior):
     """In a model of rank 0 whose covariates are the scores, each column is a ridge regression."""
+
+    ridges: Array
 
     def evaluate(self, likelihood: Likelihood, factors: Factors) -> tuple[float, Factors]:
         pull = self.precisions(likelihood, factors)[1] * factors.columns
         return float((pull * factors.columns).sum()) / 2, Factors(0 * factors.rows, pull, 0)
 
     def precisions(self, likelihood: Likelihood, factors: Factors) -> tuple[Array, Array]:
-        return np.zeros(0), _RIDGE * np.sign(np.arange(factors.columns.shape[1]))
+        return np.zeros(0), np.r_[0, self.ridges]
+
+    def learnt(self, likelihood: Likelihood, factors: Factors) -> tuple[Array, "_RidgeOnSlopes"]:
+        """A turn of the terms to the slopes' principal axes, and MacKay's ridge for each.
+
+        One ridge for all would hold back the strong axes, and favour scores that are nearly two
+        points along them. The first ridge counts as one column per axis, for narrow tables.
+        """
+        slopes = factors.columns[:, 1:]
+        squares, axes = np.linalg.eigh(slopes.T @ slopes)
+        thin = Products(for_columns=(likelihood.link.covariates[:, 1:] @ axes) ** 2)
+        data = likelihood.curvature(factors, thin).for_columns[likelihood.free_columns]
+        determined = (data / (data + self.ridges @ axes**2)).sum(axis=0)
+        ridges = (determined + len(axes)) / (squares + len(axes) / _FIRST_RIDGE)
+        return block_diag(1, axes), _RidgeOnSlopes(ridges)
 
 
 class Decoder:
@@ -64,6 +84,7 @@ class Decoder:
         with open_sweep(-1) as sweep:
             null_model = NullModel(sweep, design, rows.take(used), ones[used], _LIMITS, estimated)
             self._likelihood, self._null = null_model.likelihood(), null_model.factors
+            self._null_value = null_model.value
             families = self._likelihood.table.families
             self._test = design.rows(columns.table(test).with_families(families), None, None)
             self.null_deviances = self._deviances(
@@ -84,17 +105,20 @@ class Decoder:
         if self._null is None:
             return self.null_deviances
         terms = np.column_stack([np.ones(len(scores)), whitened(scores, self._fold.train)])
-        link = replace(self._likelihood.link, covariates=terms[self._train])
-        columns = np.pad(self._null.columns, ((0, 0), (0, terms.shape[1] - 1)))
+        n_slopes, dtype = terms.shape[1] - 1, self._likelihood.dtype
+        factors = replace(self._null, columns=np.pad(self._null.columns, ((0, 0), (0, n_slopes))))
+        prior, first = _RidgeOnSlopes(np.full(n_slopes, _FIRST_RIDGE)), self._null_value
         with open_sweep(-1) as sweep:
-            likelihood = replace(
-                self._likelihood, sweep=sweep, link=link, highest_dtype=self._likelihood.dtype
-            )
-            start = replace(self._null, columns=columns)
-            stepper = MapObjective(likelihood, _RidgeOnSlopes()).stepper(start)
-            first = stepper.value
-            iterate(stepper, _LIMITS, lambda value: first - value)
-            return self._deviances(sweep, terms[self._fold.test], stepper.point.parameters.columns)
+            for limits in _ROUNDS:
+                link = replace(self._likelihood.link, covariates=terms[self._train])
+                likelihood = replace(self._likelihood, sweep=sweep, link=link, highest_dtype=dtype)
+                stepper = MapObjective(likelihood, prior).stepper(factors)
+                iterate(stepper, limits, lambda value: first - value)
+                factors = stepper.point.parameters
+                if limits is not _LIMITS:
+                    turn, prior = prior.learnt(likelihood, factors)
+                    terms, factors = terms @ turn, replace(factors, columns=factors.columns @ turn)
+            return self._deviances(sweep, terms[self._fold.test], factors.columns)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from scipy.linalg import subspace_angles
 from scipy.special import kl_div, xlogy
 from sklearn.exceptions import ConvergenceWarning
 
-from anypca import ExponentialPCA, families
+from anypca import ExponentialPCA, SimpleExponentialPCA, families
 
 FITS = [
     *(
@@ -71,3 +71,9 @@ def test_imputes_better_than_column_means(public, path, index):
         for guess in (imputed, seen[imputed.columns].mean())
     )
     assert ours < 0.95 * means
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+def test_a_relevance_prior_converges_beside_huge_counts(public):
+    X = pd.read_csv(public / "reference/data/oaks.csv")
+    assert SimpleExponentialPCA(5, max_iter=300, random_state=0).fit(X).converged_

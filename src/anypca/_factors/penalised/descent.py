@@ -15,6 +15,7 @@ from anypca._penalties import L1, Penalty
 from anypca._types import Array
 
 _SMALL_TABLE = 5000
+_FIRST_TURN = 50  # most descents end sooner, and never pay for one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +91,8 @@ class OrthantNewton(QuasiNewton[Factors]):
     def step(self) -> float:
         """The jump in value that an adjustment of the objective makes is no gain or loss."""
         gain = super().step()
+        if self._n_steps >= _FIRST_TURN and self._n_steps % STEPS_BETWEEN_REFRESHES == 0:
+            gain += self._turn()
         if gain == 0 or self._n_steps % STEPS_BETWEEN_REFRESHES == 0:
             if self._penalised.penalty.has_plateau and self._penalised.support is True:
                 gain += self._leave_plateau()
@@ -103,6 +106,20 @@ class OrthantNewton(QuasiNewton[Factors]):
                 self._stationary = False
                 return gain or super().step()
         return gain
+
+    def _turn(self) -> float:
+        """Beside large counts a prior is so weak that steps crawl along the changes of axes."""
+        objective, old = self._penalised, self.point
+        if objective.weights.any() or objective.support is not True:
+            return 0.0
+        if (remapping := self._smooth.better_axes(old.parameters)) is None:
+            return 0.0
+        new = objective.evaluate(remapping.parameters(old.parameters), curvature=True)
+        if not new.value < old.value - old.noise:
+            return 0.0
+        self._pairs.map(remapping.step, remapping.gradient_change)
+        self._accept(new)
+        return old.value - new.value
 
     def _leave_plateau(self) -> float:
         """Try zero for the loadings that do not pay for themselves, since no slope leads there."""

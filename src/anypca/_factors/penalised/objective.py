@@ -8,6 +8,7 @@ from functools import cache
 
 import numpy as np
 
+from anypca._factors.balance import Remapping, least_prior
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.objective import solved
@@ -80,6 +81,10 @@ class SmoothObjective(ABC):
 
     def adjust(self, parameters: Factors, curvature: Curvature) -> Factors | None:
         """Update what the objective holds fixed between steps. None if nothing has changed."""
+        return None
+
+    def better_axes(self, parameters: Factors) -> Remapping | None:
+        """A change of axes that keeps the link and lowers the rest, if there can be one."""
         return None
 
     def fix_support(self) -> None:  # noqa: B027
@@ -158,3 +163,7 @@ class UnderPrior(SmoothObjective):
         if (self.live != self._prior.live).any():
             self.live = self.live & self._prior.live
         return updated
+
+    def better_axes(self, parameters: Factors) -> Remapping | None:
+        own = self.likelihood
+        return least_prior(own.link, parameters, lambda moved: self._prior.evaluate(own, moved))
