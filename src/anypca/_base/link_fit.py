@@ -175,14 +175,17 @@ class LinkFit(LinkModel):
     def _limits(self, shape: tuple[int, int], started: float) -> Limits:
         return run_limits(self, shape, started, self._least_auto_tol)
 
+    def _null_model(
+        self, prepared: Prepared, sweep: Sweep, rows: Rows, weights: Array, limits: Limits
+    ) -> NullModel:
+        return NullModel(sweep, prepared.design, rows, weights, limits, prepared.estimated)
+
     def _problem(
         self, prepared: Prepared, used: Array, sweep: Sweep, report: Report, started: float
     ) -> FitProblem:
         rows, earlier = prepared.rows.take(used), None
         limits = self._limits(prepared.rows.table.shape, started)
-        null_model = NullModel(
-            sweep, prepared.design, rows, prepared.weights[used], limits, prepared.estimated
-        )
+        null_model = self._null_model(prepared, sweep, rows, prepared.weights[used], limits)
         if prepared.warm:
             earlier = null_model.column_parameters(self.components_.T, self._coefficients())
         return FitProblem(

@@ -86,6 +86,7 @@ _RULES: dict[str, Rule] = {
     "link": among("logit", "probit"),
     "kernel": among("rbf", "laplacian", "poly", "cosine", "linear"),
     "scatter": among("correlation", "covariance"),
+    "solver": among("auto", "exact", "sampled"),
     "inference": among("map", "variational"),
     "target": among("auto", "classes", "numbers"),
     **dict.fromkeys(

@@ -38,11 +38,11 @@ class PosteriorScores(LinkFit):
         self, sweep: Sweep, rows: Rows, start: Array | None = None
     ) -> tuple[RowSolver, RowPosteriors]:
         solver, axes = self._row_solver(sweep, rows), self._axes()
-        start = rows.start(len(axes)) if start is None else _turned(start, np.linalg.pinv(axes))
+        start = rows.start(len(axes)) if start is None else turned(start, np.linalg.pinv(axes))
         return solver, solver.posteriors(start, rows.informative)
 
     def _row_parameters(self, sweep: Sweep, rows: Rows, start: Array | None = None) -> Array:
-        return _turned(self._posteriors(sweep, rows, start)[1].parameters, self._axes())
+        return turned(self._posteriors(sweep, rows, start)[1].parameters, self._axes())
 
     def _fitted_means(self, sweep: Sweep, rows: Rows) -> Array:
         solver, (parameters, precisions) = self._posteriors(sweep, rows)
@@ -76,7 +76,7 @@ class PosteriorScores(LinkFit):
         return axes.T @ covariances @ axes
 
 
-def _turned(parameters: Array, axes: Array) -> Array:
+def turned(parameters: Array, axes: Array) -> Array:
     return np.hstack([parameters[:, : len(axes)] @ axes + 0.0, parameters[:, len(axes) :]])
 
 

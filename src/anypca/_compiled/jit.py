@@ -56,13 +56,15 @@ def _variant(function: FunctionType, types: tuple[Any, ...]) -> Any:
     code = building_blocks, list(_all_that_it_runs(function, set()))
     facts = types, processor, code, numba.__version__
     own = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
-    own.__qualname__ = (
-        f"{function.__name__}_{hashlib.sha256(repr(facts).encode()).hexdigest()[:20]}"
-    )
+    own.__qualname__ = _digest(function, facts)
     try:
         return numba.njit([types], cache=True, **_OPTIONS)(own)
     except (RuntimeError, OSError):  # there is no folder in which the cache can be written
         return numba.njit([types], **_OPTIONS)(own)
+
+
+def _digest(function: FunctionType, facts: object) -> str:
+    return f"{function.__name__}_{hashlib.sha256(repr(facts).encode()).hexdigest()[:20]}"
 
 
 def _all_that_it_runs(value: Any, seen: set[int]) -> Iterator[object]:
@@ -90,4 +92,10 @@ def part_of_kernels(function: Any, *, inline: bool = False) -> Any:
     """For a function that only kernels call. It is cached within theirs."""
     from numba.extending import register_jitable
 
+    if "<locals>" in function.__qualname__:
+        # numba's key for a kernel holds the pickles of what it encloses. That of a local function
+        # differs from process to process, and that of a name does not.
+        name = _digest(function, list(_all_that_it_runs(function, set())))
+        globals()[name] = function
+        function.__module__, function.__qualname__ = __name__, name
     return register_jitable(forceinline=inline, error_model="numpy")(function)

@@ -47,7 +47,7 @@ class Cells(ABC):
     """
 
     shape: tuple[int, int]
-    location: ClassVar[str]  # "memory", "parts" or "gpu": the sweep has a pass for each
+    location: ClassVar[str]  # "memory", "thinned", "parts" or "gpu": the sweep has a pass for each
 
     def placed(self, array: Array) -> Array:
         """A solver's array, where it is cheapest to use with these cells."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, starmap
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -21,6 +21,8 @@ from anypca._numerics.loop import Limits, Trace, best_of
 from anypca._numerics.principal_axes import varimax
 from anypca._numerics.quasi_newton import QuasiNewton
 from anypca.families import Family
+
+Start = tuple[Factors, dict[int, Family]]  # with the families that were reached, by block
 
 INITIAL_ITERATIONS = 30
 # On text, a longer dense fit only tunes itself to rare words, and a sparse fit ends higher.
@@ -81,12 +83,17 @@ class MapFit:
         self, starts: Iterable[Factors], limits: Limits, checkpoint: Checkpoint | None = None
     ) -> tuple[MapObjective, Factors, Trace]:
         """With a ``checkpoint`` that holds a fit, the starts are not used."""
+        return self.descend_from(((start, {}) for start in starts), limits, checkpoint)
+
+    def descend_from(
+        self, starts: Iterable[Start], limits: Limits, checkpoint: Checkpoint | None
+    ) -> tuple[MapObjective, Factors, Trace]:
         null_model, table = self.problem.null_model, self.problem.null_model.rows.table
         # Among other families, a count column can win a component to itself, which drives its
         # dispersion to infinity. There it keeps the null model's, as a variance would.
         counts_only = all(family._takes_size_factor for family in table.families)
 
-        def stepper(start: Factors, saved: dict[int, Family] | None = None) -> QuasiNewton[Factors]:
+        def stepper(start: Factors, saved: dict[int, Family]) -> QuasiNewton[Factors]:
             likelihood = null_model.likelihood()
             if saved:  # the dispersions that an earlier run had reached
                 families = enumerate(likelihood.table.families)
@@ -99,9 +106,9 @@ class MapFit:
 
         stopping = limits, null_model.gain_scale, self.problem.report
         if checkpoint is None:
-            best, trace = best_of(map(stepper, starts), *stopping)
+            best, trace = best_of(starmap(stepper, starts), *stopping)
         else:
-            best, trace = checkpoint.descend(stepper, zip(starts), *stopping)
+            best, trace = checkpoint.descend(stepper, starts, *stopping)
         objective = cast(MapObjective, best.objective)
         on_host = replace(objective, likelihood=objective.likelihood.with_rows_moved(np.asarray))
         return on_host, best.point.parameters.map(np.asarray), trace

@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 
 from anypca._data.covariates import whitening
 from anypca._data.design import Design, Rows
-from anypca._data.table import Link
+from anypca._data.table import Link, Table
 from anypca._factors.dispersion import DispersionFit
 from anypca._factors.factors import Factors
 from anypca._factors.learnt.loadings import LoadingPosteriors
@@ -46,6 +46,7 @@ class NullModel:
 
     Solvers see the covariates whitened, which makes their coefficients well conditioned.
     ``estimated_blocks`` are the table's blocks whose families' parameters are left to the fit.
+    ``is_solved`` says that the intercepts which match the column means are the best ones.
     """
 
     def __init__(
@@ -56,6 +57,8 @@ class NullModel:
         weights: Array,
         limits: Limits,
         estimated_blocks: list[int],
+        *,
+        is_solved: bool = False,
     ) -> None:
         self.design, self.rows, self.weights, self.limits = design, rows, weights, limits
         self.whitening, table = whitening(rows.link.covariates, weights), rows.table
@@ -70,7 +73,11 @@ class NullModel:
         self._least_value = -math.inf  # it moves with a dispersion
         if not estimated_blocks:
             self._least_value = likelihood.constant + float(weights @ table.saturated_losses())
-        self._fit(Factors(rows.intercepts, self._first_coefficients(), 0), self.dispersions)
+        start = Factors(rows.intercepts, self._first_coefficients(), 0)
+        if is_solved:
+            self.factors, self.value = start, self._likelihood.value(start)
+        else:
+            self._fit(start, self.dispersions)
 
     def _first_coefficients(self) -> Array:
         """The intercepts that match the column means: exact for Poisson counts without gaps."""
@@ -97,6 +104,11 @@ class NullModel:
     def likelihood(self) -> Likelihood:
         """A copy for one fit, at this model's dispersions."""
         return replace(self._likelihood, highest_dtype=np.float64)
+
+    def take_cells(self, table: Table) -> None:
+        """In place of the sample of them on which it was fitted."""
+        self.rows = replace(self.rows, table=table)
+        self._likelihood.table = table.with_families(self._likelihood.table.families)
 
     def of_rows(self, chosen: Array, limits: Limits) -> "NullModel":
         """That of some of the rows, at these dispersions."""
@@ -140,7 +152,7 @@ class NullModel:
 
         ``fitted_link`` gives the fitted means, if the likelihood's own link does not.
         """
-        if likelihood.table is not (own := self._likelihood).table:
+        if likelihood.table.families != (own := self._likelihood).table.families:
             # Deviances can be compared only at the same dispersion.
             own.table, own.constant = likelihood.table, likelihood.constant
             self._fit(self.factors, None)

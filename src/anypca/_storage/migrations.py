@@ -9,10 +9,12 @@ FORMAT_VERSION = 2
 
 
 def _from_version_1(method: str, state: State) -> State:
-    """Version 2 added what the learnt prior and `impute` keep. A ridge fit has none of it."""
+    """Version 2 added what the learnt prior, `impute` and the sampled solver keep."""
     _add_first_units(state)
     if method in ("exponential", "binary"):
         state["fitted"] |= {"loading_posteriors": None, "ranges": None}
+    if method == "exponential":
+        state["fitted"]["solver"] = "exact"
     return state
 
 
@@ -28,7 +30,7 @@ def _add_first_units(state: State) -> None:
 # Each takes the method's name and the state of that version, and gives the next version's state.
 UPGRADES: dict[int, Callable[[str, State], State]] = {1: _from_version_1}
 # The parameters that older files lack, with the values that mean what those files' fits did.
-IMPLIED_PARAMETERS: State = {"checkpoint": None, "device": "cpu"}
+IMPLIED_PARAMETERS: State = {"checkpoint": None, "device": "cpu", "solver": "exact"}
 
 
 class ModelFileError(ValueError):

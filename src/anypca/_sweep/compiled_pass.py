@@ -73,7 +73,8 @@ class CompiledPass:
         self._least_variance = np.array(least_variance(dtype), dtype)[()]
         self._right = padded(request.right.T, dtype)
         self._for_rows = tuple(padded(thin.T, dtype) for thin in request.for_rows)
-        self._parameters = padded_zeros(2, n_columns, dtype)
+        self._parameters = padded_zeros(3, n_columns, dtype)
+        self._parameters[2] = 1  # each column's weight in the loss
         for place, values in enumerate(block.family._formula_parameters()):
             self._parameters[place, :n_columns] = values
 
@@ -93,6 +94,7 @@ class CompiledPass:
             row_sums = tuple(np.zeros((len(left), len(thin)), dtype) for thin in self._for_rows)
             offset = None if request.offset is None else request.offset[rows, self._block.columns]
             self._cross(
+                0,
                 n_columns,
                 *self._cells(rows),
                 self._panel(offset),

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -23,6 +23,7 @@ from anypca._sweep.request import (
     Swept,
     rounding_error,
 )
+from anypca._sweep.sampled_pass import sampled_pass
 from anypca._threads import one_blas_thread, thread_count
 from anypca._types import Array
 from anypca.families import Family
@@ -79,20 +80,24 @@ class Sweep:
     """Walks over a table's cells with a number of threads. Get one from `open_sweep`."""
 
     def __init__(self, pool: ThreadPoolExecutor, n_threads: int) -> None:
-        self._pool, self._n_threads = pool, n_threads
+        self._pool, self.n_threads = pool, n_threads
 
     def share_out(self, work: Callable[[slice], Result], n_items: int, cost: int) -> list[Result]:
         """Give each thread one run of the items. ``cost`` is the whole job's, in cells."""
-        n_parts = max(1, min(self._n_threads, n_items, cost // _CELLS_PER_THREAD))
+        n_parts = max(1, min(self.n_threads, n_items, cost // _CELLS_PER_THREAD))
         if n_parts == 1:
             return [work(slice(0, n_items))]
         edges = [n_items * part // n_parts for part in range(n_parts + 1)]
         return list(self._pool.map(work, [slice(start, stop) for start, stop in pairwise(edges)]))
 
+    def each(self, work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
+        """`map`, in threads."""
+        return map(work, items) if self.n_threads == 1 else self._pool.map(work, items)
+
     def share_rows(self, work: Callable[[slice], Result], cells: Cells) -> list[Result]:
         """Cells that are not on this CPU share their work out themselves."""
         n_rows, n_columns = cells.shape
-        if cells.location != "memory":
+        if cells.location not in ("memory", "thinned"):
             return [work(_ALL)]
         return self.share_out(work, n_rows, n_rows * n_columns)
 
@@ -158,6 +163,7 @@ def _on_gpu(_sweep: Sweep, block: Block, request: BlockRequest, rows: RowResults
 _PASSES: dict[str, Callable[[Sweep, Block, BlockRequest, RowResults], Shares]] = {
     "memory": _in_memory,
     "parts": lambda _sweep, block, request, rows: over_parts(block, request, rows),
+    "thinned": lambda sweep, block, request, rows: sampled_pass(sweep.each, block, request, rows),
     "gpu": _on_gpu,
 }
 ONE_THREAD = Sweep(ThreadPoolExecutor(1), 1)  # its pool is never started

@@ -113,8 +113,10 @@ def _read_row(
         x[0, column] = np.nan
 
 
-def _expectation(formula: Formula, closed_form: Formula | None) -> Formula:
-    """The compiled twin of `Family._expected`."""
+@cache
+def compiled_formulas(formula: Formula, closed_form: Formula | None) -> Formula:
+    """Lets kernels call the formula, and returns the compiled twin of `Family._expected`."""
+    part_of_kernels(formula, inline=True)
 
     def in_closed_form(x: Any, mean: Any, half: Any, first: Any, second: Any, _rule: Any) -> Any:
         return closed_form(x, mean, half, first, second)  # type: ignore[misc]
@@ -138,10 +140,14 @@ def _expectation(formula: Formula, closed_form: Formula | None) -> Formula:
 @cache
 def tile_kernel(formula: Formula, expected_formula: Formula | None) -> Callable[..., None]:
     """The kernel for one family's formulas."""
-    part_of_kernels(formula, inline=True)
-    expected = _expectation(formula, expected_formula)
+    return kernel(tile_walk(formula, expected_formula))
+
+
+def tile_walk(formula: Formula, expected_formula: Formula | None) -> Callable[..., None]:
+    expected = compiled_formulas(formula, expected_formula)
 
     def cross(
+        first_stored: int,
         n_columns: int,
         dense: Any,
         stored: Any,
@@ -172,7 +178,7 @@ def tile_kernel(formula: Formula, expected_formula: Formula | None) -> Callable[
                 by_row, by_column = half_variance
                 add_product(by_row, by_column, first, curvatures, origin, width, width < 0)
             for row in range(len(row_loss)):
-                _read_row(x, row, first, width, dense, stored, cursor)
+                _read_row(x, row, first_stored + first, width, dense, stored, cursor)
                 total = _fill(link.dtype.type(0))
                 for column in range(0, width, _RUN_BYTES // link.itemsize):
                     values, mean = _load(x, 0, column), _load(link, row, column)
@@ -183,7 +189,8 @@ def tile_kernel(formula: Formula, expected_formula: Formula | None) -> Callable[
                         loss, slope, curvature = expected(values, mean, half, one, other, rule)
                     else:
                         loss, slope, curvature = formula(values, mean, one, other)
-                    total = total + where_observed(values, loss)
+                    weights = _load(parameters, 2, first + column)
+                    total = total + weights * where_observed(values, loss)
                     store(link, row, column, where_observed(values, slope))
                     if wants_curvature:
                         store(curvatures, row, column, where_observed(values, curvature))
@@ -195,4 +202,4 @@ def tile_kernel(formula: Formula, expected_formula: Formula | None) -> Callable[
                     for_columns[order], tile, origin, column_sums[order], first, width, width > 0
                 )
 
-    return kernel(cross)
+    return cross

@@ -1,12 +1,15 @@
 """A whole fit under the learnt prior: the start, the descent and the axes to report."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from anypca._factors.checkpoint import Checkpoint
 from anypca._factors.factors import Factors
-from anypca._factors.fit import INITIAL_ITERATIONS, MapFit, balanced, standardised
+from anypca._factors.fit import INITIAL_ITERATIONS, MapFit, Start, balanced, standardised
+from anypca._factors.learnt.bound import LearntBound
 from anypca._factors.learnt.loadings import LoadingPosteriors
 from anypca._factors.learnt.noise import NoiseFit
 from anypca._factors.learnt.rank import with_residual_components
@@ -14,9 +17,9 @@ from anypca._factors.learnt.stepper import LearntStepper
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.priors import INITIAL_RIDGE, Ridge
-from anypca._factors.variational.covariance import CovarianceForm, Diagonal, Full
+from anypca._factors.variational.covariance import CovarianceForm, Covariances, Diagonal, Full
 from anypca._factors.variational.rows import link_of_means
-from anypca._numerics.loop import Trace, iterate
+from anypca._numerics.loop import Limits, Trace, iterate
 from anypca._numerics.principal_axes import varimax
 from anypca.families import Family
 
@@ -40,21 +43,34 @@ def covariance_forms(likelihood: Likelihood, rank: int) -> tuple[CovarianceForm,
     return (Full if narrow else Diagonal)(rank), Diagonal(rank)
 
 
+class Posteriors(NamedTuple):
+    means: Factors  # with scores whose prior is standard normal
+    rows: Covariances
+    columns: Covariances
+
+
 @dataclass(frozen=True)
 class LearntFit:
     problem: FitProblem
     noisy_blocks: list[int]  # the Gaussian ones whose variances are to be learnt
 
     def solve(self, n_starts: int, checkpoint: Checkpoint | None, *, rotate: bool) -> Solution:
-        null_model = self.problem.null_model
-        stopping = null_model.limits, self._gain_scale, self.problem.report
+        start = map(self._start, [n_starts])  # which a saved fit never computes
+        return self.solve_from(start, self.problem.null_model.limits, checkpoint, rotate=rotate)
+
+    def solve_from(
+        self, start: Iterator[Start], limits: Limits, checkpoint: Checkpoint | None, *, rotate: bool
+    ) -> Solution:
+        stopping = limits, self._gain_scale, self.problem.report
         if checkpoint is None:
-            stepper = self._stepper(*self._start(n_starts))
+            stepper = self._stepper(*next(start))
             trace = iterate(stepper, *stopping)
         else:
-            start = map(self._start, [n_starts])  # which a saved fit never computes
             stepper, trace = checkpoint.descend(self._stepper, start, *stopping)
-        return self._solution(*self._regrown(stepper, trace), rotate)
+        stepper, trace = self._regrown(stepper, trace)
+        point = stepper.point
+        posteriors = Posteriors(point.parameters, point.rows.spread, point.columns.spread)
+        return self.solution(stepper.likelihood, posteriors, trace, rotate)
 
     def _gain_scale(self, value: float) -> float:
         return abs(self.problem.null_model.value - value)
@@ -87,7 +103,7 @@ class LearntFit:
             free[block.columns] &= lowest < highest
         return replace(likelihood, free_columns=free)
 
-    def _start(self, n_starts: int) -> tuple[Factors, dict[int, Family]]:
+    def _start(self, n_starts: int) -> Start:
         problem, likelihood = (
             replace(self.problem, report=None),
             self.problem.null_model.likelihood(),
@@ -140,33 +156,27 @@ class LearntFit:
             stepper.settle(_SETTLING_STEPS)  # so that surplus components fall before the noise does
         return stepper
 
-    def _solution(self, stepper: LearntStepper, trace: Trace, rotate: bool) -> Solution:
-        null_model, posterior = self.problem.null_model, stepper.point
-        likelihood = stepper.likelihood.with_rows_moved(np.asarray)
-        fitted, units = posterior.parameters.map(np.asarray), likelihood.link.units[:, None]
+    def solution(
+        self, likelihood: Likelihood, posteriors: Posteriors, trace: Trace, rotate: bool
+    ) -> Solution:
+        null_model, variance = self.problem.null_model, LearntBound(likelihood).variance(*posteriors)
+        likelihood = likelihood.with_rows_moved(np.asarray)
+        fitted, units = posteriors.means.map(np.asarray), likelihood.link.units[:, None]
         null_model.centre_row_intercepts(fitted)
         factors = fitted.padded(self.problem.rank)
         Ridge(0).choose_axes(likelihood, factors)
         if rotate:
             factors.turn(varimax(factors.scores, likelihood.weights))
-        variance = stepper.objective.variance(
-            posterior.parameters, posterior.rows.spread, posterior.columns.spread
-        )
         # Deviances are in the data's variances. In the noise's, the least noisy column would rule.
         learnt, first = likelihood.table.families, null_model.likelihood().table.families
         plain = [first[k] if k in self.noisy_blocks else one for k, one in enumerate(learnt)]
-        table = (
-            likelihood.table.with_families(plain)
-            if null_model.estimated_blocks
-            else null_model.likelihood().table
-        )
         solution = null_model.solution(
-            replace(likelihood, table=table),
+            replace(likelihood, table=likelihood.table.with_families(plain)),
             factors,
             trace,
             fitted_link=link_of_means(likelihood.table, likelihood.link, variance),
         )
         axes = np.linalg.lstsq(solution.loadings / units, fitted.loadings, rcond=None)[0].T
-        covariances = np.asarray(posterior.columns.covariances) * units**2
-        kept = LoadingPosteriors(axes, covariances, posterior.rows.form.follows_turns)
+        covariances = np.asarray(posteriors.columns.entries) * units**2
+        kept = LoadingPosteriors(axes, covariances, posteriors.rows.form.follows_turns)
         return replace(solution, families=learnt, row_prior=kept.row_prior, loading_posteriors=kept)

@@ -15,30 +15,41 @@ several times its price.
 import numpy as np
 
 from anypca._factors.factors import Factors
-from anypca._factors.learnt.bound import Posterior
 from anypca._factors.likelihood import Likelihood
 from anypca._numerics.gaussian.noise import noise_edge
 from anypca._numerics.svd import leading_singular
 from anypca._sweep.request import Products
 from anypca._types import Array
 
+PATIENCE = 4
 _SURE_STRENGTH = 2.5
 _CAUTION = 3.0  # the gain is overstated, since the other components could make up for part of it
 _TRACY_WIDOM_QUANTILE = 2.0  # noise passes it once in a hundred tables
 
 
-def margins(likelihood: Likelihood, posterior: Posterior) -> Array:
-    """By the kinder test, the log of what each component has over what it needs."""
-    rows, columns, weights = posterior.rows, posterior.columns, likelihood.weights
-    free = likelihood.free_columns
-    # The shares of the prior variances that the data have left.
-    by_row = rows.form.diagonal(rows.covariances)
-    by_column = (
-        np.asarray(columns.form.diagonal(columns.covariances))[free] * posterior.prior_precisions
-    )
+class Supported:
+    """Follows the components' margins from one revision to the next."""
 
+    def __init__(self, rank: int) -> None:
+        self._margins = np.full(rank, -np.inf)
+
+    def kept(self, now: Array, patience: int) -> Array:
+        """A weak component stays if this many more revisions like the last would save it."""
+        # A turn changes the components' places, so they are matched by their order.
+        rises = np.maximum(np.sort(now) - np.sort(self._margins), 0)[now.argsort().argsort()]
+        kept = np.flatnonzero(now + (patience * rises if patience else 0) > 0)
+        self._margins = now[kept]
+        return kept
+
+
+def margins(likelihood: Likelihood, scores: Array, by_row: Array, by_column: Array) -> Array:
+    """By the kinder test, the log of what each component has over what it needs.
+
+    The scores and both sides' posterior variances are in units of their priors.
+    """
+    weights, by_column = likelihood.weights, np.asarray(by_column)[likelihood.free_columns]
     # By the rows' quadratic models, twice what the scores gain and what the uncertainty costs.
-    gain = np.asarray(weights @ (posterior.parameters.scores**2 / by_row))
+    gain = np.asarray(weights @ (scores**2 / by_row))
     price = -np.asarray(weights @ np.log(by_row)) - np.log(by_column).sum(axis=0)
 
     n, of_rows = informed(1 - by_row, weights)
@@ -55,7 +66,7 @@ def least_strength(n: Array | float, p: Array) -> Array:
 
 def informed(removed: Array, weights: Array) -> tuple[Array, Array]:
     """How many rows, or columns, in effect see each component, and their data precision."""
-    removed = np.clip(removed, 1e-12, 1 - 1e-12)
+    removed = np.clip(removed.astype(np.float64), 1e-12, 1 - 1e-12)
     total, squares = np.asarray(weights @ removed), np.asarray(weights @ removed**2)
     return total**2 / squares, squares / (total - squares)
 

@@ -9,7 +9,7 @@ from anypca._factors.factors import Factors
 from anypca._factors.learnt.axes import Turn, better_axes
 from anypca._factors.learnt.bound import LearntBound, Posterior, Side
 from anypca._factors.learnt.noise import NoiseFit
-from anypca._factors.learnt.rank import margins
+from anypca._factors.learnt.rank import PATIENCE, Supported, margins
 from anypca._factors.likelihood import Likelihood
 from anypca._numerics.quasi_newton import Pairs
 from anypca._types import Array
@@ -20,7 +20,6 @@ _SHARE = 0.8  # of the way to the implied precisions; the whole way can oscillat
 # The axes, the rank and the families change fastest at the start, so there every step revises them.
 _EARLY_STEPS = 3
 _STEPS_BETWEEN_REVISIONS = 5
-_PATIENCE = 4  # a weak component stays if this many more revisions like the last would save it
 
 
 class LearntStepper:
@@ -38,7 +37,7 @@ class LearntStepper:
         self._n_steps, self._is_turning, self._is_stationary = 0, True, False
         self._is_revising = False  # at every step, while that gains more than the step does
         self._is_settling = False
-        self._margins = np.full(start[0].rank, -np.inf)
+        self._supported = Supported(start[0].rank)
         self._accept(bound, bound.evaluate(*start, curvature=True))
 
     @property
@@ -65,7 +64,7 @@ class LearntStepper:
             or n_steps <= _EARLY_STEPS
             or n_steps % _STEPS_BETWEEN_REVISIONS == 0
         ):
-            self.revise(patience=_PATIENCE * moved)
+            self.revise(patience=PATIENCE * moved)
             self._is_revising = descended - self.value > before - descended
         if moved or self.point.parameters.rank < rank or before - self.value > self.point.noise:
             return abs(before - self.value)
@@ -110,7 +109,7 @@ class LearntStepper:
     def revise(self, patience: int) -> None:
         """All that the steps leave alone: the families' own parameters, the rank and the axes."""
         old, bound = self.point, self._with_better_families()
-        if len(kept := self._supported(patience)) < old.parameters.rank:
+        if len(kept := self._supported.kept(self._margins(), patience)) < old.parameters.rank:
             selection = np.eye(old.parameters.rank)[:, kept]
             sides = [side.moved(0).transformed(selection) for side in (old.rows, old.columns)]
             self._accept(bound, bound.evaluate(old.parameters.take(kept), *sides, curvature=True))
@@ -145,10 +144,8 @@ class LearntStepper:
             own.move(bound.likelihood, own.steps(bound.likelihood, now.parameters, variance))
         return bound
 
-    def _supported(self, patience: int) -> Array:
-        now = margins(self.likelihood, self.point)
-        # A turn changes the components' places, so they are matched by their order.
-        rises = np.maximum(np.sort(now) - np.sort(self._margins), 0)[now.argsort().argsort()]
-        kept = np.flatnonzero(now + (patience * rises if patience else 0) > 0)
-        self._margins = now[kept]
-        return kept
+    def _margins(self) -> Array:
+        now = self.point
+        by_row, by_column = (own.form.diagonal(own.covariances) for own in (now.rows, now.columns))
+        by_column = np.asarray(by_column) * now.prior_precisions
+        return margins(self.likelihood, now.parameters.scores, by_row, by_column)

@@ -109,6 +109,10 @@ class Covariances(NamedTuple):
     form: CovarianceForm
     entries: Array
 
+    @property
+    def variances(self) -> Array:
+        return self.form.diagonal(self.entries)
+
 
 class Diagonal(CovarianceForm):
     def __init__(self, rank: int) -> None:

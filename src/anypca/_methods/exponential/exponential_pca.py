@@ -10,23 +10,28 @@ from sklearn.base import clone
 
 from anypca._base.link_fit import Prepared
 from anypca._base.parameters import check_parameters, start_count, with_parameters
-from anypca._data.design import Design
+from anypca._data.design import Design, Rows
 from anypca._data.ranges import Ranges
 from anypca._data.source import Source, any_source, check_weights
 from anypca._data.text import is_text
 from anypca._factors.checkpoint import Checkpoint
 from anypca._factors.fit import MapFit
-from anypca._factors.null_model import FitProblem, Solution
+from anypca._factors.null_model import FitProblem, NullModel, Solution
 from anypca._factors.priors import Prior, Ridge
 from anypca._factors.row_newton import RowPrior
+from anypca._base.posterior import turned
+from anypca._factors.sampled.fit import SampledFit
+from anypca._factors.sampled.problem import obstacle, pays, sampled_null_model
+from anypca._factors.sampled.scoring import SampledRows
 from anypca._methods.exponential.base import RidgeOrLearnt
 from anypca._methods.exponential.solvers.stream_learnt import LearntMemory
 from anypca._methods.exponential.solvers.stream_state import BLOCK_ROWS, Learned, StreamState
-from anypca._notice import recorded
-from anypca._sweep.sweep import open_sweep
+from anypca._notice import notify, recorded
+from anypca._numerics.loop import Limits
+from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
 
-_FIRST_FIT = {"max_iter": 40, "n_init": 1, "max_time": None, "checkpoint": None, "verbose": False}
+_FIRST_FIT = {"solver": "exact", "max_iter": 40, "n_init": 1, "max_time": None, "checkpoint": None, "verbose": False}
 _FIXED_IN_A_STREAM = ("n_components", "family", "alpha", "size_factor")
 
 
@@ -65,6 +70,10 @@ class ExponentialPCA(RidgeOrLearnt):
     rotation : None or "varimax"
         Principal axes, or the rotation of them that makes each row's scores most uneven, which
         reads better as topics. The fitted means are the same.
+    solver : "auto", "exact" or "sampled"
+        "sampled" visits the stored cells and a sample of the zeros, and comes near the minimum in
+        a fraction of the time. "auto" takes it for sparse counts or yes/no data from 4 million
+        cells. See :doc:`/sampled`.
     n_init : int or "auto"
         The objective has local minima. This many starts are tried, and the best is kept. "auto"
         is 6 up to 20,000 cells, where it takes moments, and 1 beyond.
@@ -102,9 +111,10 @@ class ExponentialPCA(RidgeOrLearnt):
         They add up to 1 - deviance / (deviance of the model without components).
     family_ : Family or dict
         With every estimated parameter filled in.
+    solver_ : "exact" or "sampled"
     size_factor_ : "fit", "total" or None
     objective_history_ : ndarray of shape (iterations,)
-        Under the learnt prior, minus the ELBO.
+        Under the learnt prior, minus the ELBO. A sampled pass gives an estimate.
     n_iter_ : int
     converged_ : bool
         After `partial_fit`, these three are of the last block's few steps.
@@ -133,6 +143,7 @@ class ExponentialPCA(RidgeOrLearnt):
     _purpose = "The main fit: components under the likelihood that suits each column"
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
     _stream_rows = BLOCK_ROWS
+    _saved = ("solver_",)
 
     n_components: int = 2
     _: KW_ONLY
@@ -140,6 +151,7 @@ class ExponentialPCA(RidgeOrLearnt):
     alpha: float | str = "auto"
     size_factor: str | None = "auto"
     rotation: str | None = None
+    solver: str = "auto"
     n_init: int | str = "auto"
     max_iter: int = 1000
     tol: float | str = "auto"
@@ -154,12 +166,53 @@ class ExponentialPCA(RidgeOrLearnt):
     def _factor_prior(self) -> Prior:
         return Ridge(float(self.alpha))
 
+    def _prepare(self, X: Data, sample_weight: Any, offset: Any, covariates: Any) -> Prepared:
+        prepared = super()._prepare(X, sample_weight, offset, covariates)
+        table, means = prepared.rows.table, prepared.design.column_means
+        hindrance = obstacle(table, learns_prior=self._learns_prior)
+        if type(self)._factor_prior is not ExponentialPCA._factor_prior:
+            if self._learns_prior:
+                raise ValueError(f"{type(self).__name__} has its own prior: give a numeric alpha.")
+            hindrance = "a prior of its own"
+        if self.solver == "sampled" and hindrance:
+            notify(f"The sampled solver does not take {hindrance}, so the fit is exact.")
+        # Without a ridge there may be no minimum, and nothing would hold the noise back.
+        is_wanted = self.solver == "sampled" or (
+            self.solver == "auto" and self.alpha != 0 and pays(table, means)
+        )
+        self.solver_ = "sampled" if is_wanted and not hindrance else "exact"
+        return prepared
+
+    def _null_model(
+        self, prepared: Prepared, sweep: Sweep, rows: Rows, weights: Array, limits: Limits
+    ) -> NullModel:
+        build = sampled_null_model if self.solver_ == "sampled" else NullModel
+        return build(sweep, prepared.design, rows, weights, limits, prepared.estimated)
+
+    def _row_parameters(self, sweep: Sweep, rows: Rows, start: Array | None = None) -> Array:
+        """Sampled scores ignore ``start``, so that `fit_transform` gives just `transform`'s."""
+        axes, kept, columns = self._axes(), self._loadings, self._fitted_columns()
+        is_sampled = self.solver_ == "sampled" and self.solver != "exact" and len(axes)
+        if not is_sampled or obstacle(rows.table, learns_prior=False):
+            return super()._row_parameters(sweep, rows, start)
+        precision = self._prior.precision[0, 0] if kept is None else 1.0
+        means, variances = self._design.column_means, kept and kept.spread.variances
+        solver = SampledRows.of(sweep, rows, columns, precision, variances, means)
+        return turned(solver.solve(rows.start(len(axes)), rows.informative), axes)
+
     def _solve(self, problem: FitProblem) -> Solution:
         null_model, checkpoint = problem.null_model, None
         n_starts = start_count(self.n_init, null_model.rows.table.shape)
         if self.checkpoint is not None:
             noisy = self._noisy_blocks(null_model.rows.table) if self._learns_prior else []
             checkpoint = Checkpoint(self.checkpoint, null_model, problem.rank, self.alpha, noisy)
+        if self.solver_ == "sampled":
+            alpha = None if self._learns_prior else float(self.alpha)
+            sampled = SampledFit(problem, alpha, rotate=self.rotation == "varimax")
+            if isinstance(self.tol, str) and checkpoint is None:
+                return sampled.solve()
+            self.solver_ = "exact"  # as it ends, and so as its rows are scored
+            return sampled.solve_exactly(checkpoint)
         if self._learns_prior:
             return self._learnt_solution(problem, n_starts, checkpoint)
         fit = MapFit(problem, self._factor_prior())
@@ -244,6 +297,7 @@ class ExponentialPCA(RidgeOrLearnt):
         else:
             loadings, explained = learned.memory.axes(alpha := float(self.alpha))
             self._prior = RowPrior(alpha * np.eye(self.n_components))
+        self.solver_ = "exact"
         self.explained_deviance_ratio_, self._one_sided = explained, False
         self.components_ = np.ascontiguousarray(loadings.T * units)
         self.intercept_ = learned.memory.columns[:, -1] * units
@@ -283,4 +337,6 @@ class ExponentialPCA(RidgeOrLearnt):
         if "_waiting" in state:  # release 6543b70 kept a stream's parts on the estimator
             parts = [state.pop(name, None) for name in ("_begun_with", "_learned", "_waiting")]
             state["_stream_state"] = parts[-1] and StreamState(*parts)
+        if "components_" in state:
+            state.setdefault("solver_", "exact")
         super().__setstate__(state)

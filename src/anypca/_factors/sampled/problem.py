@@ -1,0 +1,61 @@
+"""Where samples can serve and where they pay, and a problem that is set up without exact sweeps."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from anypca._data.design import Design, Rows
+from anypca._data.partitioned import PartitionedCells
+from anypca._data.table import Table
+from anypca._data.thinned import Sample
+from anypca._factors.learnt.fit import NARROW
+from anypca._factors.null_model import NullModel
+from anypca._factors.sampled.rates import column_rates, row_rates, stored_shares, thinned
+from anypca._numerics.loop import Limits
+from anypca._sweep.sweep import Sweep
+from anypca._types import Array
+from anypca.families import Poisson
+
+_LEAST_CELLS = 4e6
+_MOST_STORED_SHARE = 0.5
+_NULL_COLUMNS = 1000
+
+
+def obstacle(table: Table, *, learns_prior: bool) -> str | None:
+    """Completes "The sampled solver does not take ...", unless it takes this table."""
+    family, cells = table.blocks[0].family, table.blocks[0].cells
+    if len(table.blocks) > 1:
+        return "a table of several families"
+    if family._quadratic or type(family)._formula is None:
+        return f"the {family.name} family"
+    if table.cell_offset is not None:
+        return "an offset per cell"
+    if cells.location == "gpu" or (isinstance(cells, PartitionedCells) and cells.store.is_remote):
+        return "data on a GPU or on a cluster"
+    if learns_prior and table.shape[1] <= NARROW:
+        return f"{NARROW} columns or fewer under the learnt prior"
+    return None
+
+
+def pays(table: Table, means: Array) -> bool:
+    n_rows, n_columns = table.shape
+    return n_rows * n_columns >= _LEAST_CELLS and stored_shares(means).mean() <= _MOST_STORED_SHARE
+
+
+def sampled_null_model(
+    sweep: Sweep, design: Design, rows: Rows, weights: Array, limits: Limits, estimated: list[int]
+) -> NullModel:
+    """It is fitted on a sample, and then holds all the cells."""
+    table, means = rows.table, design.column_means
+    totals = table.margins(lambda _, x: x, weights)[0]
+    rates = column_rates(means, np.zeros((len(means), 0)), _NULL_COLUMNS)
+    sample = replace(rows, table=thinned(table, Sample(row_rates(totals, means), rates, 0.5)))
+    # The column means give these intercepts, and iterating would only fit them to the sample.
+    is_solved = (
+        isinstance(table.blocks[0].family, Poisson)
+        and rows.link.covariates.shape[1] == 1
+        and not len(table.blocks[0].cells.missing()[0])
+    )
+    null_model = NullModel(sweep, design, sample, weights, limits, estimated, is_solved=is_solved)
+    null_model.take_cells(table)
+    return null_model

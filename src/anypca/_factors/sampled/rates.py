@@ -1,0 +1,55 @@
+"""Which cells are worth visiting: those whose means may be large."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from anypca._data.table import Table
+from anypca._data.thinned import Sample, ThinnedCells
+from anypca._types import Array
+
+P = dict(M=1400, r=.6, b=.6, radz=.5, radw=.3, lev=2, steady=.02, fade=16, settle=5, few=200, M1=400, M2=3000, per=10, g1=.3, g2=.3, h0=.8, pg=1, ce=.5, cl=1, rl=1, lo=-2)
+# From this share of stored cells, a column costs less in the tiles than cell by cell.
+_DENSE_SHARE = 0.125
+_FEW_COUNTS = 0.1  # of a typical total, which even an empty row's zeros are worth
+
+
+def stored_shares(means: Array) -> Array:
+    """Each column's share of cells that are not zero, were they Poisson counts."""
+    return -np.expm1(-np.abs(means))
+
+
+def _lengths(vectors: Array) -> Array:
+    """A long vector meets the few that point its way in cells of huge means."""
+    squares = np.einsum("ij,ij->i", vectors, vectors)
+    return 1 + squares / (squares.mean() + 1e-30)
+
+
+def row_rates(totals: Array, means: Array, scores: Array | None = None) -> Array:
+    """Powers of 2, about 1 for a typical row. Without scores each depends on its own row alone."""
+    sizes = np.abs(totals) / (np.abs(means).sum() + 1e-300) + _FEW_COUNTS
+    if scores is not None:
+        sizes *= (_lengths(scores) / 2) ** P['rl']
+    return 2 ** np.clip(np.rint(np.log2(sizes)), P['lo'], 6)
+
+
+def column_rates(means: Array, loadings: Array, n_drawn: float, *, keeps_stored: bool = True) -> Array:
+    """So that a row of rate 1 draws about ``n_drawn`` columns, beside any that are dense."""
+    sizes = (np.abs(means) + 1e-3 * np.abs(means).mean() + 1e-300) ** P['ce'] * _lengths(loadings) ** P['cl']
+    is_dense = keeps_stored & (stored_shares(means) > _DENSE_SHARE)
+    if n_drawn >= (~is_dense).sum() / 2:  # the stored cells would take all that is saved
+        return np.full(len(means), np.inf)
+    rates = np.where(is_dense, 0, sizes / sizes.mean() * n_drawn / len(means))
+    for _ in range(4):
+        rates *= n_drawn / np.minimum(rates, 1).sum()
+    return np.where(is_dense, np.inf, rates)
+
+
+def thinned(table: Table, sample: Sample) -> Table:
+    """Of one block, in memory."""
+    (block,) = table.blocks
+    matrix: Any = block.cells.matrix
+    cells = ThinnedCells(matrix if sparse.issparse(matrix) else sparse.csr_array(matrix), sample)
+    return Table([replace(block, cells=cells)])

@@ -1,0 +1,229 @@
+"""Each row's scores, to a small part of their uncertainty: first from a few columns, then more.
+
+The columns that a row draws depend on the model and on the row's own total, and every decision is
+made row by row. So a row's result does not depend on the rows that come with it.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from anypca._data.design import Rows
+from anypca._data.table import Table
+from anypca._data.thinned import Sample
+from anypca._factors.learnt.bound import N_NODES
+from anypca._factors.row_newton import FIRST_RADIUS, MOST_STEPS, RowProblems, check_finite
+from anypca._factors.sampled.rates import P, column_rates, row_rates, stored_shares, thinned
+from anypca._numerics.block_curvature import DAMPING, MomentBlocks
+from anypca._sweep.request import LinkVariance, Products
+from anypca._sweep.sweep import ONE_THREAD, Sweep
+from anypca._types import Array
+from anypca.families import Poisson
+
+_N_PAIRS = 6
+_MOST_ROWS = 8192
+COUNT = {}
+
+
+class _Stage(NamedTuple):
+    column_rates: Array
+    keeps_stored: bool
+    last_gain: float  # a row stops after a step that is expected to gain less than this, in nats
+
+
+@dataclass
+class _State:
+    """Of the rows that are still on their way."""
+
+    parameters: Array
+    precisions: Array  # of the posteriors; none under a ridge
+    values: Array
+    gradients: Array
+    moments: Array  # of the curvature, as `MomentBlocks` has them
+    ridges: Array
+
+    def take(self, rows: Array) -> "_State":
+        return _State(*(own[rows] for own in vars(self).values()))
+
+    def put(self, rows: Array, other: "_State") -> None:
+        for own, new in zip(vars(self).values(), vars(other).values(), strict=True):
+            own[rows] = new
+
+
+@dataclass(frozen=True)
+class SampledRows(RowProblems):
+    precision: float  # of the scores' prior
+    means: Array  # of the columns
+    spread: Array  # the right factor of the links' variance; no columns under a ridge
+    thin: Array  # for the curvature's moments, and for the loadings' variances
+    correlations: tuple[Array, Array]  # of the loadings: eigenvalues and eigenvectors
+    stages: tuple[_Stage, ...]
+
+    @classmethod
+    def of(
+        cls,
+        sweep: Sweep,
+        rows: Rows,
+        columns: Array,
+        precision: float,
+        variances: Array | None,
+        means: Array,
+    ) -> Self:
+        """``variances`` are those of the loadings' posteriors, under the learnt prior."""
+        right, rank = rows.link.right(columns), columns.shape[1] - rows.link.covariates.shape[1]
+        dtype = np.float32 if np.abs(right).max() < 1e3 and means.max() < 1e4 else np.float64
+        right = right.astype(dtype)
+        loadings, size = right[:, :rank], rank + rows.intercepts.shape[1]
+        variances = loadings[:, :0] if variances is None else variances.astype(dtype)
+        spread = np.hstack([loadings**2 + variances, variances]) if variances.size else variances
+        thin = np.hstack([MomentBlocks(right[:, :size], rank).thin, variances])
+
+        covariance = np.atleast_2d(np.cov(loadings.T, aweights=np.abs(means) + DAMPING, ddof=0))
+        deviations = np.sqrt(np.diag(covariance) + DAMPING)
+        values, vectors = np.linalg.eigh(covariance / np.outer(deviations, deviations))
+        n_stored = stored_shares(means).sum()
+        few = n_stored < P["few"]
+        first = column_rates(means, loadings, P["M1"], keeps_stored=few)
+        last = column_rates(means, loadings, P["M2"] + P["per"] * n_stored)
+        stages = _Stage(first, few, P["g1"]), _Stage(last, True, P["g2"])
+        correlations = np.maximum(values, 1e-2), vectors
+        return cls(
+            sweep, rows.table, rows.link, right, precision, means, spread, thin, correlations, stages
+        )
+
+    def solve(self, start: Array, wanted: Array) -> Array:
+        if self.table.blocks[0].cells.location != "memory":
+            return super().solve(start, wanted)
+        rows, solution, alone = np.flatnonzero(wanted), start.copy(), replace(self, sweep=ONE_THREAD)
+        n_threads = min(self.sweep.n_threads, 1 + len(rows) // 200)
+        n_batches = -(-len(rows) // (_MOST_ROWS * n_threads)) * n_threads
+
+        def solve_batch(own: Array) -> None:
+            with np.errstate(all="ignore"):  # the steps that overflow are rejected
+                solution[own] = alone.take(own)._solve_batch(start[own])
+
+        list(self.sweep.each(solve_batch, np.array_split(rows, n_batches) if len(rows) else []))
+        return solution
+
+    def _solve_batch(self, start: Array) -> Array:
+        n_rows, rank = len(start), self.spread.shape[1] // 2
+        totals = self.table.margins(lambda _, x: x, np.ones(n_rows))[0]
+        # Near Laplace's, but never so low that an exponential's mean could overflow.
+        squares = self.spread[:, :rank]
+        typical = self.means @ squares / (self.means.sum() + DAMPING)
+        precisions = self.precision + np.outer(totals, typical) + squares.max(axis=0)
+        rates, pairs = row_rates(totals, self.means), np.zeros((n_rows, 2, _N_PAIRS, start.shape[1]))
+        for stage in self.stages:
+            table = self.table
+            if np.isfinite(stage.column_rates).any():
+                table = thinned(table, Sample(rates, stage.column_rates, None, stage.keeps_stored))
+            own = replace(self, table=table)
+            start, precisions = own._descend(start, precisions, pairs, stage.last_gain)
+        return start
+
+    def _at(self, parameters: Array, precisions: Array) -> _State:
+        rank, size = self.link.rank(parameters), parameters.shape[1]
+        scores, variance = parameters[:, :rank], None
+        if precisions.size:
+            variance = LinkVariance(np.hstack([1 / precisions, scores**2]), self.spread, N_NODES)
+        swept = self.sweep(
+            self.table,
+            self.link.left(parameters),
+            self.right,
+            gradient=Products(self.right),
+            curvature=Products(self.thin),
+            dtype=self.right.dtype,
+            variance=variance,
+        )
+        key = getattr(getattr(self.table.blocks[0].cells, "sample", None), "column_rates", None) is self.stages[0].column_rates
+        COUNT[key] = COUNT.get(key, 0) + len(parameters)
+        values, gradients = swept.row_loss, swept.gradient.for_rows[:, :size].astype(np.float64)
+        sums = swept.curvature.for_rows.astype(np.float64)
+        if size > rank and type(self.table.blocks[0].family)._formula is Poisson._formula:
+            # The best intercept scales all means alike, which takes no second sweep.
+            totals = np.maximum(sums[:, 0] - gradients[:, rank], DAMPING)
+            shifts = np.clip(np.log(totals / sums[:, 0]), -5, 5)
+            growths = np.expm1(shifts)
+            values = values + growths * sums[:, 0] - totals * shifts
+            gradients += growths[:, None] * sums[:, np.r_[1:size, 0]]
+            sums *= 1 + growths[:, None]
+            parameters = np.column_stack([scores, parameters[:, rank] + shifts])
+        moments, blur = np.hsplit(sums, [1 + 2 * rank])
+        ridges = self.precision + (blur if precisions.size else 0 * scores)
+        gradients[:, :rank] += ridges * scores
+        values = values + self.precision * (scores**2).sum(axis=1) / 2
+        values += (self.precision / precisions + np.log(precisions)).sum(axis=1) / 2
+        return _State(parameters, precisions, values, gradients, moments, ridges)
+
+    def _preconditioned(self, state: _State, targets: Array) -> Array:
+        """As in `MomentBlocks`, but the correlations are the model's and not the other rows'."""
+        rank, (values, vectors) = state.ridges.shape[1], self.correlations
+        mass = state.moments[:, :1] + DAMPING
+        mean, squares = state.moments[:, 1 : rank + 1] / mass, state.moments[:, rank + 1 :]
+        spread = np.maximum(squares - mass * mean**2, 1e-5 * squares)
+        diagonal = spread + state.ridges + DAMPING
+        scale, share = diagonal**-0.5, (spread / diagonal).mean(axis=1, keepdims=True)
+
+        def centred(own: Array) -> Array:
+            return ((own * scale) @ vectors / (1 + share * (values - 1))) @ vectors.T * scale
+
+        if targets.shape[1] > rank:
+            steps = centred(targets[:, :rank] - mean * targets[:, rank:])
+            return np.hstack([steps, targets[:, rank:] / mass - _dot(mean, steps)])
+        steps, along = centred(targets), centred(mean)
+        return steps - along * _dot(mean, steps) / (1 / mass + _dot(mean, along))
+
+    def _steps(self, state: _State, pairs: Array) -> Array:
+        """L-BFGS's two loops. A pair that is not known is zero."""
+        direction, shares = -state.gradients, []
+        products = np.einsum("nmi,nmi->mn", pairs[:, 0], pairs[:, 1])[..., None] + 1e-300
+        for place in range(_N_PAIRS):
+            shares.append(_dot(pairs[:, 0, place], direction) / products[place])
+            direction -= shares[-1] * pairs[:, 1, place]
+        direction = P["h0"] * self._preconditioned(state, direction)
+        for place in reversed(range(_N_PAIRS)):
+            back = _dot(pairs[:, 1, place], direction) / products[place]
+            direction += (shares[place] - back) * pairs[:, 0, place]
+        return direction
+
+    def _descend(
+        self, parameters: Array, precisions: Array, pairs: Array, last_gain: float
+    ) -> tuple[Array, Array]:
+        """``pairs`` holds each row's latest steps and changes of gradient, and is updated."""
+        state, active = self._at(parameters, precisions), np.arange(len(parameters))
+        check_finite(state.values)
+        parameters, precisions = state.parameters.copy(), precisions.copy()
+        radii, rank = np.full((len(active), 1), FIRST_RADIUS), precisions.shape[1]
+        for _ in range(MOST_STEPS):
+            steps = self._steps(state, pairs[active])
+            lengths = np.sqrt(_dot(steps, steps))
+            shares = np.minimum(1, radii / (lengths + 1e-300))
+            steps *= shares
+            implied = state.moments[:, rank + 1 : 2 * rank + 1] + state.ridges[:, :rank]
+            changes = np.sqrt(shares) * (implied - state.precisions)
+            gains = -_dot(steps, state.gradients) / 2
+            gains += P["pg"] * _dot(changes / implied, changes / implied) / 4
+            going = gains[:, 0] > last_gain
+            parameters[active] = state.parameters + np.nan_to_num(steps)
+            precisions[active] = state.precisions + np.nan_to_num(changes)
+            if not going.any():
+                break
+            active, state, radii = active[going], state.take(going), radii[going]
+
+            new = self.take(active)._at(parameters[active], precisions[active])
+            better = new.values < state.values + 1e-6 * np.abs(state.values)
+            lengths = (shares * lengths)[going]
+            radii = np.where(better[:, None], np.maximum(radii, 2 * lengths), lengths / 3)
+            pair = np.stack([new.parameters - state.parameters, new.gradients - state.gradients], 1)
+            curved = better & (_dot(pair[:, 0], pair[:, 1])[:, 0] > 0)
+            pairs[active[curved]] = np.concatenate(
+                [pair[curved, :, None], pairs[active[curved], :, :-1]], axis=2
+            )
+            pairs[active[~better]] = 0
+            state.put(better, new.take(better))
+        return parameters, precisions
+
+
+def _dot(a: Array, b: Array) -> Array:
+    return np.einsum("ij,ij->i", a, b)[:, None]

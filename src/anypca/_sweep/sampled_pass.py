@@ -1,0 +1,145 @@
+"""A pass over a sample of a block's zeros, and over all its stored cells.
+
+Rows of one rate are cut into panels, and the columns are dealt out to those like cards. So each
+column is drawn as nearly the expected number of times as it can be, and so is each row.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from anypca._compiled.jit import kernel
+from anypca._data.table import Block
+from anypca._data.thinned import Sample, ThinnedCells
+from anypca._sweep.compiled_pass import TILE_COLUMNS, padded_zeros, round_up
+from anypca._sweep.request import BlockRequest, LinkVariance, RowResults
+from anypca._types import Array
+from anypca.families._quadrature import least_variance, normal_rule
+
+# Shorter panels spend more on gathering their columns, and taller ones give noisier column sums.
+_PANEL_ROWS = 96
+_GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples are the most evenly spread phases
+_CELLS_PER_COLUMN_OF_A_SHARE = 200  # each share has column sums of its own
+_MOST_SHARES = 16
+
+
+class _Panel(NamedTuple):
+    rows: Array
+    columns: Array
+    rate: float
+
+
+def _panels(sample: Sample) -> list[_Panel]:
+    panels = []
+    for number, rate in enumerate(np.unique(sample.row_rates).tolist()):
+        rows = np.flatnonzero(sample.row_rates == rate)
+        n_panels = -(-len(rows) // _PANEL_ROWS)
+        if sample.phase is None:
+            ends, columns = _deal(sample.column_rates, rate, 1, 0.5)
+        else:
+            phase = (sample.phase + number * _GOLDEN_RATIO) % 1
+            ends, columns = _deal(sample.column_rates, rate, n_panels, phase)
+        for place in range(n_panels):
+            own, hand = rows[place * _PANEL_ROWS : (place + 1) * _PANEL_ROWS], place % len(ends)
+            panels.append(_Panel(own, columns[hand, : ends[hand]], rate))
+    return panels
+
+
+@kernel
+def _deal(column_rates: Array, rate: float, n_hands: int, phase: float) -> tuple[Array, Array]:
+    """Systematic samples whose phases are evenly spaced: how many columns each has, and which."""
+    total = 0.0
+    for column_rate in column_rates:
+        total += min(1.0, rate * column_rate)
+    ends, columns = np.zeros(n_hands, np.int64), np.empty((n_hands, int(total) + 3), np.int32)
+    owed, hand = phase * n_hands % 1, int(phase * n_hands)
+    for column in range(len(column_rates)):
+        chance = rate * column_rates[column]
+        owed += chance * n_hands if chance < 1 else 0
+        n_cards = int(owed) if chance < 1 else n_hands
+        owed -= int(owed)
+        for _ in range(n_cards):
+            columns[hand, ends[hand]] = column
+            ends[hand] += 1
+            hand = hand - 1 if hand else n_hands - 1
+    return ends, columns
+
+
+def sampled_pass(
+    each: Callable[..., Iterable[list[Array]]],
+    block: Block,
+    request: BlockRequest,
+    results: RowResults,
+) -> Iterable[list[Array]]:
+    """``each`` maps in threads. The shares depend on the data alone, and so does the rounding."""
+    assert isinstance(block.cells, ThinnedCells)
+    panels, n_stored = _panels(block.cells.sample), np.diff(block.cells.matrix.indptr)
+    costs = [(len(own) + 20) * len(columns) + 6 * n_stored[own].sum() for own, columns, _ in panels]
+    wanted = sum(costs) / len(block.columns) / _CELLS_PER_COLUMN_OF_A_SHARE
+    loads = np.zeros(2 ** int(np.log2(np.clip(wanted, 2, _MOST_SHARES))))
+    shares: list[list[_Panel]] = [[] for _ in loads]
+    for place in np.argsort(costs, kind="stable")[::-1]:
+        shares[loads.argmin()].append(panels[place])
+        loads[loads.argmin()] += costs[place]
+    return each(_Walker(block, request, results).walk, filter(None, shares))
+
+
+class _Walker:
+    """Lays out a request for `panel_kernel`. All threads share it."""
+
+    def __init__(self, block: Block, request: BlockRequest, results: RowResults) -> None:
+        from anypca._sweep.panel_kernel import panel_kernel  # numba is slow to import
+
+        assert isinstance(block.cells, ThinnedCells)
+        kind, matrix, dtype = type(block.family), block.cells.matrix, np.dtype(request.dtype)
+        self._kernel = panel_kernel(kind._formula, kind._expected_formula)
+        self._sample, self._results, self._dtype = block.cells.sample, results, dtype
+        self._stored = (
+            matrix.indptr.astype(np.int64, copy=False),
+            matrix.indices.astype(np.int32, copy=False),
+            matrix.data.astype(dtype, copy=False),
+        )
+        variance = request.variance or LinkVariance(request.left[:, :0], request.right[:, :0])
+        by_row = request.left, variance.left / 2, *request.for_columns
+        self._by_row = tuple(np.require(own, dtype, "CW") for own in by_row)
+        self._by_column = tuple(
+            map(self._at_least_a_run, (request.right, variance.right, *request.for_rows))
+        )
+        given = np.broadcast_arrays(*block.family._formula_parameters(), 0, 0)[:2]
+        self._parameters = np.column_stack(given).astype(dtype)  # one row, if all columns share it
+        self._rule = (
+            np.array(normal_rule(variance.n_nodes), dtype),
+            np.array(least_variance(dtype), dtype)[()],
+        )
+
+    def _at_least_a_run(self, by_column: Array) -> Array:
+        if 0 < by_column.shape[1] < (run := 32 // self._dtype.itemsize):
+            by_column = np.pad(by_column, ((0, 0), (0, run - by_column.shape[1])))
+        return np.require(by_column, self._dtype, "CW")
+
+    def walk(self, panels: list[_Panel]) -> list[Array]:
+        """Add to these panels' results, and return their share of the columns' sums."""
+        dtype, results, run = self._dtype, self._results, 32 // self._dtype.itemsize
+        widths = [own.shape[1] for own in (*self._by_row[:2], *results.sums, *self._by_row[2:])]
+        n_columns = len(self._by_column[0])
+        sums = tuple(np.zeros((n_columns, round_up(own, run)), dtype) for own in widths[4:])
+        rows, columns, rates = zip(*panels, strict=True)
+        self._kernel(
+            tuple(np.cumsum([0, *map(len, own)]) for own in (rows, columns)),
+            np.concatenate(rows),
+            np.concatenate(columns),
+            (np.array(rates), self._sample.column_rates),
+            self._sample.keeps_stored,
+            self._stored,
+            self._parameters,
+            self._by_row,
+            self._by_column,
+            self._rule,
+            tuple(padded_zeros(own, TILE_COLUMNS, dtype) for own in (*widths, 3)),
+            tuple(padded_zeros(own, TILE_COLUMNS, dtype) for own in (_PANEL_ROWS, _PANEL_ROWS, 1)),
+            results.loss,
+            results.sums,
+            sums,
+        )
+        return [own[:, :width] for own, width in zip(sums, widths[4:], strict=True)]
