@@ -64,20 +64,24 @@ class LinkFit(LinkModel):
         started = time.monotonic()
         prepared = self._prepare(X, sample_weight, offset, covariates)
         target = self._target(y, len(prepared.weights))
-        used = prepared.used
         with (
             open_sweep(self.n_jobs) as sweep,
             progress_bar("Fitting", bool(self.verbose)) as report,
         ):
-            problem = self._problem(prepared, used, sweep, report, started)
-            solution = self._solve(
-                problem if target is None else replace(problem, target=target[used])
-            )
+            solution, used = self._solution(prepared, target, sweep, report, started)
         self._keep(prepared, solution)
         self._warn_of_shortfalls(solution.trace)
         rows, fitted = prepared.rows, prepared.rows.start(len(self.components_))
         fitted[used] = solution.row_parameters
         return replace(rows, table=rows.table.with_families(solution.families)), fitted
+
+    def _solution(
+        self, prepared: Prepared, target: Array | None, sweep: Sweep, report: Report, started: float
+    ) -> tuple[Solution, Array]:
+        """With the rows whose parameters it holds."""
+        used = prepared.used
+        problem = self._problem(prepared, used, sweep, report, started)
+        return self._solve(replace(problem, target=None if target is None else target[used])), used
 
     def fit(
         self,
@@ -130,7 +134,7 @@ class LinkFit(LinkModel):
             source,
             weights,
             self._design.columns if warm else None,
-            skewed_counts=self._learns_prior,
+            by_shape=self._learns_prior,
         )
         rank = self._rank((len(weights), len(columns.inputs)))
         try:

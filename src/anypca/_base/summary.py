@@ -46,12 +46,15 @@ def common_summary(model: Any) -> Summary:
         mixed = isinstance(model.family_, dict)
         summary.facts["Family"] = "one per column" if mixed else _with_numbers(model.family_)
         summary.notes += family_notes(model)
-    if getattr(model, "size_factor_", None) is not None:
-        summary.notes.append(_SIZE_FACTORS[model.size_factor_])
     summary.facts["Fit"] = "was solved directly"
     if hasattr(model, "converged_"):
         stopped = "converged" if model.converged_ else "stopped short"
         summary.facts["Fit"] = f"{stopped} after {model.n_iter_} iterations"
+    if getattr(model, "solver_", None) == "sampled":
+        summary.notes.append(
+            "The zeros were sampled, so the objective and the explained deviance are estimates "
+            "(--set solver=exact visits every cell)."
+        )
     summary.notes += _choices(model)
     return summary
 
@@ -73,6 +76,8 @@ def family_notes(model: Any) -> list[str]:
         )
     else:
         notes.append(f"The family is {_with_numbers(model.family_)}.{guessed}")
+    if getattr(model, "size_factor_", None) is not None:
+        notes.append(_SIZE_FACTORS[model.size_factor_])
     return notes
 
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, ClassVar, Self
 
@@ -10,12 +11,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from anypca._data.census import Census
 from anypca._types import Array
 
 # (values, their columns) -> one result per value
 CellFunction = Callable[[Array, Array], Array]
 
 _ALL = slice(None)
+_LEAST_CELLS_FOR_A_CENSUS = 500_000
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,11 @@ class Cells(ABC):
     shape: tuple[int, int]
     location: ClassVar[str]  # "memory", "thinned", "parts" or "gpu": the sweep has a pass for each
 
+    @cached_property
+    def census(self) -> Census | None:
+        """If the cells are plain counts, and so many that it pays."""
+        return None
+
     def placed(self, array: Array) -> Array:
         """A solver's array, where it is cheapest to use with these cells."""
         return np.asarray(array)
@@ -77,6 +85,17 @@ class Cells(ABC):
         self, function: CellFunction, row_weights: Array, column_weights: Array | None = None
     ) -> tuple[Array, Array]:
         """The weighted row sums and column sums, in one pass."""
+
+    def column_totals(self, row_weights: Array) -> Array:
+        if np.ptp(row_weights) == 0 and self.census:
+            return row_weights[0] * self.census.column_totals
+        return self.margins(lambda x, _: x, row_weights)[1]
+
+    def row_totals(self, column_weights: Array | None = None) -> Array:
+        census = self.census
+        if census and (column_weights is None or (column_weights[census.highest > 0] == 1).all()):
+            return census.row_totals
+        return self.margins(lambda x, _: x, np.ones(self.shape[0]), column_weights)[0]
 
     @abstractmethod
     def tally(self, row_weights: Array) -> tuple[Array, Array, Array]:
@@ -203,6 +222,11 @@ class SparseCells(LocalCells):
     def __init__(self, matrix: Any) -> None:
         matrix.sort_indices()
         super().__init__(matrix)
+
+    @cached_property
+    def census(self) -> Census | None:
+        pays = self.location != "gpu" and self.matrix.nnz >= _LEAST_CELLS_FOR_A_CENSUS
+        return Census.of(self.matrix) if pays else None
 
     def _edges(self, rows: slice, size: int) -> list[int]:
         """Cuts the rows into runs of about ``size`` stored cells."""

@@ -28,12 +28,12 @@ _MOST_GUESSED_TRIALS = 10
 
 
 def choose_families(
-    choice: Any, source: Source, weights: Array, *, skewed_counts: bool = False
+    choice: Any, source: Source, weights: Array, *, by_shape: bool = False
 ) -> list[Group]:
-    """With ``skewed_counts``, "auto" knows a column of counts by its long tail as well."""
+    """With ``by_shape``, "auto" also tells counts from measurements by their spread and tail."""
     if isinstance(choice, str) and choice.lower() == "auto":
         with np.errstate(all="ignore"):  # infinity gets its error once there is a family to name
-            return _guess(source, weights, skewed_counts)
+            return _guess(source, weights, by_shape)
     if not isinstance(choice, Mapping):
         return [(as_family(choice), np.arange(source.cells.shape[1]))]
     groups: list[tuple[Family, list[int]]] = []
@@ -96,18 +96,22 @@ class _Summary:
         return means, sums(lambda x, j: (x - gathered(means, j)) ** 2) / observed
 
 
-def _guess(source: Source, weights: Array, skewed_counts: bool) -> list[Group]:
+def _guess(source: Source, weights: Array, by_shape: bool) -> list[Group]:
     """One family for a matrix of one kind; else one per column. docs/families.md has the rules."""
     cells, n_columns = source.cells, source.cells.shape[1]
 
     def count(test: CellFunction) -> Array:
         return cells.margins(test, (weights > 0).astype(np.float64))[1]
 
-    observed = cells.margins(lambda x, _: np.ones_like(x), weights)[1]
-    means = cells.margins(lambda x, _: x, weights)[1] / np.maximum(observed, 1e-300)
-    whole = count(lambda x, _: (x < 0) | (x != np.floor(x))) == 0
-    binary = whole & (count(lambda x, _: x > 1) == 0)
-    zeros = observed - cells.margins(lambda x, _: x != 0, weights)[1]
+    if np.ptp(weights) == 0 and (census := cells.census):
+        observed, whole = np.full(n_columns, weights.sum()), np.ones(n_columns, bool)
+        binary, zeros = census.highest <= 1, observed - weights[0] * census.n_nonzero
+    else:
+        observed = cells.margins(lambda x, _: np.ones_like(x), weights)[1]
+        whole = count(lambda x, _: (x < 0) | (x != np.floor(x))) == 0
+        binary = whole & (count(lambda x, _: x > 1) == 0)
+        zeros = observed - cells.margins(lambda x, _: x != 0, weights)[1]
+    means = cells.column_totals(weights) / np.maximum(observed, 1e-300)
 
     def whole_matrix() -> Family | None:
         if binary.all():
@@ -122,17 +126,19 @@ def _guess(source: Source, weights: Array, skewed_counts: bool) -> list[Group]:
         has_yes_no = (binary & (observed * pdtrc(1, means) >= 3 + np.log(n_columns))).any()
         if capped and (largest == 2 or not has_yes_no):
             return Binomial(int(largest))
-        mostly_zero = 2 * zeros.sum() >= observed.sum() and not cells.first_where(
-            lambda x, _: x < 0
-        )
-        return Poisson() if (whole.all() or mostly_zero) and not has_yes_no else None
+        if has_yes_no or (by_shape and _has_narrow_column(cells, weights, observed, zeros)):
+            return None
+        mostly_zero = 2 * zeros.sum() >= observed.sum()
+        if whole.all() or (mostly_zero and not cells.first_where(lambda x, _: x < 0)):
+            return Poisson()
+        return None
 
     if not source.labels and (family := whole_matrix()) is not None:
         return [(family, np.arange(n_columns))]
     labelled = np.isin(np.arange(n_columns), list(source.labels))
     binary &= (means > 0) & (means < 1)
     like_counts = zeros >= 0.05 * observed
-    if skewed_counts and whole.any():
+    if by_shape and whole.any():
         like_counts |= _is_overdispersed(cells, weights, observed)
     counts = whole & ~binary & (means > 0) & like_counts
     measured = ~(labelled | binary | counts)
@@ -160,3 +166,11 @@ def _is_overdispersed(cells: Cells, weights: Array, observed: Array) -> Array:
     cubes = cells.margins(lambda x, j: (x - gathered(means, j)) ** 3, weights)[1] / observed
     variation = np.sqrt(variances) / means
     return (variances > 1.5 * means) & (variation > 0.3) & (cubes / variances**1.5 > variation)
+
+
+def _has_narrow_column(cells: Cells, weights: Array, observed: Array, zeros: Array) -> bool:
+    """One that varies far less than any counts with its mean would, such as a year."""
+    if not (suspect := (zeros < 1e-9 * observed) & (observed >= 20)).any():
+        return False
+    means, variances = _Summary(cells, weights).moments()
+    return bool((suspect & (variances > 1e-9 * means) & (variances < means / 4)).any())

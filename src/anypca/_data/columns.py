@@ -40,7 +40,7 @@ class Columns(Saved):
         weights: Array,
         earlier: "Columns | None" = None,
         *,
-        skewed_counts: bool = False,
+        by_shape: bool = False,
     ) -> tuple["Columns", list[int]]:
         """Also returns the groups whose dispersion is left for the fit to estimate.
 
@@ -48,7 +48,7 @@ class Columns(Saved):
         """
         groups: list[Group] = []
         levels, estimated = {}, []
-        for chosen, places in choose_families(choice, source, weights, skewed_counts=skewed_counts):
+        for chosen, places in choose_families(choice, source, weights, by_shape=by_shape):
             family = settle(chosen, source.cells.take_columns(places), weights)
             if chosen._is_estimated:
                 estimated.append(len(groups))
@@ -113,6 +113,7 @@ class Columns(Saved):
             if (
                 notice_fractions
                 and family._counts
+                and not cells.census
                 and cells.first_where(lambda x, _: x != np.floor(x))
             ):
                 notify(f"The {family} family got fractions. They are fitted as a quasi-likelihood.")
@@ -172,6 +173,9 @@ def check_support(family: Family, cells: Cells, source: Source, places: Array) -
             first = int(pd.to_numeric(labels.astype(object), errors="coerce").isna().argmax())
             rule, held = f"The {family} family takes numbers", f"the label {labels.iloc[first]!r}"
             raise CellError(rule, int(labels.index[first]), place, source.name(place), held)
+    census = type(family)._formula and cells.census  # a user's support may have holes
+    if census and (family.in_support(census.lowest) & family.in_support(census.highest)).all():
+        return
     found = cells.first_where(lambda x, j: np.isinf(x) | ~family._take(j).in_support(x))
     if found is not None:
         row, column, value = found

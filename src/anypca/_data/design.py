@@ -48,7 +48,7 @@ class SizeFactor(Saved):
         ones = np.ones(table.shape[0])
         if not self.shares.any():
             return 0 * ones, ones > 0
-        totals = table.margins(lambda _, x: x, ones, self.columns)[0]
+        totals = table.row_totals(self.columns)
         seen = table.observed_in_rows(self.shares)
         logs = np.where(seen > 1e-12, -LINK_BOUND, self.typical_log_total)
         positive = totals > 0
@@ -92,6 +92,10 @@ class Rows:
         """The rows' parameters with all scores at the prior mean."""
         return np.hstack([np.zeros((len(self.intercepts), rank)), self.intercepts])
 
+    def with_terms(self, matrix: Array) -> "Rows":
+        """With the covariates multiplied by this."""
+        return replace(self, link=replace(self.link, covariates=self.link.covariates @ matrix))
+
     def take(self, rows: Array) -> "Rows":
         if len(rows) == len(self.informative):
             return self
@@ -132,7 +136,7 @@ class Design(Saved):
     ) -> "Design":
         observed = table.observed(weights)
         seen = observed > 1e-12 * weights.sum()
-        means = table.margins(lambda _, x: x, weights)[1] / np.where(seen, observed, 1)
+        means = table.column_totals(weights) / np.where(seen, observed, 1)
         free = seen.copy()
         for block in table.blocks:
             own = block.columns

@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from anypca._data.cells import CellFunction, Cells, LocalCells, add_up
+from anypca._data.census import Census
 from anypca._types import Array
 
 Result = TypeVar("Result")
@@ -59,6 +60,15 @@ class PartitionedCells(Cells):
             f"X is {self.store.place}, and this method needs it in memory for this family. "
             "Load it yourself, or use ExponentialPCA with a family of numbers."
         )
+
+    @cached_property
+    def census(self) -> Census | None:
+        total = None
+        for part in self.each(lambda cells: Census.of(cells.matrix)):
+            if part is None:
+                return None
+            total = total.above(part) if total else part
+        return total
 
     def map(self, work: Callable[..., Result], *by_row: Any) -> Iterator[tuple[slice, Result]]:
         """``work(cells, *their share of by_row)`` on each part, with the rows that it held."""
@@ -120,6 +130,8 @@ class PartitionedCells(Cells):
         return None
 
     def largest(self) -> float:
+        if self.census:
+            return float(self.census.highest.max())
         return max(self.each(lambda cells: cells.largest()))
 
     def extremes(self) -> tuple[Array, Array]:

@@ -1,12 +1,16 @@
 """The values that each column was seen to take, which filled gaps keep to."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from anypca._data.cells import gathered
 from anypca._data.table import Table
 from anypca._saved import Saved
 from anypca._types import Array
+
+_LEAST_REPEATS = 5
 
 
 @dataclass(frozen=True)
@@ -14,22 +18,34 @@ class Ranges(Saved):
     lowest: Array
     highest: Array  # below the lowest, if the column had no value
     whole: Array  # whether all its values were whole numbers
-    _saved = "lowest", "highest", "whole"
+    two_valued: Array  # whether all were one of the extremes, and each of those many times
+    _saved = "lowest", "highest", "whole", "two_valued"
 
     @classmethod
     def of(cls, table: Table) -> "Ranges":
+        if len(table.blocks) == 1 and (census := table.blocks[0].cells.census):
+            return cls(census.lowest, census.highest, census.highest >= 0, census.highest < 0)
         lowest, highest = np.empty((2, table.shape[1]))
+        ones, two_valued = np.ones(table.shape[0]), np.empty(table.shape[1], bool)
         for block in table.blocks:
-            lowest[block.columns], highest[block.columns] = block.cells.extremes()
-        fractions = table.margins(lambda _, x: x != np.floor(x), np.ones(table.shape[0]))[1]
-        return cls(lowest, highest, fractions == 0)
+            lowest[block.columns], highest[block.columns] = extremes = block.cells.extremes()
+            at_lowest, at_highest = (
+                block.cells.margins(partial(_equals, own), ones)[1] for own in extremes
+            )
+            two_valued[block.columns] = (np.minimum(at_lowest, at_highest) >= _LEAST_REPEATS) & (
+                at_lowest + at_highest == table.alone(block).observed(ones)
+            )
+        fractions = table.margins(lambda _, x: x != np.floor(x), ones)[1]
+        return cls(lowest, highest, fractions == 0, two_valued)
 
     def joined(self, other: "Ranges") -> "Ranges":
         lowest, highest = (
             np.minimum(self.lowest, other.lowest),
             np.maximum(self.highest, other.highest),
         )
-        return Ranges(lowest, highest, self.whole & other.whole)
+        same = (self.lowest == other.lowest) & (self.highest == other.highest)
+        two_valued = self.two_valued & other.two_valued & same
+        return Ranges(lowest, highest, self.whole & other.whole, two_valued)
 
     def nearest(self, values: Array, columns: Array, unbounded: Array) -> Array:
         """The nearest possible values. ``unbounded`` columns grow with their row's size."""
@@ -38,4 +54,12 @@ class Ranges(Saved):
         highest = np.where(seen & ~is_sized, self.highest, np.inf)[columns]
         # A column without values follows the others.
         whole = np.where(seen, self.whole, self.whole.all())[columns]
-        return np.clip(np.where(whole, np.rint(values), values), lowest, highest) + 0.0
+        values = np.clip(np.where(whole, np.rint(values), values), lowest, highest)
+        two = (self.two_valued & ~is_sized)[columns]
+        low, high = lowest[two], highest[two]
+        values[two] = np.where(values[two] > (low + high) / 2, high, low)
+        return values + 0.0
+
+
+def _equals(wanted: Array, values: Array, columns: Array) -> Array:
+    return values == gathered(wanted, columns)

@@ -145,13 +145,23 @@ class Table:
             row_sums += rows
         return row_sums, column_sums
 
+    def column_totals(self, row_weights: Array) -> Array:
+        return self.per_column(lambda block: block.cells.column_totals(row_weights))
+
+    def row_totals(self, column_weights: Array | None = None) -> Array:
+        totals = np.zeros(self.shape[0])
+        for block in self.blocks:
+            across = None if column_weights is None else column_weights[block.columns]
+            totals += block.cells.row_totals(across)
+        return totals
+
     def row_constants(self) -> Array:
         """What to add to a sweep's row losses to get the negative log-likelihoods."""
         ones = np.ones(self.shape[0])
         constants = self.margins(lambda family, x: family.constant(x), ones)[0]
         for block in self.blocks:
             if block.family._given_total:
-                totals = block.cells.margins(lambda x, _: x, ones)[0]
+                totals = block.cells.row_totals()
                 constants += block.family._row_constant(totals)
         return constants
 
@@ -164,9 +174,13 @@ class Table:
 
     def observed(self, row_weights: Array) -> Array:
         """Each column's total weight of observed cells."""
+        if all(block.cells.census for block in self.blocks):
+            return np.full(self.shape[1], row_weights.sum())
         return self.margins(_ones, row_weights)[1]
 
     def observed_in_rows(self, column_weights: Array) -> Array:
+        if all(block.cells.census for block in self.blocks):
+            return np.full(self.shape[0], column_weights.sum())
         return self.margins(_ones, np.ones(self.shape[0]), column_weights)[0]
 
 

@@ -42,6 +42,8 @@ class NormalRows:
         """Every cell, with an indicator for each level of a label."""
         table, link, right = self.rows.table, self.rows.link, self.right.copy()
         noise = np.einsum("ia,iab->ib", random.normal(size=self.means.shape), self._roots)
+        if noise.shape[1] > link.rank(noise) and table.blocks[0].family._has_log_link():
+            noise[:, -1] -= 0.5 / self.hessians[:, -1, -1]  # so that a row's size keeps its mean
         noise[~self.rows.informative, link.rank(noise) :] = 0  # nothing bounds such a row's size
         if loading_noise is not None:
             right[:, : loading_noise.shape[1]] += loading_noise

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from anypca._data.design import Rows
 from anypca._data.table import Table
 from anypca._data.thinned import Sample
 from anypca._factors.dispersion import DispersionFit
@@ -18,8 +19,10 @@ from anypca._factors.learnt.rank import Supported, margins
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.priors import Ridge
 from anypca._factors.sampled.rates import P, column_rates, row_rates, stored_shares, thinned
+from anypca._factors.sampled.scoring import SampledRows
 from anypca._factors.sampled.side import Side
 from anypca._numerics.block_curvature import MomentBlocks
+from anypca._numerics.eigen import symmetric_power
 from anypca._sweep.request import NO_PRODUCTS, LinkVariance, Products
 from anypca._types import Array
 
@@ -46,7 +49,7 @@ class SampledDescent:
             likelihood, link=replace(link, **narrow), weights=likelihood.weights.astype(dtype)
         )
         self._means, self._phase, self._dispersions = means, phase, dispersions
-        self._totals = self._table.margins(lambda _, x: x, likelihood.weights)[0]
+        self._totals = self._table.row_totals()
         self.factors, self.value = start.astype(dtype), np.inf
         weights = self.likelihood.weights, likelihood.free_columns.astype(dtype)
         self.rows, self.columns = self._sides = tuple(
@@ -60,7 +63,8 @@ class SampledDescent:
 
     def step(self, rate: float, patience: int) -> None:
         """``rate`` fades from 1 to 0. ``patience`` is that of `Supported`."""
-        every = _PASSES_BETWEEN_REVISIONS if self._supported is None else P["lev"]
+        is_pruning = self._supported is not None and rate == 1
+        every = _PASSES_BETWEEN_REVISIONS // (2 if is_pruning else 1)
         if revising := self._n_passes <= _EARLY_PASSES or self._n_passes % every == 0:
             self._rebalance()
         gradients = self._measure(curvature=revising)
@@ -99,6 +103,46 @@ class SampledDescent:
                 side.keep(kept)
             self._build_solvers()
 
+    def absorb(self, rows: Rows, weights: Array, ridge: Array) -> None:
+        """One step on the columns, for rows that are seen once. ``ridge`` is their share of it."""
+        own, columns, rank = self.likelihood, self.columns, self.factors.rank
+        rows = replace(rows, table=rows.table.with_families(own.table.families))
+        parameters, variances = self._scored(rows)
+        factors, rates = replace(self.factors, rows=parameters), self._rates_of(rows.table, parameters)
+        design = np.hstack([factors.scores, rows.link.covariates])
+        blocks = MomentBlocks(design.astype(own.dtype), rank)
+        swept = own.sweep(
+            self.drawn(rows.table, 2 * rates),
+            rows.link.left(parameters),
+            rows.link.right(factors.columns),
+            gradient=Products(for_columns=weights[:, None] * design),
+            curvature=Products(
+                np.ones((len(factors.columns), 1)),
+                weights[:, None] * np.hstack([blocks.thin, variances]),
+            ),
+            dtype=own.dtype,
+            variance=self._variance(factors, variances),
+        )
+        gradient = swept.gradient.for_columns
+        gradient[:, :rank] += ridge * factors.loadings
+        columns.absorb(factors.columns, gradient, swept.curvature.for_columns, blocks, weights[:, None] * swept.curvature.for_rows)
+
+    def score_again(self, rows: Rows) -> None:
+        """These must be its own rows."""
+        rows = replace(rows, table=rows.table.with_families(self.likelihood.table.families))
+        self.factors.rows[:], self.rows.variances[:] = self._scored(rows)
+
+    def _scored(self, rows: Rows) -> tuple[Array, Array]:
+        variances, rank = self.columns.variances, self.factors.rank
+        solver = SampledRows.of(
+            self.likelihood.sweep, rows, self.factors.columns, self.rows.precision, variances, self._means
+        )
+        return solver.posteriors(rows.start(rank), rows.informative)
+
+    def _rates_of(self, table: Table, parameters: Array) -> Array:
+        totals = table.row_totals()
+        return row_rates(totals, self._means, parameters[:, : self.factors.rank])
+
     @property
     def cost(self) -> float:
         """Of a pass, over that of an exact one."""
@@ -106,18 +150,19 @@ class SampledDescent:
         drawn = np.array([np.minimum(1, rate * self._column_rates).mean() for rate in rates])
         return float(counts @ drawn / counts.sum())
 
-    def drawn(self, boost: float = 1) -> Table:
-        """A new sample."""
-        self._phase = (self._phase + _STRIDE) % 1
-        sample = Sample(self._row_rates * boost, self._column_rates, self._phase)
-        return thinned(self._table.with_families(self.likelihood.table.families), sample)
+    def last_sample(self) -> Table:
+        return self.drawn(self._table, 2 * self._row_rates)
 
-    def variance(self) -> LinkVariance | None:
-        if self._supported is None:
+    def drawn(self, table: Table, rates: Array) -> Table:
+        self._phase = (self._phase + _STRIDE) % 1
+        sample = Sample(rates, self._column_rates, self._phase)
+        return thinned(table.with_families(self.likelihood.table.families), sample)
+
+    def _variance(self, factors: Factors, of_scores: Array) -> LinkVariance | None:
+        if not (of_loadings := self.columns.variances).size:
             return None
-        of_loadings, factors = self.columns.variances, self.factors
         return LinkVariance(
-            np.hstack([self.rows.variances, factors.scores**2]),
+            np.hstack([of_scores, factors.scores**2]),
             np.hstack([factors.loadings**2 + of_loadings, of_loadings]),
             N_NODES,
         )
@@ -132,9 +177,23 @@ class SampledDescent:
             self.rows.velocity, self.columns.velocity = moved.rows, moved.columns
         else:
             self.factors = balance.shifts_alone().parameters(factors)
+            if P["turn"] and self._n_passes:
+                self._turn()
         self._row_rates = row_rates(self._totals, self._means, self.factors.scores)
         n_drawn = P["M"] + 2 * stored_shares(self._means).sum()
-        self._column_rates = column_rates(self._means, self.factors.loadings, n_drawn)
+        self._column_rates = column_rates(self._means, self.factors.loadings, n_drawn, for_rows=False)
+
+    def _turn(self) -> None:
+        """To principal axes, on which both sides' second moments are diagonal."""
+        factors, pairs = self.factors, ((self.rows, self.factors.scores), (self.columns, self.factors.loadings))
+        of_scores, of_loadings = (side.moments(means) for side, means in pairs)
+        root = symmetric_power(of_scores, 0.5)
+        stretch = np.linalg.solve(root, np.linalg.eigh(root @ of_loadings @ root)[1])
+        squares = [(own.T @ means.T @ (side.weights[:, None] * means) @ own).diagonal() for own, (side, means) in zip((stretch, np.linalg.inv(stretch).T), pairs)]
+        stretch *= (squares[1] / squares[0]) ** 0.25
+        inverse = np.linalg.inv(stretch).T
+        for (side, means), own, other in zip(pairs, (stretch, inverse), (inverse, stretch)):
+            side.turn(means, own.astype(means.dtype), other.astype(means.dtype))
 
     def _measure(self, *, curvature: bool) -> Products:
         """The loss's gradients, without the rows' weights in their own."""
@@ -147,7 +206,7 @@ class SampledDescent:
                 for one, side in ((right[:, :size], self.columns), (design, self.rows))
             )
             thin = Products(by_column, weights * by_row)
-        own.table = self.drawn()
+        own.table = self.drawn(self._table, self._row_rates)
         swept = own.sweep(
             own.table,
             own.link.left(factors.rows),
@@ -155,7 +214,7 @@ class SampledDescent:
             gradient=Products(right, weights * design),  # one array costs the cache less than two
             curvature=thin,
             dtype=own.dtype,
-            variance=self.variance(),
+            variance=self._variance(factors, self.rows.variances),
         )
         priors = self.rows.cost(factors.scores) + self.columns.cost(factors.loadings)
         self.value = float(own.weights @ swept.row_loss) + own.constant + priors
@@ -170,7 +229,7 @@ class SampledDescent:
             self.rows.update_posteriors(factors.scores)
             self.columns.update_posteriors(factors.loadings)
         if (dispersions := self._dispersions) is not None:
-            dispersions.move(own, dispersions.steps(own, factors, self.variance()))
+            dispersions.move(own, dispersions.steps(own, factors, self._variance(factors, self.rows.variances)))
         self._build_solvers()
 
     def _build_solvers(self) -> None:

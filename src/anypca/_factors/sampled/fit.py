@@ -17,6 +17,7 @@ from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.objective import MapObjective
 from anypca._factors.priors import INITIAL_RIDGE, Ridge
 from anypca._factors.sampled.descent import SampledDescent
+from anypca._factors.sampled.further_rows import FurtherRows
 from anypca._factors.sampled.rates import P
 from anypca._factors.variational.covariance import Covariances, Diagonal
 from anypca._numerics.loop import StopReason, Trace
@@ -36,15 +37,19 @@ class SampledFit:
     problem: FitProblem
     alpha: float | None  # None learns the prior
     rotate: bool
+    further: FurtherRows | None = None
 
     def solve(self) -> Solution:
         """With exact iterations to finish, if some can be had for what the passes cost."""
         descent, trace = self._descend()
+        if self.further is not None:
+            self.further.learn(descent, self.problem.null_model, self.problem.random)
+            return self._solution(descent, trace)
         limits, is_learnt = self.problem.null_model.limits, self.alpha is None
         spent = len(trace.gains) * min(1, _COST_OF_A_PASS * descent.cost)
         affordable = int(spent / (_COST_OF_THE_LEARNT_PRIOR if is_learnt else 1))
         n_exact = min(affordable, limits.max_iter - len(trace.gains))
-        is_noisy = descent.cost < 1 and trace.reason == "converged"
+        is_noisy = 0.15 < descent.cost < 1 and trace.reason == "converged"
         if not (is_noisy and affordable >= _LEAST_FINISH + 8 * is_learnt and n_exact):
             return self._solution(descent, trace)
         solution = self._finished(iter([self._start_from(descent)]), n_exact, None)
@@ -98,7 +103,7 @@ class SampledFit:
     def _solution(self, descent: SampledDescent, trace: Trace) -> Solution:
         likelihood: Likelihood = replace(
             self.problem.null_model.likelihood(),
-            table=descent.drawn(boost=2),
+            table=descent.last_sample(),
             constant=descent.likelihood.constant,
         )
         factors = descent.factors.astype(np.float64)

@@ -10,7 +10,7 @@ from anypca._data.table import Table
 from anypca._data.thinned import Sample
 from anypca._factors.learnt.fit import NARROW
 from anypca._factors.null_model import NullModel
-from anypca._factors.sampled.rates import column_rates, row_rates, stored_shares, thinned
+from anypca._factors.sampled.rates import column_rates, in_memory, row_rates, stored_shares, thinned
 from anypca._numerics.loop import Limits
 from anypca._sweep.sweep import Sweep
 from anypca._types import Array
@@ -46,9 +46,10 @@ def sampled_null_model(
     sweep: Sweep, design: Design, rows: Rows, weights: Array, limits: Limits, estimated: list[int]
 ) -> NullModel:
     """It is fitted on a sample, and then holds all the cells."""
+    rows = in_memory(rows)
     table, means = rows.table, design.column_means
-    totals = table.margins(lambda _, x: x, weights)[0]
-    rates = column_rates(means, np.zeros((len(means), 0)), _NULL_COLUMNS)
+    totals = table.row_totals()
+    rates = column_rates(means, np.zeros((len(means), 0)), _NULL_COLUMNS, for_rows=False)
     sample = replace(rows, table=thinned(table, Sample(row_rates(totals, means), rates, 0.5)))
     # The column means give these intercepts, and iterating would only fit them to the sample.
     is_solved = (

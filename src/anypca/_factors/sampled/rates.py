@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from anypca._data.cells import Cells, SparseCells
+from anypca._data.design import Rows
+from anypca._data.partitioned import PartitionedCells
 from anypca._data.table import Table
 from anypca._data.thinned import Sample, ThinnedCells
 from anypca._types import Array
 
-P = dict(M=1400, r=.6, b=.6, radz=.5, radw=.3, lev=2, steady=.02, fade=16, settle=5, few=200, M1=400, M2=3000, per=10, g1=.3, g2=.3, h0=.8, pg=1, ce=.5, cl=1, rl=1, lo=-2)
+P = dict(M=1400, C=64, of=1, turn=1, r=.6, b=.6, radz=.5, radw=.3, lev=2, steady=.02, fade=16, settle=5, few=.08, M1=1500, M2=12000, g1=.3, g2=2, nu=0, h0=.8, pg=1, ce=.5, cl=1, rl=1, lo=-2)
 # From this share of stored cells, a column costs less in the tiles than cell by cell.
 _DENSE_SHARE = 0.125
 _FEW_COUNTS = 0.1  # of a typical total, which even an empty row's zeros are worth
@@ -31,13 +34,20 @@ def row_rates(totals: Array, means: Array, scores: Array | None = None) -> Array
     """Powers of 2, about 1 for a typical row. Without scores each depends on its own row alone."""
     sizes = np.abs(totals) / (np.abs(means).sum() + 1e-300) + _FEW_COUNTS
     if scores is not None:
-        sizes *= (_lengths(scores) / 2) ** P['rl']
-    return 2 ** np.clip(np.rint(np.log2(sizes)), P['lo'], 6)
+        sizes *= _lengths(scores) / 2
+    return 2 ** np.clip(np.rint(np.log2(sizes)), -2, 6)
 
 
-def column_rates(means: Array, loadings: Array, n_drawn: float, *, keeps_stored: bool = True) -> Array:
-    """So that a row of rate 1 draws about ``n_drawn`` columns, beside any that are dense."""
-    sizes = (np.abs(means) + 1e-3 * np.abs(means).mean() + 1e-300) ** P['ce'] * _lengths(loadings) ** P['cl']
+def column_rates(
+    means: Array, loadings: Array, n_drawn: float, *, for_rows: bool, keeps_stored: bool = True
+) -> Array:
+    """So that a row of rate 1 draws about ``n_drawn`` columns, beside any that are dense.
+
+    A row's sums are most accurate if the rates follow the cells' means. Unless they are all that
+    counts (``for_rows``), the rates follow the square root, to give rare columns' sums their due.
+    """
+    sizes = np.abs(means) + 1e-3 * np.abs(means).mean() + 1e-300
+    sizes = (sizes * _lengths(loadings) ** 2) ** (1 if for_rows else 0.5)
     is_dense = keeps_stored & (stored_shares(means) > _DENSE_SHARE)
     if n_drawn >= (~is_dense).sum() / 2:  # the stored cells would take all that is saved
         return np.full(len(means), np.inf)
@@ -47,9 +57,22 @@ def column_rates(means: Array, loadings: Array, n_drawn: float, *, keeps_stored:
     return np.where(is_dense, np.inf, rates)
 
 
+def _stored(cells: Cells) -> Any:
+    return cells.matrix if sparse.issparse(cells.matrix) else sparse.csr_array(cells.matrix)
+
+
 def thinned(table: Table, sample: Sample) -> Table:
     """Of one block, in memory."""
     (block,) = table.blocks
-    matrix: Any = block.cells.matrix
-    cells = ThinnedCells(matrix if sparse.issparse(matrix) else sparse.csr_array(matrix), sample)
-    return Table([replace(block, cells=cells)])
+    return Table([replace(block, cells=ThinnedCells(_stored(block.cells), sample))])
+
+
+def in_memory(rows: Rows) -> Rows:
+    """Of one block, as the sparse matrix that a sampled pass reads without converting it."""
+    (block,) = rows.table.blocks
+    cells = block.cells
+    parts = list(cells.each(_stored)) if isinstance(cells, PartitionedCells) else [_stored(cells)]
+    matrix = sparse.vstack(parts, format="csr") if len(parts) > 1 else parts[0]
+    if np.array_equal(narrow := matrix.data.astype(np.float32), matrix.data, equal_nan=True):
+        matrix = sparse.csr_array((narrow, matrix.indices, matrix.indptr), matrix.shape)
+    return replace(rows, table=Table([replace(block, cells=SparseCells(matrix))]))

@@ -53,7 +53,7 @@ class _State:
 
 @dataclass(frozen=True)
 class SampledRows(RowProblems):
-    precision: float  # of the scores' prior
+    precision: Array | float  # of the scores' prior, which is diagonal
     means: Array  # of the columns
     spread: Array  # the right factor of the links' variance; no columns under a ridge
     thin: Array  # for the curvature's moments, and for the loadings' variances
@@ -66,31 +66,39 @@ class SampledRows(RowProblems):
         sweep: Sweep,
         rows: Rows,
         columns: Array,
-        precision: float,
-        variances: Array | None,
+        precision: Array | float,
+        variances: Array,
         means: Array,
     ) -> Self:
-        """``variances`` are those of the loadings' posteriors, under the learnt prior."""
+        """``variances`` are those of the loadings' posteriors. Under a ridge it has no columns."""
         right, rank = rows.link.right(columns), columns.shape[1] - rows.link.covariates.shape[1]
         dtype = np.float32 if np.abs(right).max() < 1e3 and means.max() < 1e4 else np.float64
         right = right.astype(dtype)
         loadings, size = right[:, :rank], rank + rows.intercepts.shape[1]
-        variances = loadings[:, :0] if variances is None else variances.astype(dtype)
+        variances = variances.astype(dtype)
         spread = np.hstack([loadings**2 + variances, variances]) if variances.size else variances
         thin = np.hstack([MomentBlocks(right[:, :size], rank).thin, variances])
 
         covariance = np.atleast_2d(np.cov(loadings.T, aweights=np.abs(means) + DAMPING, ddof=0))
         deviations = np.sqrt(np.diag(covariance) + DAMPING)
         values, vectors = np.linalg.eigh(covariance / np.outer(deviations, deviations))
-        n_stored = stored_shares(means).sum()
-        few = n_stored < P["few"]
-        first = column_rates(means, loadings, P["M1"], keeps_stored=few)
-        last = column_rates(means, loadings, P["M2"] + P["per"] * n_stored)
-        stages = _Stage(first, few, P["g1"]), _Stage(last, True, P["g2"])
+        few = stored_shares(means).mean() < P["few"]
+        first = column_rates(means, loadings, P["M1"] if few else P.get("M0", 400), for_rows=True, keeps_stored=few)
+        last = column_rates(means, loadings, P["M2"], for_rows=True)
+        stages = _Stage(first, few, P["g1"] if few else P.get("g0", 3)), _Stage(last, True, P["g2"])
         correlations = np.maximum(values, 1e-2), vectors
         return cls(
             sweep, rows.table, rows.link, right, precision, means, spread, thin, correlations, stages
         )
+
+    def posteriors(self, start: Array, wanted: Array) -> tuple[Array, Array]:
+        """The rows' parameters, and their variances under the learnt prior."""
+        padded = np.pad(start, ((0, 0), (0, self.spread.shape[1] // 2)))
+        parameters, variances = np.hsplit(self.solve(padded, wanted), [start.shape[1]])
+        return parameters, variances
+
+    def _size(self, start: Array) -> int:
+        return 16  # no Hessian is formed, so batches can be long
 
     def solve(self, start: Array, wanted: Array) -> Array:
         if self.table.blocks[0].cells.location != "memory":
@@ -108,21 +116,25 @@ class SampledRows(RowProblems):
 
     def _solve_batch(self, start: Array) -> Array:
         n_rows, rank = len(start), self.spread.shape[1] // 2
-        totals = self.table.margins(lambda _, x: x, np.ones(n_rows))[0]
+        start, totals = start[:, : start.shape[1] - rank], self.table.row_totals()
         # Near Laplace's, but never so low that an exponential's mean could overflow.
         squares = self.spread[:, :rank]
         typical = self.means @ squares / (self.means.sum() + DAMPING)
-        precisions = self.precision + np.outer(totals, typical) + squares.max(axis=0)
-        rates, pairs = row_rates(totals, self.means), np.zeros((n_rows, 2, _N_PAIRS, start.shape[1]))
+        precisions = np.outer(totals, typical) + squares.max(axis=0) + (self.precision if rank else 0)
+        rates, pairs = np.maximum(row_rates(totals, self.means), 1), np.zeros((n_rows, 2, _N_PAIRS, start.shape[1]))
+        earlier = None
         for stage in self.stages:
             table = self.table
             if np.isfinite(stage.column_rates).any():
                 table = thinned(table, Sample(rates, stage.column_rates, None, stage.keeps_stored))
             own = replace(self, table=table)
-            start, precisions = own._descend(start, precisions, pairs, stage.last_gain)
-        return start
+            state = own._descend(own._at(start, precisions, earlier), pairs, stage.last_gain)
+            start, precisions = state.parameters, state.precisions
+            earlier = state if stage.keeps_stored else None
+        return np.hstack([start, 1 / precisions])
 
-    def _at(self, parameters: Array, precisions: Array) -> _State:
+    def _at(self, parameters: Array, precisions: Array, earlier: _State | None = None) -> _State:
+        """``earlier`` lends its curvature, which spares two fifths of the sweep."""
         rank, size = self.link.rank(parameters), parameters.shape[1]
         scores, variance = parameters[:, :rank], None
         if precisions.size:
@@ -132,7 +144,7 @@ class SampledRows(RowProblems):
             self.link.left(parameters),
             self.right,
             gradient=Products(self.right),
-            curvature=Products(self.thin),
+            curvature=Products(None if earlier else self.thin),
             dtype=self.right.dtype,
             variance=variance,
         )
@@ -140,7 +152,7 @@ class SampledRows(RowProblems):
         COUNT[key] = COUNT.get(key, 0) + len(parameters)
         values, gradients = swept.row_loss, swept.gradient.for_rows[:, :size].astype(np.float64)
         sums = swept.curvature.for_rows.astype(np.float64)
-        if size > rank and type(self.table.blocks[0].family)._formula is Poisson._formula:
+        if not earlier and size > rank and type(self.table.blocks[0].family)._formula is Poisson._formula:
             # The best intercept scales all means alike, which takes no second sweep.
             totals = np.maximum(sums[:, 0] - gradients[:, rank], DAMPING)
             shifts = np.clip(np.log(totals / sums[:, 0]), -5, 5)
@@ -150,10 +162,13 @@ class SampledRows(RowProblems):
             sums *= 1 + growths[:, None]
             parameters = np.column_stack([scores, parameters[:, rank] + shifts])
         moments, blur = np.hsplit(sums, [1 + 2 * rank])
-        ridges = self.precision + (blur if precisions.size else 0 * scores)
+        ridges = self.precision + (blur if blur.size else 0 * scores)
+        if earlier:
+            moments, ridges = earlier.moments, earlier.ridges
         gradients[:, :rank] += ridges * scores
-        values = values + self.precision * (scores**2).sum(axis=1) / 2
-        values += (self.precision / precisions + np.log(precisions)).sum(axis=1) / 2
+        values = values + (self.precision * scores**2).sum(axis=1) / 2
+        if precisions.size:
+            values += (self.precision / precisions + np.log(precisions)).sum(axis=1) / 2
         return _State(parameters, precisions, values, gradients, moments, ridges)
 
     def _preconditioned(self, state: _State, targets: Array) -> Array:
@@ -187,14 +202,16 @@ class SampledRows(RowProblems):
             direction += (shares[place] - back) * pairs[:, 0, place]
         return direction
 
-    def _descend(
-        self, parameters: Array, precisions: Array, pairs: Array, last_gain: float
-    ) -> tuple[Array, Array]:
-        """``pairs`` holds each row's latest steps and changes of gradient, and is updated."""
-        state, active = self._at(parameters, precisions), np.arange(len(parameters))
+    def _descend(self, state: _State, pairs: Array, last_gain: float) -> _State:
+        """``pairs`` holds each row's latest steps and changes of gradient, and is updated.
+
+        The result has the last step taken, and the measurements from before it.
+        """
         check_finite(state.values)
-        parameters, precisions = state.parameters.copy(), precisions.copy()
-        radii, rank = np.full((len(active), 1), FIRST_RADIUS), precisions.shape[1]
+        active = np.arange(len(state.values))
+        radii, rank = np.full((len(active), 1), FIRST_RADIUS), state.precisions.shape[1]
+        result = state.take(active)
+        parameters, precisions = result.parameters, result.precisions
         for _ in range(MOST_STEPS):
             steps = self._steps(state, pairs[active])
             lengths = np.sqrt(_dot(steps, steps))
@@ -207,6 +224,7 @@ class SampledRows(RowProblems):
             going = gains[:, 0] > last_gain
             parameters[active] = state.parameters + np.nan_to_num(steps)
             precisions[active] = state.precisions + np.nan_to_num(changes)
+            result.moments[active], result.ridges[active] = state.moments, state.ridges
             if not going.any():
                 break
             active, state, radii = active[going], state.take(going), radii[going]
@@ -222,7 +240,7 @@ class SampledRows(RowProblems):
             )
             pairs[active[~better]] = 0
             state.put(better, new.take(better))
-        return parameters, precisions
+        return result
 
 
 def _dot(a: Array, b: Array) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from anypca._factors.sampled.rates import P
-from anypca._numerics.block_curvature import MomentBlocks
+from anypca._numerics.block_curvature import DAMPING, MomentBlocks
 from anypca._types import Array
 
 _SHARE_OF_NEWTON_STEP = 0.6  # both sides correct the same residual, and overshoot together
@@ -56,6 +56,26 @@ class Side:
         self.velocity -= steps
         parameters += self.velocity
 
+    def scale_data(self, factor: float) -> None:
+        assert self.sums is not None
+        self.sums *= factor
+
+    def absorb(self, parameters: Array, gradient: Array, sums: Array, blocks: MomentBlocks, masses: Array) -> None:
+        """Add further data's curvature, and take a whole Newton step for their gradient."""
+        assert self.sums is not None
+        sums, blur = np.hsplit(sums, [sums.shape[1] - self.variances.shape[1]])
+        self.sums = self.sums + sums
+        if self._blur is not None:
+            gradient[:, : blur.shape[1]] += blur * parameters[:, : blur.shape[1]]
+            self._blur = self._blur + blur
+            self.variances = (self.weights > 0)[:, None] / self._implied_precisions
+        floored = self.sums.copy()
+        floored[:, 0] += 0.1
+        share = sums[:, 0].sum() / self.sums[:, 0].sum()
+        steps = blocks.solver(floored, self._ridges, self.weights, masses / share)(gradient)
+        lengths = np.linalg.norm(steps, axis=1) + 1e-30
+        parameters -= (np.minimum(1, self._radius / lengths) * (self.weights > 0))[:, None] * steps
+
     def begin_posteriors(self, means: Array, other_means: Array) -> None:
         """Laplace's, but never so wide that an exponential's mean could overflow."""
         floor = np.max(other_means**2, axis=0)
@@ -68,6 +88,25 @@ class Side:
 
     def _learn_precision(self, means: Array) -> None:
         self.precision = self.weights.sum() / (self.weights @ (means**2 + self.variances))
+
+    def moments(self, means: Array) -> Array:
+        gram = means.T @ (self.weights[:, None] * means) + np.diag(self.weights @ self.variances)
+        return gram.astype(np.float64)
+
+    def turn(self, means: Array, own: Array, other: Array) -> None:
+        """In place. The other side's means are multiplied by ``other``. Correlations are lost."""
+        assert self.sums is not None
+        rank, first = len(own), 1 + self.sums.shape[1] // 2
+        mass = self.sums[:, :1] + DAMPING
+        products, squares = self.sums[:, 1 : 1 + rank], self.sums[:, first : first + rank]
+        spread = np.maximum(squares - products**2 / mass, 0) @ other**2
+        products[:] = products @ other
+        squares[:] = spread + products**2 / mass
+        for vectors in (means, self.velocity[:, :rank]):
+            vectors[:] = vectors @ own
+        self.variances = self.variances @ own**2
+        self._blur = self._blur @ other**2
+        self._learn_precision(means)
 
     def cost(self, means: Array) -> float:
         """The ridge, or the posteriors' divergence from the prior."""

@@ -30,12 +30,13 @@ from anypca._factors.row_newton import RowModes
 from anypca._factors.variational import priors
 from anypca._factors.variational.row_posteriors import RowSolver
 from anypca._factors.variational.rows import link_of_means
-from anypca._notice import notify
+from anypca._notice import notify, some
 from anypca._numerics.loop import Limits
 from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
 from anypca.families import Family, Gaussian
 
+_LEAST_TOTAL_BESIDE_GAPS = 10
 _CELLS_AT_ONCE = 1 << 22
 
 
@@ -189,6 +190,7 @@ class RidgeOrLearnt(PosteriorScores, FreeScores):
             raise ValueError("Documents have no gaps to fill: a word that is absent counts as 0.")
         source = self._read_input(any_source(X, refuser="impute"))
         rows, gaps = self._design.prepare(source, offset, covariates), find_gaps(source)
+        self._check_gaps(rows.table, gaps[1], draws=n_draws is not None)
         random = np.random.default_rng(check_random_state(random_state).randint(2**31))
         values = np.empty(
             (n_draws or 1, len(gaps[0])), object if self._design.columns.levels else float
@@ -198,6 +200,29 @@ class RidgeOrLearnt(PosteriorScores, FreeScores):
                 values[number, own] = found
         tables = [filled(X, *gaps, own) for own in values]
         return tables if n_draws else tables[0]
+
+    def _check_gaps(self, table: Table, inputs: Array, *, draws: bool) -> None:
+        unknown = self._noisy_blocks(table) if draws and self._loadings is None else []
+        if any(table.families[place] == Gaussian() for place in unknown):
+            raise ValueError(
+                "A ridge fit does not learn the Gaussian noise, which draws need. Fit with "
+                "alpha='auto', or give the variance: family=Gaussian(variance)."
+            )
+        if self._ranges is not None:
+            unseen = self._design.columns.inputs[self._ranges.lowest > self._ranges.highest]
+            if len(unseen := np.intersect1d(unseen, inputs)):
+                notify(
+                    f"The fit saw no value of {some([self._names()[place] for place in unseen])}, "
+                    "so what is filled in there is only typical of the other columns."
+                )
+
+    def _size_factor_choice(self, table: Table) -> str | None:
+        """A free size needs counts to fix it, or it would fill a row of zeros with zeros alone."""
+        if self.size_factor != "auto" or not self._learns_prior:
+            return self.size_factor
+        has_gaps = (table.observed(np.ones(table.shape[0])) < table.shape[0]).any()
+        is_thin = has_gaps and np.median(table.row_totals()) < _LEAST_TOTAL_BESIDE_GAPS
+        return None if is_thin else "auto"
 
     def _fills(
         self,

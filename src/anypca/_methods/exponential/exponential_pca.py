@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils import check_random_state
 
 from anypca._base.link_fit import Prepared
 from anypca._base.parameters import check_parameters, start_count, with_parameters
@@ -21,13 +22,14 @@ from anypca._factors.priors import Prior, Ridge
 from anypca._factors.row_newton import RowPrior
 from anypca._base.posterior import turned
 from anypca._factors.sampled.fit import SampledFit
+from anypca._factors.sampled.further_rows import FurtherRows, first_sample
 from anypca._factors.sampled.problem import obstacle, pays, sampled_null_model
 from anypca._factors.sampled.scoring import SampledRows
 from anypca._methods.exponential.base import RidgeOrLearnt
 from anypca._methods.exponential.solvers.stream_learnt import LearntMemory
 from anypca._methods.exponential.solvers.stream_state import BLOCK_ROWS, Learned, StreamState
 from anypca._notice import notify, recorded
-from anypca._numerics.loop import Limits
+from anypca._numerics.loop import Limits, Report
 from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
 
@@ -174,6 +176,8 @@ class ExponentialPCA(RidgeOrLearnt):
             if self._learns_prior:
                 raise ValueError(f"{type(self).__name__} has its own prior: give a numeric alpha.")
             hindrance = "a prior of its own"
+        if self._ends_exactly and table.blocks[0].cells.location == "parts":
+            hindrance = hindrance or "data on disk with a checkpoint or a numeric tol"
         if self.solver == "sampled" and hindrance:
             notify(f"The sampled solver does not take {hindrance}, so the fit is exact.")
         # Without a ridge there may be no minimum, and nothing would hold the noise back.
@@ -182,6 +186,30 @@ class ExponentialPCA(RidgeOrLearnt):
         )
         self.solver_ = "sampled" if is_wanted and not hindrance else "exact"
         return prepared
+
+    @property
+    def _ends_exactly(self) -> bool:
+        return not isinstance(self.tol, str) or self.checkpoint is not None
+
+    def _sampled_fit(self, problem: FitProblem) -> SampledFit:
+        alpha = None if self._learns_prior else float(self.alpha)
+        return SampledFit(problem, alpha, rotate=self.rotation == "varimax")
+
+    def _solution(
+        self, prepared: Prepared, target: Array | None, sweep: Sweep, report: Report, started: float
+    ) -> tuple[Solution, Array]:
+        if self.solver_ == "exact" or self._ends_exactly:
+            return super()._solution(prepared, target, sweep, report, started)
+        used, weights, random = prepared.used, prepared.weights, check_random_state(self.random_state)
+        first = first_sample(used, prepared.design.column_means, prepared.rank, random)
+        growth = weights[used].sum() / weights[first].sum()
+        stood_for = 1.0 if self._learns_prior else growth
+        problem = self._problem(replace(prepared, weights=weights * stood_for), first, sweep, report, started)
+        fit = self._sampled_fit(problem)
+        if len(first) < len(used):
+            left_out = np.setdiff1d(used, first, assume_unique=True)
+            fit = replace(fit, further=FurtherRows(prepared.rows, weights, left_out, stood_for))
+        return fit.solve(), first
 
     def _null_model(
         self, prepared: Prepared, sweep: Sweep, rows: Rows, weights: Array, limits: Limits
@@ -196,9 +224,9 @@ class ExponentialPCA(RidgeOrLearnt):
         if not is_sampled or obstacle(rows.table, learns_prior=False):
             return super()._row_parameters(sweep, rows, start)
         precision = self._prior.precision[0, 0] if kept is None else 1.0
-        means, variances = self._design.column_means, kept and kept.spread.variances
+        means, variances = self._design.column_means, kept.spread.variances if kept else columns[:, :0]
         solver = SampledRows.of(sweep, rows, columns, precision, variances, means)
-        return turned(solver.solve(rows.start(len(axes)), rows.informative), axes)
+        return turned(solver.posteriors(rows.start(len(axes)), rows.informative)[0], axes)
 
     def _solve(self, problem: FitProblem) -> Solution:
         null_model, checkpoint = problem.null_model, None
@@ -207,12 +235,8 @@ class ExponentialPCA(RidgeOrLearnt):
             noisy = self._noisy_blocks(null_model.rows.table) if self._learns_prior else []
             checkpoint = Checkpoint(self.checkpoint, null_model, problem.rank, self.alpha, noisy)
         if self.solver_ == "sampled":
-            alpha = None if self._learns_prior else float(self.alpha)
-            sampled = SampledFit(problem, alpha, rotate=self.rotation == "varimax")
-            if isinstance(self.tol, str) and checkpoint is None:
-                return sampled.solve()
             self.solver_ = "exact"  # as it ends, and so as its rows are scored
-            return sampled.solve_exactly(checkpoint)
+            return self._sampled_fit(problem).solve_exactly(checkpoint)
         if self._learns_prior:
             return self._learnt_solution(problem, n_starts, checkpoint)
         fit = MapFit(problem, self._factor_prior())
