@@ -57,7 +57,9 @@ def _filled_frame(X: pd.DataFrame, rows: Array, columns: Array, values: Array) -
         is_yes_no = pd.api.types.infer_dtype(column.dropna()) == "boolean"
         if isinstance(column.dtype, pd.CategoricalDtype):  # a model holds intervals as text
             by_text = {str(label): label for label in column.dtype.categories}
-            own[:] = [by_text.get(label, label) if isinstance(label, str) else label for label in own]
+            own[:] = [
+                by_text.get(label, label) if isinstance(label, str) else label for label in own
+            ]
         cells[own_rows] = [bool(value) for value in own] if is_yes_no else own
         kind: Any = column.dtype
         if isinstance(kind, pd.CategoricalDtype):  # the model may know levels that X lacks

@@ -68,11 +68,7 @@ class Balance(Remapping):
         loadings = factors.loadings - loadings_shift
         stretch = balancing_matrix(scores.T @ (weights * scores), loadings.T @ loadings)
         super().__init__(link, stretch, explained, common, loadings_shift)
-        self._ridge_gradient, self._link = ridge_gradient, link
-        self._shifts = explained, common, loadings_shift
-
-    def shifts_alone(self) -> Remapping:
-        return Remapping(self._link, np.eye(len(self.stretch)), *self._shifts)
+        self._ridge_gradient = ridge_gradient
 
     def gradient(self, point: Point[Factors]) -> Factors:
         """The likelihood's part follows the map, and the ridge's is measured anew."""

@@ -214,7 +214,8 @@ def likelihood_of(sweep: Sweep, design: Design, rows: Rows, weights: Array) -> L
     largest = max(block.cells.largest() for block in table.blocks)
     quadratic = table.per_column(lambda block: block.family._quadratic)
     far_from_zero = (quadratic * np.abs(design.column_means) / design.units).max() > 100
-    small = not table.is_large  # too little is saved to pay for a second compilation
+    # Too little is saved to pay for a second compilation. Sampled scores are in float32 anyway.
+    small = not table.is_large and table.blocks[0].cells.location != "thinned"
     odd_units = np.abs(np.log10(design.units)).max() > 5
     return Likelihood(
         sweep=sweep,

@@ -102,7 +102,7 @@ class _Walker:
         )
         variance = request.variance or LinkVariance(request.left[:, :0], request.right[:, :0])
         by_row = request.left, variance.left / 2, *request.for_columns
-        self._by_row = tuple(np.require(own, dtype, "CW") for own in by_row)
+        self._by_row = tuple(np.require(own, dtype, ["C", "W"]) for own in by_row)
         self._by_column = tuple(
             map(self._at_least_a_run, (request.right, variance.right, *request.for_rows))
         )
@@ -116,7 +116,7 @@ class _Walker:
     def _at_least_a_run(self, by_column: Array) -> Array:
         if 0 < by_column.shape[1] < (run := 32 // self._dtype.itemsize):
             by_column = np.pad(by_column, ((0, 0), (0, run - by_column.shape[1])))
-        return np.require(by_column, self._dtype, "CW")
+        return np.require(by_column, self._dtype, ["C", "W"])
 
     def walk(self, panels: list[_Panel]) -> list[Array]:
         """Add to these panels' results, and return their share of the columns' sums."""

@@ -107,3 +107,38 @@ def test_mistakes_are_named(counts):
         model.impute(["one text", "another"])
     with pytest.raises(ValueError, match="impute needs X in memory"):
         model.impute(dask.array.from_array(counts))
+
+
+def test_whole_numbers_beside_a_year_are_not_taken_for_counts():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"age": random.integers(18, 80, 200), "year": random.integers(1990, 2020, 200)}
+    )
+    table = table.assign(children=random.poisson(1.2, 200)).mask(random.random((200, 3)) < 0.1)
+    assert ExponentialPCA(1).fit(table).impute(table)["year"].between(1990, 2019).all()
+
+
+def test_draws_of_small_counts_keep_their_mean_even_in_rows_of_zeros():
+    X = with_gaps(np.random.default_rng(0).poisson(0.5, (300, 6)).astype(float), 0.3)
+    draws = np.mean(ExponentialPCA(2).fit(X).impute(X, n_draws=50, random_state=0), axis=0)
+    for rows in (np.nansum(X, axis=1) == 0, np.nansum(X, axis=1) > 0):
+        assert draws[rows][np.isnan(X[rows])].mean() == pytest.approx(0.5, abs=0.06)
+
+
+def test_intervals_and_two_valued_columns_get_their_own_values():
+    random = np.random.default_rng(0)
+    trait = random.normal(size=200)
+    table = pd.DataFrame(np.sign(random.normal(trait[:, None], 1, (200, 4))), columns=list("abcd"))
+    table = table.assign(band=pd.cut(trait, 3)).mask(random.random((200, 5)) < 0.2)
+    filled = ExponentialPCA(1).fit(table).impute(table, n_draws=1, random_state=0)[0]
+    assert set(filled[list("abcd")].to_numpy().ravel()) == {-1, 1}
+    assert filled["band"].dtype == table["band"].dtype
+
+
+def test_what_cannot_be_known_is_said():
+    X = with_gaps(np.random.default_rng(0).normal(50, 1, (100, 4)))
+    with pytest.raises(ValueError, match="does not learn the Gaussian noise"):
+        ExponentialPCA(1, alpha=2.0).fit(X).impute(X, n_draws=2)
+    X[:, 1] = np.nan
+    with pytest.warns(UserWarning, match="saw no value of 1"):
+        ExponentialPCA(1).fit(X).impute(X)

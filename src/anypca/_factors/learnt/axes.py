@@ -31,12 +31,12 @@ def better_axes(likelihood: Likelihood, posterior: Posterior, turn: Turn) -> Rem
     link, weights, free = likelihood.link, likelihood.weights, likelihood.free_columns
     factors, rows, columns = posterior.parameters, posterior.rows, posterior.columns
     gradient = posterior.gradient
-    explained = _shift(
+    explained = newton_shift(
         link.covariates,
         link.covariates.T @ gradient.scores - gradient.coefficients.T @ factors.loadings,
         weights[:, None] * rows.ridges,
     )
-    common = _shift(
+    common = newton_shift(
         link.row_intercept,
         link.row_intercept.T @ gradient.loadings - gradient.intercepts.T @ factors.scores,
         free[:, None] * columns.ridges,
@@ -76,7 +76,7 @@ def _newton_turn(posterior: Posterior, weights: Array) -> Array:
     return expm(steps / np.maximum(1, np.sqrt(np.abs(steps * steps.T)) / _LARGEST_ANGLE))
 
 
-def _shift(design: Array, slopes: Array, curvatures: Array) -> Array:
+def newton_shift(design: Array, slopes: Array, curvatures: Array) -> Array:
     """Terms x components: a Newton step for what the other side's intercepts can take over."""
     shifts, slopes = np.zeros(slopes.shape), np.asarray(slopes)
     for place in range(slopes.shape[1] * bool(len(slopes))):

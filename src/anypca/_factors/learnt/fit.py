@@ -159,7 +159,10 @@ class LearntFit:
     def solution(
         self, likelihood: Likelihood, posteriors: Posteriors, trace: Trace, rotate: bool
     ) -> Solution:
-        null_model, variance = self.problem.null_model, LearntBound(likelihood).variance(*posteriors)
+        null_model, variance = (
+            self.problem.null_model,
+            LearntBound(likelihood).variance(*posteriors),
+        )
         likelihood = likelihood.with_rows_moved(np.asarray)
         fitted, units = posteriors.means.map(np.asarray), likelihood.link.units[:, None]
         null_model.centre_row_intercepts(fitted)

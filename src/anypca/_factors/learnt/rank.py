@@ -21,7 +21,8 @@ from anypca._numerics.svd import leading_singular
 from anypca._sweep.request import Products
 from anypca._types import Array
 
-PATIENCE = 4
+PATIENCE = 4  # see `Supported.kept`
+_SAFE_MARGIN = 0.6
 _SURE_STRENGTH = 2.5
 _CAUTION = 3.0  # the gain is overstated, since the other components could make up for part of it
 _TRACY_WIDOM_QUANTILE = 2.0  # noise passes it once in a hundred tables
@@ -32,6 +33,11 @@ class Supported:
 
     def __init__(self, rank: int) -> None:
         self._margins = np.full(rank, -np.inf)
+
+    @property
+    def are_safe(self) -> bool:
+        """Whether all are far from falling."""
+        return bool((self._margins > _SAFE_MARGIN).all())
 
     def kept(self, now: Array, patience: int) -> Array:
         """A weak component stays if this many more revisions like the last would save it."""

@@ -5,21 +5,22 @@ So steps are short, and their noise is averaged out as they fade. The factors ke
 scale under both priors, since the steps' lengths are measured in it.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from anypca._data.design import Rows
 from anypca._data.table import Table
 from anypca._data.thinned import Sample
 from anypca._factors.dispersion import DispersionFit
 from anypca._factors.factors import Factors
+from anypca._factors.learnt.axes import newton_shift
 from anypca._factors.learnt.bound import N_NODES
 from anypca._factors.learnt.rank import Supported, margins
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.priors import Ridge
-from anypca._factors.sampled.rates import P, column_rates, row_rates, stored_shares, thinned
-from anypca._factors.sampled.scoring import SampledRows
+from anypca._factors.sampled.rates import column_rates, row_rates, stored_shares, thinned
 from anypca._factors.sampled.side import Side
 from anypca._numerics.block_curvature import MomentBlocks
 from anypca._numerics.eigen import symmetric_power
@@ -29,7 +30,9 @@ from anypca._types import Array
 _STRIDE = 2**0.5 - 1  # from one phase to the next, so that a cell's turns come evenly
 _EARLY_PASSES = 2  # the curvature changes fastest at the start, so there every pass measures it
 _PASSES_BETWEEN_REVISIONS = 4
-_LEAST_MASS = 0.1  # a rare column's sample may hold next to none
+_ZEROS_DRAWN = 1400  # by a typical row, beside two for each of its stored cells
+_LEAST_CELLS = 6e6  # fewer would add noise and save next to no time
+_RADII = 0.5, 0.3  # of a row's step, and of a column's
 
 
 class SampledDescent:
@@ -48,14 +51,14 @@ class SampledDescent:
         self.likelihood = replace(
             likelihood, link=replace(link, **narrow), weights=likelihood.weights.astype(dtype)
         )
-        self._means, self._phase, self._dispersions = means, phase, dispersions
+        self.means, self._phase, self._dispersions = means, phase, dispersions
         self._totals = self._table.row_totals()
         self.factors, self.value = start.astype(dtype), np.inf
         weights = self.likelihood.weights, likelihood.free_columns.astype(dtype)
         self.rows, self.columns = self._sides = tuple(
             Side(own, np.full(start.rank, alpha, dtype), np.zeros_like(parameters), radius)
             for own, parameters, radius in zip(
-                weights, (self.factors.rows, self.factors.columns), (P["radz"], P["radw"]), strict=True
+                weights, (self.factors.rows, self.factors.columns), _RADII, strict=True
             )
         )
         self._supported: Supported | None = None
@@ -63,16 +66,15 @@ class SampledDescent:
 
     def step(self, rate: float, patience: int) -> None:
         """``rate`` fades from 1 to 0. ``patience`` is that of `Supported`."""
-        is_pruning = self._supported is not None and rate == 1
-        every = _PASSES_BETWEEN_REVISIONS // (2 if is_pruning else 1)
+        every = _PASSES_BETWEEN_REVISIONS // (1 if self.rank_is_settled else 2)
         if revising := self._n_passes <= _EARLY_PASSES or self._n_passes % every == 0:
             self._rebalance()
         gradients = self._measure(curvature=revising)
         if revising:
             self._revise()
-        parts = zip(self._sides, (self.factors.rows, self.factors.columns), gradients, strict=True)
-        list(self.likelihood.sweep.each(lambda own: own[0].move(*own[1:], rate), parts))
-        if revising and self._n_passes > _EARLY_PASSES:
+        parameters = self.factors.rows, self.factors.columns
+        self._on_both_sides(Side.move, parameters, gradients, (rate, rate))
+        if revising and self._n_passes >= _EARLY_PASSES:
             self.prune(patience)
         self._n_passes += 1
 
@@ -84,68 +86,33 @@ class SampledDescent:
         factors.turn(axes)
         for side in self._sides:
             side.velocity[:, : factors.rank] = side.velocity[:, : factors.rank] @ axes
-            side.sums = None
+            side.sums = side.sums[:, :0]
         self._measure(curvature=True)
         self.rows.begin_posteriors(factors.scores, factors.loadings)
         self.columns.begin_posteriors(factors.loadings, factors.scores)
         self._supported, self._n_passes = Supported(factors.rank), 0
 
     def prune(self, patience: int) -> None:
-        if self._supported is None:
+        if self._supported is None or not self.factors.rank:
             return
         factors, rows, columns = self.factors, self.rows, self.columns
         scores = factors.scores * np.sqrt(rows.precision)
         shares = (side.variances * side.precision for side in (rows, columns))
         kept = self._supported.kept(margins(self.likelihood, scores, *shares), patience)
-        if len(kept) < factors.rank:
-            self.factors = factors.take(kept)
+        self.factors = factors.take(kept) if len(kept) < factors.rank else factors
+        if 0 < len(kept) < factors.rank:
             for side in self._sides:
                 side.keep(kept)
             self._build_solvers()
 
-    def absorb(self, rows: Rows, weights: Array, ridge: Array) -> None:
-        """One step on the columns, for rows that are seen once. ``ridge`` is their share of it."""
-        own, columns, rank = self.likelihood, self.columns, self.factors.rank
-        rows = replace(rows, table=rows.table.with_families(own.table.families))
-        parameters, variances = self._scored(rows)
-        factors, rates = replace(self.factors, rows=parameters), self._rates_of(rows.table, parameters)
-        design = np.hstack([factors.scores, rows.link.covariates])
-        blocks = MomentBlocks(design.astype(own.dtype), rank)
-        swept = own.sweep(
-            self.drawn(rows.table, 2 * rates),
-            rows.link.left(parameters),
-            rows.link.right(factors.columns),
-            gradient=Products(for_columns=weights[:, None] * design),
-            curvature=Products(
-                np.ones((len(factors.columns), 1)),
-                weights[:, None] * np.hstack([blocks.thin, variances]),
-            ),
-            dtype=own.dtype,
-            variance=self._variance(factors, variances),
-        )
-        gradient = swept.gradient.for_columns
-        gradient[:, :rank] += ridge * factors.loadings
-        columns.absorb(factors.columns, gradient, swept.curvature.for_columns, blocks, weights[:, None] * swept.curvature.for_rows)
-
-    def score_again(self, rows: Rows) -> None:
-        """These must be its own rows."""
-        rows = replace(rows, table=rows.table.with_families(self.likelihood.table.families))
-        self.factors.rows[:], self.rows.variances[:] = self._scored(rows)
-
-    def _scored(self, rows: Rows) -> tuple[Array, Array]:
-        variances, rank = self.columns.variances, self.factors.rank
-        solver = SampledRows.of(
-            self.likelihood.sweep, rows, self.factors.columns, self.rows.precision, variances, self._means
-        )
-        return solver.posteriors(rows.start(rank), rows.informative)
-
-    def _rates_of(self, table: Table, parameters: Array) -> Array:
-        totals = table.row_totals()
-        return row_rates(totals, self._means, parameters[:, : self.factors.rank])
+    @property
+    def rank_is_settled(self) -> bool:
+        is_early = self._n_passes <= 2 * _EARLY_PASSES  # while the posteriors are still too narrow
+        return self._supported is None or (self._supported.are_safe and not is_early)
 
     @property
-    def cost(self) -> float:
-        """Of a pass, over that of an exact one."""
+    def share_drawn(self) -> float:
+        """Of all cells, in one pass."""
         rates, counts = np.unique(self._row_rates, return_counts=True)
         drawn = np.array([np.minimum(1, rate * self._column_rates).mean() for rate in rates])
         return float(counts @ drawn / counts.sum())
@@ -158,7 +125,7 @@ class SampledDescent:
         sample = Sample(rates, self._column_rates, self._phase)
         return thinned(table.with_families(self.likelihood.table.families), sample)
 
-    def _variance(self, factors: Factors, of_scores: Array) -> LinkVariance | None:
+    def variance(self, factors: Factors, of_scores: Array) -> LinkVariance | None:
         if not (of_loadings := self.columns.variances).size:
             return None
         return LinkVariance(
@@ -168,32 +135,62 @@ class SampledDescent:
         )
 
     def _rebalance(self) -> None:
-        """Diagonal posteriors could not follow a turn, so under the learnt prior it only shifts."""
+        """Diagonal posteriors cannot follow a turn well, so they take one only to find the rank."""
         factors = self.factors
-        balance = Ridge(0).best_symmetry(self.likelihood, factors)
         if self._supported is None:
+            balance = Ridge(0).best_symmetry(self.likelihood, factors)
             self.factors = balance.parameters(factors)
             moved = balance.step(Factors(self.rows.velocity, self.columns.velocity, factors.rank))
             self.rows.velocity, self.columns.velocity = moved.rows, moved.columns
         else:
-            self.factors = balance.shifts_alone().parameters(factors)
-            if P["turn"] and self._n_passes:
+            self._centre()
+            if self._n_passes > _EARLY_PASSES and not self._supported.are_safe:
                 self._turn()
-        self._row_rates = row_rates(self._totals, self._means, self.factors.scores)
-        n_drawn = P["M"] + 2 * stored_shares(self._means).sum()
-        self._column_rates = column_rates(self._means, self.factors.loadings, n_drawn, for_rows=False)
+        self._row_rates = row_rates(self._totals, self.means, self.factors.scores)
+        n_drawn = _ZEROS_DRAWN + 2 * stored_shares(self.means).sum()
+        n_drawn = max(n_drawn, _LEAST_CELLS / len(self._totals))
+        self._column_rates = column_rates(
+            self.means, self.factors.loadings, n_drawn, for_rows=False
+        )
+
+    def _centre(self) -> None:
+        """In place, give the intercepts the shifts that lower the bound most."""
+        factors, link = self.factors, self.likelihood.link
+        for side, means, design, other_means, intercepts in (
+            (self.rows, factors.scores, link.covariates, factors.loadings, factors.coefficients),
+            (
+                self.columns,
+                factors.loadings,
+                link.row_intercept,
+                factors.scores,
+                factors.intercepts,
+            ),
+        ):
+            ridges = side.weights[:, None] * side.ridges
+            shifts = newton_shift(design, design.T @ (ridges * means), ridges).astype(means.dtype)
+            means -= design @ shifts
+            intercepts += other_means @ shifts.T
 
     def _turn(self) -> None:
-        """To principal axes, on which both sides' second moments are diagonal."""
-        factors, pairs = self.factors, ((self.rows, self.factors.scores), (self.columns, self.factors.loadings))
-        of_scores, of_loadings = (side.moments(means) for side, means in pairs)
-        root = symmetric_power(of_scores, 0.5)
-        stretch = np.linalg.solve(root, np.linalg.eigh(root @ of_loadings @ root)[1])
-        squares = [(own.T @ means.T @ (side.weights[:, None] * means) @ own).diagonal() for own, (side, means) in zip((stretch, np.linalg.inv(stretch).T), pairs)]
-        stretch *= (squares[1] / squares[0]) ** 0.25
+        """To axes on which both sides' second moments are diagonal. Weak components then fall."""
+        scores, loadings = self.factors.scores, self.factors.loadings
+        root = symmetric_power(self.rows.moments(scores), 0.5)
+        axes = np.linalg.eigh(root @ self.columns.moments(loadings) @ root)[1]
+        stretch = np.linalg.solve(root, axes)
         inverse = np.linalg.inv(stretch).T
-        for (side, means), own, other in zip(pairs, (stretch, inverse), (inverse, stretch)):
-            side.turn(means, own.astype(means.dtype), other.astype(means.dtype))
+        lengths = [
+            side.weights @ (means @ own.astype(means.dtype)) ** 2 + 1e-30
+            for side, means, own in (
+                (self.rows, scores, stretch),
+                (self.columns, loadings, inverse),
+            )
+        ]
+        balance = (lengths[1] / lengths[0]) ** 0.25
+        stretch, inverse = (
+            own.astype(scores.dtype) for own in (stretch * balance, inverse / balance)
+        )
+        self.rows.turn(scores, stretch, inverse)
+        self.columns.turn(loadings, inverse, stretch)
 
     def _measure(self, *, curvature: bool) -> Products:
         """The loss's gradients, without the rows' weights in their own."""
@@ -214,7 +211,7 @@ class SampledDescent:
             gradient=Products(right, weights * design),  # one array costs the cache less than two
             curvature=thin,
             dtype=own.dtype,
-            variance=self._variance(factors, self.rows.variances),
+            variance=self.variance(factors, self.rows.variances),
         )
         priors = self.rows.cost(factors.scores) + self.columns.cost(factors.loadings)
         self.value = float(own.weights @ swept.row_loss) + own.constant + priors
@@ -229,15 +226,19 @@ class SampledDescent:
             self.rows.update_posteriors(factors.scores)
             self.columns.update_posteriors(factors.loadings)
         if (dispersions := self._dispersions) is not None:
-            dispersions.move(own, dispersions.steps(own, factors, self._variance(factors, self.rows.variances)))
+            dispersions.move(
+                own, dispersions.steps(own, factors, self.variance(factors, self.rows.variances))
+            )
         self._build_solvers()
 
     def _build_solvers(self) -> None:
         designs, rank = self.likelihood.designs(self.factors), self.factors.rank
-        floors = 0.0, _LEAST_MASS * float(self.rows.weights.mean())
-        parts = zip(self._sides, designs, self._sides[::-1], floors, strict=True)
-        list(
-            self.likelihood.sweep.each(
-                lambda own: own[0].precondition(MomentBlocks(own[1], rank), *own[2:]), parts
-            )
+        self._on_both_sides(
+            lambda side, design, other: side.precondition(MomentBlocks(design, rank), other.masses),
+            designs,
+            self._sides[::-1],
         )
+
+    def _on_both_sides(self, work: Callable[..., None], *pairs: Iterable[Any]) -> None:
+        parts = zip(self._sides, *pairs, strict=True)
+        list(self.likelihood.sweep.each(lambda arguments: work(*arguments), parts))

@@ -8,28 +8,23 @@ from itertools import pairwise
 import numpy as np
 
 from anypca._factors.checkpoint import Checkpoint
-from anypca._factors.factors import Factors
-from anypca._factors.fit import MapFit
+from anypca._factors.fit import MapFit, Start
 from anypca._factors.learnt.fit import LearntFit, Posteriors
 from anypca._factors.learnt.rank import PATIENCE
-from anypca._factors.likelihood import Likelihood
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.objective import MapObjective
 from anypca._factors.priors import INITIAL_RIDGE, Ridge
 from anypca._factors.sampled.descent import SampledDescent
 from anypca._factors.sampled.further_rows import FurtherRows
-from anypca._factors.sampled.rates import P
 from anypca._factors.variational.covariance import Covariances, Diagonal
 from anypca._numerics.loop import StopReason, Trace
-from anypca.families import Family
 
 _WINDOW = 4
-_LEVEL = 0.02  # of the gain: the most that a window may add once the objective has levelled off
+_LEVEL = 0.03  # the fading steps still gain several times as much
 _MOST_STEADY_PASSES = 100
-_FADING_PASSES = 16
-_COST_OF_A_PASS = 2.5  # over that of its tiles alone
-_COST_OF_THE_LEARNT_PRIOR = 3.0  # of an exact iteration, over a ridge's
-_LEAST_FINISH = 8  # fewer iterations would end before L-BFGS has learnt the curvature
+_FADING_PASSES = 14
+_EXACT_ITERATIONS = 15
+_LEAST_SHARE_TO_FINISH = 0.15  # of the cells in a pass; an exact iteration then costs under three
 
 
 @dataclass(frozen=True)
@@ -40,22 +35,17 @@ class SampledFit:
     further: FurtherRows | None = None
 
     def solve(self) -> Solution:
-        """With exact iterations to finish, if some can be had for what the passes cost."""
+        """Exact iterations take the last noise out of a ridge fit, where they can be afforded."""
         descent, trace = self._descend()
-        if self.further is not None:
+        if self.further is not None and descent.factors.rank:
             self.further.learn(descent, self.problem.null_model, self.problem.random)
             return self._solution(descent, trace)
-        limits, is_learnt = self.problem.null_model.limits, self.alpha is None
-        spent = len(trace.gains) * min(1, _COST_OF_A_PASS * descent.cost)
-        affordable = int(spent / (_COST_OF_THE_LEARNT_PRIOR if is_learnt else 1))
-        n_exact = min(affordable, limits.max_iter - len(trace.gains))
-        is_noisy = 0.15 < descent.cost < 1 and trace.reason == "converged"
-        if not (is_noisy and affordable >= _LEAST_FINISH + 8 * is_learnt and n_exact):
+        n_exact = min(_EXACT_ITERATIONS, self.problem.null_model.limits.max_iter - len(trace.gains))
+        is_affordable = self.alpha is not None and descent.share_drawn > _LEAST_SHARE_TO_FINISH
+        if not (is_affordable and n_exact and trace.reason == "converged"):
             return self._solution(descent, trace)
         solution = self._finished(iter([self._start_from(descent)]), n_exact, None)
-        reason = solution.trace.reason
-        if reason == "max_iter" and n_exact == affordable:
-            reason = "converged"
+        reason = "max_time" if solution.trace.reason == "max_time" else trace.reason
         gains = trace.gains + solution.trace.gains
         return replace(solution, trace=Trace(gains, solution.trace.value, reason))
 
@@ -77,7 +67,7 @@ class SampledFit:
             null_model.dispersions if null_model.estimated_blocks else None,
         )
         schedule = _Schedule(problem, descent)
-        schedule.steady(P["steady"])
+        schedule.steady()
         if self.alpha is None:
             descent.learn_prior()
             schedule.settle_rank()
@@ -85,37 +75,47 @@ class SampledFit:
         descent.prune(patience=0)
         return descent, schedule.trace
 
-    def _start_from(self, descent: SampledDescent) -> tuple[Factors, dict[int, Family]]:
-        return descent.factors.astype(np.float64), dict(enumerate(descent.likelihood.table.families))
+    def _start_from(self, descent: SampledDescent) -> Start:
+        return descent.factors.astype(np.float64), dict(
+            enumerate(descent.likelihood.table.families)
+        )
 
     def _finished(
         self,
-        start: Iterator[tuple[Factors, dict[int, Family]]],
+        start: Iterator[Start],
         max_iter: int,
         checkpoint: Checkpoint | None,
     ) -> Solution:
         limits = replace(self.problem.null_model.limits, max_iter=max_iter)
         if self.alpha is None:
-            return LearntFit(self.problem, []).solve_from(start, limits, checkpoint, rotate=self.rotate)
+            return LearntFit(self.problem, []).solve_from(
+                start, limits, checkpoint, rotate=self.rotate
+            )
         fit = MapFit(self.problem, Ridge(self.alpha))
         return fit.solution(*fit.descend_from(start, limits, checkpoint), rotate=self.rotate)
 
     def _solution(self, descent: SampledDescent, trace: Trace) -> Solution:
-        likelihood: Likelihood = replace(
-            self.problem.null_model.likelihood(),
+        null_model = self.problem.null_model
+        likelihood = replace(
+            null_model.likelihood(),
             table=descent.last_sample(),
             constant=descent.likelihood.constant,
         )
         factors = descent.factors.astype(np.float64)
+        if not factors.rank:
+            factors, trace = null_model.factors.copy(), replace(trace, value=null_model.value)
         if self.alpha is not None:
             objective = MapObjective(likelihood, prior := Ridge(self.alpha))
-            return MapFit(self.problem, prior).solution(objective, factors, trace, rotate=self.rotate)
-        precision, form = descent.rows.precision.astype(np.float64), Diagonal(factors.rank)
+            return MapFit(self.problem, prior).solution(
+                objective, factors, trace, rotate=self.rotate
+            )
+        kept, form = slice(factors.rank), Diagonal(factors.rank)
+        precision = descent.rows.precision[kept].astype(np.float64)
         factors.stretch(np.sqrt(precision))
         posteriors = Posteriors(
             factors,
-            Covariances(form, descent.rows.variances * precision),
-            Covariances(form, descent.columns.variances / precision),
+            Covariances(form, descent.rows.variances[:, kept] * precision),
+            Covariances(form, descent.columns.variances[:, kept] / precision),
         )
         return LearntFit(self.problem, []).solution(likelihood, posteriors, trace, self.rotate)
 
@@ -127,7 +127,7 @@ class _Schedule:
         self._problem, self._descent, self._limits = problem, descent, problem.null_model.limits
         self._values: list[float] = []
         self._reason: StopReason = "converged"
-        self._n_fading = min(P["fade"], (self._limits.max_iter + 1) // 2)
+        self._n_fading = min(_FADING_PASSES, (self._limits.max_iter + 1) // 2)
 
     @property
     def trace(self) -> Trace:
@@ -136,6 +136,8 @@ class _Schedule:
 
     def _step(self, rate: float, patience: int, spare: int) -> bool:
         """Unless fewer than ``spare`` passes would be left, or no time."""
+        if not self._descent.factors.rank:
+            return False
         if self._values and time.monotonic() >= self._limits.deadline:
             self._reason = "max_time"
         elif len(self._values) + spare >= self._limits.max_iter:
@@ -150,18 +152,23 @@ class _Schedule:
             return True
         return False
 
-    def steady(self, level: float) -> None:
+    def _has_levelled(self, share: float) -> bool:
+        """Whether the last window gained less than this share of all that has been gained."""
+        before, now = np.median(np.reshape(self._values[-2 * _WINDOW :], (2, -1)), axis=1)
+        return bool(before - now <= share * abs(self._problem.null_model.value - now))
+
+    def steady(self) -> None:
         while len(self._values) < _MOST_STEADY_PASSES and self._step(1, 0, self._n_fading):
-            if len(self._values) >= 3 * _WINDOW:
-                before, now = np.median(np.reshape(self._values[-2 * _WINDOW :], (2, -1)), axis=1)
-                if before - now <= level * (self._problem.null_model.value - now):
-                    return
+            if len(self._values) >= 3 * _WINDOW and self._has_levelled(_LEVEL):
+                return
 
     def settle_rank(self) -> None:
+        """Until components no longer fall fast. The last few fall while the steps fade."""
         ranks: list[int] = []
-        while self._step(1, PATIENCE, self._n_fading):
+        while not self._descent.rank_is_settled and self._step(1, PATIENCE, self._n_fading):
             ranks.append(self._descent.factors.rank)
-            if len(ranks) > P["settle"] and ranks[-1 - P["settle"]] == ranks[-1]:
+            is_slow = len(ranks) > 2 * _WINDOW and ranks[-1] >= 0.95 * ranks[-1 - _WINDOW]
+            if is_slow and self._has_levelled(_LEVEL / 20):
                 return
 
     def fade(self) -> None:

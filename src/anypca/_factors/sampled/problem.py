@@ -10,6 +10,7 @@ from anypca._data.table import Table
 from anypca._data.thinned import Sample
 from anypca._factors.learnt.fit import NARROW
 from anypca._factors.null_model import NullModel
+from anypca._factors.sampled.further_rows import rows_needed
 from anypca._factors.sampled.rates import column_rates, in_memory, row_rates, stored_shares, thinned
 from anypca._numerics.loop import Limits
 from anypca._sweep.sweep import Sweep
@@ -18,6 +19,7 @@ from anypca.families import Poisson
 
 _LEAST_CELLS = 4e6
 _MOST_STORED_SHARE = 0.5
+_MOST_STORED_SHARE_UNDER_A_RIDGE = 0.02
 _NULL_COLUMNS = 1000
 
 
@@ -37,9 +39,13 @@ def obstacle(table: Table, *, learns_prior: bool) -> str | None:
     return None
 
 
-def pays(table: Table, means: Array) -> bool:
-    n_rows, n_columns = table.shape
-    return n_rows * n_columns >= _LEAST_CELLS and stored_shares(means).mean() <= _MOST_STORED_SHARE
+def pays(table: Table, means: Array, rank: int, *, learns_prior: bool) -> bool:
+    """Exact iterations under a ridge are a third of the price, so samples must save more."""
+    (n_rows, n_columns), share = table.shape, stored_shares(means).mean()
+    if n_rows * n_columns < _LEAST_CELLS:
+        return False
+    most = _MOST_STORED_SHARE if learns_prior else _MOST_STORED_SHARE_UNDER_A_RIDGE
+    return bool(share <= most or n_rows >= 4 * rows_needed(means, rank))
 
 
 def sampled_null_model(

@@ -13,7 +13,6 @@ from anypca._data.table import Table
 from anypca._data.thinned import Sample, ThinnedCells
 from anypca._types import Array
 
-P = dict(M=1400, C=64, of=1, turn=1, r=.6, b=.6, radz=.5, radw=.3, lev=2, steady=.02, fade=16, settle=5, few=.08, M1=1500, M2=12000, g1=.3, g2=2, nu=0, h0=.8, pg=1, ce=.5, cl=1, rl=1, lo=-2)
 # From this share of stored cells, a column costs less in the tiles than cell by cell.
 _DENSE_SHARE = 0.125
 _FEW_COUNTS = 0.1  # of a typical total, which even an empty row's zeros are worth

@@ -10,11 +10,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from anypca._data.design import Rows
-from anypca._data.table import Table
 from anypca._data.thinned import Sample
 from anypca._factors.learnt.bound import N_NODES
 from anypca._factors.row_newton import FIRST_RADIUS, MOST_STEPS, RowProblems, check_finite
-from anypca._factors.sampled.rates import P, column_rates, row_rates, stored_shares, thinned
+from anypca._factors.sampled.rates import column_rates, row_rates, stored_shares, thinned
 from anypca._numerics.block_curvature import DAMPING, MomentBlocks
 from anypca._sweep.request import LinkVariance, Products
 from anypca._sweep.sweep import ONE_THREAD, Sweep
@@ -23,7 +22,7 @@ from anypca.families import Poisson
 
 _N_PAIRS = 6
 _MOST_ROWS = 8192
-COUNT = {}
+_MOST_STORED_SHARE_TO_KEEP = 0.08
 
 
 class _Stage(NamedTuple):
@@ -82,13 +81,24 @@ class SampledRows(RowProblems):
         covariance = np.atleast_2d(np.cov(loadings.T, aweights=np.abs(means) + DAMPING, ddof=0))
         deviations = np.sqrt(np.diag(covariance) + DAMPING)
         values, vectors = np.linalg.eigh(covariance / np.outer(deviations, deviations))
-        few = stored_shares(means).mean() < P["few"]
-        first = column_rates(means, loadings, P["M1"] if few else P.get("M0", 400), for_rows=True, keeps_stored=few)
-        last = column_rates(means, loadings, P["M2"], for_rows=True)
-        stages = _Stage(first, few, P["g1"] if few else P.get("g0", 3)), _Stage(last, True, P["g2"])
+        if stored_shares(means).mean() < _MOST_STORED_SHARE_TO_KEEP:
+            first = _Stage(column_rates(means, loadings, 1500, for_rows=True), True, 0.3)
+        else:  # only to get near, which a few columns do, stored or not
+            rates = column_rates(means, loadings, 400, for_rows=True, keeps_stored=False)
+            first = _Stage(rates, False, 100)
+        stages = first, _Stage(column_rates(means, loadings, 12_000, for_rows=True), True, 2)
         correlations = np.maximum(values, 1e-2), vectors
         return cls(
-            sweep, rows.table, rows.link, right, precision, means, spread, thin, correlations, stages
+            sweep,
+            rows.table,
+            rows.link,
+            right,
+            precision,
+            means,
+            spread,
+            thin,
+            correlations,
+            stages,
         )
 
     def posteriors(self, start: Array, wanted: Array) -> tuple[Array, Array]:
@@ -103,7 +113,11 @@ class SampledRows(RowProblems):
     def solve(self, start: Array, wanted: Array) -> Array:
         if self.table.blocks[0].cells.location != "memory":
             return super().solve(start, wanted)
-        rows, solution, alone = np.flatnonzero(wanted), start.copy(), replace(self, sweep=ONE_THREAD)
+        rows, solution, alone = (
+            np.flatnonzero(wanted),
+            start.copy(),
+            replace(self, sweep=ONE_THREAD),
+        )
         n_threads = min(self.sweep.n_threads, 1 + len(rows) // 200)
         n_batches = -(-len(rows) // (_MOST_ROWS * n_threads)) * n_threads
 
@@ -120,8 +134,13 @@ class SampledRows(RowProblems):
         # Near Laplace's, but never so low that an exponential's mean could overflow.
         squares = self.spread[:, :rank]
         typical = self.means @ squares / (self.means.sum() + DAMPING)
-        precisions = np.outer(totals, typical) + squares.max(axis=0) + (self.precision if rank else 0)
-        rates, pairs = np.maximum(row_rates(totals, self.means), 1), np.zeros((n_rows, 2, _N_PAIRS, start.shape[1]))
+        precisions = (
+            np.outer(totals, typical) + squares.max(axis=0) + (self.precision if rank else 0)
+        )
+        rates, pairs = (
+            np.maximum(row_rates(totals, self.means), 1),
+            np.zeros((n_rows, 2, _N_PAIRS, start.shape[1])),
+        )
         earlier = None
         for stage in self.stages:
             table = self.table
@@ -148,11 +167,13 @@ class SampledRows(RowProblems):
             dtype=self.right.dtype,
             variance=variance,
         )
-        key = getattr(getattr(self.table.blocks[0].cells, "sample", None), "column_rates", None) is self.stages[0].column_rates
-        COUNT[key] = COUNT.get(key, 0) + len(parameters)
         values, gradients = swept.row_loss, swept.gradient.for_rows[:, :size].astype(np.float64)
         sums = swept.curvature.for_rows.astype(np.float64)
-        if not earlier and size > rank and type(self.table.blocks[0].family)._formula is Poisson._formula:
+        if (
+            not earlier
+            and size > rank
+            and type(self.table.blocks[0].family)._formula is Poisson._formula
+        ):
             # The best intercept scales all means alike, which takes no second sweep.
             totals = np.maximum(sums[:, 0] - gradients[:, rank], DAMPING)
             shifts = np.clip(np.log(totals / sums[:, 0]), -5, 5)
@@ -196,7 +217,7 @@ class SampledRows(RowProblems):
         for place in range(_N_PAIRS):
             shares.append(_dot(pairs[:, 0, place], direction) / products[place])
             direction -= shares[-1] * pairs[:, 1, place]
-        direction = P["h0"] * self._preconditioned(state, direction)
+        direction = self._preconditioned(state, direction)
         for place in reversed(range(_N_PAIRS)):
             back = _dot(pairs[:, 1, place], direction) / products[place]
             direction += (shares[place] - back) * pairs[:, 0, place]
@@ -220,7 +241,7 @@ class SampledRows(RowProblems):
             implied = state.moments[:, rank + 1 : 2 * rank + 1] + state.ridges[:, :rank]
             changes = np.sqrt(shares) * (implied - state.precisions)
             gains = -_dot(steps, state.gradients) / 2
-            gains += P["pg"] * _dot(changes / implied, changes / implied) / 4
+            gains += _dot(changes / implied, changes / implied) / 4
             going = gains[:, 0] > last_gain
             parameters[active] = state.parameters + np.nan_to_num(steps)
             precisions[active] = state.precisions + np.nan_to_num(changes)

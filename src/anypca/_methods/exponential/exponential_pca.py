@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 
 from anypca._base.link_fit import Prepared
 from anypca._base.parameters import check_parameters, start_count, with_parameters
+from anypca._base.posterior import turned
 from anypca._data.design import Design, Rows
 from anypca._data.ranges import Ranges
 from anypca._data.source import Source, any_source, check_weights
@@ -20,7 +21,6 @@ from anypca._factors.fit import MapFit
 from anypca._factors.null_model import FitProblem, NullModel, Solution
 from anypca._factors.priors import Prior, Ridge
 from anypca._factors.row_newton import RowPrior
-from anypca._base.posterior import turned
 from anypca._factors.sampled.fit import SampledFit
 from anypca._factors.sampled.further_rows import FurtherRows, first_sample
 from anypca._factors.sampled.problem import obstacle, pays, sampled_null_model
@@ -33,7 +33,14 @@ from anypca._numerics.loop import Limits, Report
 from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
 
-_FIRST_FIT = {"solver": "exact", "max_iter": 40, "n_init": 1, "max_time": None, "checkpoint": None, "verbose": False}
+_FIRST_FIT = {
+    "solver": "exact",
+    "max_iter": 40,
+    "n_init": 1,
+    "max_time": None,
+    "checkpoint": None,
+    "verbose": False,
+}
 _FIXED_IN_A_STREAM = ("n_components", "family", "alpha", "size_factor")
 
 
@@ -182,7 +189,9 @@ class ExponentialPCA(RidgeOrLearnt):
             notify(f"The sampled solver does not take {hindrance}, so the fit is exact.")
         # Without a ridge there may be no minimum, and nothing would hold the noise back.
         is_wanted = self.solver == "sampled" or (
-            self.solver == "auto" and self.alpha != 0 and pays(table, means)
+            self.solver == "auto"
+            and self.alpha != 0
+            and pays(table, means, prepared.rank, learns_prior=self._learns_prior)
         )
         self.solver_ = "sampled" if is_wanted and not hindrance else "exact"
         return prepared
@@ -200,11 +209,17 @@ class ExponentialPCA(RidgeOrLearnt):
     ) -> tuple[Solution, Array]:
         if self.solver_ == "exact" or self._ends_exactly:
             return super()._solution(prepared, target, sweep, report, started)
-        used, weights, random = prepared.used, prepared.weights, check_random_state(self.random_state)
+        used, weights, random = (
+            prepared.used,
+            prepared.weights,
+            check_random_state(self.random_state),
+        )
         first = first_sample(used, prepared.design.column_means, prepared.rank, random)
         growth = weights[used].sum() / weights[first].sum()
         stood_for = 1.0 if self._learns_prior else growth
-        problem = self._problem(replace(prepared, weights=weights * stood_for), first, sweep, report, started)
+        problem = self._problem(
+            replace(prepared, weights=weights * stood_for), first, sweep, report, started
+        )
         fit = self._sampled_fit(problem)
         if len(first) < len(used):
             left_out = np.setdiff1d(used, first, assume_unique=True)
@@ -224,7 +239,10 @@ class ExponentialPCA(RidgeOrLearnt):
         if not is_sampled or obstacle(rows.table, learns_prior=False):
             return super()._row_parameters(sweep, rows, start)
         precision = self._prior.precision[0, 0] if kept is None else 1.0
-        means, variances = self._design.column_means, kept.spread.variances if kept else columns[:, :0]
+        means, variances = (
+            self._design.column_means,
+            kept.spread.variances if kept else columns[:, :0],
+        )
         solver = SampledRows.of(sweep, rows, columns, precision, variances, means)
         return turned(solver.posteriors(rows.start(len(axes)), rows.informative)[0], axes)
 

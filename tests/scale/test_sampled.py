@@ -1,0 +1,188 @@
+"""The sampled solver against the exact one, and against what was planted."""
+
+from functools import cache
+
+import h5py
+import numpy as np
+import pytest
+from anndata.io import sparse_dataset, write_elem
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.linalg import subspace_angles
+from scipy.special import gammaln
+from sklearn.exceptions import ConvergenceWarning
+
+import anypca
+from anypca import ExponentialPCA
+from anypca._data.cells import SparseCells
+from anypca._factors.sampled import descent, further_rows
+
+RANK = 3
+
+
+@pytest.fixture(autouse=True)
+def few_zeros(monkeypatch):
+    """Tables as small as these would have all their zeros drawn."""
+    monkeypatch.setattr(descent, "_LEAST_CELLS", 0)
+
+
+@cache
+def planted(shape=(700, 6000), total=120):
+    """Like text: Zipf's law, and rows of very different lengths."""
+    random = np.random.default_rng(0)
+    scores, loadings = random.normal(size=(shape[0], RANK)), random.normal(0, 0.6, (RANK, shape[1]))
+    shares = np.exp(scores @ loadings) / (10 + np.arange(shape[1]))
+    means = shares / shares.sum(axis=1, keepdims=True) * random.lognormal(0, 0.8, (shape[0], 1))
+    return sparse.csr_array(random.poisson(total * means).astype(float)), scores
+
+
+def fitted(X, rank=RANK, solver="sampled", fit=None, **parameters):
+    return ExponentialPCA(rank, solver=solver, random_state=0, **parameters).fit(X, **fit or {})
+
+
+def found_share(scores, truth):
+    """The least squared canonical correlation."""
+    centred = [own - own.mean(axis=0) for own in (scores[:, scores.any(axis=0)], truth)]
+    return np.cos(subspace_angles(*centred).max()) ** 2
+
+
+def ridge_objective(model, X):
+    """By brute force, with each row's best intercept."""
+    scores, totals = model.transform(X), X.sum(axis=1)
+    link = scores @ model.components_ + model.intercept_
+    link += np.log(np.maximum(totals, 1e-9) / np.exp(link).sum(axis=1))[:, None]
+    ridge = model.alpha / 2 * ((scores**2).sum() + (model.components_**2).sum())
+    return np.exp(link).sum() - X.multiply(link).sum() + gammaln(X.data + 1).sum() + ridge
+
+
+def gain_share(model, X):
+    exact = fitted(X, solver="exact", alpha=model.alpha, tol=1e-5)
+    null = fitted(X, 1, solver="exact", alpha=1e6, max_iter=3, tol=1)
+    null, reached, best = (ridge_objective(own, X) for own in (null, model, exact))
+    return (null - reached) / (null - best)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_long_rows_bursts_and_dense_columns_leave_it_near_the_minimum():
+    X = planted()[0].tolil()
+    random = np.random.default_rng(1)
+    X[0], X[:, 5000], X[3, 4000], X[4, 5999] = random.poisson(2, 6000), 3, 500, 2000
+    model = fitted(X := X.tocsr(), alpha=2.0)
+    assert model.converged_
+    assert gain_share(model, X) > 0.97
+    assert model.objective_history_[-1] == pytest.approx(ridge_objective(model, X), rel=0.01)
+
+
+@pytest.mark.parametrize("family", ["poisson", "multinomial", "negative_binomial", "bernoulli"])
+def test_the_default_finds_the_planted_rank_and_scores(family):
+    X, truth = planted()
+    X = X.sign() if family == "bernoulli" else X
+    model = fitted(X, 8, "auto", family=family, size_factor="fit")
+    assert (model.solver_, model.n_components_) == ("sampled", RANK)
+    assert found_share(model.transform(X), truth) > 0.88
+
+
+@pytest.mark.parametrize(("least_cells", "tolerance"), [(0, 0.01), (1e9, 2e-4)])
+def test_it_agrees_with_the_exact_fit_under_the_learnt_prior(least_cells, tolerance, monkeypatch):
+    monkeypatch.setattr(descent, "_LEAST_CELLS", least_cells)
+    X = planted()[0]
+    sampled, exact = (fitted(X, solver=solver) for solver in ("sampled", "exact"))
+    assert found_share(sampled.transform(X), exact.transform(X)) > 0.995
+    assert sampled.objective_history_[-1] == pytest.approx(
+        exact.objective_history_[-1], rel=tolerance
+    )
+    shares = [own.explained_deviance_ratio_.sum() for own in (sampled, exact)]
+    assert shares[0] == pytest.approx(shares[1], rel=0.02)
+
+
+def test_noise_keeps_no_component():
+    X = sparse.csr_array(np.random.default_rng(0).poisson(0.02, (700, 6000)))
+    model = fitted(X, 4)
+    assert model.n_components_ == 0
+    assert not model.transform(X[:5]).any()
+
+
+def test_a_seed_gives_one_result_on_any_threads_and_from_dense_input():
+    X = planted()[0]
+    one, three, dense = fitted(X, n_jobs=1), fitted(X, n_jobs=3), fitted(X.toarray())
+    assert_allclose(one.components_, three.components_, atol=1e-9)
+    assert_allclose(one.transform(X), three.transform(X), atol=1e-9)
+    assert_allclose(one.components_, dense.components_, atol=1e-6)
+
+
+@pytest.mark.parametrize("alpha", ["auto", 2.0])
+def test_a_rows_scores_are_its_own_and_well_within_their_uncertainty(alpha, tmp_path):
+    X, model = planted()[0], ExponentialPCA(RANK, alpha=alpha, solver="sampled", random_state=0)
+    scores = model.fit_transform(X)
+    model.save(tmp_path / "model.anypca")
+    chosen = [600, 3, 17]
+    assert_allclose(
+        anypca.load(tmp_path / "model.anypca").transform(X[chosen]), scores[chosen], atol=1e-6
+    )
+    errors = scores - model.set_params(solver="exact").transform(X)
+    deviations = np.sqrt(np.einsum("nii->ni", model.posterior_covariance(X)))
+    assert 0 < np.sqrt(np.mean((errors / deviations) ** 2)) < 0.15
+
+
+def test_a_numeric_tol_goes_on_to_the_exact_minimum():
+    X = planted((200, 300))[0]
+    sampled, exact = (fitted(X, solver=own, alpha=2.0, tol=1e-10) for own in ("sampled", "exact"))
+    assert sampled.solver_ == "exact"
+    assert sampled.objective_history_[-1] == pytest.approx(exact.objective_history_[-1], rel=1e-8)
+
+
+def test_gaps_weights_offsets_and_covariates_act_as_in_the_exact_fit():
+    random, X = np.random.default_rng(0), planted((400, 4000))[0].copy()
+    X.data[random.random(X.nnz) < 0.05] = np.nan
+    known = {
+        "covariates": random.choice(["a", "b"], 400),
+        "offset": np.log1p(X.sign().nnz * np.ones(400)),
+    }
+    fit = {"sample_weight": random.integers(0, 4, 400), **known}
+    sampled, exact = (
+        fitted(X, solver=own, fit=fit, size_factor="fit", rotation="varimax")
+        for own in ("sampled", "exact")
+    )
+    assert found_share(*(own.transform(X, **known) for own in (sampled, exact))) > 0.98
+
+
+@pytest.mark.parametrize("alpha", ["auto", 2.0])
+def test_further_rows_improve_on_the_first_sample_from_memory_and_disk(
+    alpha, monkeypatch, tmp_path
+):
+    X = planted((6000, 300), 60)[0]
+    exact = fitted(X, solver="exact", alpha=alpha)
+    monkeypatch.setattr(further_rows, "rows_needed", lambda *_: 600)
+    with h5py.File(tmp_path / "X.h5", "w") as file:
+        write_elem(file, "X", X)
+        models = [fitted(own, alpha=alpha) for own in (X, sparse_dataset(file["X"]))]
+        assert_allclose(
+            models[1].transform(sparse_dataset(file["X"])), models[0].transform(X), atol=1e-4
+        )
+    monkeypatch.setattr(further_rows, "_TOLERANCE", 1e9)
+    first_alone = fitted(X, alpha=alpha)
+    losses = [
+        1 - found_share(own.components_.T, exact.components_.T) for own in (models[0], first_alone)
+    ]
+    assert losses[0] < losses[1] / 4
+
+
+def test_limits_and_tables_that_it_cannot_take_are_reported():
+    X = planted()[0]
+    with pytest.warns(ConvergenceWarning, match="max_iter=6"):
+        assert fitted(X, max_iter=6).n_iter_ == 6
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        assert fitted(X, max_time=0).n_iter_ == 1
+    with pytest.warns(UserWarning, match="does not take the gaussian family"):
+        assert fitted(X[:50, :20], family="gaussian", alpha=1.0).solver_ == "exact"
+
+
+def test_a_census_agrees_with_numpy_and_knows_what_is_no_count():
+    x = np.random.default_rng(0).poisson(np.linspace(0, 9, 800), (900, 800)).astype(float)
+    census = SparseCells(sparse.csr_array(x)).census
+    expected = x.sum(axis=1), x.sum(axis=0), x.min(axis=0), x.max(axis=0)
+    assert_array_equal(
+        np.concatenate(expected), np.concatenate([*census[:2], census.lowest, census.highest])
+    )
+    for x[-1, -1] in (0.5, -1, np.nan, np.inf):
+        assert SparseCells(sparse.csr_array(x)).census is None
