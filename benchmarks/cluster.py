@@ -37,12 +37,12 @@ def run(paths: list[str], n_workers: int, kill: bool = False) -> tuple[float, fl
     with LocalCluster(n_workers=n_workers, **options) as cluster, Client(cluster) as client:
         blocks = [dask.delayed(sparse.load_npz)(path) for path in paths]
         X = da.concatenate([da.from_delayed(one, (PART_ROWS, N_COLUMNS), "f4") for one in blocks])
-        model = anypca.ExponentialPCA(10, family="poisson", max_iter=1, random_state=0)
+        model = anypca.ExponentialPCA(10, family="poisson", alpha=2.0, max_iter=1, random_state=0)
         model.fit(X[:, :100])  # the workers import and load their kernels
         marks, step = [], QuasiNewton.step
 
         def marked(self: QuasiNewton) -> float:
-            if self.problem.rank:
+            if self.point.parameters.rank:
                 marks.append((time.perf_counter(), loopback_bytes()))
                 if kill and len(marks) == 8:
                     os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)

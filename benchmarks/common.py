@@ -1,7 +1,11 @@
 """What the benchmarks share: the public data, clocks and the machine's speed."""
 
+import inspect
+import json
 import os
+import subprocess
 import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable
@@ -11,10 +15,16 @@ from typing import Any
 import numpy as np
 from scipy import optimize, sparse
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import normalize
 
 import anypca
 
 warnings.simplefilter("ignore", ConvergenceWarning)  # several runs stop early on purpose
+warnings.filterwarnings("ignore", ".*components are zero")
+
+FIRST_RELEASE = "6543b70"
 
 
 def data_path(name: str) -> Path:
@@ -48,7 +58,10 @@ def compile_kernels(*families: Any) -> None:
     """So that a first run's compilation is not timed."""
     X = np.random.default_rng(0).random((1100, 1000)) < 0.1
     for family in families:
-        anypca.ExponentialPCA(2, family=family, max_iter=1).fit_transform(X)
+        model = anypca.ExponentialPCA(2, family=family, alpha=2.0, max_iter=1)
+        model.fit_transform(X)
+        if "solver" in model.get_params():
+            model.set_params(solver="sampled").fit_transform(sparse.csr_array(X, dtype=np.float32))
 
 
 def planted_counts(n_rows: int, n_columns: int, density: float, seed: int) -> Any:
@@ -59,3 +72,51 @@ def planted_counts(n_rows: int, n_columns: int, density: float, seed: int) -> An
     scale = optimize.brentq(lambda own: -np.expm1(-own * typical).mean() - density, 0, 10)
     rates = scale * np.exp(random.normal(size=(n_rows, 10)) @ loadings + intercepts)
     return sparse.csr_array(random.poisson(rates).astype(np.float32))
+
+
+def in_both_versions(case: Callable[..., list[float]], *arguments: str) -> list[list[float]]:
+    """A function's figures under the first release, from git's history, and under this code."""
+    script, results = Path(inspect.getfile(case)).resolve(), []
+    code = f"import json, {script.stem}; print(json.dumps({script.stem}.{case.__name__}(*{arguments})))"
+    with tempfile.TemporaryDirectory() as released:
+        archive = subprocess.check_output(
+            ["git", "archive", FIRST_RELEASE, "src"], cwd=script.parents[1]
+        )
+        subprocess.run(["tar", "x", "-C", released], input=archive, check=True)
+        for name, root in (("the first release", Path(released)), ("now", script.parents[1])):
+            paths = {"PYTHONPATH": os.pathsep.join([str(root / "src"), str(script.parent)])}
+            output = subprocess.check_output([sys.executable, "-c", code], env=os.environ | paths)
+            results.append(json.loads(output))
+            print(f"{case.__name__}, {name}: {np.round(results[-1], 4).tolist()}", flush=True)
+    return results
+
+
+def newsgroups() -> tuple[Any, Any, Any, Any]:
+    """The counts, the training and the test posts that have words, and the labels."""
+    counts = load_counts("20newsgroups")
+    labels, split = (
+        np.loadtxt(data_path("20newsgroups") / name, dtype=str)
+        for name in ("labels.txt", "split.txt")
+    )
+    train, test = (
+        np.flatnonzero((split == part) & (counts.sum(axis=1) > 0)) for part in ("train", "test")
+    )
+    return counts, train, test, labels
+
+
+def text_accuracy(train: Any, test: Any, train_labels: Any, test_labels: Any) -> float:
+    neighbours = KNeighborsClassifier(15).fit(normalize(train), train_labels)
+    return float(neighbours.score(normalize(test), test_labels))
+
+
+def cell_accuracy(scores: Any) -> float:
+    labels = (data_path("pbmc_facs") / "labels_fine.txt").read_text().splitlines()
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    return float(cross_val_score(KNeighborsClassifier(15), scores, labels, cv=folds).mean())
+
+
+def pearson_residuals(X: Any) -> Any:
+    """As scanpy has them."""
+    means = np.outer(X.sum(axis=1), X.sum(axis=0)) / X.sum()
+    residuals = (X.toarray() - means) / np.sqrt(means + means**2 / 100)
+    return residuals.clip(-np.sqrt(len(means)), np.sqrt(len(means)))

@@ -1,25 +1,23 @@
-"""1,000,000 x 3,000 counts at 15% non-zero, fitted from a backed .h5ad and in memory.
+"""1,000,000 x 3,000 counts at 15% non-zero, fitted from a backed .h5ad.
 
 Each fit has a process of its own, for its peak memory. The file takes 3.6 GB in the folder that is
 given, or in a temporary one.
 """
 
 import resource
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+from typing import Any
 
 import anndata
 import h5py
 import numpy as np
-from common import compile_kernels, planted_counts, timed
+from common import compile_kernels, in_both_versions, planted_counts, timed
 
 import anypca
-from anypca._numerics.quasi_newton import QuasiNewton
 
-SHAPE, PART_ROWS, N_ITERATIONS = (1_000_000, 3_000), 10_000, 20
+SHAPE, PART_ROWS = (1_000_000, 3_000), 10_000
 
 
 def write(path: Path) -> None:
@@ -33,37 +31,34 @@ def write(path: Path) -> None:
         print(f"{len(file['X/data']) / np.prod(SHAPE):.1%} non-zero", flush=True)
 
 
-def fit(path: str, where: str) -> None:
+def objective(X: Any, model: Any, scores: Any) -> float:
+    """That of alpha=2 without its constant, with each row's best intercept."""
+    total = (scores**2).sum() + (model.components_**2).sum()
+    for start in range(0, SHAPE[0], PART_ROWS):
+        counts, own = X[start : start + PART_ROWS], scores[start : start + PART_ROWS]
+        link = (own @ model.components_ + model.intercept_).astype(np.float32)
+        sizes, masses = np.ravel(counts.sum(axis=1)), np.exp(link).sum(axis=1, dtype=np.float64)
+        total += sizes @ (1 - np.log(sizes / masses)) - (counts @ model.intercept_).sum()
+        total -= (own * (counts @ model.components_.T)).sum()
+    return float(total)
+
+
+def fit(path: str, alpha: str = "2") -> list[float]:
+    """The seconds, the peak memory in GB, and the objective."""
     compile_kernels("poisson")
     X = anndata.io.sparse_dataset(h5py.File(path)["X"])
-    X, marks, step = X.to_memory() if where == "memory" else X, [], QuasiNewton.step
-
-    def marked(self: QuasiNewton) -> float:
-        seconds, gain = timed(step, self)
-        marks.extend([seconds] if self.problem.rank else [])
-        return gain
-
-    QuasiNewton.step = marked
-    model = anypca.ExponentialPCA(10, family="poisson", max_iter=N_ITERATIONS, random_state=0)
-    started = time.perf_counter()
-    model.fit_transform(X)
-    print(
-        f"{where}: {np.mean(marks):.2f} s an iteration, {model.n_iter_} iterations, "
-        f"{time.perf_counter() - started:.0f} s in all, objective "
-        f"{model.objective_history_[-1]:,.0f}, "
-        f"peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB",
-        flush=True,
-    )
+    model = anypca.ExponentialPCA(10, family="poisson", random_state=0)
+    seconds, scores = timed(model.set_params(alpha=2.0 if alpha == "2" else alpha).fit_transform, X)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    return [seconds, peak, objective(X, model, scores)]
 
 
 def main() -> None:
-    if len(sys.argv) == 3:
-        return fit(*sys.argv[1:])
     with tempfile.TemporaryDirectory() as scratch:
         if not (path := Path([*sys.argv, scratch][1]) / "counts.h5ad").exists():
             write(path)
-        for where in ("disk", "memory"):
-            subprocess.run([sys.executable, __file__, path, where], check=True)
+        in_both_versions(fit, str(path))
+        print("the default:", fit(str(path), "auto"))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Hide a tenth of the cells of three real tables, and fill them at the defaults, beside peers."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -29,9 +28,9 @@ def tables() -> dict[str, Any]:
     return {name: table.to_numpy(float) for name, table in found.items()}
 
 
-def coverage(model: Any, seen: Any, truth: Any, hidden: Any) -> float:
+def coverage(tables: list[Any], truth: Any, hidden: Any) -> float:
     """The share of hidden cells within the middle 90% of their draws. Ties are broken at random."""
-    draws = [one[hidden] for one in model.impute(seen, n_draws=N_DRAWS, random_state=0)]
+    draws = [np.asarray(one, float)[hidden] for one in tables]
     values = np.array([truth[hidden], *draws])
     ranks = stats.rankdata(
         values + np.random.default_rng(0).uniform(0, 1e-9, values.shape), axis=0
@@ -58,13 +57,26 @@ def report(name: str, truth: Any) -> None:
             f"{seconds[0] / seconds[1]:.1f} times the ridge's; the ridge gives {ridge}"
         )
         if rank == 20:
-            print(f"    90% intervals cover {coverage(models[0], seen, truth, hidden):.1%}")
+            draws = models[0].impute(seen, n_draws=N_DRAWS, random_state=0)
+            print(f"    90% intervals cover {coverage(draws, truth, hidden):.1%}")
     for peer in (IterativeImputer(max_iter=3 if truth.shape[1] > 100 else 10), KNNImputer()):
         seconds, filled = timed(peer.fit_transform, seen)
         print(f"  {peer}: {error(filled)}, in {seconds:.1f} s", flush=True)
 
 
+def mixed_table() -> None:
+    """NHANES as it is saved, where each column gets its own family."""
+    table = pd.read_csv(data_path("nhanes_2017/table.csv"))
+    numbers = table.select_dtypes("number")
+    hidden = (np.random.default_rng(0).random(numbers.shape) < 0.1) & numbers.notna().to_numpy()
+    seen = table.assign(**numbers.mask(hidden))
+    seconds, model = timed(anypca.ExponentialPCA(20, random_state=0).fit, seen)
+    draws = [one[numbers.columns] for one in model.impute(seen, n_draws=N_DRAWS, random_state=0)]
+    share = coverage(draws, numbers.to_numpy(float), hidden)
+    print(f"NHANES as saved: {model.n_components_} kept in {seconds:.0f} s, covering {share:.1%}")
+
+
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", ".*components are zero")
     for name, table in tables().items():
         report(name, table)
+    mixed_table()

@@ -1,15 +1,12 @@
 """The default fit beside the ridge: single cells, planted ranks, and `compare` on two tables."""
 
 import sys
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import compile_kernels, data_path, load_counts, timed
+from common import cell_accuracy, compile_kernels, data_path, load_counts, pearson_residuals, timed
 from sklearn.decomposition import PCA
-from sklearn.model_selection import StratifiedKFold, cross_val_score
-from sklearn.neighbors import KNeighborsClassifier
 
 import anypca
 
@@ -19,30 +16,22 @@ import planted
 
 def single_cells() -> None:
     counts, folder = load_counts("pbmc_facs"), data_path("pbmc_facs")
-    labels = (folder / "labels_fine.txt").read_text().splitlines()
     genes = {
         "variable genes": counts[:, np.loadtxt(folder / "highly_variable.txt", dtype=int)],
         "genes by deviance": anypca.DevianceSelector(2000).fit_transform(counts),
     }
-
-    def accuracy(scores: np.ndarray) -> float:
-        folds = StratifiedKFold(5, shuffle=True, random_state=0)
-        return cross_val_score(KNeighborsClassifier(15), scores, labels, cv=folds).mean()
 
     for name, X in genes.items():
         for alpha in ("auto", 2.0):
             model = anypca.ExponentialPCA(50, alpha=alpha, random_state=0)
             seconds, scores = timed(model.fit_transform, X)
             print(
-                f"{name}, alpha={alpha}: {accuracy(scores):.3f} "
+                f"{name}, alpha={alpha}: {cell_accuracy(scores):.3f} "
                 f"with {model.n_components_} kept, in {seconds:.1f} s"
             )
-        means = np.outer(X.sum(axis=1), X.sum(axis=0)) / X.sum()
-        residuals = (X.toarray() - means) / np.sqrt(means + means**2 / 100)
-        residuals = residuals.clip(-np.sqrt(len(means)), np.sqrt(len(means)))
-        seconds, scores = timed(PCA(50, random_state=0).fit_transform, residuals)
+        seconds, scores = timed(PCA(50, random_state=0).fit_transform, pearson_residuals(X))
         print(
-            f"{name}, PCA of Pearson residuals: {accuracy(scores):.3f}, in {seconds:.1f} s",
+            f"{name}, PCA of Pearson residuals: {cell_accuracy(scores):.3f}, in {seconds:.1f} s",
             flush=True,
         )
 
@@ -67,7 +56,6 @@ def comparisons() -> None:
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", ".*components are zero")
     compile_kernels("poisson")
     single_cells()
     planted_ranks()

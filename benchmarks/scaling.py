@@ -1,4 +1,4 @@
-"""The cost of an iteration by family, rank and number of rows, on pbmc_facs."""
+"""The cost of an exact iteration by family, rank and number of rows, on pbmc_facs."""
 
 from typing import Any
 
@@ -13,12 +13,8 @@ ROUNDS = 3
 
 def per_iteration(X: Any, rank: int = 10, family: Any = "poisson") -> float:
     """The difference of two runs leaves out the set-up."""
-    short, long = (
-        timed(anypca.ExponentialPCA(rank, family=family, tol=0, max_iter=n, random_state=0).fit, X)[
-            0
-        ]
-        for n in (5, 20)
-    )
+    model = anypca.ExponentialPCA(rank, family=family, alpha=2.0, solver="exact", tol=0)
+    short, long = (timed(model.set_params(max_iter=n, random_state=0).fit, X)[0] for n in (5, 20))
     return (long - short) / 15
 
 

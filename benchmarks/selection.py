@@ -23,7 +23,7 @@ COMPARISONS = {
 def main() -> None:
     for family in ("gaussian", "poisson", "bernoulli"):
         for rank in (2, 4, 6):
-            model = anypca.ExponentialPCA(family=family)
+            model = anypca.ExponentialPCA(family=family, alpha=2.0)
             found = [
                 anypca.select_rank(
                     model, planted.low_rank(family, rank, seed), range(1, 9), random_state=seed

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from common import compile_kernels, data_path, load_counts, timed
+from common import compile_kernels, newsgroups, timed
 from scipy import sparse
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfTransformer
@@ -30,14 +30,7 @@ def versions(X: Any) -> Iterator[tuple[str, Any]]:
 
 def main() -> None:
     compile_kernels("poisson")
-    counts = load_counts("20newsgroups")
-    labels, split = (
-        np.loadtxt(data_path("20newsgroups") / name, dtype=str)
-        for name in ("labels.txt", "split.txt")
-    )
-    train, test = (
-        np.flatnonzero((split == part) & (counts.sum(axis=1) > 0)) for part in ("train", "test")
-    )
+    counts, train, test, labels = newsgroups()
     methods = {
         "tf-idf + SVD": [TfidfTransformer(sublinear_tf=True), TruncatedSVD(20, random_state=0)],
         "alpha=2": [anypca.ExponentialPCA(20, alpha=2.0, random_state=0)],

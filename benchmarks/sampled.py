@@ -1,0 +1,101 @@
+"""The defaults beside the first release's and beside the usual peers, each in its own process.
+
+With a file's name, it also draws accuracy against time on the text test.
+"""
+
+import sys
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from common import (
+    cell_accuracy,
+    compile_kernels,
+    in_both_versions,
+    load_counts,
+    newsgroups,
+    pearson_residuals,
+    planted_counts,
+    text_accuracy,
+    timed,
+)
+from scipy import sparse
+from sklearn.decomposition import NMF, PCA, TruncatedSVD
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.pipeline import make_pipeline
+
+import anypca
+
+
+def model(rank: int, **parameters: Any) -> Any:
+    compile_kernels("poisson")
+    return anypca.ExponentialPCA(rank, **{"random_state": 0} | parameters)
+
+
+def text_test(own: Any, spread: int = 1) -> list[float]:
+    """The seconds to fit and to score both parts, and the accuracy."""
+    X, train, test, labels = newsgroups()
+    columns = X.indices * spread + np.random.default_rng(0).integers(spread, size=X.nnz)
+    X = sparse.csr_array((X.data, columns, X.indptr), (X.shape[0], X.shape[1] * spread))
+    seconds, scores = timed(lambda: (own.fit_transform(X[train]), own.transform(X[test])))
+    return [seconds, text_accuracy(*scores, labels[train], labels[test])]
+
+
+def text(**parameters: Any) -> list[float]:
+    return text_test(model(20, **parameters))
+
+
+def genes() -> list[float]:
+    X = anypca.DevianceSelector(2000).fit_transform(load_counts("pbmc_facs"))
+    seconds, scores = timed(model(30).fit_transform, X)
+    peer = min(timed(lambda: PCA(30).fit_transform(pearson_residuals(X)))[0] for _ in range(3))
+    return [seconds, seconds / peer, cell_accuracy(scores)]
+
+
+def transform() -> list[float]:
+    fitted = model(20).fit(X := load_counts("pbmc_facs"))
+    return [min(timed(fitted.transform, X)[0] for _ in range(2))]
+
+
+def taller() -> list[float]:
+    ratios = []
+    for density in (0.15, 0.8):
+        tables = [planted_counts(n_rows, 200, density, 0) for n_rows in (2000, 2000, 20_000)]
+        _, short, tall = (timed(model(10).fit_transform, X)[0] for X in tables)
+        ratios.append(tall / short)
+    return ratios
+
+
+def plot(points: dict[str, list[list[float]]], path: str) -> None:
+    figure, axes = plt.subplots(figsize=(6.4, 3.8), layout="constrained")
+    for name, own in points.items():
+        axes.plot(*np.transpose(own), marker="o", label=name)
+    axes.set(xscale="log", xlabel="Seconds to fit and score", ylabel="Nearest neighbours' accuracy")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.legend(frameon=False, loc="lower right")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=100)
+
+
+def main() -> None:
+    points = {}
+    points["The first release"], points["The default"] = ([one] for one in in_both_versions(text))
+    for seed in (1, 2):
+        print(f"text, seed {seed}:", np.round(text(random_state=seed), 4), flush=True)
+    print("text, ten times the columns:", np.round(text_test(model(20), 10), 4), flush=True)
+    for name, alpha in (("The default", "auto"), ("alpha=2", 2.0)):
+        points[name] = [text(alpha=alpha, max_iter=n) for n in (6, 12, 20)] + points.get(name, [])
+    points["alpha=2"].append(text(alpha=2.0))
+    for name, peer in (("Tf-idf + SVD", TruncatedSVD), ("Tf-idf + NMF", NMF)):
+        steps = TfidfTransformer(sublinear_tf=True), peer(20, random_state=0)
+        points[name] = [text_test(make_pipeline(*steps))]
+    for name, own in points.items():
+        print(name, np.round(own, 4).tolist(), flush=True)
+    if len(sys.argv) > 1:
+        plot(points, sys.argv[1])
+    for case in (genes, transform, taller):
+        in_both_versions(case)
+
+
+if __name__ == "__main__":
+    main()
