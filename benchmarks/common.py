@@ -77,7 +77,8 @@ def planted_counts(n_rows: int, n_columns: int, density: float, seed: int) -> An
 def in_both_versions(case: Callable[..., list[float]], *arguments: str) -> list[list[float]]:
     """A function's figures under the first release, from git's history, and under this code."""
     script, results = Path(inspect.getfile(case)).resolve(), []
-    code = f"import json, {script.stem}; print(json.dumps({script.stem}.{case.__name__}(*{arguments})))"
+    call = f"{script.stem}.{case.__name__}(*{arguments})"
+    code = f"import json, {script.stem}; print(json.dumps({call}))"
     with tempfile.TemporaryDirectory() as released:
         archive = subprocess.check_output(
             ["git", "archive", FIRST_RELEASE, "src"], cwd=script.parents[1]

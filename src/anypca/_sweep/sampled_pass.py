@@ -5,7 +5,9 @@ column is drawn as nearly the expected number of times as it can be, and so is e
 """
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from functools import partial
+from itertools import chain, cycle
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,20 +32,18 @@ class _Panel(NamedTuple):
     rate: float
 
 
-def _panels(sample: Sample) -> list[_Panel]:
-    panels = []
-    for number, rate in enumerate(np.unique(sample.row_rates).tolist()):
-        rows = np.flatnonzero(sample.row_rates == rate)
-        n_panels = -(-len(rows) // _PANEL_ROWS)
-        if sample.phase is None:
-            ends, columns = _deal(sample.column_rates, rate, 1, 0.5)
-        else:
-            phase = (sample.phase + number * _GOLDEN_RATIO) % 1
-            ends, columns = _deal(sample.column_rates, rate, n_panels, phase)
-        for place in range(n_panels):
-            own, hand = rows[place * _PANEL_ROWS : (place + 1) * _PANEL_ROWS], place % len(ends)
-            panels.append(_Panel(own, columns[hand, : ends[hand]], rate))
-    return panels
+def _panels(sample: Sample, level: tuple[int, float]) -> list[_Panel]:
+    """Those of one of the rows' rates, which comes with its place among them."""
+    number, rate = level
+    rows = np.flatnonzero(sample.row_rates == rate)
+    starts = range(0, len(rows), _PANEL_ROWS)
+    if sample.phase is None:
+        ends, columns = _deal(sample.column_rates, rate, 1, 0.5)
+    else:
+        phase = (sample.phase + number * _GOLDEN_RATIO) % 1
+        ends, columns = _deal(sample.column_rates, rate, len(starts), phase)
+    hands = cycle(own[:end] for own, end in zip(columns, ends, strict=True))
+    return [_Panel(rows[start : start + _PANEL_ROWS], next(hands), rate) for start in starts]
 
 
 @kernel
@@ -67,14 +67,17 @@ def _deal(column_rates: Array, rate: float, n_hands: int, phase: float) -> tuple
 
 
 def sampled_pass(
-    each: Callable[..., Iterable[list[Array]]],
+    each: Callable[..., Iterable[Any]],
     block: Block,
     request: BlockRequest,
     results: RowResults,
 ) -> Iterable[list[Array]]:
     """``each`` maps in threads. The shares depend on the data alone, and so does the rounding."""
     assert isinstance(block.cells, ThinnedCells)
-    panels, n_stored = _panels(block.cells.sample), np.diff(block.cells.matrix.indptr)
+    sample, n_stored = block.cells.sample, np.diff(block.cells.matrix.indptr)
+    levels = enumerate(np.unique(sample.row_rates).tolist())
+    panels = list(chain.from_iterable(each(partial(_panels, sample), levels)))
+    # In cells of a tile: gathering a column costs about 20, and a stored cell 6.
     costs = [(len(own) + 20) * len(columns) + 6 * n_stored[own].sum() for own, columns, _ in panels]
     wanted = sum(costs) / len(block.columns) / _CELLS_PER_COLUMN_OF_A_SHARE
     loads = np.zeros(2 ** int(np.log2(np.clip(wanted, 2, _MOST_SHARES))))

@@ -30,7 +30,7 @@ from anypca._types import Array
 _STRIDE = 2**0.5 - 1  # from one phase to the next, so that a cell's turns come evenly
 _EARLY_PASSES = 2  # the curvature changes fastest at the start, so there every pass measures it
 _PASSES_BETWEEN_REVISIONS = 4
-_ZEROS_DRAWN = 1400  # by a typical row, beside two for each of its stored cells
+_ZEROS_DRAWN = 1100  # by a typical row, beside two for each of its stored cells
 _LEAST_CELLS = 6e6  # fewer would add noise and save next to no time
 _RADII = 0.5, 0.3  # of a row's step, and of a column's
 
@@ -118,7 +118,7 @@ class SampledDescent:
         return float(counts @ drawn / counts.sum())
 
     def last_sample(self) -> Table:
-        return self.drawn(self._table, 2 * self._row_rates)
+        return self.drawn(self._table, self._row_rates)
 
     def drawn(self, table: Table, rates: Array) -> Table:
         self._phase = (self._phase + _STRIDE) % 1

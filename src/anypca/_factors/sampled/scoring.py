@@ -82,11 +82,11 @@ class SampledRows(RowProblems):
         deviations = np.sqrt(np.diag(covariance) + DAMPING)
         values, vectors = np.linalg.eigh(covariance / np.outer(deviations, deviations))
         if stored_shares(means).mean() < _MOST_STORED_SHARE_TO_KEEP:
-            first = _Stage(column_rates(means, loadings, 1500, for_rows=True), True, 0.3)
+            first = _Stage(column_rates(means, loadings, 1000, for_rows=True), True, 1)
         else:  # only to get near, which a few columns do, stored or not
             rates = column_rates(means, loadings, 400, for_rows=True, keeps_stored=False)
             first = _Stage(rates, False, 100)
-        stages = first, _Stage(column_rates(means, loadings, 12_000, for_rows=True), True, 2)
+        stages = first, _Stage(column_rates(means, loadings, 6000, for_rows=True), True, 2)
         correlations = np.maximum(values, 1e-2), vectors
         return cls(
             sweep,
