@@ -100,8 +100,8 @@ def main() -> None:
     model = anypca.SparseLogisticPCA(RANK, n_nonzero=WORDS, random_state=0)
     corpus.report("SparseLogisticPCA, l1", model, [part.sign() for part in corpus.counts])
     corpus.report(
-        "ExponentialPCA",
-        anypca.ExponentialPCA(RANK, rotation="varimax", random_state=0),
+        "ExponentialPCA, exact at alpha=2",
+        anypca.ExponentialPCA(RANK, alpha=2.0, solver="exact", rotation="varimax", random_state=0),
         corpus.counts,
     )
     peer, seconds = equally_sparse_peer(corpus.tfidf[0])

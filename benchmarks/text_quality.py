@@ -33,7 +33,7 @@ def main() -> None:
     counts, train, test, labels = newsgroups()
     methods = {
         "tf-idf + SVD": [TfidfTransformer(sublinear_tf=True), TruncatedSVD(20, random_state=0)],
-        "alpha=2": [anypca.ExponentialPCA(20, alpha=2.0, random_state=0)],
+        "alpha=2, exact": [anypca.ExponentialPCA(20, alpha=2.0, solver="exact", random_state=0)],
         "the default": [anypca.ExponentialPCA(20, random_state=0)],
     }
     for version, X in versions(counts):

@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from support import python_in
 
 DOCS = Path(__file__).parents[1] / "docs"
-GUIDES = [*sorted((DOCS / "guides").glob("*.md")), DOCS / "learnt-prior.md"]
+GUIDES = [*sorted((DOCS / "guides").glob("*.md")), DOCS / "learnt-prior.md", DOCS / "sampled.md"]
 
 
 def check_text(model, sparse, documents, **_):
@@ -32,6 +32,10 @@ def check_streams(steady, drifting, stream, **_):
 def check_learnt_prior(model, filled, tables, **_):
     assert model.n_components_ == 3
     assert np.isfinite([filled, *tables]).all()
+
+
+def check_sampled(model, **_):
+    assert (model.solver_, model.n_components_) == ("sampled", 2)
 
 
 def check_surveys(model, survey, filled, trait, **_):

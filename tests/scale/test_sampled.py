@@ -82,15 +82,17 @@ def test_the_default_finds_the_planted_rank_and_scores(family):
     assert found_share(model.transform(X), truth) > 0.88
 
 
-@pytest.mark.parametrize(("least_cells", "tolerance"), [(0, 0.01), (1e9, 2e-4)])
-def test_it_agrees_with_the_exact_fit_under_the_learnt_prior(least_cells, tolerance, monkeypatch):
+@pytest.mark.parametrize(("least_cells", "nats_per_loading"), [(0, 0.25), (1e9, 0.005)])
+def test_it_agrees_with_the_exact_fit_under_the_learnt_prior(
+    least_cells, nats_per_loading, monkeypatch
+):
     monkeypatch.setattr(descent, "_LEAST_CELLS", least_cells)
     X = planted()[0]
     sampled, exact = (fitted(X, solver=solver) for solver in ("sampled", "exact"))
     assert found_share(sampled.transform(X), exact.transform(X)) > 0.995
-    assert sampled.objective_history_[-1] == pytest.approx(
-        exact.objective_history_[-1], rel=tolerance
-    )
+    # The data's own noise costs half a nat for each parameter that they determine.
+    excess = sampled.objective_history_[-1] - exact.objective_history_[-1]
+    assert abs(excess) < nats_per_loading * exact.components_.size
     shares = [own.explained_deviance_ratio_.sum() for own in (sampled, exact)]
     assert shares[0] == pytest.approx(shares[1], rel=0.02)
 

@@ -55,3 +55,12 @@ def test_each_variant_has_its_own_entry_which_goes_stale_with_what_it_calls(run,
     assert run(FORMULAS.replace("= 2", "= 5")) == [15, 15, 9, 9]
     assert len(entries()) == 12  # square's are used again
     assert first.items() <= entries().items()
+
+
+def test_a_kernel_that_encloses_local_functions_is_compiled_once():
+    """A Bernoulli cell's expected loss is one."""
+    fit = "import anypca, numpy; anypca.ExponentialPCA(1).fit(numpy.tri(50) > 0)"
+    environment = os.environ | {"NUMBA_DEBUG_CACHE": "1"}
+    runs = [subprocess.check_output([sys.executable, "-c", fit], env=environment) for _ in range(2)]
+    assert b"data loaded" in runs[1]
+    assert b"data saved" not in runs[1]

@@ -71,8 +71,10 @@ class LinkFit(LinkModel):
             solution, used = self._solution(prepared, target, sweep, report, started)
         self._keep(prepared, solution)
         self._warn_of_shortfalls(solution.trace)
-        rows, fitted = prepared.rows, prepared.rows.start(len(self.components_))
-        fitted[used] = solution.row_parameters
+        rows, fitted = prepared.rows, None
+        if len(used) == len(prepared.used):
+            fitted = rows.start(len(self.components_))
+            fitted[used] = solution.row_parameters
         return replace(rows, table=rows.table.with_families(solution.families)), fitted
 
     def _solution(

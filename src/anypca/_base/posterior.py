@@ -4,6 +4,7 @@ from abc import abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from anypca._base.link_fit import LinkFit
 from anypca._data.design import Rows
@@ -77,7 +78,10 @@ class PosteriorScores(LinkFit):
 
 
 def turned(parameters: Array, axes: Array) -> Array:
-    return np.hstack([parameters[:, : len(axes)] @ axes + 0.0, parameters[:, len(axes) :]])
+    others = np.eye(parameters.shape[1] - len(axes))
+    result = parameters @ block_diag(axes, others)
+    result += 0.0  # never minus zero
+    return result
 
 
 class Variational(PosteriorScores):

@@ -22,7 +22,7 @@ _CELLS_PER_LOADING = 150  # stored ones, in the first sample
 _LEAST_CELLS, _MOST_CELLS = 2e6, 12e6
 _LEAST_ROWS = 5000
 # Of the gain over the intercepts: what leaving the last rows out may be expected to lose.
-_TOLERANCE = 1e-3
+_TOLERANCE = 3e-4
 
 
 def rows_needed(means: Array, rank: int) -> int:

@@ -52,6 +52,7 @@ class _State:
 
 @dataclass(frozen=True)
 class SampledRows(RowProblems):
+    size: int  # of a row's parameters
     precision: Array | float  # of the scores' prior, which is diagonal
     means: Array  # of the columns
     spread: Array  # the right factor of the links' variance; no columns under a ridge
@@ -93,6 +94,7 @@ class SampledRows(RowProblems):
             rows.table,
             rows.link,
             right,
+            size,
             precision,
             means,
             spread,
@@ -129,19 +131,17 @@ class SampledRows(RowProblems):
         return solution
 
     def _solve_batch(self, start: Array) -> Array:
-        n_rows, rank = len(start), self.spread.shape[1] // 2
-        start, totals = start[:, : start.shape[1] - rank], self.table.row_totals()
+        """With the variances too, if ``start`` has room for them."""
+        (n_rows, width), rank = start.shape, self.spread.shape[1] // 2
+        start, totals = start[:, : self.size], self.table.row_totals()
         # Near Laplace's, but never so low that an exponential's mean could overflow.
         squares = self.spread[:, :rank]
         typical = self.means @ squares / (self.means.sum() + DAMPING)
         precisions = (
             np.outer(totals, typical) + squares.max(axis=0) + (self.precision if rank else 0)
         )
-        rates, pairs = (
-            np.maximum(row_rates(totals, self.means), 1),
-            np.zeros((n_rows, 2, _N_PAIRS, start.shape[1])),
-        )
-        earlier = None
+        rates = np.maximum(row_rates(totals, self.means), 1)
+        pairs, earlier = np.zeros((n_rows, 2, _N_PAIRS, self.size)), None
         for stage in self.stages:
             table = self.table
             if np.isfinite(stage.column_rates).any():
@@ -150,7 +150,7 @@ class SampledRows(RowProblems):
             state = own._descend(own._at(start, precisions, earlier), pairs, stage.last_gain)
             start, precisions = state.parameters, state.precisions
             earlier = state if stage.keeps_stored else None
-        return np.hstack([start, 1 / precisions])
+        return np.hstack([start, 1 / precisions])[:, :width]
 
     def _at(self, parameters: Array, precisions: Array, earlier: _State | None = None) -> _State:
         """``earlier`` lends its curvature, which spares two fifths of the sweep."""

@@ -244,7 +244,7 @@ class ExponentialPCA(RidgeOrLearnt):
             kept.spread.variances if kept else columns[:, :0],
         )
         solver = SampledRows.of(sweep, rows, columns, precision, variances, means)
-        return turned(solver.posteriors(rows.start(len(axes)), rows.informative)[0], axes)
+        return turned(solver.solve(rows.start(len(axes)), rows.informative), axes)
 
     def _solve(self, problem: FitProblem) -> Solution:
         null_model, checkpoint = problem.null_model, None
