@@ -94,7 +94,7 @@ def test_it_agrees_with_the_exact_fit_under_the_learnt_prior(
     excess = sampled.objective_history_[-1] - exact.objective_history_[-1]
     assert abs(excess) < nats_per_loading * exact.components_.size
     shares = [own.explained_deviance_ratio_.sum() for own in (sampled, exact)]
-    assert shares[0] == pytest.approx(shares[1], rel=0.02)
+    assert shares[0] == pytest.approx(shares[1], abs=0.001 + nats_per_loading / 20)
 
 
 def test_noise_keeps_no_component():
@@ -188,3 +188,17 @@ def test_a_census_agrees_with_numpy_and_knows_what_is_no_count():
     )
     for x[-1, -1] in (0.5, -1, np.nan, np.inf):
         assert SparseCells(sparse.csr_array(x)).census is None
+
+
+def test_a_few_rows_that_count_for_much_get_the_exact_fit():
+    X, levels = planted((6000, 300), 60)[0], np.minimum(np.arange(6000), 4) == 4
+    with pytest.warns(UserWarning, match="rare level"):
+        fitted(X, alpha=2.0, tol=1, fit={"covariates": levels.astype(str)})
+    X = sparse.vstack([planted((6000, 300), 3000)[0]] * 2)
+    with pytest.warns(UserWarning, match="uneven weights"):
+        fitted(X, alpha=2.0, tol=1, fit={"sample_weight": np.r_[5000, np.ones(11999)]})
+
+
+def test_huge_whole_numbers_without_zeros_fit():
+    X = 2**24 + 1 + 2 * np.random.default_rng(0).poisson(9, (100, 100))
+    assert fitted(X, family="poisson").n_components_ == 0

@@ -287,7 +287,8 @@ class SparseCells(LocalCells):
 
     def largest(self) -> float:
         has_zero = self.matrix.nnz < self.shape[0] * self.shape[1]
-        return float(np.fmax.reduce(self.matrix.data, initial=0 if has_zero else -np.inf))
+        least = 0 if has_zero else -np.inf
+        return float(np.fmax.reduce(self.matrix.data, dtype=np.float64, initial=least))
 
     def extremes(self) -> tuple[Array, Array]:
         lowest, highest = np.full(self.shape[1], np.inf), np.full(self.shape[1], -np.inf)

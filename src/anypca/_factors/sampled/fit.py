@@ -145,17 +145,17 @@ class _Schedule:
         else:
             self._descent.step(rate, patience)
             self._values.append(self._descent.value)
-            if not np.isfinite(self._descent.value):
-                raise FloatingPointError("The sampled steps overflowed. Use solver='exact'.")
+            if not self._descent.value < 1e3 * abs(self._values[0]):
+                raise FloatingPointError("The sampled steps ran away. Use solver='exact'.")
             if self._problem.report is not None:
                 self._problem.report(len(self._values), self._descent.value)
             return True
         return False
 
     def _has_levelled(self, share: float) -> bool:
-        """Whether the last window gained less than this share of all that has been gained."""
+        """Whether the last window gained less than this share of the gain scale."""
         before, now = np.median(np.reshape(self._values[-2 * _WINDOW :], (2, -1)), axis=1)
-        return bool(before - now <= share * abs(self._problem.null_model.value - now))
+        return bool(before - now <= share * self._problem.null_model.gain_scale(now))
 
     def steady(self) -> None:
         while len(self._values) < _MOST_STEADY_PASSES and self._step(1, 0, self._n_fading):

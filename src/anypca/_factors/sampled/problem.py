@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from anypca._data.covariates import whitening
 from anypca._data.design import Design, Rows
 from anypca._data.partitioned import PartitionedCells
 from anypca._data.table import Table
@@ -20,6 +21,8 @@ from anypca.families import Poisson
 _LEAST_CELLS = 4e6
 _MOST_STORED_SHARE = 0.5
 _MOST_STORED_SHARE_UNDER_A_RIDGE = 0.02
+_LEAST_ROWS_OF_A_LEVEL = 30
+_MOST_WEIGHT = 30  # over the mean
 _NULL_COLUMNS = 1000
 
 
@@ -39,6 +42,19 @@ def obstacle(table: Table, *, learns_prior: bool) -> str | None:
     return None
 
 
+def uneven_rows(rows: Rows, weights: Array, n_needed: int) -> str | None:
+    """As `obstacle`, for a few rows that count for so much that no sample could stand for them."""
+    terms, n_rows = rows.link.covariates, np.count_nonzero(weights)
+    if terms.shape[1] > 1:
+        # One over the share of the rows that has a row's level.
+        leverages = ((terms @ whitening(terms, weights)) ** 2).sum(axis=1)[weights > 0]
+        if min(n_rows, n_needed) < _LEAST_ROWS_OF_A_LEVEL * leverages.max():
+            return "a covariate with a rare level or an outlying value"
+    if n_rows > n_needed and weights.max() > _MOST_WEIGHT * weights.sum() / n_rows:
+        return "tall data with very uneven weights"
+    return None
+
+
 def pays(table: Table, means: Array, rank: int, *, learns_prior: bool) -> bool:
     """Exact iterations under a ridge are a third of the price, so samples must save more."""
     (n_rows, n_columns), share = table.shape, stored_shares(means).mean()
@@ -55,7 +71,9 @@ def sampled_null_model(
     rows = in_memory(rows)
     table, means = rows.table, design.column_means
     totals = table.row_totals()
-    rates = column_rates(means, np.zeros((len(means), 0)), _NULL_COLUMNS, for_rows=False)
+    # Covariates' coefficients have no prior, and would run off along the cells that are not drawn.
+    n_drawn = _NULL_COLUMNS if rows.link.covariates.shape[1] == 1 else np.inf
+    rates = column_rates(means, np.zeros((len(means), 0)), n_drawn, for_rows=False)
     sample = replace(rows, table=thinned(table, Sample(row_rates(totals, means), rates, 0.5)))
     # The column means give these intercepts, and iterating would only fit them to the sample.
     is_solved = (

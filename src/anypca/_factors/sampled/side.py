@@ -32,8 +32,8 @@ class Side:
     def remember(self, sums: Array) -> None:
         """A sweep's products of the curvature, with those of any variances last."""
         sums, blur = np.hsplit(sums, [sums.shape[1] - self.variances.shape[1]])
-        self.sums = (self.sums + sums) / 2 if self.sums.size else sums
-        self._blur = (self._blur + blur) / 2 if self._blur.size else blur
+        self.sums = (2 * self.sums + sums) / 3 if self.sums.size else sums
+        self._blur = (2 * self._blur + blur) / 3 if self._blur.size else blur
 
     @property
     def masses(self) -> Array:
@@ -49,7 +49,7 @@ class Side:
         """In place. ``gradient`` is the loss's."""
         rank = len(self.precision)
         gradient[:, :rank] += self.ridges * parameters[:, :rank]
-        self.velocity *= _MOMENTUM
+        self.velocity *= _MOMENTUM * min(1, 1.5 * rate)  # at the end it would only carry noise
         self.velocity -= self._newton_steps(gradient, rate * _SHARE_OF_NEWTON_STEP, rate)
         parameters += self.velocity
 

@@ -7,30 +7,23 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import check_random_state
 
 from anypca._base.link_fit import Prepared
 from anypca._base.parameters import check_parameters, start_count, with_parameters
-from anypca._base.posterior import turned
-from anypca._data.design import Design, Rows
+from anypca._data.design import Design
 from anypca._data.ranges import Ranges
 from anypca._data.source import Source, any_source, check_weights
 from anypca._data.text import is_text
 from anypca._factors.checkpoint import Checkpoint
 from anypca._factors.fit import MapFit
-from anypca._factors.null_model import FitProblem, NullModel, Solution
+from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.priors import Prior, Ridge
 from anypca._factors.row_newton import RowPrior
-from anypca._factors.sampled.fit import SampledFit
-from anypca._factors.sampled.further_rows import FurtherRows, first_sample
-from anypca._factors.sampled.problem import obstacle, pays, sampled_null_model
-from anypca._factors.sampled.scoring import SampledRows
-from anypca._methods.exponential.base import RidgeOrLearnt
+from anypca._methods.exponential.sampling import ExactOrSampled
 from anypca._methods.exponential.solvers.stream_learnt import LearntMemory
 from anypca._methods.exponential.solvers.stream_state import BLOCK_ROWS, Learned, StreamState
-from anypca._notice import notify, recorded
-from anypca._numerics.loop import Limits, Report
-from anypca._sweep.sweep import Sweep, open_sweep
+from anypca._notice import recorded
+from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data
 
 _FIRST_FIT = {
@@ -45,7 +38,7 @@ _FIXED_IN_A_STREAM = ("n_components", "family", "alpha", "size_factor")
 
 
 @with_parameters
-class ExponentialPCA(RidgeOrLearnt):
+class ExponentialPCA(ExactOrSampled):
     """PCA under the likelihood that suits the data: counts, yes/no answers, labels or a mix.
 
     Each cell follows its column's family, with the link ``offset + intercept_ + scores @
@@ -152,7 +145,6 @@ class ExponentialPCA(RidgeOrLearnt):
     _purpose = "The main fit: components under the likelihood that suits each column"
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
     _stream_rows = BLOCK_ROWS
-    _saved = ("solver_",)
 
     n_components: int = 2
     _: KW_ONLY
@@ -175,76 +167,9 @@ class ExponentialPCA(RidgeOrLearnt):
     def _factor_prior(self) -> Prior:
         return Ridge(float(self.alpha))
 
-    def _prepare(self, X: Data, sample_weight: Any, offset: Any, covariates: Any) -> Prepared:
-        prepared = super()._prepare(X, sample_weight, offset, covariates)
-        table, means = prepared.rows.table, prepared.design.column_means
-        hindrance = obstacle(table, learns_prior=self._learns_prior)
-        if type(self)._factor_prior is not ExponentialPCA._factor_prior:
-            if self._learns_prior:
-                raise ValueError(f"{type(self).__name__} has its own prior: give a numeric alpha.")
-            hindrance = "a prior of its own"
-        if self._ends_exactly and table.blocks[0].cells.location == "parts":
-            hindrance = hindrance or "data on disk with a checkpoint or a numeric tol"
-        if self.solver == "sampled" and hindrance:
-            notify(f"The sampled solver does not take {hindrance}, so the fit is exact.")
-        # Without a ridge there may be no minimum, and nothing would hold the noise back.
-        is_wanted = self.solver == "sampled" or (
-            self.solver == "auto"
-            and self.alpha != 0
-            and pays(table, means, prepared.rank, learns_prior=self._learns_prior)
-        )
-        self.solver_ = "sampled" if is_wanted and not hindrance else "exact"
-        return prepared
-
     @property
-    def _ends_exactly(self) -> bool:
-        return not isinstance(self.tol, str) or self.checkpoint is not None
-
-    def _sampled_fit(self, problem: FitProblem) -> SampledFit:
-        alpha = None if self._learns_prior else float(self.alpha)
-        return SampledFit(problem, alpha, rotate=self.rotation == "varimax")
-
-    def _solution(
-        self, prepared: Prepared, target: Array | None, sweep: Sweep, report: Report, started: float
-    ) -> tuple[Solution, Array]:
-        if self.solver_ == "exact" or self._ends_exactly:
-            return super()._solution(prepared, target, sweep, report, started)
-        used, weights, random = (
-            prepared.used,
-            prepared.weights,
-            check_random_state(self.random_state),
-        )
-        first = first_sample(used, prepared.design.column_means, prepared.rank, random)
-        growth = weights[used].sum() / weights[first].sum()
-        stood_for = 1.0 if self._learns_prior else growth
-        problem = self._problem(
-            replace(prepared, weights=weights * stood_for), first, sweep, report, started
-        )
-        fit = self._sampled_fit(problem)
-        if len(first) < len(used):
-            left_out = np.setdiff1d(used, first, assume_unique=True)
-            fit = replace(fit, further=FurtherRows(prepared.rows, weights, left_out, stood_for))
-        return fit.solve(), first
-
-    def _null_model(
-        self, prepared: Prepared, sweep: Sweep, rows: Rows, weights: Array, limits: Limits
-    ) -> NullModel:
-        build = sampled_null_model if self.solver_ == "sampled" else NullModel
-        return build(sweep, prepared.design, rows, weights, limits, prepared.estimated)
-
-    def _row_parameters(self, sweep: Sweep, rows: Rows, start: Array | None = None) -> Array:
-        """Sampled scores ignore ``start``, so that `fit_transform` gives just `transform`'s."""
-        axes, kept, columns = self._axes(), self._loadings, self._fitted_columns()
-        is_sampled = self.solver_ == "sampled" and self.solver != "exact" and len(axes)
-        if not is_sampled or obstacle(rows.table, learns_prior=False):
-            return super()._row_parameters(sweep, rows, start)
-        precision = self._prior.precision[0, 0] if kept is None else 1.0
-        means, variances = (
-            self._design.column_means,
-            kept.spread.variances if kept else columns[:, :0],
-        )
-        solver = SampledRows.of(sweep, rows, columns, precision, variances, means)
-        return turned(solver.solve(rows.start(len(axes)), rows.informative), axes)
+    def _has_own_prior(self) -> bool:
+        return type(self)._factor_prior is not ExponentialPCA._factor_prior
 
     def _solve(self, problem: FitProblem) -> Solution:
         null_model, checkpoint = problem.null_model, None
