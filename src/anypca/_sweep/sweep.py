@@ -94,12 +94,17 @@ class Sweep:
         """`map`, in threads."""
         return map(work, items) if self.n_threads == 1 else self._pool.map(work, items)
 
-    def share_rows(self, work: Callable[[slice], Result], cells: Cells) -> list[Result]:
-        """Cells that are not on this CPU share their work out themselves."""
+    def share_rows(
+        self, work: Callable[[slice], Result], cells: Cells, dearness: int = 1
+    ) -> list[Result]:
+        """Cells that are not on this CPU share their work out themselves.
+
+        ``dearness`` is a cell's cost over the usual one.
+        """
         n_rows, n_columns = cells.shape
         if cells.location not in ("memory", "thinned"):
             return [work(_ALL)]
-        return self.share_out(work, n_rows, n_rows * n_columns)
+        return self.share_out(work, n_rows, n_rows * n_columns * dearness)
 
     def __call__(
         self,
@@ -150,7 +155,9 @@ def _in_memory(sweep: Sweep, block: Block, request: BlockRequest, rows: RowResul
         with np.errstate(all="ignore"):  # each thread has a setting of its own
             return own.walk(part, rows)
 
-    return sweep.share_rows(walk, block.cells)
+    # Full covariances make the thin matrices so wide that even a narrow block is worth sharing.
+    width = sum(thin.shape[1] for thin in (*request.for_rows, *request.for_columns))
+    return sweep.share_rows(walk, block.cells, 1 + width // 40 * (request.variance is not None))
 
 
 def _on_gpu(_sweep: Sweep, block: Block, request: BlockRequest, rows: RowResults) -> Shares:

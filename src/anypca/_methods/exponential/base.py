@@ -74,7 +74,7 @@ class RidgeOrLearnt(PosteriorScores, FreeScores):
         limits = super()._limits(shape, started)
         if not (self._learns_prior and isinstance(self.tol, str)) or math.prod(shape) < 10_000:
             return limits
-        return replace(limits, tol=min(100 * limits.tol, max(10 * limits.tol, 1e-5)))
+        return replace(limits, tol=min(1000 * limits.tol, max(10 * limits.tol, 1e-4)))
 
     def _learnt_solution(
         self, problem: FitProblem, n_starts: int, checkpoint: Checkpoint | None = None
