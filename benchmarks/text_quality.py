@@ -37,6 +37,7 @@ def main() -> None:
         "the default": [anypca.ExponentialPCA(20, random_state=0)],
     }
     for version, X in versions(counts):
+        X.eliminate_zeros()
         for name, steps in methods.items():
             pipeline = make_pipeline(*steps, Normalizer(), KNeighborsClassifier(15))
             seconds, _ = timed(pipeline.fit, X[train], labels[train])
