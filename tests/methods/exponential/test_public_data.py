@@ -6,11 +6,12 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.linalg import subspace_angles
 from scipy.special import kl_div, xlogy
 from sklearn.exceptions import ConvergenceWarning
 
-from anypca import ExponentialPCA, SimpleExponentialPCA, families
+from anypca import ExponentialPCA, GeneralizedPCA, SimpleExponentialPCA, families
 
 FITS = [
     *(
@@ -77,3 +78,11 @@ def test_imputes_better_than_column_means(public, path, index):
 def test_a_relevance_prior_converges_beside_huge_counts(public):
     X = pd.read_csv(public / "reference/data/oaks.csv")
     assert SimpleExponentialPCA(5, max_iter=300, random_state=0).fit(X).converged_
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_projection_of_rare_counts_soon_beats_the_intercepts(public):
+    X = sparse.load_npz(public / "data/pbmc_facs/counts.npz").tocsr()[:400]
+    model, means = GeneralizedPCA(max_iter=30, random_state=0).fit(X), X.toarray().mean(axis=0)
+    deviances = [kl_div(X.toarray(), own).sum() for own in (model.reconstruct(X), means)]
+    assert deviances[0] < 0.9 * deviances[1]

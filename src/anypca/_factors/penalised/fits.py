@@ -94,7 +94,8 @@ def projection_fit(
         earlier, start.coefficients[:] = np.hsplit(problem.earlier, [-start.coefficients.shape[1]])
         loadings = _completed(earlier[:, earlier.any(axis=0)][:, :rank], loadings)
     start.loadings[:] = loadings
-    start = smooth.from_factors(start)
+    is_cold = problem.earlier is None
+    start = smooth.start(start) if is_cold else smooth.from_factors(start)
     sparsity = None if sparsity is None or sparsity.is_dense else sparsity
     if sparsity is None:
         stepper, trace = descend(problem, unpenalised(smooth), start)

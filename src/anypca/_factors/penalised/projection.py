@@ -22,6 +22,8 @@ _LONGEST_SHIFT = 5.0
 # A rare column's intercept can fall far, to spare the others'. Its curvature then all but
 # vanishes, which would ruin the digits of the preconditioner.
 _LEAST_MASS = 0.1
+_RARE_TOTAL = 3  # each of its counts then costs as many nats as its intercept falls
+_RARE_LOADING = 0.1
 
 
 class ProjectionSteps:
@@ -173,6 +175,27 @@ class Projection(SmoothObjective):
         gap = (self._link_means - coefficients) * self.likelihood.free_columns[:, None]
         coefficients = coefficients + loadings @ np.linalg.lstsq(loadings, gap, rcond=None)[0]
         return Factors(factors.intercepts.copy(), np.hstack([loadings, coefficients]), self.rank)
+
+    def start(self, factors: Factors) -> Factors:
+        """Parameters near these loadings and the null model's coefficients.
+
+        A projection ties the intercepts along the loadings to the saturated links' means. In a
+        large table of rare counts those are far too high, and at the minimum one rare column takes
+        up the whole difference. A descent needs a thousand steps to find that out.
+        """
+        own, factors = self.likelihood, factors.copy()
+        gaps = (self._link_means - factors.coefficients)[:, 0] * own.free_columns
+        are_counts = all(family._takes_size_factor for family in own.table.families)
+        totals = np.where(own.free_columns, own.table.column_totals(own.weights), np.inf)
+        if own.table.is_large and are_counts and totals.min() <= _RARE_TOTAL:
+            rarest = totals.argmin()
+            factors.loadings[rarest] = 0
+            excess = gaps @ factors.loadings
+            fall = max(np.linalg.norm(excess) / _RARE_LOADING, gaps[rarest])
+            factors.loadings[rarest] = -excess / fall
+            factors.coefficients[rarest, 0] = self._link_means[rarest, 0] - fall
+            factors.loadings[:] = self._constrained(factors.loadings)
+        return self.from_factors(factors)
 
     def centred(self, parameters: Factors) -> Factors:
         """The same link with centred scores, if the data leave that to choice."""
