@@ -102,7 +102,7 @@ class Sweep:
         ``dearness`` is a cell's cost over the usual one.
         """
         n_rows, n_columns = cells.shape
-        if cells.location not in ("memory", "thinned"):
+        if cells.location != "memory":
             return [work(_ALL)]
         return self.share_out(work, n_rows, n_rows * n_columns * dearness)
 

@@ -146,6 +146,5 @@ class LearntStepper:
 
     def _margins(self) -> Array:
         now = self.point
-        by_row, by_column = (own.form.diagonal(own.covariances) for own in (now.rows, now.columns))
-        by_column = np.asarray(by_column) * now.prior_precisions
-        return margins(self.likelihood, now.parameters.scores, by_row, by_column)
+        by_column = np.asarray(now.columns.spread.variances) * now.prior_precisions
+        return margins(self.likelihood, now.parameters.scores, now.rows.spread.variances, by_column)

@@ -184,10 +184,11 @@ class Projection(SmoothObjective):
         up the whole difference. A descent needs a thousand steps to find that out.
         """
         own, factors = self.likelihood, factors.copy()
-        gaps = (self._link_means - factors.coefficients)[:, 0] * own.free_columns
-        are_counts = all(family._takes_size_factor for family in own.table.families)
+        if not (own.table.is_large and all(one._takes_size_factor for one in own.table.families)):
+            return self.from_factors(factors)
         totals = np.where(own.free_columns, own.table.column_totals(own.weights), np.inf)
-        if own.table.is_large and are_counts and totals.min() <= _RARE_TOTAL:
+        if totals.min() <= _RARE_TOTAL:
+            gaps = (self._link_means - factors.coefficients)[:, 0] * own.free_columns
             rarest = totals.argmin()
             factors.loadings[rarest] = 0
             excess = gaps @ factors.loadings

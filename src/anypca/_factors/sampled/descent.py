@@ -117,7 +117,7 @@ class SampledDescent:
         drawn = np.array([np.minimum(1, rate * self._column_rates).mean() for rate in rates])
         return float(counts @ drawn / counts.sum())
 
-    def last_sample(self) -> Table:
+    def new_sample(self) -> Table:
         return self.drawn(self._table, self._row_rates)
 
     def drawn(self, table: Table, rates: Array) -> Table:
@@ -203,7 +203,7 @@ class SampledDescent:
                 for one, side in ((right[:, :size], self.columns), (design, self.rows))
             )
             thin = Products(by_column, weights * by_row)
-        own.table = self.drawn(self._table, self._row_rates)
+        own.table = self.new_sample()
         swept = own.sweep(
             own.table,
             own.link.left(factors.rows),

@@ -98,7 +98,7 @@ class SampledFit:
         null_model = self.problem.null_model
         likelihood = replace(
             null_model.likelihood(),
-            table=descent.last_sample(),
+            table=descent.new_sample(),
             constant=descent.likelihood.constant,
         )
         factors = descent.factors.astype(np.float64)

@@ -124,7 +124,7 @@ class StreamState(Saved):
 
 
 def _sums(table: Table, weights: Array) -> Array:
-    return np.stack([table.margins(lambda _, x: x, weights)[1], table.observed(weights)])
+    return np.stack([table.column_totals(weights), table.observed(weights)])
 
 
 def _with_means(design: Design, sums: Array) -> Design:
