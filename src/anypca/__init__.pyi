@@ -5,6 +5,7 @@ from . import plot as plot
 from . import sequences as sequences
 from ._annotated import fit_anndata as fit_anndata
 from ._base.registry import load as load
+from ._data.text.rules import Text as Text
 from ._io.dataset import Dataset as Dataset
 from ._io.read import read as read
 from ._methods.curved.kernel_exponential_pca import KernelExponentialPCA as KernelExponentialPCA
@@ -14,6 +15,7 @@ from ._methods.exponential.generalized_pca import GeneralizedPCA as GeneralizedP
 from ._methods.exponential.simple_exponential_pca import (
     SimpleExponentialPCA as SimpleExponentialPCA,
 )
+from ._methods.exponential.theme_model import ThemeModel as ThemeModel
 from ._methods.latent.bayesian_mixture_pca import BayesianMixturePCA as BayesianMixturePCA
 from ._methods.latent.bayesian_pca import BayesianPCA as BayesianPCA
 from ._methods.latent.probabilistic_pca import ProbabilisticPCA as ProbabilisticPCA

@@ -6,20 +6,25 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import normalize
 from sklearn.utils import check_random_state
 
 from anypca._base.link_model import LinkModel
 from anypca._base.parameters import check_parameters, run_limits
-from anypca._base.progress import progress_bar
 from anypca._data.columns import Columns
 from anypca._data.design import Design, Rows
 from anypca._data.errors import CellError, NoInformation
 from anypca._data.source import check_weights
 from anypca._data.table import Block, Table
+from anypca._data.text.documents import Documents, as_documents, is_text
+from anypca._data.text.passages import in_passages
 from anypca._factors.null_model import FitProblem, NullModel, Solution
-from anypca._notice import notify
+from anypca._notice import notify, recorded
 from anypca._numerics.gaussian.noise import noise_variance
 from anypca._numerics.loop import Limits, Report
+from anypca._numerics.theme_words import word_relevance
+from anypca._progress import progress_bar
 from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
 from anypca.families import Family, Gaussian
@@ -70,6 +75,7 @@ class LinkFit(LinkModel):
         ):
             solution, used = self._solution(prepared, target, sweep, report, started)
         self._keep(prepared, solution)
+        self._read_themes(prepared.rows, used, solution.row_parameters)
         self._warn_of_shortfalls(solution.trace)
         rows, fitted = prepared.rows, None
         if len(used) == len(prepared.used):
@@ -105,9 +111,25 @@ class LinkFit(LinkModel):
         covariates : array or DataFrame with one row per row of X, optional
             Numbers or labels, such as a batch. Each column of X gets free coefficients on them.
         """
+        passages = self._passages(X, sample_weight, offset, covariates)
         with self._unchanged_on_error():
-            self._fit(X, y, sample_weight, offset, covariates)
+            self._fit(passages or X, y, sample_weight, offset, covariates)
         return self
+
+    @property
+    def _fits_themes(self) -> bool:
+        return getattr(self, "rotation", None) == "varimax" or getattr(self, "nonnegative", False)
+
+    def _passages(self, X: Data, *by_row: Any) -> Documents | None:
+        """What to fit in place of long documents, whose themes would be lists of rare words."""
+        check_parameters({"text": self.text})
+        X = as_documents(X, fitted_on_text=False)
+        if not is_text(X) or self._takes_as_y or any(given is not None for given in by_row):
+            return None
+        documents = self._documents(X)
+        if (size := documents.rules.passage_words) == "auto" and not self._fits_themes:
+            return None
+        return in_passages(documents, size)
 
     def fit_transform(
         self,
@@ -119,8 +141,12 @@ class LinkFit(LinkModel):
         covariates: Any = None,
     ) -> Array:
         """`fit`, then `transform`, which is quicker for starting from the fit's own scores."""
+        passages = self._passages(X, sample_weight, offset, covariates)
         with self._unchanged_on_error():
-            rows, start = self._fit(X, y, sample_weight, offset, covariates)
+            rows, start = self._fit(passages or X, y, sample_weight, offset, covariates)
+        if passages and len(passages) > len(X):
+            with recorded():  # that the words too rare to keep are new
+                rows, start = self._rows(X, None, None), None
         with open_sweep(self.n_jobs) as sweep:
             parameters = self._row_parameters(sweep, rows, start)
         return np.ascontiguousarray(parameters[:, : len(self.components_)])
@@ -204,7 +230,7 @@ class LinkFit(LinkModel):
 
     def _keep(self, prepared: Prepared, solution: Solution) -> None:
         self._set_design(design := prepared.design.with_families(solution.families))
-        self._one_sided = getattr(self, "rotation", None) == "varimax"
+        self._one_sided, self._word_relevance = getattr(self, "rotation", None) == "varimax", None
         self.components_ = np.ascontiguousarray(solution.loadings.T)
         self.intercept_ = solution.coefficients[:, 0].copy()
         self.covariate_coefficients_ = np.ascontiguousarray(
@@ -212,6 +238,15 @@ class LinkFit(LinkModel):
         )
         self.explained_deviance_ratio_ = solution.explained_deviance
         self._record(solution.trace)
+
+    def _read_themes(self, rows: Rows, used: Array, parameters: Array) -> None:
+        """A document belongs to the themes along which its scores point."""
+        blocks = rows.table.blocks
+        if self._one_sided and self._vocabulary is not None and len(blocks) == 1:
+            directions = normalize(parameters[:, : len(self.components_)])
+            counts = sparse.csr_array(blocks[0].cells.matrix)[used]
+            relevance = word_relevance(counts, np.maximum(directions, 0) ** 3)
+            self._word_relevance = np.where(self.components_ > 0, relevance, -2.0)
 
     def _check_size(self, table: Table, rank: int) -> None:
         """Refuse what is beyond the method's limit, before any work."""

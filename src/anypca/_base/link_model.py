@@ -31,6 +31,7 @@ class LinkModel(Method):
         "covariate_coefficients_",
         "explained_deviance_ratio_",
         "_one_sided",
+        "_word_relevance",
     )
 
     n_jobs: int | None
@@ -39,6 +40,7 @@ class LinkModel(Method):
     _design: Design
     # Whether each component's positive side is its theme, as after a rotation of counts.
     _one_sided: bool
+    _word_relevance: Array | None = None  # of such themes in text, read off their documents
 
     @abstractmethod
     def _row_parameters(self, sweep: Sweep, rows: Rows, start: Array | None = None) -> Array:
@@ -213,6 +215,8 @@ class LinkModel(Method):
         }
 
     def _relevance(self) -> Array:
+        if self._word_relevance is not None:
+            return self._word_relevance
         loadings, shares = self.components_ / self._design.units, self._design.size_factor.shares
         if not np.array_equal(shares > 0, self._design.free_columns):
             return np.abs(loadings)

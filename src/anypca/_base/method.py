@@ -5,6 +5,7 @@ import os
 from abc import ABC
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from numbers import Integral
 from types import MappingProxyType
 from typing import Any, ClassVar, Literal, Self
@@ -20,7 +21,9 @@ from anypca._base.parameters import OPTIONAL_RANK, Rule, check_rank
 from anypca._base.registry import command_name, is_exported
 from anypca._base.summary import Summary, common_summary
 from anypca._data.source import Source, any_source
-from anypca._data.text import Documents, Hashing, Vocabulary, as_documents, is_text
+from anypca._data.text.documents import Documents, as_documents, is_text, with_rules
+from anypca._data.text.rules import Text
+from anypca._data.text.vocabulary import Hashing, Vocabulary
 from anypca._notice import notify
 from anypca._numerics.loop import Trace
 from anypca._pickles import blank
@@ -67,6 +70,7 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     _takes_negatives: ClassVar[bool] = True
     _takes_as_y: ClassVar[Literal["labels", "table"] | None] = None
     _stream_rows: ClassVar[int] = 1  # a call of partial_fit with fewer costs as much
+    _score_name: ClassVar[str] = "component"  # in the headings of the commands' files
     # The attributes that a class adds to the model file, each under its name without underscores.
     _saved: ClassVar[tuple[str, ...]] = ()
     _own_rules: ClassVar[dict[str, Rule]] = {}
@@ -74,6 +78,7 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     _least_auto_tol: ClassVar[float] = 0.0
 
     n_components: Any
+    text: Text | None
     components_: Array
     _vocabulary: Vocabulary | Hashing | None
     _input_names: list[Any] | None
@@ -114,13 +119,32 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
             self.__dict__ = before
             raise
 
+    @property
+    def _damps_words(self) -> bool:
+        """What `Text`'s ``damped="auto"`` stands for."""
+        return False
+
+    def _documents(self, X: Data) -> Documents:
+        documents = with_rules(X, self.text)
+        return replace(documents, shows_progress=True) if getattr(self, "verbose", 0) else documents
+
+    def _documents_to_fit(self, X: Data) -> Documents:
+        documents = self._documents(X)
+        if documents.owners is None and documents.rules.passage_words not in ("auto", None):
+            notify(
+                "passage_words is not used: passages need ThemeModel, or a method like "
+                "ExponentialPCA without labels, weights, offsets or covariates."
+            )
+        return documents
+
     def _learn_input(self, X: Data, least_rows: int = 2) -> Source:
         self._vocabulary = None
         for name in ("_reading", "_stream"):
             self.__dict__.pop(name, None)
         X = as_documents(X, fitted_on_text=False)
         if is_text(X):
-            self._vocabulary, counts = Vocabulary.learn(X)
+            documents = self._documents_to_fit(X)
+            self._vocabulary, counts = Vocabulary.learn(documents, damps=self._damps_words)
             X = self._from_word_counts(counts)
         source = self._checked(X, reset=True, least_rows=least_rows)
         self._input_names = source.names
@@ -131,7 +155,7 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
         X = as_documents(X, fitted_on_text=False)
         if not is_text(X) or (isinstance(X, Documents) and X.hash_size is None):
             return self._learn_input(X, least_rows)
-        hashing = Hashing.for_documents(X, counts=counts)
+        hashing = Hashing.for_documents(X := self._documents_to_fit(X), counts=counts)
         source = self._learn_input(self._from_word_counts(hashing.count(X)), least_rows)
         self._vocabulary = hashing
         return source
@@ -143,7 +167,7 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
         if is_text(X):
             if self._vocabulary is None:
                 raise ValueError("The model was not fitted on raw text, so it cannot take any.")
-            X = self._from_word_counts(self._vocabulary.count(X))
+            X = self._from_word_counts(self._vocabulary.count(self._documents(X)))
         return self._checked(X, reset=False)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
@@ -282,12 +306,18 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, for `anypca.load`. The file holds no pickle."""
         check_is_fitted(self)
+        if self._vocabulary and self._vocabulary.own_tokenizer:
+            notify(
+                "The file will not hold your tokenizer. After loading, give it again: "
+                "model.set_params(text=Text(tokenizer=...))."
+            )
         write_model(path, command_name(type(self)), self._state())
 
     def _state(self) -> dict[str, Any]:
         parameters = self.get_params(deep=False)
         if not isinstance(parameters.get("random_state"), Integral | None):
             parameters["random_state"] = None  # a generator's state is not part of the model
+        parameters["text"] = self.text and self.text._state()
         fitted = self._fitted_state()
         if "begun_with" in fitted:  # every stream's state has it
             fitted["stream"] = dict(self._stream)
@@ -302,7 +332,8 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        model = cls(**complete_parameters(state["parameters"], cls().get_params(deep=False)))
+        parameters = complete_parameters(state["parameters"], cls().get_params(deep=False))
+        model = cls(**parameters | {"text": parameters["text"] and Text(**parameters["text"])})
         model._take_state(state)
         return model
 

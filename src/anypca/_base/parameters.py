@@ -9,6 +9,7 @@ from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
 
+from anypca._data.text.rules import Text
 from anypca._numerics.loop import Limits
 from anypca._types import Array
 
@@ -122,6 +123,7 @@ _RULES: dict[str, Rule] = {
         ("warm_start", "center", "drift", "shrink", "lazy", "corrected", "precomputed", "refit"),
         _SWITCH,
     ),
+    "nonnegative": _SWITCH,
     **dict.fromkeys(("learning_rate", "budget", "max_trace", "gamma"), _OPTIONAL_AMOUNT),
     **dict.fromkeys(("horizon", "sketch_size"), _OPTIONAL_COUNT),
     "instances": ("'rows', 'matrices' or 'experts'", _is_among("rows", "matrices", "experts")),
@@ -130,6 +132,7 @@ _RULES: dict[str, Rule] = {
         "None or a whole number other than 0",
         lambda x: x is None or (isinstance(x, Integral) and x != 0),
     ),
+    "text": ("None or an anypca.Text", lambda x: isinstance(x, Text | None)),
     "device": among("cpu", "cuda"),
     "checkpoint": ("None or a file's path", lambda x: isinstance(x, str | os.PathLike | None)),
 }

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from anypca._base.parameters import OPTIONAL_RANK
-from anypca._data.text import Vocabulary
+from anypca._data.text.stop_words import LANGUAGE_NAMES, stop_words_of
+from anypca._data.text.vocabulary import Vocabulary
 from anypca._notice import some
 from anypca._types import Array
 from anypca.families import Family
@@ -37,11 +38,7 @@ def common_summary(model: Any) -> Summary:
     """One name has one meaning in every method, so this goes by the names that the model has."""
     summary = Summary({}, [])
     if isinstance(vocabulary := model._vocabulary, Vocabulary):
-        stop_words = ", English stop words aside" if vocabulary.stop_words else ""
-        summary.notes.append(
-            f"The vocabulary has {len(vocabulary.terms):,} words of two or more letters, "
-            f"in lower case{stop_words}."
-        )
+        summary.notes += _vocabulary_notes(vocabulary)
     if hasattr(model, "family_"):
         mixed = isinstance(model.family_, dict)
         summary.facts["Family"] = "one per column" if mixed else _with_numbers(model.family_)
@@ -57,6 +54,24 @@ def common_summary(model: Any) -> Summary:
         )
     summary.notes += _choices(model)
     return summary
+
+
+def _vocabulary_notes(vocabulary: Vocabulary) -> list[str]:
+    terms, language = vocabulary.terms, vocabulary.language
+    n_phrases = sum(" " in term for term in terms)
+    notes = [
+        f"The vocabulary has {len(terms) - n_phrases:,} words"
+        + f" and {n_phrases:,} phrases" * bool(n_phrases)
+        + ", in lower case."
+    ]
+    if language:
+        name = LANGUAGE_NAMES[language]
+        notes.append(f"{name} stop words are left out (--language overrides this).")
+    if n_own := len(set(vocabulary.stop_words) - set(stop_words_of(language) if language else ())):
+        notes.append(f"Your {n_own:,} stop word(s) are left out.")
+    if vocabulary.damped:
+        notes.append("Counts are damped, so that repeating a word adds little.")
+    return notes
 
 
 def family_notes(model: Any) -> list[str]:

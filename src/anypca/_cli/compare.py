@@ -12,7 +12,7 @@ from anypca._cli.terminal import collecting_warnings, note, say
 from anypca._io.options import ReadOptions
 
 
-@options.grouped("backed")
+@options.grouped("backed", "passage_words")
 def compare(
     data: options.DataPath,
     *,
@@ -43,6 +43,7 @@ def compare(
         given_rank,
         model_input,
         rank_bound,
+        text_rules,
     )
     from anypca._io.dataset import locating_errors
     from anypca._io.labels import typed_labels
@@ -51,14 +52,14 @@ def compare(
     from anypca._report.comparison import render_comparison
     from anypca._selection.compare import run_comparison
 
-    outputs = Outputs(output, [data, reading.label_file, reading.feature_file])
+    outputs = Outputs(output, [data, *options.files(reading, words)])
     outputs.check(["comparison.csv", "agreement.csv", "report.html"])
     main_fit = build_estimator("exponential", {"family": family, "random_state": seed}, [])
     asked = None if methods is None else [name for name in methods.split(",") if name.strip()]
-    dataset = read_dataset(data, reading)
+    rules, dataset = text_rules(words, reading.encoding), read_dataset(data, reading)
     for assumption in (notes := dataset.notes):
         note(assumption)
-    X, rank = model_input(dataset, words), given_rank(components, dataset)
+    X, rank = model_input(dataset, rules), given_rank(components, dataset)
     labels = None if dataset.labels is None else typed_labels(dataset.labels)
     with collecting_warnings() as warnings, locating_errors(dataset._places):
         if components == "auto":

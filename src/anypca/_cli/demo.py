@@ -15,12 +15,12 @@ _FEWEST_WORDS = 12
 
 def demo(output: options.Folder = Path("anypca-demo")) -> None:
     """Find the themes in the docstrings of Python's standard library. Nothing is downloaded."""
-    from anypca._cli.results import FIT_FILES, fit_and_report
-    from anypca._cli.settings import build_estimator, command_defaults
+    from anypca._cli.theme_results import THEME_FILES, chosen_columns, find_and_report
+    from anypca._data.text.rules import Text
     from anypca._io.dataset import Dataset
 
     outputs = Outputs(output)
-    outputs.check(FIT_FILES)
+    outputs.check(THEME_FILES)
     library = Path(sysconfig.get_path("stdlib"))
     documents: dict[str, tuple[str, str]] = {}  # by text, since subclasses repeat docstrings
     for package in _PACKAGES:
@@ -34,8 +34,9 @@ def demo(output: options.Folder = Path("anypca-demo")) -> None:
         f"in {len(_PACKAGES)} packages, labelled by package."
     )
     dataset = Dataset(list(documents), names, labels=labels, notes=[assumption])
-    model = build_estimator("exponential", command_defaults(dataset, len(_PACKAGES), seed=0), [])
-    fit_and_report(model, dataset.X, dataset, "Themes in Python's standard library", outputs)
+    columns = chosen_columns(dataset, [], [], None, "package")
+    title = "Python's standard library"
+    find_and_report(dataset, columns, str(len(_PACKAGES)), Text(), 0, title, outputs)
 
 
 def _docstrings(library: Path, package: str) -> Iterator[tuple[str, str]]:

@@ -55,6 +55,7 @@ def fit(
         command_defaults,
         given_rank,
         model_input,
+        text_rules,
     )
     from anypca._io.cluster import connected, read_for
 
@@ -73,23 +74,26 @@ def fit(
         raise ValueError(f"--nonzero needs a sparse method, not {method!r}: {', '.join(sparse)}.")
     if components == "auto" and second is not None:
         raise ValueError(f"-k auto does not apply to {_PAIRED_METHOD!r}: give a number.")
-    outputs = Outputs(output, [data, second, checkpoint, reading.label_file, reading.feature_file])
+    outputs = Outputs(output, [data, second, checkpoint, *options.files(reading, words)])
     outputs.check(FIT_FILES)
+    rules = text_rules(words, reading.encoding)
     if checkpoint is not None and checkpoint.resolve().parent == output.resolve():
         output.mkdir(parents=True, exist_ok=True)
     with connected(scheduler):
         datasets = [dataset := read_for(scheduler, data, reading)]
         if second is not None:
             datasets.append(read_second(second, reading, dataset))
-        X, *others = (model_input(one, words) for one in datasets)
+        X, *others = (model_input(one, rules) for one in datasets)
         defaults = {
             **command_defaults(dataset, given_rank(components, *datasets), seed),
             "family": family,
             "n_nonzero": nonzero,
             "checkpoint": checkpoint,
+            "text": rules if dataset._is_text else None,
+            "nonnegative": dataset._is_text and nonzero is not None,
         }
         if nonzero is not None and not chosen:
-            defaults["penalty"] = "l1"  # its words read best
+            defaults["penalty"] = "l0" if dataset._is_text else "l1"  # L1 favours common words
         model = build_estimator(method, defaults, settings or [])
         paired = (others[0], datasets[1]) if others else None
         rank_seed = seed if components == "auto" else None

@@ -16,6 +16,7 @@ from anypca._cli.impute import impute
 from anypca._cli.methods import methods
 from anypca._cli.stream import stream
 from anypca._cli.terminal import note, say
+from anypca._cli.themes import themes
 from anypca._cli.transform import transform
 
 app = typer.Typer(
@@ -23,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, fit, transform, impute, compare, stream, methods):
+for command in (demo, themes, fit, transform, impute, compare, stream, methods):
     app.command()(command)
 
 

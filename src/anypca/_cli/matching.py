@@ -10,6 +10,7 @@ import pandas as pd
 from anypca._base.method import Method
 from anypca._cli.terminal import note
 from anypca._data.source import Source, any_source
+from anypca._data.text.documents import Documents
 from anypca._io.dataset import Dataset, numbered
 from anypca._io.options import ReadOptions
 from anypca._io.read import read_dataset
@@ -66,7 +67,7 @@ def matched_columns(dataset: Dataset, model: Method, path: Path) -> Any:
     """The data with the model's columns, in the model's order."""
     X, wanted = dataset.X, model._input_names
     if dataset._is_text:
-        return X
+        return Documents(X, shows_progress=True)
     if wanted is None or (names := dataset.feature_names) is None:
         if X.shape[1] != model.n_features_in_:
             raise ValueError(

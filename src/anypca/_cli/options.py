@@ -19,7 +19,7 @@ def _option(kind: Any, metavar: str | None, help: str, *names: str, **more: Any)
     return Annotated[kind, typer.Option(*names, metavar=metavar, help=help, **more)]
 
 
-def _rank(text: str | None) -> str | None:
+def checked_rank(text: str | None) -> str | None:
     if text is not None and text.lower() != "auto" and not (text.isdecimal() and int(text) > 0):
         raise typer.BadParameter("give a whole number of 1 or more, or 'auto'.")
     return text and text.lower()
@@ -42,7 +42,7 @@ Rank = Annotated[
         "--components",
         "-k",
         metavar="N|auto",
-        callback=_rank,
+        callback=checked_rank,
         help="How many components, at most; auto keeps as many as the data support. "
         "[default: 10, or fewer for a small table]",
     ),
@@ -71,6 +71,11 @@ class Words:
     max_terms: int = MAX_TERMS
     min_documents: int | None = None
     stop_words: bool = True
+    language: str | None = None
+    stop_word_file: Path | None = None
+    phrases: bool = False
+    damp: bool | None = None
+    passage_words: int | None = None
 
 
 _GROUPS: dict[type, dict[str, Any]] = {
@@ -100,7 +105,22 @@ _GROUPS: dict[type, dict[str, Any]] = {
             "Keep the words in this many documents. [default: 5, or fewer for few texts]",
             min=1,
         ),
-        "stop_words": _option(bool, None, "Whether to remove English stop words."),
+        "stop_words": _option(bool, None, "Whether to leave out the language's stop words."),
+        "language": _option(str | None, "NAME", "The documents' language. [default: guessed]"),
+        "stop_word_file": _option(Path | None, "FILE", "More words to leave out, one a line."),
+        "phrases": _option(bool, None, "Find phrases, such as 'interest rates'.", "--phrases"),
+        "damp": _option(
+            bool | None,
+            None,
+            "Whether a repeated word adds less each time. [default: in 'themes' alone]",
+            "--damp/--no-damp",
+        ),
+        "passage_words": _option(
+            int | None,
+            "N",
+            "Fit passages of this many words, or whole documents at 0. [default: 200 for themes]",
+            min=0,
+        ),
     },
 }
 
@@ -139,6 +159,11 @@ def grouped(*left_out: str) -> Callable[[Command], Command]:
         return gathered
 
     return spread
+
+
+def files(reading: ReadOptions, words: Words) -> list[Path | None]:
+    """The inputs that these options name."""
+    return [reading.label_file, reading.feature_file, words.stop_word_file]
 
 
 def as_flags(group: ReadOptions | Words) -> list[str]:

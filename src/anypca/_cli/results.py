@@ -1,6 +1,7 @@
 """Fitting a model for a command, and writing and printing the results."""
 
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,8 @@ from anypca._cli.settings import rank_bound
 from anypca._cli.terminal import collecting_warnings, note, say
 from anypca._io.dataset import Dataset, locating_errors
 from anypca._io.labels import typed_labels
-from anypca._io.write import table_csv
+from anypca._io.write import component_names, table_csv
+from anypca._storage.atomic import Content
 from anypca._storage.model_file import model_content, read_model
 from anypca._types import Array
 
@@ -29,6 +31,7 @@ FIT_FILES = ("model.anypca", "scores.csv", "loadings.csv", "report.html")
 _OWN_FILES = {
     **dict.fromkeys(["second_scores.csv", "second_loadings.csv"], ("exponential-cca",)),
     **dict.fromkeys(["lower.csv", "upper.csv"], ("bayesian-exponential",)),
+    **dict.fromkeys(["themes.csv", "groups.csv"], ("theme-model",)),
     "clusters.csv": ("bayesian-mixture", "semiparametric"),
 }
 
@@ -69,6 +72,18 @@ def trim(model: Any, notes: list[str]) -> int:
     notes.append(f"-k auto chose {found}, of up to {bound}: as many as the data support.{more}")
     model._keep_first(max(found, 1))
     return max(found, 1)
+
+
+def write_results(files: Mapping[str, str | Content], outputs: Outputs) -> None:
+    """An earlier model's own files go with it."""
+    output = outputs.folder
+    left = [name for name in _OWN_FILES if name not in files and (output / name).is_file()]
+    left, earlier = [name for name in left if not outputs.is_input(output / name)], None
+    with suppress(OSError, ValueError):  # a file of such a name may as well be the user's own
+        earlier = left and read_model(output / "model.anypca")[0]
+    outputs.write(files, obsolete=[name for name in left if earlier in _OWN_FILES[name]])
+    if stale := [name for name in left if (output / name).exists()]:
+        note(f"Warning: {', '.join(stale)} in {output} came from another fit.")
 
 
 def fit_and_report(
@@ -136,21 +151,16 @@ def fit_and_report(
         supervised=model._takes_as_y == "labels",
         selection=selection,
     )
-    loadings = ExtraTable(model.components_.T, features=model._loading_names(model._file_names()))
-    tables = {"scores": ExtraTable(scores), "loadings": loadings, **summary.tables}
+    headings = component_names(len(components), model._score_name)
+    loadings = ExtraTable(model.components_.T, headings, model._loading_names(model._file_names()))
+    tables = {"scores": ExtraTable(scores, headings), "loadings": loadings, **summary.tables}
     model._reading, output = dataset._reading, outputs.folder
     files = {
         "model.anypca": model_content(command_name(type(model)), model._state()),
         **{f"{name}.csv": _csv(table, dataset.row_names) for name, table in tables.items()},
         "report.html": render_report(report),
     }
-    left = [name for name in _OWN_FILES if name not in files and (output / name).is_file()]
-    left, earlier = [name for name in left if not outputs.is_input(output / name)], None
-    with suppress(OSError, ValueError):  # a file of such a name may as well be the user's own
-        earlier = left and read_model(output / "model.anypca")[0]
-    outputs.write(files, obsolete=[name for name in left if earlier in _OWN_FILES[name]])
-    if stale := [name for name in left if (output / name).exists()]:
-        note(f"Warning: {', '.join(stale)} in {output} came from another fit.")
+    write_results(files, outputs)
 
     for component in components:
         features = ", ".join(

@@ -1,14 +1,17 @@
 """From the command line's words to an estimator."""
 
 import ast
+import re
 import sys
 from typing import Any
 
 from anypca._base.method import Method
 from anypca._base.registry import find_method
 from anypca._cli.options import Words
-from anypca._data.text import Documents
+from anypca._data.text.documents import Documents
+from anypca._data.text.rules import Text
 from anypca._io.dataset import Dataset
+from anypca._io.text_stream import read_lines
 from anypca.families._lookup import typed_family
 
 DEFAULT_RANK = 10
@@ -86,7 +89,26 @@ def command_defaults(dataset: Dataset, n_components: int, seed: int) -> dict[str
     return {**defaults, "rotation": "varimax"} if dataset._is_text else defaults
 
 
-def model_input(dataset: Dataset, words: Words) -> Any:
+def text_rules(words: Words, encoding: str) -> Text:
+    own: list[str] = []
+    if (path := words.stop_word_file) is not None:
+        try:
+            lines = read_lines(path, encoding)
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
+        own = [word for line in lines for word in re.split(r"[\s,;]+", line.partition("#")[0])]
+    return Text(
+        stop_words=(words.language or "auto") if words.stop_words else None,
+        extra_stop_words=filter(None, own),
+        phrases=words.phrases,
+        damped="auto" if words.damp is None else words.damp,
+        passage_words="auto" if words.passage_words is None else words.passage_words or None,
+        max_terms=words.max_terms,
+        min_documents=words.min_documents,
+    )
+
+
+def model_input(dataset: Dataset, rules: Text) -> Any:
     if dataset._is_text:
-        return Documents(dataset.X, **vars(words), column=dataset._text_column)
+        return Documents(dataset.X, rules, dataset._text_column, shows_progress=True)
     return dataset._with_names()

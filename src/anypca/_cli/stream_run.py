@@ -18,7 +18,7 @@ from anypca._cli.terminal import note, plain
 from anypca._data.cells import as_cells
 from anypca._data.errors import RowError
 from anypca._data.source import Source
-from anypca._data.text import Documents
+from anypca._data.text.documents import Documents
 from anypca._io.stream_open import StreamColumns
 from anypca._io.stream_records import Record
 from anypca._io.write import as_text, component_names

@@ -43,7 +43,7 @@ def transform(
     from anypca._cli.matching import matched_columns, options_for
     from anypca._io.cluster import connected, read_for
     from anypca._io.dataset import locating_errors
-    from anypca._io.write import predictions_csv, table_csv
+    from anypca._io.write import component_names, predictions_csv, table_csv
 
     model_file = model_path / "model.anypca" if model_path.is_dir() else model_path
     model = load(model_file)
@@ -67,7 +67,10 @@ def transform(
                 values = np.array([plain(str(label)) for label in values])
             content = predictions_csv(names, heading, values)
         else:
-            content = table_csv("row", names, model.transform(X))
+            scores = model.transform(X)
+            content = table_csv(
+                "row", names, scores, component_names(scores.shape[1], model._score_name)
+            )
     if output is None:
         sys.stdout.write(content)
     else:

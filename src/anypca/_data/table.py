@@ -10,6 +10,8 @@ from anypca._data.cells import Cells
 from anypca._types import Array
 from anypca.families import Family
 
+_MOST_SHARE_OF_RARE_COUNTS = 0.2
+
 
 @dataclass(frozen=True)
 class Link:
@@ -65,6 +67,15 @@ class Table:
     def is_large(self) -> bool:
         """Whether a sweep takes long enough for short cuts to pay."""
         return self.shape[0] * self.shape[1] >= 1e6
+
+    @property
+    def holds_rare_counts(self) -> bool:
+        """Whether it lies in memory and is like word counts: unbounded, and nearly all zero."""
+        block, *others = self.blocks
+        if others or not block.family._takes_size_factor or block.cells.location != "memory":
+            return False
+        above_zero = block.cells.margins(lambda x, _: x > 0, np.ones(self.shape[0]))[1]
+        return bool(above_zero.sum() <= _MOST_SHARE_OF_RARE_COUNTS * self.shape[0] * self.shape[1])
 
     @property
     def is_quadratic(self) -> bool:

@@ -205,6 +205,7 @@ class FitProblem:
     random: np.random.RandomState
     report: Report
     earlier: Array | None  # the columns' parameters to start from, of any rank
+    keeps_support: bool = False  # whether the zero loadings of ``earlier`` must stay zero
     target: Array | None = None  # the rows' labels as numbers, for a supervised method
 
 

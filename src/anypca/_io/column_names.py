@@ -1,6 +1,7 @@
 """Finding the column that an option names."""
 
 import re
+from collections.abc import Iterable
 
 from anypca._notice import some
 
@@ -18,6 +19,14 @@ def find_column(names: list[str], wanted: str) -> str | None:
     """The exact name, or else the only one that differs in case alone."""
     alike = [name for name in names if name.casefold() == wanted.strip().casefold()]
     return wanted if wanted in names else alike[0] if len(alike) == 1 else None
+
+
+def listed_columns(names: list[str], wanted: Iterable[str]) -> list[str]:
+    """Each of ``wanted`` is a name, or several with commas between."""
+    parts = (
+        part for one in wanted for part in ([one] if find_column(names, one) else one.split(","))
+    )
+    return list(dict.fromkeys(str(required_column(names, part)) for part in parts))
 
 
 def required_column(names: list[str], wanted: str | None) -> str | None:

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from anypca._data.text.words import rough_word_count
 from anypca._io.cell_values import (
     YES_NO,
     Column,
+    as_cell,
     find_decimal_mark,
     is_dates,
     is_mostly_numbers,
@@ -17,7 +19,13 @@ from anypca._io.cell_values import (
     parse_column,
     present,
 )
-from anypca._io.column_names import ID_NAMES, find_column, is_called_id, required_column
+from anypca._io.column_names import (
+    ID_NAMES,
+    find_column,
+    is_called_id,
+    listed_columns,
+    required_column,
+)
 from anypca._io.dataset import Dataset, Places, Typed, locating_errors, numbered
 from anypca._io.options import ReadOptions
 from anypca._io.transposed import turned
@@ -97,12 +105,16 @@ def _assign(
     label, text, id_column, rest = choose_roles(cells, options, notes, whole=True)
     row_names = numbered(len(cells)) if id_column is None else cells[id_column].tolist()
     labels = None if label is None else one_spelling(cells[label])
+    kept = listed_columns(cells.columns.tolist(), options.keep)
+    rest = [name for name in rest if name not in kept]
+    beside = kept if text is None else cells.columns.drop(text)
+    columns = {name: list(map(as_cell, cells[name].tolist())) for name in beside}
     if text is not None:
         notes.append(
             f"The documents are in column {text!r}"
-            + (f"; not used: {some(rest)}." if rest else ".")
+            + (f"; not fitted: {some(rest)}." if rest else ".")
         )
-        return Dataset(cells[text].tolist(), row_names, None, labels, notes, text)
+        return Dataset(cells[text].tolist(), row_names, None, labels, notes, text, _columns=columns)
     X = _parse(cells[rest], options, decimal, notes).set_axis(row_names)
     if "id" in (name.casefold() for name in X.columns) and not (
         options.model_columns or options.transpose
@@ -110,7 +122,7 @@ def _assign(
         notes.append("The column called id repeats, so it is fitted (--ignore leaves it out).")
     if blank := X.index[X.isna().all(axis="columns")].tolist():
         notes.append(f"No values in the row(s) {some(blank)}: they are kept, and score 0.")
-    return Dataset(X, row_names, X.columns.tolist(), labels, notes)
+    return Dataset(X, row_names, X.columns.tolist(), labels, notes, _columns=columns)
 
 
 def _parse(
@@ -169,7 +181,7 @@ def _guess_text(cells: pd.DataFrame, names: list[str], *, required: bool) -> str
         if sample[name].dtype.kind == "f":
             continue
         values = [cell for cell in sample[name].tolist() if cell]
-        words = sum(len(cell.split()) for cell in values) / max(1, len(values))
+        words = sum(rough_word_count(cell) for cell in values) / max(1, len(values))
         called_text = name.casefold() in _TEXT_NAMES and not is_mostly_numbers(sample[name])
         if called_text or (words >= _WORDS_IN_A_DOCUMENT and 2 * len(set(values)) > len(values)):
             candidates[name] = called_text, words

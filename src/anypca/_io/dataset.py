@@ -66,6 +66,8 @@ class Dataset:
     _text_column: str | None = None
     _places: Places | None = None
     _typed: Typed | None = None
+    # As typed: the columns that were asked for, or all that lie beside documents.
+    _columns: dict[str, list[str]] = field(default_factory=dict)
     _reading: dict[str, str] = field(default_factory=dict)  # the options that a model keeps
 
     def __repr__(self) -> str:

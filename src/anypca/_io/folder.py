@@ -29,7 +29,7 @@ def read_folder(folder: Path, options: ReadOptions) -> Dataset:
         dataset.notes.append(f"Left out {len(visible) - len(paths):,} file(s) that are not .txt.")
     labels = [path.parts[0] if len(path.parts) > 1 else "" for path in paths]
     if len(set(labels)) > 1:
-        dataset.labels = labels
+        dataset.labels, dataset._columns = labels, {"folder": labels}
         dataset.notes.append("The subfolders' names are the labels.")
     elif options.label is not None:
         raise ValueError(

@@ -1,6 +1,6 @@
 """Results as CSV that a spreadsheet can open safely."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,24 @@ from anypca._io.cell_values import is_number_or_missing
 from anypca._types import Array
 
 
-def component_names(n_components: int) -> list[str]:
-    return [f"component_{number}" for number in range(1, n_components + 1)]
+def component_names(n_components: int, word: str = "component") -> list[str]:
+    return [f"{word}_{number}" for number in range(1, n_components + 1)]
 
 
 def table_csv(
-    heading: str, rows: Sequence[Any], values: Array, columns: Sequence[Any] | None = None
+    heading: str,
+    rows: Sequence[Any],
+    values: Array,
+    columns: Sequence[Any] | None = None,
+    beside: Mapping[str, Sequence[str]] | None = None,
 ) -> str:
-    """Without names, the columns are components."""
+    """Without names, the columns are components. Those ``beside`` the rows' names hold text."""
     columns = columns or component_names(values.shape[1])
     index = pd.Index([as_text(str(name)) for name in rows], name=heading)
     cells = values + 0.0 if values.dtype.kind == "f" else values  # never minus zero
     frame = pd.DataFrame(cells, index, [as_text(str(name)) for name in columns])
+    for place, (name, texts) in enumerate((beside or {}).items()):
+        frame.insert(place, as_text(name), list(map(as_text, texts)), allow_duplicates=True)
     return frame.to_csv(float_format="%.10g", lineterminator="\n")
 
 

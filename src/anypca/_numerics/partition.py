@@ -1,18 +1,22 @@
-"""k-means from a start that needs no luck, so that seeds agree and weights act as repeats."""
+"""Groups of points by k-means, found so that seeds agree."""
 
 import numpy as np
 from sklearn.cluster import KMeans
+from sklearn.preprocessing import normalize
 
 from anypca._numerics.principal_axes import leading_signs
 from anypca._types import Array
 
 _LLOYD_STEPS = 30
+_MOST_STARTS, _FEWEST_STARTS = 100, 10
+_WORK_OF_ALL_STARTS = 1e8  # rows x groups x dimensions, summed over the starts
 
 
 def partition(points: Array, weights: Array, n_groups: int) -> tuple[Array, Array]:
     """Each point's group, and the groups' centres. There are no more than distinct points.
 
-    The start halves the most scattered group along its principal axis, again and again.
+    The start halves the most scattered group along its principal axis, again and again. It needs
+    no luck, and weights act as repeats.
     """
     groups = [np.arange(len(points))]
     summaries = [_summary(points, weights)]
@@ -31,6 +35,28 @@ def partition(points: Array, weights: Array, n_groups: int) -> tuple[Array, Arra
         return np.zeros(len(points), int), centres
     means = KMeans(len(centres), init=centres, n_init=1, max_iter=_LLOYD_STEPS, tol=0)
     return means.fit_predict(points, sample_weight=weights), means.cluster_centers_
+
+
+def group_directions(
+    scores: Array, weights: Array, n_groups: int, random: np.random.RandomState
+) -> Array:
+    """Each row's group by the direction of its scores. There are no more than distinct directions.
+
+    Rows near the origin point anywhere, so each counts by its squared length. Many groupings are
+    nearly as good as the best, and seeds agree only after many starts.
+    """
+    directions, weights = normalize(scores), weights * (scores**2).sum(axis=1)
+    n_groups = min(n_groups, n_distinct(directions[weights > 0]))
+    if n_groups < 2:
+        return np.zeros(len(scores), int)
+    affordable = _WORK_OF_ALL_STARTS // (scores.size * n_groups)
+    n_starts = int(np.clip(affordable, _FEWEST_STARTS, _MOST_STARTS))
+    means = KMeans(n_groups, n_init=n_starts, random_state=random)
+    return means.fit_predict(directions, sample_weight=weights)
+
+
+def n_distinct(directions: Array) -> int:
+    return len(np.unique(directions.round(4) + 0.0, axis=0))
 
 
 def _summary(points: Array, weights: Array) -> tuple[float, Array, Array]:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
 
 from anypca._types import Array
 from anypca.plot._maps import draw_points
@@ -26,6 +25,8 @@ def filled(name: str, **values: Any) -> str:
 
 def picture(draw: Callable[..., Any], shown: Any, size: tuple[float, float] = (4.8, 3.0)) -> str:
     """``draw`` is one of `anypca.plot`."""
+    from matplotlib.figure import Figure  # slow to import
+
     figure, content = Figure(size, layout="constrained"), io.BytesIO()
     draw(shown, ax=figure.subplots())
     figure.savefig(content, format="png", dpi=160, metadata={"Software": None})

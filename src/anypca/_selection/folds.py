@@ -15,7 +15,9 @@ from anypca._data.cells import as_cells
 from anypca._data.choose_family import Group, choose_families, settle
 from anypca._data.columns import check_support
 from anypca._data.source import Source, as_source
-from anypca._data.text import Documents, Vocabulary, is_text
+from anypca._data.text.documents import is_text, with_rules
+from anypca._data.text.rules import Text
+from anypca._data.text.vocabulary import Vocabulary
 from anypca._notice import recorded
 from anypca._types import Array, Data
 from anypca.families import Binomial, Multinomial
@@ -56,11 +58,14 @@ class Fold:
 class Folds:
     """Only the columns' types are read from all rows. A text's vocabulary is each fold's own."""
 
-    def __init__(self, X: Data, family: Any, random: np.random.RandomState) -> None:
+    def __init__(
+        self, X: Data, family: Any, random: np.random.RandomState, text: Text | None = None
+    ) -> None:
         self._documents = None
         if is_text(X):
-            self._documents = X if isinstance(X, Documents) else Documents(X)
-            X, family = Vocabulary.learn(X)[1], "poisson" if family == "auto" else family
+            self._documents = with_rules(X, text)
+            X = Vocabulary.learn(self._documents)[1]
+            family = "poisson" if family == "auto" else family
         source = as_source(X)
         if source.cells.shape[0] < _LEAST_ROWS or source.cells.shape[1] < 2:
             raise ValueError(
@@ -149,10 +154,11 @@ class Folds:
 
     def _counted(self, train: Array) -> Source:
         assert self._documents is not None
-        texts = np.array(list(self._documents.texts), dtype=object)[self.rows]
-        vocabulary = Vocabulary.learn(replace(self._documents, texts=texts[train]))[0]
+        texts = [self._documents.texts[row] for row in self.rows]
+        documents = replace(self._documents, texts=texts, shows_progress=False)
+        vocabulary = Vocabulary.learn(replace(documents, texts=[texts[row] for row in train]))[0]
         with recorded():  # that held-out documents have new words
-            counts = vocabulary.count(replace(self._documents, texts=texts))
+            counts = vocabulary.count(documents)
         return (
             counts
             if self.are_counts

@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 
 from anypca._base.method import explained_ratios
 from anypca._base.parameters import check_parameters
-from anypca._data.text import is_text
+from anypca._data.text.documents import is_text
 from anypca._notice import notify, recorded
 from anypca._selection.embedding import (
     checked_labels,
@@ -161,7 +161,7 @@ def tune(
     names, random = _names(estimator, parameter), check_random_state(random_state)
     if not (values := [one.item() if isinstance(one, np.generic) else one for one in values]):
         raise ValueError("values is empty.")
-    folds = Folds(X, own_family(estimator), random)
+    folds = Folds(X, own_family(estimator), random, getattr(estimator, "text", None))
     # A warm start would carry one penalty's zeros over to the next.
     gains = list(
         map(_measurer(estimator, names, folds, labels, random, parameter == "alpha"), values)
@@ -218,7 +218,7 @@ def select_rank(
     tried = None if ranks is None else _checked_ranks(ranks)
     if rule != "held_out":
         return _by_whole_fits(estimator, names, X, labels, tried, rule)
-    folds = Folds(X, own_family(estimator), random)
+    folds = Folds(X, own_family(estimator), random, getattr(estimator, "text", None))
     usual = _RANKS_OF_LARGE_TABLES if folds.is_large else _USUAL_RANKS
     tried = tried or [rank for rank in usual if rank <= folds.most_components] or [1]
     folds.check_rank(tried[-1])

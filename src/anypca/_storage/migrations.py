@@ -5,7 +5,7 @@ from typing import Any
 
 State = dict[str, Any]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def _from_version_1(method: str, state: State) -> State:
@@ -15,6 +15,25 @@ def _from_version_1(method: str, state: State) -> State:
         state["fitted"] |= {"loading_posteriors": None, "ranges": None}
     if method == "exponential":
         state["fitted"]["solver"] = "exact"
+    return state
+
+
+def _from_version_2(method: str, state: State) -> State:
+    """Version 3 added the rules of `Text`, and the order of a theme's words.
+
+    An older vocabulary keeps its pattern for a word, and an older model the order that it had.
+    """
+    if "one_sided" in state.get("fitted", {}):
+        state["fitted"]["word_relevance"] = None
+    if state.get("vocabulary"):
+        state["vocabulary"] |= {
+            "language": None,
+            "phrases": [],
+            "own_tokenizer": False,
+            "damped": False,
+        }
+    if second := state.get("fitted", {}).get("second_view"):
+        _from_version_2(method, second)
     return state
 
 
@@ -28,9 +47,15 @@ def _add_first_units(state: State) -> None:
 
 
 # Each takes the method's name and the state of that version, and gives the next version's state.
-UPGRADES: dict[int, Callable[[str, State], State]] = {1: _from_version_1}
+UPGRADES: dict[int, Callable[[str, State], State]] = {1: _from_version_1, 2: _from_version_2}
 # The parameters that older files lack, with the values that mean what those files' fits did.
-IMPLIED_PARAMETERS: State = {"checkpoint": None, "device": "cpu", "solver": "exact"}
+IMPLIED_PARAMETERS: State = {
+    "checkpoint": None,
+    "device": "cpu",
+    "solver": "exact",
+    "text": None,
+    "nonnegative": False,
+}
 
 
 class ModelFileError(ValueError):

@@ -34,6 +34,7 @@ class Penalised:
     weights: Array  # one per component
     penalty: Penalty = field(default_factory=L1)
     support: Array | bool = True  # where loadings may be other than zero
+    nonnegative: bool = False
 
     def evaluate(self, parameters: Factors, *, curvature: bool) -> PenalisedPoint:
         smooth, weights, penalty = self.smooth, self.weights, self.penalty
@@ -51,6 +52,8 @@ class Penalised:
             if weights.any():
                 threshold = np.where(weights > 0, weights * penalty.entry_slope, 0)
                 whole -= zero * np.clip(whole, -threshold, threshold)
+            if self.nonnegative:
+                whole *= ~zero | (whole < 0)
             whole *= self.support & smooth.live & smooth.likelihood.free_columns[:, None]
             gradient[:] = whole
         return PenalisedPoint(
@@ -75,7 +78,10 @@ class Penalised:
 
 
 class OrthantNewton(QuasiNewton[Factors]):
-    """A penalised loading that would change sign stops at zero instead (Andrew and Gao, 2007)."""
+    """A penalised loading that would change sign stops at zero instead (Andrew and Gao, 2007).
+
+    Nonnegative loadings are the case of one orthant.
+    """
 
     point: PenalisedPoint
     curvature: Curvature
@@ -110,7 +116,7 @@ class OrthantNewton(QuasiNewton[Factors]):
     def _turn(self) -> float:
         """Beside large counts a prior is so weak that steps crawl along the changes of axes."""
         objective, old = self._penalised, self.point
-        if objective.weights.any() or objective.support is not True:
+        if objective.weights.any() or objective.nonnegative or objective.support is not True:
             return 0.0
         if (remapping := self._smooth.better_axes(old.parameters)) is None:
             return 0.0
@@ -149,7 +155,8 @@ class OrthantNewton(QuasiNewton[Factors]):
         intercept_gradient = point.gradient.coefficients[:, :1]
         slope = point.smooth_gradient - local.mean[:, :rank] * intercept_gradient
         curvature = local.spread[:, :rank]
-        return point.parameters.loadings - slope / curvature, curvature
+        target = point.parameters.loadings - slope / curvature
+        return np.maximum(target, 0) if self._penalised.nonnegative else target, curvature
 
     def critical_weights(self) -> Array:
         """For each loading, the weight of the penalty above which it would be zero."""
@@ -197,7 +204,7 @@ class OrthantNewton(QuasiNewton[Factors]):
 
     def _clipped(self, step: Factors) -> Factors:
         objective, smooth, point = self._penalised, self._smooth, self.point
-        if not objective.weights.any():
+        if not (objective.weights.any() or objective.nonnegative):
             return step
         step = step.copy()
         now, change = point.parameters.loadings, step.loadings
@@ -205,7 +212,8 @@ class OrthantNewton(QuasiNewton[Factors]):
             kept = linear_sum_assignment(np.abs(now), maximize=True)
             change[kept] = _at_most_halving(now[kept], change[kept])
         orthant = np.where(now == 0, -point.gradient.loadings, now)
-        crossing = ((now + change) * orthant <= 0) & (objective.weights > 0)
+        crossing = (now + change) * orthant <= 0
+        crossing &= (objective.weights > 0) | objective.nonnegative
         change[crossing] = -now[crossing]
         return step
 
@@ -218,8 +226,8 @@ class OrthantNewton(QuasiNewton[Factors]):
         super()._keep_pair(step, change, new)
 
 
-def unpenalised(smooth: SmoothObjective, support: Array | bool = True) -> Penalised:
-    return Penalised(smooth, np.zeros(smooth.rank), support=support)
+def unpenalised(smooth: SmoothObjective) -> Penalised:
+    return Penalised(smooth, np.zeros(smooth.rank))
 
 
 def descend(

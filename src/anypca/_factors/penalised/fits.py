@@ -1,7 +1,8 @@
 """Whole fits: a start, a smooth objective and the penalised descent, put together."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from anypca._factors.fit import INITIAL_ITERATIONS, initial_fit, standardised
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.descent import descend, unpenalised
-from anypca._factors.penalised.objective import UnderPrior
+from anypca._factors.penalised.objective import SmoothObjective, UnderPrior
 from anypca._factors.penalised.projection import Projection, projected_rows
 from anypca._factors.penalised.sparse_projection import SparseProjection
 from anypca._factors.penalised.standardised import Standardised
@@ -18,6 +19,7 @@ from anypca._factors.penalised.support import Sparsity, fit_sparse
 from anypca._factors.relevance import Relevance
 from anypca._factors.row_newton import RowPrior
 from anypca._numerics.loop import Limits, Trace
+from anypca._numerics.partition import group_directions
 from anypca._numerics.principal_axes import is_uniform, leading_signs, varimax
 from anypca._sweep.request import Products
 from anypca._types import Array
@@ -26,6 +28,8 @@ SATURATIONS = (0.5, 1.0, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0)
 _FOLDS = 5
 _ITERATIONS_PER_FOLD = 100
 
+Smooth = TypeVar("Smooth", bound=SmoothObjective)
+
 
 def standardised_fit(
     problem: FitProblem, sparsity: Sparsity, *, alpha: float, link_ridge: float = 0
@@ -33,9 +37,13 @@ def standardised_fit(
     likelihood, factors = initial_fit(problem)
     if not factors.rank:
         return _without_components(problem)
-    start = (_towards_sparse if problem.earlier is None else standardised)(likelihood, factors)
-    smooth = Standardised(likelihood, factors.rank, alpha=alpha, link_ridge=link_ridge)
-    factors, trace, weights = fit_sparse(problem, smooth, start, sparsity)
+
+    def begun(factors: Factors) -> tuple[Standardised, Factors]:
+        smooth = Standardised(likelihood, factors.rank, alpha=alpha, link_ridge=link_ridge)
+        return smooth, standardised(likelihood, factors)
+
+    starts = _sparse_starts(problem, sparsity, likelihood, factors)
+    smooth, factors, trace, weights = _best_fit(problem, sparsity, map(begun, starts))
     if sparsity.is_dense:
         factors.turn(np.linalg.eigh(factors.loadings.T @ factors.loadings)[1])
     _sign(problem, factors, sparse=not sparsity.is_dense)
@@ -64,9 +72,8 @@ def relevance_fit(
         stepper, trace = descend(problem, unpenalised(smooth), start, limits)
         factors = stepper.point.parameters.without_zero_components()
     if factors.rank and sparsity is not None:
-        cold = problem.earlier is None
-        smooth, start = begun(_towards_sparse(likelihood, factors) if cold else factors)
-        factors, trace, weights = fit_sparse(problem, smooth, start, sparsity)
+        starts = _sparse_starts(problem, sparsity, likelihood, factors)
+        smooth, factors, trace, weights = _best_fit(problem, sparsity, map(begun, starts))
         factors, weights = factors.without_zero_components(), weights[smooth.live]
     if prune:
         problem = replace(problem, rank=max(factors.rank, 1))
@@ -139,6 +146,40 @@ def best_saturation(problem: FitProblem, candidates: Sequence[float]) -> float:
             swept = whole.sweep(rows.table, left, rows.link.right(columns))
             losses[place] += whole.weights[held_out] @ swept.row_loss
     return float(candidates[int(np.nan_to_num(losses, nan=np.inf).argmin())])
+
+
+def _best_fit(
+    problem: FitProblem, sparsity: Sparsity, starts: Iterable[tuple[Smooth, Factors]]
+) -> tuple[Smooth, Factors, Trace, Array]:
+    fits = ((smooth, *fit_sparse(problem, smooth, start, sparsity)) for smooth, start in starts)
+    return min(fits, key=lambda fit: fit[2].value)
+
+
+def _sparse_starts(
+    problem: FitProblem, sparsity: Sparsity, likelihood: Likelihood, factors: Factors
+) -> Iterator[Factors]:
+    """Simple axes suit factors that vary independently, and groups suit rows of one theme each."""
+    if problem.earlier is not None:
+        yield factors
+        return
+    yield (factors := _towards_sparse(likelihood, factors))
+    if sparsity.nonnegative and sparsity.counts is not None and likelihood.table.holds_rare_counts:
+        groups = group_directions(factors.scores, likelihood.weights, factors.rank, problem.random)
+        if len(set(groups)) == factors.rank > 1:
+            yield _towards_groups(likelihood, factors, groups)
+
+
+def _towards_groups(likelihood: Likelihood, factors: Factors, groups: Array) -> Factors:
+    """A component for each group of rows, where an axis would often hold two groups."""
+    scores, rank = factors.scores, factors.rank
+    members = np.eye(rank)[groups] * (likelihood.weights * (scores**2).sum(axis=1))[:, None]
+    centres = members.T @ scores / members.sum(axis=0)[:, None]
+    # A row's score is its membership, as far as its present scores can tell it.
+    own = scores @ np.linalg.lstsq(scores, members - members.mean(axis=0), rcond=None)[0]
+    own *= (
+        (own * (scores @ centres.T)).sum(axis=0) / (own**2).sum(axis=0) / (centres**2).sum(axis=1)
+    )
+    return standardised(likelihood, factors.with_components(own, factors.loadings @ centres.T))
 
 
 def _towards_sparse(likelihood: Likelihood, factors: Factors) -> Factors:

@@ -28,6 +28,27 @@ _LARGEST_SEED = 0.5  # of a returning loading, over its component's largest
 _CANDIDATES = 4
 
 
+@dataclass(frozen=True)
+class Sparsity:
+    """One of ``weights`` and ``counts`` is given, per component, or neither for the default."""
+
+    penalty: Penalty
+    weights: Array | None
+    counts: Array | None
+    nonnegative: bool = False
+
+    @property
+    def is_dense(self) -> bool:
+        return self.weights is not None and not self.weights.any() and not self.nonnegative
+
+    def objective(
+        self, smooth: SmoothObjective, weights: Array | None = None, support: Array | bool = True
+    ) -> Penalised:
+        """Without ``weights`` nothing is penalised."""
+        weights = np.zeros(smooth.rank) if weights is None else weights
+        return Penalised(smooth, weights, self.penalty, support, self.nonnegative)
+
+
 class Candidates:
     """The objective of the few columns that can have loadings, which spares most of each sweep.
 
@@ -99,33 +120,38 @@ def fit_counts(
     problem: FitProblem,
     smooth: SmoothObjective,
     parameters: Factors,
-    penalty: Penalty,
+    sparsity: Sparsity,
     counts: Array,
 ) -> tuple[Factors, Trace, Array]:
     """The parameters, the refit's trace, and the weights that left this support."""
-    none, earlier = np.zeros(len(counts)), None
-    stepper = OrthantNewton(Penalised(smooth, none, penalty), parameters)
+    stepper, earlier = OrthantNewton(sparsity.objective(smooth), parameters), None
     support = _ranking(stepper, smooth)[0] < _CANDIDATES * counts
     if not smooth.likelihood.table.is_large or support.any(axis=1).mean() > 0.5:
         parameters, support, weights = _narrow(
-            problem, smooth, stepper, penalty, counts, len(support)
+            problem, smooth, stepper, sparsity, counts, len(support)
         )
     else:
         part = Candidates(problem.null_model, smooth, support)
         start = part.narrowed(smooth.as_factors(stepper.point.parameters), support)[0]
-        stepper = OrthantNewton(Penalised(part.smooth, none, penalty), start)
+        stepper = OrthantNewton(sparsity.objective(part.smooth), start)
         most = 2 * _CANDIDATES * counts
-        parameters, support, weights = _narrow(problem, part.smooth, stepper, penalty, counts, most)
+        parameters, support, weights = _narrow(
+            problem, part.smooth, stepper, sparsity, counts, most
+        )
         factors, support = part.widened(parameters, support)
         # Nearly all of the refit is done on the support's columns too.
         part = Candidates(problem.null_model, smooth, support)
         part.smooth.fix_support()
         parameters, support = part.narrowed(factors, support)
-        stepper, earlier = descend(problem, unpenalised(part.smooth, support), parameters)
+        stepper, earlier = descend(
+            problem, sparsity.objective(part.smooth, support=support), parameters
+        )
         factors, support = part.widened(stepper.point.parameters, support)
         parameters = smooth.from_factors(factors)
     smooth.fix_support()
-    stepper, trace = descend(problem, unpenalised(smooth, support), parameters, earlier=earlier)
+    stepper, trace = descend(
+        problem, sparsity.objective(smooth, support=support), parameters, earlier=earlier
+    )
     return stepper.point.parameters, trace, weights
 
 
@@ -133,7 +159,7 @@ def _narrow(
     problem: FitProblem,
     smooth: SmoothObjective,
     stepper: OrthantNewton,
-    penalty: Penalty,
+    sparsity: Sparsity,
     counts: Array,
     most: Array | int,
 ) -> tuple[Factors, Array, Array]:
@@ -157,7 +183,7 @@ def _narrow(
         reported = np.where(weights > 0, weights, reported)
         factors = smooth.as_factors(stepper.point.parameters.copy())
         loadings = factors.loadings
-        if math.isinf(penalty.entry_slope):  # the descent could not bring these back
+        if math.isinf(sparsity.penalty.entry_slope):  # the descent could not bring these back
             seed = _LARGEST_SEED * np.abs(loadings).max(axis=0)
             loadings[:] = np.where(loadings == 0, np.clip(target, -seed, seed), loadings)
         loadings *= support
@@ -166,7 +192,7 @@ def _narrow(
 
     def refit() -> None:
         nonlocal stepper
-        objective = Penalised(smooth, weights, penalty, support)
+        objective = sparsity.objective(smooth, weights, support)
         stepper = descend(problem, objective, parameters, brief)[0]
 
     narrow_support(
@@ -193,34 +219,38 @@ def _ranking(stepper: OrthantNewton, smooth: SmoothObjective) -> tuple[Array, Ar
     return order.argsort(axis=0), critical, target
 
 
-@dataclass(frozen=True)
-class Sparsity:
-    """One of ``weights`` and ``counts`` is given, per component, or neither for the default."""
-
-    penalty: Penalty
-    weights: Array | None
-    counts: Array | None
-
-    @property
-    def is_dense(self) -> bool:
-        return self.weights is not None and not self.weights.any()
-
-
 def fit_sparse(
     problem: FitProblem, smooth: SmoothObjective, parameters: Factors, sparsity: Sparsity
 ) -> tuple[Factors, Trace, Array]:
     """The parameters, the trace of the last descent, and the penalty's weights."""
     rank, penalty = smooth.rank, sparsity.penalty
+    if problem.keeps_support:
+        smooth.fix_support()
+        objective = sparsity.objective(smooth, support=parameters.loadings != 0)
+        stepper, trace = descend(problem, objective, parameters)
+        return stepper.point.parameters, trace, np.zeros(rank)
+    if sparsity.nonnegative:
+        parameters = smooth.from_factors(_heavier_sides(smooth, parameters))
     if sparsity.counts is not None:
-        return fit_counts(problem, smooth, parameters, penalty, sparsity.counts[:rank])
+        return fit_counts(problem, smooth, parameters, sparsity, sparsity.counts[:rank])
     given = sparsity.weights
     weights = _default_weights(smooth, parameters, penalty) if given is None else given[:rank]
-    objective = Penalised(smooth, weights, penalty)
+    objective = sparsity.objective(smooth, weights)
     stepper, trace = descend(problem, objective, parameters)
     if (polished := smooth.polished(stepper.point.parameters)) is None:
         return stepper.point.parameters, trace, weights
     point = objective.evaluate(polished, curvature=False)
     return point.parameters, replace(trace, value=point.value), weights
+
+
+def _heavier_sides(smooth: SmoothObjective, parameters: Factors) -> Factors:
+    """Each component with the side that matters more made positive, and the other side zero."""
+    curvature = OrthantNewton(unpenalised(smooth), parameters).targets()[1]
+    factors = smooth.as_factors(parameters).copy()
+    loadings = factors.loadings
+    factors.turn(np.diag(np.where((curvature * loadings**3).sum(axis=0) < 0, -1.0, 1.0)))
+    loadings[:] = np.maximum(loadings, 0)
+    return factors
 
 
 def _default_weights(smooth: SmoothObjective, parameters: Factors, penalty: Penalty) -> Array:

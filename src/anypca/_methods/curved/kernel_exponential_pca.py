@@ -10,6 +10,7 @@ from anypca._base.parameters import AUTO_OR_COUNT, POSITIVE, Rule, among, with_p
 from anypca._data.design import Rows
 from anypca._data.numbers import refuse_beyond
 from anypca._data.table import Link, Table
+from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._methods.curved.solvers.fit import Decoder, curved_fit
 from anypca._methods.curved.solvers.objective import CurvedRows, Features
@@ -55,6 +56,8 @@ class KernelExponentialPCA(LinkFit):
     n_jobs : int
     device : "cpu" or "cuda"
         These eight are as in `ExponentialPCA`.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -106,6 +109,7 @@ class KernelExponentialPCA(LinkFit):
     verbose: bool = False
     n_jobs: int | None = -1
     device: str = "cpu"
+    text: Text | None = None
 
     def _check_size(self, table: Table, rank: int) -> None:
         if not isinstance(self.n_landmarks, str):

@@ -19,7 +19,7 @@ from anypca._data.design import Rows
 from anypca._data.ranges import Ranges
 from anypca._data.source import any_source
 from anypca._data.table import Table
-from anypca._data.text import as_documents, is_text
+from anypca._data.text.documents import as_documents, is_text
 from anypca._factors.checkpoint import Checkpoint
 from anypca._factors.learnt.bound import N_NODES
 from anypca._factors.learnt.fit import LearntFit

@@ -6,6 +6,7 @@ import numpy as np
 
 from anypca._base.parameters import with_parameters
 from anypca._base.scoring import YesNo
+from anypca._data.text.rules import Text
 from anypca._factors.fit import MapFit
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.priors import Ridge
@@ -47,6 +48,8 @@ class BinaryPCA(RidgeOrLearnt, YesNo):
     n_jobs : int
     device : "cpu" or "cuda"
         These eight are as in `ExponentialPCA`.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -86,6 +89,7 @@ class BinaryPCA(RidgeOrLearnt, YesNo):
     verbose: bool = False
     n_jobs: int | None = -1
     device: str = "cpu"
+    text: Text | None = None
 
     def _family_choice(self) -> Family:
         return _LINKS[self.link][0]()

@@ -13,7 +13,8 @@ from anypca._base.parameters import check_parameters, start_count, with_paramete
 from anypca._data.design import Design
 from anypca._data.ranges import Ranges
 from anypca._data.source import Source, any_source, check_weights
-from anypca._data.text import is_text
+from anypca._data.text.documents import is_text
+from anypca._data.text.rules import Text
 from anypca._factors.checkpoint import Checkpoint
 from anypca._factors.fit import MapFit
 from anypca._factors.null_model import FitProblem, Solution
@@ -98,6 +99,8 @@ class ExponentialPCA(ExactOrSampled):
     n_jobs : int
         The number of threads; -1 is one per core.
     device : "cpu" or "cuda"
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -163,6 +166,7 @@ class ExponentialPCA(ExactOrSampled):
     verbose: bool = False
     n_jobs: int | None = -1
     device: str = "cpu"
+    text: Text | None = None
 
     def _factor_prior(self) -> Prior:
         return Ridge(float(self.alpha))
@@ -266,6 +270,7 @@ class ExponentialPCA(ExactOrSampled):
             self._prior = RowPrior(alpha * np.eye(self.n_components))
         self.solver_ = "exact"
         self.explained_deviance_ratio_, self._one_sided = explained, False
+        self._word_relevance = None
         self.components_ = np.ascontiguousarray(loadings.T * units)
         self.intercept_ = learned.memory.columns[:, -1] * units
         self.covariate_coefficients_ = np.zeros((0, len(units)))

@@ -8,6 +8,7 @@ import numpy as np
 
 from anypca._base.parameters import with_parameters
 from anypca._base.scoring import ProjectedScores
+from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import projection_fit
 
@@ -44,6 +45,8 @@ class GeneralizedPCA(ProjectedScores):
     n_jobs : int
     device : "cpu" or "cuda"
         These eight are as in `ExponentialPCA`.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -86,6 +89,7 @@ class GeneralizedPCA(ProjectedScores):
     verbose: bool = False
     n_jobs: int | None = -1
     device: str = "cpu"
+    text: Text | None = None
 
     def _solve(self, problem: FitProblem) -> Solution:
         saturation = self._choose_saturation(problem)

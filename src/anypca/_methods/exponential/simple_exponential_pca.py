@@ -8,6 +8,7 @@ import numpy as np
 from anypca._base.method import FindsRank
 from anypca._base.parameters import with_parameters
 from anypca._base.scoring import FreeScores
+from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import relevance_fit
 
@@ -44,6 +45,8 @@ class SimpleExponentialPCA(FindsRank, FreeScores):
     n_jobs : int
     device : "cpu" or "cuda"
         These eight are as in `ExponentialPCA`.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -88,6 +91,7 @@ class SimpleExponentialPCA(FindsRank, FreeScores):
     verbose: bool = False
     n_jobs: int | None = -1
     device: str = "cpu"
+    text: Text | None = None
 
     def _solve(self, problem: FitProblem) -> Solution:
         return relevance_fit(

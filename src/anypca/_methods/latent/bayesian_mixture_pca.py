@@ -10,6 +10,7 @@ from anypca._base.method import FindsRank
 from anypca._base.parameters import with_parameters
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._base.summary import ExtraTable, Summary
+from anypca._data.text.rules import Text
 from anypca._methods.latent.base import principal_turn
 from anypca._methods.latent.solvers.clusters import fit_clusters, memberships
 from anypca._notice import listed
@@ -42,6 +43,8 @@ class BayesianMixturePCA(FindsRank, SubspaceFit):
     max_time : float, optional
     random_state : int, RandomState or None
         These four are as in `ExponentialPCA`.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -87,6 +90,7 @@ class BayesianMixturePCA(FindsRank, SubspaceFit):
     tol: float | str = "auto"
     max_time: float | None = None
     random_state: int | np.random.RandomState | None = None
+    text: Text | None = None
 
     @property
     def cluster_dimensions_(self) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 
 from anypca._base.parameters import with_parameters
 from anypca._base.subspace import Task
+from anypca._data.text.rules import Text
 from anypca._methods.latent.base import Latent, principal_turn
 from anypca._numerics.gaussian import fits
 from anypca._numerics.gaussian.em import View
@@ -31,6 +32,8 @@ class ProbabilisticPCA(Latent):
         These three are as in `ExponentialPCA`.
     random_state : int, RandomState or None
         Seeds the iterative SVD that gives the start on large tables.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -68,6 +71,7 @@ class ProbabilisticPCA(Latent):
     tol: float | str = "auto"
     max_time: float | None = None
     random_state: int | np.random.RandomState | None = None
+    text: Text | None = None
 
     def _solve(self, task: Task) -> Trace:
         view = View.of(task.matrix, task.weights)

@@ -8,6 +8,7 @@ import numpy as np
 
 from anypca._base.parameters import Rule, among, asked_sparsity, with_parameters
 from anypca._base.subspace import Task
+from anypca._data.text.rules import Text
 from anypca._methods.latent.base import Latent, principal_turn
 from anypca._numerics.gaussian import fits, priors
 from anypca._numerics.gaussian.em import View
@@ -49,6 +50,8 @@ class SparseProbabilisticPCA(Latent):
         These three are as in `ExponentialPCA`.
     random_state : int, RandomState or None
         Seeds the iterative SVD that gives the start on large tables.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -96,6 +99,7 @@ class SparseProbabilisticPCA(Latent):
     tol: float | str = "auto"
     max_time: float | None = None
     random_state: int | np.random.RandomState | None = None
+    text: Text | None = None
 
     def _prior(self, weights: Array | None, default_rate: float) -> priors.Prior:
         if self.penalty == "jeffreys":

@@ -8,6 +8,7 @@ import numpy as np
 from anypca._base.parameters import with_parameters
 from anypca._base.subspace import Task
 from anypca._base.supervised import Supervised
+from anypca._data.text.rules import Text
 from anypca._methods.latent.base import Latent, principal_turn
 from anypca._numerics.gaussian import fits
 from anypca._numerics.gaussian.em import View
@@ -37,6 +38,8 @@ class SupervisedProbabilisticPCA(Supervised, Latent):
         These three are as in `ExponentialPCA`.
     random_state : int, RandomState or None
         Seeds the iterative SVD that gives the start on large tables.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -85,6 +88,7 @@ class SupervisedProbabilisticPCA(Supervised, Latent):
     tol: float | str = "auto"
     max_time: float | None = None
     random_state: int | np.random.RandomState | None = None
+    text: Text | None = None
 
     def _solve(self, task: Task) -> Trace:
         view, target = View.of(task.matrix, task.weights), View.of(task.y, task.weights)

@@ -7,6 +7,7 @@ import numpy as np
 
 from anypca._base.parameters import asked_sparsity, with_parameters
 from anypca._base.subspace import Task
+from anypca._data.text.rules import Text
 from anypca._methods.least_squares.base import OfCovariance
 from anypca._methods.least_squares.solvers.elastic_net import ElasticNet
 from anypca._numerics.eigen import unit_columns
@@ -47,6 +48,8 @@ class ElasticNetPCA(OfCovariance):
     tol : float or "auto"
     max_time : float, optional
         These three are as in `ExponentialPCA`.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -88,6 +91,7 @@ class ElasticNetPCA(OfCovariance):
     max_iter: int = 1000
     tol: float | str = "auto"
     max_time: float | None = None
+    text: Text | None = None
 
     def _solve_covariance(self, task: Task, covariance: Array, mean: Array) -> Trace:
         usable = np.diag(covariance) > 0

@@ -6,6 +6,7 @@ import numpy as np
 
 from anypca._base.parameters import asked_sparsity, check_room, check_shared, with_parameters
 from anypca._base.subspace import Task
+from anypca._data.text.rules import Text
 from anypca._methods.least_squares.base import OfCovariance
 from anypca._numerics import fantope
 from anypca._numerics.eigen import principal_directions
@@ -37,6 +38,8 @@ class FantopePCA(OfCovariance):
     tol : float
         Stop when the duality gap is under this share of the last component's eigenvalue.
     max_time : float, optional
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -84,6 +87,7 @@ class FantopePCA(OfCovariance):
     max_iter: int = 5000
     tol: float = 1e-7
     max_time: float | None = None
+    text: Text | None = None
 
     def _solve_covariance(self, task: Task, covariance: Array, mean: Array) -> Trace:
         check_shared(self, "n_nonzero", "sparsity")

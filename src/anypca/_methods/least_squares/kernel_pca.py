@@ -8,6 +8,7 @@ from anypca._base.of_kernel import OfKernel
 from anypca._base.parameters import with_parameters
 from anypca._base.subspace import Task
 from anypca._data.numbers import refuse_beyond
+from anypca._data.text.rules import Text
 from anypca._numerics.kernel_axes import exact_axes, nystroem_axes
 
 _MOST_EXACT_ROWS = 10_000
@@ -41,6 +42,8 @@ class KernelPCA(OfKernel):
         beyond.
     random_state : int, RandomState or None
         Seeds the choice of landmarks.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -77,6 +80,7 @@ class KernelPCA(OfKernel):
     coef0: float = 1.0
     n_landmarks: int | str | None = "auto"
     random_state: int | np.random.RandomState | None = None
+    text: Text | None = None
 
     def _landmark_count(self, n_rows: int) -> int:
         if isinstance(self.n_landmarks, str):

@@ -7,6 +7,7 @@ import numpy as np
 
 from anypca._base.parameters import asked_sparsity, start_count, with_parameters
 from anypca._base.subspace import Task
+from anypca._data.text.rules import Text
 from anypca._methods.least_squares.base import OfCovariance
 from anypca._methods.least_squares.solvers.nonnegative import best_ascent
 from anypca._numerics.loop import Trace
@@ -43,6 +44,8 @@ class NonnegativeSparsePCA(OfCovariance):
     max_time : float, optional
         These three are as in `ExponentialPCA`.
     random_state : int, RandomState or None
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -85,6 +88,7 @@ class NonnegativeSparsePCA(OfCovariance):
     tol: float | str = "auto"
     max_time: float | None = None
     random_state: int | np.random.RandomState | None = None
+    text: Text | None = None
 
     def _solve_covariance(self, task: Task, covariance: Array, mean: Array) -> Trace:
         counts, weights = asked_sparsity(self, task.rank, np.diag(covariance) > 0)

@@ -8,6 +8,7 @@ import numpy as np
 
 from anypca._base.parameters import Rule, is_count, with_parameters
 from anypca._base.subspace import SubspaceFit, Task
+from anypca._data.text.rules import Text
 from anypca._numerics.svd import axes_for_share, leading_axes
 
 
@@ -25,6 +26,8 @@ class PCA(SubspaceFit):
         variance.
     random_state : int, RandomState or None
         For the iterative solvers, which run on tables with a side above 500.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -63,6 +66,7 @@ class PCA(SubspaceFit):
     n_components: float = 2
     _: KW_ONLY
     random_state: int | np.random.RandomState | None = None
+    text: Text | None = None
 
     @property
     def n_components_(self) -> int:

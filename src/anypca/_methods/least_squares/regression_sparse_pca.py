@@ -8,6 +8,7 @@ import numpy as np
 from anypca._base.parameters import asked_sparsity, check_room, check_shared, with_parameters
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.centred import Centred
+from anypca._data.text.rules import Text
 from anypca._methods.least_squares.solvers.regression_sparse import (
     regression_estimates,
     thresholded_subspace,
@@ -37,6 +38,8 @@ class RegressionSparsePCA(SubspaceFit):
         In place of ``n_nonzero``: a factor on the paper's thresholds, 1 by default.
     random_state : int, RandomState or None
         Seeds the noise, on which the result depends.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -70,6 +73,7 @@ class RegressionSparsePCA(SubspaceFit):
     n_nonzero: int | None = None
     sparsity: float | None = None
     random_state: int | np.random.RandomState | None = None
+    text: Text | None = None
 
     def fit(self, X: Data, y: Any = None, **unsupported: Any) -> Self:
         """Fit the components. ``y`` is ignored."""

@@ -9,6 +9,7 @@ from scipy import sparse
 from anypca._base.parameters import start_count, with_parameters
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.centred import Centred, ShiftedRows, squared_norms
+from anypca._data.text.rules import Text
 from anypca._methods.least_squares.solvers.spherical import spherical_axes
 from anypca._numerics.eigen import unit_columns
 from anypca._numerics.loop import Trace
@@ -38,6 +39,8 @@ class SphericalPCA(SubspaceFit):
     max_time : float, optional
         These three are as in `ExponentialPCA`.
     random_state : int, RandomState or None
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -78,6 +81,7 @@ class SphericalPCA(SubspaceFit):
     tol: float | str = "auto"
     max_time: float | None = None
     random_state: int | np.random.RandomState | None = None
+    text: Text | None = None
 
     def _unit_rows(self, matrix: Any) -> Any:
         matrix = matrix.astype(np.float64, copy=False)

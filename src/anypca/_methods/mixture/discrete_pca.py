@@ -7,13 +7,15 @@ import numpy as np
 from scipy import sparse
 
 from anypca._base.parameters import Rule, start_count, with_parameters
-from anypca._base.progress import progress_bar
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.errors import NOT_COUNTS, CellError
 from anypca._data.source import Source
-from anypca._methods.mixture.solvers.topics import Counts, Topics, explained_deviance, fit_topics
+from anypca._data.text.rules import Text
+from anypca._methods.mixture.solvers.topics import fit_topics
 from anypca._notice import notify
 from anypca._numerics.loop import Trace
+from anypca._numerics.topic_counts import Counts, Topics, explained_deviance
+from anypca._progress import progress_bar
 from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data
 from anypca.families import Multinomial, Poisson
@@ -53,6 +55,8 @@ class DiscretePCA(SubspaceFit):
     verbose : bool
     n_jobs : int
         These four are as in `ExponentialPCA`.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -108,6 +112,7 @@ class DiscretePCA(SubspaceFit):
     random_state: int | np.random.RandomState | None = None
     verbose: bool = False
     n_jobs: int | None = -1
+    text: Text | None = None
 
     def _numbers(self, source: Source) -> Any:
         matrix = super()._numbers(source)
@@ -136,7 +141,8 @@ class DiscretePCA(SubspaceFit):
             em, trace = fit_topics(
                 counts, even, smoothing, n_starts, task.limits, task.random, report
             )
-            explained = explained_deviance(counts, em)
+            mixes = em.topics.scores(em.posteriors)
+            explained = explained_deviance(counts, em.topics.words, mixes, em.shared.by_word)
         order = np.argsort(-explained, kind="stable")
         self.components_ = np.ascontiguousarray(em.topics.words.T[order])
         self.rates_ = None if em.topics.rates is None else em.topics.rates[order]

@@ -12,6 +12,7 @@ from anypca._base.summary import ExtraTable, Summary
 from anypca._data.design import Rows
 from anypca._data.numbers import refuse_beyond
 from anypca._data.table import Table
+from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._methods.mixture.solvers.atom_fit import AtomFit
 from anypca._methods.mixture.solvers.atom_losses import AtomLosses
@@ -59,6 +60,8 @@ class SemiparametricPCA(LinkFit):
     random_state : int, RandomState or None
     verbose : bool
         These five are as in `ExponentialPCA`.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -103,6 +106,7 @@ class SemiparametricPCA(LinkFit):
     max_time: float | None = None
     random_state: int | np.random.RandomState | None = None
     verbose: bool = False
+    text: Text | None = None
 
     def _size_factor_choice(self, table: Table) -> str | None:
         families = table.families

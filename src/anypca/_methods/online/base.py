@@ -109,7 +109,8 @@ class OnlineMethod(Subspace):
         return summary
 
     def _learning_parameters(self) -> dict[str, Any]:
-        return {name: value for name, value in self.get_params().items() if name != "random_state"}
+        parameters = self.get_params().items()  # the model's vocabulary holds its rules for text
+        return {name: value for name, value in parameters if name not in ("random_state", "text")}
 
     def _instances(self, X: Data, least_rows: int | None = None) -> Any:
         """``least_rows`` is given at the start of a stream."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from anypca._base.parameters import with_parameters
 from anypca._data.errors import RowError
+from anypca._data.text.rules import Text
 from anypca._methods.online.exact_base import SLACK, ExactMethod
 from anypca._methods.online.solvers.exact import Rule
 from anypca._methods.online.solvers.sketch import Sketch
@@ -38,6 +39,7 @@ class FixedRateMethod(ExactMethod):
     instances: str = "rows"
     max_trace: float | None = None
     random_state: int | np.random.RandomState | None = None
+    text: Text | None = None
 
     @abstractmethod
     def _tuned(self, game: Game, budget: float | None) -> tuple[float, float | None]:
@@ -112,6 +114,7 @@ class OptionallyLazyMethod(FixedRateMethod):
     instances: str = "rows"
     max_trace: float | None = None
     random_state: int | np.random.RandomState | None = None
+    text: Text | None = None
 
     @property
     def _sheds_directions(self) -> bool:  # type: ignore[override]

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from anypca._base.parameters import with_parameters
+from anypca._data.text.rules import Text
 from anypca._methods.online.exact_base import ExactMethod
 from anypca._methods.online.solvers.capping import cap_leader
 from anypca._methods.online.solvers.exact import Rule
@@ -20,6 +21,7 @@ class _Leader(ExactMethod):
     _: KW_ONLY
     instances: str = "rows"
     random_state: int | np.random.RandomState | None = None
+    text: Text | None = None
 
 
 class FollowTheLeader(_Leader):
@@ -36,6 +38,8 @@ class FollowTheLeader(_Leader):
         (instances, n, n); or rows of losses, each standing for a diagonal matrix.
     random_state : int, RandomState or None
         For `sample_components` only.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -71,6 +75,8 @@ class FollowThePerturbedLeader(_Leader):
         (instances, n, n); or rows of losses, each standing for a diagonal matrix.
     random_state : int, RandomState or None
         Seeds the noise.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------

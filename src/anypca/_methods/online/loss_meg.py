@@ -30,6 +30,8 @@ class LossMEG(OptionallyLazyMethod):
         A bound on each instance's trace: by default 1 for rows, and else the number of columns.
     random_state : int, RandomState or None
         For `sample_components` only.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------

@@ -14,6 +14,7 @@ from anypca._base.summary import ExtraTable, Summary
 from anypca._data.design import Rows
 from anypca._data.numbers import refuse_beyond
 from anypca._data.table import Table
+from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._methods.posterior.solvers.chains import check_installed
 from anypca._methods.posterior.solvers.conditional import even_noise, resampled, weighted_draws
@@ -72,6 +73,8 @@ class BayesianExponentialPCA(LinkFit):
     verbose : bool
     n_jobs : int
         These four are as in `ExponentialPCA`.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -133,6 +136,7 @@ class BayesianExponentialPCA(LinkFit):
     random_state: int | np.random.RandomState | None = None
     verbose: bool = False
     n_jobs: int | None = -1
+    text: Text | None = None
 
     def _check_size(self, table: Table, rank: int) -> None:
         check_installed()

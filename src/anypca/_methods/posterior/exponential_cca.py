@@ -11,12 +11,13 @@ import pandas as pd
 from anypca._base.link_fit import Prepared
 from anypca._base.parameters import with_parameters
 from anypca._base.posterior import Variational
-from anypca._base.progress import progress_bar
 from anypca._base.summary import ExtraTable, Summary, family_notes
 from anypca._data.design import Rows
-from anypca._data.text import Documents, is_text
+from anypca._data.text.documents import is_text
+from anypca._data.text.rules import Text
 from anypca._methods.posterior.solvers.two_views import canonical_fit
 from anypca._notice import listed, notify
+from anypca._progress import progress_bar
 from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data
 
@@ -54,6 +55,8 @@ class ExponentialCCA(Variational):
     n_jobs : int
     device : "cpu" or "cuda"
         These eight are as in `ExponentialPCA`.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -106,6 +109,7 @@ class ExponentialCCA(Variational):
     verbose: bool = False
     n_jobs: int | None = -1
     device: str = "cpu"
+    text: Text | None = None
 
     def _rank(self, shape: tuple[int, int]) -> int:
         size = super()._rank(shape) if self.n_latent is None else int(np.ravel(self.n_latent)[0])
@@ -162,7 +166,7 @@ class ExponentialCCA(Variational):
 
     def _prepare_second(self, y: Any, first: Prepared, covariates: Any) -> Prepared:
         y = y if hasattr(y, "shape") or is_text(y) else np.asarray(y)
-        shape = getattr(y, "shape", None) or (len(y.texts if isinstance(y, Documents) else y),)
+        shape = getattr(y, "shape", None) or (len(y),)
         if shape[:1] != first.weights.shape:
             raise ValueError(f"y has shape {shape}, but X has {len(first.weights)} rows.")
         table = pd.DataFrame(y) if len(shape) == 1 and not is_text(y) else y

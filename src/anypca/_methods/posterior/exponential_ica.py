@@ -7,6 +7,7 @@ import numpy as np
 
 from anypca._base.parameters import start_count, with_parameters
 from anypca._base.posterior import Variational
+from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.variational import fits, priors
 
@@ -40,6 +41,8 @@ class ExponentialICA(Variational):
     n_jobs : int
     device : "cpu" or "cuda"
         These ten are as in `ExponentialPCA`.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -81,6 +84,7 @@ class ExponentialICA(Variational):
     verbose: bool = False
     n_jobs: int | None = -1
     device: str = "cpu"
+    text: Text | None = None
 
     def _score_prior(self) -> priors.ScorePrior:
         return priors.heavy_tailed

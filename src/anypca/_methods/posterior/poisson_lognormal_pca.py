@@ -8,6 +8,7 @@ import numpy as np
 from anypca._base.parameters import start_count, with_parameters
 from anypca._base.posterior import Variational
 from anypca._data.errors import NOT_COUNTS
+from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.variational import fits
 from anypca._factors.variational.covariance import Diagonal
@@ -44,6 +45,8 @@ class PoissonLognormalPCA(Variational):
     n_jobs : int
     device : "cpu" or "cuda"
         These nine are as in `ExponentialPCA`.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -91,6 +94,7 @@ class PoissonLognormalPCA(Variational):
     verbose: bool = False
     n_jobs: int | None = -1
     device: str = "cpu"
+    text: Text | None = None
 
     def _family_choice(self) -> str:
         return "poisson"

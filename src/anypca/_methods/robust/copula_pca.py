@@ -8,6 +8,7 @@ import numpy as np
 from anypca._base.parameters import with_parameters
 from anypca._base.subspace import Task
 from anypca._data.centred import Centred
+from anypca._data.text.rules import Text
 from anypca._methods.robust.base import OfRanks
 from anypca._types import Array
 
@@ -31,6 +32,8 @@ class CopulaPCA(OfRanks):
     sparsity : float
         In place of ``n_nonzero``: the L1 weight of `FantopePCA`'s relaxation, for up to 1,000
         columns. With neither, the components are dense.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -64,6 +67,7 @@ class CopulaPCA(OfRanks):
     scatter: str = "correlation"
     n_nonzero: int | Sequence[int] | None = None
     sparsity: float | None = None
+    text: Text | None = None
 
     def _correlations(self, task: Task, ranks: Array) -> Array:
         covariance = Centred.of(ranks, task.weights).covariance()

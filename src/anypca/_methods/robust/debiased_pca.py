@@ -10,6 +10,7 @@ from anypca._base.parameters import asked_sparsity, with_parameters
 from anypca._base.subspace import Task
 from anypca._data.centred import Centred
 from anypca._data.columns import Columns
+from anypca._data.text.rules import Text
 from anypca._methods.robust.base import OfScatter
 from anypca._methods.robust.solvers import debiasing
 from anypca._notice import notify
@@ -41,6 +42,8 @@ class DebiasedPCA(OfScatter):
         In place of ``n_nonzero``: the L1 weight of `FantopePCA`'s relaxation, for up to 1,000
         columns. With neither, the components are dense.
     random_state : int, RandomState or None
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -80,6 +83,7 @@ class DebiasedPCA(OfScatter):
     n_nonzero: int | Sequence[int] | None = None
     sparsity: float | None = None
     random_state: int | np.random.RandomState | None = None
+    text: Text | None = None
 
     def _check_size(self, shape: tuple[int, int]) -> None:
         self._check_relaxation(shape[1])

@@ -9,6 +9,7 @@ from anypca._base.parameters import with_parameters
 from anypca._base.subspace import Task
 from anypca._data.centred import dense
 from anypca._data.numbers import refuse_beyond
+from anypca._data.text.rules import Text
 from anypca._methods.robust.base import OfScatter
 from anypca._methods.robust.solvers.spatial import spatial_kendall, spatial_median
 
@@ -34,6 +35,8 @@ class EllipticalPCA(OfScatter):
     sparsity : float
         In place of ``n_nonzero``: the L1 weight of `FantopePCA`'s relaxation, for up to 1,000
         columns. With neither, the components are dense.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -66,6 +69,7 @@ class EllipticalPCA(OfScatter):
     _: KW_ONLY
     n_nonzero: int | Sequence[int] | None = None
     sparsity: float | None = None
+    text: Text | None = None
 
     def _check_size(self, shape: tuple[int, int]) -> None:
         super()._check_size(shape)

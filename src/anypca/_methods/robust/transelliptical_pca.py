@@ -7,6 +7,7 @@ import numpy as np
 
 from anypca._base.parameters import with_parameters
 from anypca._base.subspace import Task
+from anypca._data.text.rules import Text
 from anypca._methods.robust.base import OfRanks
 from anypca._methods.robust.solvers.ranks import kendall_matrix
 from anypca._sweep.sweep import open_sweep
@@ -33,6 +34,8 @@ class TransellipticalPCA(OfRanks):
         columns. With neither, the components are dense.
     n_jobs : int
         The number of threads; -1 is one per core.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -66,6 +69,7 @@ class TransellipticalPCA(OfRanks):
     n_nonzero: int | Sequence[int] | None = None
     sparsity: float | None = None
     n_jobs: int | None = -1
+    text: Text | None = None
 
     def _correlations(self, task: Task, ranks: Array) -> Array:
         with open_sweep(self.n_jobs) as sweep:

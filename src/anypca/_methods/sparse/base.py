@@ -1,18 +1,33 @@
 """What the sparse methods share: how sparsity is asked for, reported and traced."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 
 from anypca._base.link_fit import LinkFit, Prepared
 from anypca._base.parameters import asked_sparsity
+from anypca._data.cells import as_cells
+from anypca._data.design import Rows
+from anypca._data.table import Block
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.support import Sparsity
 from anypca._methods.sparse.path import SparsityPath, trace_path
+from anypca._numerics.loop import Report
 from anypca._penalties import as_penalty
+from anypca._sweep.sweep import Sweep
 from anypca._types import Array, Data
+from anypca.families import Poisson
+
+
+def _presence(rows: Rows) -> Rows:
+    """1 for each count above 0. As Poisson counts, the words that most rows have gain little."""
+    (block,) = rows.table.blocks
+    cells = as_cells(sparse.csr_array(block.cells.matrix).sign())
+    return replace(rows, table=replace(rows.table, blocks=[Block(Poisson(), cells, block.columns)]))
 
 
 class SparseMethod(LinkFit):
@@ -20,6 +35,7 @@ class SparseMethod(LinkFit):
 
     n_nonzero: Any
     sparsity: Any
+    nonnegative: bool
     penalty: str
     scad_knot: float
     l1_ratio: float
@@ -28,7 +44,21 @@ class SparseMethod(LinkFit):
     def _asked(self, problem: FitProblem) -> Sparsity:
         counts, weights = asked_sparsity(self, problem.rank, problem.null_model.design.free_columns)
         penalty = as_penalty(self.penalty, self.scad_knot, self.l1_ratio)
-        return Sparsity(penalty, weights, counts)
+        return Sparsity(penalty, weights, counts, bool(self.nonnegative))
+
+    def _solution(
+        self, prepared: Prepared, target: Array | None, sweep: Sweep, report: Report, started: float
+    ) -> tuple[Solution, Array]:
+        """A theme's words are chosen by which rows have them, so that bursts do not decide."""
+        is_themes = self.nonnegative and self.n_nonzero is not None
+        if not (is_themes and prepared.rows.table.holds_rare_counts):
+            return super()._solution(prepared, target, sweep, report, started)
+        on_presence = replace(prepared, rows=_presence(prepared.rows), estimated=[])
+        chosen, used = super()._solution(on_presence, target, sweep, report, started)
+        problem = self._problem(prepared, used, sweep, report, started)
+        earlier = problem.null_model.column_parameters(chosen.loadings, chosen.coefficients)
+        refitted = self._solve(replace(problem, earlier=earlier, keeps_support=True))
+        return replace(refitted, sparsity=chosen.sparsity[refitted.order]), used
 
     def _keep(self, prepared: Prepared, solution: Solution) -> None:
         super()._keep(prepared, solution)

@@ -8,6 +8,7 @@ import numpy as np
 
 from anypca._base.parameters import with_parameters
 from anypca._base.scoring import FreeScores
+from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import standardised_fit
 from anypca._methods.sparse.base import SparseMethod
@@ -33,6 +34,8 @@ class SparseExponentialPCA(SparseMethod, FreeScores):
     sparsity : float, or one per component
         The penalty's weight, in place of ``n_nonzero``. With neither, it is the weight at which a
         typical loading stays if it lies sqrt(2 log p) standard errors from zero.
+    nonnegative : bool
+        Keep every loading at 0 or above, so that a component is one theme and not two opposed ones.
     penalty : "l1", "scad", "l1+scad" or "l0"
     scad_knot : float
         SCAD is L1 up to a loading of this size, and flat from 3.7 times it.
@@ -53,6 +56,8 @@ class SparseExponentialPCA(SparseMethod, FreeScores):
     n_jobs : int
     device : "cpu" or "cuda"
         These eight are as in `ExponentialPCA`.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -89,6 +94,7 @@ class SparseExponentialPCA(SparseMethod, FreeScores):
     family: Any = "auto"
     n_nonzero: int | Sequence[int] | None = None
     sparsity: float | Sequence[float] | None = None
+    nonnegative: bool = False
     penalty: str = "l1"
     scad_knot: float = 0.1
     l1_ratio: float = 0.5
@@ -103,6 +109,7 @@ class SparseExponentialPCA(SparseMethod, FreeScores):
     verbose: bool = False
     n_jobs: int | None = -1
     device: str = "cpu"
+    text: Text | None = None
 
     def _solve(self, problem: FitProblem) -> Solution:
         return standardised_fit(

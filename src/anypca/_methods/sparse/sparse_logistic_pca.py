@@ -7,6 +7,7 @@ import numpy as np
 
 from anypca._base.parameters import with_parameters
 from anypca._base.scoring import YesNo
+from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import standardised_fit
 from anypca._methods.sparse.base import SparseMethod
@@ -31,6 +32,8 @@ class SparseLogisticPCA(SparseMethod, YesNo):
     sparsity : float, or one per component
         The penalty's weight, in place of ``n_nonzero``. With neither, it is the weight at which a
         typical loading stays if it lies sqrt(2 log p) standard errors from zero.
+    nonnegative : bool
+        Keep every loading at 0 or above, so that a component is one theme and not two opposed ones.
     penalty : "l1", "scad", "l1+scad" or "l0"
     scad_knot : float
         SCAD is L1 up to a loading of this size, and flat from 3.7 times it.
@@ -49,6 +52,8 @@ class SparseLogisticPCA(SparseMethod, YesNo):
     n_jobs : int
     device : "cpu" or "cuda"
         These eight are as in `ExponentialPCA`.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -82,6 +87,7 @@ class SparseLogisticPCA(SparseMethod, YesNo):
     _: KW_ONLY
     n_nonzero: int | Sequence[int] | None = None
     sparsity: float | Sequence[float] | None = None
+    nonnegative: bool = False
     penalty: str = "l1"
     scad_knot: float = 0.1
     l1_ratio: float = 0.5
@@ -95,6 +101,7 @@ class SparseLogisticPCA(SparseMethod, YesNo):
     verbose: bool = False
     n_jobs: int | None = -1
     device: str = "cpu"
+    text: Text | None = None
 
     def _family_choice(self) -> Family:
         return Bernoulli()

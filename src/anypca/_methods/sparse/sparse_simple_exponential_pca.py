@@ -9,6 +9,7 @@ import numpy as np
 from anypca._base.method import FindsRank
 from anypca._base.parameters import with_parameters
 from anypca._base.scoring import FreeScores
+from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import relevance_fit
 from anypca._methods.sparse.base import SparseMethod
@@ -35,6 +36,8 @@ class SparseSimpleExponentialPCA(SparseMethod, FindsRank, FreeScores):
     sparsity : float, or one per component
         The penalty's weight, in place of ``n_nonzero``. With neither, it is the weight at which a
         typical loading stays if it lies sqrt(2 log p) standard errors from zero.
+    nonnegative : bool
+        Keep every loading at 0 or above, so that a component is one theme and not two opposed ones.
     penalty : "l0", "l1", "scad" or "l1+scad"
     scad_knot : float
         SCAD is L1 up to a loading of this size, and flat from 3.7 times it.
@@ -54,6 +57,8 @@ class SparseSimpleExponentialPCA(SparseMethod, FindsRank, FreeScores):
     n_jobs : int
     device : "cpu" or "cuda"
         These eight are as in `ExponentialPCA`.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -91,6 +96,7 @@ class SparseSimpleExponentialPCA(SparseMethod, FindsRank, FreeScores):
     family: Any = "auto"
     n_nonzero: int | Sequence[int] | None = None
     sparsity: float | Sequence[float] | None = None
+    nonnegative: bool = False
     penalty: str = "l0"
     scad_knot: float = 0.1
     l1_ratio: float = 0.5
@@ -104,6 +110,7 @@ class SparseSimpleExponentialPCA(SparseMethod, FindsRank, FreeScores):
     verbose: bool = False
     n_jobs: int | None = -1
     device: str = "cpu"
+    text: Text | None = None
 
     def _solve(self, problem: FitProblem) -> Solution:
         solution = relevance_fit(problem, self._asked(problem), corrected=self.corrected)

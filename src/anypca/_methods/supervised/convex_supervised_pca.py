@@ -12,6 +12,7 @@ from anypca._base.subspace import Task
 from anypca._base.summary import Summary
 from anypca._base.supervised import Supervised
 from anypca._data.numbers import refuse_beyond
+from anypca._data.text.rules import Text
 from anypca._methods.supervised.solvers.convex import ridge_extension, solve_dual
 from anypca._notice import listed
 from anypca._numerics.eigen import adjusted_variances
@@ -52,6 +53,8 @@ class ConvexSupervisedPCA(Supervised, OfKernel):
     tol : float or "auto"
     max_time : float, optional
         These three are as in `ExponentialPCA`.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -107,6 +110,7 @@ class ConvexSupervisedPCA(Supervised, OfKernel):
     max_iter: int = 1000
     tol: float | str = "auto"
     max_time: float | None = None
+    text: Text | None = None
 
     def fit(self, X: Data, y: Any = None, **unsupported: Any) -> Self:
         """Fit the components. The rows are the model's base measure, and take no weights."""

@@ -11,6 +11,7 @@ from anypca._base.scoring import FreeScores
 from anypca._base.supervised import Supervised
 from anypca._data.design import Rows
 from anypca._data.source import check_weights
+from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._methods.supervised.solvers.shared_scores import shared_scores_fit
 from anypca._numerics.linear_head import fit_head
@@ -54,6 +55,8 @@ class SupervisedExponentialPCA(Supervised, FreeScores):
     n_jobs : int
     device : "cpu" or "cuda"
         These ten are as in `ExponentialPCA`.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -107,6 +110,7 @@ class SupervisedExponentialPCA(Supervised, FreeScores):
     verbose: bool = False
     n_jobs: int | None = -1
     device: str = "cpu"
+    text: Text | None = None
 
     def _solve(self, problem: FitProblem) -> Solution:
         weight = None if isinstance(self.label_weight, str) else self.label_weight

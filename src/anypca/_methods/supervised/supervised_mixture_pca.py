@@ -10,6 +10,7 @@ from anypca._base.parameters import with_parameters
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._base.supervised import Supervised
 from anypca._data.centred import Centred
+from anypca._data.text.rules import Text
 from anypca._methods.supervised.solvers.class_atoms import fit_class_atoms
 from anypca._numerics.linear_head import labelled_rows
 from anypca._numerics.loop import Trace
@@ -63,6 +64,8 @@ class SupervisedMixturePCA(Supervised, SubspaceFit):
     max_time : float, optional
     random_state : int, RandomState or None
         These four are as in `ExponentialPCA`.
+    text : Text, optional
+        How documents become word counts.
 
     Attributes
     ----------
@@ -113,6 +116,7 @@ class SupervisedMixturePCA(Supervised, SubspaceFit):
     tol: float | str = "auto"
     max_time: float | None = None
     random_state: int | np.random.RandomState | None = None
+    text: Text | None = None
 
     def _solve(self, task: Task) -> Trace:
         data = task.centred()

@@ -1,7 +1,27 @@
-"""The progress bar of ``verbose=True``."""
+"""The progress bars of ``verbose=True``."""
 
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+
+_LEAST_TRACKED = 2_000
+_BETWEEN_LINES = 20_000
+
+
+def tracked(texts: Sequence[str], title: str, shown: bool) -> Iterator[str]:
+    """Goes through the texts with a bar in a terminal, and with a line now and then in a log."""
+    if not shown or len(texts) < _LEAST_TRACKED:
+        yield from texts
+    elif sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import track
+
+        yield from track(texts, title, console=Console(stderr=True))
+    else:
+        for done, text in enumerate(texts, start=1):
+            yield text
+            if done % _BETWEEN_LINES == 0:
+                print(f"{title}: {done:,} of {len(texts):,}", file=sys.stderr)
 
 
 @contextmanager

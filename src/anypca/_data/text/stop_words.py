@@ -1,0 +1,79 @@
+"""Each language's stop words, and which language a corpus is in."""
+
+from collections import Counter
+from functools import cache
+
+from anypca._data.text.words import normal_form
+
+# Only words that carry no subject. The usual lists also drop "interest", "bill" and "system".
+_ENGLISH = """
+about above across after again against ago ain't all almost along already also although always am
+among amongst an and another any anybody anyone anything anyway anywhere are aren't around as at
+be became because become becomes been before behind being below beside besides between beyond both
+but by can can't cannot could could've couldn't despite did didn't do does doesn't doing don't done
+down during each eg e.g either else elsewhere enough etc even ever every everybody everyone
+everything everywhere few for from further get gets getting got had hadn't has hasn't have haven't
+having he he'd he'll hence her here hereby herein hers herself him himself his how however i'd i'll
+i'm i've ie i.e if in indeed instead into is isn't it it'd it'll its itself just least less let many
+may maybe me meanwhile might mine more moreover most mostly much must mustn't my myself neither
+never nevertheless no nobody none nor not nothing now nowhere of off often on once one only onto or
+other others otherwise our ours ourselves out over own per perhaps quite rather really same several
+shall she she'd she'll should should've shouldn't since so some somebody somehow someone something
+sometimes somewhat somewhere still such than that that'll the their theirs them themselves then
+there thereafter thereby therefore therein thereof these they they'd they'll they're they've this
+those though through throughout thus till to together too toward towards under unless until unto up
+upon us very via was wasn't we we'd we'll we're we've well were weren't what whatever when whenever
+where whereas whereby wherein wherever whether which whichever while whilst who who'd who'll who've
+whoever whom whose why will with within without won't would would've wouldn't yes yet you you'd
+you'll you're you've your yours yourself yourselves
+two three four five six seven eight nine ten http https www
+"""
+# What is left of contractions in text that has lost its apostrophes.
+_FRAGMENTS = """
+ain aren couldn didn doesn don hadn hasn isn ll mustn re shouldn ve wasn weren wouldn
+arent cant couldnt didnt doesnt dont im isnt ive thats theyre wasnt wouldnt youre
+"""
+# The other lists are those of Stopwords ISO, which names them by code alone.
+_LANGUAGES = """
+en English af Afrikaans ar Arabic bg Bulgarian bn Bengali br Breton ca Catalan cs Czech da Danish
+de German el Greek eo Esperanto es Spanish et Estonian eu Basque fa Persian fi Finnish fr French
+ga Irish gl Galician gu Gujarati ha Hausa he Hebrew hi Hindi hr Croatian hu Hungarian hy Armenian
+id Indonesian it Italian ja Japanese ko Korean ku Kurdish la Latin lt Lithuanian lv Latvian
+mr Marathi ms Malay nl Dutch no Norwegian pl Polish pt Portuguese ro Romanian ru Russian sk Slovak
+sl Slovenian so Somali st Sotho sv Swedish sw Swahili th Thai tl Tagalog tr Turkish uk Ukrainian
+ur Urdu vi Vietnamese yo Yoruba zh Chinese zu Zulu
+""".split()  # noqa: SIM905
+LANGUAGE_NAMES = dict(zip(_LANGUAGES[::2], _LANGUAGES[1::2], strict=True))
+# Running text has more of its own language's stop words, and fewer of any other's by chance.
+_LEAST_SHARE = 0.08
+_LEAST_DISTINCT = 8
+
+
+def language_code(language: str) -> str:
+    for code, name in LANGUAGE_NAMES.items():
+        if language.lower() in (code, name.lower()):
+            return code
+    raise ValueError(
+        f"There are no stop words for the language {language!r}. Give a list of words, or one of "
+        f"{', '.join(sorted(LANGUAGE_NAMES.values()))}."
+    )
+
+
+@cache
+def stop_words_of(code: str) -> frozenset[str]:
+    if code == "en":
+        return frozenset((_ENGLISH + _FRAGMENTS).split())
+    from stopwordsiso import stopwords
+
+    return frozenset(normal_form(word) for word in stopwords(code) if " " not in word)
+
+
+def guess_language(counts: Counter[str]) -> str:
+    """The one whose stop words are the greatest share of these words, or else English."""
+    shares = {"en": 0.0}
+    for code in LANGUAGE_NAMES:
+        found = stop_words_of(code) & counts.keys()
+        share = sum(counts[word] for word in found) / max(counts.total(), 1)
+        if code == "en" or (share >= _LEAST_SHARE and len(found) >= _LEAST_DISTINCT):
+            shares[code] = share
+    return max(shares, key=lambda code: shares[code])

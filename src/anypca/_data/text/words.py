@@ -1,0 +1,77 @@
+"""Splitting a text into words, in any script."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+
+# Stands for any punctuation among the tokens, since no phrase may run across it.
+PAUSE = "."
+_MOST_CACHED = 1 << 17
+
+# Unicode's rules join "end.Next" and "os.path". An abbreviation such as "U.S" stays whole.
+_JOINING_STOP = re.compile(r"[.:](?<=\w\w.)(?=\w)")
+_POSSESSIVE_OR_ELISION = re.compile(r"'s$|^(?:[cdjlmnst]|qu|(?:a|da|de|ne|su)ll|un)'(?=\w\w)")
+# "mp3" and "3d" are words, but "1990s", "4th" and "5bn" are numbers.
+_AMOUNT = re.compile(r"\d[\d.,]*(?:st|nd|rd|th|s|m|bn|tn|p|am|pm)")
+_JAPANESE_PARTICLE = re.compile(r"[\u3040-\u309f]{1,2}")
+_IDEOGRAPH_OR_HANGUL = re.compile(r"[\u3400-\u9fff\uac00-\ud7a3\U00020000-\U000323af]")
+_WITHOUT_SPACES = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]")
+_PLAINER = str.maketrans({"\u2019": "'", "\u00ad": None, "\u0130": "i"})
+
+
+def segments(text: str) -> Iterable[str]:
+    """The words, spaces and punctuation in turn, with the lengths that they have in the text.
+
+    ICU finds the words of Chinese, Japanese and Thai with its dictionaries.
+    """
+    from icu4py.breakers import WordBreaker
+
+    return WordBreaker(_JOINING_STOP.sub(";", text), "")
+
+
+def normal_form(word: str) -> str:
+    """Accents and ligatures have several encodings, which must count as one word."""
+    return unicodedata.normalize("NFKC", word).translate(_PLAINER).lower()
+
+
+@lru_cache(_MOST_CACHED)
+def as_token(segment: str) -> str:
+    """A word or a number in normal form, a `PAUSE`, or nothing for a space or a hyphen."""
+    if not any(map(str.isalnum, segment)):
+        return PAUSE if segment.strip().strip("-\u2010") else ""
+    return _POSSESSIVE_OR_ELISION.sub("", normal_form(segment).strip("_"))
+
+
+def tokens(text: str) -> list[str]:
+    return list(filter(None, map(as_token, segments(text))))
+
+
+def own_tokens(tokenizer: Callable[[str], Iterable[str]], text: str) -> list[str]:
+    """The same from the user's function."""
+    found = tokenizer(text)
+    words = list(found) if isinstance(found, Iterable) and not isinstance(found, str) else [None]
+    if not all(isinstance(word, str) for word in words):
+        raise ValueError(f"The tokenizer must give a list of strings, and gave {found!r:.60}.")
+    return [_as_own_token(word) for word in words if word and not word.isspace()]
+
+
+@lru_cache(_MOST_CACHED)
+def _as_own_token(word: str) -> str:
+    is_punctuation = all(unicodedata.category(sign).startswith("P") for sign in word)
+    return PAUSE if is_punctuation else normal_form(word.strip())
+
+
+@lru_cache(_MOST_CACHED)
+def is_word(token: str) -> bool:
+    """Numbers and single letters make poor themes. One ideograph can be a whole word."""
+    if _AMOUNT.fullmatch(token) or _JAPANESE_PARTICLE.fullmatch(token):
+        return False
+    if len(token) == 1:
+        return bool(_IDEOGRAPH_OR_HANGUL.match(token))
+    return any(map(str.isalpha, token))
+
+
+def rough_word_count(text: str) -> float:
+    """For telling documents from labels. Where there are no spaces, a word is a few signs."""
+    return len(text.split()) + (0 if text.isascii() else len(_WITHOUT_SPACES.findall(text)) / 2)

@@ -1,0 +1,39 @@
+"""A row's shares: its words are shared out among the themes, beginning from where the row lies.
+
+A mixture's memberships are nearly all 0 or 1, even for a text that is half one theme and half
+another. Its words tell the halves apart.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from anypca._numerics.topic_counts import Counts, Topics
+from anypca._types import Array
+
+_PRIOR_WORDS = 10  # a row's memberships count as this many words
+_STEPS = 15
+_SMOOTHING = 0.2  # counts per word, added to each theme in the corpus's proportions
+_FLOOR = 1e-9  # keeps the digamma function finite
+
+
+class SharedWords(NamedTuple):
+    shares: Array  # rows x themes; all 0 for a row without words
+    by_word: Array  # words x themes: the counts that went to each
+
+
+def word_distributions(counts: Counts, by_word: Array) -> Array:
+    """Words x themes."""
+    words = by_word + _SMOOTHING * len(by_word) * counts.frequencies(1e-3)[:, None]
+    return words / words.sum(axis=0)
+
+
+def share_words(counts: Counts, words: Array, memberships: Array) -> SharedWords:
+    """Variational inference of latent Dirichlet allocation, under each row's own prior."""
+    topics, prior = Topics(words, 1.0, None), _PRIOR_WORDS * memberships + _FLOOR
+    rows, n_themes = np.arange(len(memberships)), memberships.shape[1]
+    posteriors = prior + counts.totals[:, None] * (memberships + 1 / n_themes) / 2
+    for _ in range(_STEPS):
+        posteriors = prior + counts.share(topics, posteriors, rows).by_row
+    shares = topics.scores(posteriors) * (counts.totals > 0)[:, None]
+    return SharedWords(shares, counts.share(topics, posteriors).by_word)

@@ -1,0 +1,310 @@
+"""Themes of documents, found among the main fit's scores."""
+
+from dataclasses import KW_ONLY, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from anypca._base.parameters import Rule, check_parameters, check_rank, is_count, with_parameters
+from anypca._base.subspace import Subspace
+from anypca._base.summary import Summary
+from anypca._data.errors import NOT_COUNTS, CellError
+from anypca._data.source import Source
+from anypca._data.text.documents import Documents, as_documents, is_text
+from anypca._data.text.passages import in_passages
+from anypca._data.text.rules import Text
+from anypca._data.text.vocabulary import damp
+from anypca._methods.exponential.exponential_pca import ExponentialPCA
+from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
+from anypca._methods.exponential.solvers.theme_mixture import (
+    ThemeMixture,
+    count_themes,
+    fit_mixture,
+)
+from anypca._methods.exponential.solvers.theme_shares import share_words, word_distributions
+from anypca._notice import notify, recorded
+from anypca._numerics.theme_words import word_relevance
+from anypca._numerics.topic_counts import Counts, explained_deviance
+from anypca._sweep.sweep import open_sweep
+from anypca._types import Array, Data
+
+_SPARE_COMPONENTS = 10  # with only as many components as themes, small themes merge
+_MOST_FOUND = 30
+_RIDGES = 3.0, 1.0, 0.3  # for a small corpus: the strongest that leaves enough components
+
+
+@with_parameters
+class ThemeModel(Subspace):
+    """The themes of a collection of documents, and each document's shares of them.
+
+    It cuts long documents into passages, places the passages with `ExponentialPCA`, and takes the
+    groups that lie together as themes. A theme's words are then read off its passages. See
+    :doc:`/themes`.
+
+    X is a list of documents, or word counts as an array, a SciPy sparse matrix or a DataFrame.
+    `transform` gives shares that are 0 or more and sum to 1. Those of a document without any known
+    word are all 0.
+
+    Parameters
+    ----------
+    n_components : int or "auto"
+        The number of themes. "auto" or None finds it, up to 30.
+    text : Text, optional
+        How documents become word counts. Its ``damped`` applies to a matrix of counts too.
+    random_state : int, RandomState or None
+    verbose : bool
+    n_jobs : int
+        These three are as in `ExponentialPCA`.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (themes, words)
+        Each theme's distribution over the words. The largest theme comes first.
+    n_components_ : int
+        How many themes there are. It falls short only if too few documents differ.
+    sizes_ : ndarray of shape (themes,)
+        Each theme's mean share of the documents.
+    explained_deviance_ratio_ : ndarray of shape (themes,)
+
+    Examples
+    --------
+    >>> from anypca import ThemeModel
+    >>> documents = ["apple pear plum"] * 20 + ["hammer nail saw"] * 10
+    >>> model = ThemeModel(2, random_state=0).fit(documents)
+    >>> model.top_features(3).groupby("component")["feature"].agg(" ".join).tolist()
+    ['apple pear plum', 'hammer nail saw']
+    >>> model.transform(["A hammer and a nail"]).round(1)
+    array([[0., 1.]])
+    """
+
+    _purpose = "Themes that people can read, with each document's shares and the typical ones"
+    _accepts = "text, or word counts without gaps, dense or sparse"
+    _takes_negatives = False
+    _score_name = "theme"
+    _saved = (
+        "components_",
+        "sizes_",
+        "explained_deviance_ratio_",
+        "_word_relevance",
+        "_passage_words",
+        "_damps_counts",
+    )
+    _own_rules: ClassVar[dict[str, Rule]] = {
+        "n_components": (
+            "'auto', None or a whole number of 1 or more",
+            lambda x: x is None or is_count(x) or (isinstance(x, str) and x == "auto"),
+        )
+    }
+
+    n_components: int | str | None = 10
+    _: KW_ONLY
+    text: Text | None = None
+    random_state: int | np.random.RandomState | None = None
+    verbose: bool = False
+    n_jobs: int | None = -1
+
+    @property
+    def n_components_(self) -> int:
+        return int(self.components_.any(axis=1).sum())
+
+    @property
+    def intercept_(self) -> Array:  # type: ignore[override]
+        return np.zeros(self.components_.shape[1])
+
+    @property
+    def _damps_words(self) -> bool:
+        return True
+
+    def fit(self, X: Data, y: Any = None, **unsupported: Any) -> Self:
+        """Find the themes. ``y`` is ignored."""
+        self._fit(X, **unsupported)
+        return self
+
+    def fit_transform(self, X: Data, y: Any = None, **unsupported: Any) -> Array:
+        """`fit`, then `transform`, without counting the words again."""
+        return self._fit(X, **unsupported).document_shares
+
+    def _fit(self, X: Data, **unsupported: Any) -> PlacedPassages:
+        self._refuse(unsupported)
+        check_parameters(self.get_params(deep=False), self._own_rules)
+        with self._unchanged_on_error():
+            X = as_documents(X, fitted_on_text=True)
+            rules = self._documents(X).rules if is_text(X) else self.text or Text()
+            self._passage_words, self._damps_counts = rules.passage_words, rules.damped is not False
+            X, passages = self._in_passages(X)
+            placed = self._solve(self._counts(self._learn_input(X), passages), passages)
+            self._warn_of_zero_components()
+        return placed
+
+    def _in_passages(self, X: Data) -> tuple[Data, Documents | None]:
+        if not is_text(X):
+            return X, None
+        passages = in_passages(self._documents(X), self._passage_words)
+        return passages, passages
+
+    def _counts(self, source: Source, passages: Documents | None) -> Any:
+        counts = sparse.csr_array(self._numbers(source), dtype=np.float64)
+        if found := source.cells.first_where(lambda x, _: x < 0):
+            row, column, value = found
+            rule = f"ThemeModel takes word counts{NOT_COUNTS}"
+            raise CellError(rule, row, column, source.name(column), f"{value:g}")
+        return damp(counts) if passages is None and self._damps_counts else counts
+
+    def _solve(self, matrix: Any, passages: Documents | None) -> PlacedPassages:
+        asked = self.n_components if is_count(self.n_components) else None
+        check_rank(int(asked or 1), matrix.shape, by_rows_alone=True)
+        random = check_random_state(self.random_state)
+        scores = self._fit_main(matrix, asked and int(asked), random)
+        n_themes = int(asked or count_themes(scores, _MOST_FOUND, random))
+        mixture = fit_mixture(scores, n_themes, random)
+        with open_sweep(self.n_jobs) as sweep:
+            counts = Counts(sweep, matrix, np.ones(matrix.shape[0]))
+            memberships = mixture.memberships(scores)
+            words = word_distributions(counts, matrix.T @ memberships)
+            # A passage of two themes has lent each the other's words, and now takes them back.
+            words = word_distributions(counts, share_words(counts, words, memberships).by_word)
+            shares, by_word = share_words(counts, words, memberships)
+            explained = explained_deviance(counts, words, shares, by_word)
+        placed = _placed(matrix, scores, shares, passages)
+        sizes = placed.document_shares.sum(axis=0) / placed.document_shares.sum()
+        order, n_rows = np.argsort(-sizes, kind="stable"), int(asked or len(sizes))
+        self._mixture = mixture.take(order)
+        self.components_, self.sizes_, self.explained_deviance_ratio_, self._word_relevance = (
+            _padded(by_theme[order], n_rows)
+            for by_theme in (words.T, sizes, explained, word_relevance(matrix, shares))
+        )
+        return replace(placed, shares=_padded(shares.T[order], n_rows).T)
+
+    def _fit_main(self, matrix: Any, n_themes: int | None, random: np.random.RandomState) -> Array:
+        """Returns the passages' scores."""
+        rank = min(n_themes + _SPARE_COMPONENTS if n_themes else _MOST_FOUND, *matrix.shape)
+        shared = {"random_state": random, "verbose": self.verbose, "n_jobs": self.n_jobs}
+        self._main = ExponentialPCA(rank, family="poisson", **shared).set_output(
+            transform="default"
+        )
+        with recorded():  # that the spare components are zero
+            scores = self._main.fit_transform(matrix)
+        found = self._main.n_components_
+        if n_themes is None or 2 * found >= n_themes or n_themes == 1:
+            self._main._keep_first(max(found, 1))
+            return scores[:, : max(found, 1)]
+        if n_themes > found + 1:
+            notify(
+                f"The documents show clear evidence of about {found + 1} theme(s), so some of the "
+                f"{n_themes} may be chance. More or longer documents would help."
+            )
+        for alpha in _RIDGES:
+            with recorded():
+                self._main.set_params(n_components=min(n_themes, rank), alpha=alpha)
+                scores = self._main.fit_transform(matrix)
+            if self._main.n_components_ >= min(n_themes, rank) - 1 and scores.any():
+                break
+        return scores
+
+    def _place(self, X: Data) -> PlacedPassages:
+        check_is_fitted(self)
+        X, passages = self._in_passages(as_documents(X, fitted_on_text=bool(self._vocabulary)))
+        matrix, n_themes = self._counts(self._read_input(X), passages), self.n_components_
+        with recorded():  # of fractions, and of words that the fit never saw
+            scores = self._main.set_params(n_jobs=self.n_jobs).transform(matrix)
+        with open_sweep(self.n_jobs) as sweep:
+            counts, words = (
+                Counts(sweep, matrix, np.ones(len(scores))),
+                self.components_[:n_themes].T,
+            )
+            shares = share_words(counts, words, self._mixture.memberships(scores)).shares
+        return _placed(matrix, scores, _padded(shares.T, len(self.components_)).T, passages)
+
+    def _scores(self, X: Data) -> Array:
+        return self._place(X).document_shares
+
+    def typical_rows(self, X: Data, n: int = 5) -> pd.DataFrame:
+        """The documents that show each theme best, the most typical first.
+
+        A typical document has a large share of the theme, and a passage that is dense in its words.
+
+        Parameters
+        ----------
+        n : int
+            How many to give for each theme. Of several copies of a text, only one is given.
+
+        Returns
+        -------
+        DataFrame
+            Columns ``component`` and ``row`` (the position in X), both from 0, and ``share``. For
+            documents, ``passage`` holds the one that shows the theme best.
+        """
+        if not is_count(n):
+            raise ValueError(f"n must be a whole number of 1 or more; got {n!r}.")
+        placed = self._place(X)
+        pairs = [
+            (theme, passage)
+            for theme, relevance in enumerate(self._word_relevance)
+            for passage in placed.typical(theme, relevance, n)
+        ]
+        themes, passages = np.array(pairs, dtype=int).reshape(-1, 2).T
+        rows = placed.documents[passages]
+        table = pd.DataFrame(
+            {"component": themes, "row": rows, "share": placed.document_shares[rows, themes]}
+        )
+        texts = placed.texts
+        return (
+            table if texts is None else table.assign(passage=[texts[j].strip() for j in passages])
+        )
+
+    def reconstruct(self, X: Data) -> Array:
+        """Each document's expected word counts, at the total of its own damped counts."""
+        placed = self._place(X)
+        totals = placed.summing @ placed.counts.sum(axis=1)
+        return totals[:, None] * placed.document_shares @ self.components_
+
+    def score(self, X: Data, y: Any = None) -> float:
+        """The mean log-likelihood per document of the damped counts, without its constant.
+
+        The shares are fitted to the words that are then judged, so it cannot choose their number.
+        """
+        placed = self._place(X)
+        with open_sweep(self.n_jobs) as sweep:
+            counts = Counts(sweep, placed.counts, np.ones(len(placed.shares)))
+            by_passage = counts.log_likelihoods(self.components_.T, placed.shares)
+        return float(np.mean(placed.summing @ by_passage))
+
+    def _relevance(self) -> Array:
+        return self._word_relevance
+
+    def _summary(self, X: Data, y: Any) -> Summary:
+        summary = super()._summary(X, y)
+        summary.facts["Fit"] = self._main._summary(X, y).facts["Fit"]
+        return summary
+
+    def _fitted_state(self) -> dict[str, Any]:
+        parts = {"main": self._main._state(), "mixture": self._mixture.state()}
+        return super()._fitted_state() | parts
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self._main = ExponentialPCA._from_state(state["main"]).set_output(transform="default")
+        self._mixture = ThemeMixture(**state["mixture"])
+        shape = len(self.sizes_), self._main.n_features_in_
+        if not (
+            self.components_.shape == self._word_relevance.shape == shape
+            and self._mixture.slopes.shape == (len(self._main.components_), self.n_components_)
+            and shape[1] == self.n_features_in_
+        ):
+            raise ValueError("The themes do not match the columns.")
+
+
+def _placed(
+    matrix: Any, scores: Array, shares: Array, passages: Documents | None
+) -> PlacedPassages:
+    if passages is None or passages.owners is None:
+        return PlacedPassages(matrix, scores, shares, np.arange(len(shares)), None)
+    return PlacedPassages(matrix, scores, shares, passages.owners, passages.texts)
+
+
+def _padded(by_theme: Array, n_rows: int) -> Array:
+    return np.concatenate([by_theme, np.zeros((n_rows - len(by_theme), *by_theme.shape[1:]))])

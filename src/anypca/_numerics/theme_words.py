@@ -1,0 +1,47 @@
+"""Which words say what a theme is about, read off the rows that belong to it.
+
+A loading says how a word's rate changes, which favours rare words. docs/themes.md has the formula.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from anypca._types import Array
+
+_COMMON_SHARE = 0.03  # of the rows: beyond it, being commoner does little for a word
+_N_LEADERS = 20
+_LEAST_COMPANY = 0.01
+
+
+def word_relevance(counts: Any, memberships: Array) -> Array:
+    """Themes x words, from rows x words and rows x themes.
+
+    It is above 0 for the words that a theme uses more than the corpus does. The others follow, from
+    the commonest down.
+    """
+    present = sparse.csr_array(counts > 0, dtype=np.float32)
+    holders = present.sum(axis=0).astype(np.float64)
+    rates, usual = holders / present.shape[0], holders / holders.sum()
+    own = (present.T @ memberships).T
+    own /= np.maximum(own.sum(axis=1, keepdims=True), 1e-300)
+    excess = own * np.log(np.maximum(own / np.maximum(usual, 1e-300), 1))
+    excess *= excess > 1e-12  # rounding, where the only theme is the corpus
+    exclusivity = excess / np.maximum(excess.max(axis=0), 1e-300)
+    relevance = excess * exclusivity * rates / (rates + _COMMON_SHARE)
+    by_word = present.T.tocsr()
+    for merits in relevance:
+        leaders = np.argsort(-merits, kind="stable")[:_N_LEADERS]
+        together = (by_word[leaders] @ present).toarray().astype(np.float64) / present.shape[0]
+        merits *= _company(together, rates, leaders, merits[leaders]) ** 3
+    return np.where(relevance > 0, relevance, own - 1)
+
+
+def _company(together: Array, rates: Array, leaders: Array, merits: Array) -> Array:
+    """Each word's mean normalised pointwise mutual information with the other leading words."""
+    joint = np.clip(together, 1e-9, 1 - 1e-9)
+    npmi = np.log(joint / np.maximum(np.outer(rates[leaders], rates), 1e-9)) / -np.log(joint)
+    weights = merits[:, None] * (leaders[:, None] != np.arange(len(rates)))
+    means = (weights * npmi).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-300)
+    return np.maximum(means, _LEAST_COMPANY)

@@ -1,0 +1,95 @@
+// The documents: unpacking them, and searching them. payload.py packs them.
+
+async function unpacked(name) {
+  const packed = atob(document.getElementById(`packed-${name}`).textContent);
+  const bytes = new Uint8Array(packed.length);
+  for (let place = 0; place < bytes.length; place++) bytes[place] = packed.charCodeAt(place);
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
+}
+
+const unpackedBytes = async (name) => new Uint8Array(await (await unpacked(name)).arrayBuffer());
+
+// Scripts that put no spaces between words are searched anywhere, and others at a word's start.
+const WITHOUT_SPACES = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/u;
+const LETTER = "[\\p{L}\\p{M}\\p{N}]";
+const IS_LETTER = new RegExp(LETTER, "u");
+const plain = (text) => text.normalize("NFKC").toLowerCase().replaceAll("\u2019", "'");
+
+function beginsAWord(text, word) {
+  for (let at = text.indexOf(word); at >= 0; at = text.indexOf(word, at + 1)) {
+    if (at === 0 || !IS_LETTER.test(text[at - 1]) || WITHOUT_SPACES.test(word[0])) return true;
+  }
+  return false;
+}
+
+// Matches the words that begin with one of `beginnings`, or that are one of `words`.
+function wordPattern(beginnings, words) {
+  const source = (word, ending) => {
+    const literal = word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replaceAll("'", "['\u2019]");
+    if (WITHOUT_SPACES.test(word)) return literal.replaceAll(" ", "\\s*");
+    return `(?<!${LETTER})${literal.replaceAll(" ", "[\\s-]+")}${ending}`;
+  };
+  const sources = [
+    ...beginnings.map((word) => source(word, `${LETTER}*`)),
+    ...[...words].sort((one, other) => other.length - one.length).map((word) => source(word, `(?!${LETTER})`)),
+  ];
+  return new RegExp(sources.join("|") || "(?!)", "giu");
+}
+
+class Corpus {
+  static async load() {
+    const corpus = Object.assign(new Corpus(), await (await unpacked("facts")).json());
+    corpus.shares = await unpackedBytes("shares");
+    return corpus;
+  }
+
+  get size() {
+    return this.titles.length;
+  }
+
+  share(row, theme) {
+    return this.shares[row * this.themes.length + theme] / this.shareSteps;
+  }
+
+  // The texts are most of the page, so the map does not wait for them.
+  loadTexts() {
+    this.loading ??= (async () => {
+      Object.assign(this, await (await unpacked("texts")).json());
+      this.index = await unpackedBytes("index");
+      this.searched = this.texts.map((text, row) =>
+        plain(`${this.titles[row]}\n${this.ids[row]}\n${this.details[row]}\n${text}`),
+      );
+    })();
+    return this.loading;
+  }
+
+  // Marks the documents whose words, beyond the text that the page holds, begin with `word`.
+  indexed(word) {
+    const { index, starts } = this;
+    const found = new Uint8Array(this.size);
+    const plane = index.length / 3;
+    this.terms.forEach((term, place) => {
+      if (!beginsAWord(term, word)) return;
+      for (let entry = starts[place], row = 0; entry < starts[place + 1]; entry++) {
+        row += index[entry] | (index[plane + entry] << 8) | (index[2 * plane + entry] << 16);
+        found[row] = 1;
+      }
+    });
+    return found;
+  }
+
+  // The documents that have all of `words`, and a tenth or more of `theme` if one is given.
+  find(words, theme) {
+    let rows = Array.from(this.titles.keys());
+    if (theme !== null) {
+      rows = rows.filter((row) => this.share(row, theme) >= 0.1 || this.strongest[row] === theme);
+    }
+    for (const word of words) {
+      const indexed = this.indexed(word);
+      rows = rows.filter((row) => indexed[row] || beginsAWord(this.searched[row], word));
+    }
+    if (theme !== null) return rows.sort((one, other) => this.share(other, theme) - this.share(one, theme));
+    const inTitle = (row) => words.every((word) => beginsAWord(this.titles[row].toLowerCase(), word));
+    return [...rows.filter(inTitle), ...rows.filter((row) => !inTitle(row))];
+  }
+}

@@ -1,0 +1,131 @@
+"""The themes' mean shares over time or by group, with intervals."""
+
+import re
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from anypca._io.cell_values import is_dates, one_spelling, plain_number, present
+from anypca._types import Array
+
+_MOST_PERIODS = 24
+_FEWEST_PERIODS = 4  # fewer values read better as groups
+_DOCUMENTS_IN_A_PERIOD = 5  # on average; fewer would give little but intervals
+_MOSTLY = 0.9
+_MONTH = re.compile(r"\d{4}[-/](0?[1-9]|1[0-2])|[^\W\d]{3,9}\.?[- ]\d{4}")
+_DAY_AND_MONTH = re.compile(r"(\d{1,2})([-/.])(\d{1,2})[-/.]\d{2,4}\b.*")
+
+
+@dataclass(frozen=True)
+class Grouping:
+    name: str
+    groups: list[str]
+    codes: Array  # each document's group, or -1
+    positions: Array | None = None  # of the groups along an axis, if they lie on one
+
+    def mean_shares(self, shares: Array) -> pd.DataFrame:
+        """A row for each group and theme. Documents without shares are left out."""
+        codes, tables = np.where(shares.any(axis=1), self.codes, -1), []
+        for code, rows in pd.Series(codes).groupby(codes).indices.items():
+            if code != -1:
+                own = shares[rows]
+                lower, upper = interval(own)
+                names = {
+                    "by": self.name,
+                    "group": self.groups[int(str(code))],
+                    "documents": len(own),
+                }
+                figures = {"share": own.mean(axis=0), "lower": lower, "upper": upper}
+                tables.append(
+                    pd.DataFrame({**names, "theme": 1 + np.arange(len(lower)), **figures})
+                )
+        columns = ["by", "group", "documents", "theme", "share", "lower", "upper"]
+        return pd.concat(tables) if tables else pd.DataFrame(columns=columns)
+
+
+def interval(shares: Array) -> tuple[Array, Array]:
+    """95% for each column's mean: Wilson's, at the effective size of Korn and Graubard (1998).
+
+    Shares pile up at 0, where a t interval would be far too short. One document gives none.
+    """
+    n_rows, mean = len(shares), shares.mean(axis=0)
+    if n_rows < 2:
+        return mean * np.nan, mean * np.nan
+    # The variance's share of the most that it can be. One more row, at that most, keeps a few
+    # documents that all lack a theme from ruling it out.
+    most = np.maximum(mean * (1 - mean), 1e-12)
+    seen = np.where(most > 1e-6, np.minimum(shares.var(axis=0, ddof=1) / most, 1), 1)
+    pull = stats.t.ppf(0.975, n_rows - 1) ** 2 * ((n_rows - 1) * seen + 1) / n_rows**2
+    centre, half = mean + pull / 2, np.sqrt(pull * most + pull**2 / 4)
+    return np.maximum((centre - half) / (1 + pull), 0), np.minimum((centre + half) / (1 + pull), 1)
+
+
+def group_by(name: str, cells: list[str], notes: list[str]) -> Grouping:
+    """Dates and numbers lie on an axis, in periods if they are many. Anything else is a label."""
+    column = pd.Series(cells, dtype=object)
+    column = column[column.isin(values := present(column))]
+    if column.empty:
+        raise ValueError(f"The column {name!r} is empty, so it cannot group the documents.")
+    most = int(np.clip(len(column) // _DOCUMENTS_IN_A_PERIOD, 8, _MOST_PERIODS))
+    numbers = column.map({cell: _as_number(cell) for cell in values}).dropna().astype(float)
+    dated = column[column.isin([one for one in values if is_dates([one]) or _MONTH.fullmatch(one)])]
+    dates = _dates(name, dated) if len(dated) >= _MOSTLY * len(column) else dated[:0]
+    if len(numbers) >= _MOSTLY * len(column) and numbers.nunique() >= _FEWEST_PERIODS:
+        periods = _in_bins(numbers, most)
+    elif len(dates) >= _MOSTLY * len(column):
+        periods = _in_periods(dates, most)
+    else:
+        periods = pd.DataFrame({"group": one_spelling(column)}, column.index)
+    distinct = periods.drop_duplicates().sort_values(list(periods.columns[::-1]))
+    codes = np.full(len(cells), -1)
+    codes[periods.index] = pd.Index(distinct["group"]).get_indexer(pd.Index(periods["group"]))
+    if n_without := len(cells) - len(periods):
+        notes.append(f"{n_without:,} document(s) have no usable {name!r}, and are in no group.")
+    on_axis = "position" in distinct and len(distinct) >= _FEWEST_PERIODS
+    positions = distinct["position"].to_numpy(float) if on_axis else None
+    return Grouping(name, distinct["group"].tolist(), codes, positions)
+
+
+def _as_number(cell: str) -> float | None:
+    number = plain_number(cell, "," if "," in cell else ".")
+    return number if number is not None and np.isfinite(number) else None
+
+
+def _in_bins(numbers: "pd.Series[float]", most: int) -> pd.DataFrame:
+    if numbers.nunique() <= most:
+        return pd.DataFrame({"group": numbers.map("{:.10g}".format), "position": numbers})
+    least = int(np.floor(np.log10((numbers.max() - numbers.min()) / most))) - 1
+    widths = (digit * 10.0**power for power in count(least) for digit in (1, 2, 5))
+    width = next(one for one in widths if np.ptp(np.floor(numbers / one + 1e-9)) < most)
+    starts, are_whole = np.floor(numbers / width + 1e-9) * width, not (numbers % 1).any()
+    names = starts.map(lambda start: f"{start:.10g} to {start + width - are_whole:.10g}")
+    return pd.DataFrame({"group": names, "position": starts})
+
+
+def _in_periods(dates: "pd.Series[pd.Timestamp]", most: int) -> pd.DataFrame:
+    for length in "DWMQ":
+        if (periods := dates.dt.to_period(length)).nunique() <= most:
+            monthly = length == "D" and (dates.dt.day == 1).all()
+            names = dates.dt.to_period("M") if monthly else periods
+            names = periods.dt.start_time.dt.date if length == "W" else names
+            return pd.DataFrame({"group": names.astype(str), "position": periods.astype("int64")})
+    return _in_bins(dates.dt.year.astype(float), most)
+
+
+def _dates(name: str, cells: "pd.Series[str]") -> "pd.Series[pd.Timestamp]":
+    distinct = cells.unique().tolist()
+    parts = [found.groups() for found in map(_DAY_AND_MONTH.fullmatch, distinct) if found]
+    day_first = any(int(first) > 12 or mark == "." for first, mark, _ in parts)
+    month_first = any(int(second) > 12 for _, _, second in parts)
+    if day_first == month_first and any(int(first) != int(second) for first, _, second in parts):
+        example = next(filter(_DAY_AND_MONTH.fullmatch, distinct))
+        raise ValueError(
+            f"In the column {name!r}, dates such as {example!r} could begin with the day or with "
+            "the month. Write them as 2024-03-31."
+        )
+    parsed = pd.to_datetime(distinct, format="mixed", dayfirst=day_first, errors="coerce", utc=True)
+    by_cell = pd.Series(parsed.tz_localize(None), distinct)
+    return by_cell[cells].set_axis(cells.index).dropna()

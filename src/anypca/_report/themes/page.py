@@ -1,0 +1,122 @@
+"""Filling the page."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
+from anypca._methods.exponential.theme_model import ThemeModel
+from anypca._report.page import filled
+from anypca._report.themes.charts import charts_of
+from anypca._report.themes.groups import Grouping
+from anypca._report.themes.layout import lay_out
+from anypca._report.themes.payload import longest_text, packed, word_index
+from anypca._report.themes.theme import Theme
+from anypca._types import Array
+
+_MOST_DOCUMENTS = 200_000
+_TITLE_CHARACTERS = 90
+_DETAIL_CHARACTERS = 60
+_SHARE_STEPS = 200  # a share is one byte
+_PLACE_STEPS = 4095
+
+
+@dataclass(frozen=True)
+class Corpus:
+    texts: list[str] | None  # None for word counts
+    titles: list[str] | None
+    row_names: list[str]
+    columns: dict[str, list[str]]
+    placed: PlacedPassages
+
+    def title(self, row: int) -> str:
+        """Without one, the first line serves."""
+        given = self.titles[row] if self.titles else ""
+        opening = self.texts[row].lstrip()[: 3 * _TITLE_CHARACTERS] if self.texts else ""
+        title = given or opening.partition("\n")[0] or self.row_names[row]
+        return _shortened(title, _TITLE_CHARACTERS)
+
+    def details(self, row: int) -> str:
+        cells = (own[row] for own in self.columns.values() if own is not self.titles)
+        return " \u00b7 ".join(_shortened(cell, _DETAIL_CHARACTERS) for cell in cells if cell)
+
+
+def _shortened(text: str, length: int) -> str:
+    text = " ".join(text[: 3 * length].split())
+    return text if len(text) <= length else text[: length - 1].rstrip() + "\u2026"
+
+
+def render_themes(
+    title: str,
+    model: ThemeModel,
+    themes: list[Theme],
+    corpus: Corpus,
+    groupings: list[Grouping],
+    assumptions: list[str],
+    warnings: list[str],
+) -> str:
+    shares = corpus.placed.document_shares[:, : len(themes)]
+    typical = np.array([one.document for theme in themes for one in theme.typical], dtype=int)
+    rows = np.union1d(np.random.default_rng(0).permutation(len(shares))[:_MOST_DOCUMENTS], typical)
+    texts = [corpus.texts[row].strip() if corpus.texts else "" for row in rows]
+    longest = longest_text(texts)
+    if len(rows) < len(shares):
+        assumptions = [
+            *assumptions,
+            f"The map and the search hold a random {len(rows):,} documents.",
+        ]
+    if any(len(text) > longest for text in texts):
+        assumptions = [
+            *assumptions,
+            f"To keep this page small, it holds the first {longest:,} characters of each document. "
+            "The search still finds the vocabulary's words in the rest.",
+        ]
+    return filled(
+        "themes/page.html",
+        title=f"Themes in {title}",
+        warnings=warnings,
+        assumptions=assumptions,
+        n_documents=len(shares),
+        n_words=model.n_features_in_,
+        themes=themes,
+        corpus=corpus,
+        shares=shares,
+        place_of=dict(zip(typical.tolist(), np.searchsorted(rows, typical).tolist(), strict=True)),
+        all_charts=[charts_of(grouping, shares) for grouping in groupings],
+        payloads=_map_payloads(themes, corpus, rows) | _text_payloads(model, corpus, rows, texts),
+    )
+
+
+def _map_payloads(themes: list[Theme], corpus: Corpus, rows: Array) -> dict[str, str]:
+    placed = corpus.placed
+    shares = placed.document_shares[rows, : len(themes)]
+    places, has_shares = np.zeros((len(rows), 2)), shares.any(axis=1)
+    directions = placed.by_document(placed.scores)[rows]
+    places[has_shares] = lay_out(shares[has_shares], directions[has_shares])
+    facts = {
+        "themes": [{"name": one.name, "colour": one.colour, "words": one.words} for one in themes],
+        "titles": [corpus.title(row) for row in rows],
+        "details": [corpus.details(row) for row in rows],
+        "ids": [corpus.row_names[row] for row in rows],
+        "strongest": np.where(has_shares, shares.argmax(axis=1), -1).tolist(),
+        "places": np.rint(_PLACE_STEPS * places).astype(int).ravel().tolist(),
+        "placeSteps": _PLACE_STEPS,
+        "shareSteps": _SHARE_STEPS,
+    }
+    in_bytes = np.rint(_SHARE_STEPS * shares).astype(np.uint8).tobytes()
+    return {"facts": packed(facts), "shares": packed(in_bytes)}
+
+
+def _text_payloads(
+    model: ThemeModel, corpus: Corpus, rows: Array, texts: list[str]
+) -> dict[str, str]:
+    longest = longest_text(texts)
+    is_cut = np.array([corpus.texts is None or len(text) > longest for text in texts])
+    starts, index = word_index(corpus.placed.summing[rows] @ corpus.placed.counts, is_cut)
+    content: dict[str, Any] = {
+        "texts": [text[:longest] + " \u2026" * (len(text) > longest) for text in texts],
+        "terms": [str(term).lower() for term in model._file_names()],
+        "starts": starts,
+    }
+    return {"texts": packed(content), "index": packed(index)}

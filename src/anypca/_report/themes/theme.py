@@ -1,0 +1,111 @@
+"""A theme as a reader meets it: a name, its words, and passages with those words marked."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from anypca._data.text.words import as_token, segments
+from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
+from anypca._methods.exponential.theme_model import ThemeModel
+
+_N_WORDS = 15
+_WORDS_IN_A_NAME = 3
+_SHARED_STEM = 4  # letters; words that begin alike for so long add nothing to a name
+_N_TYPICAL = 3
+_EXCERPT_CHARACTERS = 330
+# Tableau's two palettes, the darker first. Further themes go round again, and keep their numbers.
+_COLOURS = """
+#4e79a7 #f28e2b #e15759 #59a14f #b07aa1 #499894 #b6992d #9d7660 #d37295 #79706e
+#86b8dc #f5b06c #ff9d9a #7cc46c #c9a0dc #86bcb6 #e2c24e #d7b5a6 #7b5fc0 #2f4b7c
+""".split()  # noqa: SIM905
+
+
+class Run(NamedTuple):
+    text: str
+    is_marked: bool
+
+
+class Typical(NamedTuple):
+    document: int
+    excerpt: list[Run]
+
+
+@dataclass(frozen=True)
+class Theme:
+    number: int  # from 1
+    name: str
+    colour: str
+    size: float
+    words: list[str]
+    typical: list[Typical]
+
+
+def describe_themes(model: ThemeModel, placed: PlacedPassages) -> list[Theme]:
+    themes, terms = [], model._file_names()
+    for place, relevance in enumerate(model._relevance()[: model.n_components_]):
+        # A small vocabulary runs out of words that the theme uses more than the others do.
+        n_words = min(np.count_nonzero(relevance > 0) or _N_WORDS, _N_WORDS)
+        words = [str(terms[j]) for j in np.argsort(-relevance, kind="stable")[:n_words]]
+        typical = [
+            Typical(
+                int(placed.documents[j]), excerpt(placed.texts[j], words) if placed.texts else []
+            )
+            for j in placed.typical(place, relevance, _N_TYPICAL)
+        ]
+        colour, size = _COLOURS[place % len(_COLOURS)], float(model.sizes_[place])
+        themes.append(Theme(place + 1, name_from(words), colour, size, words, typical))
+    return themes
+
+
+def name_from(words: list[str]) -> str:
+    """The first few, but not both "film" and "films"."""
+    chosen: list[str] = []
+    stems: set[str] = set()
+    for word in words:
+        own = {part[:_SHARED_STEM] if part.isalpha() else part for part in word.split()}
+        if len(chosen) < _WORDS_IN_A_NAME and not own & stems:
+            chosen.append(word)
+            stems |= own | {f"{stem}s" for stem in own}
+    return ", ".join(chosen)
+
+
+def excerpt(passage: str, words: list[str]) -> list[Run]:
+    """The stretch of a passage that holds most of the words, in runs that are marked or not."""
+    spans, start = [], 0
+    for segment in segments(passage):
+        if token := as_token(segment):
+            spans.append((token, start, start + len(segment)))
+        start += len(segment)
+    if not spans:
+        return [Run(passage[:_EXCERPT_CHARACTERS], False)]
+    marks = _found(spans, words)
+    starts = np.array([start for _, start, _ in spans])
+    hits = np.array([start for start, _ in marks])
+    n_within = np.searchsorted(hits, starts + _EXCERPT_CHARACTERS) - np.searchsorted(hits, starts)
+    opens_sentence = [True, *(passage[start] in ".!?\u3002\u0964" for _, start, _ in spans[:-1])]
+    fills_the_space = starts <= max(starts[0], len(passage) - _EXCERPT_CHARACTERS // 2)
+    first = int(starts[np.argmax((n_within + 3 * np.array(opens_sentence)) * fills_the_space)])
+    first = 0 if first == starts[0] or len(passage) <= _EXCERPT_CHARACTERS else first
+    last = max(
+        end for _, start, end in spans if start <= max(first + _EXCERPT_CHARACTERS, starts[0])
+    )
+    last = min(last, first + 2 * _EXCERPT_CHARACTERS)
+    runs, done = [Run("\u2026 ", False)] * bool(first), first
+    for start, end in marks:
+        if done <= start and end <= last:
+            runs += [Run(passage[done:start], False), Run(passage[start:end], True)]
+            done = end
+    return [*runs, Run(passage[done:last] + " \u2026" * (last < spans[-1][2]), False)]
+
+
+def _found(spans: list[tuple[str, int, int]], words: list[str]) -> list[tuple[int, int]]:
+    """Where the words and phrases lie, in order. Of two that begin together the longer is first."""
+    tokens, found = [token for token, _, _ in spans], []
+    for parts in map(str.split, words):
+        found += [
+            (spans[place][1], spans[place + len(parts) - 1][2])
+            for place, token in enumerate(tokens)
+            if token == parts[0] and tokens[place : place + len(parts)] == parts
+        ]
+    return sorted(found, key=lambda span: (span[0], -span[1]))
