@@ -38,8 +38,8 @@ lowest:
 	OPENBLAS_NUM_THREADS=1 build/lowest/bin/pytest -q -k "not scanpy" $(SHORT_SUITE)
 
 # Needs ANYPCA_DATA; see docs/benchmarks.md.
-benchmarks: .venv/.runtime
-	for name in startup pbmc scaling sampled text_quality imputation learnt_prior online sparse_text generalized linear \
+benchmarks: .venv/.dev
+	for name in startup pbmc scaling sampled text_quality imputation learnt_prior online themes large_corpus sparse_text generalized linear \
 			lognormal topics recovery selection stream_counts disk cluster; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done

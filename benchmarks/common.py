@@ -121,3 +121,14 @@ def pearson_residuals(X: Any) -> Any:
     means = np.outer(X.sum(axis=1), X.sum(axis=0)) / X.sum()
     residuals = (X.toarray() - means) / np.sqrt(means + means**2 / 100)
     return residuals.clip(-np.sqrt(len(means)), np.sqrt(len(means)))
+
+
+def coherence(lists: Any, counts: Any) -> float:
+    """The mean NPMI of each list's pairs of columns; -1 for a pair that never meets."""
+    present, means = sparse.csc_array(counts > 0, dtype=float), []
+    for words in (np.asarray(own) for own in lists if len(own) > 1):
+        both = (present[:, words].T @ present[:, words]).toarray() / present.shape[0]
+        with np.errstate(all="ignore"):
+            npmi = np.log(both / np.outer(both.diagonal(), both.diagonal())) / -np.log(both)
+        means.append(np.where(both > 0, npmi, -1)[np.triu_indices(len(words), 1)].mean())
+    return float(np.mean(means))

@@ -4,12 +4,11 @@ Every method is fitted on 70% of the articles and judged on the rest. --split N 
 """
 
 import sys
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import compile_kernels, data_path, timed
+from common import coherence, compile_kernels, data_path, timed
 from sklearn.decomposition import NMF, LatentDirichletAllocation, SparsePCA
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.model_selection import train_test_split
@@ -45,28 +44,15 @@ class Corpus:
             top = [
                 [j for j in np.argsort(-abs(row))[:WORDS] if row[j]] for row in model.components_
             ]
+        npmi = coherence(top, np.vstack(self.tfidf))  # over all articles
         print(
             f"{name:48} {np.count_nonzero(model.components_) / RANK:6.0f} words  "
-            f"accuracy {accuracy:.3f}  NPMI {self.coherence(top):.3f}  {seconds:6.1f} s",
+            f"accuracy {accuracy:.3f}  NPMI {npmi:.3f}  {seconds:6.1f} s",
             flush=True,
         )
         if "--words" in sys.argv:
             for row, own in zip(model.components_, top, strict=True):
                 print("   ", *("-" * int(row[j] < 0) + self.words[j] for j in own))
-
-    def coherence(self, top: list[list[int]]) -> float:
-        """The mean NPMI of each component's pairs of words, over all articles."""
-        present, means = np.vstack(self.tfidf) > 0, []
-        for words in (own for own in top if len(own) > 1):
-            first, second = np.array(list(combinations(words, 2))).T
-            both, alone = (
-                (present[:, first] & present[:, second]).mean(axis=0),
-                present.mean(axis=0),
-            )
-            with np.errstate(all="ignore"):
-                npmi = np.log(both / (alone[first] * alone[second])) / -np.log(both)
-            means.append(np.where(both > 0, npmi, -1).mean())
-        return float(np.mean(means))
 
 
 def equally_sparse_peer(X: Any) -> tuple[Any, float]:
@@ -84,19 +70,18 @@ def equally_sparse_peer(X: Any) -> tuple[Any, float]:
 
 def main() -> None:
     corpus = Corpus(int(sys.argv[sys.argv.index("--split") + 1]) if "--split" in sys.argv else 0)
-    compile_kernels("poisson", "negative_binomial", "bernoulli")
+    compile_kernels("poisson", "bernoulli")
     for method in (
         anypca.SparseExponentialPCA,
         anypca.SparseSimpleExponentialPCA,
         anypca.SparseGeneralizedPCA,
     ):
-        for penalty in ("l1", "scad", "l0"):
-            model = method(RANK, n_nonzero=WORDS, penalty=penalty, random_state=0)
-            corpus.report(f"{method.__name__}, {penalty}", model, corpus.counts)
-    model = anypca.SparseSimpleExponentialPCA(
-        RANK, family="negative_binomial", n_nonzero=WORDS, penalty="l1", random_state=0
-    )
-    corpus.report("SparseSimpleExponentialPCA, l1, neg. binomial", model, corpus.counts)
+        for penalty, nonnegative in (("l0", True), ("l1", True), ("l0", False), ("l1", False)):
+            model = method(
+                RANK, n_nonzero=WORDS, nonnegative=nonnegative, penalty=penalty, random_state=0
+            )
+            name = f"{method.__name__}, {penalty}" + ", nonnegative" * nonnegative
+            corpus.report(name, model, corpus.counts)
     model = anypca.SparseLogisticPCA(RANK, n_nonzero=WORDS, random_state=0)
     corpus.report("SparseLogisticPCA, l1", model, [part.sign() for part in corpus.counts])
     corpus.report(

@@ -13,8 +13,7 @@ from anypca._cli.results import FIT_FILES, write_results
 from anypca._cli.settings import DEFAULT_RANK, model_input
 from anypca._cli.terminal import collecting_warnings, note, say
 from anypca._data.text.rules import Text
-from anypca._io.cell_values import is_mostly_numbers
-from anypca._io.column_names import find_column, listed_columns
+from anypca._io.column_names import find_column, is_called_id, listed_columns
 from anypca._io.dataset import Dataset, locating_errors, numbered
 from anypca._io.write import as_text, component_names, table_csv
 from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
@@ -59,14 +58,14 @@ def chosen_columns(
     if title is None and (title := next(filter(None, guesses), None)):
         notes.append(f"The titles are in column {title!r} (--title overrides this).")
     titled = listed_columns(names, filter(None, [title]))
+    ids = [name for place, name in enumerate(names) if name and is_called_id(name, place == 0)]
     groupings = [group_by(name, columns[name], notes) for name in listed_columns(names, by)]
-    kept = {name: columns[name] for name in listed_columns(names, [*titled, *by, *keep])}
+    kept = {name: columns[name] for name in listed_columns(names, [*ids, *titled, *by, *keep])}
     row_names = dataset.row_names
-    are_names = not is_mostly_numbers(pd.Series(row_names)) or not dataset._is_text
     return Metadata(
         {name: cells for name, cells in kept.items() if cells != row_names or name in by},
         groupings,
-        columns[titled[0]] if titled else row_names if are_names else None,
+        columns[titled[0]] if titled else None,
     )
 
 

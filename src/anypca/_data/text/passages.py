@@ -6,12 +6,11 @@ from itertools import pairwise
 import numpy as np
 
 from anypca._data.text.documents import Documents
-from anypca._data.text.words import PAUSE, as_token, segments
+from anypca._data.text.words import PAUSE, SENTENCE_ENDS, as_token, segments
 
 _USUAL_WORDS = 200
 # An article of a page or two is about one thing, and is placed better as a whole.
 _LONGEST_WHOLE = 600
-_SENTENCE_ENDS = frozenset(".!?\u3002\uff01\uff1f\u0964\u061f")
 _SLACK = 0.25  # of a passage: how far a cut may move to reach the end of a sentence
 
 
@@ -42,7 +41,7 @@ def _parts(text: str, size: int, longest_whole: float) -> list[str]:
         [
             place + (piece.isascii())
             for place, piece in enumerate(pieces[:-1])
-            if piece in _SENTENCE_ENDS and (not piece.isascii() or pieces[place + 1].isspace())
+            if piece in SENTENCE_ENDS and (not piece.isascii() or pieces[place + 1].isspace())
         ]
         + [len(pieces) - 1]
     )

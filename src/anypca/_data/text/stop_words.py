@@ -26,7 +26,7 @@ upon us very via was wasn't we we'd we'll we're we've well were weren't what wha
 where whereas whereby wherein wherever whether which whichever while whilst who who'd who'll who've
 whoever whom whose why will with within without won't would would've wouldn't yes yet you you'd
 you'll you're you've your yours yourself yourselves
-two three four five six seven eight nine ten http https www
+two three four five six seven eight nine ten mr mrs www
 """
 # What is left of contractions in text that has lost its apostrophes.
 _FRAGMENTS = """

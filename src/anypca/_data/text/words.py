@@ -7,8 +7,14 @@ from functools import lru_cache
 
 # Stands for any punctuation among the tokens, since no phrase may run across it.
 PAUSE = "."
+SENTENCE_ENDS = frozenset(".!?\u3002\uff01\uff1f\u0964\u061f")
 _MOST_CACHED = 1 << 17
 
+# What text from the web brings with it: links, entities and the tags of running text.
+_MARKUP = re.compile(
+    r"https?://[!-~]+|&(?:[a-z]{2,6}|#\d{2,5});"
+    r"|</?(?:br|p|div|span|a|b|i|em|strong|li|ul|ol|img|h\d)(?: [^<>]{0,300}?[\"'/])? ?/?>"
+)
 # Unicode's rules join "end.Next" and "os.path". An abbreviation such as "U.S" stays whole.
 _JOINING_STOP = re.compile(r"[.:](?<=\w\w.)(?=\w)")
 _POSSESSIVE_OR_ELISION = re.compile(r"'s$|^(?:[cdjlmnst]|qu|(?:a|da|de|ne|su)ll|un)'(?=\w\w)")
@@ -27,6 +33,8 @@ def segments(text: str) -> Iterable[str]:
     """
     from icu4py.breakers import WordBreaker
 
+    if "<" in text or "&" in text or "://" in text:
+        text = _MARKUP.sub(lambda found: ";" * len(found[0]), text)
     return WordBreaker(_JOINING_STOP.sub(";", text), "")
 
 

@@ -34,6 +34,7 @@ from anypca._types import Array, Data
 
 _SPARE_COMPONENTS = 10  # with only as many components as themes, small themes merge
 _MOST_FOUND = 30
+_MOST_FITTED = 30_000  # passages; the others are placed on their fit, and count for the words
 _RIDGES = 3.0, 1.0, 0.3  # for a small corpus: the strongest that leaves enough components
 
 
@@ -186,8 +187,7 @@ class ThemeModel(Subspace):
         self._main = ExponentialPCA(rank, family="poisson", **shared).set_output(
             transform="default"
         )
-        with recorded():  # that the spare components are zero
-            scores = self._main.fit_transform(matrix)
+        scores = self._fit_and_score(matrix, random)
         found = self._main.n_components_
         if n_themes is None or 2 * found >= n_themes or n_themes == 1:
             self._main._keep_first(max(found, 1))
@@ -198,12 +198,18 @@ class ThemeModel(Subspace):
                 f"{n_themes} may be chance. More or longer documents would help."
             )
         for alpha in _RIDGES:
-            with recorded():
-                self._main.set_params(n_components=min(n_themes, rank), alpha=alpha)
-                scores = self._main.fit_transform(matrix)
+            self._main.set_params(n_components=min(n_themes, rank), alpha=alpha)
+            scores = self._fit_and_score(matrix, random)
             if self._main.n_components_ >= min(n_themes, rank) - 1 and scores.any():
                 break
         return scores
+
+    def _fit_and_score(self, matrix: Any, random: np.random.RandomState) -> Array:
+        with recorded():  # that the spare components are zero
+            if matrix.shape[0] <= _MOST_FITTED:
+                return self._main.fit_transform(matrix)
+            sample = np.sort(random.permutation(matrix.shape[0])[:_MOST_FITTED])
+            return self._main.fit(matrix[sample]).transform(matrix)
 
     def _place(self, X: Data) -> PlacedPassages:
         check_is_fitted(self)

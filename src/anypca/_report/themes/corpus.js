@@ -89,7 +89,10 @@ class Corpus {
       rows = rows.filter((row) => indexed[row] || beginsAWord(this.searched[row], word));
     }
     if (theme !== null) return rows.sort((one, other) => this.share(other, theme) - this.share(one, theme));
-    const inTitle = (row) => words.every((word) => beginsAWord(this.titles[row].toLowerCase(), word));
-    return [...rows.filter(inTitle), ...rows.filter((row) => !inTitle(row))];
+    // First those that have the words side by side, the earlier the better. The title comes first.
+    const phrase = words.join(" ");
+    const places = new Uint32Array(this.size);
+    for (const row of rows) places[row] = this.searched[row].indexOf(phrase); // -1 becomes the largest
+    return rows.sort((one, other) => places[one] - places[other]);
   }
 }

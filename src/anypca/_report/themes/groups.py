@@ -15,6 +15,9 @@ _MOST_PERIODS = 24
 _FEWEST_PERIODS = 4  # fewer values read better as groups
 _DOCUMENTS_IN_A_PERIOD = 5  # on average; fewer would give little but intervals
 _MOSTLY = 0.9
+_BORROWED = (
+    2.0  # the other groups' dispersion counts as eight documents with a mean share of a half
+)
 _MONTH = re.compile(r"\d{4}[-/](0?[1-9]|1[0-2])|[^\W\d]{3,9}\.?[- ]\d{4}")
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([-/.])(\d{1,2})[-/.]\d{2,4}\b.*")
 
@@ -28,39 +31,42 @@ class Grouping:
 
     def mean_shares(self, shares: Array) -> pd.DataFrame:
         """A row for each group and theme. Documents without shares are left out."""
-        codes, tables = np.where(shares.any(axis=1), self.codes, -1), []
-        for code, rows in pd.Series(codes).groupby(codes).indices.items():
-            if code != -1:
-                own = shares[rows]
-                lower, upper = interval(own)
-                names = {
-                    "by": self.name,
-                    "group": self.groups[int(str(code))],
-                    "documents": len(own),
-                }
-                figures = {"share": own.mean(axis=0), "lower": lower, "upper": upper}
-                tables.append(
-                    pd.DataFrame({**names, "theme": 1 + np.arange(len(lower)), **figures})
-                )
-        columns = ["by", "group", "documents", "theme", "share", "lower", "upper"]
-        return pd.concat(tables) if tables else pd.DataFrame(columns=columns)
+        counted = shares.any(axis=1) & (self.codes >= 0)
+        groups = pd.DataFrame(shares[counted]).groupby(self.codes[counted])
+        sizes, means = groups.size(), groups.mean().to_numpy()
+        lower, upper = intervals(sizes.to_numpy(), means, groups.var().fillna(0).to_numpy())
+        n_themes = shares.shape[1]
+        return pd.DataFrame(
+            {
+                "by": self.name,
+                "group": np.array(self.groups, dtype=object)[sizes.index].repeat(n_themes),
+                "documents": sizes.to_numpy().repeat(n_themes),
+                "theme": np.tile(1 + np.arange(n_themes), len(sizes)),
+                "share": means.ravel(),
+                "lower": lower.ravel(),
+                "upper": upper.ravel(),
+            }
+        )
 
 
-def interval(shares: Array) -> tuple[Array, Array]:
-    """95% for each column's mean: Wilson's, at the effective size of Korn and Graubard (1998).
+def intervals(sizes: Array, means: Array, variances: Array) -> tuple[Array, Array]:
+    """95% for each group's mean share of each theme: Wilson's, for a quasi-binomial variance.
 
-    Shares pile up at 0, where a t interval would be far too short. One document gives none.
+    Shares pile up at 0, where a t interval would be far too short. So a share's variance is taken
+    to be a dispersion times mean * (1 - mean). A small group borrows the others' dispersion.
     """
-    n_rows, mean = len(shares), shares.mean(axis=0)
-    if n_rows < 2:
-        return mean * np.nan, mean * np.nan
-    # The variance's share of the most that it can be. One more row, at that most, keeps a few
-    # documents that all lack a theme from ruling it out.
-    most = np.maximum(mean * (1 - mean), 1e-12)
-    seen = np.where(most > 1e-6, np.minimum(shares.var(axis=0, ddof=1) / most, 1), 1)
-    pull = stats.t.ppf(0.975, n_rows - 1) ** 2 * ((n_rows - 1) * seen + 1) / n_rows**2
-    centre, half = mean + pull / 2, np.sqrt(pull * most + pull**2 / 4)
-    return np.maximum((centre - half) / (1 + pull), 0), np.minimum((centre + half) / (1 + pull), 1)
+    n_rows = sizes[:, None]
+    if (degrees := (sizes - 1).sum()) < 1:
+        return means * np.nan, means * np.nan
+    most = means * np.maximum(1 - means, 0)
+    squares, most_squares = (n_rows - 1) * variances, (n_rows - 1) * most
+    pooled = (squares.sum(axis=0) + 0.01) / (most_squares.sum(axis=0) + 0.01)  # 1 without evidence
+    dispersions = np.minimum((squares + _BORROWED * pooled) / (most_squares + _BORROWED), 1)
+    pull = stats.t.ppf(0.975, degrees) ** 2 * dispersions / n_rows
+    centres, halves = means + pull / 2, np.sqrt(pull * most + pull**2 / 4)
+    return np.maximum((centres - halves) / (1 + pull), 0), np.minimum(
+        (centres + halves) / (1 + pull), 1
+    )
 
 
 def group_by(name: str, cells: list[str], notes: list[str]) -> Grouping:

@@ -52,13 +52,17 @@ class DocumentMap {
     const pen = picture.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
     if (this.shown !== this.all) this.dots(pen, this.all, "#e1e5ea", this.all.length);
-    const byTheme = corpus.themes.map(() => []);
-    for (const row of this.shown) byTheme[corpus.strongest[row]].push(row);
     pen.globalAlpha = 0.8;
-    byTheme.forEach((rows, theme) => this.dots(pen, rows, corpus.themes[theme].colour, this.shown.length));
+    this.byTheme(this.shown).forEach((rows, theme) => this.dots(pen, rows, corpus.themes[theme].colour, this.shown.length));
     pen.globalAlpha = 1;
-    this.label(pen, byTheme);
+    this.label(pen);
     this.point(null);
+  }
+
+  byTheme(rows) {
+    const groups = this.corpus.themes.map(() => []);
+    for (const row of rows) groups[this.corpus.strongest[row]].push(row);
+    return groups;
   }
 
   dots(pen, rows, colour, crowd) {
@@ -76,14 +80,15 @@ class DocumentMap {
   }
 
   // Colour alone must not tell the themes apart. A name that would cover another becomes a number.
-  label(pen, byTheme) {
+  label(pen) {
     const median = (values) => Float32Array.from(values).sort()[values.length >> 1];
     const taken = [];
     Object.assign(pen, { font: "600 13px system-ui, sans-serif", textAlign: "center", textBaseline: "middle" });
     Object.assign(pen, { fillStyle: "#1d2530", strokeStyle: "#fffd", lineWidth: 4, lineJoin: "round" });
-    byTheme.forEach((rows, theme) => {
+    this.byTheme(this.all).forEach((rows, theme) => {
       if (!rows.length) return;
-      const [middle, y] = [median(rows.map((row) => this.x(row))), median(rows.map((row) => this.y(row)))];
+      const middle = median(rows.map((row) => this.x(row)));
+      const y = Math.max(8, median(rows.map((row) => this.y(row))) - 12); // a lone dot stays in sight
       const name = `${theme + 1} ${this.corpus.themes[theme].name.split(", ")[0]}`;
       for (const text of [name, `${theme + 1}`]) {
         const half = pen.measureText(text).width / 2 + 3;

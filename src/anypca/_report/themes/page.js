@@ -50,7 +50,8 @@ async function read(row, theme = list.theme ?? corpus.strongest[row]) {
 }
 
 function entry(row) {
-  const [text, theme] = [corpus.texts[row], list.theme ?? corpus.strongest[row]];
+  const [whole, theme] = [corpus.texts[row], list.theme ?? corpus.strongest[row]];
+  const text = whole.startsWith(corpus.titles[row]) ? whole.slice(corpus.titles[row].length) : whole;
   const pattern = patternFor(theme);
   const hit = text.search(pattern);
   const start = hit < SNIPPET / 2 ? 0 : Math.min(hit, text.indexOf(" ", hit - SNIPPET / 4) + 1 || hit);

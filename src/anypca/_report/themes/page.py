@@ -31,11 +31,13 @@ class Corpus:
     placed: PlacedPassages
 
     def title(self, row: int) -> str:
-        """Without one, the first line serves."""
-        given = self.titles[row] if self.titles else ""
+        """Without one, the first line serves, after the row's name unless that is a number."""
+        if self.titles and self.titles[row]:
+            return _shortened(self.titles[row], _TITLE_CHARACTERS)
+        name = self.row_names[row]
         opening = self.texts[row].lstrip()[: 3 * _TITLE_CHARACTERS] if self.texts else ""
-        title = given or opening.partition("\n")[0] or self.row_names[row]
-        return _shortened(title, _TITLE_CHARACTERS)
+        parts = [name * (not (opening and name.isdigit())), opening.partition("\n")[0]]
+        return _shortened(": ".join(filter(None, parts)), _TITLE_CHARACTERS)
 
     def details(self, row: int) -> str:
         cells = (own[row] for own in self.columns.values() if own is not self.titles)

@@ -1,11 +1,12 @@
 """A theme as a reader meets it: a name, its words, and passages with those words marked."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from anypca._data.text.words import as_token, segments
+from anypca._data.text.words import PAUSE, SENTENCE_ENDS, as_token, segments
 from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
 from anypca._methods.exponential.theme_model import ThemeModel
 
@@ -83,7 +84,10 @@ def excerpt(passage: str, words: list[str]) -> list[Run]:
     starts = np.array([start for _, start, _ in spans])
     hits = np.array([start for start, _ in marks])
     n_within = np.searchsorted(hits, starts + _EXCERPT_CHARACTERS) - np.searchsorted(hits, starts)
-    opens_sentence = [True, *(passage[start] in ".!?\u3002\u0964" for _, start, _ in spans[:-1])]
+    opens_sentence = [True] + [
+        passage[start] in SENTENCE_ENDS and token != PAUSE
+        for (_, start, _), (token, _, _) in pairwise(spans)
+    ]
     fills_the_space = starts <= max(starts[0], len(passage) - _EXCERPT_CHARACTERS // 2)
     first = int(starts[np.argmax((n_within + 3 * np.array(opens_sentence)) * fills_the_space)])
     first = 0 if first == starts[0] or len(passage) <= _EXCERPT_CHARACTERS else first

@@ -1,0 +1,131 @@
+"""ThemeModel beside NMF of tf-idf and LDA, on three splits. --words prints the first split's lists.
+
+Each method is fitted on 70% of the documents and 5,000 terms. docs/benchmarks.md has the measures.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from common import coherence, data_path, load_counts, timed
+from scipy.optimize import linear_sum_assignment
+from sklearn.decomposition import NMF, LatentDirichletAllocation
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.metrics import normalized_mutual_info_score
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+
+import anypca
+
+TERMS, WORDS, SPLITS = 5000, 10, 3
+
+
+def bbc_news(split: int) -> tuple[Any, Any, Any, Any]:
+    """The training and the held-out counts, the training labels and the terms."""
+    articles = pd.read_json(data_path("bbc_news") / "docs.jsonl.gz", lines=True)
+    train, test = train_test_split(articles, test_size=0.3, random_state=split)
+    counter = CountVectorizer(
+        max_features=TERMS, stop_words="english", token_pattern=r"(?u)\b[^\W\d_]{2,}\b"
+    )
+    counts = counter.fit_transform(train["text"]), counter.transform(test["text"])
+    return *counts, train["label"], counter.get_feature_names_out()
+
+
+def newsgroups(split: int) -> tuple[Any, Any, Any, Any]:
+    counts, folder = load_counts("20newsgroups"), data_path("20newsgroups")
+    labels, terms = (
+        np.array((folder / name).read_text().splitlines())
+        for name in ("labels.txt", "features.txt")
+    )
+    train, test = train_test_split(np.arange(len(labels)), test_size=0.3, random_state=split)
+    kept = np.argsort(-counts[train].sum(axis=0), kind="stable")[:TERMS]
+    counts = counts[:, kept]
+    train, test = (rows[counts[rows].sum(axis=1) > 0] for rows in (train, test))
+    return counts[train], counts[test], labels[train], terms[kept]
+
+
+METHODS: dict[str, Callable[[int, int], Any]] = {
+    "ThemeModel": lambda k, seed: make_pipeline(anypca.ThemeModel(k, random_state=seed)),
+    "NMF": lambda k, seed: make_pipeline(
+        TfidfTransformer(sublinear_tf=True), NMF(k, random_state=seed)
+    ),
+    "LDA": lambda k, seed: make_pipeline(LatentDirichletAllocation(k, random_state=seed)),
+}
+
+
+def top_words(model: Any) -> Any:
+    if hasattr(model, "top_features"):
+        return model.top_features(WORDS)["feature"].to_numpy().reshape(-1, WORDS)
+    return np.argsort(-model.components_, axis=1)[:, :WORDS]
+
+
+def overlap(one: Any, other: Any) -> float:
+    shared = np.array([[len(set(own) & set(theirs)) for theirs in other] for own in one])
+    return shared[linear_sum_assignment(shared, maximize=True)].mean() / WORDS
+
+
+def measured(name: str, n_themes: int, corpus: Any, shows_words: bool) -> dict[str, float]:
+    """The mean of two seeds."""
+    (train, test, labels, terms), lists, figures = corpus, [], []
+    rates = np.ravel((train > 0).mean(axis=0))
+    for seed in range(2):
+        pipeline = METHODS[name](n_themes, seed)
+        seconds, shares = timed(pipeline.fit_transform, train)
+        lists.append(top := top_words(pipeline[-1]))
+        figures.append(
+            {
+                "coherence": coherence(top, test),
+                "agreement": normalized_mutual_info_score(labels, shares.argmax(axis=1)),
+                "commonness": np.median(rates[top]),
+                "distinct": len(np.unique(top)) / top.size,
+                "seconds": seconds,
+            }
+        )
+    for words in lists[0] if shows_words else ():
+        print("   ", *terms[words])
+    return pd.DataFrame(figures).mean().to_dict() | {"two seeds": overlap(*lists)}
+
+
+def of_raw_text(split: int) -> dict[str, dict[str, float]]:
+    """What the two commands list, from our own words. The articles' 5,000 terms are ours too."""
+    articles = pd.read_json(data_path("bbc_news") / "docs.jsonl.gz", lines=True)
+    train, test = train_test_split(articles, test_size=0.3, random_state=split)
+    shared, results = {"text": anypca.Text(max_terms=TERMS), "random_state": 0}, {}
+    for name, model in {
+        "anypca themes": anypca.ThemeModel(10, **shared),
+        "anypca fit": anypca.ExponentialPCA(10, rotation="varimax", **shared),
+    }.items():
+        seconds, scores = timed(model.fit_transform, train["text"])
+        words = model.top_features(WORDS)["feature"]
+        top, listed = pd.factorize(words)
+        counts = CountVectorizer(vocabulary=listed, token_pattern=r"\w+(?:\.\w\b)*").transform(
+            test["text"]
+        )
+        results[name] = {
+            "coherence": coherence(top.reshape(-1, WORDS), counts),
+            "agreement": normalized_mutual_info_score(train["label"], scores.argmax(axis=1)),
+            "commonness": np.median(np.ravel((counts > 0).mean(axis=0))[top]),
+            "distinct": len(listed) / len(top),
+            "seconds": seconds,
+        }
+    return results
+
+
+def main() -> None:
+    anypca.ThemeModel(10).fit(bbc_news(0)[0])  # compiles
+    rows = {}
+    for split in range(SPLITS):
+        for load, n_themes in ((bbc_news, 10), (newsgroups, 20)):
+            corpus, shows_words = load(split), "--words" in sys.argv and not split
+            for name in METHODS:
+                rows[load.__name__, name, split] = measured(name, n_themes, corpus, shows_words)
+        rows |= {("bbc_news", name, split): own for name, own in of_raw_text(split).items()}
+    table = pd.DataFrame(rows).T.sort_index()
+    print(table.round(3).to_string())
+    print(table.groupby(level=[0, 1]).mean().round(3).to_string())
+
+
+if __name__ == "__main__":
+    main()
