@@ -47,9 +47,8 @@ def counting(texts: list[str]) -> None:
         for size in (DOCUMENTS // 16, DOCUMENTS // 4):  # tracing is slow
             tracemalloc.start()
             n_stored = count(texts[:size]).nnz
-            print(
-                f"    {size:,} documents: {tracemalloc.get_traced_memory()[1] / n_stored:.0f} bytes each"
-            )
+            peak = tracemalloc.get_traced_memory()[1]
+            print(f"    {size:,} documents: {peak / n_stored:.0f} bytes for each non-zero")
             tracemalloc.stop()
     tfidf = TfidfTransformer(sublinear_tf=True).fit_transform(counts)
     print(f"NMF, after that: {timed(NMF(THEMES, random_state=0).fit, tfidf)[0]:.0f} s", flush=True)

@@ -52,3 +52,25 @@ def low_rank(family, rank, seed):
     if family == "gaussian":
         return random.normal(link)
     return random.poisson(np.exp(link)) if family == "poisson" else random.logistic(link) > 0
+
+
+def themed_counts(n_themes, n_rows, length=40, seed=0, concentration=0.05):
+    """Word counts, and each row's true shares. Theme t owns the 20 columns from 20 t on.
+
+    Half of every theme's words come from the last 100 columns, which all share.
+    """
+    random, words = np.random.default_rng(seed), np.zeros((n_themes, 20 * n_themes + 100))
+    falling = 1 / np.arange(2, 22)
+    words[:, :-100], words[:, -100:] = np.kron(np.eye(n_themes), falling / falling.sum()), 0.01
+    shares = random.dirichlet(np.full(n_themes, concentration), n_rows)
+    return random.multinomial(length, shares @ words / 2), shares
+
+
+def spelt_out(counts, seed=0):
+    """Documents with these counts, in sentences of eight words. Column 7 is the word w7."""
+    random, documents = np.random.default_rng(seed), []
+    for row in counts:
+        words = random.permutation(np.arange(len(row)).repeat(row))
+        parts = (f"w{word}{'.' * (place % 8 == 7)}" for place, word in enumerate(words))
+        documents.append(" ".join(parts))
+    return documents

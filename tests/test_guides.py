@@ -11,7 +11,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 GUIDES = [*sorted((DOCS / "guides").glob("*.md")), DOCS / "learnt-prior.md", DOCS / "sampled.md"]
 
 
-def check_text(model, sparse, documents, **_):
+def check_text(model, sparse, **_):
     """The help's paragraphs on exceptions and on classes lie on different themes."""
     themes = model.transform(["raise exception handler finally", "class attribute instance"])
     assert len(set(themes.argmax(axis=1))) == 2

@@ -1,11 +1,8 @@
-import os
 import shlex
-import shutil
 
 import pandas as pd
 import planted
 import pytest
-from selenium import webdriver
 from selenium.webdriver.common.by import By
 
 import anypca
@@ -36,21 +33,6 @@ def test_the_recommended_command_fits_the_recommended_method(command, table, tmp
 def test_the_rank_can_be_left_to_the_command(command, table, tmp_path):
     assert "-k auto chose 2" in command("fit", *table, "-k", "auto", "-o", tmp_path)[2]
     assert pd.read_csv(tmp_path / "scores.csv", index_col=0).shape == (200, 2)
-
-
-@pytest.fixture
-def browser():
-    programs = [shutil.which(name) for name in ("chromium", "chromedriver")]
-    if not all(programs) and not os.environ.get("ANYPCA_NEEDS_BROWSER"):
-        pytest.skip("chromium and chromedriver are not installed")
-    options = webdriver.ChromeOptions()
-    options.binary_location = programs[0]
-    as_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    flags = ["headless", "disable-background-networking", "disable-component-update"]
-    for flag in flags + ["no-sandbox"] * as_root:
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options, webdriver.ChromeService(programs[1])) as driver:
-        yield driver
 
 
 def test_the_report_in_a_browser(command, table, tmp_path, browser):

@@ -25,6 +25,7 @@ pytestmark = [
         "stand out from the noise",
         "Do not trust the clusters",
         "overstates",
+        "may be chance",
     )
 ]
 may_have_zero_components = pytest.mark.filterwarnings("ignore:.*components are zero")
@@ -38,6 +39,11 @@ def skip_for(model, reason, *methods):
 def skip_sampler(model):
     reason = "its results are Monte Carlo estimates, which its own tests compare as such"
     skip_for(model, reason, anypca.BayesianExponentialPCA)
+
+
+def skip_themes(model):
+    reason = "these counts vary along factors, and have no themes; its own tests use data that do"
+    skip_for(model, reason, anypca.ThemeModel)
 
 
 def skip_large_and_curved(model):
@@ -54,6 +60,7 @@ def once_per_solver(model):
         anypca.SupervisedExponentialPCA,
         anypca.ExponentialICA,
         anypca.ExponentialCCA,
+        anypca.ThemeModel,
     )
     skip_for(model, "another method has its solver", *others)
 
@@ -113,6 +120,7 @@ def test_one_huge_count(make, counts):
 
 
 def test_a_word_in_bursts(make, counts):
+    skip_themes(make())
     counts[:, 0] = 0
     counts[:22, 0] = np.random.default_rng(0).multinomial(60_000, np.arange(1, 23) / 253)
     assert_sound(with_known(make(), tol=1e-6), counts, slice(22, None), least=0.5)
@@ -232,7 +240,7 @@ def test_untidy_sparse_input_gives_the_dense_result(brief, counts, layout):
 
 @may_have_zero_components
 def test_the_limit_on_the_rank(make, counts):
-    limit = 60 if isinstance(make(), OfKernel) else 20
+    limit = 60 if isinstance(make(), OfKernel | anypca.ThemeModel) else 20
     with pytest.raises(ValueError, match=f"limit of {limit}"):
         make(limit + 1).fit(counts)
     with pytest.raises(ValueError, match="minimum of 2"):
@@ -249,7 +257,9 @@ def test_surplus_components_are_zero(make, counts):
     if model._own_rules is OPTIONAL_RANK:
         assert model.fit(counts[:3].repeat(20, axis=0)).n_components_ == 2
         return
-    uncentred = "instances" in model.get_params() or isinstance(model, anypca.SphericalPCA)
+    uncentred = "instances" in model.get_params() or isinstance(
+        model, anypca.SphericalPCA | anypca.ThemeModel
+    )
     spanned = 2 + uncentred
     with pytest.warns(UserWarning, match=f"{5 - spanned} of the 5 components are zero"):
         model.fit(counts[:3].repeat(20, axis=0))
@@ -366,6 +376,7 @@ def test_seeds_agree_on_the_subspace(make, shape):
     skip_for(make(), "adds noise by design", anypca.RegressionSparsePCA)
     skip_sampler(make())
     if shape[0] > 100:
+        skip_themes(make())
         skip_large_and_curved(make())
         once_per_solver(make())
     X = determined_counts(make(), shape)

@@ -42,7 +42,7 @@ def case(name):
     """The rows of an example, and the other arguments that go with them."""
     if name == "mixed":
         return MIXED, {"covariates": LABELS, "offset": np.arange(24) / 50}
-    if name == "text":
+    if name in ("text", "ThemeModel"):
         return TEXTS, {}
     if name in ("BinaryPCA", "SparseLogisticPCA"):
         return ROWS % 3 == 0, {}
@@ -55,6 +55,8 @@ def fitted(name):
     model, (X, arguments) = getattr(anypca, name, anypca.ExponentialPCA)(), case(name)
     small = {"random_state": 0, "n_warmup": 6, "n_draws": 4, "n_atoms": 4}
     small |= {"rotation": "varimax"} if name == "text" else {}
+    if name == "ThemeModel":
+        small |= {"n_components": 2, "text": anypca.Text(phrases=["pear plum"])}
     model.set_params(**{key: value for key, value in small.items() if key in model.get_params()})
     return model.fit(X, X[:, ::-1] if name == "ExponentialCCA" else LABELS, **arguments)
 

@@ -166,7 +166,7 @@ class LinkFit(LinkModel):
         )
         rank = self._rank((len(weights), len(columns.inputs)))
         try:
-            table = columns.table(source, notice_fractions=True)
+            table = columns.table(source, notice_fractions=not self._has_damped_words)
         except CellError as error:
             raise CellError(error.rule + self._other_data, *error.args[1:]) from None
         self._check_size(table, rank)

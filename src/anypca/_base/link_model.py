@@ -59,7 +59,8 @@ class LinkModel(Method):
         return replace(source, cells=DeviceCells(sparse.csr_array(source.cells.matrix)))
 
     def _family_choice(self) -> Any:
-        return self.get_params(deep=False)["family"]
+        choice = self.get_params(deep=False)["family"]
+        return "poisson" if choice == "auto" and self._has_damped_words else choice
 
     def _from_word_counts(self, counts: Source) -> Source:
         """A family of yes/no answers asks whether each word occurs."""

@@ -124,6 +124,11 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
         """What `Text`'s ``damped="auto"`` stands for."""
         return False
 
+    @property
+    def _has_damped_words(self) -> bool:
+        """If so, its counts are fractions by the user's own choice."""
+        return self._vocabulary is not None and self._vocabulary.damped
+
     def _documents(self, X: Data) -> Documents:
         documents = with_rules(X, self.text)
         return replace(documents, shows_progress=True) if getattr(self, "verbose", 0) else documents

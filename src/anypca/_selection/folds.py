@@ -87,8 +87,10 @@ class Folds:
         (family, _), *others = self._groups
         if others or family._takes_labels:
             return "mixed"
+        if family._takes_size_factor and self._documents is not None:
+            return "text"
         if family._takes_size_factor and not source.cells.first_where(lambda x, _: x % 1 != 0):
-            return "counts" if self._documents is None else "text"
+            return "counts"
         if isinstance(family, Binomial):
             return "answers"
         return "measurements" if family._quadratic else "mixed"

@@ -40,7 +40,7 @@ def find_phrases(
     phrases: list[str] = []
     for _ in range(_ROUNDS):
         alone, together, holders = Counter[str](), Counter[str](), Counter[str]()
-        parts = {}
+        parts: dict[str, tuple[str, str]] = {}
         for tokens in map(Joiner(phrases), documents):
             terms = [token if is_term(token) else "" for token in tokens]
             pairs = [pair for pair in pairwise(terms) if all(pair) and pair[0] != pair[1]]

@@ -32,7 +32,7 @@ class Text:
         Fit passages of about this many words in place of long documents. "auto" does so for themes,
         with passages of 200 words from 600 on. None keeps the documents whole.
     damped : "auto" or bool
-        Replace each count by log2(1 + count), rounded, so that repeating a word adds little. "auto"
+        Replace each count by log2(1 + count), so that repeating a word adds little. "auto"
         does so in `ThemeModel` alone.
     tokenizer : callable, optional
         Your own function from a text to its words, which are then put in lower case. A model file

@@ -31,9 +31,8 @@ _LEAST_KEPT = 0.6  # of the counts that are not zero
 
 
 def damp(counts: Any) -> Any:
-    """log2(1 + count), rounded so that every family of counts takes it. For a CSR matrix."""
-    sizes = np.abs(counts.data)  # hashed counts have signs
-    values = np.where(sizes > 1, np.sign(counts.data) * np.rint(np.log2(1.0 + sizes)), counts.data)
+    """log2(1 + count) of a CSR matrix. Hashed counts keep their signs."""
+    values = np.sign(counts.data) * np.log2(1.0 + np.abs(counts.data))
     return sparse.csr_array((values, counts.indices, counts.indptr), counts.shape)
 
 

@@ -239,6 +239,9 @@ def fit_sparse(
     stepper, trace = descend(problem, objective, parameters)
     if (polished := smooth.polished(stepper.point.parameters)) is None:
         return stepper.point.parameters, trace, weights
+    if sparsity.nonnegative:  # such components are orthogonal only if they share no feature
+        loadings = polished.loadings
+        loadings *= np.eye(rank)[loadings.argmax(axis=1)] * (loadings > 0)
     point = objective.evaluate(polished, curvature=False)
     return point.parameters, replace(trace, value=point.value), weights
 

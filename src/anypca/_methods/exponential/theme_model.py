@@ -156,11 +156,11 @@ class ThemeModel(Subspace):
         return damp(counts) if passages is None and self._damps_counts else counts
 
     def _solve(self, matrix: Any, passages: Documents | None) -> PlacedPassages:
-        asked = self.n_components if is_count(self.n_components) else None
-        check_rank(int(asked or 1), matrix.shape, by_rows_alone=True)
+        asked = None if self.n_components in ("auto", None) else int(self.n_components or 0)
+        check_rank(asked or 1, matrix.shape, by_rows_alone=True)
         random = check_random_state(self.random_state)
-        scores = self._fit_main(matrix, asked and int(asked), random)
-        n_themes = int(asked or count_themes(scores, _MOST_FOUND, random))
+        scores = self._fit_main(matrix, asked, random)
+        n_themes = asked or count_themes(scores, _MOST_FOUND, random)
         mixture = fit_mixture(scores, n_themes, random)
         with open_sweep(self.n_jobs) as sweep:
             counts = Counts(sweep, matrix, np.ones(matrix.shape[0]))
@@ -172,7 +172,7 @@ class ThemeModel(Subspace):
             explained = explained_deviance(counts, words, shares, by_word)
         placed = _placed(matrix, scores, shares, passages)
         sizes = placed.document_shares.sum(axis=0) / placed.document_shares.sum()
-        order, n_rows = np.argsort(-sizes, kind="stable"), int(asked or len(sizes))
+        order, n_rows = np.argsort(-sizes, kind="stable"), asked or len(sizes)
         self._mixture = mixture.take(order)
         self.components_, self.sizes_, self.explained_deviance_ratio_, self._word_relevance = (
             _padded(by_theme[order], n_rows)
@@ -183,7 +183,11 @@ class ThemeModel(Subspace):
     def _fit_main(self, matrix: Any, n_themes: int | None, random: np.random.RandomState) -> Array:
         """Returns the passages' scores."""
         rank = min(n_themes + _SPARE_COMPONENTS if n_themes else _MOST_FOUND, *matrix.shape)
-        shared = {"random_state": random, "verbose": self.verbose, "n_jobs": self.n_jobs}
+        shared: dict[str, Any] = {
+            "random_state": random,
+            "verbose": self.verbose,
+            "n_jobs": self.n_jobs,
+        }
         self._main = ExponentialPCA(rank, family="poisson", **shared).set_output(
             transform="default"
         )
@@ -246,7 +250,8 @@ class ThemeModel(Subspace):
         """
         if not is_count(n):
             raise ValueError(f"n must be a whole number of 1 or more; got {n!r}.")
-        placed = self._place(X)
+        with recorded():  # X is mostly the fitted documents, whose rarest words are not new
+            placed = self._place(X)
         pairs = [
             (theme, passage)
             for theme, relevance in enumerate(self._word_relevance)

@@ -125,7 +125,7 @@ class DiscretePCA(SubspaceFit):
     def _solve(self, task: Task) -> Trace:
         if not task.matrix.sum():
             raise ValueError("X holds no information: every count is 0.")
-        if (task.matrix.data % 1).any():
+        if (task.matrix.data % 1).any() and not self._has_damped_words:
             notify("DiscretePCA got fractions. They are fitted as a quasi-likelihood.")
         gamma = str(self.family).lower() == "poisson"
         shape, smoothing = (

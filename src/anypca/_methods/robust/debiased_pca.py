@@ -102,7 +102,7 @@ class DebiasedPCA(OfScatter):
                 "The noise of the gaussian columns is taken as their whole variance, which hides "
                 "components. Give it, as in Gaussian(0.5), or use ProbabilisticPCA."
             )
-        table = columns.table(task.source, notice_fractions=True)
+        table = columns.table(task.source, notice_fractions=not self._has_damped_words)
         self.family_ = columns.reported(self.family, self._names())
         return table.per_column(
             lambda block: debiasing.noise_variances(block.family, means[block.columns])

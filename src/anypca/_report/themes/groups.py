@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from itertools import count
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -78,7 +79,7 @@ def group_by(name: str, cells: list[str], notes: list[str]) -> Grouping:
     most = int(np.clip(len(column) // _DOCUMENTS_IN_A_PERIOD, 8, _MOST_PERIODS))
     numbers = column.map({cell: _as_number(cell) for cell in values}).dropna().astype(float)
     dated = column[column.isin([one for one in values if is_dates([one]) or _MONTH.fullmatch(one)])]
-    dates = _dates(name, dated) if len(dated) >= _MOSTLY * len(column) else dated[:0]
+    dates = _dates(name, dated if len(dated) >= _MOSTLY * len(column) else dated[:0])
     if len(numbers) >= _MOSTLY * len(column) and numbers.nunique() >= _FEWEST_PERIODS:
         periods = _in_bins(numbers, most)
     elif len(dates) >= _MOSTLY * len(column):
@@ -106,7 +107,7 @@ def _in_bins(numbers: "pd.Series[float]", most: int) -> pd.DataFrame:
     least = int(np.floor(np.log10((numbers.max() - numbers.min()) / most))) - 1
     widths = (digit * 10.0**power for power in count(least) for digit in (1, 2, 5))
     width = next(one for one in widths if np.ptp(np.floor(numbers / one + 1e-9)) < most)
-    starts, are_whole = np.floor(numbers / width + 1e-9) * width, not (numbers % 1).any()
+    starts, are_whole = (numbers / width + 1e-9) // 1 * width, not (numbers % 1).any()
     names = starts.map(lambda start: f"{start:.10g} to {start + width - are_whole:.10g}")
     return pd.DataFrame({"group": names, "position": starts})
 
@@ -115,7 +116,7 @@ def _in_periods(dates: "pd.Series[pd.Timestamp]", most: int) -> pd.DataFrame:
     for length in "DWMQ":
         if (periods := dates.dt.to_period(length)).nunique() <= most:
             monthly = length == "D" and (dates.dt.day == 1).all()
-            names = dates.dt.to_period("M") if monthly else periods
+            names: Any = dates.dt.to_period("M") if monthly else periods
             names = periods.dt.start_time.dt.date if length == "W" else names
             return pd.DataFrame({"group": names.astype(str), "position": periods.astype("int64")})
     return _in_bins(dates.dt.year.astype(float), most)

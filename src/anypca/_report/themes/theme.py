@@ -1,7 +1,7 @@
 """A theme as a reader meets it: a name, its words, and passages with those words marked."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -62,13 +62,17 @@ def describe_themes(model: ThemeModel, placed: PlacedPassages) -> list[Theme]:
 def name_from(words: list[str]) -> str:
     """The first few, but not both "film" and "films"."""
     chosen: list[str] = []
-    stems: set[str] = set()
     for word in words:
-        own = {part[:_SHARED_STEM] if part.isalpha() else part for part in word.split()}
-        if len(chosen) < _WORDS_IN_A_NAME and not own & stems:
+        pairs = product(word.split(), " ".join(chosen).split())
+        if len(chosen) < _WORDS_IN_A_NAME and not any(starmap(_are_alike, pairs)):
             chosen.append(word)
-            stems |= own | {f"{stem}s" for stem in own}
     return ", ".join(chosen)
+
+
+def _are_alike(one: str, other: str) -> bool:
+    shorter, longer = sorted([one, other], key=len)
+    has_stem = len(shorter) > 2 and shorter.isalpha()
+    return longer.startswith(shorter[:_SHARED_STEM]) if has_stem else one == other
 
 
 def excerpt(passage: str, words: list[str]) -> list[Run]:
@@ -89,7 +93,8 @@ def excerpt(passage: str, words: list[str]) -> list[Run]:
         for (_, start, _), (token, _, _) in pairwise(spans)
     ]
     fills_the_space = starts <= max(starts[0], len(passage) - _EXCERPT_CHARACTERS // 2)
-    first = int(starts[np.argmax((n_within + 3 * np.array(opens_sentence)) * fills_the_space)])
+    merits = (n_within + 3 * np.array(opens_sentence)) * fills_the_space
+    first = int(starts[merits == merits.max()][-1 if marks else 0])  # the words then come early
     first = 0 if first == starts[0] or len(passage) <= _EXCERPT_CHARACTERS else first
     last = max(
         end for _, start, end in spans if start <= max(first + _EXCERPT_CHARACTERS, starts[0])
@@ -97,7 +102,7 @@ def excerpt(passage: str, words: list[str]) -> list[Run]:
     last = min(last, first + 2 * _EXCERPT_CHARACTERS)
     runs, done = [Run("\u2026 ", False)] * bool(first), first
     for start, end in marks:
-        if done <= start and end <= last:
+        if done <= start < last:
             runs += [Run(passage[done:start], False), Run(passage[start:end], True)]
             done = end
     return [*runs, Run(passage[done:last] + " \u2026" * (last < spans[-1][2]), False)]

@@ -11,6 +11,7 @@ from sklearn.preprocessing import normalize
 from anypca._types import Array
 
 _TELLING_WORDS = 30
+_LEAST_SHARE = 0.2
 _OPENING = 300  # characters; passages that begin alike for so long are copies
 _SHORT_PASSAGE = 20  # distinct words; added to each passage's, so that a bare headline does not win
 
@@ -49,6 +50,7 @@ class PlacedPassages:
         lengths = np.sqrt(np.diff(self.counts.indptr) + _SHORT_PASSAGE)
         density = self.counts[:, words].sign() @ telling / lengths
         merits = density * self.shares[:, theme] * self.document_shares[self.documents, theme]
+        merits *= self.shares[:, theme] >= _LEAST_SHARE
         chosen: dict[int, int] = {}
         taken: set[str] = set()
         for passage in np.argsort(-merits, kind="stable")[: np.count_nonzero(merits)].tolist():

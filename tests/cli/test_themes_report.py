@@ -1,0 +1,114 @@
+"""The report of themes, in a real browser."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import planted
+import pytest
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.wait import WebDriverWait
+
+from anypca._cli.main import run
+from anypca._report.themes.layout import lay_out
+
+SCRIPT = "</script><img src=x onerror=document.title='run'>"
+COUNTS, SHARES = planted.themed_counts(3, 90)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    columns = {
+        "title": [f"{SCRIPT} no{row}" for row in range(90)],
+        "<b>side</b>": ["<i>left</i>", '"right"'] * 45,
+        "year": 2000 + np.arange(90) % 6,
+        "text": [f"{SCRIPT} {text}" for text in planted.spelt_out(COUNTS)],
+    }
+    pd.DataFrame(columns).to_csv(folder / "texts.csv", index=False)
+    with pytest.MonkeyPatch.context() as patch:  # so that the search needs its index
+        patch.setattr("anypca._report.themes.payload._MOST_CHARACTERS", 90 * 120)
+        words = "themes", folder / "texts.csv", "-k", 3, "--by", "year,<b>side</b>", "-o", folder
+        assert run(list(map(str, words))) == 0
+    return folder
+
+
+@pytest.fixture
+def page(browser, folder):
+    """Finds an element by its selector, once it shows. The page must log no error."""
+    browser.get((folder / "report.html").as_uri())
+    wait = WebDriverWait(browser, 20, 0.02)
+    wait.until(lambda _: browser.find_element(By.ID, "map").get_property("width") != 300)
+
+    def shown(selector, text=""):
+        def found(_):
+            elements = browser.find_elements(By.CSS_SELECTOR, selector)
+            return next((one for one in elements if one.is_displayed() and text in one.text), None)
+
+        return wait.until(found)
+
+    yield shown
+    assert browser.title == "anypca: Themes in texts.csv"
+    assert not browser.get_log("browser")
+
+
+def test_users_text_stays_text_and_the_page_fits_a_phone(page, browser, folder):
+    assert not re.findall(r"(?:src|href)=\"(?!#)", (folder / "report.html").read_text())
+    assert not browser.find_elements(By.CSS_SELECTOR, "img, b, i")
+    assert page(".typical button").text.startswith(SCRIPT)
+    assert page(".typical mark").text in page(".words").text.split()
+    assert page("#by-2").text == "By <b>side</b>"
+    assert len(browser.find_elements(By.CSS_SELECTOR, ".time circle")) == 3 * 6
+    screen = {"width": 375, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= 375
+    browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+@pytest.mark.parametrize(
+    ("query", "columns"), [("w39", [39]), ("W159 w158", [159, 158]), ("(*", None)]
+)
+def test_the_search_finds_every_document_with_the_words(page, query, columns):
+    page("#search").send_keys(query, Keys.ENTER)
+    n_found = 0 if columns is None else (COUNTS[:, columns] > 0).all(axis=1).sum()
+    assert page("#found", query).text.startswith(f"{n_found} document")
+
+
+def test_the_keyboard_opens_a_themes_documents_and_reads_one(page, browser, folder):
+    shares = pd.read_csv(folder / "scores.csv")["theme_2"]
+    page("[data-open-theme='1']").send_keys(Keys.ENTER)
+    assert page("#found", "theme 2").text.startswith(f"{(shares.round(2) >= 0.1).sum()} documents")
+    ActionChains(browser).send_keys(Keys.TAB, Keys.ENTER).perform()
+    row = int(page("#reader-title", SCRIPT).text.rpartition("no")[2])
+    assert shares[row] > 0.99
+    assert page("#reader-text").text.startswith(SCRIPT)
+    ActionChains(browser).send_keys(Keys.ESCAPE).perform()
+    page("#more").send_keys(Keys.ENTER)
+    assert len(browser.find_elements(By.CSS_SELECTOR, "#results li")) == 20
+    assert not browser.find_elements(By.CSS_SELECTOR, "img, b, i")
+
+
+def test_the_map_names_the_document_under_the_keys_and_the_pointer(page, browser):
+    page("#map").send_keys(Keys.ARROW_UP)
+    first = page("#tip", SCRIPT).text
+    page("#map").send_keys(Keys.SHIFT, Keys.ARROW_LEFT, Keys.ARROW_UP)
+    assert page("#tip").text != first
+    page("#search").send_keys("no89", Keys.ENTER)
+    page("#found", "1 document")
+    browser.execute_script(
+        """const box = map.getBoundingClientRect();
+        for (let clientX = box.left; clientX < box.right && tip.hidden; clientX += 10)
+          for (let clientY = box.top; clientY < box.bottom && tip.hidden; clientY += 10)
+            map.dispatchEvent(new PointerEvent("pointermove", {clientX, clientY}));"""
+    )
+    assert "no89" in page("#tip").text
+
+
+def test_documents_beyond_the_laid_out_sample_lie_among_their_theme(monkeypatch):
+    monkeypatch.setattr("anypca._report.themes.layout._MOST_LANDMARKS", 90)
+    themes = np.arange(600) % 3
+    places = lay_out(np.eye(3)[themes], np.random.default_rng(0).normal(np.eye(3)[themes], 0.2))
+    centres = np.array([places[themes == theme].mean(axis=0) for theme in range(3)])
+    assert (np.linalg.norm(places[:, None] - centres, axis=2).argmin(axis=1) == themes).all()
+    assert (places.min(), places.max()) == pytest.approx((0, 1))
