@@ -80,7 +80,7 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     n_components: Any
     text: Text | None
     components_: Array
-    _vocabulary: Vocabulary | Hashing | None
+    _vocabulary: Vocabulary | Hashing | None = None
     _input_names: list[Any] | None
     # What the commands keep in the model's file, and the model itself never reads: the options
     # with which `anypca fit` read its file, and where `anypca stream` is in its input.
