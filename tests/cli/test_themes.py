@@ -168,6 +168,28 @@ def test_years_fall_into_round_periods_and_labels_into_one_spelling():
         group_by("date", ["01/02/2020", "03/04/2020"], [])
 
 
+@pytest.mark.parametrize(
+    ("cells", "groups"),
+    [
+        (["1,000", "2,500", "12,000", "500"], ["500", "1000", "2500", "12000"]),
+        (["1/5/68", "1/25/75"], ["1968-01-05", "1975-01-25"]),
+        (
+            ["2020-01-31T23:30:00-05:00", "Wed, 02 Oct 2002 13:00:00 GMT"],
+            ["2002-10-02", "2020-01-31"],
+        ),
+        ([*["1990", "1991", "1992", "1993"] * 10, "0", "9999"], ["1990", "1991", "1992", "1993"]),
+    ],
+)
+def test_values_as_exports_spell_them(cells, groups):
+    assert group_by("when", cells, []).groups == groups
+
+
+def test_a_text_file_of_sentences_has_one_document_a_line(command):
+    texts = [f"Well, here is a {text}" for text in TEXTS]
+    Path("lines.txt").write_text("\n\n".join(texts))
+    assert texts == anypca.read("lines.txt").X
+
+
 def test_a_name_does_not_repeat_a_word():
     assert (
         name_from(["film", "films", "tax", "taxes", "film star", "awards", "oscar"])

@@ -381,6 +381,8 @@ def test_seeds_agree_on_the_subspace(make, shape):
         once_per_solver(make())
     X = determined_counts(make(), shape)
     models = (with_known(make(random_state=seed), n_init="auto") for seed in range(2))
+    if isinstance(make(), anypca.SupervisedMixturePCA):  # it stops while its axes still creep
+        models = (one.set_params(tol=1e-12) for one in models)
     assert np.degrees(subspace_angles(*(one.fit(X).components_.T for one in models)).max()) < 0.1
 
 

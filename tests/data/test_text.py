@@ -35,6 +35,7 @@ def counted(*texts, **rules):
         ("Blair\u2019s U.S. trip.Next l'état, snake_case", "blair next snake_case trip u.s état"),
         ("cafe\u0301 CAFÉ \ufb01sh hy\u00adphen", "café fish hyphen"),
         ('Good<br />film &amp; <a href="x">cast</a> https://t.co/abc', "cast film good"),
+        ("caf&eacute; it&#x27;s<BR>jusqu'ici bad \ud83d שלום\u200f", "bad café ici שלום"),
         ("भारतीय क्रिकेट टीम", "क्रिकेट टीम भारतीय"),
         ("தமிழ் மொழி اللُّغَة", "اللُّغَة தமிழ் மொழி"),
         ("银行降低利率。猫", "利率 猫 银行 降低"),
@@ -73,6 +74,7 @@ def test_own_stop_words_come_beside_the_list_or_in_its_place():
             "Der Hund ist nicht mit dem Ball auf die Wiese, und er hat sich",
             "ball hund wiese",
         ),
+        ("ru", "Россия и война не на что он как это по но она так для", "война россия это"),
         ("hi", "यह क्रिकेट का मैच है और वह भी इस में से नहीं था", "क्रिकेट मैच"),
     ],
 )
@@ -199,3 +201,11 @@ def test_a_method_that_fits_no_passages_says_so():
     with pytest.warns(UserWarning, match="passage_words is not used"):
         anypca.PCA(1, text=Text(passage_words=50)).fit(["ab cd", "ab ef", "cd ef"])
     assert np.isfinite(anypca.PCA(1, text=Text()).fit_transform(np.eye(3))).all()
+
+
+def test_a_comparison_counts_by_its_methods_rules():
+    texts, rules = planted.spelt_out(planted.themed_counts(2, 60)[0]), Text(max_terms=6)
+    result = anypca.compare(texts, {"own": anypca.PCA(text=rules)}, n_components=1)
+    assert result.top_features["own"]["feature"].nunique() == 6
+    with pytest.raises(ValueError, match="the same text"):
+        anypca.compare(texts, [anypca.PCA(text=rules)], n_components=1, text=Text())

@@ -314,7 +314,7 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
         if self._vocabulary and self._vocabulary.own_tokenizer:
             notify(
                 "The file will not hold your tokenizer. After loading, give it again: "
-                "model.set_params(text=Text(tokenizer=...))."
+                "model.set_params(text=dataclasses.replace(model.text, tokenizer=...))."
             )
         write_model(path, command_name(type(self)), self._state())
 

@@ -98,7 +98,7 @@ def find_and_report(
     headings = component_names(shares.shape[1], model._score_name)
     files: dict[str, str | Content] = {
         "model.anypca": model_content(command_name(ThemeModel), model._state()),
-        "scores.csv": table_csv("row", dataset.row_names, shares.round(6), headings, columns.kept),
+        "scores.csv": table_csv("row", dataset.row_names, shares, headings, columns.kept),
         "loadings.csv": table_csv("feature", model._file_names(), model.components_.T, headings),
         "themes.csv": _themes_csv(themes),
     }

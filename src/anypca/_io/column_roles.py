@@ -107,8 +107,8 @@ def _assign(
     labels = None if label is None else one_spelling(cells[label])
     kept = listed_columns(cells.columns.tolist(), options.keep)
     rest = [name for name in rest if name not in kept]
-    beside = kept if text is None else cells.columns.drop(text)
-    columns = {name: list(map(as_cell, cells[name].tolist())) for name in beside}
+    beside = kept if text is None else [name for name in cells if name != text or name in kept]
+    columns = {name: list(map(as_cell, cells[name].tolist())) for name in map(str, beside)}
     if text is not None:
         notes.append(
             f"The documents are in column {text!r}"

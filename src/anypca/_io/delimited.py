@@ -9,13 +9,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from anypca._data.text.words import rough_word_count
 from anypca._io.cell_values import is_number_or_missing
 from anypca._io.column_names import is_called_id
 from anypca._io.column_roles import assign_roles
-from anypca._io.dataset import Dataset
+from anypca._io.dataset import Dataset, numbered
 from anypca._io.limits import check_table_size
 from anypca._io.options import ReadOptions
-from anypca._io.text_stream import read_lines
+from anypca._io.text_stream import format_suffix, read_lines
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 _SAMPLED_ROWS = 200
@@ -28,10 +29,30 @@ def read_delimited(path: Path, options: ReadOptions) -> Dataset:
     csv.field_size_limit(_LONGEST_FIELD)  # a field may be a whole document
     notes: list[str] = []
     lines = read_lines(path, options.encoding)
+    if format_suffix(path) == ".txt" and _is_prose(lines, options):
+        texts = [line.strip() for line in lines if line.strip()]
+        notes.append("Each line is one document (--header reads the file as a table).")
+        return Dataset(texts, numbered(len(texts)), notes=notes)
     separator, names, records = find_layout(lines, options, notes, whole=True)
     dataset = table_from_records(names, records, options, "." if separator == "," else None, notes)
     dataset._typed = dataset._typed and replace(dataset._typed, separator=separator)
     return dataset
+
+
+def _is_prose(lines: list[str], options: ReadOptions) -> bool:
+    """Whether the first line, and most of the others, are sentences and not fields."""
+    as_table = options.header, options.separator, options.text, options.label, options.id
+    if any(as_table) or options.transpose or options.wants_text is False:
+        return False
+
+    def is_sentence(line: str) -> bool:
+        n_fields, parts = 1 + sum(map(line.count, ",;|")), line.split()
+        n_numbers = sum(map(is_number_or_missing, parts))
+        is_wordy = rough_word_count(line) >= max(3, 2.5 * n_fields)
+        return is_wordy and "\t" not in line.strip() and 4 * n_numbers < len(parts)
+
+    found = [is_sentence(line[:2000]) for line in islice(filter(str.strip, lines), _SAMPLED_ROWS)]
+    return any(found[:1]) and 3 * sum(found) > 2 * len(found)
 
 
 def table_from_records(

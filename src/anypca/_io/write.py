@@ -27,7 +27,10 @@ def table_csv(
     cells = values + 0.0 if values.dtype.kind == "f" else values  # never minus zero
     frame = pd.DataFrame(cells, index, [as_text(str(name)) for name in columns])
     for place, (name, texts) in enumerate((beside or {}).items()):
-        frame.insert(place, as_text(name), list(map(as_text, texts)), allow_duplicates=True)
+        name = as_text(name)
+        while name in (heading, *frame.columns):
+            name += "_"
+        frame.insert(place, name, list(map(as_text, texts)))
     return frame.to_csv(float_format="%.10g", lineterminator="\n")
 
 

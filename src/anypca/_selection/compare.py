@@ -1,6 +1,6 @@
 """``anypca.compare``."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,6 +12,8 @@ from sklearn.utils import check_random_state
 from anypca._base.link_model import LinkModel
 from anypca._base.method import Method
 from anypca._base.parameters import check_parameters
+from anypca._data.text.documents import is_text, with_rules
+from anypca._data.text.rules import Text
 from anypca._selection.candidates import Candidate, asked_for, suited
 from anypca._selection.embedding import checked_labels, names_for, set_all
 from anypca._selection.folds import N_FOLDS, Folds
@@ -78,6 +80,7 @@ def compare(
     family: Any = "auto",
     max_time: float | None = 60,
     random_state: int | np.random.RandomState | None = None,
+    text: Text | None = None,
 ) -> Comparison:
     """Run several methods on the same data, and rank them by their held-out gain.
 
@@ -102,6 +105,8 @@ def compare(
         The seconds that one method may take for all its fits.
     random_state : int, RandomState or None
         Seeds the splits, and each method that has no seed of its own.
+    text : Text, optional
+        How documents become counts, for all the methods. By default it is the one that they have.
 
     Returns
     -------
@@ -117,7 +122,18 @@ def compare(
     >>> result.table["method"].tolist()
     ['exponential', 'pca']
     """
+    if is_text(X):
+        X = with_rules(X, _shared_rules(text, methods))
     return run_comparison(X, methods, n_components, labels, family, max_time, random_state)
+
+
+def _shared_rules(text: Text | None, methods: Any) -> Text | None:
+    given = methods.values() if isinstance(methods, dict) else methods
+    given = given if isinstance(given, Iterable) else [given]
+    rules = {text, *(getattr(method, "text", None) for method in given)} - {None}
+    if len(rules) > 1:
+        raise ValueError("The methods are compared on the same counts, so they need the same text.")
+    return next(iter(rules), None)
 
 
 def run_comparison(

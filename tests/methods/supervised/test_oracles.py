@@ -148,7 +148,8 @@ def test_the_duality_gap_closes_and_starts_agree(alpha):
         stepper = LongMemory(replace(dual, smoothing=smoothing), other)
         iterate(stepper, Limits(5000, 1e-11), lambda _: 30)
         other = stepper.point.parameters
-    assert stepper.value == pytest.approx(trace.value, abs=1e-4)
+    # Rounding decides where a start's smallest probabilities stall, by a few parts in a million.
+    assert stepper.value == pytest.approx(trace.value, rel=1e-5)
 
 
 def test_the_dual_has_its_own_gradient_with_missing_labels():

@@ -52,6 +52,9 @@ def is_text(X: Data) -> bool:
 
 def as_documents(X: Data, *, fitted_on_text: bool) -> Any:
     """A table of one column of texts stands for that column, as a ColumnTransformer passes it."""
+    is_flat = isinstance(X, pd.Series) or (isinstance(X, list) and not any(map(np.ndim, X[:1])))
+    if fitted_on_text and is_flat and len(X) and pd.Series(X).isna().all():
+        return [""] * len(X)
     if getattr(X, "shape", ())[1:] != (1,) or not isinstance(X, pd.DataFrame | np.ndarray):
         return X
     column = pd.DataFrame(X).iloc[:, 0]

@@ -29,7 +29,7 @@ def in_passages(documents: Documents, size: int | str | None) -> Documents:
 
 
 def _parts(text: str, size: int, longest_whole: float) -> list[str]:
-    if text.isascii() and text.count(" ") + text.count("\n") < longest_whole / 1.5:
+    if text.isascii() and sum(map(text.count, " \n\r\t,;")) < longest_whole / 1.2:
         return [text]  # which spares most documents a second pass
     pieces = list(segments(text))
     n_words = np.cumsum([token not in ("", PAUSE) for token in map(as_token, pieces)])

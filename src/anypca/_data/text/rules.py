@@ -36,7 +36,7 @@ class Text:
         does so in `ThemeModel` alone.
     tokenizer : callable, optional
         Your own function from a text to its words, which are then put in lower case. A model file
-        holds no code, so a loaded model needs it again: ``set_params(text=Text(tokenizer=...))``.
+        holds no code, so a loaded model needs it again.
     max_terms : int
         Keep this many terms: those that are in most documents.
     min_documents : int, optional

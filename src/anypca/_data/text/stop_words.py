@@ -44,6 +44,8 @@ sl Slovenian so Somali st Sotho sv Swedish sw Swahili th Thai tl Tagalog tr Turk
 ur Urdu vi Vietnamese yo Yoruba zh Chinese zu Zulu
 """.split()  # noqa: SIM905
 LANGUAGE_NAMES = dict(zip(_LANGUAGES[::2], _LANGUAGES[1::2], strict=True))
+# Its lists also drop words such as "war" and "money", so NLTK's are taken where bm25s has them.
+_SHORT_LISTS = "da", "de", "es", "fr", "it", "nl", "no", "pt", "ru", "sv", "tr"
 # Running text has more of its own language's stop words, and fewer of any other's by chance.
 _LEAST_SHARE = 0.08
 _LEAST_DISTINCT = 8
@@ -61,6 +63,17 @@ def language_code(language: str) -> str:
 
 @cache
 def stop_words_of(code: str) -> frozenset[str]:
+    if code not in _SHORT_LISTS:
+        return _frequent_words(code)
+    from bm25s import stopwords  # slow to import
+
+    return frozenset(
+        map(normal_form, getattr(stopwords, f"STOPWORDS_{LANGUAGE_NAMES[code].upper()}"))
+    )
+
+
+@cache
+def _frequent_words(code: str) -> frozenset[str]:
     if code == "en":
         return frozenset((_ENGLISH + _FRAGMENTS).split())
     from stopwordsiso import stopwords
@@ -72,7 +85,7 @@ def guess_language(counts: Counter[str]) -> str:
     """The one whose stop words are the greatest share of these words, or else English."""
     shares = {"en": 0.0}
     for code in LANGUAGE_NAMES:
-        found = stop_words_of(code) & counts.keys()
+        found = _frequent_words(code) & counts.keys()
         share = sum(counts[word] for word in found) / max(counts.total(), 1)
         if code == "en" or (share >= _LEAST_SHARE and len(found) >= _LEAST_DISTINCT):
             shares[code] = share

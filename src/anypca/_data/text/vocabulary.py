@@ -64,7 +64,8 @@ class Counting(Saved):
         if self.own_tokenizer and rules.tokenizer is None:
             raise ValueError(
                 "The model was fitted with your own tokenizer, which a model file cannot hold. "
-                "Give it again in Python: model.set_params(text=Text(tokenizer=...))."
+                "Give it again in Python: "
+                "model.set_params(text=dataclasses.replace(model.text, tokenizer=...))."
             )
         return _splitter(rules) if self.own_tokenizer else tokens
 

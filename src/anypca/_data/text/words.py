@@ -1,5 +1,6 @@
 """Splitting a text into words, in any script."""
 
+import html
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
@@ -12,18 +13,24 @@ _MOST_CACHED = 1 << 17
 
 # What text from the web brings with it: links, entities and the tags of running text.
 _MARKUP = re.compile(
-    r"https?://[!-~]+|&(?:[a-z]{2,6}|#\d{2,5});"
-    r"|</?(?:br|p|div|span|a|b|i|em|strong|li|ul|ol|img|h\d)(?: [^<>]{0,300}?[\"'/])? ?/?>"
+    r"https?://[!-~]+|&(?:[a-z]{2,6}|#\d{2,5}|#x[\da-f]{2,5});"
+    r"|</?(?:br|p|div|span|a|b|i|em|strong|li|ul|ol|img|h\d|table|t[rdh])"
+    r"(?: \w+=[^<>]{0,300})? ?/?>",
+    re.IGNORECASE,
 )
+_HALF_A_CHARACTER = re.compile(r"[\ud800-\udfff]")  # as in a tweet that was cut short
 # Unicode's rules join "end.Next" and "os.path". An abbreviation such as "U.S" stays whole.
 _JOINING_STOP = re.compile(r"[.:](?<=\w\w.)(?=\w)")
-_POSSESSIVE_OR_ELISION = re.compile(r"'s$|^(?:[cdjlmnst]|qu|(?:a|da|de|ne|su)ll|un)'(?=\w\w)")
+_POSSESSIVE_OR_ELISION = re.compile(
+    r"'s$|^(?:[cdjlmnst]|(?:jus|lors|puis|quoi)?qu|(?:a|da|de|ne|su)ll|un)'"
+)
 # "mp3" and "3d" are words, but "1990s", "4th" and "5bn" are numbers.
 _AMOUNT = re.compile(r"\d[\d.,]*(?:st|nd|rd|th|s|m|bn|tn|p|am|pm)")
 _JAPANESE_PARTICLE = re.compile(r"[\u3040-\u309f]{1,2}")
 _IDEOGRAPH_OR_HANGUL = re.compile(r"[\u3400-\u9fff\uac00-\ud7a3\U00020000-\U000323af]")
 _WITHOUT_SPACES = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]")
-_PLAINER = str.maketrans({"\u2019": "'", "\u00ad": None, "\u0130": "i"})
+_INVISIBLE = "\u00ad\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\u2066\u2067\u2068\u2069\ufeff"
+_PLAINER = str.maketrans("\u2019\u0130", "'i", _INVISIBLE)
 
 
 def segments(text: str) -> Iterable[str]:
@@ -34,8 +41,18 @@ def segments(text: str) -> Iterable[str]:
     from icu4py.breakers import WordBreaker
 
     if "<" in text or "&" in text or "://" in text:
-        text = _MARKUP.sub(lambda found: ";" * len(found[0]), text)
+        text = _MARKUP.sub(_without_markup, text)
+    if not text.isascii():
+        text = _HALF_A_CHARACTER.sub("\ufffd", text)
     return WordBreaker(_JOINING_STOP.sub(";", text), "")
+
+
+def _without_markup(found: re.Match[str]) -> str:
+    """Of the same length. A letter's entity becomes the letter, and signs that join a word."""
+    sign = html.unescape(found[0])
+    if len(sign) == 1 and (sign.isalpha() or sign in "'\u2019"):
+        return sign.ljust(len(found[0]), "\u2060")
+    return ";" * len(found[0])
 
 
 def normal_form(word: str) -> str:

@@ -137,6 +137,8 @@ class ThemeModel(Subspace):
             rules = self._documents(X).rules if is_text(X) else self.text or Text()
             self._passage_words, self._damps_counts = rules.passage_words, rules.damped is not False
             X, passages = self._in_passages(X)
+            if passages is not None and len(passages) < 2:
+                raise ValueError("One short document has no themes to find. Give more text.")
             placed = self._solve(self._counts(self._learn_input(X), passages), passages)
             self._warn_of_zero_components()
         return placed

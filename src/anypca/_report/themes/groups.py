@@ -19,7 +19,13 @@ _MOSTLY = 0.9
 _BORROWED = (
     2.0  # the other groups' dispersion counts as eight documents with a mean share of a half
 )
-_MONTH = re.compile(r"\d{4}[-/](0?[1-9]|1[0-2])|[^\W\d]{3,9}\.?[- ]\d{4}")
+# Beside the reader's dates: months, and the dates of mail and news feeds.
+_DATE = re.compile(
+    r"\d{4}[-/](0?[1-9]|1[0-2])|[^\W\d]{3,9}\.?[- ]\d{4}|\w{3}, \d\d? \w{3} \d{4}\b.*"
+)
+_TIME = re.compile(r"[T ,]+\d\d?:\d\d.*")
+_YEAR = re.compile(r"(\b\d{4}\b)")
+_THOUSANDS = re.compile(r"-?\d{1,3}(,\d{3})+")
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([-/.])(\d{1,2})[-/.]\d{2,4}\b.*")
 
 
@@ -77,13 +83,15 @@ def group_by(name: str, cells: list[str], notes: list[str]) -> Grouping:
     if column.empty:
         raise ValueError(f"The column {name!r} is empty, so it cannot group the documents.")
     most = int(np.clip(len(column) // _DOCUMENTS_IN_A_PERIOD, 8, _MOST_PERIODS))
-    numbers = column.map({cell: _as_number(cell) for cell in values}).dropna().astype(float)
-    dated = column[column.isin([one for one in values if is_dates([one]) or _MONTH.fullmatch(one)])]
+    numbers = _numbers(column, values)
+    dated = column[column.isin([one for one in values if is_dates([one]) or _DATE.fullmatch(one)])]
     dates = _dates(name, dated if len(dated) >= _MOSTLY * len(column) else dated[:0])
     if len(numbers) >= _MOSTLY * len(column) and numbers.nunique() >= _FEWEST_PERIODS:
-        periods = _in_bins(numbers, most)
+        periods = _in_bins(_without_codes(numbers), most)
     elif len(dates) >= _MOSTLY * len(column):
         periods = _in_periods(dates, most)
+    elif len(years := dated.str.extract(_YEAR)[0].dropna()) >= _MOSTLY * len(column):
+        periods = _in_bins(years.astype(float), most)  # beyond the range of pandas' dates
     else:
         periods = pd.DataFrame({"group": one_spelling(column)}, column.index)
     distinct = periods.drop_duplicates().sort_values(list(periods.columns[::-1]))
@@ -96,9 +104,18 @@ def group_by(name: str, cells: list[str], notes: list[str]) -> Grouping:
     return Grouping(name, distinct["group"].tolist(), codes, positions)
 
 
-def _as_number(cell: str) -> float | None:
-    number = plain_number(cell, "," if "," in cell else ".")
-    return number if number is not None and np.isfinite(number) else None
+def _numbers(column: "pd.Series[str]", values: list[str]) -> "pd.Series[float]":
+    are_thousands = all(_THOUSANDS.fullmatch(cell) for cell in values if "," in cell)
+    mark = "" if are_thousands else "."
+    numbers = column.map({cell: plain_number(cell.replace(",", mark), ".") for cell in values})
+    return numbers.astype(float).replace([np.inf, -np.inf], np.nan).dropna()
+
+
+def _without_codes(numbers: "pd.Series[float]") -> "pd.Series[float]":
+    """A year of 0 or 9999 stands for an unknown one, and would leave the others one period."""
+    low, high = numbers.quantile([0.05, 0.95])
+    are_years = 1000 < low < high < 2200
+    return numbers[numbers.between(low - 500, high + 500)] if are_years else numbers
 
 
 def _in_bins(numbers: "pd.Series[float]", most: int) -> pd.DataFrame:
@@ -133,6 +150,12 @@ def _dates(name: str, cells: "pd.Series[str]") -> "pd.Series[pd.Timestamp]":
             f"In the column {name!r}, dates such as {example!r} could begin with the day or with "
             "the month. Write them as 2024-03-31."
         )
-    parsed = pd.to_datetime(distinct, format="mixed", dayfirst=day_first, errors="coerce", utc=True)
-    by_cell = pd.Series(parsed.tz_localize(None), distinct)
+    days = [_TIME.sub("", cell) for cell in distinct]  # the writer's own day, in any time zone
+    parsed = pd.to_datetime(days, format="mixed", dayfirst=day_first, errors="coerce")
+    by_cell = pd.Series(parsed, distinct)
+    # A year of two digits lies in the past.
+    is_early = (parsed > pd.Timestamp.now()) & np.array(
+        [not _YEAR.search(day) for day in days], bool
+    )
+    by_cell[is_early] -= pd.DateOffset(years=100)
     return by_cell[cells].set_axis(cells.index).dropna()

@@ -7,6 +7,7 @@ another. Its words tell the halves apart.
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.preprocessing import normalize
 
 from anypca._numerics.topic_counts import Counts, Topics
 from anypca._types import Array
@@ -14,6 +15,7 @@ from anypca._types import Array
 _PRIOR_WORDS = 10  # a row's memberships count as this many words
 _STEPS = 15
 _SMOOTHING = 0.2  # counts per word, added to each theme in the corpus's proportions
+_LEAST_SHARE = 1e-4  # less is only what the prior leaves
 _FLOOR = 1e-9  # keeps the digamma function finite
 
 
@@ -36,4 +38,5 @@ def share_words(counts: Counts, words: Array, memberships: Array) -> SharedWords
     for _ in range(_STEPS):
         posteriors = prior + counts.share(topics, posteriors, rows).by_row
     shares = topics.scores(posteriors) * (counts.totals > 0)[:, None]
+    shares = normalize(shares * (shares > _LEAST_SHARE), "l1")
     return SharedWords(shares, counts.share(topics, posteriors).by_word)
