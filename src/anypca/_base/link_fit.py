@@ -74,6 +74,7 @@ class LinkFit(LinkModel):
             progress_bar("Fitting", bool(self.verbose)) as report,
         ):
             solution, used = self._solution(prepared, target, sweep, report, started)
+        solution = self._in_final_axes(prepared, solution, used)
         self._keep(prepared, solution)
         self._read_themes(prepared.rows, used, solution.row_parameters)
         self._warn_of_shortfalls(solution.trace)
@@ -82,6 +83,9 @@ class LinkFit(LinkModel):
             fitted = rows.start(len(self.components_))
             fitted[used] = solution.row_parameters
         return replace(rows, table=rows.table.with_families(solution.families)), fitted
+
+    def _in_final_axes(self, prepared: Prepared, solution: Solution, used: Array) -> Solution:
+        return solution
 
     def _solution(
         self, prepared: Prepared, target: Array | None, sweep: Sweep, report: Report, started: float

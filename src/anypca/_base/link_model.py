@@ -166,7 +166,7 @@ class LinkModel(Method):
 
     def _presented(self, means: Array, probabilities: bool, given: Data) -> Array | pd.DataFrame:
         columns = self._design.columns
-        if not columns.levels:
+        if not columns.labels:
             return means
         names = self._names()
         frame = (
@@ -210,7 +210,7 @@ class LinkModel(Method):
         return self._design.units
 
     def _text_levels(self) -> dict[str, list[str]]:
-        names, levels = self._names(), self._design.columns.levels
+        names, levels = self._names(), self._design.columns.labels
         return {
             str(names[j]): own for j, own in levels.items() if all(isinstance(x, str) for x in own)
         }

@@ -44,7 +44,7 @@ Estimator = TypeVar("Estimator")
 Rule = tuple[str, Callable[[Any], bool]]
 
 
-def among(*choices: str) -> Rule:
+def among(*choices: str | None) -> Rule:
     *others, last = map(repr, choices)
     return f"{', '.join(others)} or {last}", _is_among(*choices)
 

@@ -1,5 +1,6 @@
 """A fitted model in words and tables, for the command and its report."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -15,6 +16,12 @@ from anypca.families import Family
 _SIZE_FACTORS = {
     "fit": "Each row has a free intercept, so its total does not shape the components.",
     "total": "Each row's total is a fixed offset, so it does not shape the components.",
+}
+_AXES = {
+    None: "principal axes",
+    "varimax": "rotated by varimax, to read as themes",
+    "varimax_loadings": "uncorrelated factors, with their loadings rotated by varimax",
+    "oblimin": "factors that may correlate, by oblimin (--set rotation=None gives principal axes)",
 }
 
 
@@ -91,17 +98,28 @@ def family_notes(model: Any) -> list[str]:
         )
     else:
         notes.append(f"The family is {_with_numbers(model.family_)}.{guessed}")
+    orders = model._design.columns.orders if hasattr(model, "_design") else None
+    for order in _longest_orders((orders or {}).values()):
+        notes.append(f"Ordered answers: {' < '.join(map(str, order))} (--order overrides this).")
     if getattr(model, "size_factor_", None) is not None:
         notes.append(_SIZE_FACTORS[model.size_factor_])
     return notes
+
+
+def _longest_orders(orders: Iterable[list[Any]]) -> list[list[Any]]:
+    """Without those that only lack some of another's answers."""
+    kept: list[list[Any]] = []
+    for order in sorted(orders, key=len, reverse=True):
+        if not any([label for label in other if label in order] == order for other in kept):
+            kept.append(order)
+    return kept
 
 
 def _choices(model: Any) -> list[str]:
     """Whatever the method has, among the things that shape its components."""
     notes, parameters = [], model.get_params()
     if "rotation" in parameters:
-        axes = "rotated by varimax, to read as themes" if model.rotation else "principal axes"
-        notes.append(f"The components are {axes}.")
+        notes.append(f"The components are {_AXES[model.rotation]}.")
     if "sparsity" in parameters and not model.components_.all():
         counts = np.count_nonzero(model.components_, axis=1)
         sizes = " to ".join(f"{count:,}" for count in sorted({counts.min(), counts.max()}))
@@ -133,6 +151,8 @@ def _choices(model: Any) -> list[str]:
 
 
 def _with_numbers(family: Family) -> str:
+    if family._takes_order:
+        return f"{family.name} (the graded response model)"
     parts = [
         f"{name} per column" if np.ndim(value) else f"{name} {value:.4g}"
         for name, value in family._parameters().items()

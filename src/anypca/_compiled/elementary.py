@@ -1,4 +1,4 @@
-"""``exp`` and ``softplus`` on runs of lanes, without calls or branches.
+"""``exp``, ``softplus`` and the normal tail on runs of lanes, without calls or branches.
 
 Each is accurate to a few units in the last place of its argument's type, float32 or float64.
 """
@@ -7,12 +7,14 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, type_callable
-from numpy.polynomial import Chebyshev, Polynomial
+from numpy.polynomial import Chebyshev, Polynomial, chebyshev
+from scipy.special import erfcx
 
-from anypca._compiled.functions import exp, logistic_parts
+from anypca._compiled.functions import exp, logistic_parts, normal_parts
 from anypca._compiled.lanes import Lanes
 
 
@@ -24,9 +26,13 @@ class _Format(NamedTuple):
     ceiling: float
     exp_degree: int
     atanh_degree: int
+    erfcx_degree: int
 
 
-_FORMATS = {32: _Format(23, 127, -40.0, 80.0, 5, 4), 64: _Format(52, 1023, -300.0, 700.0, 11, 10)}
+_FORMATS = {
+    32: _Format(23, 127, -40.0, 80.0, 5, 4, 11),
+    64: _Format(52, 1023, -300.0, 700.0, 11, 10, 27),
+}
 
 
 def _shorten(series: Sequence[float], degree: int, domain: tuple[float, float]) -> list[float]:
@@ -73,6 +79,46 @@ class _Emitter:
         reduced = self.polynomial(rest, _shorten(series, layout.exp_degree, (-0.35, 0.35)))
         return builder.fmul(reduced, builder.bitcast(power, self.vector), flags=["contract"])
 
+    def twice_atanh(self, x: Any) -> Any:
+        """log((1 + x) / (1 - x)), for x within 1/3 of 0."""
+        series = [2 / (2 * n + 1) for n in range(20)]
+        short = _shorten(series, self.format.atanh_degree, (0, 1 / 9))
+        return self.builder.fmul(x, self.polynomial(self.builder.fmul(x, x), short))
+
+    def log(self, x: Any) -> Any:
+        """From the exponent, and a mantissa between the roots of 1/2 and of 2."""
+        builder, real = self.builder, self.real
+        integers = ir.VectorType(ir.IntType(self.bits), self.vector.count)
+        places, bits = integers([self.format.mantissa_bits] * integers.count), builder.bitcast
+        above = builder.sub(bits(x, integers), bits(real(math.sqrt(0.5)), integers))
+        exponent = builder.ashr(above, places)
+        mantissa = bits(builder.sub(bits(x, integers), builder.shl(exponent, places)), self.vector)
+        ratio = builder.fdiv(builder.fsub(mantissa, real(1.0)), builder.fadd(mantissa, real(1.0)))
+        whole = builder.sitofp(exponent, self.vector)
+        return self.multiply_add(whole, real(math.log(2)), self.twice_atanh(ratio))
+
+    def normal_parts(self, x: Any) -> list[Any]:
+        """With z = |x| / sqrt(2) and t = 2 / (2 + z), log(erfcx(z) / t) is smooth in t."""
+        builder, real = self.builder, self.real
+        times, minus, over = builder.fmul, builder.fsub, builder.fdiv
+        z = times(self.pick(">", minus(real(0.0), x), x), real(math.sqrt(0.5)))
+        t, squared = over(real(2.0), builder.fadd(z, real(2.0))), times(z, z)
+        series = chebyshev.chebinterpolate(
+            lambda y: np.log(erfcx(4 / (y + 1) - 2) * 2 / (y + 1)), self.format.erfcx_degree
+        )
+        y = self.multiply_add(t, real(2.0), real(-1.0))
+        smooth = self.polynomial(y, chebyshev.cheb2poly(series).tolist())
+        half_erfcx = times(times(real(0.5), t), self.exp(smooth))
+        bell, height = self.exp(minus(real(0.0), squared)), real(1 / math.sqrt(2 * math.pi))
+        tail = times(half_erfcx, bell)  # the normal probability beyond |x|
+        above = (
+            self.twice_atanh(over(tail, minus(real(2.0), tail))),
+            over(times(height, bell), minus(real(1.0), tail)),
+        )
+        below = minus(squared, self.log(half_erfcx)), over(height, half_erfcx)
+        positive = builder.fcmp_ordered(">", x, real(0.0))
+        return [builder.select(positive, *pair) for pair in zip(above, below, strict=True)]
+
     def logistic_parts(self, x: Any) -> list[Any]:
         """All four from one exp and one division."""
         builder, real = self.builder, self.real
@@ -84,10 +130,7 @@ class _Emitter:
         smaller = builder.fmul(larger, small)
         # log(1 + e) = 2 atanh(e / (2 + e)), whose argument is at most 1/3 here.
         ratio = builder.fmul(builder.fmul(shared, one_more), small)
-        series = _shorten(
-            [2 / (2 * n + 1) for n in range(20)], self.format.atanh_degree, (0, 1 / 9)
-        )
-        log1p = builder.fmul(ratio, self.polynomial(builder.fmul(ratio, ratio), series))
+        log1p = self.twice_atanh(ratio)
         positive = builder.fcmp_ordered(">", x, real(0.0))
         return [
             builder.fadd(log1p, self.pick(">", real(0.0), x)),
@@ -116,3 +159,14 @@ def _type_logistic_parts(_context: Any) -> Any:
 def _logistic_parts(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     emitter = _Emitter(builder, arguments[0].type, signature.args[0].bitwidth)
     return context.make_tuple(builder, signature.return_type, emitter.logistic_parts(arguments[0]))
+
+
+@type_callable(normal_parts)
+def _type_normal_parts(_context: Any) -> Any:
+    return lambda x: types.UniTuple(x, 2)
+
+
+@lower_builtin(normal_parts, Lanes)
+def _normal_parts(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    emitter = _Emitter(builder, arguments[0].type, signature.args[0].bitwidth)
+    return context.make_tuple(builder, signature.return_type, emitter.normal_parts(arguments[0]))

@@ -309,6 +309,16 @@ def add_up(columns: Array, values: Array, weights: Array) -> tuple[Array, Array,
     return merged.row, distinct[merged.col], merged.data
 
 
+def whole_tally(cells: Cells, weights: Array) -> tuple[Array, Array, Array]:
+    """`Cells.tally` with the zeros, and without what only rows of weight 0 have."""
+    columns, values, totals = cells.tally(weights)
+    zeros = cells.margins(lambda x, _: x == 0, weights)[1]
+    parts = (columns, np.arange(len(zeros))), (values, 0 * zeros), (totals, zeros)
+    columns, values, totals = map(np.concatenate, parts)
+    kept = totals > 1e-12 * weights.sum()
+    return columns[kept], values[kept], totals[kept]
+
+
 def checked_cells(matrix: Any, least_rows: int = 0, input_name: str = "X") -> LocalCells:
     if isinstance(matrix, np.ma.MaskedArray):
         matrix = np.ma.filled(matrix.astype(np.float64), np.nan)

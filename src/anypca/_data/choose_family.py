@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import pdtrc
 
-from anypca._data.cells import CellFunction, Cells, gathered
+from anypca._data.answers import order_of, rating_scales
+from anypca._data.cells import CellFunction, Cells, gathered, whole_tally
 from anypca._data.source import Source
 from anypca._notice import some
 from anypca._types import Array
@@ -18,9 +19,12 @@ from anypca.families import (
     Family,
     Gaussian,
     NegativeBinomial,
+    Ordinal,
     Poisson,
 )
+from anypca.families._base import Tally
 from anypca.families._lookup import as_family
+from anypca.families._ordinal import MOST_LEVELS
 
 Group = tuple[Family, Array]
 
@@ -30,14 +34,21 @@ _MOST_GUESSED_TRIALS = 10
 def choose_families(
     choice: Any, source: Source, weights: Array, *, by_shape: bool = False
 ) -> list[Group]:
-    """With ``by_shape``, "auto" also tells counts from measurements by their spread and tail."""
-    if isinstance(choice, str) and choice.lower() == "auto":
+    """With ``by_shape``, "auto" also finds ordered answers, and counts by their spread and tail."""
+    if _is_auto(choice):
         with np.errstate(all="ignore"):  # infinity gets its error once there is a family to name
             return _guess(source, weights, by_shape)
     if not isinstance(choice, Mapping):
         return [(as_family(choice), np.arange(source.cells.shape[1]))]
     groups: list[tuple[Family, list[int]]] = []
-    for place, named in enumerate(_in_column_order(choice, source)):
+    asked = _in_column_order(choice, source)
+    if len(left := np.flatnonzero(list(map(_is_auto, asked)))):
+        for family, own in choose_families(
+            "auto", source.take_columns(left), weights, by_shape=by_shape
+        ):
+            for place in left[own]:
+                asked[place] = family.name if family == Gaussian() else family
+    for place, named in enumerate(asked):
         family = as_family(named)
         if isinstance(named, str) and family == Gaussian():
             family = Gaussian("per_column")  # a mixed table's columns have unlike units
@@ -50,9 +61,15 @@ def choose_families(
     return [(family, np.array(places)) for family, places in groups]
 
 
+def _is_auto(choice: Any) -> bool:
+    return isinstance(choice, str) and choice.lower() == "auto"
+
+
 def settle(family: Family, cells: Cells, weights: Array) -> Family:
     """Replace the words among a family's parameters with numbers from the data."""
     n_columns = cells.shape[1]
+    if family._takes_order and cells.location == "gpu":
+        raise ValueError("The ordinal family does not run on a GPU. Use device='cpu'.")
     for name, value in family._parameters().items():
         if isinstance(value, np.ndarray) and value.ndim == 1 and len(value) != n_columns:
             raise ValueError(f"{name} has {len(value)} values, for {n_columns} {family} column(s).")
@@ -67,11 +84,7 @@ def _in_column_order(choice: Mapping[Any, Any], source: Source) -> list[Any]:
     if unknown := [key for key in choice if key not in places]:
         raise ValueError(f"family names columns that X does not have: {some(unknown)}.")
     by_place = {places[key]: family for key, family in choice.items()}
-    if absent := [name for place, name in enumerate(names) if place not in by_place]:
-        raise ValueError(
-            f"family needs an entry for every column, and has none for {some(absent)}."
-        )
-    return [by_place[place] for place in range(n_columns)]
+    return [by_place.get(place, "auto") for place in range(n_columns)]
 
 
 @dataclass(frozen=True)
@@ -86,6 +99,9 @@ class _Summary:
     def largest(self) -> float:
         return self.cells.largest()
 
+    def tally(self) -> Tally:
+        return Tally(*whole_tally(self.cells, self.weights))
+
     @np.errstate(all="ignore")
     def moments(self) -> tuple[Array, Array]:
         def sums(function: CellFunction) -> Array:
@@ -94,6 +110,10 @@ class _Summary:
         observed = np.maximum(sums(lambda x, _: np.ones_like(x)), 1e-300)
         means = sums(lambda x, _: x) / observed
         return means, sums(lambda x, j: (x - gathered(means, j)) ** 2) / observed
+
+
+def column_moments(cells: Cells, weights: Array) -> tuple[Array, Array]:
+    return _Summary(cells, weights).moments()
 
 
 def _guess(source: Source, weights: Array, by_shape: bool) -> list[Group]:
@@ -133,15 +153,20 @@ def _guess(source: Source, weights: Array, by_shape: bool) -> list[Group]:
             return Poisson()
         return None
 
-    if not source.labels and (family := whole_matrix()) is not None:
+    family = None if source.labels else whole_matrix()
+    ordered = _ordered_columns(source, weights, family) if by_shape else np.zeros(n_columns, bool)
+    if ordered.all():
+        return [(Ordinal(), np.arange(n_columns))]
+    if family is not None and not ordered.any():
         return [(family, np.arange(n_columns))]
-    labelled = np.isin(np.arange(n_columns), list(source.labels))
+    labelled = np.isin(np.arange(n_columns), list(source.labels)) & ~ordered
     binary &= (means > 0) & (means < 1)
     like_counts = zeros >= 0.05 * observed
     if by_shape and whole.any():
         like_counts |= _is_overdispersed(cells, weights, observed)
-    counts = whole & ~binary & (means > 0) & like_counts
-    measured = ~(labelled | binary | counts)
+    ordered &= ~binary
+    counts = whole & ~binary & ~ordered & (means > 0) & like_counts
+    measured = ~(labelled | binary | counts | ordered)
     if measured.all():
         spreads = np.sqrt(_Summary(cells, weights).moments()[1])
         spreads = spreads[spreads > 1e-12 * np.abs(means)]
@@ -153,8 +178,24 @@ def _guess(source: Source, weights: Array, by_shape: bool) -> list[Group]:
         (Bernoulli(), binary),
         (NegativeBinomial("per_column"), counts),
         (Categorical(), labelled),
+        (Ordinal(), ordered),
     ]
     return [(family, np.flatnonzero(chosen)) for family, chosen in groups if chosen.any()]
+
+
+def _ordered_columns(source: Source, weights: Array, of_whole: Family | None) -> Array:
+    """``of_whole`` is the family that the table would have as a whole."""
+    cells, ordered = source.cells, np.zeros(source.cells.shape[1], bool)
+    if cells.location != "memory" or of_whole in (Bernoulli(), Binomial(2)):  # such as genotypes
+        return ordered
+    sure, few = rating_scales(cells, weights)
+    for place, labels in source.labels.items():
+        ordered[place] = 1 < len(order_of(labels) or ()) <= MOST_LEVELS
+    if isinstance(of_whole, Binomial) and few.any():
+        return ~ordered
+    if 2 * (sure | ordered).sum() > len(ordered):  # a questionnaire, with its lopsided items
+        return ordered | few
+    return ordered | sure if of_whole is None else ordered
 
 
 def _is_overdispersed(cells: Cells, weights: Array, observed: Array) -> Array:

@@ -5,7 +5,7 @@ place, by one column per level.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,14 +13,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from anypca._data.cells import Cells, SparseCells
+from anypca._data.answers import is_no_answer, order_of
+from anypca._data.cells import Cells, SparseCells, as_cells
 from anypca._data.choose_family import Group, choose_families, settle
 from anypca._data.errors import CellError
 from anypca._data.levels import find_levels, indicators, level_codes
 from anypca._data.ranges import Ranges
 from anypca._data.source import Source
 from anypca._data.table import Block, Table
-from anypca._notice import notify
+from anypca._notice import notify, some
 from anypca._saved import Saved
 from anypca._types import Array
 from anypca.families import Family
@@ -30,7 +31,9 @@ from anypca.families import Family
 class Columns(Saved):
     groups: list[Group]
     levels: dict[int, list[Any]]
-    _saved = "groups", "levels"
+    # The labels of ordinal columns, from the lowest. None in a pickle of the first release.
+    orders: dict[int, list[Any]] | None = None
+    _saved = "groups", "levels", "orders"
 
     @classmethod
     def learn(
@@ -48,7 +51,10 @@ class Columns(Saved):
         """
         groups: list[Group] = []
         levels, estimated = {}, []
-        for chosen, places in choose_families(choice, source, weights, by_shape=by_shape):
+        choices = choose_families(choice, source, weights, by_shape=by_shape)
+        orders = _find_orders(choices, source)
+        source = _with_ranks(source, orders)
+        for chosen, places in choices:
             family = settle(chosen, source.cells.take_columns(places), weights)
             if chosen._is_estimated:
                 estimated.append(len(groups))
@@ -58,7 +64,7 @@ class Columns(Saved):
             if family._takes_labels:
                 levels = {j: find_levels(source.column(j), source.name(j)) for j in places.tolist()}
             groups.append((family, places))
-        return cls(groups, levels), estimated
+        return cls(groups, levels, orders), estimated
 
     def with_families(self, families: list[Family]) -> "Columns":
         """With the fitted parameters of the families that have any."""
@@ -66,7 +72,12 @@ class Columns(Saved):
             (fitted if family._parameters() else family, places)
             for fitted, (family, places) in zip(families, self.groups, strict=True)
         ]
-        return Columns(groups, self.levels)
+        return replace(self, groups=groups)
+
+    @property
+    def labels(self) -> dict[int, list[Any]]:
+        """Of every column that holds any."""
+        return self.levels | (self.orders or {})
 
     @cached_property
     def inputs(self) -> Array:
@@ -103,7 +114,7 @@ class Columns(Saved):
         return {name: families[place] for place, name in enumerate(input_names)}
 
     def table(self, source: Source, *, notice_fractions: bool = False) -> Table:
-        blocks = []
+        blocks, source = [], _with_ranks(source, self.orders or {})
         for (family, columns), (_, places) in zip(self.placed(), self.groups, strict=True):
             if family._takes_labels:
                 blocks.append(Block(family, self._indicators(source), columns))
@@ -141,8 +152,15 @@ class Columns(Saved):
         """What the input would hold at these places: a possible number, or the likeliest level."""
         starts = np.searchsorted(self.inputs, inputs)
         values = ranges.nearest(cells[rows, starts], starts, unbounded)
-        if self.levels:
+        for family, columns in (one for one in self.placed() if one[0]._takes_order):
+            own = np.isin(starts, columns)
+            taken = family._take(np.searchsorted(columns, starts[own]))
+            values[own] = taken._nearest_possible(cells[rows[own], starts[own]])
+        if self.labels:
             values = values.astype(object)
+        for place, order in (self.orders or {}).items():
+            own = inputs == place
+            values[own] = np.array(order, dtype=object)[values[own].astype(int)]
         for place, levels in self.levels.items():
             own, start = inputs == place, np.searchsorted(self.inputs, place)
             likeliest = cells[rows[own], start : start + len(levels)].argmax(axis=1)
@@ -156,14 +174,45 @@ class Columns(Saved):
         for place, levels in self.levels.items():
             likeliest = means[:, starts[place] : starts[place] + len(levels)].argmax(axis=1)
             frame[place] = pd.Index(levels).take(likeliest)
+        for place, order in (self.orders or {}).items():
+            frame[place] = pd.Index(order).take(np.rint(frame[place]).astype(int))
         return frame.set_axis(input_names, axis="columns")
+
+
+def _find_orders(choices: list[Group], source: Source) -> dict[int, list[Any]]:
+    orders = {}
+    for place in (j for family, own in choices if family._takes_order for j in own.tolist()):
+        if place in source.labels:
+            if not (order := order_of(source.labels[place])):
+                raise ValueError(
+                    f"Column {source.name(place)!r} holds labels in no known order: "
+                    f"{some(source.labels[place].dropna().unique().tolist())}. Make it an ordered "
+                    "pandas.Categorical, or give the command --order."
+                )
+            orders[place] = order
+    return orders
+
+
+def _with_ranks(source: Source, orders: dict[int, list[Any]]) -> Source:
+    """An answer such as "Don't know" has no rank, and is a gap."""
+    if not orders:
+        return source
+    matrix = sparse.csr_array(source.cells.matrix).toarray().astype(np.float64)
+    for place, order in orders.items():
+        column = source.column(place)
+        answers = column.mask(column.isin(list(filter(is_no_answer, column.dropna().unique()))))
+        ranks = level_codes(answers, order, source.name(place))
+        matrix[:, place] = np.where(ranks < 0, np.nan, ranks)
+    labels = {place: own for place, own in source.labels.items() if place not in orders}
+    return Source(as_cells(matrix), source.names, labels)
 
 
 def _has_same_form(one: Family, other: Family) -> bool:
     shapes = [
         [np.shape(value) for value in family._parameters().values()] for family in (one, other)
     ]
-    return type(one) is type(other) and shapes[0] == shapes[1]
+    levels = (getattr(family, "levels", 0) for family in (one, other))
+    return type(one) is type(other) and shapes[0] == shapes[1] and np.array_equal(*levels)
 
 
 def check_support(family: Family, cells: Cells, source: Source, places: Array) -> None:

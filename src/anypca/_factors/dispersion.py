@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from anypca._data.cells import whole_tally
 from anypca._data.table import Table
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
@@ -21,7 +22,7 @@ class DispersionFit:
     """Each family proposes a step in its parameters, whatever their shape, and this tries them."""
 
     def __init__(self, table: Table, weights: Array, blocks: list[int]) -> None:
-        self._tallies = {k: Tally(*table.blocks[k].cells.tally(weights)) for k in blocks}
+        self._tallies = {k: Tally(*whole_tally(table.blocks[k].cells, weights)) for k in blocks}
 
     def improve(
         self, likelihood: Likelihood, point: Point[Factors], measure: Callable[[], Point[Factors]]
@@ -29,7 +30,7 @@ class DispersionFit:
         """Leave better families in the likelihood, if there are any. ``measure`` judges them."""
         table, constant = likelihood.table, likelihood.constant
         steps = self.steps(likelihood, point.parameters)
-        if all(np.abs(step).max() < 1e-7 for step in steps.values()):
+        if all(np.abs(step).max(initial=0) < 1e-7 for step in steps.values()):
             return point
         for halving in range(_MOST_HALVINGS):
             self.move(likelihood, {place: step / 2**halving for place, step in steps.items()})

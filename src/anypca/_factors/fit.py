@@ -91,7 +91,8 @@ class MapFit:
         null_model, table = self.problem.null_model, self.problem.null_model.rows.table
         # Among other families, a count column can win a component to itself, which drives its
         # dispersion to infinity. There it keeps the null model's, as a variance would.
-        counts_only = all(family._takes_size_factor for family in table.families)
+        are_counts = [family._takes_size_factor for family in table.families]
+        estimates = all(are_counts) or not any(are_counts[k] for k in null_model.estimated_blocks)
 
         def stepper(start: Factors, saved: dict[int, Family]) -> QuasiNewton[Factors]:
             likelihood = null_model.likelihood()
@@ -101,7 +102,7 @@ class MapFit:
             return MapObjective(
                 likelihood.with_rows_moved(table.placed),
                 copy(self.prior),  # each start learns its own
-                null_model.dispersions if counts_only else None,
+                null_model.dispersions if estimates else None,
             ).stepper(start.map(table.placed))
 
         stopping = limits, null_model.gain_scale, self.problem.report

@@ -68,17 +68,11 @@ class _Residuals:
         observed = table.observed(weights)
         self._means = means = sums / np.maximum(observed, 1e-300)
 
-        def derivative(order: int, shift: Array, block: Block) -> Array:
-            own = means[block.columns]
-            link = block.family._finite_link(own)
-            return block.family.derivatives(own + shift[block.columns], link)[order]
-
-        zero, nudge = np.zeros(len(means)), 1e-3 * (np.abs(means) + units)
-        at_mean, nudged = (
-            table.per_column(partial(derivative, 0, shift)) for shift in (zero, nudge)
-        )
-        self._slopes = (at_mean - nudged) / nudge * units
-        mass = np.maximum(table.per_column(partial(derivative, 1, zero)) * units**2, 1e-12)
+        slopes, curvatures = np.empty((2, len(means)))
+        for block in table.blocks:
+            own = block.columns
+            slopes[own], curvatures[own] = block.family._linearised(means[own])
+        self._slopes, mass = slopes * units, np.maximum(curvatures * units**2, 1e-12)
         sizes = (
             totals * weights.sum() / (weights @ totals) if totals.any() else np.ones(len(totals))
         )

@@ -187,7 +187,7 @@ def _settled_types(choice: Any, source: Source) -> list[Group]:
     for family, places in choose_families(choice, source, ones):
         cells = source.cells.take_columns(places)
         family = settle(family, cells, ones) if isinstance(family, Binomial) else family
-        if not family._takes_labels:
+        if not (family._takes_labels or family._takes_order):
             check_support(family, cells, source, places)
         groups.append((family, places))
     return groups

@@ -1,6 +1,6 @@
 """Bringing what an earlier release saved up to date. docs/model-file.md says how to add to it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 State = dict[str, Any]
@@ -10,7 +10,8 @@ FORMAT_VERSION = 3
 
 def _from_version_1(method: str, state: State) -> State:
     """Version 2 added what the learnt prior, `impute` and the sampled solver keep."""
-    _add_first_units(state)
+    for design in _designs(state):
+        design["first_units"] = None
     if method in ("exponential", "binary"):
         state["fitted"] |= {"loading_posteriors": None, "ranges": None}
     if method == "exponential":
@@ -19,10 +20,14 @@ def _from_version_1(method: str, state: State) -> State:
 
 
 def _from_version_2(method: str, state: State) -> State:
-    """Version 3 added the rules of `Text`, and the order of a theme's words.
+    """Version 3 added `Text`, the order of a theme's words, ordered labels and factors' scales.
 
     An older vocabulary keeps its pattern for a word, and an older model the order that it had.
     """
+    for design in _designs(state):
+        design["columns"]["orders"] = {}
+    if method in ("exponential", "binary"):
+        state["fitted"]["factor_scales"] = None
     if "one_sided" in state.get("fitted", {}):
         state["fitted"]["word_relevance"] = None
     if state.get("vocabulary"):
@@ -37,13 +42,11 @@ def _from_version_2(method: str, state: State) -> State:
     return state
 
 
-def _add_first_units(state: State) -> None:
+def _designs(state: State) -> Iterator[State]:
     """A stream and a second view hold designs of their own."""
     for key, value in state.items():
         if isinstance(value, dict):
-            _add_first_units(value)
-            if key == "design" and "free_columns" in value:
-                value["first_units"] = None
+            yield from [value] if key == "design" and "free_columns" in value else _designs(value)
 
 
 # Each takes the method's name and the state of that version, and gives the next version's state.

@@ -21,6 +21,8 @@ _MOST_UNCOMPILED_CELLS = 1000
 TILE_ROWS = 96
 _MOST_TILE_ROWS = 1024
 
+KernelCells = tuple[Array, tuple[Array, Array, Array], Array]  # dense, stored and a cursor
+
 
 def round_up(length: int, step: int) -> int:
     return -(-length // step) * step
@@ -53,7 +55,8 @@ def walker(block: Block, request: BlockRequest) -> "CompiledPass | NumpyPass":
     """NumPy is about as quick on a tiny block, and spares importing numba and compiling."""
     formula, (n_rows, n_columns) = type(block.family)._formula, block.cells.shape
     tiny = n_rows * n_columns <= _MOST_UNCOMPILED_CELLS and np.dtype(request.dtype) == np.float64
-    if formula is None or tiny:
+    straddles_tiles = block.family._takes_labels and n_columns > TILE_COLUMNS
+    if formula is None or tiny or straddles_tiles:
         return NumpyPass(block, request)
     return CompiledPass(block, request)
 
@@ -65,7 +68,7 @@ class CompiledPass:
         from anypca._sweep.tile_kernel import tile_kernel  # numba is slow to import
 
         self._block, self._request, kind = block, request, type(block.family)
-        self._cross = tile_kernel(kind._formula, kind._expected_formula)
+        self._cross = tile_kernel(kind._formula, kind._expected_formula, kind._takes_labels)
         n_columns, dtype = len(block.columns), request.dtype
         variance = request.variance or LinkVariance(request.left[:, :0], request.right[:, :0])
         self._variance_left, self._half_right = variance.left, padded(variance.right.T / 2, dtype)
@@ -93,10 +96,13 @@ class CompiledPass:
             left = whole_rows(request.left[rows], dtype)
             row_sums = tuple(np.zeros((len(left), len(thin)), dtype) for thin in self._for_rows)
             offset = None if request.offset is None else request.offset[rows, self._block.columns]
+            cells = self._cells(rows)
+            if self._block.family._takes_order:
+                cells, offset = self._recoded(rows, offset)
             self._cross(
                 0,
                 n_columns,
-                *self._cells(rows),
+                *cells,
                 self._panel(offset),
                 self._parameters,
                 left,
@@ -117,13 +123,11 @@ class CompiledPass:
             for sums, thin in zip(column_sums, request.for_columns, strict=True)
         ]
 
-    def _cells(self, rows: slice) -> tuple[Array, tuple[Array, Array, Array], Array]:
+    def _cells(self, rows: slice) -> KernelCells:
         """Dense and sparse rows in one set of types, so that one compiled variant serves all."""
         matrix, dtype = self._block.cells.matrix, self._request.dtype
         if not sparse.issparse(matrix):
-            nothing = np.zeros(0, np.int64)
-            stored = nothing, nothing.astype(np.int32), nothing.astype(dtype)
-            return self._panel(matrix[rows]), stored, nothing
+            return self._dense(matrix[rows])
         pointers = matrix.indptr[rows.start : rows.stop + 1].astype(np.int64)
         held = slice(pointers[0], pointers[-1])
         pointers -= pointers[0]
@@ -133,6 +137,19 @@ class CompiledPass:
             matrix.data[held].astype(dtype),
         )
         return self._panel(None), stored, pointers[:-1].copy()
+
+    def _dense(self, values: Array) -> KernelCells:
+        nothing = np.zeros(0, np.int64)
+        stored = nothing, nothing.astype(np.int32), nothing.astype(self._request.dtype)
+        return self._panel(values), stored, nothing
+
+    def _recoded(self, rows: slice, offset: Array | None) -> tuple[KernelCells, Array]:
+        """A formula has no table to look a level's thresholds up in, so each cell has its own."""
+        x = self._block.cells.matrix[rows]
+        operands = self._block.family._formula_operands(x.toarray() if sparse.issparse(x) else x)
+        assert operands is not None
+        values, shifts = operands
+        return self._dense(values), shifts if offset is None else shifts + offset
 
     def _panel(self, rows: Array | None) -> Array:
         return np.array(np.empty((0, 0)) if rows is None else rows, self._request.dtype, order="C")

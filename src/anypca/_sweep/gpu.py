@@ -57,7 +57,7 @@ def tiled_pass(block: Block, request: BlockRequest, results: RowResults) -> list
     cells, family = block.cells, block.family
     assert isinstance(cells, DeviceCells)
     # As on the CPU, a family that is not compiled may need float64.
-    dtype: Any = np.float64 if type(family)._formula is None else request.dtype
+    dtype: Any = request.dtype if type(family)._formula and family._formula_travels else np.float64
     left, right = (on_device(factor, dtype) for factor in (request.left, request.right))
     for_rows, for_columns = (
         [on_device(x, dtype) for x in thin] for thin in (request.for_rows, request.for_columns)

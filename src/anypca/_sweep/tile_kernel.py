@@ -113,6 +113,25 @@ def _read_row(
         x[0, column] = np.nan
 
 
+@part_of_kernels
+def _normalise(links: Any, halves: Any, uncertain: bool, is_last: Any, width: int) -> None:
+    """Shift each run of levels so that exp(link + half its variance) sums to 1."""
+    start = 0
+    for last in range(width):
+        if is_last[last] or last == width - 1:
+            peak, total = links[start], links.dtype.type(0)
+            for level in range(start, last + 1):
+                peak = max(peak, links[level] + halves[level] if uncertain else links[level])
+            for level in range(start, last + 1):
+                total += np.exp(
+                    (links[level] + halves[level] if uncertain else links[level]) - peak
+                )
+            shift = peak + np.log(total)
+            for level in range(start, last + 1):
+                links[level] -= shift
+            start = last + 1
+
+
 @cache
 def compiled_formulas(formula: Formula, closed_form: Formula | None) -> Formula:
     """Lets kernels call the formula, and returns the compiled twin of `Family._expected`."""
@@ -138,12 +157,16 @@ def compiled_formulas(formula: Formula, closed_form: Formula | None) -> Formula:
 
 
 @cache
-def tile_kernel(formula: Formula, expected_formula: Formula | None) -> Callable[..., None]:
-    """The kernel for one family's formulas."""
-    return kernel(tile_walk(formula, expected_formula))
+def tile_kernel(
+    formula: Formula, expected_formula: Formula | None, normalises: bool = False
+) -> Callable[..., None]:
+    """The kernel for one family's formulas. If it ``normalises``, all columns are one tile."""
+    return kernel(tile_walk(formula, expected_formula, normalises))
 
 
-def tile_walk(formula: Formula, expected_formula: Formula | None) -> Callable[..., None]:
+def tile_walk(
+    formula: Formula, expected_formula: Formula | None, normalises: bool = False
+) -> Callable[..., None]:
     expected = compiled_formulas(formula, expected_formula)
 
     def cross(
@@ -179,6 +202,8 @@ def tile_walk(formula: Formula, expected_formula: Formula | None) -> Callable[..
                 add_product(by_row, by_column, first, curvatures, origin, width, width < 0)
             for row in range(len(row_loss)):
                 _read_row(x, row, first_stored + first, width, dense, stored, cursor)
+                if normalises:
+                    _normalise(link[row], curvatures[row], uncertain, parameters[0], width)
                 total = _fill(link.dtype.type(0))
                 for column in range(0, width, _RUN_BYTES // link.itemsize):
                     values, mean = _load(x, 0, column), _load(link, row, column)

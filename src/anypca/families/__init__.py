@@ -7,6 +7,7 @@ from anypca.families._gamma import Gamma
 from anypca.families._gaussian import Gaussian
 from anypca.families._multinomial import Multinomial
 from anypca.families._negative_binomial import NegativeBinomial
+from anypca.families._ordinal import Ordinal
 from anypca.families._poisson import Poisson
 from anypca.families._probit import Probit
 
@@ -19,6 +20,7 @@ __all__ = [
     "Gaussian",
     "Multinomial",
     "NegativeBinomial",
+    "Ordinal",
     "Poisson",
     "Probit",
 ]

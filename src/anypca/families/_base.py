@@ -14,6 +14,8 @@ from anypca.families._quadrature import least_variance, normal_rule
 
 # A column that never leaves the edge of its support (all 0, all 1) has its link held here.
 LINK_BOUND = 20.0
+# The logistic curve is nearest to the normal one at this scale.
+LOGISTIC_VARIANCE = 1.702**2
 
 
 class ColumnSummary(Protocol):
@@ -27,9 +29,11 @@ class ColumnSummary(Protocol):
     def moments(self) -> tuple[Array, Array]:
         """Each column's mean and variance."""
 
+    def tally(self) -> "Tally": ...
+
 
 class Tally(NamedTuple):
-    """Each distinct value other than zero of each column, with its rows' total weight."""
+    """Each distinct value of each column, with its rows' total weight."""
 
     columns: Array
     values: Array
@@ -64,10 +68,13 @@ class Family(ABC):
     _takes_size_factor: ClassVar[bool] = False
     _quadratic: ClassVar[bool] = False  # Newton steps are exact, so need no cap
     _takes_labels: ClassVar[bool] = False  # each label is then a column of 0s and 1s
+    _takes_order: ClassVar[bool] = False  # labels are then replaced by their ranks
     _given_total: ClassVar[bool] = False  # the likelihood is conditional on the row's total
     # `_evaluate` for the compiled sweep: (x, link, parameter, parameter) -> (loss, gradient,
     # curvature), all runs of lanes. It may use +, - and *, and call `_compiled.functions`.
     _formula: ClassVar[Callable[..., Any] | None] = None
+    # Whether the sampled solver and the GPU may rely on the formula, as the compiled sweep does.
+    _formula_travels: ClassVar[bool] = True
     # `_expected` in closed form, where there is one: as `_formula`, with half the link's variance
     # after the link. It runs on arrays too.
     _expected_formula: ClassVar[Callable[..., Any] | None] = None
@@ -133,7 +140,7 @@ class Family(ABC):
         raise NotImplementedError
 
     def _total_constant(self, tally: Tally) -> float:
-        """The sum of `constant` over the cells. An estimated family's must be 0 at x = 0."""
+        """The sum of `constant` over the cells."""
         return float(tally.weights @ self._take(tally.columns).constant(tally.values))
 
     def _row_constant(self, totals: Array) -> Array:
@@ -159,6 +166,26 @@ class Family(ABC):
     def _link_unit(self) -> Array | float:
         """The change of link that counts as one unit, for the ridge and for ranking loadings."""
         return 1.0
+
+    def _link_noise(self, means: Array) -> Array:
+        """The variance that a cell's own noise amounts to on the link's scale, for each column."""
+        with np.errstate(all="ignore"):
+            variance = 1 / self.derivatives(means, self._finite_link(means))[1]
+        return np.log1p(variance) if self._has_log_link() else variance
+
+    def _linearised(self, means: Array) -> tuple[Array, Array]:
+        """At the columns' means: how the loss's slope falls as x rises, and its curvature."""
+        link, nudge = self._finite_link(means), 1e-3 * (np.abs(means) + self._link_unit())
+        slope, curvature = self.derivatives(means, link)
+        return (slope - self.derivatives(means + nudge, link)[0]) / nudge, curvature
+
+    def _nearest_possible(self, values: Array) -> Array:
+        """For a family whose support has holes that rounding would not avoid."""
+        return values
+
+    def _formula_operands(self, x: Array) -> tuple[Array, Array] | None:
+        """What `_formula` gets in place of x, and a shift of each link, if it needs those."""
+        return None
 
     def _evaluate(self, x: Array, link: Array) -> tuple[Array, Array, Array]:
         return self.loss(x, link), *self.derivatives(x, link)

@@ -7,7 +7,7 @@ from scipy.special import expit, gammaln, logit, xlogy
 
 from anypca._compiled.functions import logistic_parts
 from anypca._types import Array
-from anypca.families._base import ColumnSummary, Family, positive_parameter
+from anypca.families._base import LOGISTIC_VARIANCE, ColumnSummary, Family, positive_parameter
 
 
 def _binomial_cell(x: Any, link: Any, n_trials: Any, _second: Any) -> tuple[Any, Any, Any]:
@@ -68,6 +68,9 @@ class Binomial(Family):
     def _saturated_loss(self, x: Array) -> Array:
         failures = self.n_trials - x
         return -xlogy(x, x / self.n_trials) - xlogy(failures, failures / self.n_trials)
+
+    def _link_noise(self, means: Array) -> Array:
+        return LOGISTIC_VARIANCE / self.n_trials + 0 * means
 
     def _formula_parameters(self) -> tuple[Any, ...]:
         return (self.n_trials,)

@@ -1,12 +1,25 @@
 """Columns that hold one of several labels."""
 
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from anypca._compiled.functions import exp
 from anypca._types import Array
+from anypca.families._base import LOGISTIC_VARIANCE
 from anypca.families._poisson import Poisson
+
+
+def _level_cell(x: Any, link: Any, _is_last: Any, _second: Any) -> tuple[Any, Any, Any]:
+    """The kernel has normalised the links of each column's levels."""
+    probability = exp(link)
+    return probability - x * link, probability - x, probability
+
+
+def _expected_cell(x: Any, link: Any, half_variance: Any, _is_last: Any, _second: Any) -> Any:
+    probability = exp(link + half_variance)
+    return probability - x * link, probability - x, probability
 
 
 class Categorical(Poisson):
@@ -21,6 +34,9 @@ class Categorical(Poisson):
     support = "labels"
     _counts = _takes_size_factor = False
     _takes_labels = True
+    _formula = _level_cell
+    _expected_formula = _expected_cell
+    _formula_travels = False
 
     def __init__(self) -> None:
         # The source column of each level. None means that all levels belong to one column.
@@ -73,6 +89,14 @@ class Categorical(Poisson):
 
     def _saturated_loss(self, x: Array) -> Array:
         return x
+
+    def _formula_parameters(self) -> tuple[Any, ...]:
+        """1 at each column's last level. The kernel knows that the very last level is one."""
+        return (0.0 if self._groups is None else np.diff(self._groups, append=-1) != 0,)
+
+    def _link_noise(self, means: Array) -> Array:
+        """Summed over two levels, it standardises them as the Bernoulli family does."""
+        return LOGISTIC_VARIANCE * means * (1 - means) / 2
 
     def _compress_tail(self, x: Array) -> Array:
         return x

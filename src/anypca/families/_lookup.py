@@ -49,7 +49,7 @@ def typed_family(text: str) -> Family | str:
     family = as_family(name)
     if not colon:
         return family.name
-    if not family._parameters():
+    if len(family._parameters()) != 1:
         raise ValueError(f"The {family} family has no parameter; got {text!r}.")
     constructor: Any = type(family)
     try:

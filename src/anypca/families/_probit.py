@@ -1,17 +1,28 @@
 """Yes/no answers as a normal variable that is cut at zero."""
 
-import numpy as np
-from scipy.special import erfcx, log_ndtr, ndtr, ndtri
+from typing import Any
 
+import numpy as np
+from scipy.special import log_ndtr, ndtr, ndtri
+
+from anypca._compiled.functions import normal_parts
 from anypca._types import Array
 from anypca.families._base import Family
 
 
+def _probit_cell(x: Any, link: Any, one: Any, _second: Any) -> tuple[Any, Any, Any]:
+    sign = x + x - one
+    loss, hazard = normal_parts(sign * link)
+    return loss, -sign * hazard, hazard * (hazard + sign * link)
+
+
 class Probit(Family):
-    """Yes/no answers as 1 and 0, with a probit link. It is not compiled, so it is slower."""
+    """Yes/no answers as 1 and 0, with a probit link."""
 
     name = "probit"
     support = "0 or 1"
+    _formula = _probit_cell
+    _formula_travels = False
 
     def mean(self, link: Array) -> Array:
         return ndtr(link)
@@ -26,12 +37,13 @@ class Probit(Family):
         return self._evaluate(x, link)[1:]
 
     def _evaluate(self, x: Array, link: Array) -> tuple[Array, Array, Array]:
-        """All from one special function, in a form that lasts far into both tails."""
-        sign = 2 * x - 1
-        shortfall = np.maximum(-sign * link / np.sqrt(2), -26)  # erfcx overflows beyond
-        scaled = erfcx(shortfall)
-        hazard = np.sqrt(2 / np.pi) / scaled
-        return shortfall**2 - np.log(scaled / 2), -sign * hazard, hazard * (hazard + sign * link)
+        return _probit_cell(x, link, 1.0, None)
+
+    def _formula_parameters(self) -> tuple[Any, ...]:
+        return (1.0,)
+
+    def _link_noise(self, means: Array) -> Array:
+        return np.ones_like(means)
 
     def in_support(self, x: Array) -> Array:
         return (x == 0) | (x == 1)

@@ -31,7 +31,7 @@ def obstacle(table: Table, *, learns_prior: bool) -> str | None:
     family, cells = table.blocks[0].family, table.blocks[0].cells
     if len(table.blocks) > 1:
         return "a table of several families"
-    if family._quadratic or type(family)._formula is None:
+    if family._quadratic or type(family)._formula is None or not family._formula_travels:
         return f"the {family.name} family"
     if table.cell_offset is not None:
         return "an offset per cell"

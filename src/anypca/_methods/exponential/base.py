@@ -193,7 +193,7 @@ class RidgeOrLearnt(PosteriorScores, FreeScores):
         self._check_gaps(rows.table, gaps[1], draws=n_draws is not None)
         random = np.random.default_rng(check_random_state(random_state).randint(2**31))
         values = np.empty(
-            (n_draws or 1, len(gaps[0])), object if self._design.columns.levels else float
+            (n_draws or 1, len(gaps[0])), object if self._design.columns.labels else float
         )
         with open_sweep(self.n_jobs) as sweep:
             for number, own, found in self._fills(sweep, rows, gaps, n_draws, random):

@@ -10,7 +10,7 @@ from anypca._data.text.rules import Text
 from anypca._factors.fit import MapFit
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.priors import Ridge
-from anypca._methods.exponential.base import RidgeOrLearnt
+from anypca._methods.exponential.factor_analysis import FactorAnalysis
 from anypca._methods.exponential.solvers.iterated_svd import IteratedSvd
 from anypca._numerics.loop import iterate
 from anypca.families import Bernoulli, Family, Probit
@@ -20,7 +20,7 @@ _LINKS = {"logit": (Bernoulli, 0.25), "probit": (Probit, 1.0)}
 
 
 @with_parameters
-class BinaryPCA(RidgeOrLearnt, YesNo):
+class BinaryPCA(FactorAnalysis, YesNo):
     """Logit or probit PCA of yes/no answers, fitted by a sequence of SVDs.
 
     It minimises the negative log-likelihood plus ``alpha / 2 * (|scores|^2 + |components_|^2)``.
@@ -38,7 +38,7 @@ class BinaryPCA(RidgeOrLearnt, YesNo):
         gives `ExponentialPCA`'s fit under a learnt prior, by its solver and with either link.
     size_factor : "auto", "fit" or None
         "fit" gives each row a free intercept. "auto" is None.
-    rotation : None or "varimax"
+    rotation : None, "varimax", "oblimin" or "varimax_loadings"
     max_iter : int
     tol : float or "auto"
     max_time : float, optional

@@ -61,18 +61,19 @@ class ExponentialPCA(ExactOrSampled):
         upper bound: the components that the data do not support are zero.
     family : str, Family or dict
         "gaussian", "poisson", "bernoulli", "binomial", "negative_binomial", "multinomial",
-        "gamma" or "categorical"; an object from `anypca.families`; a dict from each column's name
-        or position to either; or "auto", which looks at the values. In a dict, "gaussian"
-        standardises its column.
+        "gamma", "ordinal" or "categorical"; an object from `anypca.families`; or "auto", which
+        looks at the values. A dict gives some columns theirs, by name or position, and leaves the
+        rest to "auto". In a dict, "gaussian" standardises its column.
     alpha : "auto" or float
         "auto" learns the prior, and any Gaussian variance that is not given as a number. A number
         is a fixed ridge. At 0, zeros or separable classes often leave no finite minimum.
     size_factor : "auto", "fit", "total" or None
         "fit" gives each row a free intercept, and "total" the fixed offset log(row total). "auto"
         is "fit" where all columns are unbounded counts and no offset is given, and else None.
-    rotation : None or "varimax"
-        Principal axes, or the rotation of them that makes each row's scores most uneven, which
-        reads better as topics. The fitted means are the same.
+    rotation : None, "varimax", "oblimin" or "varimax_loadings"
+        None gives principal axes. "varimax" makes each row's scores uneven, which reads as topics.
+        The other two make the standardised loadings simple, as in factor analysis, with factors of
+        unit variance that may correlate or may not. The fitted means are always the same.
     solver : "auto", "exact" or "sampled"
         "sampled" visits the stored cells and a sample of the zeros, and comes near the minimum in
         a fraction of the time. "auto" takes it for sparse counts or yes/no data from 4 million
@@ -109,6 +110,13 @@ class ExponentialPCA(ExactOrSampled):
         replaced, in its place, by one feature per level.
     n_components_ : int
         How many are not zero.
+    standardized_loadings_ : ndarray of shape (components, input columns)
+        On the scale of correlations. See :doc:`/factors`.
+    communalities_ : ndarray of shape (input columns,)
+        The share of each column's latent variance that the factors account for.
+    factor_correlations_ : ndarray of shape (components, components)
+    factor_determinacy_ : ndarray of shape (components,)
+        Under the learnt prior: the correlation of the scores with the true ones.
     intercept_ : ndarray of shape (features,)
     covariate_coefficients_ : ndarray of shape (terms, features)
         One term per numeric covariate and one per level of a labelled one.
@@ -270,7 +278,7 @@ class ExponentialPCA(ExactOrSampled):
             self._prior = RowPrior(alpha * np.eye(self.n_components))
         self.solver_ = "exact"
         self.explained_deviance_ratio_, self._one_sided = explained, False
-        self._word_relevance = None
+        self._word_relevance = self._scales = None
         self.components_ = np.ascontiguousarray(loadings.T * units)
         self.intercept_ = learned.memory.columns[:, -1] * units
         self.covariate_coefficients_ = np.zeros((0, len(units)))

@@ -16,14 +16,14 @@ from anypca._factors.sampled.fit import SampledFit
 from anypca._factors.sampled.further_rows import FurtherRows, first_sample, rows_needed
 from anypca._factors.sampled.problem import obstacle, pays, sampled_null_model, uneven_rows
 from anypca._factors.sampled.scoring import SampledRows
-from anypca._methods.exponential.base import RidgeOrLearnt
+from anypca._methods.exponential.factor_analysis import FactorAnalysis
 from anypca._notice import notify
 from anypca._numerics.loop import Limits, Report
 from anypca._sweep.sweep import Sweep
 from anypca._types import Array, Data
 
 
-class ExactOrSampled(RidgeOrLearnt):
+class ExactOrSampled(FactorAnalysis):
     _saved = ("solver_",)
 
     solver: str
@@ -96,7 +96,8 @@ class ExactOrSampled(RidgeOrLearnt):
         """Sampled scores ignore ``start``, so that `fit_transform` gives just `transform`'s."""
         axes, kept, columns = self._axes(), self._loadings, self._fitted_columns()
         is_sampled = self.solver_ == "sampled" and self.solver != "exact" and len(axes)
-        if not is_sampled or obstacle(rows.table, learns_prior=False):
+        is_oblique = kept is None and np.ptp(np.linalg.eigvalsh(self._prior.precision)) > 1e-9
+        if not is_sampled or is_oblique or obstacle(rows.table, learns_prior=False):
             return super()._row_parameters(sweep, rows, start)
         precision = self._prior.precision[0, 0] if kept is None else 1.0
         means = self._design.column_means

@@ -29,7 +29,8 @@ class _LoadingPrior:
         family = Poisson() if family._takes_labels else family
         zeros = np.zeros(n_columns)
         # A loss that is not defined at a mean has no conjugate, and gets the normal one.
-        conjugate = not family._quadratic and family.in_support(family.mean(zeros)).all()
+        conjugate = not (family._quadratic or family._takes_order)
+        conjugate = conjugate and bool(family.in_support(family.mean(zeros)).all())
         self._family = family if conjugate else Gaussian()
         self._centre = self._family.mean(zeros)
         self._strength = 1 / self._family.derivatives(self._centre, zeros)[1]

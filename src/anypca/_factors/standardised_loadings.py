@@ -1,0 +1,136 @@
+"""Loadings on the scale of correlations, whatever the columns' families, and their rotation."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from anypca._data.choose_family import column_moments
+from anypca._data.design import Design
+from anypca._data.table import Table
+from anypca._factors.null_model import Solution
+from anypca._factors.row_newton import RowPrior
+from anypca._numerics.eigen import symmetric_power
+from anypca._numerics.principal_axes import leading_signs
+from anypca._numerics.simple_structure import simple_structure
+from anypca._saved import Saved
+from anypca._types import Array
+
+
+@dataclass(frozen=True)
+class FactorScales(Saved):
+    """A column's link and its noise make a latent response, whose variance standardises it."""
+
+    covariance: Array  # of the true scores; zero for a zero component
+    noise: Array  # each of the model's columns' variance, on its link's scale
+    determinacy: Array | None  # None under a ridge, which takes the scores to be exact
+    _saved = "covariance", "noise", "determinacy"
+
+    @classmethod
+    def of(
+        cls, solution: Solution, design: Design, table: Table, all_weights: Array, used: Array
+    ) -> "FactorScales":
+        """The solution holds the ``used`` rows of the table."""
+        weights = all_weights[used]
+        scores, means = (
+            solution.row_parameters[:, : solution.loadings.shape[1]],
+            design.column_means,
+        )
+        noise, seen = np.empty(len(means)), scores.T @ (weights[:, None] * scores) / weights.sum()
+        for family, columns in design.columns.placed():
+            noise[columns] = family._link_noise(means[columns])
+        noise[~design.free_columns] = 1
+        if (posteriors := solution.loading_posteriors) is not None:
+            covariance = posteriors.axes.T @ posteriors.axes
+            shares = seen.diagonal() / np.maximum(covariance.diagonal(), 1e-300)
+            return cls(covariance, noise, np.sqrt(np.minimum(shares, 1)))
+        # A ridge fit does not learn a Gaussian noise: it is the variance that the factors leave.
+        common = (solution.loadings @ seen * solution.loadings).sum(axis=1)
+        for block in (one for one in table.blocks if one.family._quadratic):
+            own = block.columns
+            total = column_moments(block.cells, all_weights)[1]
+            noise[own] = np.maximum(np.nan_to_num(total) - common[own], 0)
+        return cls(seen, noise, None)
+
+    @property
+    def deviations(self) -> Array:
+        return np.sqrt(self.covariance.diagonal())
+
+    @property
+    def correlations(self) -> Array:
+        scales = np.where(self.deviations > 0, self.deviations, 1)
+        return self.covariance / np.outer(scales, scales) + np.diag(self.deviations == 0)
+
+    def first(self, rank: int) -> "FactorScales":
+        determinacy = None if self.determinacy is None else self.determinacy[:rank]
+        return FactorScales(self.covariance[:rank, :rank], self.noise, determinacy)
+
+    def by_level(self, loadings: Array, design: Design) -> Array:
+        """The model's columns x factors. A categorical column's rows share one column's weight."""
+        rows = loadings * self.deviations
+        for own in _levels(design):
+            shares = design.column_means[own]
+            rows[own] = np.sqrt(shares)[:, None] * (rows[own] - shares @ rows[own])
+        inputs = design.columns.inputs
+        totals = np.bincount(inputs, self._common(rows) + self.noise)
+        return rows / np.sqrt(np.maximum(totals, 1e-300))[inputs, None]
+
+    def _common(self, rows: Array) -> Array:
+        return (rows @ self.correlations * rows).sum(axis=1)
+
+    def communalities(self, loadings: Array, design: Design) -> Array:
+        return np.bincount(design.columns.inputs, self._common(self.by_level(loadings, design)))
+
+    def by_column(self, loadings: Array, design: Design) -> Array:
+        """The input's columns x factors.
+
+        A categorical column gets the spread of its levels' loadings, with the signs of their main
+        contrast, in which the last level is positive.
+        """
+        rows, inputs = self.by_level(loadings, design), design.columns.inputs
+        result = rows[np.searchsorted(inputs, np.arange(inputs[-1] + 1))]
+        for own in _levels(design):
+            contrast = np.linalg.svd(rows[own], full_matrices=False)[0][:, 0]
+            signs = np.sign(np.copysign(1, contrast[-1]) * contrast @ rows[own])
+            result[inputs[own[0]]] = signs * np.linalg.norm(rows[own], axis=0)
+        return result + 0.0  # never minus zero
+
+
+def _levels(design: Design) -> list[Array]:
+    return [np.flatnonzero(design.columns.inputs == place) for place in design.columns.levels]
+
+
+def rotated(solution: Solution, scales: FactorScales, design: Design, *, oblique: bool) -> Solution:
+    """The same links from factors of unit variance, with simple loadings, the strongest first."""
+    rank, live = len(scales.covariance), np.flatnonzero(solution.loadings.any(axis=0))
+    if not len(live):
+        return solution
+    correlations = scales.correlations[np.ix_(live, live)]
+    loadings = scales.by_level(solution.loadings, design)[:, live] @ symmetric_power(
+        correlations, 0.5
+    )
+    turn = simple_structure(loadings, oblique=oblique)
+    loadings = np.linalg.solve(turn, loadings.T).T
+    strengths = (turn.T @ turn * (loadings.T @ loadings)).sum(axis=1).clip(1e-300)
+    order = np.argsort(-strengths, kind="stable")
+    turn = (turn * leading_signs(loadings))[:, order]
+
+    whole = np.eye(rank)
+    whole[np.ix_(live, live)] = (
+        symmetric_power(correlations, -0.5) / scales.deviations[live, None] @ turn
+    )
+    inverse, explained = np.linalg.inv(whole), solution.explained_deviance.copy()
+    explained[live] = explained.sum() * strengths[order] / strengths.sum()
+    parameters = solution.row_parameters.copy()
+    parameters[:, :rank] = parameters[:, :rank] @ whole
+    assert solution.row_prior is not None
+    posteriors = solution.loading_posteriors
+    posteriors = posteriors and replace(posteriors, axes=posteriors.axes @ whole)
+    ridge = RowPrior(inverse @ solution.row_prior.precision @ inverse.T)
+    return replace(
+        solution,
+        row_parameters=parameters,
+        loadings=solution.loadings @ inverse.T + 0.0,
+        explained_deviance=explained,
+        row_prior=ridge if posteriors is None else posteriors.row_prior,
+        loading_posteriors=posteriors,
+    )
