@@ -53,7 +53,6 @@ def test_auto_standardises_measurements_that_the_ridge_would_erase():
     ("family", "message"),
     [
         ("poison", "Unknown family 'poison'"),
-        ({0: "poisson"}, "has none for 1, 2"),
         ({"age": "poisson"}, "does not have: 'age'"),
         (families.Gamma([1.0, 2.0]), "2 values, for 20"),
     ],
@@ -72,6 +71,6 @@ def test_a_mixed_table_has_counts_without_zeros_told_from_ages_and_ratings():
         "calls": random.negative_binomial(3, 0.07, 400),
     }
     learnt, ridge = (ExponentialPCA(alpha=own).fit(pd.DataFrame(table)) for own in ("auto", 2.0))
-    assert list(learnt.family_.values()) == [*["gaussian"] * 3, "negative_binomial"]
+    assert list(learnt.family_.values()) == ["gaussian", "gaussian", "ordinal", "negative_binomial"]
     assert learnt.family_["calls"].dispersion == pytest.approx(3, rel=0.25)
     assert ridge.family_ == "gaussian"  # a numeric alpha keeps the released guess

@@ -33,6 +33,8 @@ MIXED = pd.DataFrame(
         "region": np.array(["north", "south", "west"])[ROWS[:, 2] % 3],
     }
 )
+SURVEY = pd.DataFrame(np.minimum(ROWS[:, 1:] // 3, 3)).add_prefix("q")
+SURVEY["often"] = np.array(["never", "sometimes", "always"])[np.minimum(ROWS[:, 4] // 6, 2)]
 STREAM_FILE = pd.DataFrame(COUNTS, columns=list("abcdef"))
 STREAM_FLAGS = {"online": ["--drift"], "counts": ["--family", "poisson"]}
 ESTIMATORS = [name for name in anypca.__all__ if hasattr(getattr(anypca, name), "top_features")]
@@ -42,6 +44,8 @@ def case(name):
     """The rows of an example, and the other arguments that go with them."""
     if name == "mixed":
         return MIXED, {"covariates": LABELS, "offset": np.arange(24) / 50}
+    if name == "survey":
+        return SURVEY, {}
     if name in ("text", "ThemeModel"):
         return TEXTS, {}
     if name in ("BinaryPCA", "SparseLogisticPCA"):
@@ -55,19 +59,22 @@ def fitted(name):
     model, (X, arguments) = getattr(anypca, name, anypca.ExponentialPCA)(), case(name)
     small = {"random_state": 0, "n_warmup": 6, "n_draws": 4, "n_atoms": 4}
     small |= {"rotation": "varimax"} if name == "text" else {}
+    small |= {"family": "ordinal", "rotation": "oblimin"} if name == "survey" else {}
     if name == "ThemeModel":
         small |= {"n_components": 2, "text": anypca.Text(phrases=["pear plum"])}
     model.set_params(**{key: value for key, value in small.items() if key in model.get_params()})
     return model.fit(X, X[:, ::-1] if name == "ExponentialCCA" else LABELS, **arguments)
 
 
-EXAMPLES = [*ESTIMATORS, "counts-stream", "mixed", "text"]
+EXAMPLES = [*ESTIMATORS, "counts-stream", "mixed", "survey", "text"]
 
 
 def results(model, name):
     X, arguments = case(name)
     few = {key: value[:3] for key, value in arguments.items()}
-    means = model.reconstruct(X[:3], **few, **({"probabilities": True} if name == "mixed" else {}))
+    means = model.reconstruct(
+        X[:3], **few, **({"probabilities": True} if name in ("mixed", "survey") else {})
+    )
     top = model.top_features(3)
     return {
         "scores": model.transform(X[:3], **few).tolist(),

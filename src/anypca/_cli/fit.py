@@ -1,5 +1,7 @@
 """``anypca fit``."""
 
+import inspect
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -37,6 +39,14 @@ def fit(
             metavar="FILE", help=f"More columns of the same rows. [method: {_PAIRED_METHOD}]"
         ),
     ] = None,
+    weights: Annotated[
+        str | None, typer.Option(metavar="COL", help="The rows' weights, such as a survey's.")
+    ] = None,
+    covariates: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLS", help="Columns whose effects the components leave out."),
+    ] = None,
+    keep: options.Keep = None,
     seed: options.Seed = 0,
     settings: options.Settings = None,
     checkpoint: Annotated[
@@ -48,8 +58,10 @@ def fit(
 ) -> None:
     """Fit components, print their top features and write the model, scores, loadings and report."""
     from anypca._base.registry import all_methods
+    from anypca._cli.factor_results import count_factors, is_questionnaire
     from anypca._cli.matching import read_second
-    from anypca._cli.results import FIT_FILES, fit_and_report
+    from anypca._cli.results import FIT_FILES, RowColumns, fit_and_report
+    from anypca._cli.row_columns import covariates_to_fit, named_cells, row_weights
     from anypca._cli.settings import (
         build_estimator,
         command_defaults,
@@ -72,6 +84,13 @@ def fit(
     if nonzero is not None and "n_nonzero" not in known:
         sparse = [name for name, one in all_methods().items() if "n_nonzero" in one().get_params()]
         raise ValueError(f"--nonzero needs a sparse method, not {method!r}: {', '.join(sparse)}.")
+    takes = inspect.signature(trial.fit).parameters
+    for flag, argument, given in (
+        ("weights", "sample_weight", weights),
+        ("covariates", "covariates", covariates),
+    ):
+        if given and (argument not in takes or not getattr(trial, "_takes_weights", True)):
+            raise ValueError(f"--{flag} does not apply to the method {method!r}.")
     if components == "auto" and second is not None:
         raise ValueError(f"-k auto does not apply to {_PAIRED_METHOD!r}: give a number.")
     outputs = Outputs(output, [data, second, checkpoint, *options.files(reading, words)])
@@ -80,7 +99,13 @@ def fit(
     if checkpoint is not None and checkpoint.resolve().parent == output.resolve():
         output.mkdir(parents=True, exist_ok=True)
     with connected(scheduler):
-        datasets = [dataset := read_for(scheduler, data, reading)]
+        aside = *(keep or ()), *(covariates or ()), *filter(None, [weights])
+        datasets = [dataset := read_for(scheduler, data, replace(reading, keep=aside))]
+        by_row = RowColumns(
+            named_cells(dataset, keep or ()),
+            row_weights(dataset, weights, reading.decimal) if weights else None,
+            covariates_to_fit(dataset, covariates, reading.decimal) if covariates else None,
+        )
         if second is not None:
             datasets.append(read_second(second, reading, dataset))
         X, *others = (model_input(one, rules) for one in datasets)
@@ -94,7 +119,16 @@ def fit(
         }
         if nonzero is not None and not chosen:
             defaults["penalty"] = "l0" if dataset._is_text else "l1"  # L1 favours common words
+        rank_seed = seed if components == "auto" else None
+        if known.get("alpha") == "auto" and is_questionnaire(
+            dataset, known.get("family", "probit")
+        ):
+            defaults["rotation"] = "oblimin"
+            if components in (None, "auto") and (analysis := count_factors(dataset)):
+                defaults["n_components"], rank_seed = max(analysis.n_factors, 1), None
+                dataset.notes.append(
+                    f"Parallel analysis finds {analysis.n_factors} factor(s) (-k overrides this)."
+                )
         model = build_estimator(method, defaults, settings or [])
         paired = (others[0], datasets[1]) if others else None
-        rank_seed = seed if components == "auto" else None
-        fit_and_report(model, X, dataset, data.resolve().name, outputs, paired, rank_seed)
+        fit_and_report(model, X, dataset, by_row, data.resolve().name, outputs, paired, rank_seed)

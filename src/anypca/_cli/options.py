@@ -57,6 +57,10 @@ Scheduler = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Work on this Dask cluster, or on 'local'."),
 ]
+Keep = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLS", help="Columns to carry into the scores, and not to fit."),
+]
 Seed = Annotated[int, typer.Option(metavar="S", min=0, max=2**32 - 1, help="The random seed.")]
 Settings = Annotated[
     list[str] | None,
@@ -86,6 +90,9 @@ _GROUPS: dict[type, dict[str, Any]] = {
         "text": _option(str | None, "COL", "The column of documents."),
         "id": _option(str | None, "COL", "The column of row names.", "--id"),
         "ignore": _option(list[str], "COL", "A column to leave out. May be repeated."),
+        "order": _option(
+            list[str], "A,B,C", "A scale's answers, from the lowest. May be repeated."
+        ),
         "transpose": _option(bool, None, "The file has a row for each feature.", "--transpose"),
         "sheet": _option(str | None, "NAME", "The workbook's sheet. [default: the largest]"),
         "layer": _option(str | None, "NAME", "The .h5ad file's layer, or raw. [default: X]"),
@@ -126,7 +133,7 @@ _GROUPS: dict[type, dict[str, Any]] = {
 
 
 def _value(name: str, given: Any) -> Any:
-    if name == "ignore":
+    if name in ("ignore", "order"):
         return tuple(given or ())
     return "\t" if name == "separator" and given in ("tab", "\\t") else given
 

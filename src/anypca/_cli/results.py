@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -11,6 +11,7 @@ from sklearn.base import clone
 from anypca._base.method import Method, ZeroComponentsWarning, explained_ratios
 from anypca._base.registry import command_name
 from anypca._base.summary import ExtraTable
+from anypca._cli.factor_results import FACTOR_FILES, count_factors, factor_tables, is_narrow_table
 from anypca._cli.outputs import Outputs
 from anypca._cli.settings import rank_bound
 from anypca._cli.terminal import collecting_warnings, note, say
@@ -32,8 +33,15 @@ _OWN_FILES = {
     **dict.fromkeys(["second_scores.csv", "second_loadings.csv"], ("exponential-cca",)),
     **dict.fromkeys(["lower.csv", "upper.csv"], ("bayesian-exponential",)),
     **dict.fromkeys(["themes.csv", "groups.csv"], ("theme-model",)),
+    **dict.fromkeys(FACTOR_FILES, ("exponential", "binary")),
     "clusters.csv": ("bayesian-mixture", "semiparametric"),
 }
+
+
+class RowColumns(NamedTuple):
+    kept: dict[str, list[str]]  # to go beside the scores
+    weights: Array | None
+    covariates: Any
 
 
 def _target(model: Method, dataset: Dataset) -> Any:
@@ -90,12 +98,14 @@ def fit_and_report(
     model: Method,
     X: Any,
     dataset: Dataset,
+    by_row: RowColumns,
     title: str,
     outputs: Outputs,
     second: tuple[Any, Dataset] | None = None,
     rank_seed: int | None = None,
 ) -> None:
     """With a ``rank_seed`` the rank is chosen: by the fit itself if it can, or else by a search."""
+    from anypca._report.factors import SALIENT, describe_factors
     from anypca._report.fit import Component, FitReport, render_report  # slow to import
 
     notes = dataset.notes + (second[1].notes if second else [])
@@ -113,10 +123,14 @@ def fit_and_report(
             model.set_params(n_components=selection.best_rank)
             assumptions.append(choice)
         started = time.monotonic()
-        scores: Array = model.fit_transform(X, y)
+        weights = {} if by_row.weights is None else {"sample_weight": by_row.weights}
+        covariates = {} if by_row.covariates is None else {"covariates": by_row.covariates}
+        scores: Array = model.fit_transform(X, y, **weights, **covariates)
         if finds_rank:
             scores = scores[:, : trim(model, assumptions)]
         seconds, summary = time.monotonic() - started, model._summary(X, y)
+        has_factors = is_narrow_table(dataset) and hasattr(model, "communalities_")
+        summary.tables |= factor_tables(model, X, covariates) if has_factors else {}
         assumptions += summary.notes
         for assumption in assumptions:
             note(assumption)
@@ -126,6 +140,8 @@ def fit_and_report(
     components = []
     for place, explained in enumerate(explained_ratios(model)[1]):
         own = top[top["component"] == place]
+        if getattr(model, "rotation", None) in ("oblimin", "varimax_loadings"):
+            own = own[: max(1, (model._relevance()[place] >= SALIENT).sum())]
         components.append(
             Component(place + 1, explained, list(zip(own["feature"], own["loading"], strict=True)))
         )
@@ -139,6 +155,7 @@ def fit_and_report(
         **summary.findings,
         "Time": f"{seconds:.1f} s",
     }
+    groups = by_row.kept | ({} if dataset.labels is None else {"label": dataset.labels})
     report = FitReport(
         title=title,
         facts=facts,
@@ -150,13 +167,17 @@ def fit_and_report(
         warnings=warnings,
         supervised=model._takes_as_y == "labels",
         selection=selection,
+        factors=describe_factors(model, X, scores, groups, by_row.weights, count_factors(dataset))
+        if has_factors
+        else None,
     )
     headings = component_names(len(components), model._score_name)
     loadings = ExtraTable(model.components_.T, headings, model._loading_names(model._file_names()))
-    tables = {"scores": ExtraTable(scores, headings), "loadings": loadings, **summary.tables}
+    tables = {"loadings": loadings, **summary.tables}
     model._reading, output = dataset._reading, outputs.folder
     files = {
         "model.anypca": model_content(command_name(type(model)), model._state()),
+        "scores.csv": table_csv("row", dataset.row_names, scores, headings, by_row.kept),
         **{f"{name}.csv": _csv(table, dataset.row_names) for name, table in tables.items()},
         "report.html": render_report(report),
     }

@@ -19,7 +19,7 @@ class Format(StrEnum):
     text = "text"
 
 
-@options.grouped("label", "label_file", "backed")
+@options.grouped("label", "label_file", "backed", "order")
 def stream(
     data: Annotated[
         Path,

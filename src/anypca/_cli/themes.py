@@ -12,7 +12,7 @@ from anypca._io.options import ReadOptions
 _LEAST_COUNTED_WORDS = 10
 
 
-@options.grouped("backed")
+@options.grouped("backed", "order")
 def themes(
     data: options.DataPath,
     *,
@@ -31,10 +31,7 @@ def themes(
         list[str] | None,
         typer.Option(metavar="COLS", help="Show the themes over time, or by group."),
     ] = None,
-    keep: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLS", help="Carry these columns into scores.csv and the report."),
-    ] = None,
+    keep: options.Keep = None,
     title: Annotated[
         str | None,
         typer.Option(metavar="COL", help="The documents' titles. [default: guessed]"),

@@ -1,6 +1,7 @@
 """``anypca transform``."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +14,7 @@ from anypca._io.options import ReadOptions
 from anypca._storage.atomic import write_files
 
 
-@options.grouped("label", "label_file", "ignore")
+@options.grouped("label", "label_file", "ignore", "order")
 def transform(
     model_path: Annotated[
         Path, typer.Argument(metavar="MODEL", help="A model file, or the folder that 'fit' wrote.")
@@ -33,6 +34,7 @@ def transform(
     second: Annotated[
         bool, typer.Option("--second", help="DATA is like the second file of exponential-cca.")
     ] = False,
+    keep: options.Keep = None,
     scheduler: options.Scheduler = None,
     reading: ReadOptions,
 ) -> None:
@@ -41,6 +43,7 @@ def transform(
 
     from anypca._base.registry import command_name, load
     from anypca._cli.matching import matched_columns, options_for
+    from anypca._cli.row_columns import covariate_names, covariates_for, named_cells
     from anypca._io.cluster import connected, read_for
     from anypca._io.dataset import locating_errors
     from anypca._io.write import component_names, predictions_csv, table_csv
@@ -55,7 +58,8 @@ def transform(
         model.set_params(device="cpu")  # this machine need not be the one that fitted it
     if output is not None:
         Outputs(output.parent, [model_file, data, reading.feature_file]).check([output.name])
-    dataset = read_for(scheduler, data, options_for(reading, model, data))
+    aside = *(keep or ()), *covariate_names(model)
+    dataset = read_for(scheduler, data, replace(options_for(reading, model, data), keep=aside))
     for assumption in dataset.notes:
         note(assumption)
     names = dataset.row_names if output else [plain(name) for name in dataset.row_names]
@@ -67,10 +71,11 @@ def transform(
                 values = np.array([plain(str(label)) for label in values])
             content = predictions_csv(names, heading, values)
         else:
-            scores = model.transform(X)
-            content = table_csv(
-                "row", names, scores, component_names(scores.shape[1], model._score_name)
-            )
+            scores = model.transform(X, **covariates_for(model, dataset, reading.decimal))
+            headings = component_names(scores.shape[1], model._score_name)
+            kept = named_cells(dataset, keep or ())
+            kept = kept if output else {name: list(map(plain, own)) for name, own in kept.items()}
+            content = table_csv("row", names, scores, headings, kept)
     if output is None:
         sys.stdout.write(content)
     else:

@@ -72,6 +72,10 @@ def is_no_answer(label: object) -> bool:
     return plain_label(label) in _NO_ANSWERS
 
 
+def is_on_scale(labels: Iterable[Any], scale: Iterable[str]) -> bool:
+    return set(map(plain_label, labels)) <= set(map(plain_label, scale))
+
+
 def in_order(labels: Iterable[Any], scales: Iterable[Iterable[str]] = ()) -> list[Any] | None:
     """From the lowest, if one of these scales or of the usual ones has them all.
 
@@ -81,7 +85,7 @@ def in_order(labels: Iterable[Any], scales: Iterable[Iterable[str]] = ()) -> lis
     if len(answers) < 2 or not all(isinstance(label, str) for label in answers):
         return None
     for scale in [*(list(map(plain_label, own)) for own in scales), *_SCALES]:
-        if set(map(plain_label, answers)) <= set(scale):
+        if is_on_scale(answers, scale):
             return sorted(answers, key=lambda label: (scale.index(plain_label(label)), label))
     numbers = {int(found[1]): label for label in answers if (found := _NUMBERED.match(label))}
     is_numbered = len(numbers) == len(answers) <= _MOST_SPAN + 1

@@ -53,7 +53,7 @@ class Columns(Saved):
         levels, estimated = {}, []
         choices = choose_families(choice, source, weights, by_shape=by_shape)
         orders = _find_orders(choices, source)
-        source = _with_ranks(source, orders)
+        source = with_ranks(source, orders)
         for chosen, places in choices:
             family = settle(chosen, source.cells.take_columns(places), weights)
             if chosen._is_estimated:
@@ -114,7 +114,7 @@ class Columns(Saved):
         return {name: families[place] for place, name in enumerate(input_names)}
 
     def table(self, source: Source, *, notice_fractions: bool = False) -> Table:
-        blocks, source = [], _with_ranks(source, self.orders or {})
+        blocks, source = [], with_ranks(source, self.orders or {})
         for (family, columns), (_, places) in zip(self.placed(), self.groups, strict=True):
             if family._takes_labels:
                 blocks.append(Block(family, self._indicators(source), columns))
@@ -193,7 +193,7 @@ def _find_orders(choices: list[Group], source: Source) -> dict[int, list[Any]]:
     return orders
 
 
-def _with_ranks(source: Source, orders: dict[int, list[Any]]) -> Source:
+def with_ranks(source: Source, orders: dict[int, list[Any]]) -> Source:
     """An answer such as "Don't know" has no rank, and is a gap."""
     if not orders:
         return source

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from anypca._data.answers import in_order, is_on_scale
 from anypca._data.text.words import rough_word_count
 from anypca._io.cell_values import (
     YES_NO,
@@ -151,12 +152,31 @@ def _parse(
             left_out.setdefault("have another label in almost every row", []).append(name)
         else:
             parsed[str(name)] = parse_column(column, decimal, levels.get(key))
+    if not needed:
+        parsed = _with_orders(parsed, options.order)
     notes.extend(
         f"Left out the columns that {why}: {some(names)}." for why, names in left_out.items()
     )
     if not parsed and not needed:
         raise ValueError("no column holds data. If one holds documents, name it with --text.")
     return pd.DataFrame(parsed, index=cells.index)
+
+
+def _with_orders(parsed: dict[str, Column], given: tuple[str, ...]) -> dict[str, Column]:
+    """Answers on a scale become ordered categoricals, with any "Don't know" last."""
+    scales, used = (
+        [re.split(r"\s*<\s*" if " < " in one else r"\s*,\s*", one) for one in given],
+        set(),
+    )
+    for name, column in parsed.items():
+        labels = column.dropna().unique().tolist() if column.dtype == object else []
+        if order := in_order(labels, scales):
+            used |= {place for place, scale in enumerate(scales) if is_on_scale(order, scale)}
+            categories = [*order, *(label for label in labels if label not in order)]
+            parsed[name] = column.astype(pd.CategoricalDtype(categories, ordered=True))
+    if unused := [one for place, one in enumerate(given) if place not in used]:
+        raise ValueError(f"no column has only the answers of --order {unused[0]!r}. List them all.")
+    return parsed
 
 
 def _holds_dates(column: Column, values: list[str]) -> bool:

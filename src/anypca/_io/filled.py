@@ -44,7 +44,7 @@ def _fills(dataset: Dataset, typed: Typed, filled: pd.DataFrame) -> Fills:
             own: Any = (
                 typed.cells[name] if lines is None else typed.cells.loc[lines[name], places.rows]
             )
-            spell = str if column.dtype == object else _number_speller(own, typed.decimal)
+            spell = str if column.dtype.kind == "O" else _number_speller(own, typed.decimal)
             for row, value in zip(rows.tolist(), filled[name].iloc[rows], strict=True):
                 line, heading = places.of(row, name)
                 fills.setdefault(line, {})[heading] = spell(value)

@@ -21,6 +21,7 @@ class ReadOptions:
     label_file: Path | None = None
     feature_file: Path | None = None
     keep: tuple[str, ...] = ()  # columns that are no data, and go with the rows into the results
+    order: tuple[str, ...] = ()  # each is a scale's labels from the lowest, with commas between
     keeps_cells: bool = False  # as they were typed, so that the table can be written again
     # Set when reading for a fitted model, which then decides what each column is.
     wants_text: bool | None = None

@@ -29,7 +29,7 @@ class _Format:
     needs: str | None = None
 
 
-_TABLE = ("label", "text", "id", "ignore", "transpose")
+_TABLE = ("label", "text", "id", "ignore", "transpose", "order")
 _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), _Format("a table", read_delimited, _TABLE)),
     **dict.fromkeys((".jsonl", ".ndjson"), _Format("JSON Lines", read_json_lines, _TABLE)),
@@ -111,6 +111,7 @@ def read(
     label_file: str | os.PathLike[str] | None = None,
     feature_file: str | os.PathLike[str] | None = None,
     backed: bool = False,
+    order: Iterable[Iterable[str]] = (),
 ) -> Dataset:
     """Read a file as the commands do. :doc:`/files` has the formats, the guesses and the limits.
 
@@ -139,6 +140,9 @@ def read(
         Text files with one label per row, and one name per column, each on its own line.
     backed : bool
         Leave the matrix of an .h5ad, .zarr or .npy file on disk. See :doc:`/scale`.
+    order : list of lists of str
+        Scales of answers, each from the lowest. A column whose labels lie on one, or are usual
+        answer words, becomes an ordered categorical.
 
     Returns
     -------
@@ -152,7 +156,9 @@ def read(
     lists: list[Any] = [own and Path(own) for own in (label_file, feature_file)]
     ignored = (ignore,) if isinstance(ignore, str) else tuple(ignore)
     table = label, text, id, ignored, encoding, separator, decimal, header, transpose
-    dataset = read_dataset(Path(path), ReadOptions(*table, sheet, layer, backed, *lists))
+    scales = tuple(scale if isinstance(scale, str) else " < ".join(scale) for scale in order)
+    options = ReadOptions(*table, sheet, layer, backed, *lists, order=scales)
+    dataset = read_dataset(Path(path), options)
     if dataset.labels is None:
         return dataset
     labels = typed_labels(dataset.labels).astype(object)

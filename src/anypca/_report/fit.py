@@ -5,6 +5,7 @@ from typing import Any
 
 from anypca import plot
 from anypca._base.method import Method, explained_ratios
+from anypca._report.factors import Factors
 from anypca._report.page import filled, picture, score_plot
 from anypca._types import Array
 from anypca.plot._maps import MOST_POINTS
@@ -31,6 +32,7 @@ class FitReport:
     assumptions: list[str]
     warnings: list[str]
     supervised: bool
+    factors: Factors | None  # for a table of few columns
     selection: Any  # a RankSelection, if the rank was chosen
 
 
@@ -45,6 +47,7 @@ def render_report(summary: FitReport) -> str:
         title=summary.title,
         warnings=summary.warnings,
         summary=summary,
+        factors=summary.factors,
         legend=legend,
         score_plots=[
             (pair, score_plot(summary.scores, pair, colours)) for pair in pairs[:_MOST_SCORE_PLOTS]

@@ -1,0 +1,81 @@
+"""The columns of a file that describe its rows, and are not fitted: weights and covariates."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anypca._io.cell_values import find_decimal_mark, parse_column
+from anypca._io.column_names import listed_columns
+from anypca._io.dataset import Dataset, locating_errors
+from anypca._types import Array
+
+
+def named_cells(dataset: Dataset, wanted: Iterable[str]) -> dict[str, list[str]]:
+    """As they were typed."""
+    if (wanted := list(wanted)) and not dataset._columns:
+        raise ValueError("--weights, --covariates and --keep need a table with such a column.")
+    return {name: dataset._columns[name] for name in listed_columns(list(dataset._columns), wanted)}
+
+
+def _parsed(
+    dataset: Dataset,
+    wanted: Iterable[str],
+    decimal: str | None,
+    levels: Mapping[str, Sequence[str]] | None = None,
+) -> pd.DataFrame:
+    cells = pd.DataFrame(named_cells(dataset, wanted), dtype=object)
+    decimal, known = decimal or find_decimal_mark(cells), levels or {}
+    with locating_errors(dataset._places):
+        table = pd.DataFrame(
+            {name: parse_column(cells[name], decimal, known.get(name.casefold())) for name in cells}
+        )
+    for name in table.columns[table.isna().any()]:
+        _refuse(dataset, name, table[name].isna(), "a weight or a covariate cannot be empty")
+    return table
+
+
+def _refuse(dataset: Dataset, name: str, is_wrong: "pd.Series[bool]", rule: str) -> None:
+    row = int(is_wrong.to_numpy().argmax())
+    place = dataset._places.describe(row, name) if dataset._places else f"row {row + 1}"
+    raise ValueError(f"{place}: {rule} ({is_wrong.sum():,} such row(s)).")
+
+
+def row_weights(dataset: Dataset, name: str, decimal: str | None) -> Array:
+    """Weights count as rows, so a population's would make any component look certain."""
+    table = _parsed(dataset, [name], decimal)
+    name, weights = table.columns[0], table.iloc[:, 0]
+    if table.shape[1] > 1 or weights.dtype.kind != "f":
+        raise ValueError(f"--weights needs one column of numbers, and {name!r} is not that.")
+    if (is_wrong := ~weights.between(0, np.inf, "left")).any():
+        _refuse(dataset, name, is_wrong, "a weight must be a number of 0 or more")
+    if not weights.any():
+        raise ValueError(f"Every weight in column {name!r} is 0.")
+    dataset.notes.append(
+        f"The weights in column {name!r} are scaled to a mean of 1, from {weights.mean():.6g}."
+    )
+    return (weights / weights.mean()).to_numpy()
+
+
+def covariates_to_fit(dataset: Dataset, wanted: list[str], decimal: str | None) -> pd.DataFrame:
+    table = _parsed(dataset, wanted, decimal)
+    forms = (
+        f"{name!r} as {'a slope' if own.dtype.kind == 'f' else 'groups'}"
+        for name, own in table.items()
+    )
+    dataset.notes.append(f"The components leave out the effects of {', '.join(forms)}.")
+    dataset._reading["covariates"] = "\n".join(table.columns)
+    return table
+
+
+def covariate_names(model: Any) -> list[str]:
+    return [name for name in model._reading.get("covariates", "").split("\n") if name]
+
+
+def covariates_for(model: Any, dataset: Dataset, decimal: str | None) -> dict[str, Any]:
+    """The arguments for scoring new rows as the command fitted the model."""
+    if not (names := covariate_names(model)):
+        return {}
+    levels = {names[j].casefold(): own for j, own in model._design.covariates.levels.items()}
+    return {"covariates": _parsed(dataset, names, decimal, levels).set_axis(names, axis="columns")}

@@ -1,0 +1,105 @@
+"""``anypca fit`` on a questionnaire."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import planted
+import pytest
+from numpy.testing import assert_allclose
+from selenium.webdriver.common.by import By
+
+import anypca
+
+ANSWERS, SCORES, *_ = planted.graded_answers(300)
+WORDS = np.array(["Never", "Rarely", "Sometimes", "Often", "Always"])
+
+
+@pytest.fixture(autouse=True)
+def survey(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame(WORDS[ANSWERS - 1]).add_prefix("q")
+    frame["q0"] = np.array(list("edcba"))[ANSWERS[:, 0] - 1]
+    frame.loc[:29, "q1"] = None
+    frame["weight"], frame["age"] = 500 + 100 * (np.arange(300) % 7), 20 + np.arange(300) % 41
+    frame["<b>side"] = np.where(SCORES[:, 0] > 0, "<i>high", "low")
+    frame.to_csv("survey.csv", index=False)
+    return frame
+
+
+FIT = "fit", "survey.csv", "--order", "e,d,c,b,a", "-o", "out"
+
+
+def written(name):
+    return pd.read_csv(f"out/{name}.csv", index_col=0)
+
+
+def test_weights_covariates_and_kept_columns_give_the_librarys_fit(command, survey):
+    flags = "--weights", "weight", "--covariates", "Age,<b>side", "--keep", "age"
+    status, _, errors = command(*FIT, *flags)
+    assert status == 0
+    assert "scaled to a mean of 1" in errors
+    assert "Parallel analysis finds 3" in errors
+    X = np.where(survey.iloc[:, :18].isna(), np.nan, ANSWERS)
+    model, by_row = (
+        anypca.ExponentialPCA(3, rotation="oblimin", random_state=0),
+        survey[["age", "<b>side"]],
+    )
+    scores = model.fit_transform(
+        X, sample_weight=survey["weight"] / survey["weight"].mean(), covariates=by_row
+    )
+    assert_allclose(written("scores"), np.column_stack([survey["age"], scores]), atol=1e-4)
+    assert_allclose(
+        written("standard_errors"), model.standard_errors(X, covariates=by_row), atol=1e-4
+    )
+    assert_allclose(
+        written("standardized_loadings").T,
+        [*model.standardized_loadings_, model.communalities_],
+        atol=1e-4,
+    )
+    assert_allclose(
+        written("thresholds"), model.family_.thresholds - model.intercept_[:, None], atol=1e-4
+    )
+    survey.iloc[:5, ::-1].to_csv("new.csv", index=False, sep=";")
+    assert command("transform", "out", "new.csv", "--keep", "age", "-o", "out/new.csv")[0] == 0
+    assert_allclose(written("new"), written("scores")[:5], atol=1e-4)
+
+
+def test_the_reader_orders_answers_and_impute_fills_in_words(command):
+    X = anypca.read("survey.csv", order=[list("edcba")]).X
+    assert X["q0"].cat.categories.tolist() == list("edcba")
+    assert (X["q2"].cat.ordered, X["q2"].cat.categories.tolist()) == (True, WORDS.tolist())
+    command("impute", "survey.csv", "-k", 3, "-o", "filled.csv")
+    assert set(pd.read_csv("filled.csv")["q1"][:30]) <= set(WORDS)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--weights q2", "one column of numbers"),
+        ("--covariates q1", "line 2, column 'q1': a weight or a covariate cannot be empty"),
+        ("--order x,y", "no column has only the answers of --order 'x,y'"),
+        ("--covariates age --method pca", "--covariates does not apply"),
+        ("--keep income", "no column 'income'"),
+    ],
+)
+def test_a_mistake_is_one_line(command, flags, message):
+    status, _, errors = command(*FIT, *flags.split())
+    assert (status, Path("out").exists()) == (1, False)
+    assert message in errors.splitlines()[-1]
+
+
+def test_the_report_sorts_the_loadings_and_shows_the_groups(command, browser, tmp_path):
+    command(*FIT, "--keep", "<b>side,weight,age", "--set", "family={'q5': 'ordinal'}")
+    browser.get((tmp_path / "out/report.html").as_uri())
+    rows = browser.find_elements(By.CSS_SELECTOR, "#loadings tbody tr")[:18]
+    factors = np.array([int(row.text.split()[0][1:]) // 6 for row in rows])
+    assert np.count_nonzero(np.diff(factors)) == 2
+    assert len(browser.find_elements(By.CSS_SELECTOR, "#loadings .dim")) == 36
+    assert next(row.text for row in rows if row.text.startswith("q1 ")).endswith("ordinal 10.0%")
+    text = browser.find_element(By.TAG_NAME, "body").text
+    assert ("Scores by <b>side" in text, "Scores by age" in text, "<i>high" in text) == (
+        True,
+        False,
+        True,
+    )
