@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import matplotlib
@@ -38,16 +39,20 @@ def check_sampled(model, **_):
     assert (model.solver_, model.n_components_) == ("sampled", 2)
 
 
-def check_surveys(model, survey, filled, trait, **_):
-    assert model.n_components_ == 1
-    assert model.family_["visits"].name == "negative_binomial"
-    assert abs(np.corrcoef(model.transform(survey)[:, 0], trait)[0, 1]) > 0.85
-    assert not filled.isna().any(axis=None)
+def check_surveys(loadings, filled, **_):
+    strongest = loadings.abs().idxmax(axis="columns").to_numpy().reshape(5, 5)
+    assert (strongest == strongest[:, :1]).all()
+    assert len(set(strongest[:, 0])) == 5
+    assert filled.isin(range(1, 7)).all(axis=None)
 
 
 @pytest.mark.parametrize("guide", GUIDES, ids=lambda path: path.stem)
-def test_a_guide_shows_what_it_says(guide, tmp_path, monkeypatch):
+def test_a_guide_shows_what_it_says(guide, tmp_path, monkeypatch, request):
     matplotlib.use("agg")
+    if guide.stem == "surveys":
+        shutil.copy(
+            request.getfixturevalue("public") / "data/bfi/answers.csv", tmp_path / "bfi.csv"
+        )
     monkeypatch.chdir(tmp_path)
     exec("\n".join(python_in(guide)), names := {})
     globals()[f"check_{guide.stem.replace('-', '_')}"](**names)
