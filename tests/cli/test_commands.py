@@ -58,7 +58,7 @@ def test_fit_writes_what_the_library_computes(command, table, tmp_path):
     )
     page = (tmp_path / "out/report.html").read_text()
     assert all(source.startswith("data:") for source in re.findall(r'(?:src|href)="([^"]*)', page))
-    assert page.count("<img") == 3
+    assert page.count("<img") == 5  # two of them for the loadings and the number of factors
 
 
 def test_transform_matches_columns_by_name(command, table):

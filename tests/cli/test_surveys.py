@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from selenium.webdriver.common.by import By
 
 import anypca
+from anypca._numerics.parallel_analysis import parallel_analysis
 
 ANSWERS, SCORES, *_ = planted.graded_answers(300)
 WORDS = np.array(["Never", "Rarely", "Sometimes", "Often", "Always"])
@@ -103,3 +104,18 @@ def test_the_report_sorts_the_loadings_and_shows_the_groups(command, browser, tm
         False,
         True,
     )
+
+
+def test_a_code_for_no_answer_is_pointed_out():
+    frame = pd.DataFrame(ANSWERS).add_prefix("q")
+    frame.to_csv("clean.csv", index=False)
+    frame.loc[:9, "q3"] = 99
+    frame.to_csv("coded.csv", index=False)
+    assert not anypca.read("clean.csv").notes
+    assert "'q3' hold(s) values such as 99" in anypca.read("coded.csv").notes[0]
+
+
+def test_parallel_analysis_leaves_out_the_covariates():
+    groups = np.arange(300)[:, None] % 2.0
+    values = np.random.default_rng(0).normal(2 * groups, size=(300, 8))
+    assert [parallel_analysis(values, own).n_factors for own in (None, groups)] == [1, 0]

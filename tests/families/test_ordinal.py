@@ -9,7 +9,7 @@ from scipy import special, stats
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 from anypca import ExponentialPCA
-from anypca._data.answers import in_order
+from anypca._data.answers import in_order, order_of
 from anypca._data.cells import as_cells
 from anypca._data.table import Block, Table
 from anypca._sweep import compiled_pass
@@ -138,6 +138,25 @@ def test_words_unused_levels_and_a_constant_item_give_the_codes_fit(plain):
     )
 
 
+def test_other_spellings_and_unseen_steps_of_a_scale_are_answers():
+    frame = pd.DataFrame(np.array(["Never", "Rarely", "Often", "Usually", "Always"])[ANSWERS - 1])
+    frame[0], frame[18] = frame[0].replace("Always", "Usually"), "Often"
+    typed = pd.concat([frame[:50], frame[50:].map(str.upper)])
+    typed[18] = "Often"
+    model, clean = (fitted(own, family="ordinal") for own in (typed, frame))
+    assert_allclose(model.components_, clean.components_)
+    rows = frame[:3].copy(), frame[:3].copy()
+    rows[0][0], rows[1][0] = "Always", "Usually"
+    assert_allclose(*map(model.transform, rows))
+
+
+def test_not_sure_is_an_answer_only_where_the_user_puts_it_on_the_scale():
+    scale = ["No", "Not sure", "Yes"]
+    assert in_order(sorted(scale), [scale]) == scale
+    assert order_of(pd.Series(scale, dtype=pd.CategoricalDtype(scale, ordered=True))) == scale
+    assert in_order(["9 - Don't know", "2. Often", "1. Never"]) == ["1. Never", "2. Often"]
+
+
 def test_gaps_are_filled_with_answers_that_the_item_has():
     X = np.where(np.random.default_rng(0).random(ANSWERS.shape) < 0.1, np.nan, ANSWERS**2)
     model = fitted(X, family="ordinal")
@@ -170,6 +189,7 @@ def test_the_usual_answers_are_put_in_order(scale):
 
 def test_what_has_no_order_is_refused():
     assert in_order(["red", "good"]) is in_order(["1a", "2b"]) is None
+    assert in_order(["1 - Married", "2 - Single"]) is in_order(["1 month", "2 weeks"]) is None
     with pytest.raises(ValueError, match="'colour' holds labels in no known order"):
         ExponentialPCA(1, family="ordinal").fit(pd.DataFrame({"colour": ["red", "blue"] * 5}))
     with pytest.raises(ValueError, match="40 different values, and the limit is 30"):

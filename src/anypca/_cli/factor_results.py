@@ -40,14 +40,15 @@ def is_questionnaire(dataset: Dataset, family: Any) -> bool:
     return 2 * sum(len(places) for own, places in groups if own._takes_order) > dataset.X.shape[1]
 
 
-def count_factors(dataset: Dataset) -> ParallelAnalysis | None:
+def count_factors(dataset: Dataset, covariates: pd.DataFrame | None) -> ParallelAnalysis | None:
     """From the columns that have an order, if there are three."""
     source = any_source(dataset.X)
     orders = {place: order for place, own in source.labels.items() if (order := order_of(own))}
     values = with_ranks(source, orders).cells.matrix
     if (np.fmin.reduce(values) < np.fmax.reduce(values)).sum() < 3:
         return None
-    return parallel_analysis(values)
+    effects = None if covariates is None else pd.get_dummies(covariates).to_numpy(float)
+    return parallel_analysis(values, effects)
 
 
 def factor_tables(model: Any, X: Any, covariates: dict[str, Any]) -> dict[str, ExtraTable]:
@@ -68,7 +69,8 @@ def factor_tables(model: Any, X: Any, covariates: dict[str, Any]) -> dict[str, E
 
 def _thresholds(model: Any) -> dict[str, Array]:
     """With the intercepts taken in, as item response theory gives them."""
-    names, found = model._loading_names(model._file_names()), {}
+    names = model._loading_names(model._file_names())
+    found: dict[str, Array] = {}
     for family, places in model._design.columns.placed():
         if family._takes_order and family.thresholds.size:
             own = family.thresholds - model.intercept_[places, None]

@@ -124,7 +124,9 @@ def fit(
             dataset, known.get("family", "probit")
         ):
             defaults["rotation"] = "oblimin"
-            if components in (None, "auto") and (analysis := count_factors(dataset)):
+            if components in (None, "auto") and (
+                analysis := count_factors(dataset, by_row.covariates)
+            ):
                 defaults["n_components"], rank_seed = max(analysis.n_factors, 1), None
                 dataset.notes.append(
                     f"Parallel analysis finds {analysis.n_factors} factor(s) (-k overrides this)."

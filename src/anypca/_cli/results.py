@@ -167,7 +167,9 @@ def fit_and_report(
         warnings=warnings,
         supervised=model._takes_as_y == "labels",
         selection=selection,
-        factors=describe_factors(model, X, scores, groups, by_row.weights, count_factors(dataset))
+        factors=describe_factors(
+            model, X, scores, groups, by_row.weights, count_factors(dataset, by_row.covariates)
+        )
         if has_factors
         else None,
     )

@@ -29,7 +29,10 @@ def _parsed(
     decimal, known = decimal or find_decimal_mark(cells), levels or {}
     with locating_errors(dataset._places):
         table = pd.DataFrame(
-            {name: parse_column(cells[name], decimal, known.get(name.casefold())) for name in cells}
+            {
+                name: parse_column(cells[name], decimal, known.get(str(name).casefold()))
+                for name in cells
+            }
         )
     for name in table.columns[table.isna().any()]:
         _refuse(dataset, name, table[name].isna(), "a weight or a covariate cannot be empty")

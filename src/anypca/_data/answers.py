@@ -12,7 +12,9 @@ from anypca._types import Array
 
 _MOST_SPAN = 10  # as from 0 to 10
 _MOST_ITEMS = 1000
-_LEAST_AT_THE_TOP = 4, 0.02  # answers, and their share: counts would thin out towards their largest
+_MOST_ROWS_CHECKED = 5000
+# Counts would thin out towards their largest. From 0, or over 7 steps, needs more evidence.
+_LEAST_AT_THE_TOP, _LEAST_IF_UNUSUAL, _LEAST_SHARE_AT_THE_TOP = 4, 10, 0.02
 
 
 def _two_sided(against: str, towards: str) -> list[str]:
@@ -60,7 +62,8 @@ _NO_ANSWERS = {
     *("don't know", "dont know", "do not know", "not sure", "no opinion", "not applicable"),
     *("prefer not to say", "prefer not to answer", "refused", "no answer"),
 }
-_NUMBERED = re.compile(r"\(?(\d+)(?=$|[\s).:=+-])")
+_NUMBERED = re.compile(r"\(?(-?\d+)(?:$|[\s).:=+-]+)")
+_USUAL_CODES_FOR_GAPS = [-999, -99, -98, -9, -8, -7, 9, 77, 88, 97, 98, 99, 998, 999]
 
 
 def plain_label(label: object) -> str:
@@ -68,8 +71,13 @@ def plain_label(label: object) -> str:
     return " ".join(words).removesuffix(".")
 
 
+def _without_number(label: object) -> str:
+    found = _NUMBERED.match(plain := plain_label(label))
+    return plain[found.end() :] if found else plain
+
+
 def is_no_answer(label: object) -> bool:
-    return plain_label(label) in _NO_ANSWERS
+    return _without_number(label) in _NO_ANSWERS
 
 
 def is_on_scale(labels: Iterable[Any], scale: Iterable[str]) -> bool:
@@ -79,23 +87,71 @@ def is_on_scale(labels: Iterable[Any], scale: Iterable[str]) -> bool:
 def in_order(labels: Iterable[Any], scales: Iterable[Iterable[str]] = ()) -> list[Any] | None:
     """From the lowest, if one of these scales or of the usual ones has them all.
 
-    Labels such as "1 - Never" and "18-24" go by their numbers. "Don't know" is left out.
+    Each answer has its first spelling. "Don't know" is left out, unless a given scale has it.
     """
-    answers = [label for label in labels if not is_no_answer(label)]
-    if len(answers) < 2 or not all(isinstance(label, str) for label in answers):
+    labels = list(labels)
+    if not all(isinstance(label, str) for label in labels):
+        return None
+    spelt = {plain_label(label): label for label in reversed(labels)}
+    answers = {plain for plain in spelt if not is_no_answer(plain)}
+    if len(answers) < 2:
         return None
     for scale in [*(list(map(plain_label, own)) for own in scales), *_SCALES]:
-        if is_on_scale(answers, scale):
-            return sorted(answers, key=lambda label: (scale.index(plain_label(label)), label))
-    numbers = {int(found[1]): label for label in answers if (found := _NUMBERED.match(label))}
-    is_numbered = len(numbers) == len(answers) <= _MOST_SPAN + 1
-    return [numbers[number] for number in sorted(numbers)] if is_numbered else None
+        if answers <= set(scale):
+            return [spelt[plain] for plain in dict.fromkeys(scale) if plain in spelt]
+    numbers = {int(found[1]): plain for plain in answers if (found := _NUMBERED.match(plain))}
+    if len(numbers) < len(answers) or len(numbers) > _MOST_SPAN + 1:
+        return None
+    ranked = [numbers[number] for number in sorted(numbers)]
+    return [spelt[plain] for plain in ranked] if _numbers_are_ranks(ranked) else None
+
+
+def _numbers_are_ranks(labels: list[str]) -> bool:
+    """As in "1 - Never" or "18-24 years", and not in "1 - Married" or "2 weeks", "1 month"."""
+    words = [_without_number(label) for label in labels]
+    units = {
+        re.sub(r"\b(?:to|or|and|more|over|older|above)\b|s\b|[\W\d]", "", own) for own in words
+    }
+    return "" in units or len(units) == 1 or any(set(words) <= set(own) for own in _SCALES)
 
 
 def order_of(column: "pd.Series[Any]") -> list[Any] | None:
-    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
-        return [label for label in column.cat.categories.tolist() if not is_no_answer(label)]
-    return in_order(column.dropna().unique())
+    if not (isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered):
+        return in_order(column.dropna().unique())
+    # Between two answers, "Not sure" is a step of the scale.
+    labels = column.cat.categories.tolist()
+    places = [place for place, label in enumerate(labels) if not is_no_answer(label)]
+    return labels[places[0] : places[-1] + 1] if places else []
+
+
+def as_known_answers(column: "pd.Series[Any]", order: list[Any]) -> "pd.Series[Any]":
+    """In the order's spelling. Another step of its scale becomes the next that it has inwards."""
+    known, meant = {plain_label(label): label for label in order}, {}
+    for label in column.dropna().unique():
+        if plain_label(label) in known:
+            meant[label] = label if label in order else known[plain_label(label)]
+        elif is_no_answer(label):
+            meant[label] = None
+        elif label in (wider := in_order([*order, label]) or ()):
+            place = wider.index(label)
+            meant[label] = wider[place + (1 if 2 * place < len(order) else -1)]
+        else:
+            meant[label] = label
+    return column.astype(object).map(meant)
+
+
+def codes_for_gaps(table: pd.DataFrame) -> "pd.Series[float]":
+    """By column, values such as 99 that lie well outside the scale that most columns share."""
+    if table.shape[1] > _MOST_ITEMS:
+        return pd.Series(dtype=float)
+    numbers = table.head(_MOST_ROWS_CHECKED).select_dtypes(float).reset_index(drop=True)
+    rest = numbers.mask(is_code := numbers.isin(_USUAL_CODES_FOR_GAPS))
+    low, high = rest.min().median(), rest.max().median()
+    on_scale = (rest.min() >= low) & (rest.max() <= high)
+    if not 2 <= high - low <= _MOST_SPAN or 2 * (rest.max() == high).sum() <= table.shape[1]:
+        return pd.Series(dtype=float)
+    found = numbers.where(is_code & ((numbers < low - 1) | (numbers > high + 1)))
+    return found.max()[on_scale].dropna()
 
 
 def rating_scales(cells: Cells, weights: Array) -> tuple[Array, Array]:
@@ -111,7 +167,9 @@ def rating_scales(cells: Cells, weights: Array) -> tuple[Array, Array]:
         places, values, totals = whole_tally(cells.take_columns(np.flatnonzero(few)), weights)
         table = pd.DataFrame({"place": places, "value": values, "total": totals})
         by_column = table.sort_values("value").groupby("place")["total"]
-        least = np.maximum(_LEAST_AT_THE_TOP[0], _LEAST_AT_THE_TOP[1] * by_column.sum())
+        is_usual = ((lowest != 0) & (highest - lowest <= 6))[few][by_column.size().index]
+        fewest = np.where(is_usual, _LEAST_AT_THE_TOP, _LEAST_IF_UNUSUAL)
+        least = np.maximum(fewest, _LEAST_SHARE_AT_THE_TOP * by_column.sum())
         found = (by_column.size() >= 3) & (by_column.last() >= least)
         sure[np.flatnonzero(few)[found.index[found]]] = True
     return sure, few

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from anypca._data.answers import is_no_answer, order_of
+from anypca._data.answers import as_known_answers, is_no_answer, order_of
 from anypca._data.cells import Cells, SparseCells, as_cells
 from anypca._data.choose_family import Group, choose_families, settle
 from anypca._data.errors import CellError
@@ -183,10 +183,13 @@ def _find_orders(choices: list[Group], source: Source) -> dict[int, list[Any]]:
     orders = {}
     for place in (j for family, own in choices if family._takes_order for j in own.tolist()):
         if place in source.labels:
-            if not (order := order_of(source.labels[place])):
+            answers = [
+                own for own in source.labels[place].dropna().unique() if not is_no_answer(own)
+            ]
+            if not (order := order_of(source.labels[place]) or (len(answers) == 1 and answers)):
                 raise ValueError(
                     f"Column {source.name(place)!r} holds labels in no known order: "
-                    f"{some(source.labels[place].dropna().unique().tolist())}. Make it an ordered "
+                    f"{some(answers)}. Make it an ordered "
                     "pandas.Categorical, or give the command --order."
                 )
             orders[place] = order
@@ -199,8 +202,7 @@ def with_ranks(source: Source, orders: dict[int, list[Any]]) -> Source:
         return source
     matrix = sparse.csr_array(source.cells.matrix).toarray().astype(np.float64)
     for place, order in orders.items():
-        column = source.column(place)
-        answers = column.mask(column.isin(list(filter(is_no_answer, column.dropna().unique()))))
+        answers = as_known_answers(source.column(place), order)
         ranks = level_codes(answers, order, source.name(place))
         matrix[:, place] = np.where(ranks < 0, np.nan, ranks)
     labels = {place: own for place, own in source.labels.items() if place not in orders}
@@ -211,8 +213,8 @@ def _has_same_form(one: Family, other: Family) -> bool:
     shapes = [
         [np.shape(value) for value in family._parameters().values()] for family in (one, other)
     ]
-    levels = (getattr(family, "levels", 0) for family in (one, other))
-    return type(one) is type(other) and shapes[0] == shapes[1] and np.array_equal(*levels)
+    same_levels = np.array_equal(getattr(one, "levels", 0), getattr(other, "levels", 0))
+    return type(one) is type(other) and shapes[0] == shapes[1] and same_levels
 
 
 def check_support(family: Family, cells: Cells, source: Source, places: Array) -> None:

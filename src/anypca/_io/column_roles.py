@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from anypca._data.answers import in_order, is_on_scale
+from anypca._data.answers import codes_for_gaps, in_order, is_on_scale
 from anypca._data.text.words import rough_word_count
 from anypca._io.cell_values import (
     YES_NO,
@@ -121,6 +121,11 @@ def _assign(
         options.model_columns or options.transpose
     ):
         notes.append("The column called id repeats, so it is fitted (--ignore leaves it out).")
+    if len(codes := codes_for_gaps(X)):
+        notes.append(
+            f"Beyond the other columns' scale, {some(codes.index.tolist())} hold(s) values such "
+            f"as {codes.iloc[0]:g}. They are taken as answers. If they stand for none, empty them."
+        )
     if blank := X.index[X.isna().all(axis="columns")].tolist():
         notes.append(f"No values in the row(s) {some(blank)}: they are kept, and score 0.")
     return Dataset(X, row_names, X.columns.tolist(), labels, notes, _columns=columns)
@@ -153,7 +158,7 @@ def _parse(
         else:
             parsed[str(name)] = parse_column(column, decimal, levels.get(key))
     if not needed:
-        parsed = _with_orders(parsed, options.order)
+        parsed = _with_orders(parsed, options.order, notes)
     notes.extend(
         f"Left out the columns that {why}: {some(names)}." for why, names in left_out.items()
     )
@@ -162,18 +167,27 @@ def _parse(
     return pd.DataFrame(parsed, index=cells.index)
 
 
-def _with_orders(parsed: dict[str, Column], given: tuple[str, ...]) -> dict[str, Column]:
+def _with_orders(
+    parsed: dict[str, Column], given: tuple[str, ...], notes: list[str]
+) -> dict[str, Column]:
     """Answers on a scale become ordered categoricals, with any "Don't know" last."""
     scales, used = (
         [re.split(r"\s*<\s*" if " < " in one else r"\s*,\s*", one) for one in given],
         set(),
     )
+    unanswered: list[str] = []
     for name, column in parsed.items():
         labels = column.dropna().unique().tolist() if column.dtype == object else []
         if order := in_order(labels, scales):
             used |= {place for place, scale in enumerate(scales) if is_on_scale(order, scale)}
             categories = [*order, *(label for label in labels if label not in order)]
             parsed[name] = column.astype(pd.CategoricalDtype(categories, ordered=True))
+            unanswered += column[column.isin(categories[len(order) :])].tolist()
+    if unanswered:
+        notes.append(
+            f"{len(unanswered):,} answer(s) are off the scale, and count as gaps in an ordinal "
+            f"column: {some(sorted(set(unanswered)))}."
+        )
     if unused := [one for place, one in enumerate(given) if place not in used]:
         raise ValueError(f"no column has only the answers of --order {unused[0]!r}. List them all.")
     return parsed

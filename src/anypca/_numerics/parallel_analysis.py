@@ -20,15 +20,17 @@ class ParallelAnalysis(NamedTuple):
         return int(np.cumprod(self.eigenvalues > self.by_chance).sum())
 
 
-def parallel_analysis(values: Array) -> ParallelAnalysis:
+def parallel_analysis(values: Array, covariates: Array | None = None) -> ParallelAnalysis:
     """A gap takes its column's middle rank, in the shuffled tables too."""
     random = np.random.default_rng(0)
-    ranks = rankdata(
-        values[random.permutation(len(values))[:_MOST_ROWS]], axis=0, nan_policy="omit"
-    )
+    rows = random.permutation(len(values))[:_MOST_ROWS]
+    ranks = rankdata(values[rows], axis=0, nan_policy="omit")
     ranks = np.nan_to_num(ranks - (np.isfinite(ranks).sum(axis=0) + 1) / 2)
     ranks = ranks[:, ranks.any(axis=0)]
-    ranks /= np.linalg.norm(ranks, axis=0)
+    if covariates is not None:
+        centred = covariates[rows] - covariates[rows].mean(axis=0)
+        ranks -= centred @ np.linalg.lstsq(centred, ranks, rcond=None)[0]
+    ranks /= np.maximum(np.linalg.norm(ranks, axis=0), 1e-6)
 
     def eigenvalues(own: Array) -> Array:
         return np.linalg.eigvalsh(own.T @ own)[::-1]

@@ -184,7 +184,10 @@ class Folds:
 def _settled_types(choice: Any, source: Source) -> list[Group]:
     """A number of trials is part of a column's type. Variances are left to each fit."""
     groups, ones = [], np.ones(source.cells.shape[0])
-    for family, places in choose_families(choice, source, ones):
+    chosen = choose_families(choice, source, ones, by_shape=True)
+    if not any(family._takes_order for family, _ in chosen):  # as the main fit would find
+        chosen = choose_families(choice, source, ones)
+    for family, places in chosen:
         cells = source.cells.take_columns(places)
         family = settle(family, cells, ones) if isinstance(family, Binomial) else family
         if not (family._takes_labels or family._takes_order):

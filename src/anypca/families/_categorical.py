@@ -11,13 +11,13 @@ from anypca.families._base import LOGISTIC_VARIANCE
 from anypca.families._poisson import Poisson
 
 
-def _level_cell(x: Any, link: Any, _is_last: Any, _second: Any) -> tuple[Any, Any, Any]:
-    """The kernel has normalised the links of each column's levels."""
+def _level_cell(x: Any, link: Any, _first: Any, _second: Any) -> tuple[Any, Any, Any]:
+    """The kernel has normalised the links of each column's levels, whose ends `_first` marks."""
     probability = exp(link)
     return probability - x * link, probability - x, probability
 
 
-def _expected_cell(x: Any, link: Any, half_variance: Any, _is_last: Any, _second: Any) -> Any:
+def _expected_cell(x: Any, link: Any, half_variance: Any, _first: Any, _second: Any) -> Any:
     probability = exp(link + half_variance)
     return probability - x * link, probability - x, probability
 

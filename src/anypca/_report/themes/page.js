@@ -71,7 +71,9 @@ function showMore() {
   return entries;
 }
 
+let pause;
 async function refresh() {
+  clearTimeout(pause);
   await corpus.loadTexts();
   const query = byId("search").value.trim();
   list.words = plain(query).split(/[\s",]+/).filter(Boolean);
@@ -96,7 +98,6 @@ async function listTheme(theme) {
   byId(theme === null ? "search" : "found").focus();
 }
 
-let pause;
 byId("search").addEventListener("input", () => {
   clearTimeout(pause);
   pause = setTimeout(refresh, 150);
