@@ -119,3 +119,13 @@ def test_parallel_analysis_leaves_out_the_covariates():
     groups = np.arange(300)[:, None] % 2.0
     values = np.random.default_rng(0).normal(2 * groups, size=(300, 8))
     assert [parallel_analysis(values, own).n_factors for own in (None, groups)] == [1, 0]
+
+
+def test_a_row_of_question_texts_is_pointed_out():
+    pd.DataFrame(
+        [["Do you sing?", "Do you run?"], *WORDS[ANSWERS[:, :2] - 1]], columns=["sing", "run"]
+    ).to_csv("export.csv", index=False)
+    assert (
+        "'Do you sing?', keep 'sing', 'run' from being ordered"
+        in anypca.read("export.csv").notes[0]
+    )

@@ -176,6 +176,7 @@ def _with_orders(
         set(),
     )
     unanswered: list[str] = []
+    strays: dict[str, list[str]] = {}
     for name, column in parsed.items():
         labels = column.dropna().unique().tolist() if column.dtype == object else []
         if order := in_order(labels, scales):
@@ -183,6 +184,13 @@ def _with_orders(
             categories = [*order, *(label for label in labels if label not in order)]
             parsed[name] = column.astype(pd.CategoricalDtype(categories, ordered=True))
             unanswered += column[column.isin(categories[len(order) :])].tolist()
+        elif labels and in_order((seen := column.value_counts()).index[seen > 1], scales):
+            strays[name] = seen.index[seen == 1].tolist()
+    if strays:
+        notes.append(
+            f"Rare labels, such as {some(next(iter(strays.values())))}, keep {some(list(strays))} "
+            "from being ordered. Remove any second header row, and correct any typing mistake."
+        )
     if unanswered:
         notes.append(
             f"{len(unanswered):,} answer(s) are off the scale, and count as gaps in an ordinal "

@@ -157,7 +157,7 @@ def read(
     ignored = (ignore,) if isinstance(ignore, str) else tuple(ignore)
     table = label, text, id, ignored, encoding, separator, decimal, header, transpose
     scales = tuple(scale if isinstance(scale, str) else " < ".join(scale) for scale in order)
-    options = ReadOptions(*table, sheet, layer, backed, *lists, order=scales)
+    options = replace(ReadOptions(*table, sheet, layer, backed, *lists), order=scales)
     dataset = read_dataset(Path(path), options)
     if dataset.labels is None:
         return dataset
