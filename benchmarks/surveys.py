@@ -105,30 +105,31 @@ def questionnaire() -> None:
         )
 
 
-def questionnaire_gaps() -> None:
+def questionnaire_gaps(seed: int) -> None:
     items = pd.read_csv(data_path("bfi/answers.csv")).iloc[:, :25]
-    model = anypca.ExponentialPCA(5, random_state=0).fit(items)
-    hidden = hidden_tenth(items, 0)
+    seen = items.mask(hidden := hidden_tenth(items, seed))
 
-    def error(guess: Any) -> str:
-        return f"{np.sqrt(((guess - items)[hidden] ** 2).stack().mean()):.3f}"
+    def means(rank: int, fitted_on: pd.DataFrame) -> Any:
+        return anypca.ExponentialPCA(rank, random_state=0).fit(fitted_on).reconstruct(seen)
 
-    seen = items.mask(hidden)
-    print(f"RMSE of hidden answers, from a fit that saw them: {error(model.reconstruct(seen))}")
-    for rank in (5, 6, 10):
-        means = model.set_params(n_components=rank).fit(seen).reconstruct(seen)
-        print(
-            f"    rank {rank}: {error(means)}, from {means.min():.2f} to {means.max():.2f}; "
-            f"as whole answers {error(model.impute(seen))}",
-            flush=True,
-        )
+    guesses = {f"rank {rank}": means(rank, seen) for rank in (5, 10)}
+    guesses["rank 5, from a fit that saw them"] = means(5, items)
+    if has_r_package("missMDA"):
+        guesses["missMDA"] = run_r(MISSMDA.replace("FAMD", "PCA"), seen, "filled")[0][0].to_numpy()
+    for name, guess in guesses.items():
+        error = np.sqrt(((guess - items)[hidden] ** 2).stack().mean())
+        span = f"from {guess.min():.2f} to {guess.max():.2f}"
+        print(f"Hidden answers, seed {seed}, {name}: RMSE {error:.3f}, {span}", flush=True)
 
 
 def health_survey(seed: int) -> None:
     table = pd.read_csv(data_path("nhanes_2017/table.csv"))
     kinds = pd.read_csv(data_path("nhanes_2017/columns.csv"), index_col="column")["type"]
     seen = table.mask(hidden := hidden_tenth(table, seed))
-    guesses = {"anypca": anypca.ExponentialPCA(5, random_state=0).fit(seen).reconstruct(seen)}
+    guesses = {
+        f"rank {rank}": anypca.ExponentialPCA(rank, random_state=0).fit(seen).reconstruct(seen)
+        for rank in (5, 8)
+    }
     if has_r_package("missMDA"):
         yes_no = {
             name: seen[name].map({0: "no", 1: "yes"}) for name in kinds.index[kinds == "binary"]
@@ -152,5 +153,5 @@ def health_survey(seed: int) -> None:
 if __name__ == "__main__":
     for seed in range(3):
         health_survey(seed)
-    questionnaire_gaps()
+        questionnaire_gaps(seed)
     questionnaire()
