@@ -145,8 +145,11 @@ def codes_for_gaps(table: pd.DataFrame) -> "pd.Series[float]":
     if table.shape[1] > _MOST_ITEMS:
         return pd.Series(dtype=float)
     numbers = table.head(_MOST_ROWS_CHECKED).select_dtypes(float).reset_index(drop=True)
-    rest = numbers.mask(is_code := numbers.isin(_USUAL_CODES_FOR_GAPS))
-    low, high = rest.min().median(), rest.max().median()
+    is_code = numbers.isin(_USUAL_CODES_FOR_GAPS)
+    rest = numbers.mask(is_code | numbers.isin([-np.inf, np.inf]))
+    if not rest.notna().any(axis=None):
+        return pd.Series(dtype=float)
+    low, high = (float(ends.quantile(0.5, "lower")) for ends in (rest.min(), rest.max()))
     on_scale = (rest.min() >= low) & (rest.max() <= high)
     if not 2 <= high - low <= _MOST_SPAN or 2 * (rest.max() == high).sum() <= table.shape[1]:
         return pd.Series(dtype=float)
