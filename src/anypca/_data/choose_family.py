@@ -168,7 +168,7 @@ def _guess(source: Source, weights: Array, by_shape: bool) -> list[Group]:
     counts = whole & ~binary & ~ordered & (means > 0) & like_counts
     measured = ~(labelled | binary | counts | ordered)
     if measured.all():
-        spreads = np.sqrt(_Summary(cells, weights).moments()[1])
+        spreads = np.sqrt(column_moments(cells, weights)[1])
         spreads = spreads[spreads > 1e-12 * np.abs(means)]
         # Unit variance is plain PCA, but the ridge would erase tiny columns and huge ones rule.
         if not len(spreads) or spreads.min() >= max(0.1, spreads.max() / 100):
@@ -203,7 +203,7 @@ def _is_overdispersed(cells: Cells, weights: Array, observed: Array) -> Array:
 
     A negative binomial's skewness is from one to two times its coefficient of variation.
     """
-    means, variances = _Summary(cells, weights).moments()
+    means, variances = column_moments(cells, weights)
     cubes = cells.margins(lambda x, j: (x - gathered(means, j)) ** 3, weights)[1] / observed
     variation = np.sqrt(variances) / means
     return (variances > 1.5 * means) & (variation > 0.3) & (cubes / variances**1.5 > variation)
@@ -213,5 +213,5 @@ def _has_narrow_column(cells: Cells, weights: Array, observed: Array, zeros: Arr
     """One that varies far less than any counts with its mean would, such as a year."""
     if not (suspect := (zeros < 1e-9 * observed) & (observed >= 20)).any():
         return False
-    means, variances = _Summary(cells, weights).moments()
+    means, variances = column_moments(cells, weights)
     return bool((suspect & (variances > 1e-9 * means) & (variances < means / 4)).any())

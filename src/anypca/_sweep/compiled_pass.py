@@ -96,9 +96,10 @@ class CompiledPass:
             left = whole_rows(request.left[rows], dtype)
             row_sums = tuple(np.zeros((len(left), len(thin)), dtype) for thin in self._for_rows)
             offset = None if request.offset is None else request.offset[rows, self._block.columns]
-            cells = self._cells(rows)
             if self._block.family._takes_order:
                 cells, offset = self._recoded(rows, offset)
+            else:
+                cells = self._cells(rows)
             self._cross(
                 0,
                 n_columns,

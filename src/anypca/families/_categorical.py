@@ -5,21 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from anypca._compiled.functions import exp
 from anypca._types import Array
 from anypca.families._base import LOGISTIC_VARIANCE
 from anypca.families._poisson import Poisson
-
-
-def _level_cell(x: Any, link: Any, _first: Any, _second: Any) -> tuple[Any, Any, Any]:
-    """The kernel has normalised the links of each column's levels, whose ends `_first` marks."""
-    probability = exp(link)
-    return probability - x * link, probability - x, probability
-
-
-def _expected_cell(x: Any, link: Any, half_variance: Any, _first: Any, _second: Any) -> Any:
-    probability = exp(link + half_variance)
-    return probability - x * link, probability - x, probability
 
 
 class Categorical(Poisson):
@@ -34,8 +22,9 @@ class Categorical(Poisson):
     support = "labels"
     _counts = _takes_size_factor = False
     _takes_labels = True
-    _formula = _level_cell
-    _expected_formula = _expected_cell
+    # The kernel first normalises the links of each column's levels, so Poisson's formulas hold.
+    _formula = Poisson._formula
+    _expected_formula = Poisson._expected_formula
     _formula_travels = False
 
     def __init__(self) -> None:

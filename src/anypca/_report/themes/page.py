@@ -86,7 +86,8 @@ def render_themes(
         shares=shares,
         place_of=dict(zip(typical.tolist(), np.searchsorted(rows, typical).tolist(), strict=True)),
         all_charts=[charts_of(grouping, shares) for grouping in groupings],
-        payloads=_map_payloads(themes, corpus, rows) | _text_payloads(model, corpus, rows, texts),
+        payloads=_map_payloads(themes, corpus, rows)
+        | _text_payloads(model, corpus, rows, texts, longest),
     )
 
 
@@ -111,9 +112,8 @@ def _map_payloads(themes: list[Theme], corpus: Corpus, rows: Array) -> dict[str,
 
 
 def _text_payloads(
-    model: ThemeModel, corpus: Corpus, rows: Array, texts: list[str]
+    model: ThemeModel, corpus: Corpus, rows: Array, texts: list[str], longest: int
 ) -> dict[str, str]:
-    longest = longest_text(texts)
     is_cut = np.array([corpus.texts is None or len(text) > longest for text in texts])
     starts, index = word_index(corpus.placed.summing[rows] @ corpus.placed.counts, is_cut)
     content: dict[str, Any] = {
