@@ -63,7 +63,7 @@ def swept(run: Callable[..., Any], block: Block, left: Any, right: Any, dtype: A
 
 
 def log_likelihood(X: Any, left: np.ndarray, right: np.ndarray) -> float:
-    block = Block(families.Poisson(), DeviceCells(X), np.arange(X.shape[1]))
+    block = Block(families.Poisson(), DeviceCells.of(X), np.arange(X.shape[1]))
     return -swept(tiled_pass, block, on_device(left), on_device(right), np.float64)[1][2].sum()
 
 
@@ -96,7 +96,7 @@ def main() -> None:
     (X, left, right), met = planted(), []
     print(f"{X.shape}, {X.nnz / np.prod(X.shape):.1%} non-zero")
     for family in (families.Poisson(), families.Bernoulli(), families.NegativeBinomial(5)):
-        cells = DeviceCells(X.sign() if family == "bernoulli" else X)
+        cells = DeviceCells.of(X.sign() if family == "bernoulli" else X)
         given = Block(family, cells, np.arange(SHAPE[1])), on_device(left), on_device(right)
         fused, tiled = (swept(run, *given, np.float32) for run in (fused_pass, tiled_pass))
         pairs = zip(fused[1], swept(tiled_pass, *given, np.float64)[1], strict=True)

@@ -6,7 +6,9 @@ from support import draw, planted_link, with_gaps
 
 from anypca import families
 
-os.environ["TRITON_INTERPRET"] = "1"  # read when the kernels are defined
+TORCH_DEVICE = os.environ.get("ANYPCA_TORCH_DEVICE", "cpu")
+if TORCH_DEVICE == "cpu":
+    os.environ["TRITON_INTERPRET"] = "1"  # read when the kernels are defined
 
 CASES = ["poisson", "bernoulli", "negative_binomial", "gaussian", "mixed"]
 
@@ -36,6 +38,6 @@ def small_parts(monkeypatch):
 
 
 @pytest.fixture
-def torch_on_cpu(monkeypatch):
+def torch_device(monkeypatch):
     pytest.importorskip("torch")
-    monkeypatch.setenv("ANYPCA_TORCH_DEVICE", "cpu")
+    monkeypatch.setenv("ANYPCA_TORCH_DEVICE", TORCH_DEVICE)

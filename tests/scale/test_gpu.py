@@ -30,7 +30,7 @@ def test_asking_for_a_gpu_that_is_not_there(counts):
         anypca.ExponentialPCA(device="cuda").fit(counts)
 
 
-def test_the_fit_is_the_one_on_the_cpu(torch_on_cpu, case):
+def test_the_fit_is_the_one_on_the_cpu(torch_device, case):
     check_same_fit(case, sparse.csr_array, device="cuda")
 
 
@@ -38,7 +38,7 @@ def test_the_fit_is_the_one_on_the_cpu(torch_on_cpu, case):
 @pytest.mark.parametrize(
     "name", [k for k, one in all_methods().items() if "device" in one().get_params()]
 )
-def test_each_method_gives_its_usual_result(torch_on_cpu, name, counts):
+def test_each_method_gives_its_usual_result(torch_device, name, counts):
     method, known = all_methods()[name], all_methods()[name]().get_params()
     X = counts > 2 if name in ("binary", "sparse-logistic") else counts
     y = counts[:, :4] if name == "exponential-cca" else counts[:, 0] > 2
@@ -47,7 +47,7 @@ def test_each_method_gives_its_usual_result(torch_on_cpu, name, counts):
     assert_allclose(*scores, atol=1e-5)
 
 
-def test_columns_of_labels(torch_on_cpu, counts):
+def test_columns_of_labels(torch_device, counts):
     frame = pd.DataFrame(counts).assign(kind=list("abc") * 20).rename(columns=str)
     models = [anypca.ExponentialPCA(n_init=1, random_state=0, device=d) for d in ("cpu", "cuda")]
     assert_allclose(*(model.fit_transform(frame) for model in models), atol=1e-4)
@@ -56,7 +56,7 @@ def test_columns_of_labels(torch_on_cpu, counts):
 @pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
 @pytest.mark.parametrize("most_exact_work", [0, 1e12])
 def test_an_iteration_moves_nothing_as_long_as_the_rows(
-    torch_on_cpu, monkeypatch, family, most_exact_work
+    torch_device, monkeypatch, family, most_exact_work
 ):
     import torch
 
@@ -93,11 +93,11 @@ def swept(family, place, dtype, shape=(18, 135)):
 def on_device(X):
     from anypca._data.device_cells import DeviceCells
 
-    return DeviceCells(sparse.csr_array(X))
+    return DeviceCells.of(sparse.csr_array(X))
 
 
 @pytest.mark.parametrize("family", [*FAMILIES, DispersionDerivatives(2.0)], ids=repr)
-def test_tiles_agree_with_the_cpu(torch_on_cpu, monkeypatch, family):
+def test_tiles_agree_with_the_cpu(torch_device, monkeypatch, family):
     monkeypatch.setattr("anypca._sweep.gpu._TILE_CELLS", 2000)
     pairs = zip(swept(family, on_device, float), swept(family, as_cells, float), strict=True)
     for found, expected in pairs:
@@ -115,7 +115,7 @@ def test_tiles_agree_with_the_cpu(torch_on_cpu, monkeypatch, family):
     ],
     ids=lambda family: family.name,
 )
-def test_the_fused_kernels_agree_with_float64(torch_on_cpu, monkeypatch, family):
+def test_the_fused_kernels_agree_with_float64(torch_device, monkeypatch, family):
     pytest.importorskip("triton")
     monkeypatch.delattr("anypca._sweep.gpu.tiled_pass")
     for name in ("_TILE_LINES", "_TILE_STEP", "_ENTRIES_AT_ONCE"):  # so that there are several

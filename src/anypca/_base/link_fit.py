@@ -19,6 +19,7 @@ from anypca._data.source import check_weights
 from anypca._data.table import Block, Table
 from anypca._data.text.documents import Documents, as_documents, is_text
 from anypca._data.text.passages import in_passages
+from anypca._device.choice import explaining_device_memory
 from anypca._factors.null_model import FitProblem, NullModel, Solution
 from anypca._notice import notify, recorded
 from anypca._numerics.gaussian.noise import noise_variance
@@ -155,6 +156,7 @@ class LinkFit(LinkModel):
             parameters = self._row_parameters(sweep, rows, start)
         return np.ascontiguousarray(parameters[:, : len(self.components_)])
 
+    @explaining_device_memory()
     def _prepare(self, X: Data, sample_weight: Any, offset: Any, covariates: Any) -> Prepared:
         check_parameters(self.get_params(deep=False), self._own_rules)
         warm = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()

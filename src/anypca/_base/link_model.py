@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.special import logsumexp
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,7 +14,7 @@ from anypca._data.cells import as_cells
 from anypca._data.design import Design, Rows
 from anypca._data.source import Source, any_source, check_weights
 from anypca._data.table import Link, Table
-from anypca._device.choice import torch_device
+from anypca._device.choice import explaining_device_memory, torch_device
 from anypca._notice import notify, some
 from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
@@ -56,7 +55,7 @@ class LinkModel(Method):
         source = super()._checked(source, reset=reset, least_rows=least_rows)
         if isinstance(source.cells, DeviceCells):
             return source
-        return replace(source, cells=DeviceCells(sparse.csr_array(source.cells.matrix)))
+        return replace(source, cells=DeviceCells.of(source.cells.matrix))
 
     def _family_choice(self) -> Any:
         choice = self.get_params(deep=False)["family"]
@@ -80,6 +79,7 @@ class LinkModel(Method):
         fitted = np.column_stack([self.intercept_, self.covariate_coefficients_.T])
         return self._design.covariates.with_new_levels(fitted)
 
+    @explaining_device_memory()
     def _rows(self, X: Data, offset: Any, covariates: Any) -> Rows:
         source = self._read_input(X)
         return self._design.prepare(source, offset, covariates)

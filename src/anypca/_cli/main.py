@@ -18,6 +18,7 @@ from anypca._cli.stream import stream
 from anypca._cli.terminal import note, say
 from anypca._cli.themes import themes
 from anypca._cli.transform import transform
+from anypca._device.choice import DeviceMemoryError
 
 app = typer.Typer(
     add_completion=False,
@@ -47,7 +48,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
         return int(
             typer.main.get_command(app).main(arguments, "anypca", standalone_mode=False) or 0
         )
-    except (ValueError, OSError, FloatingPointError, ImportError) as error:
+    except (ValueError, OSError, FloatingPointError, ImportError, DeviceMemoryError) as error:
         message, status = str(error), 1
     except MemoryError:
         message, status = "There is not enough memory for this input.", 1

@@ -225,8 +225,7 @@ class SparseCells(LocalCells):
 
     @cached_property
     def census(self) -> Census | None:
-        pays = self.location != "gpu" and self.matrix.nnz >= _LEAST_CELLS_FOR_A_CENSUS
-        return Census.of(self.matrix) if pays else None
+        return Census.of(self.matrix) if self.matrix.nnz >= _LEAST_CELLS_FOR_A_CENSUS else None
 
     def _edges(self, rows: slice, size: int) -> list[int]:
         """Cuts the rows into runs of about ``size`` stored cells."""
@@ -249,10 +248,7 @@ class SparseCells(LocalCells):
             )
 
     def _background(self, function: CellFunction) -> Array:
-        with np.errstate(all="ignore"):
-            at_zero = function(np.zeros(self.shape[1]), np.arange(self.shape[1]))
-        # Where zero is outside the support, every cell is stored and any value would cancel.
-        return np.where(np.isfinite(at_zero), at_zero, 0.0)
+        return at_zero(function, self.shape[1])
 
     def _apply(
         self, function: CellFunction, background: Array, rows: slice
@@ -299,6 +295,14 @@ class SparseCells(LocalCells):
             n_stored += np.bincount(columns, minlength=self.shape[1])
         zeros = np.where(n_stored < self.shape[0], 0, np.nan)
         return np.fmin(lowest, zeros), np.fmax(highest, zeros)
+
+
+def at_zero(function: CellFunction, n_columns: int) -> Array:
+    """The background of a sparse matrix."""
+    with np.errstate(all="ignore"):
+        values = function(np.zeros(n_columns), np.arange(n_columns))
+    # Where zero is outside the support, every cell is stored and any value would cancel.
+    return np.where(np.isfinite(values), values, 0.0)
 
 
 def add_up(columns: Array, values: Array, weights: Array) -> tuple[Array, Array, Array]:

@@ -16,11 +16,22 @@ from numpy.typing import DTypeLike
 from anypca._device.choice import torch_device
 from anypca._types import Array
 
+
+def _in_full_precision(product: Callable[..., torch.Tensor], *operands: Any) -> torch.Tensor:
+    """A program may allow TF32 for its own ends, whose three digits would stall a line search."""
+    settings = torch.backends.cuda.matmul
+    # Once the newer setting has been used, reading the older one is an error.
+    is_new = hasattr(settings, "fp32_precision")
+    if settings.fp32_precision == "tf32" if is_new else settings.allow_tf32:
+        return product(*(one.double() for one in operands)).to(operands[0].dtype)
+    return product(*operands)
+
+
 _UFUNCS: dict[str, Callable[..., torch.Tensor]] = {
     **{
         name: getattr(torch, name)
         for name in (
-            *("add", "subtract", "multiply", "divide", "negative", "absolute", "matmul"),
+            *("add", "subtract", "multiply", "divide", "negative", "absolute"),
             *("sqrt", "square", "exp", "log", "log1p", "logaddexp", "floor", "maximum", "minimum"),
             *("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"),
             *("isnan", "isinf", "isfinite", "bitwise_and", "bitwise_or"),
@@ -31,6 +42,7 @@ _UFUNCS: dict[str, Callable[..., torch.Tensor]] = {
         for name in ("expit", "logit", "gammaln", "xlogy", "xlog1py", "erfcx", "ndtri", "log_ndtr")
     },
     "equal": torch.eq,
+    "matmul": partial(_in_full_precision, torch.matmul),
     "power": torch.pow,
     "invert": torch.bitwise_not,
 }
@@ -43,6 +55,11 @@ def _torch_dtype(dtype: DTypeLike) -> torch.dtype:
 def upload(value: Any, dtype: DTypeLike | None = None) -> torch.Tensor:
     if isinstance(value, DeviceArray):
         return value.tensor if dtype is None else value.tensor.to(_torch_dtype(dtype))
+    if np.isscalar(value):  # unlike a copy, this does not wait for the device
+        number = np.asarray(value, dtype)
+        return torch.full(
+            (), number.item(), dtype=_torch_dtype(number.dtype), device=torch_device()
+        )
     host = np.require(value, dtype, ["C", "W"])  # PyTorch takes no read-only or reversed array
     return torch.from_numpy(host).to(torch_device(), copy=True)
 
@@ -164,7 +181,7 @@ def _einsum(formula: str, *operands: Any) -> Any:
     tensors = _promoted(operands)
     if formula == "ij,ij->i":  # as a batch of matrix products, it would be slow
         return DeviceArray((tensors[0] * tensors[1]).sum(1))
-    return _result(torch.einsum(formula, *tensors))
+    return _result(_in_full_precision(partial(torch.einsum, formula), *tensors))
 
 
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {

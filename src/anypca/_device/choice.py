@@ -1,6 +1,8 @@
-"""Where ``device="cuda"`` computes."""
+"""Where ``device="cuda"`` computes, and what is said when it cannot."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 
@@ -18,3 +20,21 @@ def torch_device() -> str:
             "device='cuda' needs a CUDA GPU, and PyTorch finds none. Use device='cpu'."
         )
     return chosen
+
+
+class DeviceMemoryError(MemoryError):
+    pass
+
+
+@contextmanager
+def explaining_device_memory() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if type(error).__name__ != "OutOfMemoryError":  # PyTorch's, which may not be installed
+            raise
+        raise DeviceMemoryError(
+            "The GPU has too little free memory. A fit needs about 50 bytes for each cell that is "
+            "not zero. Fit a sample of the rows and transform the rest in parts, or use "
+            "device='cpu'."
+        ) from None

@@ -84,10 +84,16 @@ class RowProblems:
             return solution
         rows = np.flatnonzero(wanted) if start.size else np.zeros(0, int)
         batch = max(1, _BUFFER_NUMBERS // 2 // max(1, self._size(start)) ** 2)
-        for first in range(0, len(rows), batch):
+        # A GPU's sweeps leave the cores idle, so there they take a batch each.
+        on_gpu = block.cells.location == "gpu"
+        outer, inner = (self.sweep, ONE_THREAD) if on_gpu else (ONE_THREAD, self.sweep)
+
+        @np.errstate(all="ignore")  # the steps that overflow are rejected
+        def improve(first: int) -> None:
             chosen = rows[first : first + batch]
-            with np.errstate(all="ignore"):  # the steps that overflow are rejected
-                solution[chosen] = self.take(chosen)._solve_batch(start[chosen])
+            solution[chosen] = replace(self.take(chosen), sweep=inner)._solve_batch(start[chosen])
+
+        list(outer.each(improve, range(0, len(rows), batch)))
         return solution
 
     def _size(self, start: Array) -> int:

@@ -5,16 +5,16 @@ kernel that sums along lines, and runs once over the rows and once over the colu
 is added atomically and every run gives the same bits.
 """
 
-import os
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import triton
 
-from anypca._data.device_cells import DeviceCells, Stored
+from anypca._data.device_cells import DeviceCells
 from anypca._data.table import Block
 from anypca._device.array import DeviceArray, upload
+from anypca._device.compressed import Compressed
 from anypca._sweep import fused_kernels as kernels
 from anypca._sweep.request import BlockRequest, RowResults
 from anypca._types import Array
@@ -33,23 +33,30 @@ _KINDS: dict[Any, int] = {
 # Of a factor and the two thin matrices together. More would not fit in a small card's chip.
 _MOST_WIDTH = 256
 _TILE_LINES, _TILE_STEP, _ENTRIES_AT_ONCE = 64, 32, 64
+_LAUNCH = {"num_stages": 2, "num_warps": 4}
 _ENOUGH_PROGRAMS = 2048
+
+
+class _Factor(NamedTuple):
+    at_zeros: torch.Tensor
+    at_stored: torch.Tensor
 
 
 def suits(block: Block, request: BlockRequest) -> bool:
     """No missing cell is taken: its loss at zero could dwarf the rest before it is removed."""
     assert isinstance(block.cells, DeviceCells)
+    kind, variance = _KINDS.get(type(block.family)._formula), request.variance
+    rank = request.right.shape[1] + (variance.right.shape[1] if variance else 0)
     widths = [
-        sum(_padded_width(one.shape[1]) for one in (request.right, *thin))
+        _padded_width(rank) + sum(_padded_width(one.shape[1]) for one in thin)
         for thin in (request.for_rows, request.for_columns)
     ]
     return (
-        type(block.family)._formula in _KINDS
+        (kind == kernels.POISSON.value if variance else kind is not None)
         and np.dtype(request.dtype) == np.float32
         and request.offset is None
         and max(widths) <= _MOST_WIDTH
         and not block.cells.has_gaps
-        and (block.cells.by_row.values.is_cuda or os.environ.get("TRITON_INTERPRET") == "1")
     )
 
 
@@ -59,7 +66,12 @@ def fused_pass(block: Block, request: BlockRequest, results: RowResults) -> list
     table = np.zeros((2, cells.shape[1]), np.float32)
     for place, values in enumerate(block.family._formula_parameters()):
         table[place] = values
-    parameters, left, right = upload(table), _padded(request.left), _padded(request.right)
+    parameters = upload(table)
+    left, right = (_Factor(own, own) for own in map(_padded, (request.left, request.right)))
+    if (variance := request.variance) is not None:
+        # E exp(link) = exp(mean + variance / 2), while a count multiplies the mean alone.
+        left = left._replace(at_zeros=_padded(request.left, variance.left / 2))
+        right = right._replace(at_zeros=_padded(request.right, variance.right))
 
     loss, sums = _along(cells.by_row, left, right, request.for_rows, parameters, kind, by_row=True)
     results.loss[:] += loss
@@ -77,24 +89,28 @@ def _padded_width(width: int) -> int:
     return max(16, triton.next_power_of_2(width))
 
 
-def _padded(matrix: Array) -> torch.Tensor:
-    width = matrix.shape[1]
+def _padded(*parts: Array) -> torch.Tensor:
+    """Side by side."""
+    width = sum(part.shape[1] for part in parts)
     if not width:
         return upload(np.zeros((1, 16), np.float32))  # never read
-    padding = _padded_width(width) - width
-    return torch.nn.functional.pad(upload(matrix, np.float32), (0, padding)).contiguous()
+    tensors = [upload(part, np.float32) for part in parts]
+    return torch.hstack(
+        [*tensors, tensors[0].new_zeros(len(parts[0]), _padded_width(width) - width)]
+    )
 
 
 def _along(
-    stored: Stored,
-    own: torch.Tensor,
-    other: torch.Tensor,
+    stored: Compressed,
+    own_factor: _Factor,
+    other_factor: _Factor,
     thin: tuple[Array, ...],
     parameters: torch.Tensor,
     kind: int,
     by_row: bool,
 ) -> tuple[Any, list[Any]]:
     """The sums over ``other`` for each line of ``own``: the loss, and the two products."""
+    own, other = own_factor.at_zeros, other_factor.at_zeros
     padded, n_own, n_other = [_padded(one) for one in thin], len(own), len(other)
     n_tiles = triton.cdiv(n_own, _TILE_LINES)
     # Few lines would leave most of the GPU idle, so long ones are cut into spans.
@@ -110,16 +126,28 @@ def _along(
     shared = {
         "KIND": kind,
         "BY_ROW": by_row,
-        "RANK": own.shape[1],
         "SLOPES": padded[0].shape[1] if thin[0].shape[1] else 0,
         "CURVATURES": padded[1].shape[1] if thin[1].shape[1] else 0,
     }
-    inputs = own, other, *padded, parameters, n_own, n_other
+    inputs = *padded, parameters, n_own, n_other
     kernels.over_zeros[n_tiles, n_spans](
-        *inputs, loss, *sums, span, LINES=_TILE_LINES, STEP=_TILE_STEP, num_stages=2, **shared
+        own,
+        other,
+        *inputs,
+        loss,
+        *sums,
+        span,
+        RANK=own.shape[1],
+        LINES=_TILE_LINES,
+        STEP=_TILE_STEP,
+        **_LAUNCH,
+        **shared,
     )
+    own, other = own_factor.at_stored, other_factor.at_stored
     last = [one[-1] for one in (loss, *sums)]
-    kernels.over_stored[(n_own,)](*inputs, *last, *stored, STEP=_ENTRIES_AT_ONCE, **shared)
+    kernels.over_stored[(n_own,)](
+        own, other, *inputs, *last, *stored, RANK=own.shape[1], STEP=_ENTRIES_AT_ONCE, **shared
+    )
     products = [
         own_sums.sum(0)[:, : one.shape[1]] for own_sums, one in zip(sums, thin, strict=True)
     ]

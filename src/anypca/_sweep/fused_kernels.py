@@ -153,16 +153,18 @@ def over_stored(
         link = tl.sum(_lines(other, places, held, RANK) * factor[None, :], 1)
         if BY_ROW:
             first, second = tl.load(parameters + places), tl.load(parameters + n_other + places)
-        loss, slope, curvature = _cell(x, link, first, second, KIND)
-        at_zero = _cell(0.0, link, first, second, KIND)
+        if KIND == POISSON:
+            loss, slope = -x * link, -x
+        else:
+            loss, slope, curvature = _cell(x, link, first, second, KIND)
+            at_zero = _cell(0.0, link, first, second, KIND)
+            loss, slope, curvature = loss - at_zero[0], slope - at_zero[1], curvature - at_zero[2]
         if BY_ROW:
-            loss_sum += (loss - at_zero[0]).to(tl.float64)
+            loss_sum += loss.to(tl.float64)
         if SLOPES:
-            slope_sum += (slope - at_zero[1])[:, None] * _lines(for_slopes, places, held, SLOPES)
+            slope_sum += slope[:, None] * _lines(for_slopes, places, held, SLOPES)
         if CURVATURES and KIND >= NEGATIVE_BINOMIAL:  # the others' curvature does not depend on x
-            curvature_sum += (curvature - at_zero[2])[:, None] * _lines(
-                for_curvatures, places, held, CURVATURES
-            )
+            curvature_sum += curvature[:, None] * _lines(for_curvatures, places, held, CURVATURES)
     tl.store(losses + line, tl.sum(loss_sum, 0))
     if SLOPES:
         tl.store(slopes + line * SLOPES + tl.arange(0, SLOPES), tl.sum(slope_sum, 0))

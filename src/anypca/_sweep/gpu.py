@@ -1,5 +1,7 @@
 """A pass over a block whose cells are on the GPU."""
 
+import os
+from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -8,48 +10,43 @@ import numpy as np
 from anypca._data.device_cells import DeviceCells
 from anypca._data.table import Block
 from anypca._device.array import on_device
-from anypca._sweep.request import BlockRequest, LinkVariance, RowResults
+from anypca._device.choice import torch_device
+from anypca._notice import notify
+from anypca._sweep.request import BlockRequest, RowResults
 from anypca._types import Array
-from anypca.families import Poisson
 
 _TILE_CELLS = 1 << 25
+_OLDEST_CARD = 80  # as a compute capability: the first with TF32
 
 
 def on_gpu(block: Block, request: BlockRequest, results: RowResults) -> list[Array]:
     """Add to the rows' results, and return the columns' sums."""
-    if find_spec("triton") is not None:
+    if _has_triton(torch_device()):
         from anypca._sweep import fused
 
-        if request.variance is None and fused.suits(block, request):
+        if fused.suits(block, request):
             return fused.fused_pass(block, request, results)
-        if request.variance is not None and type(block.family)._formula is Poisson._formula:
-            shifted = _shifted(request, request.variance)
-            if fused.suits(block, shifted):
-                own = RowResults.zeros(request.left, shifted.for_rows, request.dtype)
-                column_sums = fused.fused_pass(block, shifted, own)
-                _add_unshifted(block, request.variance, own, results)
-                return column_sums
     return tiled_pass(block, request, results)
 
 
-def _shifted(request: BlockRequest, variance: LinkVariance) -> BlockRequest:
-    """E exp(link) = exp(mean + variance / 2), so the plain Poisson kernels serve."""
-    return request._replace(
-        left=np.hstack([request.left, variance.left / 2]),
-        right=np.hstack([request.right, variance.right]),
-        variance=None,
-    )
+@cache
+def _has_triton(device: str) -> bool:
+    """Whether it is installed and can build kernels for the device."""
+    if find_spec("triton") is None:
+        return False
+    try:
+        import triton
 
-
-def _add_unshifted(
-    block: Block, variance: LinkVariance, shifted: RowResults, results: RowResults
-) -> None:
-    """The shift also took x * variance / 2 from each cell's loss."""
-    assert isinstance(block.cells, DeviceCells)
-    owed = np.einsum("ij,ij->i", block.cells.times(variance.right), variance.left) / 2
-    results.loss[:] += shifted.loss + owed
-    for total, share in zip(results.sums, shifted.sums, strict=True):
-        total += share
+        if device == "cpu":
+            return os.environ.get("TRITON_INTERPRET") == "1"
+        # Starting its driver takes a C compiler and Python's headers.
+        if triton.runtime.driver.active.get_current_target().arch >= _OLDEST_CARD:
+            return True
+        cause = "the card is older than the A100"
+    except Exception as error:
+        cause = str(error).partition("\n")[0]
+    notify(f"Triton cannot run here, so the GPU's fit is several times slower. The cause: {cause}")
+    return False
 
 
 def tiled_pass(block: Block, request: BlockRequest, results: RowResults) -> list[Array]:

@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike
 from anypca._data.cells import Cells, LocalCells
 from anypca._data.partitioned import PartitionedCells
 from anypca._data.table import Block, Table
+from anypca._device.choice import explaining_device_memory
 from anypca._sweep.compiled_pass import walker
 from anypca._sweep.request import (
     NO_PRODUCTS,
@@ -180,5 +181,5 @@ ONE_THREAD = Sweep(ThreadPoolExecutor(1), 1)  # its pool is never started
 def open_sweep(n_jobs: int | None) -> Iterator[Sweep]:
     """Start the threads, and hold BLAS to one of its own meanwhile so that they do not compete."""
     n_threads = thread_count(n_jobs)
-    with one_blas_thread(), ThreadPoolExecutor(n_threads) as pool:
+    with one_blas_thread(), explaining_device_memory(), ThreadPoolExecutor(n_threads) as pool:
         yield Sweep(pool, n_threads)
