@@ -196,12 +196,10 @@ def test_a_key_that_appears_late_is_mentioned_once(command, tmp_path):
     ("header", "first", "learned"),
     [
         ("date,id,a,b", "2024-01-{:02},{}", ["a", "b"]),
-        ("cell,c,a,b", "{},{}", ["cell", "c", "a", "b"]),
+        ("cell,c,a,b", "{},{}", ["c", "a", "b"]),
     ],
 )
-def test_only_a_plain_id_or_a_first_column_of_labels_names_the_rows(
-    command, tmp_path, header, first, learned
-):
+def test_dates_and_ids_are_not_learned(command, tmp_path, header, first, learned):
     lines = [f"{first.format(row + 1, 1000 + row)},{row % 3},{row % 5}" for row in range(20)]
     (tmp_path / "rows.csv").write_text("\n".join([header, *lines]))
     command("stream", tmp_path / "rows.csv", "--checkpoint", tmp_path / "model")

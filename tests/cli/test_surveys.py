@@ -106,26 +106,7 @@ def test_the_report_sorts_the_loadings_and_shows_the_groups(command, browser, tm
     )
 
 
-def test_a_code_for_no_answer_is_pointed_out():
-    frame = pd.DataFrame(ANSWERS).add_prefix("q")
-    frame.to_csv("clean.csv", index=False)
-    frame.loc[:9, "q3"] = 99
-    frame.to_csv("coded.csv", index=False)
-    assert not anypca.read("clean.csv").notes
-    assert "'q3' hold(s) values such as 99" in anypca.read("coded.csv").notes[0]
-
-
 def test_parallel_analysis_leaves_out_the_covariates():
     groups = np.arange(300)[:, None] % 2.0
     values = np.random.default_rng(0).normal(2 * groups, size=(300, 8))
     assert [parallel_analysis(values, own).n_factors for own in (None, groups)] == [1, 0]
-
-
-def test_a_row_of_question_texts_is_pointed_out():
-    pd.DataFrame(
-        [["Do you sing?", "Do you run?"], *WORDS[ANSWERS[:, :2] - 1]], columns=["sing", "run"]
-    ).to_csv("export.csv", index=False)
-    assert (
-        "'Do you sing?', keep 'sing', 'run' from being ordered"
-        in anypca.read("export.csv").notes[0]
-    )

@@ -48,6 +48,12 @@ def test_a_workbook_with_a_cover_a_title_and_a_margin(tmp_path):
         anypca.read(path, sheet="Third")
 
 
+def test_two_notes_far_apart_do_not_make_the_fullest_sheet(tmp_path):
+    notes = {(0, 0): [["See below"]], (10**6, 16_000): [["Here"]]}
+    path = workbook(tmp_path / "a.xlsx", Notes=notes, Data={(0, 0): TABLE})
+    check_table(anypca.read(path, label="region"))
+
+
 def test_a_stray_word_in_a_workbook_is_located(tmp_path):
     path = workbook(tmp_path / "a.xlsx", Data={(2, 0): [*TABLE, ["Di", None, "tall"]]})
     with pytest.raises(ValueError, match="row 7, column 'height': 'tall'"):
@@ -82,6 +88,21 @@ def test_a_10x_folder_keeps_the_genes_and_turns_the_matrix(tmp_path):
         anypca.read(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("names", "kinds", "note"),
+    [
+        ("hg19_CD4 hg19_CD8 mm10_Cd4 mm10_Cd8", ["Gene Expression"] * 4, "genomes 'hg19', 'mm10'"),
+        ("CD4 CD8 tag1 tag2", ["Antibody Capture", "Custom"] * 2, "'Antibody Capture', 'Custom'"),
+    ],
+)
+def test_a_10x_folder_of_mixed_features_says_so(tmp_path, names, kinds, note):
+    io.mmwrite(tmp_path / "matrix.mtx", sparse.coo_array(np.ones((4, 2))))
+    (tmp_path / "barcodes.tsv").write_text("AAC-1\nAAG-1\n")
+    features = (f"e\t{name}\t{kind}\n" for name, kind in zip(names.split(), kinds, strict=True))
+    (tmp_path / "features.tsv").write_text("".join(features))
+    assert note in anypca.read(tmp_path).notes[0]
+
+
 @pytest.fixture
 def h5ad(tmp_path, counts):
     obs = pd.DataFrame({"kind": ["a", "b", None] * 20}, [f"cell{n}" for n in range(60)])
@@ -105,7 +126,9 @@ def test_an_h5ad_that_claims_an_absurd_shape_is_refused(h5ad):
         anypca.read(h5ad)
 
 
-@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "npy", "npz", "mtx", "h5", "h5ad"])
+@pytest.mark.parametrize(
+    "suffix", ["xlsx", "parquet", "sav", "dta", "biom", "npy", "npz", "mtx", "h5", "h5ad"]
+)
 def test_a_file_of_another_kind_is_named(tmp_path, suffix):
     (tmp_path / f"a.{suffix}").write_text("a,b\n1,2\n")
     with pytest.raises(ValueError, match=rf"a\.{suffix}: it (cannot be read|is damaged)"):

@@ -1,4 +1,5 @@
 import gzip
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -29,6 +30,10 @@ def reading(tmp_path):
         CLEAN.replace(",", ";").replace(".", ","),
         "Survey of 2024\n\n" + CLEAN,
         "Survey of 2024,,,\n,,,\n" + CLEAN + ",,,\n\n",
+        "Survey, 2024,,\nSaved,2024-05-01,,\n" + CLEAN,
+        "## made by a tool\n" * 300 + CLEAN,
+        CLEAN + "Total,5.05,2,3\nSource: our survey\n",
+        CLEAN.replace("visits\n", "visits\n,m,yes/no,a year\n"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("0,\n", "0,N/A\n"),
@@ -51,9 +56,10 @@ def test_a_table_as_people_save_it(reading, content):
         (CLEAN + "Di,1.6\n", "line 5 has 2 field.*column 'smokes'"),
         (CLEAN + "Di,1.6,1,2,7\n", "line 5 has 5 field"),
         (CLEAN + "Di,tall,1,2\n", "line 5, column 'height': 'tall'"),
-        (CLEAN + 'Di,1.6,1,"1,200"\n', "line 5, column 'visits': '1,200'"),
+        (CLEAN + 'Di,1.6,1,"1,2"\n', "line 5, column 'visits': '1,2'.*--decimal"),
+        ("a,b\n5%,1\n0.07,2\n9%,2\n", "line 3, column 'a': '0.07'.*like '9%'"),
+        ("a,b\n$5,1\n€7,2\n", "line 3, column 'a': '€7'"),
         (CLEAN + '"Di,1.6,1,2\nEd,1.6,1,2\n', "line 5 has a misplaced or unclosed quote"),
-        (CLEAN + "Total,5.05,2,3\n", "line 5 looks like a row of totals"),
         (CLEAN + CLEAN, "line 5 repeats the header"),
         ("a;b\n1,234;5\n2,500;6\n", "decimal comma or a thousands separator"),
         ("a,a\n1,2\n", "more than one column called 'a'"),
@@ -73,11 +79,15 @@ def test_what_is_ambiguous_or_broken_is_named(reading, content, message):
         ("3,0,1\n2,2,5\n", 2),
         ("0,1,2\n2,2,5\n", 1),
         ("place,2019,2020\nx,2,5\n", 1),
+        ("country,2000,2005,2010\nPeru,1900,3100,5000\nChad,200,700,900\n", 2),
+        ("400.5,402.5,404.5\n0.2,0.1,0.4\n0.3,0.3,0.1\n", 2),
+        ("1,3,5\n2,2,5\n4,1,1\n", 3),
+        ("Peru,1900,3100,5000\nChad,200,700,900\n", 2),
         (",7157,1956\nx,2,5\ny,1,1\n", 2),
         ("5.1,3.5,setosa\n4.9,3,setosa\n7,3.2,versicolor\n", 3),
     ],
 )
-def test_a_first_row_of_numbers_is_data_unless_it_counts_up(reading, content, n_rows):
+def test_a_first_row_of_numbers_is_data_unless_it_is_an_axis(reading, content, n_rows):
     assert len(reading(content).X) == n_rows
 
 
@@ -133,14 +143,17 @@ def test_bare_matrices(tmp_path, counts):
 
 
 @pytest.mark.parametrize(
-    ("size", "message"), [("9000000000 5 1", "limit"), ("5 5 9000000000", "claims")]
+    ("size", "message"),
+    [("9000000000 5 1", "limit"), ("5 5 9000000000", "claims"), ("49000000 49000000 1", "limit")],
 )
 def test_an_absurd_header_is_refused(reading, size, message):
     with pytest.raises(ValueError, match=message):
         reading(f"%%MatrixMarket matrix coordinate integer general\n{size}\n1 1 1\n", "a.mtx")
 
 
-@pytest.mark.parametrize("day", ["2024-01-15", "15/01/2024", "Jan 15 2024", "45306"])
+@pytest.mark.parametrize(
+    "day", ["2024-01-15", "15/01/2024", "Jan 15 2024", "45306", "20240115", "1705312800"]
+)
 def test_dates_are_left_out_and_labels_keep_one_spelling(reading, day):
     dataset = reading(
         f"size,date,region\n1,{day},North\n2,{day},NORTH\n3,{day},North\n4,{day},South\n"
@@ -201,3 +214,14 @@ def test_a_numpy_header_cannot_claim_more_than_the_file_holds(tmp_path, shape):
 def test_json_lines_with_ever_new_keys_are_refused(reading):
     with pytest.raises(ValueError, match="limit for a table"):
         reading("".join(f'{{"k{n}": 1}}\n' for n in range(10_001)), "a.jsonl")
+
+
+def test_a_gzip_file_past_the_limit_is_refused_before_it_is_held(reading, monkeypatch):
+    content = gzip.compress(b"1,2\n" * 250_000) * 100
+    monkeypatch.setattr("anypca._io.limits.MOST_TEXT_BYTES", 50_000_000)
+    tracemalloc.start()
+    with pytest.raises(ValueError, match="bytes of text, the limit"):
+        reading(content, "a.csv.gz")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10_000_000

@@ -141,3 +141,12 @@ def test_the_checkpoint_of_a_fit_resumes(folder, tmp_path):
         document(folder / "fit.checkpoint")["state"]["fields"]["gains"]["array"]
     ]
     assert_allclose(-np.diff(resumed.objective_history_)[:2], gains[1:3])
+
+
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).parent.glob("*/export")), ids=lambda p: p.parent.name
+)
+def test_a_model_reads_its_export_as_it_did(path, command):
+    found = command("transform", path, path.with_suffix(".csv"))[1].splitlines()
+    expected = (path / "scores.csv").read_text().splitlines()
+    assert_allclose(*(np.loadtxt(own[1:], delimiter=",") for own in (found, expected)), atol=1e-4)

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from anypca._base.method import Method
 from anypca._data.cells import as_cells
 from anypca._data.design import Design, Rows
-from anypca._data.source import Source, any_source, check_weights
+from anypca._data.source import Source, any_source, check_weights, flat_name
 from anypca._data.table import Link, Table
 from anypca._device.choice import explaining_device_memory, torch_device
 from anypca._notice import notify, some
@@ -212,7 +212,9 @@ class LinkModel(Method):
     def _text_levels(self) -> dict[str, list[str]]:
         names, levels = self._names(), self._design.columns.labels
         return {
-            str(names[j]): own for j, own in levels.items() if all(isinstance(x, str) for x in own)
+            flat_name(names[j]): own
+            for j, own in levels.items()
+            if all(isinstance(x, str) for x in own)
         }
 
     def _relevance(self) -> Array:

@@ -20,7 +20,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from anypca._base.parameters import OPTIONAL_RANK, Rule, check_rank
 from anypca._base.registry import command_name, is_exported
 from anypca._base.summary import Summary, common_summary
-from anypca._data.source import Source, any_source
+from anypca._data.source import Source, any_source, flat_name
 from anypca._data.text.documents import Documents, as_documents, is_text, with_rules
 from anypca._data.text.rules import Text
 from anypca._data.text.vocabulary import Hashing, Vocabulary
@@ -84,7 +84,7 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     _input_names: list[Any] | None
     # What the commands keep in the model's file, and the model itself never reads: the options
     # with which `anypca fit` read its file, and where `anypca stream` is in its input.
-    _reading: Mapping[str, str] = MappingProxyType({})
+    _reading: Mapping[str, Any] = MappingProxyType({})
     _stream: Mapping[str, Any] = MappingProxyType({})
 
     @classmethod
@@ -228,7 +228,12 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
 
     def _file_names(self) -> list[Any]:
         """The same as the commands write them."""
-        return self._input_names or [f"column_{place + 1}" for place in range(self.n_features_in_)]
+        if self._input_names is None:
+            return [f"column_{place + 1}" for place in range(self.n_features_in_)]
+        return self._shown_names()
+
+    def _shown_names(self) -> list[Any]:
+        return [flat_name(name) if isinstance(name, tuple) else name for name in self._names()]
 
     def _record(self, trace: Trace) -> None:
         self.objective_history_ = np.array(trace.history)
@@ -280,7 +285,7 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
         check_is_fitted(self)
         if not isinstance(n, Integral) or n < 1:
             raise ValueError(f"n must be a whole number of 1 or more; got {n!r}.")
-        names = self._names() if feature_names is None else list(feature_names)
+        names = self._shown_names() if feature_names is None else list(feature_names)
         if len(names) != self.n_features_in_:
             raise ValueError(f"Got {len(names)} feature_names for {self.n_features_in_} columns.")
         return ranked_features(self.components_, self._relevance(), self._loading_names(names), n)

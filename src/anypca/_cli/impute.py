@@ -12,6 +12,7 @@ from anypca._cli.terminal import collecting_warnings, note
 from anypca._io.options import ReadOptions
 
 _MOST_DRAWS = 1000
+_OTHER_FORMATS = ".xlsx .parquet .sav .dta .biom .gz .npy .npz .h5ad .jsonl".split()  # noqa: SIM905
 
 
 @options.grouped("label_file", "text", "backed")
@@ -56,7 +57,7 @@ def impute(
     from anypca._io.read import read_dataset
     from anypca._notice import some
 
-    if output.suffix.lower() in (".xlsx", ".parquet", ".gz", ".npy", ".npz", ".h5ad", ".jsonl"):
+    if output.suffix.lower() in _OTHER_FORMATS:
         raise ValueError(f"The filled table is plain text, so -o cannot end in {output.suffix}.")
     numbers = [f"_{number + 1}" for number in range(draws)] if draws else [""]
     names = [f"{output.stem}{number}{output.suffix}" for number in numbers]
@@ -85,11 +86,12 @@ def impute(
         for assumption in family_notes(model):
             note(assumption)
         note(f"The data support {model.n_components_} component(s).")
-    outputs.write(
-        {
-            name: filled_file(dataset, table, data, reading.encoding)
-            for name, table in zip(names, tables, strict=True)
-        }
-    )
+    files = {}
+    for name, table in zip(names, tables, strict=True):
+        text, encoding = filled_file(dataset, table, data, reading.encoding)
+        files[name] = text.replace("\x1b", r"\x1b").encode(encoding, "backslashreplace")
+    if "\x1b" in text:
+        note("The table holds terminal escape codes, which are spelt out in its copy.")
+    outputs.write(files)
     written = output if not draws else f"{output.parent / names[0]} to {names[-1]}"
     note(f"Filled {len(rows):,} cell(s) in {len(set(columns)):,} column(s). Wrote {written}.")

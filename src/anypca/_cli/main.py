@@ -13,6 +13,7 @@ from anypca._cli.compare import compare
 from anypca._cli.demo import demo
 from anypca._cli.fit import fit
 from anypca._cli.impute import impute
+from anypca._cli.inspect import inspect
 from anypca._cli.methods import methods
 from anypca._cli.stream import stream
 from anypca._cli.terminal import note, say
@@ -25,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, themes, fit, transform, impute, compare, stream, methods):
+for command in (demo, inspect, themes, fit, transform, impute, compare, stream, methods):
     app.command()(command)
 
 

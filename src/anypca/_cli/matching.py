@@ -9,10 +9,10 @@ import pandas as pd
 
 from anypca._base.method import Method
 from anypca._cli.terminal import note
-from anypca._data.source import Source, any_source
+from anypca._data.source import Source, any_source, flat_name
 from anypca._data.text.documents import Documents
 from anypca._io.dataset import Dataset, numbered
-from anypca._io.options import ReadOptions
+from anypca._io.options import FittedReading, ReadOptions
 from anypca._io.read import read_dataset
 from anypca._notice import some
 
@@ -49,18 +49,17 @@ def _by_name(second: Dataset, wanted: list[str], path: Path) -> Dataset:
 
 
 def options_for(reading: ReadOptions, model: Method, data: Path) -> ReadOptions:
-    reading = replace(reading, model_id=model._reading.get("id"))
-    if reading.layer is None and data.suffix.lower() in (".h5ad", ".zarr"):
-        reading = replace(reading, layer=model._reading.get("layer"))
-    if model._vocabulary is not None:
-        return replace(reading, wants_text=True, model_text_column=model._vocabulary.column)
-    names = tuple(map(str, model._input_names or ()))
-    return replace(
-        reading,
-        wants_text=False,
-        model_columns=names,
-        model_levels=model._text_levels(),
+    text = model._vocabulary
+    fitted = FittedReading.from_saved(
+        model._reading,
+        columns=() if text else tuple(map(flat_name, model._input_names or ())),
+        levels={} if text else model._text_levels(),
+        text=text and text.column,
+        n_features=model.n_features_in_,
     )
+    if reading.layer is None and data.suffix.lower() in (".h5ad", ".zarr"):
+        reading = replace(reading, layer=fitted.layer)
+    return replace(reading, wants_text=text is not None, fitted=fitted)
 
 
 def matched_columns(dataset: Dataset, model: Method, path: Path) -> Any:
@@ -76,7 +75,7 @@ def matched_columns(dataset: Dataset, model: Method, path: Path) -> Any:
         note("Columns are matched by position, since the model or the file has no names for them.")
         return X.to_numpy() if isinstance(X, pd.DataFrame) else Source(any_source(X).cells, wanted)
     own = {name.casefold(): j for j, name in enumerate(names)} | {n: j for j, n in enumerate(names)}
-    found = [own.get(str(name), own.get(str(name).casefold())) for name in wanted]
+    found = [own.get(name, own.get(name.casefold())) for name in map(flat_name, wanted)]
     if missing := [name for name, match in zip(wanted, found, strict=True) if match is None]:
         raise ValueError(f"{path} lacks the model's column(s) {some(missing)}.")
     return replace(any_source(X).take_columns(np.array(found)), names=wanted)

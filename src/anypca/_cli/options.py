@@ -29,8 +29,9 @@ DataPath = Annotated[
     Path,
     typer.Argument(
         metavar="DATA",
-        help="A .csv, .tsv, .jsonl, .xlsx, .parquet, .npy, .npz, .mtx, .h5, .h5ad or .zarr file, "
-        "a 10x folder, or a folder of .txt files. Text formats may be gzipped.",
+        help="A .csv, .tsv, .jsonl, .xlsx, .parquet, .sav, .dta, .biom, .npy, .npz, .mtx, .h5, "
+        ".h5ad or .zarr file, a 10x folder, or a folder of .txt files. "
+        "Text formats may be gzipped.",
     ),
 ]
 Folder = Annotated[
@@ -89,12 +90,21 @@ _GROUPS: dict[type, dict[str, Any]] = {
         "feature_file": _option(Path | None, "FILE", "Names for a matrix's columns, one a line."),
         "text": _option(str | None, "COL", "The column of documents."),
         "id": _option(str | None, "COL", "The column of row names.", "--id"),
-        "ignore": _option(list[str], "COL", "A column to leave out. May be repeated."),
+        "ignore": _option(list[str], "COLS", "Columns to leave out."),
+        "use": _option(list[str], "COLS", "Columns to fit as they are, whatever was guessed."),
+        "missing": _option(
+            list[str], "CODES", "Codes for a gap, as 99,-9 or for one column as age=999."
+        ),
         "order": _option(
             list[str], "A,B,C", "A scale's answers, from the lowest. May be repeated."
         ),
-        "transpose": _option(bool, None, "The file has a row for each feature.", "--transpose"),
-        "sheet": _option(str | None, "NAME", "The workbook's sheet. [default: the largest]"),
+        "transpose": _option(
+            bool | None,
+            None,
+            "Whether the file has a row for each feature.",
+            "--transpose/--no-transpose",
+        ),
+        "sheet": _option(str | None, "NAME", "The workbook's sheet. [default: the fullest]"),
         "layer": _option(str | None, "NAME", "The .h5ad file's layer, or raw. [default: X]"),
         "backed": _option(bool, None, "Leave an .h5ad, .zarr or .npy matrix on disk.", "--backed"),
         "encoding": _option(str, "NAME", "The text's encoding."),
@@ -133,7 +143,7 @@ _GROUPS: dict[type, dict[str, Any]] = {
 
 
 def _value(name: str, given: Any) -> Any:
-    if name in ("ignore", "order"):
+    if name in ("ignore", "use", "missing", "order"):
         return tuple(given or ())
     return "\t" if name == "separator" and given in ("tab", "\\t") else given
 

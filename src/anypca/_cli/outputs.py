@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from anypca._cli.terminal import without_controls
 from anypca._storage.atomic import Content, write_files
 
 # No reader takes these from a folder, so results may lie among a folder's documents.
@@ -39,7 +40,9 @@ class Outputs:
 
 
 def encoded(content: str | Content) -> Content:
-    return content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    if not isinstance(content, str):
+        return content
+    return without_controls(content).encode(errors="backslashreplace")
 
 
 def _is_part_of(path: Path, given: Path) -> bool:

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anypca._io.cell_values import find_decimal_mark, parse_column
+from anypca._io.cell_values import decimal_mark
 from anypca._io.column_names import listed_columns
+from anypca._io.column_values import parse_column
 from anypca._io.dataset import Dataset, locating_errors
 from anypca._types import Array
 
@@ -25,13 +26,14 @@ def _parsed(
     decimal: str | None,
     levels: Mapping[str, Sequence[str]] | None = None,
 ) -> pd.DataFrame:
-    cells = pd.DataFrame(named_cells(dataset, wanted), dtype=object)
-    decimal, known = decimal or find_decimal_mark(cells), levels or {}
+    cells, known = named_cells(dataset, wanted), levels or {}
+    distinct = dict.fromkeys(cell for own in cells.values() for cell in own)
+    mark = decimal or decimal_mark(distinct, dataset._reading.get("decimal"))
     with locating_errors(dataset._places):
         table = pd.DataFrame(
             {
-                name: parse_column(cells[name], decimal, known.get(str(name).casefold()))
-                for name in cells
+                name: parse_column(own, name, mark, known.get(name.casefold()))
+                for name, own in cells.items()
             }
         )
     for name in table.columns[table.isna().any()]:

@@ -19,7 +19,7 @@ class Format(StrEnum):
     text = "text"
 
 
-@options.grouped("label", "label_file", "backed", "order")
+@options.grouped("label", "label_file", "backed")
 def stream(
     data: Annotated[
         Path,
@@ -74,6 +74,7 @@ def stream(
     from anypca._base.registry import command_name
     from anypca._cli.settings import DEFAULT_RANK, build_estimator, default_rank
     from anypca._cli.stream_run import Position, StreamRun, check_same_settings, resume
+    from anypca._io.stream_columns import StreamColumns
     from anypca._io.stream_open import open_stream
 
     resumed = resume(checkpoint)
@@ -98,7 +99,10 @@ def stream(
         model = resumed
 
     saved = resumed._stream if resumed else {}
-    records, columns, notes = open_stream(data, form, reading, saved.get("columns"))
+    earlier = None
+    if resumed is not None and "columns" in saved:
+        earlier = StreamColumns(**saved["columns"], reading=dict(resumed._reading))
+    records, columns, notes = open_stream(data, form, reading, earlier)
     for assumption in notes:
         note(assumption)
     if (

@@ -19,7 +19,7 @@ from anypca._data.cells import as_cells
 from anypca._data.errors import RowError
 from anypca._data.source import Source
 from anypca._data.text.documents import Documents
-from anypca._io.stream_open import StreamColumns
+from anypca._io.stream_columns import StreamColumns
 from anypca._io.stream_records import Record
 from anypca._io.write import as_text, component_names
 from anypca._notice import some
@@ -111,6 +111,9 @@ class StreamRun:
             note(f"Line {record.line} brings {some(new)}. Columns that appear later are not used.")
 
     def _reject(self, record: Record, reason: str) -> None:
+        if record.is_footer:
+            note(reason)
+            return
         self.n_bad += 1
         note(f"Skipped line {record.line}: {reason.rstrip('.')}.")
 
@@ -163,6 +166,7 @@ class StreamRun:
         ):
             return
         model._stream = {"position": self._position.state(), "columns": self._columns.state()}
+        model._reading = self._columns.reading
         model.save(self._checkpoint)
         self._saved, took = self._position.n_records, time.monotonic() - started
         self._next_checkpoint = started + max(

@@ -1,11 +1,19 @@
 """Results go to standard output and all else to standard error, always as plain text."""
 
+import re
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from anypca._notice import recorded
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+
+
+def without_controls(text: str) -> str:
+    """For a file, which may later be printed. Tabs and line ends stay."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def plain(text: str) -> str:

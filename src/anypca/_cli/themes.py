@@ -12,7 +12,7 @@ from anypca._io.options import ReadOptions
 _LEAST_COUNTED_WORDS = 10
 
 
-@options.grouped("backed", "order")
+@options.grouped("backed", "order", "use", "missing")
 def themes(
     data: options.DataPath,
     *,
@@ -48,7 +48,8 @@ def themes(
     outputs = Outputs(output, [data, *options.files(reading, words)])
     outputs.check(THEME_FILES)
     rules, by, keep = text_rules(words, reading.encoding), by or [], keep or []
-    dataset = read_dataset(data, replace(reading, keep=(*by, *keep, *filter(None, [title]))))
+    aside = *by, *keep, *filter(None, [title])
+    dataset = read_dataset(data, replace(reading, keep=aside, prefers_text=True))
     # A file of short texts and a year must not pass for the counts of one word.
     if not dataset._is_text and dataset.X.shape[1] < _LEAST_COUNTED_WORDS:
         raise ValueError(

@@ -9,12 +9,12 @@ import typer
 
 from anypca._cli import options
 from anypca._cli.outputs import Outputs, encoded
-from anypca._cli.terminal import collecting_warnings, note, plain
+from anypca._cli.terminal import collecting_warnings, note, plain, without_controls
 from anypca._io.options import ReadOptions
 from anypca._storage.atomic import write_files
 
 
-@options.grouped("label", "label_file", "ignore", "order")
+@options.grouped("label", "label_file", "ignore", "use", "order")
 def transform(
     model_path: Annotated[
         Path, typer.Argument(metavar="MODEL", help="A model file, or the folder that 'fit' wrote.")
@@ -77,7 +77,7 @@ def transform(
             kept = kept if output else {name: list(map(plain, own)) for name, own in kept.items()}
             content = table_csv("row", names, scores, headings, kept)
     if output is None:
-        sys.stdout.write(content)
+        sys.stdout.write(without_controls(content))
     else:
         write_files({output: encoded(content)})
         what = "predictions" if predict else "scores"

@@ -1,7 +1,9 @@
 """The order of a column's labels, and which columns of numbers are rating scales."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,6 @@ from anypca._types import Array
 
 _MOST_SPAN = 10  # as from 0 to 10
 _MOST_ITEMS = 1000
-_MOST_ROWS_CHECKED = 5000
 # Counts would thin out towards their largest. From 0, or over 7 steps, needs more evidence.
 _LEAST_AT_THE_TOP, _LEAST_IF_UNUSUAL, _LEAST_SHARE_AT_THE_TOP = 4, 10, 0.02
 
@@ -58,17 +59,19 @@ _SCALES = [
         )
     ),
 ]
+_ANSWER_WORDS = {word for scale in _SCALES for word in scale}
 _NO_ANSWERS = {
     *("don't know", "dont know", "do not know", "not sure", "no opinion", "not applicable"),
     *("prefer not to say", "prefer not to answer", "refused", "no answer"),
 }
 _NUMBERED = re.compile(r"\(?(-?\d+)(?:$|[\s).:=+-]+)")
-_USUAL_CODES_FOR_GAPS = [-999, -99, -98, -9, -8, -7, 9, 77, 88, 97, 98, 99, 998, 999]
 
 
+@lru_cache(maxsize=1 << 12, typed=True)  # a wide table has the same few in every column
 def plain_label(label: object) -> str:
-    words = str(label).casefold().replace("\u2019", "'").replace("_", " ").split()
-    return " ".join(words).removesuffix(".")
+    """The same for all the ways in which a label may be typed."""
+    plain = unicodedata.normalize("NFKC", str(label)).casefold().replace("\u2019", "'")
+    return " ".join(plain.replace("_", " ").split()).removesuffix(".")
 
 
 def _without_number(label: object) -> str:
@@ -76,6 +79,7 @@ def _without_number(label: object) -> str:
     return plain[found.end() :] if found else plain
 
 
+@lru_cache(maxsize=1 << 12, typed=True)
 def is_no_answer(label: object) -> bool:
     return _without_number(label) in _NO_ANSWERS
 
@@ -96,7 +100,8 @@ def in_order(labels: Iterable[Any], scales: Iterable[Iterable[str]] = ()) -> lis
     answers = {plain for plain in spelt if not is_no_answer(plain)}
     if len(answers) < 2:
         return None
-    for scale in [*(list(map(plain_label, own)) for own in scales), *_SCALES]:
+    usual = _SCALES if answers <= _ANSWER_WORDS else []
+    for scale in [*(list(map(plain_label, own)) for own in scales), *usual]:
         if answers <= set(scale):
             return [spelt[plain] for plain in dict.fromkeys(scale) if plain in spelt]
     numbers = {int(found[1]): plain for plain in answers if (found := _NUMBERED.match(plain))}
@@ -138,23 +143,6 @@ def as_known_answers(column: "pd.Series[Any]", order: list[Any]) -> "pd.Series[A
         else:
             meant[label] = label
     return column.astype(object).map(meant)
-
-
-def codes_for_gaps(table: pd.DataFrame) -> "pd.Series[float]":
-    """By column, values such as 99 that lie well outside the scale that most columns share."""
-    if table.shape[1] > _MOST_ITEMS:
-        return pd.Series(dtype=float)
-    numbers = table.head(_MOST_ROWS_CHECKED).select_dtypes(float).reset_index(drop=True)
-    is_code = numbers.isin(_USUAL_CODES_FOR_GAPS)
-    rest = numbers.mask(is_code | numbers.isin([-np.inf, np.inf]))
-    if not rest.notna().any(axis=None):
-        return pd.Series(dtype=float)
-    low, high = (float(ends.quantile(0.5, "lower")) for ends in (rest.min(), rest.max()))
-    on_scale = (rest.min() >= low) & (rest.max() <= high)
-    if not 2 <= high - low <= _MOST_SPAN or 2 * (rest.max() == high).sum() <= table.shape[1]:
-        return pd.Series(dtype=float)
-    found = numbers.where(is_code & ((numbers < low - 1) | (numbers > high + 1)))
-    return found.max()[on_scale].dropna()
 
 
 def rating_scales(cells: Cells, weights: Array) -> tuple[Array, Array]:

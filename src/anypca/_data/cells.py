@@ -333,7 +333,27 @@ def checked_cells(matrix: Any, least_rows: int = 0, input_name: str = "X") -> Lo
         ensure_min_samples=least_rows,
         input_name=input_name,
     )
-    return as_cells(matrix)
+    return as_cells(matrix if sparse.issparse(matrix) else without_rounding_noise(matrix))
+
+
+def without_rounding_noise(values: Array) -> Array:
+    """A float32 column that varies only in its last bits is constant, and is made so."""
+    if values.dtype != np.float32 or len(values) < 3:
+        return values
+
+    @np.errstate(all="ignore")
+    def ends(part: Array) -> tuple[Array, Array, Array]:
+        low, high = np.fmin.reduce(part), np.fmax.reduce(part)
+        return low, high, high - low < 8 * np.finfo(np.float32).eps * np.abs(high)
+
+    columns = values.reshape(len(values), -1)
+    suspects = np.flatnonzero(ends(columns[:32])[2])
+    low, high, is_flat = ends(columns[:, suspects])
+    if not (is_noise := is_flat & (low < high)).any():
+        return values
+    columns = columns.copy()
+    columns[:, suspects[is_noise]] = np.maximum(columns[:, suspects[is_noise]], high[is_noise])
+    return columns.reshape(values.shape)
 
 
 def gathered(values: Array, columns: Array) -> Array:

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
-from anypca._data.cells import Cells, checked_cells
+from anypca._data.cells import Cells, checked_cells, without_rounding_noise
 from anypca._data.cluster import ClusterStore
 from anypca._data.disk import DiskStore, is_on_disk
 from anypca._data.partitioned import PartitionedCells
@@ -97,6 +97,8 @@ def unique_names(names: Iterable[Any]) -> list[str]:
     """A repeat gets -1, -2 and so on, as in AnnData."""
     given = [str(name) for name in names]
     taken, repeats, unique = set(given), Counter[str](), []
+    if len(taken) == len(given):
+        return given
     for name in given:
         own = name
         while repeats[name] and (own := f"{name}-{repeats[name]}") in taken:
@@ -105,6 +107,13 @@ def unique_names(names: Iterable[Any]) -> list[str]:
         taken.add(own)
         unique.append(own)
     return unique
+
+
+def flat_name(name: Any) -> str:
+    """The levels of a pandas ``MultiIndex`` are joined."""
+    if isinstance(name, tuple):
+        return "_".join(filter(None, map(str, name)))
+    return str(name)
 
 
 def _plain(value: Any) -> Any:
@@ -118,6 +127,9 @@ def _split_frame(frame: pd.DataFrame) -> tuple[Any, dict[int, "pd.Series[Any]"]]
         isinstance(kind, pd.SparseDtype) and kind.fill_value == 0 for kind in kinds
     ):
         return cast(Any, frame.sparse).to_coo(), {}
+    if (narrow := np.flatnonzero(kinds == np.float32)).size and kinds.nunique() > 1:
+        frame = frame.copy(deep=False)
+        frame.isetitem(narrow.tolist(), without_rounding_noise(frame.iloc[:, narrow].to_numpy()))
     if all(isinstance(kind, np.dtype) and kind.kind in "biufc" for kind in kinds):
         return frame.to_numpy(np.float64 if kinds.nunique() > 1 else None), {}
     numbers, labels = np.full(frame.shape, np.nan), {}

@@ -8,6 +8,7 @@ import pandas as pd
 
 from anypca._data.source import unique_names
 from anypca._io.cell_values import as_cell
+from anypca._io.column import Column
 from anypca._io.column_names import required_column
 from anypca._io.dataset import Dataset
 from anypca._io.limits import check_shape
@@ -68,10 +69,10 @@ def read_annotated(path: Path, options: ReadOptions) -> Dataset:
             raise ValueError(f"the shape {matrix.shape} does not match the names of its sides.")
         samples = {key: _sample(own) for key, own in matrices.items()}
 
-    matrix = checked_matrix(matrix, options.transpose)
+    matrix = checked_matrix(matrix, bool(options.transpose))
     rows, columns = sides[::-1] if options.transpose else sides
     label = required_column(rows.columns.tolist(), options.label)
-    labels = None if label is None else [as_cell(own) for own in rows[label].tolist()]
+    labels = None if label is None else Column.of(map(as_cell, rows[label].tolist())).without_gaps()
     notes = [f"The matrix is {name!r}, with {matrix.shape[0]:,} rows. {_content(samples[name])}"]
     if counted := [key for key, own in samples.items() if key != name and _are_counts(own)]:
         notes.append(f"There are counts in {some(counted)} (choose with --layer).")

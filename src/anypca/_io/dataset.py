@@ -9,20 +9,21 @@ import pandas as pd
 
 from anypca._data.errors import CellError
 from anypca._data.source import Source, any_source
+from anypca._io.grid import Grid
 
 
 @dataclass(frozen=True)
 class Places:
     """Where a table's cells lie in its file."""
 
-    rows: list[Any]  # each row's line; in a transposed file, its column
+    rows: Any  # each row's line; in a transposed file, its column
     feature_lines: dict[str, int] | None = None  # in a transposed file
     unit: str = "line"
 
     def of(self, row: int, name: str) -> tuple[int, str]:
         """The line, and the file's name for the column."""
         if self.feature_lines is None:
-            return self.rows[row], name
+            return int(self.rows[row]), name
         return self.feature_lines[name], self.rows[row]
 
     def describe(self, row: int, name: str) -> str:
@@ -33,7 +34,8 @@ class Places:
 class Typed:
     """A table as its file has it."""
 
-    cells: pd.DataFrame  # indexed by line number
+    in_file: Grid
+    upright: Grid  # with a row for each observation
     decimal: str
     # Of a text file: its separator, and each column's place in a line.
     separator: str | None = None
@@ -68,7 +70,9 @@ class Dataset:
     _typed: Typed | None = None
     # As typed: the columns that were asked for, or all that lie beside documents.
     _columns: dict[str, list[str]] = field(default_factory=dict)
-    _reading: dict[str, str] = field(default_factory=dict)  # the options that a model keeps
+    _reading: dict[str, Any] = field(default_factory=dict)  # what a model keeps: `FittedReading`
+    _roles: dict[str, str] = field(default_factory=dict)  # of each of a table's columns
+    _doubts: dict[str, str] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         size = (
@@ -87,6 +91,14 @@ class Dataset:
         return Source(any_source(self.X).cells, self.feature_names)
 
 
+class LocatedError(ValueError):
+    """About one cell, whose place in the file the message gives."""
+
+    def __init__(self, message: str, row: int = 0, column: Any = None) -> None:
+        super().__init__(message)
+        self.row, self.column = row, column
+
+
 @contextmanager
 def locating_errors(places: Places | None) -> Iterator[None]:
     """Restate an error about one cell with the cell's place in the file."""
@@ -96,7 +108,7 @@ def locating_errors(places: Places | None) -> Iterator[None]:
         place = f"row {error.row + 1}, column {error.column + 1}"
         if places is not None:
             place = places.describe(error.row, error.name)
-        raise ValueError(error.describe(place)) from None
+        raise LocatedError(error.describe(place), error.row, error.name) from None
 
 
 def numbered(n_rows: int) -> list[str]:

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from anypca._io.cell_values import YES_NO, Column, as_cell
+from anypca._io.cell_values import YES_NO
+from anypca._io.column import Column
 from anypca._io.dataset import Dataset, Typed
 from anypca._io.limits import check_table_size
 from anypca._io.text_stream import open_text
@@ -19,53 +20,61 @@ from anypca._io.write import as_text, table_csv
 Fills = dict[int, dict[str, str]]  # by line, and by the file's name for the column
 
 _MOST_DECIMALS = 10
+_DIGITS = re.compile(r"([^\w.,]*)([\d.,].*?)(\W*)")
 
 
-def filled_file(dataset: Dataset, filled: Any, path: Path, encoding: str) -> bytes:
-    """``filled`` is the dataset's X without gaps. A text file keeps every other character."""
+def filled_file(dataset: Dataset, filled: Any, path: Path, encoding: str) -> tuple[str, str]:
+    """``filled`` is the dataset's X without gaps. Gives the text and its encoding.
+
+    A text file keeps every other character.
+    """
     if (typed := dataset._typed) is None:
         check_table_size(filled.shape[0] * filled.shape[1])
         names = dataset.feature_names or [f"column_{j + 1}" for j in range(filled.shape[1])]
         values = filled.toarray() if sparse.issparse(filled) else np.asarray(filled)
-        return table_csv("row", dataset.row_names, values, names).encode()
+        return table_csv("row", dataset.row_names, values, names), "utf-8"
     fills = _fills(dataset, typed, filled)
     if typed.separator is None:
-        return _as_csv(typed, fills).encode(errors="backslashreplace")
+        return _as_csv(typed, fills), "utf-8"
     with open_text(path, encoding, verbatim=True) as stream:
-        return _edited(stream.readlines(), typed, typed.separator, fills).encode(encoding)
+        return _edited(stream.readlines(), typed, typed.separator, fills), encoding
 
 
 def _fills(dataset: Dataset, typed: Typed, filled: pd.DataFrame) -> Fills:
     places, fills = dataset._places, Fills()
     assert places is not None
-    for name, column in dataset.X.items():
-        if len(rows := np.flatnonzero(column.isna())):
-            lines = places.feature_lines
-            own: Any = (
-                typed.cells[name] if lines is None else typed.cells.loc[lines[name], places.rows]
-            )
-            spell = str if column.dtype.kind == "O" else _number_speller(own, typed.decimal)
-            for row, value in zip(rows.tolist(), filled[name].iloc[rows], strict=True):
-                line, heading = places.of(row, name)
-                fills.setdefault(line, {})[heading] = spell(value)
+    gaps = dataset.X.isna()
+    for name in dataset.X.columns[gaps.any()]:
+        rows, values = np.flatnonzero(gaps[name]), filled[name]
+        spell: Callable[[Any], str] = str
+        if dataset.X[name].dtype.kind != "O":
+            spell = _number_speller(typed.upright.column(name), typed.decimal)
+        for row, value in zip(rows.tolist(), values.iloc[rows], strict=True):
+            line, heading = places.of(row, name)
+            fills.setdefault(line, {})[heading] = spell(value)
     return fills
 
 
-def _number_speller(cells: Column, decimal: str) -> Callable[[Any], str]:
-    """The column's own words for yes and no, or as many decimals as it has."""
-    seen = [as_cell(cell) for cell in cells.value_counts().index]
-    if words := {YES_NO[cell.lower()]: cell for cell in seen[::-1] if cell.lower() in YES_NO}:
+def _number_speller(column: Column, decimal: str) -> Callable[[Any], str]:
+    """The column's own words for yes and no, or its unit and as many decimals as it has."""
+    seen = sorted(column.distinct, key=column.counts.__getitem__)
+    if words := {YES_NO[cell.lower()]: cell for cell in seen if cell.lower() in YES_NO}:
         return lambda value: words.get(round(value)) or ("no", "yes")[round(value)]
-    numbers = [cell for cell in seen if any(map(str.isdigit, cell))]
-    n_decimals = max((len(cell.partition(decimal)[2]) for cell in numbers), default=0)
-    is_plain = numbers and n_decimals <= _MOST_DECIMALS and "e" not in "".join(numbers).lower()
+    numbers = [found for found in map(_DIGITS.fullmatch, seen) if found]
+    n_decimals = max((len(found[2].partition(decimal)[2]) for found in numbers), default=0)
+    has_exponent = any("e" in found[2].lower() for found in numbers)
+    is_plain = numbers and n_decimals <= _MOST_DECIMALS and not has_exponent
     form = f"z.{n_decimals}f" if is_plain else ".10g"
-    return lambda value: format(value, form).replace(".", decimal)
+    before, after = (
+        max((own[k].strip("-+()\u2212") for own in numbers), key=len, default="") for k in (1, 3)
+    )
+    return lambda value: before + format(value, form).replace(".", decimal) + after
 
 
 def _as_csv(typed: Typed, fills: Fills) -> str:
     """A workbook's text was safe as text, and must not become a formula now."""
-    cells = typed.cells.map(as_cell).astype(object)
+    grid = typed.in_file
+    cells = pd.DataFrame({name: grid.cells(name) for name in grid.names}, grid.lines, dtype=object)
     for line, own in fills.items():
         for name, text in own.items():
             cells.at[line, name] = text

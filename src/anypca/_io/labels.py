@@ -9,7 +9,8 @@ import pandas as pd
 
 from anypca._data.source import unique_names
 from anypca._data.target import coded_target
-from anypca._io.cell_values import plain_number, present
+from anypca._io.cell_values import plain_number
+from anypca._io.column import Column
 from anypca._io.dataset import Dataset
 from anypca._io.options import ReadOptions
 from anypca._io.text_stream import read_lines
@@ -18,7 +19,7 @@ from anypca._io.text_stream import read_lines
 def typed_labels(texts: list[str], target: str = "auto") -> "pd.Series[Any]":
     """Missing where empty. Classes keep their spelling, even if they look like numbers."""
     labels = pd.Series(texts)
-    labels = labels.where(labels.isin(present(labels)))
+    labels = labels.where(labels != "")
     for decimal in ".," * (target != "classes"):
         numbers = labels.map(partial(plain_number, decimal=decimal), na_action="ignore")
         numbers = numbers.astype(float)
@@ -35,7 +36,7 @@ def with_listed_names(dataset: Dataset, options: ReadOptions) -> Dataset:
         if options.label is not None:
             raise ValueError("Give --label or --label-file, not both.")
         labels = _listed(options.label_file, options.encoding, len(dataset.row_names), "rows")
-        dataset = replace(dataset, labels=labels)
+        dataset = replace(dataset, labels=Column.of(labels).without_gaps())
     if options.feature_file is not None:
         if dataset._is_text or isinstance(dataset.X, pd.DataFrame):
             raise ValueError("--feature-file is for a matrix, not for a table or documents.")

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 # A header alone can claim any shape, and the fit needs memory for every row and column.
 MOST_ROWS_OR_COLUMNS = 50_000_000
-# A table's cells are held as strings at first.
+# Beyond this many rows or columns, a sparse matrix must store something in one of every thousand.
+MOST_EMPTY_LINES, _LINES_PER_NUMBER = 2**20, 1000
 MOST_TABLE_CELLS = 100_000_000
 MOST_TEXT_BYTES = 2_000_000_000
 MOST_STORED_NUMBERS = 2_000_000_000
@@ -20,6 +21,11 @@ def check_shape(shape: Sequence[int], n_stored: int | None = None) -> None:
     if max(shape) > MOST_ROWS_OR_COLUMNS:
         raise ValueError(
             f"it claims the shape {shape}; the limit is {MOST_ROWS_OR_COLUMNS:,} a side."
+        )
+    if n_stored and max(shape) > MOST_EMPTY_LINES + _LINES_PER_NUMBER * n_stored:
+        raise ValueError(
+            f"it claims the shape {shape} for {n_stored:,} number(s). Beyond "
+            f"{MOST_EMPTY_LINES:,} rows or columns, the limit is {_LINES_PER_NUMBER:,} a number."
         )
     if (size := math.prod(shape) if n_stored is None else n_stored) > MOST_STORED_NUMBERS:
         raise ValueError(f"it claims {size:,} numbers; the limit is {MOST_STORED_NUMBERS:,}.")

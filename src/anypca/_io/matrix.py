@@ -15,9 +15,8 @@ from scipy import io, sparse
 from anypca._io.dataset import Dataset, numbered
 from anypca._io.limits import check_shape
 from anypca._io.options import ReadOptions
+from anypca._io.text_stream import BEST_GZIP_RATIO
 
-# No entry of a Matrix Market file takes under 2 bytes, and gzip packs at most this many into one.
-_BEST_GZIP_RATIO = 1032
 _DAMAGE = (
     EOFError,
     LookupError,
@@ -62,6 +61,7 @@ def read_npz(path: Path, options: ReadOptions) -> Dataset:
         if "format" in arrays and "shape" in arrays:
             check_shape(arrays["shape"], 0)
             matrices = {"sparse": sparse.load_npz(path)}
+            check_shape(arrays["shape"], max(1, matrices["sparse"].nnz))
         else:
             matrices = {name: array for name, array in arrays.items() if np.ndim(array) == 2}
     if len(matrices) != 1:
@@ -79,8 +79,8 @@ def read_matrix_market(path: Path, options: ReadOptions) -> Dataset:
 def matrix_market(path: Path) -> Any:
     with blaming_the_file("Matrix Market"):
         n_rows, n_columns, n_entries, *_ = io.mminfo(path)
-        check_shape((n_rows, n_columns), n_entries)
-        if n_entries > path.stat().st_size * (_BEST_GZIP_RATIO if path.suffix == ".gz" else 1):
+        check_shape((n_rows, n_columns), max(1, n_entries))
+        if n_entries > path.stat().st_size * (BEST_GZIP_RATIO if path.suffix == ".gz" else 1):
             raise ValueError(
                 f"its header claims {n_entries:,} entries, more than the file can hold."
             )
@@ -99,8 +99,12 @@ def checked_matrix(matrix: Any, transpose: bool) -> Any:
 
 
 def bare_dataset(matrix: Any, options: ReadOptions) -> Dataset:
-    matrix = checked_matrix(matrix, options.transpose)
-    side = "columns" if options.transpose else "rows"
+    turns, fitted = bool(options.transpose), options.fitted
+    if options.transpose is None and fitted and fitted.transposed and not options.backed:
+        turns = matrix.shape[0] == fitted.n_features
+    matrix = checked_matrix(matrix, turns)
+    side = "columns" if turns else "rows"
     note = f"The matrix's {matrix.shape[0]:,} {side} are the observations"
-    note += "." if options.transpose else " (--transpose overrides this)."
-    return Dataset(matrix, numbered(matrix.shape[0]), notes=[note])
+    note += "." if turns else " (--transpose overrides this)."
+    reading = {"transposed": True} if turns else {}
+    return Dataset(matrix, numbered(matrix.shape[0]), notes=[note], _reading=reading)

@@ -1,7 +1,34 @@
 """What a reader is told. The command's help imports this, so it imports nothing heavy."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class FittedReading:
+    """What a model was fitted on. Reading for it follows this, and does not guess again."""
+
+    columns: tuple[str, ...] = ()
+    levels: Mapping[str, list[str]] = field(default_factory=dict)  # of the columns of labels
+    text: str | None = None
+    n_features: int | None = None
+    # The rest are the keys of a model file's "reading", which has those that apply.
+    id: str | None = None
+    layer: str | None = None
+    sheet: str | None = None
+    decimal: str | None = None
+    missing: tuple[str, ...] = ()
+    # By column, the number that each word counts as. For a tick box, an empty cell is such a word.
+    words: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    header_rows: int = 1
+    transposed: bool = False
+
+    @classmethod
+    def from_saved(cls, saved: Mapping[str, Any], **of_model: Any) -> "FittedReading":
+        known = {key: own for key, own in saved.items() if key in cls.__dataclass_fields__}
+        return cls(**known | of_model)
 
 
 @dataclass(frozen=True)
@@ -10,11 +37,13 @@ class ReadOptions:
     text: str | None = None
     id: str | None = None
     ignore: tuple[str, ...] = ()
+    use: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()  # each is codes with commas between, perhaps after COLUMN=
     encoding: str = "utf-8"
     separator: str | None = None
     decimal: str | None = None
     header: bool | None = None
-    transpose: bool = False
+    transpose: bool | None = None
     sheet: str | None = None
     layer: str | None = None
     backed: bool = False
@@ -23,12 +52,11 @@ class ReadOptions:
     keep: tuple[str, ...] = ()  # columns that are no data, and go with the rows into the results
     order: tuple[str, ...] = ()  # each is a scale's labels from the lowest, with commas between
     keeps_cells: bool = False  # as they were typed, so that the table can be written again
-    # Set when reading for a fitted model, which then decides what each column is.
-    wants_text: bool | None = None
-    model_id: str | None = None
-    model_text_column: str | None = None
-    model_columns: tuple[str, ...] = ()
-    model_levels: dict[str, list[str]] = field(default_factory=dict)
+    wants_text: bool | None = (
+        None  # whether the command can do only with documents, or only without
+    )
+    prefers_text: bool = False
+    fitted: FittedReading | None = None
 
     def __post_init__(self) -> None:
         mark = self.separator
@@ -36,3 +64,8 @@ class ReadOptions:
             raise ValueError(f"The separator must be one character, or a tab; got {mark!r}.")
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"The decimal mark must be '.' or ','; got {self.decimal!r}.")
+
+    @property
+    def model_columns(self) -> set[str]:
+        """In lower case."""
+        return {name.casefold() for name in self.fitted.columns} if self.fitted else set()

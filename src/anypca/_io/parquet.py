@@ -1,42 +1,43 @@
-"""Parquet files."""
+"""Parquet files, and folders of their parts."""
 
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
+import pyarrow as pa
 
-from anypca._io.cell_values import as_cell
-from anypca._io.column_names import ID_NAMES
-from anypca._io.column_roles import assign_roles
 from anypca._io.dataset import Dataset
 from anypca._io.limits import check_table_size
 from anypca._io.matrix import blaming_the_file
 from anypca._io.options import ReadOptions
+from anypca._io.typed_table import frame_dataset
+
+
+def holds_parts(folder: Path) -> bool:
+    return any(folder.rglob("*.parquet")) and not any(folder.rglob("*.txt"))
 
 
 def read_parquet(path: Path, options: ReadOptions) -> Dataset:
-    import pyarrow
-    from pyarrow import parquet
+    from pyarrow import dataset
 
-    with blaming_the_file("Parquet", OSError, pyarrow.ArrowException):
-        file = parquet.ParquetFile(path)
-        check_table_size(file.metadata.num_rows * file.metadata.num_columns)
-        frame = file.read().to_pandas(integer_object_nulls=True).rename(columns=str)
-    if frame.index.names != [None] or not frame.index.equals(pd.RangeIndex(len(frame))):
-        name = as_cell(frame.index.name)
-        frame.insert(0, name, list(map(as_cell, frame.index.tolist())), allow_duplicates=True)
-        options = replace(options, id=options.id or (None if options.label == name else name))
-    frame.index = pd.RangeIndex(1, len(frame) + 1)
-    roles = (options.label, options.text, options.id, *ID_NAMES, *frame.columns[:1])
-    as_typed = {name.casefold() for name in (*roles, *options.model_levels) if name is not None}
-    # Numbers skip the trip through text, unless they may be names or labels.
-    columns = [
-        column.astype(np.float64)
-        if column.dtype.kind in "biuf"
-        and not (options.transpose or str(name).casefold() in as_typed)
-        else pd.Series(map(as_cell, column.tolist()), frame.index, dtype=object, name=name)
-        for name, column in frame.items()
-    ]
-    cells = pd.concat(columns, axis="columns") if columns else frame
-    return assign_roles(cells, options, decimal=".", notes=[], unit="row")
+    notes = []
+    with blaming_the_file("Parquet", OSError, pa.ArrowException):
+        partitions = dataset.HivePartitioning.discover(infer_dictionary=True)
+        parts = dataset.dataset(
+            path, format="parquet", partitioning=partitions if path.is_dir() else None
+        )
+        sizes = [part.metadata for part in parts.get_fragments()]
+        groups = (own.row_group(k) for own in sizes for k in range(own.num_row_groups))
+        check_table_size(
+            sum(group.column(k).num_values for group in groups for k in range(group.num_columns))
+        )
+        table = parts.to_table()
+        frame = table.to_pandas(integer_object_nulls=True)
+    # Parquet itself keeps only a categorical of text.
+    for own in (table.schema.pandas_metadata or {}).get("columns", ()):
+        if own["pandas_type"] == "categorical" and own["name"] in frame:
+            column = frame[own["name"]].astype("category")
+            frame[own["name"]] = column.cat.as_ordered() if own["metadata"]["ordered"] else column
+    if path.is_dir():
+        notes.append(f"The folder's {len(sizes):,} Parquet file(s) are read as one table.")
+        if frame.index.names == [None] and frame.index.dtype.kind == "i":
+            frame = frame.reset_index(drop=True)  # each part may count its own rows
+    return frame_dataset(frame, options, notes)

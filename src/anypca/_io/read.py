@@ -1,21 +1,23 @@
 """Picking the reader for a path."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from anypca._io.annotated import annotated_matrix, read_annotated
+from anypca._io.biom_table import read_biom
 from anypca._io.dataset import Dataset
 from anypca._io.delimited import read_delimited
 from anypca._io.folder import read_folder
 from anypca._io.json_lines import read_json_lines
+from anypca._io.labelled_survey import read_spss_or_stata
 from anypca._io.labels import typed_labels, with_listed_names
 from anypca._io.matrix import mapped_npy, read_matrix_market, read_npy, read_npz
 from anypca._io.options import ReadOptions
-from anypca._io.parquet import read_parquet
+from anypca._io.parquet import holds_parts, read_parquet
 from anypca._io.ten_x import is_ten_x, read_ten_x_folder, read_ten_x_h5
 from anypca._io.text_stream import format_suffix
 from anypca._io.workbook import read_workbook
@@ -29,12 +31,17 @@ class _Format:
     needs: str | None = None
 
 
-_TABLE = ("label", "text", "id", "ignore", "transpose", "order")
+_TABLE = ("label", "text", "id", "ignore", "use", "missing", "transpose", "order")
 _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), _Format("a table", read_delimited, _TABLE)),
     **dict.fromkeys((".jsonl", ".ndjson"), _Format("JSON Lines", read_json_lines, _TABLE)),
     ".xlsx": _Format("a workbook", read_workbook, (*_TABLE, "sheet"), "python_calamine"),
-    ".parquet": _Format("Parquet", read_parquet, _TABLE, "pyarrow"),
+    ".parquet": _Format("Parquet", read_parquet, _TABLE),
+    **dict.fromkeys(
+        (".sav", ".zsav", ".dta"),
+        _Format("SPSS or Stata", read_spss_or_stata, _TABLE, "pyreadstat"),
+    ),
+    ".biom": _Format("BIOM", read_biom, ("label", "transpose"), "biom"),
     ".npy": _Format("a bare matrix", read_npy, ("transpose", "backed")),
     ".npz": _Format("a bare matrix", read_npz, ("transpose",)),
     ".mtx": _Format("a bare matrix", read_matrix_market, ("transpose",)),
@@ -56,7 +63,9 @@ def _format_of(path: Path) -> _Format:
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist.")
     if path.is_dir() and format_suffix(path) != ".zarr":
-        return _TEN_X_FOLDER if is_ten_x(path) else _DOCUMENTS
+        if is_ten_x(path):
+            return _TEN_X_FOLDER
+        return _FORMATS[".parquet"] if holds_parts(path) else _DOCUMENTS
     if (suffix := format_suffix(path)) not in _FORMATS:
         raise ValueError(
             f"Cannot tell how to read {path}. Give a folder of .txt files, a 10x folder, or a file "
@@ -90,8 +99,12 @@ def read_dataset(path: Path, options: ReadOptions) -> Dataset:
         dataset = form.read(path, options)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    kept = {name: getattr(options, name) for name in ("id", "layer") if getattr(options, name)}
-    return with_listed_names(replace(dataset, _reading=kept), options)
+    dataset._reading |= {"layer": options.layer} if options.layer else {}
+    return with_listed_names(dataset, options)
+
+
+def _several(given: Any) -> tuple[Any, ...]:
+    return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
 
 
 def read(
@@ -112,18 +125,21 @@ def read(
     feature_file: str | os.PathLike[str] | None = None,
     backed: bool = False,
     order: Iterable[Iterable[str]] = (),
+    missing: Iterable[float | str] | Mapping[str, Iterable[float | str]] | float = (),
+    use: str | Iterable[str] = (),
 ) -> Dataset:
     """Read a file as the commands do. :doc:`/files` has the formats, the guesses and the limits.
 
     Parameters
     ----------
     path : path
-        CSV, TSV, JSON Lines, xlsx, Parquet, .npy, .npz, Matrix Market, 10x (a folder or .h5),
-        .h5ad, .zarr, or a folder of .txt files.
+        CSV, TSV, JSON Lines, xlsx, Parquet, SPSS, Stata, BIOM, .npy, .npz, Matrix Market, 10x
+        (a folder or .h5), .h5ad, .zarr, or a folder of .txt files.
     label : str, optional
         The column that holds the labels, which is then no part of X.
     transpose : bool
-        The file has a row for each feature.
+        The file has a row for each feature. A table of genes or taxa is turned without being
+        asked, unless ``id`` names the column of the rows' names.
     text, id : str, optional
         The columns of documents and of row names, if the guesses are wrong.
     ignore : str or list of str
@@ -143,6 +159,10 @@ def read(
     order : list of lists of str
         Scales of answers, each from the lowest. A column whose labels lie on one, or are usual
         answer words, becomes an ordered categorical.
+    missing : list, or dict from a column to a list
+        Codes that stand for a gap, such as ``[99, -9]``.
+    use : str or list of str
+        Columns to fit as they are, whatever would have been guessed of them.
 
     Returns
     -------
@@ -153,11 +173,27 @@ def read(
     ValueError
         If the file is damaged or ambiguous. The message gives the line and column where it can.
     """
-    lists: list[Any] = [own and Path(own) for own in (label_file, feature_file)]
-    ignored = (ignore,) if isinstance(ignore, str) else tuple(ignore)
-    table = label, text, id, ignored, encoding, separator, decimal, header, transpose
-    scales = tuple(scale if isinstance(scale, str) else " < ".join(scale) for scale in order)
-    options = replace(ReadOptions(*table, sheet, layer, backed, *lists), order=scales)
+    by_column = missing if isinstance(missing, Mapping) else {None: missing}
+    codes = [(name, ",".join(map(str, _several(own)))) for name, own in by_column.items()]
+    options = ReadOptions(
+        label=label,
+        text=text,
+        id=id,
+        ignore=_several(ignore),
+        use=_several(use),
+        missing=tuple(own if name is None else f"{name}={own}" for name, own in codes if own),
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        header=header,
+        transpose=transpose or None,
+        sheet=sheet,
+        layer=layer,
+        backed=backed,
+        label_file=Path(label_file) if label_file else None,
+        feature_file=Path(feature_file) if feature_file else None,
+        order=tuple(scale if isinstance(scale, str) else " < ".join(scale) for scale in order),
+    )
     dataset = read_dataset(Path(path), options)
     if dataset.labels is None:
         return dataset

@@ -4,19 +4,29 @@ import csv
 import json
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from anypca._io.cell_values import as_cell
-from anypca._io.delimited import SEPARATORS, find_layout, name_the_unnamed, split_records
+import numpy as np
+
+from anypca._io.cell_values import as_cell, is_number_or_missing
+from anypca._io.dataset import Dataset, numbered
+from anypca._io.delimited import SEPARATORS, Layout, find_layout, is_prose, split_records
+from anypca._io.grid import packed
+from anypca._io.header import footer_note, is_footer
+from anypca._io.json_lines import grid_of_objects
 from anypca._io.options import ReadOptions
+from anypca._io.table import name_the_unnamed, table_dataset, table_of_rows
+from anypca._io.text_stream import wrong_encoding
 
 LONGEST_LINE = 1 << 24
-_SAMPLED_LINES = 200
+_SAMPLED_OBJECTS = 200
 _MOST_LINES_IN_A_FIELD = 10_000
 # Bytes that the encoding does not allow are read as these, so that only their line is lost.
+_UTF_16 = "\udcff\udcfe", "\udcfe\udcff"  # its first bytes, read as UTF-8
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -26,6 +36,8 @@ class Record:
     cells: dict[str, str]
     fault: str | None = None
     value: Any = None  # the document or the numbers, if they are parsed already
+    is_array: bool = False
+    is_footer: bool = False  # its fault is then a note, and no error
 
 
 @dataclass(frozen=True)
@@ -34,44 +46,78 @@ class Records:
     n_sampled: int  # how many of the first items can be had without waiting for input
     decimal: str | None  # None if it could be either mark
     notes: list[str]
+    read: Callable[[list[Record], ReadOptions], Dataset]  # some of them, as a file of their own
 
 
 def open_records(
-    lines: Iterator[str], form: str | None, options: ReadOptions, *, live: bool
+    head: list[str], lines: Iterator[str], form: str | None, options: ReadOptions
 ) -> Records:
-    """A ``live`` input may be slow to send more, so its layout is taken from its first lines."""
-    head = [] if live else list(islice(lines, _SAMPLED_LINES))
+    """More lines than the ``head`` may be slow to come. The form "txt" is a table or documents."""
     while not _has_a_row(head, form) and (line := next(lines, None)) is not None:
         head.append(line)
     filled = [line for line in head if line.strip()]
+    if filled and (filled[0].count("\0") > len(filled[0]) / 4 or filled[0].startswith(_UTF_16)):
+        raise wrong_encoding(options.encoding)
+    if form == "txt":
+        form = "csv" if _is_a_table_of_numbers(head, options) else "text"
     form = form or _guess_form(filled)
-    numbered = enumerate(chain(head, lines), start=1)
+    in_order = enumerate(chain(head, lines), start=1)
     if form == "jsonl":
-        return Records(_checked(_json_records(numbered)), len(filled), ".", [])
+        n_objects = min(len(filled), _SAMPLED_OBJECTS)
+        return Records(_checked(_json_records(in_order)), n_objects, ".", [], _read_objects)
     items: Iterator[Record]
     if form == "text":
-        items = (
-            Record(number, {"text": line.strip()}) for number, line in numbered if line.strip()
-        )
-        return Records(
-            _checked(items),
-            len(filled),
-            ".",
-            ["Each line is one document (--format overrides this)."],
-        )
-    notes: list[str] = []
-    separator, names, sample = find_layout(head, options, notes, whole=False)
-    if len(set(filter(None, names))) < len(list(filter(None, names))):
+        items = (Record(number, {"text": own.strip()}) for number, own in in_order if own.strip())
+        notes = ["Each line is one document (--format overrides this)."]
+        return Records(_checked(items), len(filled), ".", notes, _read_lines)
+    notes = []
+    layout = separator, header, first_line, sample = find_layout(head, options, notes)
+    if len(set(filter(None, header.names))) < len(list(filter(None, header.names))):
         raise ValueError("the header names a column twice. Rename one.")
-    first_line = sample[0][0] if sample else len(head) + 1
     rest = islice(chain(head, lines), first_line - 1, None)
     # Only documents span lines. Among numbers, a stray quote must not swallow the rows after it.
     spans = options.text is not None or any(
         len(field.split()) > 3 for _, row in sample for field in row
     )
-    items = _csv_records(rest, first_line, separator, name_the_unnamed(names), spans)
+    items = _csv_records(rest, first_line, separator, name_the_unnamed(header.names), spans)
     decimal = options.decimal or ("." if separator == "," else None)
-    return Records(_checked(items), max(1, len(sample)), decimal, notes)
+    # A last row that may be a footer is held back until another comes.
+    ready = [row for _, row in split_records(head[first_line - 1 :], separator)]
+    n_ready = len(ready) - sum(bool(row) and is_footer(row or []) for row in ready)
+    return Records(_checked(items), max(1, n_ready), decimal, notes, partial(_read_rows, layout))
+
+
+def _read_objects(records: list[Record], options: ReadOptions) -> Dataset:
+    grid = grid_of_objects((one.line, one.cells) for one in records)
+    return table_dataset(grid, options, [], commas_part=True)
+
+
+def _read_lines(records: list[Record], _options: ReadOptions) -> Dataset:
+    return Dataset(
+        [one.cells["text"] for one in records], numbered(len(records)), _roles={"text": ""}
+    )
+
+
+def _read_rows(layout: Layout, records: list[Record], options: ReadOptions) -> Dataset:
+    rows = (
+        np.array([one.line for one in records]),
+        packed([[*one.cells.values()] for one in records]),
+    )
+    dataset = table_of_rows(layout.header, [rows], options, [], commas_part=layout.separator == ",")
+    unused = dict.fromkeys(records[0].cells, "not fitted")  # such as after a last separator
+    return replace(dataset, _roles=unused | dataset._roles)
+
+
+def _is_a_table_of_numbers(head: list[str], options: ReadOptions) -> bool:
+    if is_prose(head, options):
+        return False
+    try:
+        _, header, _, sample = find_layout(head, options, [])
+    except ValueError:
+        return False
+    fields = [field for _, row in sample for field in row]
+    is_worded = 2 * sum(map(is_number_or_missing, fields)) <= len(fields)
+    return len(header.names) > 1 and (not is_worded or options.text is not None)
 
 
 def _has_a_row(head: list[str], form: str | None) -> bool:
@@ -104,10 +150,11 @@ def _json_records(numbered: Iterable[tuple[int, str]]) -> Iterator[Record]:
             value = json.loads(line)
         except (ValueError, RecursionError):
             value = None
-        if isinstance(value, list):
+        if is_array := isinstance(value, list):
             value = {f"column_{place}": item for place, item in enumerate(value, start=1)}
         if isinstance(value, dict):
-            yield Record(number, {key.strip(): as_cell(item) for key, item in value.items()})
+            cells = {key.strip(): as_cell(item) for key, item in value.items()}
+            yield Record(number, cells, is_array=is_array)
         else:
             yield Record(number, {}, "it is not a whole JSON object")
 
@@ -116,15 +163,29 @@ def _csv_records(
     lines: Iterator[str], first_line: int, separator: str, names: list[str], spans: bool
 ) -> Iterator[Record]:
     csv.field_size_limit(LONGEST_LINE)
-    for number, fields in _rows(enumerate(lines, first_line), separator, spans):
+
+    def record(number: int, fields: list[str] | None) -> Record:
         if fields is None:
-            yield Record(number, {}, "it has a misplaced or unclosed quote")
-        elif len(fields) < len(names) or any(fields[len(names) :]):
-            yield Record(
-                number, {}, f"it has {len(fields)} field(s), but the header has {len(names)}"
-            )
-        else:
-            yield Record(number, dict(zip(names, fields, strict=False)))
+            return Record(number, {}, "it has a misplaced or unclosed quote")
+        if len(fields) < len(names) or any(fields[len(names) :]):
+            fault = f"it has {len(fields)} field(s), but the header has {len(names)}"
+            return Record(number, {}, fault)
+        if fields[0] == names[0] and name_the_unnamed(fields[: len(names)]) == names:
+            return Record(number, {}, "it repeats the header")
+        return Record(number, dict(zip(names, fields, strict=False)))
+
+    held: list[tuple[int, list[str]]] = []
+    labels = set[str]()  # the first cells that looked like a footer's, and were not
+    for number, fields in _rows(enumerate(lines, first_line), separator, spans):
+        could_end = fields and len(names) > 1 and fields[0] not in labels and is_footer(fields)
+        if fields and could_end and fields[0] not in (row[0] for _, row in held):
+            held.append((number, fields))
+            continue
+        labels.update(row[0] for _, row in held if any(row[1:]))
+        yield from (record(*one) for one in [*held, (number, fields)])
+        held = []
+    for number, row in held:
+        yield Record(number, {}, footer_note(number, row, "line"), is_footer=True)
 
 
 def _rows(

@@ -79,6 +79,14 @@ def read_ten_x_h5(path: Path, options: ReadOptions) -> Dataset:
     return _dataset(matrix, cells, genes, kinds[0] if kinds else [_GENES] * len(genes))
 
 
+def _genomes(genes: list[str]) -> list[str]:
+    """Where there are several, Cell Ranger puts its genome before each gene's name."""
+    if not all("_" in gene for gene in genes):
+        return []
+    genomes = sorted({gene.partition("_")[0] for gene in genes})
+    return genomes if len(genomes) <= min(4, len(genes) / 2) else []
+
+
 def _dataset(matrix: Any, cells: list[str], genes: list[str], kinds: list[str]) -> Dataset:
     if matrix.shape != (len(genes), len(cells)) or len(kinds) != len(genes):
         raise ValueError(
@@ -90,5 +98,16 @@ def _dataset(matrix: Any, cells: list[str], genes: list[str], kinds: list[str]) 
         kept = np.flatnonzero(np.array(kinds) == _GENES)
         notes.append(f"Left out the {len(kinds) - len(kept):,} features of type {some(others)}.")
         X, genes = X[:, kept], [genes[place] for place in kept]
+    elif len(others := sorted(set(kinds) - {_GENES})) > 1:
+        notes.append(
+            f"Warning: there are no genes, and features of the types {some(others)} are mixed."
+        )
+    elif others:
+        notes.append(f"There are no genes, so the features are those of type {others[0]!r}.")
+    if len(genomes := _genomes(genes)) > 1:
+        notes.append(
+            f"Warning: the genes come from the genomes {some(genomes)}. All are fitted, so the "
+            "first component will likely part the species."
+        )
     notes.append(f"The 10x matrix is read as {len(cells):,} cells x {len(genes):,} features.")
     return Dataset(X, cells, unique_names(genes), notes=notes)

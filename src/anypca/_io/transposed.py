@@ -1,54 +1,157 @@
-"""Turning a table that has a row for each feature."""
+"""Telling that a table has a row for each feature, and turning it."""
 
+import re
 from dataclasses import replace
 
-import pandas as pd
+import numpy as np
 
 from anypca._data.source import unique_names
-from anypca._io.cell_values import is_mostly_numbers, is_number_or_missing
 from anypca._io.column_names import find_column, is_called_id, required_column
 from anypca._io.dataset import Places
+from anypca._io.grid import WORD, Grid
 from anypca._io.options import ReadOptions
+from anypca._notice import some
 
 _POSITIONS = ["Chr", "Start", "End", "Strand", "Length"]  # as featureCounts writes them
+_ANNOTATION = re.compile(
+    r"(?i)(gene.?|effective.?)?length|chr(om(osome)?)?|start|end|strand|entrez.*|gc|confidence"
+    r"|total|sum"
+)
+_OF_A_TOOL = re.compile(r"(?i)#\s?(otu|feature|asv).?id|ID_REF|clade_name")
+_FEATURE_HEADING = re.compile(
+    r"(?i)(ensembl.?)?(gene|otu|asv|probe(set)?|transcript|taxon|protein)s?[ _.]?(id|name|symbol)?"
+    r"|feature.?id|symbol|target_id|entrez.?(id)?"
+)
+_FEATURE_NAME = re.compile(
+    r"(?i)ENS[A-Z]{0,4}[GT]\d{6,}.*|FBgn\d+|AT\dG\d{5}|(z?otu|asv).?\d+|.*_at"
+)
+_HOUSEKEEPING_GENES = {"actb", "gapdh", "b2m", "rplp0", "eef1a1", "tp53", "a1bg", "a2m", "xkr4"}
+# HTSeq's and STAR's counts of the reads that belong to no gene.
+_SUMMARY_ROW = re.compile(
+    r"__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
+    r"|no_feature|too_low_aQual|not_aligned|alignment_not_unique"
+    r"|N_(unmapped|multimapping|noFeature|ambiguous)"
+)
+_SAMPLED_ROWS = 1000
+
+
+def has_features_in_rows(grid: Grid, options: ReadOptions, notes: list[str]) -> bool:
+    if options.transpose is not None or options.wants_text:
+        return bool(options.transpose)
+    if options.fitted is not None:
+        wanted = options.model_columns
+        is_upright = bool(wanted) and wanted <= set(map(str.casefold, grid.names))
+        if wanted and not is_upright and not options.fitted.transposed:
+            return wanted <= set(map(str.casefold, grid.cells(grid.names[0])))
+        return options.fitted.transposed and not is_upright
+    first = grid.names[0]
+    is_sure = bool(_OF_A_TOOL.fullmatch(first)) or grid.names[1:6] == _POSITIONS
+    if len(grid.names) < 3 or not (is_sure or _names_features(grid)):
+        return False
+    # An option that names a column takes the rows for the observations.
+    named = filter(None, (options.label, options.text, *options.keep, *options.use))
+    is_overridden = options.id is not None or any(find_column(grid.names, one) for one in named)
+    if not is_overridden and (is_sure or _are_samples(grid, _samples(grid, grid.names[1:]))):
+        notes.append("The file has a row for each feature (--no-transpose overrides this).")
+        return True
+    notes.append(
+        "Warning: the rows are named like genes or taxa, and are taken as the observations. "
+        "If the columns are the samples, pass --transpose."
+    )
+    return False
+
+
+def _names_features(grid: Grid) -> bool:
+    first = grid.names[0]
+    if first not in grid.wordy and not _FEATURE_HEADING.fullmatch(first):
+        return False
+    names = grid.column(first, _SAMPLED_ROWS).distinct
+    if 10 * len(names) < 9 * min(len(grid), _SAMPLED_ROWS):
+        return False
+    if _FEATURE_HEADING.fullmatch(first):
+        return first in grid.wordy or "id" in first.casefold()
+    if 2 * sum(bool(_FEATURE_NAME.fullmatch(name)) for name in names) > len(names):
+        return True
+    names = grid.cells(first) if len(grid) < 200_000 else []
+    known = _HOUSEKEEPING_GENES.intersection(map(str.lower, names))
+    return len(known) > 1 or any(map(_SUMMARY_ROW.fullmatch, names[:4] + names[-5:]))
+
+
+def _are_samples(grid: Grid, names: list[str]) -> bool:
+    """Samples hold like quantities. A table of results per gene has means, ratios and p-values."""
+    if len(names) < 2 or 2 * len(names) < len(grid.names) - len(_POSITIONS):
+        return False
+    places = [grid.places[name] for name in names[:200]]
+    values = np.nan_to_num(grid.numbers[:_SAMPLED_ROWS, places], posinf=0, neginf=0)
+    if (values >= 0).all() and not (values % 1).any():
+        return True
+    spreads = np.abs(np.arcsinh(values)).mean(axis=0)
+    return bool(spreads.max() <= 3 * spreads.min())
+
+
+def _samples(grid: Grid, names: list[str]) -> list[str]:
+    """Without what describes the features, such as a gene's symbol and length."""
+    has_number = ~np.isnan(np.fmax.reduce(grid.numbers))
+    # A sample whose numbers are all missing still has a word in each of these.
+    numeric = np.flatnonzero(has_number)[-200:]
+    n_label_rows = (grid.kinds[:_SAMPLED_ROWS, numeric] == WORD).any(axis=1).sum()
+
+    def is_wordy(name: str) -> bool:
+        place = grid.places[name]
+        if name not in grid.wordy or (
+            has_number[place] and np.mean(grid.kinds[:, place] == WORD) < 0.9
+        ):
+            return False
+        column = grid.column(name, _SAMPLED_ROWS)
+        return not column.is_mostly_numbers and sum(column.present.values()) > min(
+            n_label_rows, len(column) - 1
+        )
+
+    wordy = set(filter(is_wordy, names))
+    n_numeric = len(names) - len(wordy)
+    described = wordy if n_numeric > min(len(wordy), 1) and 2 * n_numeric >= len(wordy) else set()
+    return [name for name in names if name not in described and not _ANNOTATION.fullmatch(name)]
 
 
 def turned(
-    cells: pd.DataFrame, options: ReadOptions, unit: str, notes: list[str]
-) -> tuple[pd.DataFrame, ReadOptions, Places]:
+    grid: Grid, options: ReadOptions, unit: str, notes: list[str]
+) -> tuple[Grid, ReadOptions, Places]:
     """``id`` names the file's column of feature names, and ``ignore`` its columns or its rows."""
-    columns = cells.columns.tolist()
+    columns = grid.names
     naming = required_column(columns, options.id)
+    if naming is None and options.fitted and options.fitted.id is not None:
+        naming = find_column(columns, options.fitted.id)
     if naming is None and (
-        is_called_id(columns[0], is_first=True) or not is_mostly_numbers(cells[columns[0]])
+        grid.index is not None
+        or is_called_id(columns[0], is_first=True)
+        or _OF_A_TOOL.fullmatch(columns[0])
+        or not grid.column(columns[0], _SAMPLED_ROWS).is_mostly_numbers
     ):
         naming = columns[0]
     named = "No column names the features" if naming is None else f"{naming!r} names the features"
     notes.append(f"{'The first column names the features' if naming == '' else named} (see --id).")
     ignored = {name: find_column(columns, name) for name in options.ignore}
+    used = {name: find_column(columns, name) for name in options.use}
     rest = [name for name in columns if name != naming and name not in ignored.values()]
-    # Such as a gene's symbol and description, beside its id.
-    wordy = [name for name in rest if not _has_a_number(cells[name])]
-    wordy = wordy if 2 * len(wordy) < len(rest) else []
-    if wordy := _POSITIONS if rest[: len(_POSITIONS)] == _POSITIONS else wordy:
-        notes.append(
-            f"Left out the file's column(s) that describe features: {', '.join(map(repr, wordy))}."
-        )
-        rest = [name for name in rest if name not in wordy]
-    if not rest:
+    chosen = {*_samples(grid, rest), *used.values()}
+    if described := [name for name in rest if name not in chosen]:
+        notes.append(f"Left out {some(described, 8)}: they describe the features (see --use).")
+    if not (samples := [name for name in rest if name in chosen]):
         raise ValueError("it has no column of data beside the features' names.")
-    given = [""] * len(cells) if naming is None else cells[naming].tolist()
-    features = unique_names(name or f"feature_{place + 1}" for place, name in enumerate(given))
-    notes.append(f"The file's {len(rest):,} columns are the observations.")
+    given = [""] * len(grid) if naming is None else grid.cells(naming)
+    summaries = [name for name in given if _SUMMARY_ROW.fullmatch(name) and name not in used]
+    summaries = [name for name in summaries if name.casefold() not in options.model_columns]
+    if summaries:
+        notes.append(f"Left out {some(summaries)}: they count reads of no gene (see --use).")
+    rows = np.flatnonzero([name not in summaries for name in given])
+    if not len(rows):
+        raise ValueError("it has no rows of data.")
+    features = unique_names(given[row] or f"feature_{row + 1}" for row in rows.tolist())
+    notes.append(f"The file's {len(samples):,} columns are the observations.")
 
-    table = pd.DataFrame(cells[rest].to_numpy().T, columns=features, dtype=object)
-    table.insert(0, "", rest)
-    left = tuple(name for name, column in ignored.items() if column is None)
-    places = Places(rest, dict(zip(features, cells.index, strict=True)), unit)
-    return table, replace(options, id="", ignore=left), places
-
-
-def _has_a_number(column: "pd.Series[str]") -> bool:
-    return any(cell[-1:].isdigit() and is_number_or_missing(cell) for cell in column) or all(
-        map(is_number_or_missing, column)
-    )
+    places = Places(samples, dict(zip(features, grid.lines[rows].tolist(), strict=True)), unit)
+    of_rows = [
+        tuple(name for name, column in own.items() if column is None) for own in (ignored, used)
+    ]
+    options = replace(options, id=None, ignore=of_rows[0], use=of_rows[1])
+    return grid.take(rows, samples).turned(features), options, places

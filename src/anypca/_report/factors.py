@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from anypca._io.cell_values import one_spelling, present
+from anypca._io.column import Column
 from anypca._numerics.parallel_analysis import ParallelAnalysis
 from anypca._report.page import picture
 from anypca._types import Array
@@ -111,8 +111,8 @@ def _items(model: Any, X: pd.DataFrame, loadings: Array) -> list[Item]:
 
 def _group_means(cells: list[str], scores: Array, weights: Array) -> list[Group]:
     """Nothing for a column with too many values, such as an age or an id."""
-    labels = pd.Series(one_spelling(pd.Series(cells, dtype=object)))
-    if len(names := sorted(present(labels))) > _MOST_GROUPS:
+    labels = pd.Series(Column.of(cells).as_labels())
+    if len(names := sorted(set(labels) - {""})) > _MOST_GROUPS:
         return []
     groups = []
     for name in names:

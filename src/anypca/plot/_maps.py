@@ -95,7 +95,7 @@ def biplot(
     ax, pair = scores(Z, labels, components=components, ax=ax), list(components)
     chosen = np.argsort(-np.hypot(*model._relevance()[pair]), kind="stable")[:n_features]
     arrows = (model.components_ / model._loading_units())[pair].T[chosen]
-    names = model._loading_names(model._names())
+    names = model._loading_names(model._shown_names())
     reach = np.abs(np.asarray(Z)[:, pair]).max(axis=0)
     arrows = 0.85 * arrows / max(np.abs(arrows / np.where(reach > 0, reach, np.inf)).max(), 1e-300)
     ax.update_datalim(1.25 * arrows)

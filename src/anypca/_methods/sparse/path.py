@@ -53,7 +53,7 @@ class SparsityPath:
             ax = pyplot.subplots(layout="constrained")[1]
         weights, lines = self.table["sparsity"].to_numpy(), self.components[:, component]
         model = self.models[0]
-        names = model._loading_names(model._names())
+        names = model._loading_names(model._shown_names())
         order = np.lexsort([-np.abs(lines).sum(axis=0), -(lines != 0).sum(axis=0)])
         shown = order[lines[:, order].any(axis=0)][:_MOST_LINES]
         if len(shown) > _NAMED_LINES:

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from anypca._io.cell_values import is_dates, one_spelling, plain_number, present
+from anypca._io.cell_values import amount, decimal_mark, is_date
+from anypca._io.column import Column
 from anypca._types import Array
 
 _MOST_PERIODS = 24
@@ -25,7 +26,6 @@ _DATE = re.compile(
 )
 _TIME = re.compile(r"[T ,]+\d\d?:\d\d.*")
 _YEAR = re.compile(r"(\b\d{4}\b)")
-_THOUSANDS = re.compile(r"-?\d{1,3}(,\d{3})+")
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([-/.])(\d{1,2})[-/.]\d{2,4}\b.*")
 
 
@@ -79,12 +79,12 @@ def intervals(sizes: Array, means: Array, variances: Array) -> tuple[Array, Arra
 def group_by(name: str, cells: list[str], notes: list[str]) -> Grouping:
     """Dates and numbers lie on an axis, in periods if they are many. Anything else is a label."""
     column = pd.Series(cells, dtype=object)
-    column = column[column.isin(values := present(column))]
+    column = column[column.isin(values := list(Column.of(cells).present))]
     if column.empty:
         raise ValueError(f"The column {name!r} is empty, so it cannot group the documents.")
     most = int(np.clip(len(column) // _DOCUMENTS_IN_A_PERIOD, 8, _MOST_PERIODS))
     numbers = _numbers(column, values)
-    dated = column[column.isin([one for one in values if is_dates([one]) or _DATE.fullmatch(one)])]
+    dated = column[column.isin([one for one in values if is_date(one) or _DATE.fullmatch(one)])]
     dates = _dates(name, dated if len(dated) >= _MOSTLY * len(column) else dated[:0])
     if len(numbers) >= _MOSTLY * len(column) and numbers.nunique() >= _FEWEST_PERIODS:
         periods = _in_bins(_without_codes(numbers), most)
@@ -93,7 +93,7 @@ def group_by(name: str, cells: list[str], notes: list[str]) -> Grouping:
     elif len(years := dated.str.extract(_YEAR)[0].dropna()) >= _MOSTLY * len(column):
         periods = _in_bins(years.astype(float), most)  # beyond the range of pandas' dates
     else:
-        periods = pd.DataFrame({"group": one_spelling(column)}, column.index)
+        periods = pd.DataFrame({"group": Column.of(column).as_labels()}, column.index)
     distinct = periods.drop_duplicates().sort_values(list(periods.columns[::-1]))
     codes = np.full(len(cells), -1)
     codes[periods.index] = pd.Index(distinct["group"]).get_indexer(pd.Index(periods["group"]))
@@ -105,9 +105,8 @@ def group_by(name: str, cells: list[str], notes: list[str]) -> Grouping:
 
 
 def _numbers(column: "pd.Series[str]", values: list[str]) -> "pd.Series[float]":
-    are_thousands = all(_THOUSANDS.fullmatch(cell) for cell in values if "," in cell)
-    mark = "" if are_thousands else "."
-    numbers = column.map({cell: plain_number(cell.replace(",", mark), ".") for cell in values})
+    mark = decimal_mark(values, usual=".")
+    numbers = column.map({cell: found.number for cell in values if (found := amount(cell, mark))})
     return numbers.astype(float).replace([np.inf, -np.inf], np.nan).dropna()
 
 

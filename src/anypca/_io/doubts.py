@@ -1,0 +1,83 @@
+"""What is read as it stands, though it may well mean something else."""
+
+import numpy as np
+import pandas as pd
+
+from anypca._io.column_names import words_in
+from anypca._io.options import ReadOptions
+from anypca._notice import some
+from anypca._types import Array
+
+_MOST_COLUMNS = 1000  # wider tables hold counts, among which any code occurs by chance
+_MOST_CELLS = 200_000
+_MOST_SPAN = 10  # of a rating scale
+_CODES_BESIDE_RATINGS = [-98, -88, -77, -8, -7, -1, 8, 9, 66, 77, 88, 96, 97, 98, 997, 998]
+_CODES = [-99999, -9999, -999.9, -999, -99.9, -99, -9, 99, 999, 999.9, 9999, 99999]
+
+
+@np.errstate(all="ignore")  # numbers near the largest overflow
+def doubts_about(table: pd.DataFrame, options: ReadOptions, notes: list[str]) -> dict[str, str]:
+    """A few words for each doubtful column. The notes get whole sentences."""
+    doubts: dict[str, str] = {}
+    names = table.columns.tolist()
+    if "id" in map(str.casefold, names) and not (options.fitted or options.use):
+        notes.append("The column called id repeats, so it is fitted (--ignore leaves it out).")
+    could_be_blank = np.flatnonzero(table.iloc[:, :20].isna().all(axis="columns"))
+    gaps = table.iloc[could_be_blank].isna()
+    if blank := gaps.index[gaps.all(axis="columns")].tolist():
+        notes.append(f"No values in the row(s) {some(blank)}: they are kept, and score 0.")
+    if not 0 < len(names) <= _MOST_COLUMNS:
+        return doubts
+    numbers = table.iloc[:: 1 + table.size // _MOST_CELLS].select_dtypes(float)
+    values = np.nan_to_num(numbers.to_numpy(), nan=np.nan, posinf=np.nan, neginf=np.nan)
+    if not values.size:
+        return doubts
+    codes = _codes_for_gaps(values)
+    found = {name: own for name, own in zip(numbers.columns, codes, strict=True) if own}
+    if found:
+        every = ",".join(f"{code:g}" for code in sorted(set().union(*found.values()))[::-1])
+        notes.append(
+            f"Warning: in {some(list(found), 10)}, the value(s) {every} lie far from the others, "
+            f"and are fitted as they are. If they stand for no answer, pass --missing {every}."
+        )
+        doubts |= {
+            name: f"{', '.join(f'{code:g}' for code in own)} may stand for a gap (--missing)"
+            for name, own in found.items()
+        }
+    for place, name in enumerate(numbers.columns if not options.fitted else ()):
+        if {"total", "sum"} & set(words_in(name)) and _is_a_sum(values, place):
+            doubts[name] = "the sum of other columns (--ignore)"
+            notes.append(f"Warning: {name!r} is the sum of other columns (--ignore leaves it out).")
+    return doubts
+
+
+def _is_a_sum(values: Array, place: int) -> bool:
+    """Of two or more columns that end just before it."""
+    sums = np.nancumsum(values[:200, :place][:, ::-1], axis=1)[:, 1:]
+    return bool(np.isclose(sums, values[:200, place, None], 1e-3).all(axis=0).any())
+
+
+def _codes_for_gaps(values: Array) -> list[list[float]]:
+    """By column, values such as 99 that lie well beyond a shared scale or the column's range."""
+    is_usual = np.isin(values, _CODES)
+    is_code = is_usual | np.isin(values, _CODES_BESIDE_RATINGS)
+    rest = np.where(is_usual, np.nan, values)
+    lowest, highest = np.fmin.reduce(rest), np.fmax.reduce(rest)
+    is_far = np.maximum(values - highest, lowest - values) > 2 * (highest - lowest)
+    is_far |= (values < 0) & (lowest >= 0)
+    found = is_usual & is_far & ((~np.isnan(rest)).sum(axis=0) >= 10)
+    # A count's tail may reach 99 once.
+    found &= (found.sum(axis=0) > 1) | (values < 0) | (values > 99) | (lowest > 0)
+
+    rest = np.where(is_code, np.nan, values)
+    lowest, highest = np.fmin.reduce(rest), np.fmax.reduce(rest)
+    is_rating = (highest - lowest <= _MOST_SPAN) & ~(rest % 1 > 0).any(axis=0)
+    if is_rating.sum() >= 3:
+        low, high = (
+            np.quantile(ends[is_rating], 0.5, method="lower") for ends in (lowest, highest)
+        )
+        # The largest of several columns of counts would differ.
+        if low < high and 2 * (highest[is_rating] == high).sum() > is_rating.sum():
+            on_scale = is_rating & (lowest >= low) & (highest <= high)
+            found |= is_code & on_scale & ((values < low - 1) | (values > high + 1))
+    return [np.unique(values[own, k]).tolist() for k, own in enumerate(found.T)]

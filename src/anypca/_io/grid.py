@@ -1,0 +1,194 @@
+"""A table's cells, whatever its format: plain numbers in one array, and the text in Arrow's."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import compute
+
+from anypca._io.cell_values import MISSING
+from anypca._io.column import Column
+from anypca._types import Array
+
+# A cell's kind. In a table without commas, points are not looked for: any number may have one.
+GAP, NUMBER, WITH_POINT, WITH_COMMA, WORD = range(5)
+_USUAL_GAPS = sorted({*MISSING, *map(str.upper, MISSING)})
+_PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
+_FIRST_CELLS = 10_000
+_MOST_SHORT_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Grid:
+    names: list[str]
+    lines: Array  # each row's line in the file
+    numbers: Array  # NaN at a gap or a word
+    kinds: Array
+    # The text where these rows and columns cross, row by row. Both are in rising order.
+    fetch: Callable[[Array, Array], Any]
+    # What a typed format declares: the columns of labels, with their order if they have one.
+    labels: Mapping[str, Sequence[str] | None] = field(default_factory=dict)
+    lists: Mapping[str, str] = field(default_factory=dict)  # the column of lists that one came from
+    index: str | None = None  # the column that it declares to name the rows
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names)}
+
+    @cached_property
+    def wordy(self) -> set[str]:
+        """The columns that hold more than plain numbers and gaps."""
+        found = np.flatnonzero(self.kinds.max(axis=0, initial=0) == WORD)
+        return {self.names[place] for place in found} | self.labels.keys()
+
+    def _text(self, name: str, most: int | None) -> Any:
+        return self.fetch(
+            np.arange(min(len(self), most or len(self))), np.array([self.places[name]])
+        )
+
+    def cells(self, name: str) -> list[str]:
+        return self._text(name, None).to_pylist()
+
+    def column(self, name: str, most: int | None = None) -> Column:
+        """All its rows, or at least the ``most`` first."""
+        if name in self._short_columns:
+            return self._short_columns[name]
+        coded = self._text(name, most).dictionary_encode()
+        distinct = coded.dictionary.to_pylist()
+        return Column(name, distinct, coded.indices.to_numpy(), name in self.labels)
+
+    def numbers_in(self, name: str) -> Array:
+        return self.numbers[:, self.places[name]]
+
+    @cached_property
+    def _short_columns(self) -> dict[str, Column]:
+        """The columns of words. To fetch each alone would take most of a wide table's time."""
+        if len(self) > _MOST_SHORT_ROWS or not self.wordy:
+            return {}
+        names = [name for name in self.names if name in self.wordy]
+        places = np.array([self.places[name] for name in names])
+        coded = self.fetch(np.arange(len(self)), places).dictionary_encode()
+        words, columns = coded.dictionary.to_pylist(), {}
+        by_column = coded.indices.to_numpy().reshape(len(self), -1).T
+        for name, own in zip(names, by_column, strict=True):
+            found: dict[int, int] = {}
+            codes = np.array(
+                [found.setdefault(code, len(found)) for code in own.tolist()], np.int16
+            )
+            columns[name] = Column(
+                name, [words[code] for code in found], codes, name in self.labels
+            )
+        return columns
+
+    def n_distinct(self, name: str) -> int:
+        return len(self._text(name, None).unique())
+
+    def take(self, rows: Array, names: list[str]) -> "Grid":
+        """The names must be in the table's order."""
+        columns = np.array([self.places[name] for name in names], int)
+        numbers, kinds = (own[run(rows)][:, run(columns)] for own in (self.numbers, self.kinds))
+        fetch = self.fetch
+        return Grid(
+            names, self.lines[rows], numbers, kinds, lambda i, j: fetch(rows[i], columns[j])
+        )
+
+    def turned(self, names: list[str]) -> "Grid":
+        """The rows become columns with these names."""
+        fetch, lines = self.fetch, np.arange(1, len(self.names) + 1)
+        return Grid(
+            names, lines, self.numbers.T, self.kinds.T, lambda i, j: by_row(fetch(j, i), len(j))
+        )
+
+
+def run(places: Array) -> Any:
+    """Rising places as a slice where they can be one, which copies nothing."""
+    is_run = len(places) and places[-1] - places[0] + 1 == len(places)
+    return slice(places[0], places[-1] + 1) if is_run else places
+
+
+def by_row(by_column: Any, n_columns: int) -> Any:
+    return by_column.take(np.arange(len(by_column)).reshape(n_columns, -1).T.ravel())
+
+
+def packed(rows: Sequence[Sequence[str]]) -> Any:
+    """As an Arrow array of lists."""
+    try:
+        return pa.array(rows, pa.list_(pa.string()))
+    except UnicodeEncodeError:  # half of an emoji, which JSON can hold
+        return packed([[cell.encode(errors="replace").decode() for cell in row] for row in rows])
+
+
+def grid_of_rows(names: list[str], lines: Array, blocks: list[Any]) -> Grid:
+    """Each block is an Arrow array of rows, which are cut or padded to the names."""
+    width = len(names)
+    flat = [_at_width(block, width) for block in blocks if len(block)]
+    starts = np.cumsum([0, *map(len, flat)])
+    numbers, kinds = np.empty((len(lines), width)), np.empty((len(lines), width), np.uint8)
+    has_commas = any(np.any(np.frombuffer(one.buffers()[2] or b"", np.uint8) == 44) for one in flat)
+    # A column of words is not tried again, since finding the numbers among words is slow.
+    skipped, done = np.zeros(width, bool), 0
+    parts = flat[1:]
+    if flat:
+        n_first = width * max(2, _FIRST_CELLS // width)
+        parts = [flat[0][:n_first], flat[0][n_first:], *parts]
+    for part in filter(len, parts):
+        rows = slice(done, done := done + len(part) // width)
+        numbers[rows], kinds[rows] = _parsed(part, skipped, has_commas)
+        skipped |= (kinds[rows].max(axis=0) == WORD) & np.isnan(numbers[rows]).all(axis=0)
+
+    def fetch(rows: Array, columns: Array) -> Any:
+        places = (rows[:, None] * width + columns).ravel()
+        cuts = np.searchsorted(places, starts)
+        found = (one.take(places[cuts[k] : cuts[k + 1]] - starts[k]) for k, one in enumerate(flat))
+        return pa.concat_arrays([one.cast(pa.large_string()) for one in found])
+
+    return Grid(names, lines, numbers, kinds, fetch)
+
+
+def _at_width(block: Any, width: int) -> Any:
+    lengths = compute.list_value_length(block).to_numpy()
+    if (lengths == width).all():
+        return block.flatten()
+    places = (lengths.cumsum() - lengths)[:, None] + np.arange(width)
+    beyond = np.arange(width) >= lengths[:, None]
+    return block.flatten().take(pa.array(places.ravel(), mask=beyond.ravel())).fill_null("")
+
+
+def _parsed(cells: Any, skipped: Array, has_commas: bool) -> tuple[Array, Array]:
+    """A word here may still be a number to `amount`, which is slower."""
+    shape = len(cells) // len(skipped), len(skipped)
+    kinds = np.full(shape, NUMBER if has_commas else WITH_POINT, np.uint8)
+
+    def where(mask: Any) -> Array:
+        return mask.to_numpy(zero_copy_only=False).reshape(shape)
+
+    if has_commas:
+        kinds[where(compute.match_substring(cells, "."))] = WITH_POINT
+        kinds[where(compute.match_substring(cells, ","))] = WITH_COMMA
+    kinds[:, skipped] = WORD
+    kinds[where(compute.is_in(cells, pa.array(_USUAL_GAPS)))] = GAP
+    if has_commas:
+        cells = compute.replace_substring(cells, ",", ".")
+    try:
+        numbers = _as_floats(cells, kinds)
+    except pa.ArrowInvalid:
+        kinds[~where(compute.match_substring_regex(cells, _PLAIN_NUMBER)) & (kinds != GAP)] = WORD
+        numbers = _as_floats(cells, kinds)
+    return numbers.reshape(shape), kinds
+
+
+def _as_floats(cells: Any, kinds: Array) -> Array:
+    wanted = np.concatenate(
+        [np.zeros(cells.offset, bool), ((kinds != GAP) & (kinds != WORD)).ravel()]
+    )
+    valid = pa.py_buffer(np.packbits(wanted, bitorder="little"))
+    masked = pa.Array.from_buffers(
+        cells.type, len(cells), [valid, *cells.buffers()[1:]], offset=cells.offset
+    )
+    return masked.cast(pa.float64()).to_numpy(zero_copy_only=False)

@@ -1,0 +1,243 @@
+"""Where a table's data start and end: titles, one or more rows of names, totals and footnotes."""
+
+import re
+from collections import Counter
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from anypca._data.answers import is_no_answer, plain_label
+from anypca._data.source import unique_names
+from anypca._data.text.words import rough_word_count
+from anypca._io.cell_values import (
+    MISSING_AMONG_NUMBERS,
+    YES_NO,
+    is_like_a_number,
+    is_missing,
+    is_number_or_missing,
+    plain_number,
+)
+from anypca._io.column_names import is_called_id
+from anypca._io.options import ReadOptions
+
+Row = list[str]
+Record = tuple[int, Row]  # the line where it starts, and its fields
+
+_MOST_TITLE_ROWS = 30
+_QUALTRICS_ROW = '{"ImportId"'
+_NO_NAMES = {"", "response", "open-ended response"}  # in SurveyMonkey's second row
+_TOTALS = re.compile(r"(grand |sub)?totals?|sum|mean|average|summe|gesamt|totale|totaal", re.I)
+
+
+class Header(NamedTuple):
+    names: Row  # one for each field
+    n_above: int  # the records before the first row of data
+    n_rows: int  # of names
+
+
+def find_header(records: list[Record], options: ReadOptions, notes: list[str], unit: str) -> Header:
+    """From a table's first records."""
+    rows = [fields for _, fields in records]
+    if start := _n_title_rows(rows, options):
+        notes.append(
+            f"The table starts on {unit} {records[start][0]}; what is above it is a title."
+        )
+    first, below = rows[start], [row for row in rows[start + 1 :] if row]
+    if not (_is_header(first, below, options) if options.header is None else options.header):
+        notes.append(
+            "The first row holds numbers, so it is data and not a header (--header overrides this)."
+        )
+        return Header([f"column_{number + 1}" for number in range(len(first))], start, 0)
+    if options.header is None and 2 * sum(map(is_number_or_missing, filter(None, first))) > len(
+        first
+    ):
+        notes.append("The first row is taken as a header of numbers (--no-header overrides this).")
+    # R's write.table gives its row names no header field.
+    if below and all(len(row) == len(first) + 1 for row in below) and any(row[-1] for row in below):
+        first = ["", *first]
+    below = rows[start + 1 :]
+    n_more = _n_further_headers(first, below, options)
+    if n_more:
+        notes.append(
+            f"The first {n_more + 1} rows are the header, and the data follow them "
+            "(--header makes it one row)."
+        )
+        first = _joined_names(first, below[:n_more])
+    return Header(first, start + 1 + n_more, 1 + n_more)
+
+
+def usual_width(rows: list[Row]) -> int:
+    widths = Counter(map(len, rows))
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def _has_model_columns(row: Row, options: ReadOptions) -> bool:
+    wanted = options.model_columns
+    return bool(wanted) and wanted <= {field.casefold() for field in row}
+
+
+def _n_title_rows(rows: list[Row], options: ReadOptions) -> int:
+    """A title fills one cell, or is too short to be the header, or has a fuller header below it."""
+    width = usual_width(rows)
+    for place, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+        n_filled = sum(map(bool, row))
+        if all(map(is_number_or_missing, row)) or _has_model_columns(row, options):
+            return place
+        if (n_filled == 1 and row[0] and width > 1) or len(row) < width - 1:
+            continue
+        is_padded = n_filled < width and all(row[:n_filled])
+        fuller = (k for k, own in enumerate(rows) if k > place and sum(map(bool, own)) > n_filled)
+        if not is_padded or (k := next(fuller, 0)) not in range(1, _MOST_TITLE_ROWS):
+            return place
+        # Unlike a second row of names, which leaves the first columns to the row above.
+        if not all(rows[k][1:n_filled]) or not _is_like_names(rows[k], rows[k + 1 :]):
+            return place
+    return 0
+
+
+def _is_like_names(row: Row, below: list[Row]) -> bool:
+    return _is_an_axis(row, below) or _is_unlike(row, below, ReadOptions(), [])
+
+
+def _cells_at(rows: list[Row], place: int) -> Row:
+    return [row[place] for row in rows if place < len(row)]
+
+
+def _is_header(fields: Row, below: list[Row], options: ReadOptions) -> bool:
+    if _has_model_columns(fields, options):
+        return True
+    if (wanted := options.model_columns) and all(
+        re.fullmatch(r"column_\d+", own) for own in wanted
+    ):
+        return False
+    words = [place for place, field in enumerate(fields) if not is_number_or_missing(field)]
+    if len(fields) == len(words):
+        return True
+    # A label comes again in its column, and a column's name does not.
+    if any(
+        fields[place] not in _cells_at(below, place) and not is_like_a_number(fields[place])
+        for place in words
+        if place
+    ):
+        return True
+    names = _cells_at(below, 0)
+    named_rows = below and len(set(names)) == len(below) and all(names)
+    if named_rows and is_called_id(fields[0], is_first=True) and len(fields) > 1:
+        counted = names in ([str(n + k) for n in range(len(below))] for k in (0, 1))
+        if fields[0] or counted or not all(map(is_number_or_missing, names)):
+            return True
+    return _is_an_axis(fields, below)
+
+
+def _numbers(row: Row) -> list[float]:
+    """Those after any name of the row."""
+    found = (plain_number(field.replace(",", "."), ".") for field in row)
+    return [number for number in found if number is not None]
+
+
+def _is_monotonic(numbers: list[float]) -> bool:
+    return len({np.sign(b - a) for a, b in pairwise(numbers)} - {0}) == 1 and (
+        len(set(numbers)) == len(numbers)
+    )
+
+
+def _is_an_axis(fields: Row, below: list[Row]) -> bool:
+    """Whether a row of numbers names its columns, as years, wavelengths or 0, 1, 2 do."""
+    numbers = _numbers(fields)
+    if len(numbers) < len(fields) - 1 or not _is_monotonic(numbers) or np.isinf(numbers).any():
+        return False
+    steps, others = np.diff(numbers), [_numbers(row) for row in below]
+    if len(fields) > 2 and (steps == 1).all() and all(map(str.isdecimal, fields[1:])):
+        return True
+    values = np.array([number for row in others for number in row])
+    if not len(values):
+        return False
+    if all(1800 <= number <= 2100 and number % 1 == 0 for number in numbers):
+        return bool(np.mean((values >= 1800) & (values <= 2100)) < 0.5)
+    if len(numbers) >= 8 and 2 * sum(map(_is_monotonic, others)) < len(others):
+        return True
+    is_even = len(numbers) >= 3 and np.allclose(steps, steps[0], 0.05)
+    return bool(
+        is_even and len(others) > 1 and not values.min() <= np.median(numbers) <= values.max()
+    )
+
+
+def _n_further_headers(names: Row, below: list[Row], options: ReadOptions) -> int:
+    """Such as a form's questions, units, or the second level of pandas' names."""
+    for place, row in enumerate(below[:2]):
+        if any(field.startswith(_QUALTRICS_ROW) for field in row):
+            return place + 1
+    had_one = options.fitted is not None and options.fitted.header_rows == 1
+    if options.header or options.transpose or had_one or len(below) < 2 or not below[0]:
+        return 0
+    second, rest = below[0], [row for row in below[1:] if row]
+    if options.label is not None and second[0].casefold() == options.label.casefold():
+        return 0  # the labels of a table on its side
+    filled = [name for name in names[1:] if name]
+    completes = len(set(filled)) < len(filled) or any(
+        own and not name for name, own in zip(names[1:], second[1:], strict=False)
+    )
+    if completes and not second[0] and all(row[0] for row in rest):
+        return 1 + (len(rest) > 1 and not any(rest[0][1:]))  # pandas adds its index's name
+    return int(_is_unlike(second, rest, options, names))
+
+
+def _is_unlike(row: Row, below: list[Row], options: ReadOptions, names: Row) -> bool:
+    """Whether it has words where the rows below have numbers, or other labels again and again."""
+    if any(map(is_like_a_number, row)):
+        return False
+    codes = {plain_label(code) for own in options.missing for code in re.split("[,=]", own)}
+    levels = options.fitted.levels if options.fitted else {}
+    verdicts = []
+    for place, field in enumerate(row[:200]):
+        if (key := plain_label(field)) in MISSING_AMONG_NUMBERS | codes or is_no_answer(field):
+            continue
+        cells = [cell for cell in _cells_at(below, place) if not is_missing(cell)]
+        known = levels.get(names[place] if place < len(names) else "", [])
+        seen = set(map(plain_label, [*cells, *known]))
+        if cells and 2 * sum(map(is_like_a_number, cells)) > len(cells):
+            verdicts.append(key not in YES_NO)
+        elif known or (seen and seen <= YES_NO.keys()) or len(cells) >= max(8, 3 * len(seen)):
+            verdicts.append(key not in seen and key not in YES_NO)
+    # One such word is more likely a mistake, or a rare label.
+    return sum(verdicts) >= 2 and 3 * sum(verdicts) >= 2 * len(verdicts)
+
+
+def _joined_names(first: Row, further: list[Row]) -> Row:
+    """The first row's if they tell the columns apart. A blank there continues the name before."""
+    second, *others = [row[: len(first)] + [""] * (len(first) - len(row)) for row in further]
+    filled = [name for name in first if name]
+    has_repeats = len(set(filled)) < len(filled)
+    is_blank = [not name and bool(own) for name, own in zip(first, second, strict=True)]
+    if not has_repeats and not any(is_blank[1:]):
+        return first
+    counts, names, above = Counter(first + second), [], ""
+    for place, (name, own) in enumerate(zip(first, second, strict=True)):
+        above = name or above
+        if own.casefold() in _NO_NAMES:
+            names.append(name)
+        elif counts[own] == 1 and not has_repeats:
+            names.append(own if not name or any(is_blank[place + 1 : place + 2]) else name)
+        else:
+            names.append(f"{above}_{own}" if above else own)
+    if others and not any(others[0][1:]):
+        names[0] = others[0][0]
+    return [own and unique for own, unique in zip(names, unique_names(names), strict=True)]
+
+
+def is_footer(row: Row) -> bool:
+    """Whether a last row is one of totals or a footnote."""
+    first, *rest = row
+    if _TOTALS.fullmatch(first.rstrip(": ")):
+        return any(map(is_like_a_number, rest)) and all(rough_word_count(one) < 5 for one in rest)
+    is_remark = first.startswith(("!", "# ", "*")) or re.match(
+        r"(?i)(source|note)s?\b.*[: ]", first
+    )
+    return bool(is_remark) and not any(rest)
+
+
+def footer_note(line: int, row: Row, unit: str) -> str:
+    if any(row[1:]):
+        return f"Left out {unit} {line}, a row of totals called {row[0]!r} (rename it to keep it)."
+    return f"Left out {unit} {line}, a footnote."

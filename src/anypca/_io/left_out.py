@@ -1,0 +1,144 @@
+"""The columns that are no data: dates, serial numbers, free text and a survey tool's records."""
+
+import re
+
+import numpy as np
+
+from anypca._data.text.words import rough_word_count
+from anypca._io.cell_values import is_date
+from anypca._io.column_names import words_in
+from anypca._io.grid import Grid
+from anypca._types import Array
+
+# Of Qualtrics, SurveyMonkey and LimeSurvey, in lower case and without spaces or signs. The second
+# kind could be data, and count only in a file from such a tool.
+_OF_SURVEY_TOOLS = re.compile(
+    r"durationinseconds|distributionchannel|userlanguage|recordeddate|collectorid|lastpage"
+    r"|startlanguage|recipient(lastname|firstname|email)|external(data)?reference"
+    r"|location(latitude|longitude|accuracy)|qrecaptchascore"
+)
+_BESIDE_THOSE = re.compile(
+    r"(start|end|submit)date|status|progress|duration|finished|ipaddress|emailaddress|seed"
+    r"|(first|last)name|customdata\d*|responseset|q(totalduration|relevantid.*|url|language)"
+    r"|.+(firstclick|lastclick|pagesubmit|clickcount)"
+)
+_ID_ENDINGS = {"id", "ids", "uid", "uuid", "no", "nr", "num", "number", "key", "index"}
+_ID_WORDS = {
+    *("respondent", "participant", "subject", "patient", "person", "sample", "case", "record"),
+    *("user", "customer", "student", "serial", "seqn", "obs", "observation", "row", "pid"),
+}
+_ID_NAME = re.compile(rf"(?i)(?:{'|'.join(_ID_ENDINGS | _ID_WORDS)})\W*$")
+_DATE_WORDS = {"date", "dob", "datum", "timestamp", "datetime", "month", "time"}
+_SEVERAL_CHOICES = re.compile(r"\d\d?(,\d\d?){2,}")
+_LEAST_SERIAL_ROWS = 10
+_MOST_LEVELS_OF_AN_ITEM = 12
+_SAMPLED_ROWS = 1000
+
+
+def bookkeeping(names: list[str], is_form: bool) -> dict[str, str]:
+    """What a survey tool adds to the answers."""
+    if len(names) > 2000:  # the words of a count matrix
+        return {}
+    plain = {name: re.sub(r"[\W_]", "", name).casefold() for name in names}
+    found = [name for name, own in plain.items() if _OF_SURVEY_TOOLS.fullmatch(own)]
+    if is_form or len(found) > 1 or (found and {"responseid", "respondentid"} & {*plain.values()}):
+        found += [name for name, own in plain.items() if _BESIDE_THOSE.fullmatch(own)]
+        return dict.fromkeys(found, "the survey tool's own records")
+    return {}
+
+
+def _is_called_serial(name: str) -> bool:
+    if not _ID_NAME.search(name):
+        return False
+    words = words_in(name)
+    is_joined = words[-1].removesuffix("id") in _ID_WORDS | {"resp", "response"}
+    if words[-1] in ("id", "ids", "uid", "uuid") or (is_joined and len(words) == 1):
+        return True
+    return words[-1] in _ID_ENDINGS and set(words[:-1]) <= _ID_WORDS
+
+
+def is_serial_number(grid: Grid, name: str) -> bool:
+    """Whole numbers that never repeat, with an id's name, or that count a table's rows off."""
+    is_called_so, is_first = _is_called_serial(name), name == grid.names[0]
+    if name in grid.wordy or not (is_called_so or is_first) or len(grid.names) < 2:
+        return False
+    values = grid.numbers_in(name)
+    first = values[:_SAMPLED_ROWS]
+    if not _are_whole(first) or len(np.unique(first)) < len(first):
+        return False
+    if is_called_so:
+        # A few counts of the word "patient" differ by chance.
+        is_sure = len(values) >= _LEAST_SERIAL_ROWS or len(words_in(name)) > 1 or values.min() > 99
+        return is_sure and len(np.unique(values)) == len(values)
+    steps = np.diff(values)
+    return len(values) >= _LEAST_SERIAL_ROWS and steps.min() >= 1 and np.mean(steps == 1) >= 0.7
+
+
+def _are_whole(values: Array) -> bool:
+    return bool(np.isfinite(values).all() and not (values % 1).any())
+
+
+def reasons_to_leave_out(grid: Grid, names: list[str], turned: bool) -> dict[str, str]:
+    """A ``turned`` table's numbers are all data."""
+    reasons = {name: _of_words(grid, name) for name in names if name in grid.wordy}
+    if not turned:
+        lowest = np.fmin.reduce(grid.numbers[:_SAMPLED_ROWS]).tolist()
+        for name in (name for name in names if name not in grid.wordy):
+            if re.match(r"(?i)unnamed: 0(\.\d+)?$", name):
+                reasons[name] = "an old pandas index"
+            elif lowest[grid.places[name]] >= 10_000 and _holds_day_numbers(grid, name):
+                reasons[name] = "dates"
+            elif _is_called_serial(name) and _names_rows_or_groups(grid, name):
+                reasons[name] = "identifiers"
+    return {name: why for name, why in reasons.items() if why}
+
+
+def _names_rows_or_groups(grid: Grid, name: str) -> bool:
+    """With few values, "party_id" may be an answer. A name of one word may be a counted word."""
+    values = np.unique(grid.numbers_in(name))
+    values = values[~np.isnan(values)]
+    if is_serial_number(grid, name):
+        return True
+    is_counted = len(words_in(name)) == 1 and 2 * len(values) <= len(grid)
+    return len(values) > _MOST_LEVELS_OF_AN_ITEM and _are_whole(values) and not is_counted
+
+
+def _holds_day_numbers(grid: Grid, name: str) -> bool:
+    """As in 20240131; or, under a date's name, as spreadsheets and Unix count time."""
+    values = grid.numbers_in(name)
+    values, words = values[~np.isnan(values)], set(words_in(name))
+    low, high, is_called_so = values.min(), values.max(), bool(words & _DATE_WORDS)
+    if ("date" in words and high < 70_000) or (is_called_so and 1e9 <= low <= high < 2.2e12):
+        return True
+    n_digits = len(f"{low:.0f}")
+    if n_digits not in (6, 8, 12, 14) or not _are_whole(values):
+        return False
+    days = values * 100 + 1 if n_digits == 6 else values // 10 ** (n_digits - 8)
+    year, month, day = days // 10_000, days // 100 % 100, days % 100
+    is_valid = (
+        (year >= 1900) & (year < 2100) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
+    )
+    return bool(is_valid.all()) and (is_called_so or (n_digits > 6 and len(values) > 3))
+
+
+def _of_words(grid: Grid, name: str) -> str | None:
+    column = grid.column(name, _SAMPLED_ROWS)
+    if len(grid) > len(column) and len(column.present) < _SAMPLED_ROWS // 2:
+        column = grid.column(name)  # a sparse column's first rows say too little
+    if not (counts := column.present) or grid.labels.get(name):
+        return None
+    if all(map(is_date, counts)):
+        return "dates"
+    if column.is_mostly_numbers:
+        return "several choices in a cell" if any(map(_SEVERAL_CHOICES.fullmatch, counts)) else None
+    once = [cell for cell, count in counts.items() if count == 1]
+    words = np.mean([rough_word_count(cell) for cell in once[:_SAMPLED_ROWS]] or [0])
+    n_filled = sum(counts.values())
+    are_distinct, is_sparse = 2 * len(counts) > n_filled, 4 * n_filled <= len(column)
+    if 2 * len(once) > len(counts) and words >= 4 and (len(once) >= 5 or is_sparse):
+        return "free text"
+    if len(column) < len(grid):  # many labels, which may still come again in later rows
+        are_distinct = 2 * grid.n_distinct(name) * len(column) > n_filled * len(grid)
+    if are_distinct and len(counts) > (1 if is_sparse and len(once) == len(counts) else 10):
+        return "another label in almost every row"
+    return None

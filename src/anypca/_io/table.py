@@ -1,0 +1,155 @@
+"""From a table's cells to a dataset. Every format and every command goes through here."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pyarrow import compute
+
+from anypca._io.column_names import listed_columns
+from anypca._io.column_roles import choose_roles
+from anypca._io.column_values import MissingCodes, parse_columns
+from anypca._io.dataset import Dataset, Places, Typed, locating_errors, numbered
+from anypca._io.doubts import doubts_about
+from anypca._io.grid import GAP, Grid, grid_of_rows
+from anypca._io.header import Header, footer_note, is_footer
+from anypca._io.limits import check_table_size
+from anypca._io.options import ReadOptions
+from anypca._io.transposed import has_features_in_rows, turned
+from anypca._notice import some
+from anypca._types import Array
+
+Block = tuple[Array, Any]  # some rows' lines, and the rows as an Arrow array of lists
+
+
+def table_of_rows(
+    header: Header,
+    blocks: Iterable[Block],
+    options: ReadOptions,
+    notes: list[str],
+    *,
+    commas_part: bool = False,
+    unit: str = "line",
+) -> Dataset:
+    """``commas_part`` says that commas part the fields, and so are no decimal mark."""
+    names, held, n_rows = header.names, [], 0
+    for block in blocks:
+        n_rows += len(block[0])
+        check_table_size(n_rows * len(names))
+        held += [block] if len(block[0]) else []
+    if len(names) > 1:
+        notes += [footer_note(*record, unit) for record in _cut_footers(held)]
+    for block in held:
+        _check_rows(block, names, unit)
+    lines = np.concatenate([np.zeros(0, int), *(own for own, _ in held)])
+    grid = grid_of_rows(name_the_unnamed(names), lines, [rows for _, rows in held])
+    fields = grid.places
+    if "" in names:  # such as after a separator at the end of each line
+        _check_names(grid)
+        used = (grid.kinds != GAP).any(axis=0) | (np.array(names, object) != "")
+        grid = grid.take(np.arange(len(grid)), np.array(grid.names, object)[used].tolist())
+    dataset = table_dataset(
+        grid, options, notes, commas_part=commas_part, unit=unit, header_rows=header.n_rows
+    )
+    dataset._typed = dataset._typed and replace(dataset._typed, fields=fields)
+    return dataset
+
+
+def name_the_unnamed(names: list[str]) -> list[str]:
+    """The first keeps its empty name, which marks row names."""
+    return [name or (f"column_{place + 1}" if place else "") for place, name in enumerate(names)]
+
+
+def _cut_footers(blocks: list[Block]) -> list[tuple[int, list[str]]]:
+    """In place. A word that other rows begin with too is a label."""
+    cut: list[tuple[int, list[str]]] = []
+    while blocks and is_footer(row := blocks[-1][1][-1].as_py()):
+        alike = (compute.equal(compute.list_element(rows, 0), row[0]) for _, rows in blocks)
+        if sum(own.true_count for own in alike) > 1:
+            break
+        lines, rows = blocks.pop()
+        cut.insert(0, (int(lines[-1]), row))
+        blocks += [(lines[:-1], rows[:-1])] if len(lines) > 1 else []
+    return cut
+
+
+def _check_rows(block: Block, names: list[str], unit: str) -> None:
+    (lines, rows), width = block, len(names)
+    lengths = compute.list_value_length(rows).to_numpy()
+    is_ragged = lengths < width
+    if (lengths > width).any():
+        beyond = compute.binary_join(compute.list_slice(rows, width), "")
+        is_ragged |= compute.binary_length(beyond).to_numpy() > 0
+    if is_ragged.any():
+        length = lengths[place := is_ragged.argmax()]
+        cause = (
+            f"column {names[length]!r} is the first without one."
+            if length < width
+            else f"column {width + 1} has no name."
+        )
+        raise ValueError(
+            f"{unit} {lines[place]} has {length} field(s), but the header has {width}: {cause}"
+        )
+    ends_alike = compute.equal(compute.list_element(rows, width - 1), names[-1])
+    begins_alike = compute.equal(compute.list_element(rows, 0), names[0])
+    for place in compute.indices_nonzero(compute.and_(begins_alike, ends_alike)).to_pylist():
+        if rows[place].as_py()[:width] == names:
+            raise ValueError(f"{unit} {lines[place]} repeats the header. Remove it.")
+
+
+def _check_names(grid: Grid) -> None:
+    if len(grid.places) < len(grid.names):
+        repeated = {name: 0 for k, name in enumerate(grid.names) if grid.places[name] != k}
+        raise ValueError(f"it has more than one column called {some([*repeated])}. Rename them.")
+
+
+def table_dataset(
+    grid: Grid,
+    options: ReadOptions,
+    notes: list[str],
+    *,
+    commas_part: bool = False,
+    unit: str = "line",
+    header_rows: int = 1,
+) -> Dataset:
+    if not len(grid) or not grid.names:
+        raise ValueError("it has no rows of data.")
+    _check_names(grid)
+    in_file, places, row_names = grid, Places(grid.lines, None, unit), None
+    reading: dict[str, Any] = {"header_rows": header_rows} if header_rows > 1 else {}
+    if has_features_in_rows(grid, options, notes):
+        reading |= {"transposed": True} | ({"id": options.id} if options.id else {})
+        grid, options, places = turned(grid, options, unit, notes)
+        row_names = list(places.rows)
+    if options.fitted is not None:
+        options = replace(options, missing=(*options.fitted.missing, *options.missing))
+    roles = choose_roles(grid, options, notes, turned=bool(row_names), is_form=header_rows > 1)
+    if roles.id is not None:
+        row_names, reading["id"] = grid.cells(roles.id), roles.id
+    dataset = Dataset([], row_names or numbered(len(grid)), notes=notes, _reading=reading)
+    dataset._places, dataset._roles = places, roles.described(grid.names)
+    codes = MissingCodes(options.missing, grid.names, strict=options.fitted is None)
+    if roles.label is not None:
+        labels = grid.column(roles.label).as_labels()
+        dataset.labels = (
+            ["" if codes.has(roles.label, one) else one for one in labels] if codes else labels
+        )
+    beside = listed_columns(grid.names, options.keep)
+    if roles.text is not None:
+        dataset.X, dataset._text_column = grid.cells(roles.text), roles.text
+        others = [name for name in grid.names if name != roles.text and name not in grid.lists]
+        dataset._columns = {name: grid.cells(name) for name in dict.fromkeys(others + beside)}
+        return dataset
+    dataset._columns = {name: grid.cells(name) for name in beside}
+    with locating_errors(places):
+        values = parse_columns(grid, roles.data, options, codes, commas_part, notes)
+    dataset.X, dataset.feature_names = values.table, roles.data
+    dataset.X.index = dataset.row_names
+    reading |= {"missing": list(options.missing)} if options.missing else {}
+    reading |= {"words": values.words} if values.words else {}
+    reading |= {"decimal": values.decimal} if values.shows_decimal else {}
+    dataset._doubts = doubts_about(dataset.X, options, notes)
+    if options.keeps_cells:
+        dataset._typed = Typed(in_file, grid, values.decimal)
+    return dataset

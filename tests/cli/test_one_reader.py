@@ -1,0 +1,146 @@
+"""Every command reads an export as it reads the export's clean twin."""
+
+import io
+from unittest.mock import patch
+
+import pandas as pd
+import pytest
+from exports import AMOUNTS, EXPORTS, GAPPY, GENES, SURVEY, TICKS
+
+import anypca
+
+BY_NAME = {export.name: export for export in EXPORTS}
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def table(text):
+    return pd.read_csv(io.StringIO(text), index_col=0)
+
+
+def results(command, path, flags, out):
+    def run(*words):
+        status, output, errors = command(*words)
+        assert status == 0, errors
+        return output, errors
+
+    said = run("fit", path, *flags, "-k", 1, "--set", "n_init=1", "-o", out)[1]
+    # The comparison itself is slow, so it is stopped once it has its data.
+    with patch("anypca._selection.compare.run_comparison", side_effect=ValueError) as comparison:
+        command("compare", path, *flags, "-o", out / "compared")
+    run("impute", path, *flags, "-k", 1, "-o", out / "filled.csv")
+    columns = [line.split() for line in run("inspect", path, *flags)[0].splitlines()]
+    return said, {
+        "inspect": pd.DataFrame(own[:4] for own in columns if own[1:2] == ["data"]),
+        "fit": table((out / "loadings.csv").read_text()),
+        "scores": table((out / "scores.csv").read_text()),
+        "transform": table(run("transform", out, path)[0]),
+        "compare": comparison.call_args.args[0],
+        "impute": anypca.read(out / "filled.csv").X,
+        "stream": table(run("stream", path, *flags, "-k", 1, "--family", "gaussian")[0]),
+    }
+
+
+@pytest.mark.parametrize("export", EXPORTS, ids=lambda export: export.name)
+def test_each_command_gives_the_twins_result(command, tmp_path, export):
+    export.twin.rename_axis("id").to_csv(twin := tmp_path / "twin.csv")
+    said, found = results(command, export.write(tmp_path), export.flags, tmp_path / "found")
+    assert export.note in said
+    for name, expected in results(command, twin, (), tmp_path / "expected")[1].items():
+        assert len(expected)
+        pd.testing.assert_frame_equal(found[name], expected, obj=name)
+
+
+def scored(command, tmp_path, content):
+    (tmp_path / "new.csv").write_text(content)
+    status, output, errors = command("transform", "out", "new.csv")
+    assert status == 0, errors
+    return table(output).to_numpy()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "row"),
+    [
+        (
+            "codes.csv",
+            "q0,q1,q2,q3,q4,q5,q6,q7\n99,1,2,3,4,5,-9,1\n",
+            [None, 1, 2, 3, 4, 5, None, 1],
+        ),
+        (
+            "survey_monkey.csv",
+            "id,q0,q1,q2,q3,q4,q5,q6,q7\n7,q0,,,,,,,\n",
+            [1, 0, 0, 0, 0, 0, 0, 0],
+        ),
+        ("years.csv", "x;1990;2000;2005;2020\nPeru;30;1,250;2.500;0\n", [30, 1.25, 2500, 0]),
+        ("htseq.tsv", GENES[:1].to_csv(), GENES.iloc[0]),
+        ("htseq.tsv", GENES[:1].T.to_csv(), GENES.iloc[0]),
+    ],
+    ids=["codes", "ticks", "decimal mark", "upright", "on its side"],
+)
+def test_one_new_row_is_read_as_the_fit_decided(command, tmp_path, name, content, row):
+    export = BY_NAME[name]
+    command("fit", export.write(tmp_path), *export.flags, "-k", 1, "-o", "out")
+    expected = pd.DataFrame([list(row)], columns=export.twin.columns, dtype=float)
+    expected = anypca.load("out/model.anypca").transform(expected)
+    assert scored(command, tmp_path, content) == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_row_that_counts_up_is_data_if_the_fit_had_no_header(command, tmp_path):
+    AMOUNTS.to_csv("bare.csv", index=False, header=False)
+    command("fit", "bare.csv", "-k", 1, "-o", "out")
+    assert len(scored(command, tmp_path, "1,2,3,4\n5,2,2,1\n")) == 2
+
+
+def test_a_resumed_stream_keeps_its_codes(command):
+    GAPPY.fillna(99).to_csv("all.csv")
+    GAPPY.to_csv("twin.csv")
+    GAPPY[:30].fillna(99).to_csv("first.csv")
+    GAPPY[:30].to_csv("first_twin.csv")
+    usual = "-k", 1, "--family", "gaussian", "--checkpoint"
+    command("stream", "first.csv", "--missing", 99, *usual, "coded")
+    command("stream", "first_twin.csv", *usual, "plain")
+    found = command("stream", "all.csv", *usual, "coded")[1]
+    assert len(table(found)) == 30
+    assert found == command("stream", "twin.csv", *usual, "plain")[1]
+
+
+def test_a_stream_names_a_wrong_encoding(command):
+    SURVEY.to_csv("wide.csv", encoding="utf-16")
+    assert "--encoding utf-16" in command("stream", "wide.csv")[2]
+    assert command("stream", "wide.csv", "--encoding", "utf-16")[0] == 0
+
+
+def test_inspect_shows_each_column_and_writes_nothing(command, tmp_path):
+    frame = GAPPY.assign(q1=SURVEY["q1"].mask(SURVEY.index < "1004", 99), day="2024-01-02")
+    frame.assign(bus=TICKS["q0"].map({1: "bus", 0: ""})).to_csv("a.csv")
+    lines = {
+        own[0]: own[1:] for own in map(str.split, command("inspect", "a.csv")[1].split("\n")) if own
+    }
+    assert lines["id"] == ["row", "names"]
+    assert lines["q0"] == ["data", "ordinal", str(GAPPY["q0"].isna().sum()), "1", "to", "5"]
+    assert "99 may stand for a gap (--missing)" in " ".join(lines["q1"])
+    assert (lines["day"], lines["bus"][:3]) == (
+        ["left", "out:", "dates"],
+        ["data", "bernoulli", "0"],
+    )
+    assert [path.name for path in tmp_path.iterdir()] == ["a.csv"]
+
+
+def test_escape_codes_reach_no_file_and_no_terminal(command, tmp_path):
+    frame = GAPPY.rename(index="\x1b[2J{}".format, columns="\x1b]0;{}\x07".format)
+    frame.assign(**{"\x1bgroup": "\x9b31m"}).to_csv("in.csv")
+    said = [
+        command("fit", "in.csv", "-k", 1, "--keep", "\x1bgroup", "-o", "out"),
+        command("transform", "out", "in.csv", "--keep", "\x1bgroup"),
+        command("transform", "out", "in.csv", "-o", "out/new.csv"),
+        command("impute", "in.csv", "-o", "out/filled.csv"),
+        command("inspect", "in.csv"),
+        command("stream", "in.csv", "--family", "gaussian"),
+    ]
+    assert [status for status, *_ in said] == [0] * 6
+    texts = [path.read_text() for path in (tmp_path / "out").glob("*.csv")]
+    assert not any("\x1b" in text for text in texts + [own for one in said for own in one[1:]])
+    assert r"\x1b[2J1001" in (tmp_path / "out/scores.csv").read_text()
