@@ -166,7 +166,7 @@ def record(folder):
         subprocess.run([sys.executable, "-m", "anypca", *words], input=rows, check=True)
     if "--missing=" in flags()["fit"]:
         (folder / "export.csv").write_text(EXPORT)
-        words = ["fit", "export.csv", "--missing", "99", "-k", "1", "-o", "export"]
+        words = ["fit", "export.csv", "--missing", "99", "--set", "alpha=0.5", "-o", "export"]
         subprocess.run([sys.executable, "-m", "anypca", *words], cwd=folder, check=True)
         for path in (folder / "export").iterdir():
             if path.name not in ("model.anypca", "scores.csv"):
