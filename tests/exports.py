@@ -95,6 +95,7 @@ _LEVELS = pd.MultiIndex.from_product([["before", "after"], ["x", "y"]])
 EXPORTS = [
     Export("qualtrics.csv", _qualtrics(SURVEY), SURVEY, "'Progress', 'Duration"),
     Export("qualtrics_words.csv", _qualtrics(IN_WORDS), IN_WORDS, "first 3 rows are the header"),
+    Export("answers.txt", IN_WORDS.to_csv(sep="\t"), IN_WORDS, "tabs"),
     Export("survey_monkey.csv", _survey_monkey(), TICKS, "counts as 1 or 0"),
     Export(
         "codes.csv",

@@ -46,6 +46,8 @@ def test_what_is_no_data_is_left_out(reading, name, values):
     [
         ("party_id", 1 + ROWS % 7),
         ("dose", ROWS),
+        ("NO", ROWS * 7),
+        ("index", ROWS * 7 % 40),
         ("income", 20_000_000 + ROWS * 7919),
         ("duration", ROWS * 7 % 40),
         ("body", np.array(["saloon", "estate", "van"])[ROWS % 3]),
@@ -114,6 +116,25 @@ def test_a_sum_of_the_items_is_pointed_out(reading):
     assert "'total' is the sum" in warnings_in(reading(SURVEY.assign(total=SURVEY.sum(axis=1))))
 
 
+def test_a_last_row_of_means_is_pointed_out(reading):
+    table = pd.concat([AMOUNTS, AMOUNTS.agg(["mean", "std"])])
+    assert "the row 'mean' is the sum or the mean" in warnings_in(reading(table))
+
+
+def test_a_first_respondent_with_rare_answers_is_no_header(reading):
+    table = IN_WORDS.replace({"Strongly disagree": "Disagree", "Strongly agree": "Agree"})
+    table.iloc[0] = ["Strongly disagree", "Strongly agree"] * 4
+    assert len(reading(table).X) == 60
+
+
+def test_genotypes_keep_their_case_and_other_labels_are_merged(reading):
+    dataset = reading(
+        AMOUNTS.assign(locus=["AA", "Aa", "aa"] * 20, side=["Left", "Left", "LEFT"] * 20)
+    )
+    assert dataset.X[["locus", "side"]].nunique().tolist() == [3, 1]
+    assert "'LEFT' and 'Left' are one label" in dataset.notes[-1]
+
+
 def test_a_last_label_called_total_stays(reading):
     frame = AMOUNTS.set_axis(pd.Index(["Partial", "Total"] * 30, name="kind"))
     assert len(reading(frame).X) == 60
@@ -132,6 +153,12 @@ def test_a_gene_table_is_turned_once_unless_its_rows_are_named_as_observations(r
     for options in ({}, {"transpose": True}):
         assert_array_equal(reading(genes, **options).X, genes.T)
     assert_array_equal(reading(genes, id=genes.index.name or "").X, genes)
+
+
+def test_samples_named_like_positions_and_shares_named_by_symbol_stay(reading):
+    genes = GENES.T.iloc[:, :4].set_axis(["Start", "GC", "Memory", "End"], axis="columns")
+    assert reading(genes, transpose=True).row_names == list(genes)
+    assert reading(genes.rename_axis("Symbol")).X.shape == genes.shape
 
 
 def test_results_for_each_gene_are_not_turned(reading):

@@ -67,7 +67,7 @@ def impute(
     if dataset._is_text:
         raise ValueError(f"{data} holds documents, which have no empty cells.")
     for assumption in dataset.notes:
-        note(assumption.replace("are kept, and score 0", "get typical values"))
+        note(assumption)
 
     X = dataset.X
     rows, columns = find_gaps(any_source(X))

@@ -84,6 +84,10 @@ def is_no_answer(label: object) -> bool:
     return _without_number(label) in _NO_ANSWERS
 
 
+def is_answer_word(label: object) -> bool:
+    return _without_number(label) in _ANSWER_WORDS
+
+
 def is_on_scale(labels: Iterable[Any], scale: Iterable[str]) -> bool:
     return set(map(plain_label, labels)) <= set(map(plain_label, scale))
 

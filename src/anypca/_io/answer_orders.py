@@ -25,8 +25,7 @@ def find_orders(
     scales, used, orders = given_scales(given), set(), {}
     unanswered = Counter[str]()
     strays: dict[str, list[str]] = {}
-    for name, with_gaps in label_counts.items():
-        counts = {label: count for label, count in with_gaps.items() if label}
+    for name, counts in label_counts.items():
         own = [label for label in declared.get(name) or () if not is_no_answer(label)]
         if order := in_order(counts, [*scales, own]):
             used |= {place for place, scale in enumerate(scales) if is_on_scale(order, scale)}

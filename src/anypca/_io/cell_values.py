@@ -2,13 +2,15 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", ".", "-", "?"}
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", ".", "..", "-", "?"}
 MISSING_AMONG_NUMBERS = MISSING | {"none"}  # among labels, "none" is an answer
 YES_NO = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|inf)", re.IGNORECASE)
@@ -72,11 +74,12 @@ class Amount(NamedTuple):
     unit: str  # a currency's sign, "%" or nothing
 
 
+@lru_cache(maxsize=1 << 14)
 def amount(cell: str, decimal: str) -> Amount | None:
     """A number as a spreadsheet may show it, such as 5%, $3.50, 1,158.74 or ($20)."""
     if (number := plain_number(cell, decimal)) is not None:
         return Amount(number, "")
-    found = _AMOUNT.fullmatch(cell.replace("\u2212", "-"))
+    found = _AMOUNT.fullmatch(unicodedata.normalize("NFKC", cell).replace("\u2212", "-"))
     if not found or (found["sign"] == "(") != bool(found["end"]):
         return None
     digits = found["digits"]

@@ -16,6 +16,12 @@ from anypca._types import Array
 _SAMPLED_CELLS = 1000
 
 
+def _label_key(label: str) -> str:
+    """Case is all that tells the genotypes AA, Aa and aa apart."""
+    plain = plain_label(label)
+    return label if len(plain) == 2 and plain[0] == plain[1] else plain
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -60,11 +66,11 @@ class Column:
 
     def spellings(self, levels: Sequence[str] = ()) -> list[str]:
         """For each distinct cell, its spelling in ``levels``, or else the commonest."""
-        if len({*map(plain_label, self.distinct)}) == len(self.distinct) and not levels:
+        if len({*map(_label_key, self.distinct)}) == len(self.distinct) and not levels:
             return self.distinct
         by_count = sorted(self.distinct, key=self.counts.__getitem__, reverse=True)[::-1]
-        usual, known = {plain_label(label): label for label in [*by_count, *levels]}, set(levels)
-        return [cell if cell in known else usual[plain_label(cell)] for cell in self.distinct]
+        usual, known = {_label_key(label): label for label in [*by_count, *levels]}, set(levels)
+        return [cell if cell in known else usual[_label_key(cell)] for cell in self.distinct]
 
     def without_gaps(self) -> list[str]:
         """Each row's cell, with an empty one for any spelling of a gap."""

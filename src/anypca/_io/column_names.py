@@ -10,10 +10,28 @@ _FIRST_COLUMN_ID = re.compile(
     r"(?i:.*[_ .]id|(gene|entrez|probe|feature|sample|subject|patient|cell)(id)?)|.*[a-z]I[Dd]"
 )
 _WORD = re.compile(r"[A-Z]{2,}(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
+_ID_WORDS = {
+    *("respondent", "participant", "subject", "patient", "person", "sample", "case", "record"),
+    *("user", "customer", "student", "serial", "seqn", "obs", "observation", "row", "pid"),
+}
+_ID_ENDINGS = {"id", "ids", "uid", "uuid"}
+_NUMBER_WORDS = {"no", "nr", "num", "number", "key", "index"}
+_ENDS_LIKE_AN_ID = re.compile(rf"(?i)(?:{'|'.join(_ID_WORDS | _ID_ENDINGS | _NUMBER_WORDS)})\W*$")
 
 
 def is_called_id(name: str, is_first: bool) -> bool:
+    """If so, any distinct cells name the rows."""
     return name.casefold() in ID_NAMES or bool(is_first and _FIRST_COLUMN_ID.fullmatch(name))
+
+
+def is_called_serial(name: str) -> bool:
+    """As "respondent", "case_no" and "household_id" are. Their values must bear it out."""
+    if not _ENDS_LIKE_AN_ID.search(name):
+        return False
+    *before, last = words_in(name)
+    if before:
+        return last in _ID_ENDINGS or (last in _NUMBER_WORDS and set(before) <= _ID_WORDS)
+    return last in _ID_ENDINGS | _ID_WORDS or last.removesuffix("id") in {*_ID_WORDS, "response"}
 
 
 def words_in(name: str) -> list[str]:

@@ -8,15 +8,22 @@ import numpy as np
 from anypca._data.answers import in_order
 from anypca._data.text.words import rough_word_count
 from anypca._io.cell_values import YES_NO, is_date
-from anypca._io.column_names import find_column, is_called_id, listed_columns, required_column
+from anypca._io.column_names import (
+    find_column,
+    is_called_id,
+    is_called_serial,
+    listed_columns,
+    required_column,
+)
 from anypca._io.grid import Grid
-from anypca._io.left_out import bookkeeping, is_serial_number, reasons_to_leave_out
+from anypca._io.left_out import bookkeeping, is_mothur, is_serial_number, reasons_to_leave_out
 from anypca._io.options import ReadOptions
 from anypca._notice import some
 
 _TEXT_NAMES = {"text", "body", "content", "document"}
 _WORDS_IN_A_DOCUMENT = 5
 _SAMPLED_ROWS = 500
+_LEAST_NAMED_ROWS = 10
 # Reviews often come with up to six ratings or flags, so a form must have more, or blank answers.
 _LEAST_ITEMS, _LEAST_ITEMS_BESIDE_BLANKS, _USUAL_SHARE_OF_BLANKS = 7, 4, 0.2
 
@@ -45,7 +52,7 @@ class Roles:
 def choose_roles(
     grid: Grid, options: ReadOptions, notes: list[str], *, turned: bool, is_form: bool
 ) -> Roles:
-    """A ``turned`` table has its rows' names already. ``is_form`` says that it had more headers."""
+    """A ``turned`` table has its rows' names already. ``is_form``: it had Qualtrics' headers."""
     names, fitted, needed = grid.names, options.fitted, options.model_columns
     label, text, id_column = map(
         partial(required_column, names), (options.label, options.text, options.id)
@@ -155,9 +162,10 @@ def _n_items(grid: Grid, names: list[str]) -> int:
 
 def _is_id(grid: Grid, name: str) -> bool:
     is_first = name == grid.names[0]
-    if not name or is_serial_number(grid, name):
+    if not name or is_serial_number(grid, name) or (name == "Group" and is_mothur(grid.names)):
         return True
     is_called_so = is_called_id(name, is_first or name.casefold() == "responseid")
+    is_called_so |= is_first and is_called_serial(name) and len(grid) >= _LEAST_NAMED_ROWS
     if not is_called_so and not (is_first and name in grid.wordy and not grid.labels.get(name)):
         return False
     n_distinct = grid.n_distinct(name)

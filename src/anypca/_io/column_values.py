@@ -1,19 +1,14 @@
 """From the columns that hold data to numbers, ticks, labels and ordered answers."""
 
-import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from anypca._data.answers import is_no_answer, plain_label
-from anypca._data.errors import CellError
 from anypca._io.answer_orders import find_orders
 from anypca._io.cell_values import (
-    MISSING_AMONG_NUMBERS,
     YES_NO,
     amount,
     decimal_mark,
@@ -21,87 +16,13 @@ from anypca._io.cell_values import (
     plain_number,
 )
 from anypca._io.column import Column
-from anypca._io.column_names import find_column, listed_columns, required_column
-from anypca._io.grid import WITH_COMMA, WITH_POINT, WORD, Grid, run
+from anypca._io.column_names import listed_columns
+from anypca._io.grid import WITH_COMMA, WITH_POINT, Grid, run
+from anypca._io.number_reader import MissingCodes, NumberReader, StrayWord, Words
 from anypca._io.options import ReadOptions
+from anypca._io.tick_boxes import tick_boxes
 from anypca._notice import some
 from anypca._types import Array
-
-Words = Mapping[str, float]  # what a column's words count as, by their plain spelling
-
-
-class MissingCodes:
-    """What ``--missing`` declares, for all columns or for one."""
-
-    def __init__(self, given: Iterable[str], names: list[str], *, strict: bool) -> None:
-        """Unless ``strict``, codes for a column that the table lacks are passed over."""
-        self._codes: dict[str | None, set[str | float]] = {None: set()}
-        for one in given:
-            name, equals, codes = one.rpartition("=")
-            column = (required_column if strict else find_column)(names, name) if equals else None
-            if column is not None or not equals:
-                self._codes.setdefault(column, set()).update(map(self._key, codes.split(",")))
-
-    @staticmethod
-    def _key(cell: str) -> str | float:
-        number = plain_number(cell.strip().replace(",", "."), ".")
-        return plain_label(cell) if number is None else number
-
-    def __bool__(self) -> bool:
-        return any(self._codes.values())
-
-    def _of(self, name: str) -> set[str | float]:
-        return self._codes[None] | self._codes.get(name, set())
-
-    def has(self, name: str, cell: str) -> bool:
-        return bool(self) and self._key(cell) in self._of(name)
-
-    def numbers(self, name: str) -> list[float]:
-        return [code for code in self._of(name) if isinstance(code, float)]
-
-
-@dataclass(frozen=True)
-class NumberReader:
-    """Reads the cells of the columns of numbers, for files and streams alike."""
-
-    decimal: str
-    codes: MissingCodes
-    words: Mapping[str, Words] = field(default_factory=dict)
-
-    def __call__(self, name: str, cell: str) -> float | None:
-        """NaN for a gap, and None for what cannot be read."""
-        if name in self.words and (number := self.words[name].get(plain_label(cell))) is not None:
-            return number
-        if (lowered := cell.lower()) in MISSING_AMONG_NUMBERS or self.codes.has(name, cell):
-            return math.nan
-        if (found := amount(cell, self.decimal)) is not None:
-            return found.number
-        return math.nan if name in self.words and is_no_answer(cell) else YES_NO.get(lowered)
-
-    def column(self, column: Column, *, takes_yes_no: bool = False) -> Array:
-        numbers = [self(column.name, cell) for cell in column.distinct]
-        for cell, number in zip(column.distinct, numbers, strict=True):
-            if number is None or (not takes_yes_no and cell.lower() in YES_NO):
-                raise _StrayWord.at(column, cell, self.advice(cell))
-        return column.spread(numbers, np.float64)
-
-    def advice(self, cell: str) -> str:
-        if amount(cell, "." if self.decimal == "," else ","):
-            return f"The decimal mark is taken to be {self.decimal!r}: change that with --decimal"
-        return "Correct it, name it with --missing"
-
-
-class _StrayWord(CellError):
-    @classmethod
-    def at(cls, column: Column, cell: str, advice: str) -> "_StrayWord":
-        row = int(np.argmax(column.codes == column.distinct.index(cell)))
-        return cls(advice, row, 0, column.name, repr(cell[:40]))
-
-    def describe(self, place: str) -> str:
-        return (
-            f"{place}: {self.args[-1]} cannot be read, in a column of numbers. "
-            f"{self.rule}, or leave the column out with --ignore."
-        )
 
 
 class Values(NamedTuple):
@@ -124,17 +45,11 @@ def parse_columns(
     is_known = bool(options.model_columns)
     levels = _by_name(fitted.levels if fitted else {}, names)
     words = _by_name(fitted.words, names) if fitted else {}
-    columns = {
-        name: grid.column(name)
-        for name in names
-        if name in grid.wordy or name in levels or name in words
-    }
     if not is_known:
         used = set(listed_columns(grid.names, options.use))
-        words = _tick_boxes(
-            grid, [name for name in names if name not in used], columns, codes, notes
-        )
-        columns |= {name: grid.column(name) for name in words if name not in columns}
+        words = dict(tick_boxes(grid, [name for name in names if name not in used], codes, notes))
+    typed = grid.wordy | levels.keys() | words.keys()
+    columns = grid.columns([name for name in names if name in typed])
     labelled = {
         name: _labels(column, levels.get(name, ()), codes)
         for name, column in columns.items()
@@ -149,9 +64,8 @@ def parse_columns(
     if decimal == ",":
         notes.append("Numbers have decimal commas.")
     has_other_mark = (kinds == (WITH_COMMA if decimal == "." else WITH_POINT)).any(axis=0)
-    numeric += [
-        grid.column(names[k]) for k in np.flatnonzero(has_other_mark) if names[k] not in columns
-    ]
+    marked = [names[k] for k in np.flatnonzero(has_other_mark) if names[k] not in columns]
+    numeric += grid.columns(marked).values()
 
     numbers, position = grid.numbers[:, run(places)], {name: k for k, name in enumerate(names)}
     if options.keeps_cells:
@@ -163,19 +77,41 @@ def parse_columns(
     notes += _unit_notes([column for column in numeric if column.name not in words], decimal)
     if codes:
         notes.append(_blank_codes(numbers, names, codes, [*columns.values()]))
-    cells = np.empty((len(labelled), len(grid)), object)
-    counts = {name: Counter[str]() for name in labelled}
-    for place, (name, labels) in enumerate(labelled.items()):
-        cells[place] = columns[name].spread(labels)
-        for label, count in zip(labels, columns[name].counts.values(), strict=True):
-            counts[name][label or ""] += count
     table = pd.DataFrame(numbers, columns=names, copy=False)
-    if labelled:
-        others = pd.DataFrame(cells.T, columns=list(labelled), dtype=object, copy=False)
-        table = pd.concat([table.drop(columns=others.columns), others], axis="columns")[names]
-    if orders := {} if is_known else find_orders(counts, grid.labels, options.order, notes):
-        table = table.astype({name: pd.CategoricalDtype(own, True) for name, own in orders.items()})
+    if labelled or options.order:
+        table = _with_labels(table, columns, labelled, notes)
+        counts = {name: _label_counts(columns[name], own) for name, own in labelled.items()}
+        orders = {} if is_known else find_orders(counts, grid.labels, options.order, notes)
+        for name, order in orders.items():
+            table[name] = pd.Categorical(table[name], order, ordered=True)
     return Values(table, decimal, has_commas or decimal == ",", words)
+
+
+def _with_labels(
+    table: pd.DataFrame, columns: dict[str, Column], labels: dict[str, list[Any]], notes: list[str]
+) -> pd.DataFrame:
+    """``labels`` has one for each of a column's distinct cells."""
+    cells, merged = np.empty((len(labels), len(table)), object), dict[str, Any]()
+    for place, name in enumerate(labels):
+        column = columns[name]
+        cells[place] = column.spread(labels[name])
+        pairs = zip(column.distinct, labels[name], strict=True)
+        merged.update((name, pair) for pair in pairs if pair[1] not in (None, pair[0]))
+    if merged:
+        cell, label = next(iter(merged.values()))
+        notes.append(
+            f"In {some(list(merged))}, spellings such as {cell!r} and {label!r} are one label."
+        )
+    others = pd.DataFrame(cells.T, columns=list(labels), dtype=object, copy=False)
+    return pd.concat([table.drop(columns=others.columns), others], axis="columns")[table.columns]
+
+
+def _label_counts(column: Column, labels: list[str | None]) -> dict[str, int]:
+    counts: dict[str, int] = {}
+    for label, count in zip(labels, column.counts.values(), strict=True):
+        if label is not None:
+            counts[label] = counts.get(label, 0) + count
+    return counts
 
 
 def _by_name(of_model: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
@@ -188,26 +124,22 @@ def _by_name(of_model: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
     return {name: own for name, own in found if own is not None}
 
 
-def _answers(column: Column, codes: MissingCodes) -> list[str]:
-    return [cell for cell in column.present if not codes.has(column.name, cell)]
-
-
 def _is_yes_no(column: Column, codes: MissingCodes) -> bool:
-    answers = {cell.lower() for cell in _answers(column, codes)}
+    answers = {cell.lower() for cell in codes.answers(column)}
     return bool(answers) and answers <= YES_NO.keys()
 
 
 def _holds_labels(column: Column, codes: MissingCodes) -> bool:
     if _is_yes_no(column, codes):
         return False
-    if codes and not column.are_labels and all(map(is_like_a_number, _answers(column, codes))):
+    if codes and not column.are_labels and all(map(is_like_a_number, codes.answers(column))):
         return False
     return not column.is_mostly_numbers
 
 
 def _labels(column: Column, levels: Sequence[str], codes: MissingCodes) -> list[str | None]:
     """One for each distinct cell."""
-    kept = {*_answers(column, codes), *levels}
+    kept = {*codes.answers(column), *levels}
     pairs = zip(column.distinct, column.spellings(levels), strict=True)
     return [label if cell in kept else None for cell, label in pairs]
 
@@ -242,7 +174,7 @@ def _unit_notes(columns: list[Column], decimal: str) -> list[str]:
             units.pop("", None)
         if len(units) > 1:
             first, other = list(units.values())[:2]
-            raise _StrayWord.at(column, other, f"Write it like {first!r}")
+            raise StrayWord.at(column, other, f"Write it like {first!r}")
         if units:
             dressed[column.name] = next(iter(units.values()))
     if not dressed:
@@ -270,39 +202,3 @@ def _blank_codes(numbers: Array, names: list[str], codes: MissingCodes, read: li
     if not counts.total():
         return "No cell holds a code of --missing."
     return f"{counts.total():,} cell(s) hold a code of --missing, in {some(list(+counts))}."
-
-
-def _tick_boxes(
-    grid: Grid, names: list[str], columns: dict[str, Column], codes: MissingCodes, notes: list[str]
-) -> dict[str, Words]:
-    """A column with one mark or a blank, unless most columns with that mark spell their noes.
-
-    In a table of votes, a blank beside nothing but ayes is still an absence.
-    """
-    marks, spelt = {}, Counter[str]()
-    for name in filter(columns.__contains__, names):
-        answers = set(map(plain_label, _answers(columns[name], codes)))
-        if len(answers) == 1 and "" in columns[name].counts:
-            marks[name] = answers.pop()
-        elif len(answers) <= 3:
-            spelt.update(answers)
-    first = grid.numbers[:1000]
-    for place in np.flatnonzero((np.fmax.reduce(first) == 1) & (grid.kinds.max(axis=0) != WORD)):
-        name, values = grid.names[place], grid.numbers[:, place]
-        if np.fmin.reduce(values) < 1:
-            spelt["1"] += 1
-        elif np.fmax.reduce(values) == 1 and np.isnan(values).any() and name in names:
-            marks |= {name: "1"} if "" in grid.column(name).counts else {}
-    ticked = Counter(marks.values())
-    marks = {name: mark for name, mark in marks.items() if ticked[mark] >= spelt[mark]}
-    # A lone column of ones is more often a constant with a gap.
-    marks = {name: mark for name, mark in marks.items() if mark != "1" or ticked["1"] > 1}
-    if marks:
-        notes.append(
-            f"In {some(list(marks))}, a cell is one mark or a blank, and counts as 1 or 0 "
-            "(--use keeps the blanks as gaps)."
-        )
-    return {
-        name: {mark: float(YES_NO.get(mark, 1)), "": 1.0 - YES_NO.get(mark, 1)}
-        for name, mark in marks.items()
-    }

@@ -17,7 +17,7 @@ from anypca._data.text.words import rough_word_count
 from anypca._io.cell_values import is_number_or_missing
 from anypca._io.dataset import Dataset, numbered
 from anypca._io.grid import packed
-from anypca._io.header import Header, Record, find_header, usual_width
+from anypca._io.header import Header, NumberedRow, find_header, usual_width
 from anypca._io.limits import check_table_size
 from anypca._io.options import ReadOptions
 from anypca._io.table import Block, table_of_rows
@@ -36,7 +36,7 @@ class Layout(NamedTuple):
     separator: str
     header: Header
     first_line: int  # of the data
-    sample: list[Record]  # the first rows of data; one with a bad quote has no fields
+    sample: list[NumberedRow]  # the first rows of data; one with a bad quote has no fields
 
 
 def read_delimited(path: Path, options: ReadOptions) -> Dataset:
@@ -114,7 +114,7 @@ def _bad_quote(line: int) -> ValueError:
     return ValueError(f"line {line} has a misplaced or unclosed quote (or see --separator).")
 
 
-def _sample(lines: list[str], separator: str) -> list[Record]:
+def _sample(lines: list[str], separator: str) -> list[NumberedRow]:
     records, n_cells = [], 0
     for line, fields in islice(split_records(lines, separator), _SAMPLED_ROWS):
         records.append((line, fields or []))

@@ -25,7 +25,7 @@ def doubts_about(table: pd.DataFrame, options: ReadOptions, notes: list[str]) ->
     could_be_blank = np.flatnonzero(table.iloc[:, :20].isna().all(axis="columns"))
     gaps = table.iloc[could_be_blank].isna()
     if blank := gaps.index[gaps.all(axis="columns")].tolist():
-        notes.append(f"No values in the row(s) {some(blank)}: they are kept, and score 0.")
+        notes.append(f"No values in the row(s) {some(blank)}: they are kept, as typical rows.")
     if not 0 < len(names) <= _MOST_COLUMNS:
         return doubts
     numbers = table.iloc[:: 1 + table.size // _MOST_CELLS].select_dtypes(float)
@@ -44,11 +44,28 @@ def doubts_about(table: pd.DataFrame, options: ReadOptions, notes: list[str]) ->
             name: f"{', '.join(f'{code:g}' for code in own)} may stand for a gap (--missing)"
             for name, own in found.items()
         }
+    if not options.fitted and (summary := _last_summary(table)) is not None:
+        notes.append(
+            f"Warning: the row {summary!r} is the sum or the mean of those above it, and is "
+            "fitted. Remove it, or call it Total."
+        )
     for place, name in enumerate(numbers.columns if not options.fitted else ()):
         if {"total", "sum"} & set(words_in(name)) and _is_a_sum(values, place):
             doubts[name] = "the sum of other columns (--ignore)"
             notes.append(f"Warning: {name!r} is the sum of other columns (--ignore leaves it out).")
     return doubts
+
+
+def _last_summary(table: pd.DataFrame) -> str | None:
+    """The name of one of the last rows, if it sums up all before it, as far as it is rounded."""
+    values = table.iloc[:, :20].select_dtypes(float).to_numpy()
+    for row in range(max(5, len(values) - 4), len(values)) if values.shape[1] > 1 else ():
+        sums, counts = np.nansum(values[:row], axis=0), np.sum(~np.isnan(values[:row]), axis=0)
+        is_called_mean = str(table.index[row]).casefold() in ("mean", "average", "avg")
+        for summary in (sums, *[sums / counts] * is_called_mean):
+            if summary.any() and np.allclose(values[row], summary, 0.02):
+                return str(table.index[row])
+    return None
 
 
 def _is_a_sum(values: Array, place: int) -> bool:

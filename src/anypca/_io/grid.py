@@ -57,37 +57,45 @@ class Grid:
 
     def column(self, name: str, most: int | None = None) -> Column:
         """All its rows, or at least the ``most`` first."""
-        if name in self._short_columns:
-            return self._short_columns[name]
+        if name in self._words:
+            return self._words[name]
         coded = self._text(name, most).dictionary_encode()
         distinct = coded.dictionary.to_pylist()
         return Column(name, distinct, coded.indices.to_numpy(), name in self.labels)
 
-    def numbers_in(self, name: str) -> Array:
-        return self.numbers[:, self.places[name]]
-
     @cached_property
-    def _short_columns(self) -> dict[str, Column]:
-        """The columns of words. To fetch each alone would take most of a wide table's time."""
-        if len(self) > _MOST_SHORT_ROWS or not self.wordy:
+    def _words(self) -> dict[str, Column]:
+        """A short table's, which several guesses look at."""
+        if len(self) > _MOST_SHORT_ROWS:
             return {}
-        names = [name for name in self.names if name in self.wordy]
+        return self._fetched([name for name in self.names if name in self.wordy])
+
+    def columns(self, names: list[str]) -> dict[str, Column]:
+        """The names must be in the table's order."""
+        if len(self) > _MOST_SHORT_ROWS:
+            return {name: self.column(name) for name in names}
+        found = self._words | self._fetched([name for name in names if name not in self._words])
+        return {name: found[name] for name in names}
+
+    def _fetched(self, names: list[str]) -> dict[str, Column]:
+        """All at once, since to fetch each alone would take most of a wide table's time."""
+        if not names:
+            return {}
         places = np.array([self.places[name] for name in names])
         coded = self.fetch(np.arange(len(self)), places).dictionary_encode()
         words, columns = coded.dictionary.to_pylist(), {}
         by_column = coded.indices.to_numpy().reshape(len(self), -1).T
         for name, own in zip(names, by_column, strict=True):
             found: dict[int, int] = {}
-            codes = np.array(
-                [found.setdefault(code, len(found)) for code in own.tolist()], np.int16
-            )
-            columns[name] = Column(
-                name, [words[code] for code in found], codes, name in self.labels
-            )
+            codes = np.array([found.setdefault(one, len(found)) for one in own.tolist()], np.int16)
+            columns[name] = Column(name, [words[one] for one in found], codes, name in self.labels)
         return columns
 
     def n_distinct(self, name: str) -> int:
         return len(self._text(name, None).unique())
+
+    def numbers_in(self, name: str) -> Array:
+        return self.numbers[:, self.places[name]]
 
     def take(self, rows: Array, names: list[str]) -> "Grid":
         """The names must be in the table's order."""

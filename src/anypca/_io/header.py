@@ -1,4 +1,4 @@
-"""Where a table's data start and end: titles, one or more rows of names, totals and footnotes."""
+"""What lies above a table's data: titles, and one or more rows of names."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anypca._data.answers import is_no_answer, plain_label
+from anypca._data.answers import is_answer_word, is_no_answer, plain_label
 from anypca._data.source import unique_names
 from anypca._data.text.words import rough_word_count
 from anypca._io.cell_values import (
@@ -22,12 +22,11 @@ from anypca._io.column_names import is_called_id
 from anypca._io.options import ReadOptions
 
 Row = list[str]
-Record = tuple[int, Row]  # the line where it starts, and its fields
+NumberedRow = tuple[int, Row]  # the line where it starts, and its fields
 
 _MOST_TITLE_ROWS = 30
 _QUALTRICS_ROW = '{"ImportId"'
 _NO_NAMES = {"", "response", "open-ended response"}  # in SurveyMonkey's second row
-_TOTALS = re.compile(r"(grand |sub)?totals?|sum|mean|average|summe|gesamt|totale|totaal", re.I)
 
 
 class Header(NamedTuple):
@@ -36,7 +35,9 @@ class Header(NamedTuple):
     n_rows: int  # of names
 
 
-def find_header(records: list[Record], options: ReadOptions, notes: list[str], unit: str) -> Header:
+def find_header(
+    records: list[NumberedRow], options: ReadOptions, notes: list[str], unit: str
+) -> Header:
     """From a table's first records."""
     rows = [fields for _, fields in records]
     if start := _n_title_rows(rows, options):
@@ -142,6 +143,7 @@ def _is_monotonic(numbers: list[float]) -> bool:
     )
 
 
+@np.errstate(all="ignore")  # numbers near the largest overflow
 def _is_an_axis(fields: Row, below: list[Row]) -> bool:
     """Whether a row of numbers names its columns, as years, wavelengths or 0, 1, 2 do."""
     numbers = _numbers(fields)
@@ -157,6 +159,9 @@ def _is_an_axis(fields: Row, below: list[Row]) -> bool:
         return bool(np.mean((values >= 1800) & (values <= 2100)) < 0.5)
     if len(numbers) >= 8 and 2 * sum(map(_is_monotonic, others)) < len(others):
         return True
+    ratios = np.divide(numbers[1:], numbers[:-1]) if min(numbers) > 0 else [0, 1]
+    if len(numbers) >= 4 and np.allclose(ratios, ratios[0], 0.1) and not 0.6 < ratios[0] < 1.5:
+        return True  # such as doses
     is_even = len(numbers) >= 3 and np.allclose(steps, steps[0], 0.05)
     return bool(
         is_even and len(others) > 1 and not values.min() <= np.median(numbers) <= values.max()
@@ -180,7 +185,18 @@ def _n_further_headers(names: Row, below: list[Row], options: ReadOptions) -> in
     )
     if completes and not second[0] and all(row[0] for row in rest):
         return 1 + (len(rest) > 1 and not any(rest[0][1:]))  # pandas adds its index's name
-    return int(_is_unlike(second, rest, options, names))
+    if second[0] and len(set(second[1:]) - {""}) == 1 and second[0] != names[0]:
+        return 0  # a named row with one word throughout, such as "ND" for not detected
+    # Beside no name and no number, even one word is a unit.
+    is_of_units = not second[0] and all(row[0] for row in rest) and _are_units(second, rest)
+    return int(is_of_units or second[0] == "ResponseID" or _is_unlike(second, rest, options, names))
+
+
+def _are_units(row: Row, below: list[Row]) -> bool:
+    return not any(map(is_like_a_number, row)) and any(
+        not is_missing(field) and all(map(is_number_or_missing, _cells_at(below, place)))
+        for place, field in enumerate(row[:200])
+    )
 
 
 def _is_unlike(row: Row, below: list[Row], options: ReadOptions, names: Row) -> bool:
@@ -199,7 +215,9 @@ def _is_unlike(row: Row, below: list[Row], options: ReadOptions, names: Row) -> 
         if cells and 2 * sum(map(is_like_a_number, cells)) > len(cells):
             verdicts.append(key not in YES_NO)
         elif known or (seen and seen <= YES_NO.keys()) or len(cells) >= max(8, 3 * len(seen)):
-            verdicts.append(key not in seen and key not in YES_NO)
+            # A rare label is short, or a usual answer. A question is neither.
+            is_question = rough_word_count(field) >= 3 and not is_answer_word(field)
+            verdicts += [key not in seen] * (key in seen or is_question)
     # One such word is more likely a mistake, or a rare label.
     return sum(verdicts) >= 2 and 3 * sum(verdicts) >= 2 * len(verdicts)
 
@@ -210,6 +228,9 @@ def _joined_names(first: Row, further: list[Row]) -> Row:
     filled = [name for name in first if name]
     has_repeats = len(set(filled)) < len(filled)
     is_blank = [not name and bool(own) for name, own in zip(first, second, strict=True)]
+    if second[0] == "ResponseID":  # an older Qualtrics file calls its own columns V1, V2, ...
+        pairs = zip(first, second, strict=True)
+        return [own if re.fullmatch(r"V\d+", name) else name for name, own in pairs]
     if not has_repeats and not any(is_blank[1:]):
         return first
     counts, names, above = Counter(first + second), [], ""
@@ -224,20 +245,3 @@ def _joined_names(first: Row, further: list[Row]) -> Row:
     if others and not any(others[0][1:]):
         names[0] = others[0][0]
     return [own and unique for own, unique in zip(names, unique_names(names), strict=True)]
-
-
-def is_footer(row: Row) -> bool:
-    """Whether a last row is one of totals or a footnote."""
-    first, *rest = row
-    if _TOTALS.fullmatch(first.rstrip(": ")):
-        return any(map(is_like_a_number, rest)) and all(rough_word_count(one) < 5 for one in rest)
-    is_remark = first.startswith(("!", "# ", "*")) or re.match(
-        r"(?i)(source|note)s?\b.*[: ]", first
-    )
-    return bool(is_remark) and not any(rest)
-
-
-def footer_note(line: int, row: Row, unit: str) -> str:
-    if any(row[1:]):
-        return f"Left out {unit} {line}, a row of totals called {row[0]!r} (rename it to keep it)."
-    return f"Left out {unit} {line}, a footnote."

@@ -9,10 +9,10 @@ import pandas as pd
 from anypca._data.answers import in_order, is_no_answer
 from anypca._data.source import unique_names
 from anypca._io.column_names import listed_columns
-from anypca._io.column_values import MissingCodes
 from anypca._io.dataset import Dataset
 from anypca._io.limits import check_table_size
 from anypca._io.matrix import blaming_the_file
+from anypca._io.number_reader import MissingCodes
 from anypca._io.options import ReadOptions
 from anypca._io.typed_table import frame_dataset
 from anypca._notice import some
@@ -39,7 +39,7 @@ def read_spss_or_stata(path: Path, options: ReadOptions) -> Dataset:
     )
     labelled = {name: own for name, own in about.variable_value_labels.items() if name in frame}
     scales = Counter(tuple(own.items()) for own in labelled.values())
-    notes, shown, unanswered = [], [], []
+    notes, shown, unanswered, apart = [], [], [], dict[float, Any]()
     for name, labels in labelled.items():
         gaps = [code for code, label in labels.items() if codes.has(name, label)]
         column = frame[name].mask(frame[name].isin([*gaps, *codes.numbers(name)]))
@@ -50,6 +50,18 @@ def read_spss_or_stata(path: Path, options: ReadOptions) -> Dataset:
             )
             frame[name] = _as_labels(column, labels, is_ordered)
             shown.append(name)
+            last = sorted(column.dropna().unique())[-3:]
+            if (
+                is_ordered
+                and column.dtype.kind == "f"
+                and len(last) == 3
+                and not is_no_answer(labels.get(last[2], ""))
+            ):
+                apart |= (
+                    {last[2]: labels.get(last[2])}
+                    if last[2] - last[1] > 2 * (last[1] - last[0])
+                    else {}
+                )
         elif column.dtype.kind == "f":  # such as a scale with only its ends labelled
             gaps = [code for code, label in labels.items() if is_no_answer(label)]
             unanswered += [name] * bool(column.isin(gaps).any())
@@ -57,6 +69,11 @@ def read_spss_or_stata(path: Path, options: ReadOptions) -> Dataset:
     if shown:
         notes.append(
             f"In {some(shown)}, the codes are read as their labels (--use keeps the codes)."
+        )
+    for code, label in apart.items():
+        notes.append(
+            f"Warning: {label!r} is the highest step of a scale, though its code lies apart. "
+            f"If it stands for no answer, pass --missing {code:g}."
         )
     if unanswered:
         notes.append(f"In {some(unanswered)}, a code that is labelled as no answer is a gap.")

@@ -6,7 +6,7 @@ import numpy as np
 
 from anypca._data.text.words import rough_word_count
 from anypca._io.cell_values import is_date
-from anypca._io.column_names import words_in
+from anypca._io.column_names import is_called_serial, words_in
 from anypca._io.grid import Grid
 from anypca._types import Array
 
@@ -19,15 +19,11 @@ _OF_SURVEY_TOOLS = re.compile(
 )
 _BESIDE_THOSE = re.compile(
     r"(start|end|submit)date|status|progress|duration|finished|ipaddress|emailaddress|seed"
-    r"|(first|last)name|customdata\d*|responseset|q(totalduration|relevantid.*|url|language)"
+    r"|(first|last)?name|customdata\d*|responseset|q(totalduration|relevantid.*|url|language)"
     r"|.+(firstclick|lastclick|pagesubmit|clickcount)"
 )
-_ID_ENDINGS = {"id", "ids", "uid", "uuid", "no", "nr", "num", "number", "key", "index"}
-_ID_WORDS = {
-    *("respondent", "participant", "subject", "patient", "person", "sample", "case", "record"),
-    *("user", "customer", "student", "serial", "seqn", "obs", "observation", "row", "pid"),
-}
-_ID_NAME = re.compile(rf"(?i)(?:{'|'.join(_ID_ENDINGS | _ID_WORDS)})\W*$")
+# A table may be sorted by one of these, which then counts up like an id.
+_MEASURES = {"age", "dose", "depth", "size", "level", "rank", "score", "temperature", "temp"}
 _DATE_WORDS = {"date", "dob", "datum", "timestamp", "datetime", "month", "time"}
 _SEVERAL_CHOICES = re.compile(r"\d\d?(,\d\d?){2,}")
 _LEAST_SERIAL_ROWS = 10
@@ -37,29 +33,26 @@ _SAMPLED_ROWS = 1000
 
 def bookkeeping(names: list[str], is_form: bool) -> dict[str, str]:
     """What a survey tool adds to the answers."""
+    if is_mothur(names):
+        return dict.fromkeys(["label", "numOtus"], "mothur's own records")
     if len(names) > 2000:  # the words of a count matrix
         return {}
     plain = {name: re.sub(r"[\W_]", "", name).casefold() for name in names}
     found = [name for name, own in plain.items() if _OF_SURVEY_TOOLS.fullmatch(own)]
-    if is_form or len(found) > 1 or (found and {"responseid", "respondentid"} & {*plain.values()}):
+    beside = {"responseid", "respondentid", "progress"} & {*plain.values()}
+    if is_form or len(found) + len(beside) > 1:
         found += [name for name, own in plain.items() if _BESIDE_THOSE.fullmatch(own)]
         return dict.fromkeys(found, "the survey tool's own records")
     return {}
 
 
-def _is_called_serial(name: str) -> bool:
-    if not _ID_NAME.search(name):
-        return False
-    words = words_in(name)
-    is_joined = words[-1].removesuffix("id") in _ID_WORDS | {"resp", "response"}
-    if words[-1] in ("id", "ids", "uid", "uuid") or (is_joined and len(words) == 1):
-        return True
-    return words[-1] in _ID_ENDINGS and set(words[:-1]) <= _ID_WORDS
+def is_mothur(names: list[str]) -> bool:
+    return names[:3] == ["label", "Group", "numOtus"]
 
 
 def is_serial_number(grid: Grid, name: str) -> bool:
     """Whole numbers that never repeat, with an id's name, or that count a table's rows off."""
-    is_called_so, is_first = _is_called_serial(name), name == grid.names[0]
+    is_called_so, is_first = is_called_serial(name), name == grid.names[0]
     if name in grid.wordy or not (is_called_so or is_first) or len(grid.names) < 2:
         return False
     values = grid.numbers_in(name)
@@ -68,8 +61,11 @@ def is_serial_number(grid: Grid, name: str) -> bool:
         return False
     if is_called_so:
         # A few counts of the word "patient" differ by chance.
-        is_sure = len(values) >= _LEAST_SERIAL_ROWS or len(words_in(name)) > 1 or values.min() > 99
+        is_sure = len(words_in(name)) > 1 or len(values) >= _LEAST_SERIAL_ROWS * (3 - 2 * is_first)
+        is_sure = is_sure or (is_first and values.min() > 99)
         return is_sure and len(np.unique(values)) == len(values)
+    if 1 < values[0] < 100 or _MEASURES.intersection(words_in(name)):
+        return False
     steps = np.diff(values)
     return len(values) >= _LEAST_SERIAL_ROWS and steps.min() >= 1 and np.mean(steps == 1) >= 0.7
 
@@ -88,7 +84,7 @@ def reasons_to_leave_out(grid: Grid, names: list[str], turned: bool) -> dict[str
                 reasons[name] = "an old pandas index"
             elif lowest[grid.places[name]] >= 10_000 and _holds_day_numbers(grid, name):
                 reasons[name] = "dates"
-            elif _is_called_serial(name) and _names_rows_or_groups(grid, name):
+            elif is_called_serial(name) and _names_rows_or_groups(grid, name):
                 reasons[name] = "identifiers"
     return {name: why for name, why in reasons.items() if why}
 
@@ -99,8 +95,8 @@ def _names_rows_or_groups(grid: Grid, name: str) -> bool:
     values = values[~np.isnan(values)]
     if is_serial_number(grid, name):
         return True
-    is_counted = len(words_in(name)) == 1 and 2 * len(values) <= len(grid)
-    return len(values) > _MOST_LEVELS_OF_AN_ITEM and _are_whole(values) and not is_counted
+    is_of_groups = len(words_in(name)) > 1 and len(values) > _MOST_LEVELS_OF_AN_ITEM
+    return is_of_groups and _are_whole(values)
 
 
 def _holds_day_numbers(grid: Grid, name: str) -> bool:
@@ -108,7 +104,8 @@ def _holds_day_numbers(grid: Grid, name: str) -> bool:
     values = grid.numbers_in(name)
     values, words = values[~np.isnan(values)], set(words_in(name))
     low, high, is_called_so = values.min(), values.max(), bool(words & _DATE_WORDS)
-    if ("date" in words and high < 70_000) or (is_called_so and 1e9 <= low <= high < 2.2e12):
+    is_in_days = ("date" in words or ("day" in words and low > 30_000)) and high < 70_000
+    if is_in_days or (is_called_so and 1e9 <= low <= high < 2.2e12):
         return True
     n_digits = len(f"{low:.0f}")
     if n_digits not in (6, 8, 12, 14) or not _are_whole(values):

@@ -10,8 +10,8 @@ import pandas as pd
 
 from anypca._data.answers import in_order, order_of, plain_label
 from anypca._io.answer_orders import given_scales
-from anypca._io.column_values import MissingCodes, NumberReader, Words
 from anypca._io.dataset import Dataset
+from anypca._io.number_reader import MissingCodes, NumberReader, Words
 from anypca._io.options import FittedReading
 from anypca._io.stream_records import Record
 from anypca._notice import some

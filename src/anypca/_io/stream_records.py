@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from anypca._io.cell_values import as_cell, is_number_or_missing
-from anypca._io.dataset import Dataset, numbered
-from anypca._io.delimited import SEPARATORS, Layout, find_layout, is_prose, split_records
+from anypca._io.cell_values import as_cell
+from anypca._io.dataset import Dataset, LocatedError, numbered
+from anypca._io.delimited import SEPARATORS, Layout, find_layout, split_records
+from anypca._io.footer import first_word, footer_note, is_footer
 from anypca._io.grid import packed
-from anypca._io.header import footer_note, is_footer
 from anypca._io.json_lines import grid_of_objects
 from anypca._io.options import ReadOptions
 from anypca._io.table import name_the_unnamed, table_dataset, table_of_rows
@@ -58,8 +58,8 @@ def open_records(
     filled = [line for line in head if line.strip()]
     if filled and (filled[0].count("\0") > len(filled[0]) / 4 or filled[0].startswith(_UTF_16)):
         raise wrong_encoding(options.encoding)
-    if form == "txt":
-        form = "csv" if _is_a_table_of_numbers(head, options) else "text"
+    if form == "txt" or (form is None and _guess_form(filled) == "text"):
+        form = "csv" if _is_a_table(head, options) else "text"
     form = form or _guess_form(filled)
     in_order = enumerate(chain(head, lines), start=1)
     if form == "jsonl":
@@ -108,16 +108,22 @@ def _read_rows(layout: Layout, records: list[Record], options: ReadOptions) -> D
     return replace(dataset, _roles=unused | dataset._roles)
 
 
-def _is_a_table_of_numbers(head: list[str], options: ReadOptions) -> bool:
-    if is_prose(head, options):
-        return False
+def _is_a_table(head: list[str], options: ReadOptions) -> bool:
+    """Whether `fit` would find numbers or ordered answers in these lines."""
     try:
-        _, header, _, sample = find_layout(head, options, [])
+        separator, header, _, sample = find_layout(head, options, [])
+        whole = [(line, row) for line, row in sample if len(row) == len(header.names)]
+        if len(header.names) < 2 or 2 * len(whole) <= len(sample):
+            return False
+        block = np.array([line for line, _ in whole]), packed([row for _, row in whole])
+        dataset = table_of_rows(header, [block], options, [], commas_part=separator == ",")
+    except LocatedError:
+        return True
     except ValueError:
         return False
-    fields = [field for _, row in sample for field in row]
-    is_worded = 2 * sum(map(is_number_or_missing, fields)) <= len(fields)
-    return len(header.names) > 1 and (not is_worded or options.text is not None)
+    if dataset._is_text:
+        return options.text is not None
+    return bool((dataset.X.dtypes != np.dtype(object)).any())
 
 
 def _has_a_row(head: list[str], form: str | None) -> bool:
@@ -177,11 +183,13 @@ def _csv_records(
     held: list[tuple[int, list[str]]] = []
     labels = set[str]()  # the first cells that looked like a footer's, and were not
     for number, fields in _rows(enumerate(lines, first_line), separator, spans):
-        could_end = fields and len(names) > 1 and fields[0] not in labels and is_footer(fields)
-        if fields and could_end and fields[0] not in (row[0] for _, row in held):
+        could_end = (
+            fields and len(names) > 1 and first_word(fields) not in labels and is_footer(fields)
+        )
+        if fields and could_end and all(first_word(fields) != first_word(row) for _, row in held):
             held.append((number, fields))
             continue
-        labels.update(row[0] for _, row in held if any(row[1:]))
+        labels.update(first_word(row) for _, row in held if any(row[1:]))
         yield from (record(*one) for one in [*held, (number, fields)])
         held = []
     for number, row in held:

@@ -9,12 +9,14 @@ from pyarrow import compute
 
 from anypca._io.column_names import listed_columns
 from anypca._io.column_roles import choose_roles
-from anypca._io.column_values import MissingCodes, parse_columns
+from anypca._io.column_values import parse_columns
 from anypca._io.dataset import Dataset, Places, Typed, locating_errors, numbered
 from anypca._io.doubts import doubts_about
+from anypca._io.footer import first_word, footer_note, is_footer
 from anypca._io.grid import GAP, Grid, grid_of_rows
-from anypca._io.header import Header, footer_note, is_footer
+from anypca._io.header import Header
 from anypca._io.limits import check_table_size
+from anypca._io.number_reader import MissingCodes
 from anypca._io.options import ReadOptions
 from anypca._io.transposed import has_features_in_rows, turned
 from anypca._notice import some
@@ -62,10 +64,10 @@ def name_the_unnamed(names: list[str]) -> list[str]:
 
 
 def _cut_footers(blocks: list[Block]) -> list[tuple[int, list[str]]]:
-    """In place. A word that other rows begin with too is a label."""
+    """In place. A word that other rows have too is a label."""
     cut: list[tuple[int, list[str]]] = []
     while blocks and is_footer(row := blocks[-1][1][-1].as_py()):
-        alike = (compute.equal(compute.list_element(rows, 0), row[0]) for _, rows in blocks)
+        alike = (compute.equal(rows.flatten(), first_word(row)) for _, rows in blocks)
         if sum(own.true_count for own in alike) > 1:
             break
         lines, rows = blocks.pop()
@@ -124,7 +126,7 @@ def table_dataset(
         row_names = list(places.rows)
     if options.fitted is not None:
         options = replace(options, missing=(*options.fitted.missing, *options.missing))
-    roles = choose_roles(grid, options, notes, turned=bool(row_names), is_form=header_rows > 1)
+    roles = choose_roles(grid, options, notes, turned=bool(row_names), is_form=header_rows > 2)
     if roles.id is not None:
         row_names, reading["id"] = grid.cells(roles.id), roles.id
     dataset = Dataset([], row_names or numbered(len(grid)), notes=notes, _reading=reading)

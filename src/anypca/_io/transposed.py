@@ -14,16 +14,19 @@ from anypca._notice import some
 
 _POSITIONS = ["Chr", "Start", "End", "Strand", "Length"]  # as featureCounts writes them
 _ANNOTATION = re.compile(
-    r"(?i)(gene.?|effective.?)?length|chr(om(osome)?)?|start|end|strand|entrez.*|gc|confidence"
-    r"|total|sum"
+    r"(?i)(gene.?|eff(ective)?.?)?length|entrez.*|.*tax.?id|confidence|totals?"
 )
-_OF_A_TOOL = re.compile(r"(?i)#\s?(otu|feature|asv).?id|ID_REF|clade_name")
+# Without a chromosome beside them, the others could be samples' names.
+_CHROMOSOME, _BESIDE_IT = re.compile(r"(?i)chr(om(osome)?)?"), {"start", "end", "strand", "gc"}
+_RESULT = re.compile(r"(?i)tpm|fpkm|est_counts|numreads|basemean|log2?f.*|p.?(val(ue)?|adj)|fdr")
+_OF_A_TOOL = re.compile(r"(?i)#\s?(otu|feature|asv).?id|ID_REF|#?clade_name")
 _FEATURE_HEADING = re.compile(
-    r"(?i)(ensembl.?)?(gene|otu|asv|probe(set)?|transcript|taxon|protein)s?[ _.]?(id|name|symbol)?"
-    r"|feature.?id|symbol|target_id|entrez.?(id)?"
+    r"(?i)(ensembl.?)?(gene|otu|asv|probe(set)?|transcript)s?[ _.]?(id|name|symbol)?"
+    r"|feature.?id|entrez.?(id)?"
 )
+_DOUBTFUL_HEADING = re.compile(r"(?i)taxon|taxa|protein|target_id")
 _FEATURE_NAME = re.compile(
-    r"(?i)ENS[A-Z]{0,4}[GT]\d{6,}.*|FBgn\d+|AT\dG\d{5}|(z?otu|asv).?\d+|.*_at"
+    r"ENS[A-Z]{0,4}[GT]\d{6,}.*|FBgn\d+|AT\dG\d{5}|(?i:z?otu|asv).?\d+|\d+(_[a-z])?_at"
 )
 _HOUSEKEEPING_GENES = {"actb", "gapdh", "b2m", "rplp0", "eef1a1", "tp53", "a1bg", "a2m", "xkr4"}
 # HTSeq's and STAR's counts of the reads that belong to no gene.
@@ -46,13 +49,14 @@ def has_features_in_rows(grid: Grid, options: ReadOptions, notes: list[str]) -> 
         return options.fitted.transposed and not is_upright
     first = grid.names[0]
     is_sure = bool(_OF_A_TOOL.fullmatch(first)) or grid.names[1:6] == _POSITIONS
-    if len(grid.names) < 3 or not (is_sure or _names_features(grid)):
+    is_named = len(grid.names) > 2 and (is_sure or _names_features(grid))
+    if not is_named and not _DOUBTFUL_HEADING.fullmatch(first):
         return False
     # An option that names a column takes the rows for the observations.
     named = filter(None, (options.label, options.text, *options.keep, *options.use))
     is_overridden = options.id is not None or any(find_column(grid.names, one) for one in named)
-    if not is_overridden and (is_sure or _are_samples(grid, _samples(grid, grid.names[1:]))):
-        notes.append("The file has a row for each feature (--no-transpose overrides this).")
+    if is_named and not is_overridden and (is_sure or _are_samples(grid)):
+        notes.append("The file has a row for each feature (--no-transpose or --id overrides this).")
         return True
     notes.append(
         "Warning: the rows are named like genes or taxa, and are taken as the observations. "
@@ -77,16 +81,21 @@ def _names_features(grid: Grid) -> bool:
     return len(known) > 1 or any(map(_SUMMARY_ROW.fullmatch, names[:4] + names[-5:]))
 
 
-def _are_samples(grid: Grid, names: list[str]) -> bool:
-    """Samples hold like quantities. A table of results per gene has means, ratios and p-values."""
+@np.errstate(all="ignore")  # a constant column has no correlation
+def _are_samples(grid: Grid) -> bool:
+    """Samples hold one quantity: they are of one size, or rise and fall together, or are sparse."""
+    names = _samples(grid, grid.names[1:])
     if len(names) < 2 or 2 * len(names) < len(grid.names) - len(_POSITIONS):
         return False
+    if len(grid) < 3 or any(map(_RESULT.fullmatch, names)):
+        return False
     places = [grid.places[name] for name in names[:200]]
-    values = np.nan_to_num(grid.numbers[:_SAMPLED_ROWS, places], posinf=0, neginf=0)
-    if (values >= 0).all() and not (values % 1).any():
-        return True
-    spreads = np.abs(np.arcsinh(values)).mean(axis=0)
-    return bool(spreads.max() <= 3 * spreads.min())
+    values = np.arcsinh(np.nan_to_num(grid.numbers[:_SAMPLED_ROWS, places], posinf=0, neginf=0))
+    sizes = np.abs(values).mean(axis=0)
+    correlations = np.corrcoef(values.T)[np.triu_indices(len(places), 1)]
+    most_ratio = 3 if np.median(correlations) > 0.6 else 1.5
+    is_sparse = values.min() >= 0 and np.median(np.mean(values == 0, axis=0)) > 0.3
+    return bool(is_sparse or sizes.max() <= most_ratio * sizes.min())
 
 
 def _samples(grid: Grid, names: list[str]) -> list[str]:
@@ -110,7 +119,10 @@ def _samples(grid: Grid, names: list[str]) -> list[str]:
     wordy = set(filter(is_wordy, names))
     n_numeric = len(names) - len(wordy)
     described = wordy if n_numeric > min(len(wordy), 1) and 2 * n_numeric >= len(wordy) else set()
-    return [name for name in names if name not in described and not _ANNOTATION.fullmatch(name)]
+    described |= set(filter(_ANNOTATION.fullmatch, names))
+    if chromosomes := set(filter(_CHROMOSOME.fullmatch, names)):
+        described |= chromosomes | {name for name in names if name.casefold() in _BESIDE_IT}
+    return [name for name in names if name not in described]
 
 
 def turned(

@@ -87,5 +87,6 @@ def _plain_text(grid: Grid, labels: Mapping[str, Sequence[str] | None]) -> Itera
     """The columns of text in which a word such as "NA" is a label: the format has its own gaps."""
     for name in grid.wordy - labels.keys():
         column = grid.column(name, 1000)
-        if not (column.is_mostly_numbers or all(map(is_date, column.present))):
+        are_codes = any(cell.isdecimal() and cell[0] == "0" != cell for cell in column.present)
+        if are_codes or not (column.is_mostly_numbers or all(map(is_date, column.present))):
             yield name

@@ -15,7 +15,7 @@ from anypca._io.cell_values import as_cell
 from anypca._io.column_names import find_column
 from anypca._io.dataset import Dataset
 from anypca._io.grid import packed
-from anypca._io.header import Record, find_header
+from anypca._io.header import NumberedRow, find_header
 from anypca._io.limits import check_table_size, check_text_size
 from anypca._io.matrix import blaming_the_file
 from anypca._io.options import ReadOptions
@@ -69,13 +69,13 @@ def read_workbook(path: Path, options: ReadOptions) -> Dataset:
     return dataset
 
 
-def _records(sheet: Any) -> Iterator[Record]:
+def _records(sheet: Any) -> Iterator[NumberedRow]:
     for line, row in enumerate(sheet.to_python(), (sheet.start or (0, 0))[0] + 1):
         if any(fields := list(map(as_cell, row))):
             yield line, fields
 
 
-def _blocks(records: Iterator[Record]) -> Iterator[Block]:
+def _blocks(records: Iterator[NumberedRow]) -> Iterator[Block]:
     while own := list(islice(records, _ROWS_IN_A_BLOCK)):
         yield np.array([line for line, _ in own]), packed([fields for _, fields in own])
 
