@@ -49,6 +49,9 @@ def tables() -> dict[str, tuple[pd.DataFrame, dict[str, object]]]:
     return {
         "Wide counts": (named(random.poisson(3, (30, 10_000))), {}),
         "Wide decimals": (named(random.normal(size=(200, 20_000)).round(4)), {}),
+        "Wide labels": (named(random.choice(["AA", "AB", "BB"], (200, 10_000))), {}),
+        "Genes in rows": (named(random.poisson(30, (50_000, 40))).rename_axis("gene_id"), {}),
+        "Long and narrow": (pd.DataFrame(random.normal(size=(1_500_000, 3)).round(4)), {}),
         "Long counts": (named(random.poisson(3, (200_000, 50))), {}),
         "Long, 17 digits": (named(random.normal(size=(500_000, 10))), {}),
         "Long, decimal commas": (mixed.iloc[:, :8], {"sep": ";", "decimal": ","}),

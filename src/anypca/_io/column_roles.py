@@ -168,12 +168,10 @@ def _is_id(grid: Grid, name: str) -> bool:
     is_called_so |= is_first and is_called_serial(name) and len(grid) >= _LEAST_NAMED_ROWS
     if not is_called_so and not (is_first and name in grid.wordy and not grid.labels.get(name)):
         return False
-    n_distinct = grid.n_distinct(name)
+    share = grid.distinct_share(name)
     if is_called_so:  # "id" and "name" may as well be words that were counted
         is_of_groups = name.casefold() == "id" and name not in grid.wordy and len(grid.names) < 200
-        return n_distinct == len(grid) or (
-            is_of_groups and float(np.mean(grid.numbers_in(name) > 0)) > 0.6
-        )
+        return share == 1 or (is_of_groups and float(np.mean(grid.numbers_in(name) > 0)) > 0.6)
     column = grid.column(name, 2 * _SAMPLED_ROWS)
     are_dates = column.present and all(map(is_date, column.present))
-    return n_distinct > max(2, 0.9 * len(grid)) and bool(are_dates or not column.is_mostly_numbers)
+    return share > max(2 / len(grid), 0.9) and bool(are_dates or not column.is_mostly_numbers)

@@ -103,7 +103,9 @@ def _with_labels(
             f"In {some(list(merged))}, spellings such as {cell!r} and {label!r} are one label."
         )
     others = pd.DataFrame(cells.T, columns=list(labels), dtype=object, copy=False)
-    return pd.concat([table.drop(columns=others.columns), others], axis="columns")[table.columns]
+    numeric = table.drop(columns=others.columns)
+    joined = pd.concat([numeric, others], axis="columns")
+    return joined if joined.columns.equals(table.columns) else joined[table.columns]
 
 
 def _label_counts(column: Column, labels: list[str | None]) -> dict[str, int]:

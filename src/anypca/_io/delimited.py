@@ -27,7 +27,7 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 _SAMPLED_ROWS = 200
 # A wide table's layout is taken from fewer rows.
 _LEAST_SAMPLED_ROWS, _SAMPLED_CELLS, _SAMPLED_CHARACTERS = 8, 20_000, 200_000
-_CHARACTERS_IN_A_BLOCK = 1 << 20
+_CHARACTERS_IN_A_BLOCK = 1 << 18
 _LONGEST_FIELD = 2**31 - 1
 _COMMENT = re.compile(r"![A-Za-z]|##|#\s")
 
@@ -184,7 +184,7 @@ def _blocks(begun: str, stream: TextIO, separator: str, first_line: int) -> Iter
         n_lines = text.count("\n") + 1
         if (rows := _split_plainly(text, separator)) is not None:
             offsets = np.frombuffer(rows.values.buffers()[1], np.int32)
-            filled = np.flatnonzero(np.diff(offsets[rows.offsets.to_numpy()]))
+            filled = np.flatnonzero(np.diff(offsets[rows.offsets.to_numpy()])).astype(np.int32)
             yield first_line + filled, rows if len(filled) == len(rows) else rows.take(filled)
         else:
             lines = chain(StringIO(text + "\n"), further())
@@ -201,15 +201,13 @@ def _split_plainly(text: str, separator: str) -> Any:
     """Many times quicker than `split_records`. None if a quote hides a separator or a break."""
     if separator == " ":
         return None
-    pool = pa.system_memory_pool()  # Arrow's own holds on to what it has freed
-    lines = compute.split_pattern(pa.array([text], memory_pool=pool), "\n", memory_pool=pool).values
-    rows = compute.split_pattern(lines, separator, memory_pool=pool)
+    rows = compute.split_pattern(compute.split_pattern(pa.array([text]), "\n").values, separator)
     cells = rows.values
     if '"' in text:
         quoted = cells.filter(compute.match_substring(cells, '"'))
         if not compute.all(compute.match_substring_regex(quoted, '^ *"[^"]*"$')).as_py():
             return None
-        cells = compute.ascii_trim(cells, ' "', memory_pool=pool)
+        cells = compute.ascii_trim(cells, ' "')
     if not text.isascii() or any(blank in text for blank in {*" \t"} - {separator}):
-        cells = compute.utf8_trim_whitespace(cells, memory_pool=pool)
+        cells = compute.utf8_trim_whitespace(cells)
     return pa.ListArray.from_arrays(rows.offsets, cells)

@@ -16,7 +16,9 @@ _CODES = [-99999, -9999, -999.9, -999, -99.9, -99, -9, 99, 999, 999.9, 9999, 999
 
 
 @np.errstate(all="ignore")  # numbers near the largest overflow
-def doubts_about(table: pd.DataFrame, options: ReadOptions, notes: list[str]) -> dict[str, str]:
+def doubts_about(
+    table: pd.DataFrame, row_names: list[str], options: ReadOptions, notes: list[str]
+) -> dict[str, str]:
     """A few words for each doubtful column. The notes get whole sentences."""
     doubts: dict[str, str] = {}
     names = table.columns.tolist()
@@ -24,7 +26,7 @@ def doubts_about(table: pd.DataFrame, options: ReadOptions, notes: list[str]) ->
         notes.append("The column called id repeats, so it is fitted (--ignore leaves it out).")
     could_be_blank = np.flatnonzero(table.iloc[:, :20].isna().all(axis="columns"))
     gaps = table.iloc[could_be_blank].isna()
-    if blank := gaps.index[gaps.all(axis="columns")].tolist():
+    if blank := [row_names[row] for row in could_be_blank[gaps.all(axis="columns")]]:
         notes.append(f"No values in the row(s) {some(blank)}: they are kept, as typical rows.")
     if not 0 < len(names) <= _MOST_COLUMNS:
         return doubts
@@ -44,7 +46,7 @@ def doubts_about(table: pd.DataFrame, options: ReadOptions, notes: list[str]) ->
             name: f"{', '.join(f'{code:g}' for code in own)} may stand for a gap (--missing)"
             for name, own in found.items()
         }
-    if not options.fitted and (summary := _last_summary(table)) is not None:
+    if not options.fitted and (summary := _last_summary(table, row_names)) is not None:
         notes.append(
             f"Warning: the row {summary!r} is the sum or the mean of those above it, and is "
             "fitted. Remove it, or call it Total."
@@ -56,15 +58,17 @@ def doubts_about(table: pd.DataFrame, options: ReadOptions, notes: list[str]) ->
     return doubts
 
 
-def _last_summary(table: pd.DataFrame) -> str | None:
+def _last_summary(table: pd.DataFrame, row_names: list[str]) -> str | None:
     """The name of one of the last rows, if it sums up all before it, as far as it is rounded."""
-    values = table.iloc[:, :20].select_dtypes(float).to_numpy()
-    for row in range(max(5, len(values) - 4), len(values)) if values.shape[1] > 1 else ():
-        sums, counts = np.nansum(values[:row], axis=0), np.sum(~np.isnan(values[:row]), axis=0)
-        is_called_mean = str(table.index[row]).casefold() in ("mean", "average", "avg")
-        for summary in (sums, *[sums / counts] * is_called_mean):
-            if summary.any() and np.allclose(values[row], summary, 0.02):
-                return str(table.index[row])
+    columns = [own.to_numpy() for _, own in table.iloc[:, :20].items() if own.dtype.kind == "f"]
+    for row in range(max(5, len(table) - 4), len(table)) if len(columns) > 1 else ():
+        is_called_mean = row_names[row].casefold() in ("mean", "average", "avg")
+        parts = ((own[row], own[:row][~np.isnan(own[:row])]) for own in columns)
+        if any(own[row] for own in columns) and all(
+            np.isclose(value, above.sum() / (len(above) if is_called_mean else 1), 0.02)
+            for value, above in parts
+        ):
+            return row_names[row]
     return None
 
 

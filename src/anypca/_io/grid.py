@@ -18,7 +18,7 @@ GAP, NUMBER, WITH_POINT, WITH_COMMA, WORD = range(5)
 _USUAL_GAPS = sorted({*MISSING, *map(str.upper, MISSING)})
 _PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
 _FIRST_CELLS = 10_000
-_MOST_SHORT_ROWS = 1000
+_MOST_SHORT_ROWS, _MOST_COMPARED_ROWS = 1000, 50_000
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,11 @@ class Grid:
         )
 
     def cells(self, name: str) -> list[str]:
-        return self._text(name, None).to_pylist()
+        place, cells = np.array([self.places[name]]), []
+        for start in range(0, len(self), _MOST_COMPARED_ROWS):  # in parts, which halves the memory
+            rows = np.arange(start, min(start + _MOST_COMPARED_ROWS, len(self)))
+            cells += self.fetch(rows, place).to_numpy(zero_copy_only=False).tolist()
+        return cells
 
     def column(self, name: str, most: int | None = None) -> Column:
         """All its rows, or at least the ``most`` first."""
@@ -61,11 +65,14 @@ class Grid:
             return self._words[name]
         coded = self._text(name, most).dictionary_encode()
         distinct = coded.dictionary.to_pylist()
-        return Column(name, distinct, coded.indices.to_numpy(), name in self.labels)
+        codes = coded.indices.to_numpy().astype(np.min_scalar_type(-len(distinct)))
+        column = Column(name, distinct, codes, name in self.labels)
+        self._words.update({name: column} if most is None else {})
+        return column
 
     @cached_property
     def _words(self) -> dict[str, Column]:
-        """A short table's, which several guesses look at."""
+        """Kept, since several guesses look at them. A long table's are added as they are read."""
         if len(self) > _MOST_SHORT_ROWS:
             return {}
         return self._fetched([name for name in self.names if name in self.wordy])
@@ -91,8 +98,10 @@ class Grid:
             columns[name] = Column(name, [words[one] for one in found], codes, name in self.labels)
         return columns
 
-    def n_distinct(self, name: str) -> int:
-        return len(self._text(name, None).unique())
+    def distinct_share(self, name: str) -> float:
+        """Of a very long table, the first rows tell."""
+        cells = self._text(name, _MOST_COMPARED_ROWS)
+        return len(cells.unique()) / len(cells)
 
     def numbers_in(self, name: str) -> Array:
         return self.numbers[:, self.places[name]]
@@ -137,7 +146,10 @@ def grid_of_rows(names: list[str], lines: Array, blocks: list[Any]) -> Grid:
     width = len(names)
     flat = [_at_width(block, width) for block in blocks if len(block)]
     starts = np.cumsum([0, *map(len, flat)])
-    numbers, kinds = np.empty((len(lines), width)), np.empty((len(lines), width), np.uint8)
+    shape = len(lines), width
+    order: Any = "F" if len(lines) > width else "C"  # NumPy is slow along a short last axis
+    numbers, kinds = np.empty(shape, order=order), np.empty(shape, np.uint8, order)
+    pa.default_memory_pool().release_unused()
     has_commas = any(np.any(np.frombuffer(one.buffers()[2] or b"", np.uint8) == 44) for one in flat)
     # A column of words is not tried again, since finding the numbers among words is slow.
     skipped, done = np.zeros(width, bool), 0
@@ -150,10 +162,13 @@ def grid_of_rows(names: list[str], lines: Array, blocks: list[Any]) -> Grid:
         numbers[rows], kinds[rows] = _parsed(part, skipped, has_commas)
         skipped |= (kinds[rows].max(axis=0) == WORD) & np.isnan(numbers[rows]).all(axis=0)
 
+    pa.default_memory_pool().release_unused()
+
     def fetch(rows: Array, columns: Array) -> Any:
         places = (rows[:, None] * width + columns).ravel()
         cuts = np.searchsorted(places, starts)
-        found = (one.take(places[cuts[k] : cuts[k + 1]] - starts[k]) for k, one in enumerate(flat))
+        held = np.flatnonzero(np.diff(cuts))
+        found = (flat[k].take(places[cuts[k] : cuts[k + 1]] - starts[k]) for k in held)
         return pa.concat_arrays([one.cast(pa.large_string()) for one in found])
 
     return Grid(names, lines, numbers, kinds, fetch)

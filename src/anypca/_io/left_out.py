@@ -135,7 +135,7 @@ def _of_words(grid: Grid, name: str) -> str | None:
     if 2 * len(once) > len(counts) and words >= 4 and (len(once) >= 5 or is_sparse):
         return "free text"
     if len(column) < len(grid):  # many labels, which may still come again in later rows
-        are_distinct = 2 * grid.n_distinct(name) * len(column) > n_filled * len(grid)
+        are_distinct = 2 * grid.distinct_share(name) * len(column) > n_filled
     if are_distinct and len(counts) > (1 if is_sparse and len(once) == len(counts) else 10):
         return "another label in almost every row"
     return None

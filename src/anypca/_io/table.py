@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from pyarrow import compute
 
 from anypca._io.column_names import listed_columns
@@ -44,10 +45,12 @@ def table_of_rows(
         notes += [footer_note(*record, unit) for record in _cut_footers(held)]
     for block in held:
         _check_rows(block, names, unit)
-    lines = np.concatenate([np.zeros(0, int), *(own for own, _ in held)])
+    lines = np.concatenate([np.zeros(0, int), *(own for own, _ in held)], dtype=np.int32)
     grid = grid_of_rows(name_the_unnamed(names), lines, [rows for _, rows in held])
+    del held
     fields = grid.places
-    if "" in names:  # such as after a separator at the end of each line
+    # Empty columns without names come from a margin, or a separator at the end of each line.
+    if "" in names[1:] or (not names[0] and (grid.kinds[:, 0] == GAP).all()):
         _check_names(grid)
         used = (grid.kinds != GAP).any(axis=0) | (np.array(names, object) != "")
         grid = grid.take(np.arange(len(grid)), np.array(grid.names, object)[used].tolist())
@@ -147,11 +150,11 @@ def table_dataset(
     with locating_errors(places):
         values = parse_columns(grid, roles.data, options, codes, commas_part, notes)
     dataset.X, dataset.feature_names = values.table, roles.data
-    dataset.X.index = dataset.row_names
     reading |= {"missing": list(options.missing)} if options.missing else {}
     reading |= {"words": values.words} if values.words else {}
     reading |= {"decimal": values.decimal} if values.shows_decimal else {}
-    dataset._doubts = doubts_about(dataset.X, options, notes)
+    dataset._doubts = doubts_about(dataset.X, dataset.row_names, options, notes)
+    dataset.X.index = pd.Index(dataset.row_names)
     if options.keeps_cells:
         dataset._typed = Typed(in_file, grid, values.decimal)
     return dataset
