@@ -110,6 +110,10 @@ def main() -> None:
     seconds = timed(model.fit, X)[0]
     print(f"The fit took {seconds:.1f} s and {model.n_iter_} steps; converged: {model.converged_}")
     print(f"Scoring the rows took {timed(model.transform, X)[0]:.1f} s")
+    first = model.components_
+    seconds = timed(model.fit, X)[0]
+    print(f"With its kernels compiled, the fit took {seconds:.1f} s")
+    met.append(np.array_equal(first, model.components_))  # every sum has a fixed order
     met += [model.converged_, SMALL or seconds < 30]
     values = [
         model.set_params(device=device).fit(X[:20_000]).objective_history_[-1]

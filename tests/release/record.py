@@ -37,8 +37,8 @@ SURVEY = pd.DataFrame(np.minimum(ROWS[:, 1:] // 3, 3)).add_prefix("q")
 SURVEY["often"] = np.array(["never", "sometimes", "always"])[np.minimum(ROWS[:, 4] // 6, 2)]
 STREAM_FILE = pd.DataFrame(COUNTS, columns=list("abcdef"))
 STREAM_FLAGS = {"online": ["--drift"], "counts": ["--family", "poisson"]}
-EXPORT = "case;size;visits;bus\n;cm;a year;ticked\n" + "".join(
-    f"{100 + n};{170 + row[4]},5;{99 if n == 1 else row[5]};{'x' * int(row[3] > 2)}\n"
+EXPORT = "case;site;size;visits;bus\n;;cm;a year;ticked\n" + "".join(
+    f"{100 + n};{n % 2};{170 + row[4]},5;{99 if n == 1 else row[5]};{'x' * int(row[3] > 2)}\n"
     for n, row in enumerate(ROWS)
 )
 ESTIMATORS = [name for name in anypca.__all__ if hasattr(getattr(anypca, name), "top_features")]
@@ -166,7 +166,18 @@ def record(folder):
         subprocess.run([sys.executable, "-m", "anypca", *words], input=rows, check=True)
     if "--missing=" in flags()["fit"]:
         (folder / "export.csv").write_text(EXPORT)
-        words = ["fit", "export.csv", "--missing", "99", "--set", "alpha=0.5", "-o", "export"]
+        words = [
+            "fit",
+            "export.csv",
+            "--batch",
+            "site",
+            "--missing",
+            "99",
+            "--set",
+            "alpha=0.5",
+            "-o",
+            "export",
+        ]
         subprocess.run([sys.executable, "-m", "anypca", *words], cwd=folder, check=True)
         for path in (folder / "export").iterdir():
             if path.name not in ("model.anypca", "scores.csv"):

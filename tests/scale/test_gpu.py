@@ -1,4 +1,4 @@
-"""PyTorch runs on the CPU here, and the kernels in Triton's interpreter."""
+"""PyTorch runs on the CPU and Triton in its interpreter, unless ANYPCA_TORCH_DEVICE=cuda."""
 
 import os
 import subprocess
@@ -10,14 +10,14 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
-from support import FAMILIES, check_same_fit, draw, planted_counts
+from support import FAMILIES, check_same_fit, draw, planted_counts, with_gaps
 
 import anypca
 from anypca import families
 from anypca._base.registry import all_methods
 from anypca._data.cells import as_cells
 from anypca._data.table import Block, Table
-from anypca._sweep.request import Products
+from anypca._sweep.request import LinkVariance, Products
 from anypca._sweep.sweep import ONE_THREAD
 from anypca.families._negative_binomial import DispersionDerivatives
 
@@ -80,13 +80,15 @@ def test_an_iteration_moves_nothing_as_long_as_the_rows(
     assert moves[0] == moves[1] > 0
 
 
-def swept(family, place, dtype, shape=(18, 135)):
+def swept(family, place, dtype, shape=(18, 135), **more):
     random = np.random.default_rng(0)
     left, right = (random.normal(0, 0.5, (length, 5)) for length in shape)
     left[:, 0], right[:, 0] = 1, np.linspace(-9, 2, shape[1])  # rare columns too
     table = Table([Block(family, place(draw(family, left @ right.T)), np.arange(shape[1]))])
     thin = [Products(*(random.random((n, width)) for n in shape[::-1])) for width in (3, 17)]
-    result = ONE_THREAD(table, left, right, gradient=thin[0], curvature=thin[1], dtype=dtype)
+    result = ONE_THREAD(
+        table, left, right, gradient=thin[0], curvature=thin[1], dtype=dtype, **more
+    )
     return [result.row_loss, *result.gradient, *result.curvature]
 
 
@@ -150,3 +152,79 @@ def test_the_kernels_compile_for_an_h100(tmp_path):
     own = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
     sizes = subprocess.check_output([sys.executable, "-c", COMPILE], env=own).split()
     assert len(sizes) == 4
+
+
+def test_the_cells_on_the_device_answer_as_those_in_memory(torch_device, monkeypatch, counts):
+    monkeypatch.setattr("anypca._device.compressed._ENTRIES_IN_A_RUN", 100)
+    monkeypatch.setattr("anypca._device.compressed._ENTRIES_PER_THREAD", 7)
+    X, rows = with_gaps(counts.astype(float)), np.array([0, 3, 4, 20, 21, 59])
+    X[3], X[:, 5], X[:, 6] = 0, 0, np.nan
+    weights = np.linspace(1, 2, len(X))
+
+    def answers(cells):
+        tally = np.array(cells.tally(weights))
+        return [
+            *cells.margins(lambda x, j: np.log1p(x) + j, weights),
+            *cells.extremes(),
+            *cells.missing(),
+            tally[:, np.lexsort(tally[1::-1])],
+            cells.take_rows(rows).evaluated(lambda x, _: x + 1).times(np.eye(X.shape[1])),
+        ]
+
+    for found, expected in zip(answers(on_device(X)), answers(as_cells(X)), strict=True):
+        assert_allclose(found, expected, rtol=1e-12)
+
+
+def test_a_programs_choice_of_tf32_does_not_reach_the_products(torch_device):
+    import torch
+
+    from anypca._device.array import on_device
+
+    X = np.random.default_rng(0).normal(size=(64, 4096)).astype(np.float32)
+    exact = X.astype(float) @ X.T
+    torch.backends.cuda.matmul.allow_tf32 = True
+    try:
+        found = np.asarray(on_device(X) @ X.T)
+    finally:
+        torch.backends.cuda.matmul.allow_tf32 = False
+    assert_allclose(found, exact, rtol=1e-7)
+
+
+def test_a_full_gpu_gives_advice_and_no_traceback(torch_device, monkeypatch, command, tmp_path):
+    import torch
+
+    def full(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    np.save(tmp_path / "x.npy", planted_counts())
+    for place in ("anypca._device.compressed.Compressed.of", "anypca._sweep.gpu.tiled_pass"):
+        with monkeypatch.context() as patch:
+            patch.setattr(place, full)
+            status, _, errors = command(
+                "fit", tmp_path / "x.npy", "--set", "device=cuda", "-o", tmp_path
+            )
+        assert (status, "The GPU has too little free memory" in errors) == (1, True)
+
+
+def test_a_triton_that_cannot_be_imported_gives_way_to_tiles(torch_device, monkeypatch):
+    from anypca._sweep import gpu
+
+    monkeypatch.setattr(gpu, "_has_triton", gpu._has_triton.__wrapped__)
+    monkeypatch.setattr(gpu, "find_spec", lambda name: True)
+    monkeypatch.setitem(sys.modules, "triton", None)
+    with pytest.warns(UserWarning, match="Triton cannot run here"):
+        found = swept(families.Poisson(), on_device, np.float32)
+    assert_allclose(found[0], swept(families.Poisson(), as_cells, float)[0], rtol=1e-4)
+
+
+def test_the_fused_kernels_give_poissons_expected_loss(torch_device, monkeypatch):
+    pytest.importorskip("triton")
+    monkeypatch.delattr("anypca._sweep.gpu.tiled_pass")
+    random = np.random.default_rng(1)
+    variance = LinkVariance(*(random.random((n, 14)) / 4 for n in (18, 135)))
+    found, expected = (
+        swept(families.Poisson(), place, dtype, variance=variance)
+        for place, dtype in ((on_device, np.float32), (as_cells, float))
+    )
+    for own, exact in zip(found, expected, strict=True):
+        assert_allclose(own, exact, rtol=1e-4, atol=1e-4 * np.abs(exact).max())

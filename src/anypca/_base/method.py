@@ -20,6 +20,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from anypca._base.parameters import OPTIONAL_RANK, Rule, check_rank
 from anypca._base.registry import command_name, is_exported
 from anypca._base.summary import Summary, common_summary
+from anypca._data.genes import matched_genes
 from anypca._data.source import Source, any_source, flat_name
 from anypca._data.text.documents import Documents, as_documents, is_text, with_rules
 from anypca._data.text.rules import Text
@@ -86,6 +87,7 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     # with which `anypca fit` read its file, and where `anypca stream` is in its input.
     _reading: Mapping[str, Any] = MappingProxyType({})
     _stream: Mapping[str, Any] = MappingProxyType({})
+    _alignment: Mapping[str, Any] = MappingProxyType({})  # of batches, which `batches.py` keeps
 
     @classmethod
     def _places(cls) -> list[str]:
@@ -144,7 +146,7 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
 
     def _learn_input(self, X: Data, least_rows: int = 2) -> Source:
         self._vocabulary = None
-        for name in ("_reading", "_stream"):
+        for name in ("_reading", "_stream", "_alignment"):
             self.__dict__.pop(name, None)
         X = as_documents(X, fitted_on_text=False)
         if is_text(X):
@@ -191,6 +193,8 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
             n_jobs=getattr(self, "n_jobs", -1),
             refuser=None if self._takes_parts else type(self).__name__,
         )
+        if not reset and hasattr(X, "obsm") and self._input_names not in (None, source.names):
+            source = matched_genes(source, self._names(), takes_gaps=self._takes_gaps)
         # Checking names takes longer than learning a row, so the usual case is settled here.
         if (
             not reset
@@ -338,7 +342,7 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
             "vocabulary": self._vocabulary and self._vocabulary.state(),
             "reading": dict(self._reading),
             "fitted": fitted,
-        }
+        } | ({"alignment": dict(self._alignment)} if self._alignment else {})
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
@@ -358,6 +362,8 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
         self._vocabulary = text and (Vocabulary if "terms" in text else Hashing)(**text)
         if state.get("reading"):
             self._reading = dict(state["reading"])
+        if state.get("alignment"):
+            self._alignment = dict(state["alignment"])
         if state["fitted"].get("stream"):
             self._stream = dict(state["fitted"]["stream"])
         self._restore(state["fitted"])

@@ -46,6 +46,16 @@ def fit(
         list[str] | None,
         typer.Option(metavar="COLS", help="Columns whose effects the components leave out."),
     ] = None,
+    batch: Annotated[
+        str | None, typer.Option(metavar="COL", help="Align these batches, cell type by cell type.")
+    ] = None,
+    features: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=2, help="Fit only the N genes with the highest deviance."),
+    ] = None,
+    h5ad: Annotated[
+        bool, typer.Option("--h5ad", help="Also write the data and the results as an AnnData.")
+    ] = False,
     keep: options.Keep = None,
     seed: options.Seed = 0,
     settings: options.Settings = None,
@@ -58,10 +68,11 @@ def fit(
 ) -> None:
     """Fit components, print their top features and write the model, scores, loadings and report."""
     from anypca._base.registry import all_methods
+    from anypca._cli.cells import ANNDATA_FILE, anndata_writer, with_features
     from anypca._cli.factor_results import count_factors, is_questionnaire
     from anypca._cli.matching import read_second
     from anypca._cli.results import FIT_FILES, RowColumns, fit_and_report
-    from anypca._cli.row_columns import covariates_to_fit, named_cells, row_weights
+    from anypca._cli.row_columns import batches_to_fit, covariates_to_fit, named_cells, row_weights
     from anypca._cli.settings import (
         build_estimator,
         command_defaults,
@@ -94,18 +105,22 @@ def fit(
     if components == "auto" and second is not None:
         raise ValueError(f"-k auto does not apply to {_PAIRED_METHOD!r}: give a number.")
     outputs = Outputs(output, [data, second, checkpoint, *options.files(reading, words)])
-    outputs.check(FIT_FILES)
+    outputs.check([*FIT_FILES, *[ANNDATA_FILE] * h5ad])
     rules = text_rules(words, reading.encoding)
     if checkpoint is not None and checkpoint.resolve().parent == output.resolve():
         output.mkdir(parents=True, exist_ok=True)
     with connected(scheduler):
-        aside = *(keep or ()), *(covariates or ()), *filter(None, [weights])
+        aside = *(keep or ()), *(covariates or ()), *filter(None, [weights, batch])
         datasets = [dataset := read_for(scheduler, data, replace(reading, keep=aside))]
         by_row = RowColumns(
             named_cells(dataset, keep or ()),
             row_weights(dataset, weights, reading.decimal) if weights else None,
             covariates_to_fit(dataset, covariates, reading.decimal) if covariates else None,
+            batches_to_fit(dataset, batch) if batch else None,
         )
+        whole = dataset
+        datasets = [dataset := with_features(whole, features)] if features else datasets
+        anndata = anndata_writer(data, whole, dataset) if h5ad else None
         if second is not None:
             datasets.append(read_second(second, reading, dataset))
         X, *others = (model_input(one, rules) for one in datasets)
@@ -133,4 +148,6 @@ def fit(
                 )
         model = build_estimator(method, defaults, settings or [])
         paired = (others[0], datasets[1]) if others else None
-        fit_and_report(model, X, dataset, by_row, data.resolve().name, outputs, paired, rank_seed)
+        fit_and_report(
+            model, X, dataset, by_row, data.resolve().name, outputs, paired, rank_seed, anndata
+        )

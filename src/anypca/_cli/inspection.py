@@ -12,7 +12,7 @@ from anypca._data.answers import order_of
 from anypca._data.choose_family import choose_families
 from anypca._data.source import Source, any_source
 from anypca._data.text.words import rough_word_count
-from anypca._io.dataset import Dataset
+from anypca._io.dataset import Dataset, column_names
 
 _HEADINGS = ["column", "role", "family", "gaps", "values", "doubt"]
 _WIDEST_NAME, _WIDEST_VALUES, _SAMPLED_DOCUMENTS = 32, 60, 1000
@@ -67,7 +67,7 @@ def _of_columns(dataset: Dataset) -> dict[str, list[str]]:
     ]
     for place in source.labels:
         gaps[place], values[place] = _of_labels(source, place)
-    names = dataset.feature_names or [f"column_{place + 1}" for place in range(n_columns)]
+    names = dataset.feature_names or column_names(n_columns)
     columns = zip(names, families, gaps, values, strict=True)
     return {name: [family, f"{n_gaps:,}", own] for name, family, n_gaps, own in columns}
 

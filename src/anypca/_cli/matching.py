@@ -1,5 +1,6 @@
 """Lining up a file's columns with a model's, and a second file's rows with the first's."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from anypca._base.method import Method
 from anypca._cli.terminal import note
 from anypca._data.source import Source, any_source, flat_name
 from anypca._data.text.documents import Documents
-from anypca._io.dataset import Dataset, numbered
+from anypca._io.dataset import Dataset, column_names, numbered
 from anypca._io.options import FittedReading, ReadOptions
 from anypca._io.read import read_dataset
 from anypca._notice import some
@@ -67,7 +68,10 @@ def matched_columns(dataset: Dataset, model: Method, path: Path) -> Any:
     X, wanted = dataset.X, model._input_names
     if dataset._is_text:
         return Documents(X, shows_progress=True)
-    if wanted is None or (names := dataset.feature_names) is None:
+    names = dataset.feature_names
+    if names is None and wanted and all(re.fullmatch(r"column_\d+", str(own)) for own in wanted):
+        names = column_names(X.shape[1])  # of which --features may have kept some
+    if wanted is None or names is None:
         if X.shape[1] != model.n_features_in_:
             raise ValueError(
                 f"{path} has {X.shape[1]} columns, but the model has {model.n_features_in_}."

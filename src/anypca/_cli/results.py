@@ -1,13 +1,14 @@
 """Fitting a model for a command, and writing and printing the results."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
+from anypca._base.batches import align, takes_covariates, with_batches
 from anypca._base.method import Method, ZeroComponentsWarning, explained_ratios
 from anypca._base.registry import command_name
 from anypca._base.summary import ExtraTable
@@ -42,6 +43,7 @@ class RowColumns(NamedTuple):
     kept: dict[str, list[str]]  # to go beside the scores
     weights: Array | None
     covariates: Any
+    batches: Any  # a label for each row, or None
 
 
 def _target(model: Method, dataset: Dataset) -> Any:
@@ -103,6 +105,7 @@ def fit_and_report(
     outputs: Outputs,
     second: tuple[Any, Dataset] | None = None,
     rank_seed: int | None = None,
+    further_files: Callable[[Method, Array], dict[str, Content]] | None = None,
 ) -> None:
     """With a ``rank_seed`` the rank is chosen: by the fit itself if it can, or else by a search."""
     from anypca._report.factors import SALIENT, describe_factors
@@ -124,10 +127,14 @@ def fit_and_report(
             assumptions.append(choice)
         started = time.monotonic()
         weights = {} if by_row.weights is None else {"sample_weight": by_row.weights}
-        covariates = {} if by_row.covariates is None else {"covariates": by_row.covariates}
+        effects = by_row.covariates
+        if by_row.batches is not None and takes_covariates(model):
+            effects = with_batches(effects, by_row.batches)
+        covariates = {} if effects is None else {"covariates": effects}
         scores: Array = model.fit_transform(X, y, **weights, **covariates)
         if finds_rank:
             scores = scores[:, : trim(model, assumptions)]
+        scores = scores if by_row.batches is None else align(model, scores, by_row.batches)
         seconds, summary = time.monotonic() - started, model._summary(X, y)
         has_factors = is_narrow_table(dataset) and hasattr(model, "communalities_")
         summary.tables |= factor_tables(model, X, covariates) if has_factors else {}
@@ -182,6 +189,7 @@ def fit_and_report(
         "scores.csv": table_csv("row", dataset.row_names, scores, headings, by_row.kept),
         **{f"{name}.csv": _csv(table, dataset.row_names) for name, table in tables.items()},
         "report.html": render_report(report),
+        **(further_files(model, scores) if further_files else {}),
     }
     write_results(files, outputs)
 

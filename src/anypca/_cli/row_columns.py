@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anypca._base.batches import batch_labels
 from anypca._io.cell_values import decimal_mark
-from anypca._io.column_names import listed_columns
+from anypca._io.column import Column
+from anypca._io.column_names import find_column, listed_columns
 from anypca._io.column_values import parse_column
 from anypca._io.dataset import Dataset, locating_errors
 from anypca._types import Array
@@ -16,7 +18,9 @@ from anypca._types import Array
 def named_cells(dataset: Dataset, wanted: Iterable[str]) -> dict[str, list[str]]:
     """As they were typed."""
     if (wanted := list(wanted)) and not dataset._columns:
-        raise ValueError("--weights, --covariates and --keep need a table with such a column.")
+        raise ValueError(
+            "--weights, --covariates, --batch and --keep need a table with such a column."
+        )
     return {name: dataset._columns[name] for name in listed_columns(list(dataset._columns), wanted)}
 
 
@@ -74,6 +78,21 @@ def covariates_to_fit(dataset: Dataset, wanted: list[str], decimal: str | None) 
     return table
 
 
+def batches_to_fit(dataset: Dataset, wanted: str) -> "pd.Series[str]":
+    (name, cells), *others = named_cells(dataset, [wanted]).items()
+    if others:
+        raise ValueError("--batch takes one column. Give any others as --covariates.")
+    batches = batch_labels(Column.of(cells).without_gaps(), name)
+    dataset.notes.append(f"The {batches.nunique():,} batches in column {name!r} are aligned.")
+    dataset._reading["batch"] = name
+    return batches
+
+
+def batches_for(model: Any, dataset: Dataset) -> "pd.Series[str] | None":
+    name = find_column(list(dataset._columns), model._reading["batch"])
+    return None if name is None else batch_labels(dataset._columns[name], name)
+
+
 def covariate_names(model: Any) -> list[str]:
     return [name for name in model._reading.get("covariates", "").split("\n") if name]
 
@@ -82,5 +101,9 @@ def covariates_for(model: Any, dataset: Dataset, decimal: str | None) -> dict[st
     """The arguments for scoring new rows as the command fitted the model."""
     if not (names := covariate_names(model)):
         return {}
-    levels = {names[j].casefold(): own for j, own in model._design.covariates.levels.items()}
+    levels = {
+        names[j].casefold(): own
+        for j, own in model._design.covariates.levels.items()
+        if j < len(names)
+    }
     return {"covariates": _parsed(dataset, names, decimal, levels).set_axis(names, axis="columns")}

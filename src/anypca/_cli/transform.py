@@ -41,9 +41,10 @@ def transform(
     """Score new rows or documents with a fitted model. Columns are matched by name."""
     import numpy as np
 
+    from anypca._base.batches import placed
     from anypca._base.registry import command_name, load
     from anypca._cli.matching import matched_columns, options_for
-    from anypca._cli.row_columns import covariate_names, covariates_for, named_cells
+    from anypca._cli.row_columns import batches_for, covariate_names, covariates_for, named_cells
     from anypca._io.cluster import connected, read_for
     from anypca._io.dataset import locating_errors
     from anypca._io.write import component_names, predictions_csv, table_csv
@@ -71,7 +72,12 @@ def transform(
                 values = np.array([plain(str(label)) for label in values])
             content = predictions_csv(names, heading, values)
         else:
-            scores = model.transform(X, **covariates_for(model, dataset, reading.decimal))
+            arguments = covariates_for(model, dataset, reading.decimal)
+            if "batch" in model._reading:
+                batches = batches_for(model, dataset)
+                scores = placed(model, model._read_input(X), batches, arguments.get("covariates"))
+            else:
+                scores = model.transform(X, **arguments)
             headings = component_names(scores.shape[1], model._score_name)
             kept = named_cells(dataset, keep or ())
             kept = kept if output else {name: list(map(plain, own)) for name, own in kept.items()}

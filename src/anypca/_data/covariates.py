@@ -9,8 +9,11 @@ from scipy import sparse
 
 from anypca._data.levels import find_levels, level_codes
 from anypca._data.source import Source, as_source
+from anypca._notice import notify, some
 from anypca._saved import Saved
 from anypca._types import Array
+
+_MOST_CODED_GROUPS = 50
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,12 @@ class Covariates(Saved):
             return cls(0, None, {})
         source = _as_source(covariates, n_rows)
         levels = {j: find_levels(column, source.name(j)) for j, column in source.labels.items()}
+        numeric = (place for place in range(source.cells.shape[1]) if place not in levels)
+        if coded := [source.name(j) for j in numeric if _numbers_groups(source.column(j))]:
+            notify(
+                f"The covariate(s) {some(coded)} count up like groups, and are fitted as a slope. "
+                "If they are groups, make them labels, or give one as the batch."
+            )
         return cls(source.cells.shape[1], source.names, levels)
 
     @property
@@ -86,6 +95,13 @@ class Covariates(Saved):
                 f"Column {name!r} of the covariates held numbers in the fit, and now holds labels."
             )
         return column.to_numpy(np.float64)[:, None]
+
+
+def _numbers_groups(column: "pd.Series[Any]") -> bool:
+    """With two values, a slope and two groups are the same."""
+    values = np.unique(column)
+    counts_up = values[0] in (0, 1) and (np.diff(values) == 1).all()
+    return bool(counts_up and 2 < len(values) <= min(_MOST_CODED_GROUPS, len(column) / 3))
 
 
 def _as_source(covariates: Any, n_rows: int) -> Source:

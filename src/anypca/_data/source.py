@@ -23,6 +23,10 @@ class Source:
     names: list[Any] | None = None
     labels: dict[int, "pd.Series[Any]"] = field(default_factory=dict)
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.cells.shape
+
     def name(self, column: int) -> Any:
         return int(column) if self.names is None else self.names[column]
 
@@ -67,7 +71,7 @@ def any_source(
         if X.isbacked and X.is_view:  # its X would be loaded
             raise ValueError("X is a view of a backed AnnData. Load it, or give the whole.")
         X, names = X.X, unique_names(X.var_names)
-    is_dask = type(X).__module__.partition(".")[0] in ("dask", "dask_expr")
+    is_dask = is_dask_collection(X)
     partitioned = is_dask or is_on_disk(X)
     if refuser and (partitioned or isinstance(getattr(X, "cells", None), PartitionedCells)):
         raise ValueError(
@@ -91,6 +95,10 @@ def any_source(
     elif hasattr(X, "columns"):
         names = list(X.columns)
     return Source(checked_cells(X, least_rows, input_name), names, labels)
+
+
+def is_dask_collection(X: Any) -> bool:
+    return hasattr(type(X), "__dask_graph__")  # so is the X of a view of an AnnData
 
 
 def unique_names(names: Iterable[Any]) -> list[str]:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anypca._data.source import unique_names
+from anypca._data.source import as_source, unique_names
 from anypca._io.cell_values import as_cell
 from anypca._io.column import Column
 from anypca._io.column_names import required_column
-from anypca._io.dataset import Dataset
+from anypca._io.dataset import Dataset, numbered
 from anypca._io.limits import check_shape
 from anypca._io.matrix import bare_dataset, blaming_the_file, checked_matrix
 from anypca._io.options import ReadOptions
@@ -76,7 +76,27 @@ def read_annotated(path: Path, options: ReadOptions) -> Dataset:
     notes = [f"The matrix is {name!r}, with {matrix.shape[0]:,} rows. {_content(samples[name])}"]
     if counted := [key for key, own in samples.items() if key != name and _are_counts(own)]:
         notes.append(f"There are counts in {some(counted)} (choose with --layer).")
-    return Dataset(matrix, list(map(str, rows.index)), unique_names(columns.index), labels, notes)
+    dataset = Dataset(
+        matrix, list(map(str, rows.index)), unique_names(columns.index), labels, notes
+    )
+    for name in options.beside(rows.columns.tolist()):
+        dataset._columns[name] = list(map(as_cell, rows[name].tolist()))
+    return dataset
+
+
+def as_anndata(path: Path, dataset: Dataset) -> Any:
+    """An AnnData file with all that it holds, or else the dataset's matrix and names."""
+    import anndata
+
+    if path.suffix.lower() == ".h5ad":
+        with recorded():
+            whole = anndata.read_h5ad(path)
+        if whole.shape == dataset.X.shape:  # unless the matrix was turned, or is the raw one
+            return whole
+    beside = dataset._columns | ({"label": dataset.labels} if dataset.labels else {})
+    genes = pd.DataFrame(index=dataset.feature_names or numbered(dataset.X.shape[1]))
+    matrix = as_source(dataset.X).cells.matrix
+    return anndata.AnnData(matrix, pd.DataFrame(beside, dataset.row_names), genes)
 
 
 def _frame(root: Any, place: str) -> Any:

@@ -65,7 +65,7 @@ def choose_roles(
         id_column = grid.index
     left_out = dict.fromkeys(listed_columns(names, options.ignore), "--ignore")
     taken = {label, text, id_column, *left_out}
-    kept, used = (set(listed_columns(names, own)) for own in (options.keep, options.use))
+    kept, used = set(options.beside(names)), set(listed_columns(names, options.use))
     used |= {name for name in names if name.casefold() in needed} if needed else set()
     spare = [name for name in names if name not in taken and name not in used]
 

@@ -111,5 +111,9 @@ def locating_errors(places: Places | None) -> Iterator[None]:
         raise LocatedError(error.describe(place), error.row, error.name) from None
 
 
+def column_names(n_columns: int) -> list[str]:
+    return [f"column_{number}" for number in range(1, n_columns + 1)]
+
+
 def numbered(n_rows: int) -> list[str]:
     return [str(number) for number in range(1, n_rows + 1)]

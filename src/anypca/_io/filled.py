@@ -12,7 +12,7 @@ from scipy import sparse
 
 from anypca._io.cell_values import YES_NO
 from anypca._io.column import Column
-from anypca._io.dataset import Dataset, Typed
+from anypca._io.dataset import Dataset, Typed, column_names
 from anypca._io.limits import check_table_size
 from anypca._io.text_stream import open_text
 from anypca._io.write import as_text, table_csv
@@ -30,7 +30,7 @@ def filled_file(dataset: Dataset, filled: Any, path: Path, encoding: str) -> tup
     """
     if (typed := dataset._typed) is None:
         check_table_size(filled.shape[0] * filled.shape[1])
-        names = dataset.feature_names or [f"column_{j + 1}" for j in range(filled.shape[1])]
+        names = dataset.feature_names or column_names(filled.shape[1])
         values = filled.toarray() if sparse.issparse(filled) else np.asarray(filled)
         return table_csv("row", dataset.row_names, values, names), "utf-8"
     fills = _fills(dataset, typed, filled)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from anypca._io.column_names import find_column, listed_columns
+
 
 @dataclass(frozen=True)
 class FittedReading:
@@ -17,6 +19,7 @@ class FittedReading:
     # The rest are the keys of a model file's "reading", which has those that apply.
     id: str | None = None
     layer: str | None = None
+    batch: str | None = None
     sheet: str | None = None
     decimal: str | None = None
     missing: tuple[str, ...] = ()
@@ -64,6 +67,11 @@ class ReadOptions:
             raise ValueError(f"The separator must be one character, or a tab; got {mark!r}.")
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"The decimal mark must be '.' or ','; got {self.decimal!r}.")
+
+    def beside(self, names: list[str]) -> list[str]:
+        """Those of a file's columns that go with its rows. New rows may lack the fit's batch."""
+        batch = find_column(names, self.fitted.batch) if self.fitted and self.fitted.batch else None
+        return listed_columns(names, [*self.keep, *filter(None, [batch])])
 
     @property
     def model_columns(self) -> set[str]:

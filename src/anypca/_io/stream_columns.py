@@ -10,7 +10,7 @@ import pandas as pd
 
 from anypca._data.answers import in_order, order_of, plain_label
 from anypca._io.answer_orders import given_scales
-from anypca._io.dataset import Dataset
+from anypca._io.dataset import Dataset, column_names
 from anypca._io.number_reader import MissingCodes, NumberReader, Words
 from anypca._io.options import FittedReading
 from anypca._io.stream_records import Record
@@ -35,7 +35,7 @@ class StreamColumns(Saved):
         id_column = None if reading.get("transposed") else reading.get("id")
         if sample._is_text:
             return cls([], sample._text_column or "text", id_column, decimal, names, reading)
-        numbers = sample.feature_names or [f"column_{j + 1}" for j in range(sample.X.shape[1])]
+        numbers = sample.feature_names or column_names(sample.X.shape[1])
         if isinstance(sample.X, pd.DataFrame):
             labelled = sample.X.select_dtypes(exclude="number")
             if ranks := _ranks(labelled, order):

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from pyarrow import compute
 
-from anypca._io.column_names import listed_columns
 from anypca._io.column_roles import choose_roles
 from anypca._io.column_values import parse_columns
 from anypca._io.dataset import Dataset, Places, Typed, locating_errors, numbered
@@ -140,7 +139,7 @@ def table_dataset(
         dataset.labels = (
             ["" if codes.has(roles.label, one) else one for one in labels] if codes else labels
         )
-    beside = listed_columns(grid.names, options.keep)
+    beside = options.beside(grid.names)
     if roles.text is not None:
         dataset.X, dataset._text_column = grid.cells(roles.text), roles.text
         others = [name for name in grid.names if name != roles.text and name not in grid.lists]
@@ -154,7 +153,7 @@ def table_dataset(
     reading |= {"words": values.words} if values.words else {}
     reading |= {"decimal": values.decimal} if values.shows_decimal else {}
     dataset._doubts = doubts_about(dataset.X, dataset.row_names, options, notes)
-    dataset.X.index = pd.Index(dataset.row_names)
+    dataset.X.index = pd.Index(np.array(dataset.row_names, object), copy=False)
     if options.keeps_cells:
         dataset._typed = Typed(in_file, grid, values.decimal)
     return dataset

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 
 from anypca._base.parameters import check_parameters
 from anypca._data.cells import Cells, as_cells
-from anypca._data.source import as_source
+from anypca._data.source import any_source, as_source, is_dask_collection
 from anypca._types import Array, Data
 
 
@@ -50,15 +50,34 @@ class DevianceSelector(SelectorMixin, BaseEstimator):
     def fit(self, X: Data, y: Any = None) -> Self:
         """Measure the columns. ``y`` is ignored."""
         check_parameters(self.get_params())
-        as_source(X)  # refuses what is not in memory
+        if is_dask_collection(X):
+            source = any_source(X)
+            validate_data(self, source.outline(), skip_check_array=True)
+            self.deviance_ = checked_deviances(source.cells)
+            return self
+        as_source(X)  # refuses what is on disk
         X = validate_data(self, X, accept_sparse=["csr", "csc", "coo"])
         check_non_negative(X, "DevianceSelector")
         self.deviance_ = column_deviances(as_cells(X))
         return self
 
+    def transform(self, X: Data) -> Any:
+        """The chosen columns. A Dask array stays one."""
+        if not is_dask_collection(X):
+            return super().transform(X)
+        chosen = self.get_support(indices=True)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return X[:, chosen]
+
     def _get_support_mask(self) -> Array:
         check_is_fitted(self)
         return highest(self.deviance_, self.n_features)
+
+
+def checked_deviances(cells: Cells) -> Array:
+    if cells.first_where(lambda x, _: x < 0):
+        raise ValueError("Ranking by deviance needs counts, and there are negative values.")
+    return column_deviances(cells)
 
 
 def column_deviances(cells: Cells) -> Array:
@@ -68,6 +87,12 @@ def column_deviances(cells: Cells) -> Array:
     own = cells.margins(lambda x, _: xlogy(x, x), ones)[1]
     sizes = cells.margins(lambda x, _: x, np.log(np.where(totals > 0, totals, 1)))[1]
     return np.maximum(2 * (own - sizes - xlogy(sums, sums / (sums.sum() or 1))), 0)
+
+
+def most_deviant(cells: Cells, n_features: int) -> Array:
+    """Their places."""
+    check_parameters({"n_features": n_features})
+    return np.flatnonzero(highest(checked_deviances(cells), n_features))
 
 
 def highest(deviances: Array, count: int) -> Array:

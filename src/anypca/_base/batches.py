@@ -1,0 +1,144 @@
+"""Scores from which the batches' effects are gone, for the fitted rows and for later ones."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from inspect import signature
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anypca._base.method import Method
+from anypca._data.cells import as_cells
+from anypca._data.centred import dense
+from anypca._data.source import Source
+from anypca._notice import notify, recorded
+from anypca._numerics.harmony import BatchEffect, Clusters, harmony
+from anypca._types import Array
+
+_NEW_BATCH = "(new)"
+_SAMPLED_CELLS, _NUMBERS_AT_ONCE = 2000, 1 << 24
+# A gene is set aside where a new batch has over twice, or under half, of what the model expects.
+_MOST_RATIO, _PRIOR_COUNT, _LEAST_CELLS, _MOST_SHARE_SET_ASIDE = 2.0, 10.0, 30, 0.5
+
+
+def batch_labels(cells: Any, name: str) -> "pd.Series[Any]":
+    """As text, so that 0, 1 and 2 are labels, and are the same ones in any file."""
+    labels = pd.Series(np.asarray(cells, object))
+    if (is_gap := labels.isna() | (labels == "")).any():
+        raise ValueError(f"{is_gap.sum():,} row(s) have no batch in column {name!r}.")
+    coded = labels.astype("category")
+    spelt = [str(label).removesuffix(".0") for label in coded.cat.categories]
+    return pd.Series(np.array(spelt, object)[coded.cat.codes], name=name).astype("category")
+
+
+def takes_covariates(model: Method) -> bool:
+    return "covariates" in signature(model.fit).parameters
+
+
+def with_batches(covariates: pd.DataFrame | None, batches: "pd.Series[Any]") -> pd.DataFrame:
+    """A batch's effect on each column is left out of the components before any aligning."""
+    if covariates is None:
+        return batches.to_frame()
+    return covariates.reset_index(drop=True).assign(**{str(batches.name): batches})
+
+
+def align(model: Method, scores: Array, batches: "pd.Series[Any] | None") -> Array:
+    """Leaves in the model what `placed` needs. Without batches, the scores stay as they are."""
+    codes = np.zeros(len(scores), int) if batches is None else batches.cat.codes.to_numpy(int)
+    clusters, effects = harmony(scores, codes, np.random.RandomState(0))
+    model._alignment = {
+        "column": None if batches is None else batches.name,
+        "batches": [] if batches is None else batches.cat.categories.tolist(),
+        "clusters": clusters.state(),
+        "shifts": np.array([effect.shifts for effect in effects]),
+        "bonuses": np.array([effect.bonuses for effect in effects]),
+    }
+    aligned = np.empty_like(scores)
+    for code, effect in enumerate(effects):
+        aligned[codes == code] = clusters.aligned(scores[codes == code], effect)
+    return aligned
+
+
+def batch_column(model: Method) -> str | None:
+    return model._alignment["column"] if model._alignment else None
+
+
+def placed(
+    model: Method,
+    source: Source,
+    batches: "pd.Series[Any] | None",
+    covariates: pd.DataFrame | None,
+) -> Array:
+    """A known batch is moved as in the fit. Rows without one are taken as one new batch."""
+    kept, column = model._alignment, batch_column(model)
+    if batches is None:
+        batches = batch_labels([_NEW_BATCH] * source.cells.shape[0], "batch")
+    if column is not None and takes_covariates(model):
+        covariates = with_batches(covariates, batches.rename(column))
+    if not kept:
+        return _scored(model, source, covariates)
+    clusters, scores = (
+        Clusters(**kept["clusters"]),
+        np.empty((len(batches), len(model.components_))),
+    )
+    for batch in batches.unique():
+        rows = np.flatnonzero(batches == batch)
+        part = source.take_rows(rows) if len(rows) < len(batches) else source
+        terms = None if covariates is None else covariates.iloc[rows]
+        if batch in kept["batches"]:
+            own, place = _scored(model, part, terms), kept["batches"].index(batch)
+            effect = BatchEffect(kept["shifts"][place], kept["bonuses"][place])
+        else:
+            with recorded() as warnings:
+                upset = _upset_columns(model, part, terms)
+                own = _scored(model, part, terms, upset)
+            for warning in warnings:
+                if not warning.startswith(f"Column {column!r}: ignored"):  # it is a new level
+                    notify(warning)
+            effect = clusters.effect_of_new_batch(own[own.any(axis=1)] if own.any() else own)
+        scores[rows] = clusters.aligned(own, effect)
+    return scores
+
+
+def _arguments(covariates: pd.DataFrame | None, rows: Array) -> dict[str, Any]:
+    return {} if covariates is None else {"covariates": covariates.iloc[rows]}
+
+
+def _upset_columns(model: Method, source: Source, covariates: pd.DataFrame | None) -> Array:
+    """The counts that the batch itself has changed so much that they would mislead the scores."""
+    n_rows, n_columns = source.cells.shape
+    are_counts = getattr(model, "family_", None) in ("poisson", "negative_binomial")
+    if not (are_counts and model._takes_gaps and source.cells.location == "memory"):
+        return np.zeros(0, int)
+    if n_rows < _LEAST_CELLS:
+        return np.zeros(0, int)
+    rows = np.arange(
+        0, n_rows, 1 + n_rows // min(_SAMPLED_CELLS, 1 + _NUMBERS_AT_ONCE // n_columns)
+    )
+    sample = source.take_rows(rows)
+    counts = dense(sample.cells.matrix)
+    means = np.asarray(model.reconstruct(sample, **_arguments(covariates, rows)))
+    ratios = (counts.sum(axis=0) + _PRIOR_COUNT) / (means.sum(axis=0) + _PRIOR_COUNT)
+    distances = np.nan_to_num(np.abs(np.log(ratios)))
+    limit = max(np.log(_MOST_RATIO), np.quantile(distances, 1 - _MOST_SHARE_SET_ASIDE))
+    return np.flatnonzero(distances > limit)
+
+
+def _scored(
+    model: Method, source: Source, covariates: pd.DataFrame | None, unused: Any = ()
+) -> Array:
+    n_rows = source.cells.shape[0]
+    if not len(unused):
+        return np.asarray(model.transform(source, **_arguments(covariates, np.arange(n_rows))))
+
+    def parts() -> Iterator[Array]:
+        for rows in np.array_split(
+            np.arange(n_rows), 1 + np.prod(source.cells.shape) // _NUMBERS_AT_ONCE
+        ):
+            counts = np.array(dense(source.cells.matrix[rows]), np.float32)
+            counts[:, unused] = np.nan
+            part = replace(source, cells=as_cells(counts))
+            yield np.asarray(model.transform(part, **_arguments(covariates, rows)))
+
+    return np.concatenate(list(parts()))

@@ -1,0 +1,72 @@
+"""What ``anypca fit`` does for single cells: choosing genes, and writing an AnnData."""
+
+import shutil
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pandas as pd
+
+from anypca._base.method import Method
+from anypca._data.disk import is_on_disk
+from anypca._data.source import any_source
+from anypca._io.dataset import Dataset, column_names
+from anypca._storage.atomic import Content
+from anypca._types import Array
+
+ANNDATA_FILE = "results.h5ad"
+
+
+def _check_numbers(dataset: Dataset, flag: str) -> None:
+    if dataset._is_text or (isinstance(dataset.X, pd.DataFrame) and any_source(dataset.X).labels):
+        raise ValueError(f"{flag} needs a matrix of numbers, not documents or columns of labels.")
+
+
+def with_features(dataset: Dataset, n_features: int) -> Dataset:
+    from anypca._selection.deviance_selector import most_deviant  # slow to import
+
+    _check_numbers(dataset, "--features")
+    source = any_source(dataset.X)
+    kept = most_deviant(source.cells, n_features)
+    names = dataset.feature_names or column_names(source.cells.shape[1])
+    dataset.notes.append(f"Of {len(names):,} features, the {len(kept):,} most deviant are fitted.")
+    X = (
+        dataset.X.iloc[:, kept]
+        if isinstance(dataset.X, pd.DataFrame)
+        else source.take_columns(kept)
+    )
+    return replace(dataset, X=X, feature_names=[names[place] for place in kept])
+
+
+def anndata_writer(
+    path: Path, whole: Dataset, fitted: Dataset
+) -> Callable[[Method, Array], dict[str, Content]]:
+    """Raises now, before the fit, if the file cannot be made."""
+    if find_spec("anndata") is None:
+        raise ImportError("--h5ad needs anypca's 'io' extra: pip install \".[io]\".")
+    _check_numbers(whole, "--h5ad")
+    if is_on_disk(whole.X) or any_source(whole.X).cells.location != "memory":
+        raise ValueError("--h5ad needs the data in memory: leave out --backed and --scheduler.")
+    from anypca._annotated import store_fit
+    from anypca._io.annotated import as_anndata
+
+    def files(model: Method, scores: Array) -> dict[str, Content]:
+        adata, kept = as_anndata(path, whole), np.arange(whole.X.shape[1])
+        if fitted is not whole:
+            names = whole.feature_names or column_names(len(kept))
+            kept = pd.Index(names).get_indexer(pd.Index(fitted.feature_names or []))
+        store_fit(adata, model, scores, kept, whole._reading.get("layer"), None)
+
+        def write(stream: BinaryIO) -> None:
+            with tempfile.TemporaryDirectory() as folder:  # the library takes only a path
+                adata.write_h5ad(draft := Path(folder) / ANNDATA_FILE)
+                with draft.open("rb") as written:
+                    shutil.copyfileobj(written, stream)
+
+        return {ANNDATA_FILE: write}
+
+    return files
