@@ -62,6 +62,11 @@ def main() -> None:
             f"{kind} in one batch: {purity(part, kind):.2f} of neighbours alike (ideal {ideal:.2f})"
         )
 
+    sorted_out = cells[cells.obs["batch"] == "ctrl"].copy()
+    sorted_out.obs["sorted"] = sorted_out.obs["label"] == "B cells"
+    anypca.fit_anndata(sorted_out, batch="sorted")
+    print(f"A batch of nothing but the B cells: {purity(sorted_out, 'B cells'):.2f}")
+
     carried = []
     for batch in ("stim", "ctrl"):
         reference, new = (

@@ -81,7 +81,7 @@ def fit_anndata(
         effects = batches.with_batches(effects, groups)
     arguments = {} if effects is None else {"covariates": effects}
     scores = np.asarray(estimator.fit_transform(source.take_columns(kept), y, **arguments))
-    reading = {"layer": layer, "covariates": "\n".join(terms), "batch": batch}
+    reading = {"layer": layer, "covariates": "\n".join(map(str, terms)), "batch": batch}
     estimator._reading = {key: own for key, own in reading.items() if own}
     store_fit(adata, estimator, batches.align(estimator, scores, groups), kept, layer, key_added)
     return estimator
@@ -119,9 +119,15 @@ def transform_anndata(
     """
     check_is_fitted(estimator)
     terms = list(filter(None, estimator._reading.get("covariates", "").split("\n")))
+    by_text = {str(name): name for name in getattr(adata, "obs", ())}
+    terms = [by_text.get(name, name) for name in terms]
     if layer is None and estimator._reading.get("layer") in list(getattr(adata, "layers", ())):
         layer = estimator._reading.get("layer")
     source = _counts(adata, layer, [*terms, batch])
+    if layer is None and (fitted := estimator._reading.get("layer")) and _has_fractions(source):
+        notify(
+            f"The model was fitted on the layer {fitted!r}. adata lacks it, and X has no counts."
+        )
     if estimator._input_names is None:
         source = Source(source.cells)
     else:

@@ -52,6 +52,24 @@ def test_shared_types_mix_where_covariates_do_not_and_a_lone_type_stays_apart(re
     assert share_alike(plain, "batch")[is_shared].mean() > 0.8
 
 
+def test_a_sorted_batch_of_one_type_stays_apart():
+    adata = cells({0: [0, 1, 2], 1: [3]})
+    anypca.fit_anndata(adata, model(), batch="batch")
+    assert share_alike(adata, "kind").mean() > 0.98
+
+
+def test_more_cells_of_the_references_own_batch_are_not_moved():
+    fitted, more = anypca.fit_anndata(cells({0: [0, 1, 2]}), model()), cells({0: [1]}, seed=1)
+    assert_allclose(anypca.transform_anndata(more, fitted), fitted.transform(more))
+
+
+def test_a_lacking_batch_column_is_pointed_out(reference):
+    new = reference[0][:5].copy()
+    del new.obs["batch"]
+    with pytest.warns(UserWarning, match="no column 'batch'"):
+        anypca.transform_anndata(new, reference[1])
+
+
 def test_a_saved_model_gives_known_cells_their_scores_in_any_order(reference, tmp_path):
     adata, fitted = reference
     fitted.save(tmp_path / "model")

@@ -8,18 +8,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anypca._base.link_model import LinkModel
 from anypca._base.method import Method
 from anypca._data.cells import as_cells
 from anypca._data.centred import dense
+from anypca._data.partitioned import PartitionedCells
 from anypca._data.source import Source
 from anypca._notice import notify, recorded
-from anypca._numerics.harmony import BatchEffect, Clusters, harmony
+from anypca._numerics.batch_alignment import Clusters, find_shifts
 from anypca._types import Array
 
 _NEW_BATCH = "(new)"
 _SAMPLED_CELLS, _NUMBERS_AT_ONCE = 2000, 1 << 24
 # A gene is set aside where a new batch has over twice, or under half, of what the model expects.
-_MOST_RATIO, _PRIOR_COUNT, _LEAST_CELLS, _MOST_SHARE_SET_ASIDE = 2.0, 10.0, 30, 0.5
+_MOST_RATIO, _PRIOR_COUNT, _MOST_SHARE_SET_ASIDE = 2.0, 10.0, 0.5
+_LEAST_MISFIT = 1.5  # the median gene's chi-square, which is 0.45 by chance
 
 
 def batch_labels(cells: Any, name: str) -> "pd.Series[Any]":
@@ -33,7 +36,7 @@ def batch_labels(cells: Any, name: str) -> "pd.Series[Any]":
 
 
 def takes_covariates(model: Method) -> bool:
-    return "covariates" in signature(model.fit).parameters
+    return model._takes_covariates and "covariates" in signature(model.fit).parameters
 
 
 def with_batches(covariates: pd.DataFrame | None, batches: "pd.Series[Any]") -> pd.DataFrame:
@@ -46,17 +49,16 @@ def with_batches(covariates: pd.DataFrame | None, batches: "pd.Series[Any]") -> 
 def align(model: Method, scores: Array, batches: "pd.Series[Any] | None") -> Array:
     """Leaves in the model what `placed` needs. Without batches, the scores stay as they are."""
     codes = np.zeros(len(scores), int) if batches is None else batches.cat.codes.to_numpy(int)
-    clusters, effects = harmony(scores, codes, np.random.RandomState(0))
+    clusters, shifts = find_shifts(scores, codes, np.random.RandomState(0))
     model._alignment = {
         "column": None if batches is None else batches.name,
         "batches": [] if batches is None else batches.cat.categories.tolist(),
         "clusters": clusters.state(),
-        "shifts": np.array([effect.shifts for effect in effects]),
-        "bonuses": np.array([effect.bonuses for effect in effects]),
+        "shifts": shifts,
     }
     aligned = np.empty_like(scores)
-    for code, effect in enumerate(effects):
-        aligned[codes == code] = clusters.aligned(scores[codes == code], effect)
+    for code, own in enumerate(shifts):
+        aligned[codes == code] = clusters.aligned(scores[codes == code], own)
     return aligned
 
 
@@ -73,11 +75,18 @@ def placed(
     """A known batch is moved as in the fit. Rows without one are taken as one new batch."""
     kept, column = model._alignment, batch_column(model)
     if batches is None:
+        if column is not None:
+            notify(f"There is no column {column!r}, so all these rows are taken as one new batch.")
         batches = batch_labels([_NEW_BATCH] * source.cells.shape[0], "batch")
     if column is not None and takes_covariates(model):
         covariates = with_batches(covariates, batches.rename(column))
     if not kept:
         return _scored(model, source, covariates)
+    if isinstance(
+        model, LinkModel
+    ):  # before the rows are parted, so that an error has their places
+        with recorded():
+            model._rows(source, None, covariates)
     clusters, scores = (
         Clusters(**kept["clusters"]),
         np.empty((len(batches), len(model.components_))),
@@ -87,17 +96,18 @@ def placed(
         part = source.take_rows(rows) if len(rows) < len(batches) else source
         terms = None if covariates is None else covariates.iloc[rows]
         if batch in kept["batches"]:
-            own, place = _scored(model, part, terms), kept["batches"].index(batch)
-            effect = BatchEffect(kept["shifts"][place], kept["bonuses"][place])
+            own, shifts = _scored(model, part, terms), kept["shifts"][kept["batches"].index(batch)]
         else:
             with recorded() as warnings:
-                upset = _upset_columns(model, part, terms)
+                differs, upset = _changes(model, part, terms)
                 own = _scored(model, part, terms, upset)
             for warning in warnings:
                 if not warning.startswith(f"Column {column!r}: ignored"):  # it is a new level
                     notify(warning)
-            effect = clusters.effect_of_new_batch(own[own.any(axis=1)] if own.any() else own)
-        scores[rows] = clusters.aligned(own, effect)
+            shifts = differs * clusters.shifts_of_new_batch(
+                own[own.any(axis=1)] if own.any() else own
+            )
+        scores[rows] = clusters.aligned(own, shifts)
     return scores
 
 
@@ -105,24 +115,39 @@ def _arguments(covariates: pd.DataFrame | None, rows: Array) -> dict[str, Any]:
     return {} if covariates is None else {"covariates": covariates.iloc[rows]}
 
 
-def _upset_columns(model: Method, source: Source, covariates: pd.DataFrame | None) -> Array:
-    """The counts that the batch itself has changed so much that they would mislead the scores."""
+def _changes(model: Method, source: Source, covariates: pd.DataFrame | None) -> tuple[bool, Array]:
+    """Whether a batch differs at all, and the counts that it has changed so much as to mislead.
+
+    Cells of one type lie off their clusters' means too, so their scores alone are no evidence.
+    """
     n_rows, n_columns = source.cells.shape
     are_counts = getattr(model, "family_", None) in ("poisson", "negative_binomial")
-    if not (are_counts and model._takes_gaps and source.cells.location == "memory"):
-        return np.zeros(0, int)
-    if n_rows < _LEAST_CELLS:
-        return np.zeros(0, int)
-    rows = np.arange(
-        0, n_rows, 1 + n_rows // min(_SAMPLED_CELLS, 1 + _NUMBERS_AT_ONCE // n_columns)
+    if not (are_counts and isinstance(model, LinkModel) and model._takes_gaps):
+        return True, np.zeros(0, int)
+    most = min(_SAMPLED_CELLS, 1 + _NUMBERS_AT_ONCE // n_columns)
+    rows = np.arange(0, n_rows, 1 + n_rows // most)
+    counts = _dense_rows(source, rows)
+    means = model.reconstruct(
+        replace(source, cells=as_cells(counts)), **_arguments(covariates, rows)
     )
-    sample = source.take_rows(rows)
-    counts = dense(sample.cells.matrix)
-    means = np.asarray(model.reconstruct(sample, **_arguments(covariates, rows)))
-    ratios = (counts.sum(axis=0) + _PRIOR_COUNT) / (means.sum(axis=0) + _PRIOR_COUNT)
-    distances = np.nan_to_num(np.abs(np.log(ratios)))
+    found, expected = counts.sum(axis=0) + _PRIOR_COUNT, np.sum(means, axis=0) + _PRIOR_COUNT
+    is_telling = np.isfinite(found) & (found + expected > 3 * _PRIOR_COUNT)
+    misfits = ((found - expected) ** 2 / (expected - _PRIOR_COUNT + 1))[is_telling]
+    if not is_telling.any() or np.median(misfits) < _LEAST_MISFIT:
+        return False, np.zeros(0, int)
+    distances = np.nan_to_num(np.abs(np.log(found / expected)))
     limit = max(np.log(_MOST_RATIO), np.quantile(distances, 1 - _MOST_SHARE_SET_ASIDE))
-    return np.flatnonzero(distances > limit)
+    return True, np.flatnonzero(distances > limit)
+
+
+def _dense_rows(source: Source, rows: Array) -> Array:
+    cells = source.cells.take_rows(rows)
+    parts = (
+        cells.each(lambda own: own.matrix)
+        if isinstance(cells, PartitionedCells)
+        else [cells.matrix]
+    )
+    return np.vstack([dense(part) for part in parts], dtype=np.float32)
 
 
 def _scored(
@@ -136,7 +161,7 @@ def _scored(
         for rows in np.array_split(
             np.arange(n_rows), 1 + np.prod(source.cells.shape) // _NUMBERS_AT_ONCE
         ):
-            counts = np.array(dense(source.cells.matrix[rows]), np.float32)
+            counts = _dense_rows(source, rows)
             counts[:, unused] = np.nan
             part = replace(source, cells=as_cells(counts))
             yield np.asarray(model.transform(part, **_arguments(covariates, rows)))

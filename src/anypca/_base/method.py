@@ -68,6 +68,7 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     _accepts: ClassVar[str]
     _takes_parts: ClassVar[bool] = False  # cells on disk or on a cluster
     _takes_gaps: ClassVar[bool] = False
+    _takes_covariates: ClassVar[bool] = True  # if its fit has that argument
     _takes_negatives: ClassVar[bool] = True
     _takes_as_y: ClassVar[Literal["labels", "table"] | None] = None
     _stream_rows: ClassVar[int] = 1  # a call of partial_fit with fewer costs as much

@@ -10,6 +10,7 @@ import pandas as pd
 
 from anypca._base.method import Method
 from anypca._cli.terminal import note
+from anypca._data.genes import matched_genes
 from anypca._data.source import Source, any_source, flat_name
 from anypca._data.text.documents import Documents
 from anypca._io.dataset import Dataset, column_names, numbered
@@ -81,5 +82,8 @@ def matched_columns(dataset: Dataset, model: Method, path: Path) -> Any:
     own = {name.casefold(): j for j, name in enumerate(names)} | {n: j for j, n in enumerate(names)}
     found = [own.get(name, own.get(name.casefold())) for name in map(flat_name, wanted)]
     if missing := [name for name, match in zip(wanted, found, strict=True) if match is None]:
+        if model._alignment and not isinstance(X, pd.DataFrame):  # cells on a reference
+            source = replace(any_source(X), names=names)
+            return matched_genes(source, wanted, takes_gaps=model._takes_gaps)
         raise ValueError(f"{path} lacks the model's column(s) {some(missing)}.")
     return replace(any_source(X).take_columns(np.array(found)), names=wanted)

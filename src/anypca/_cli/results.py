@@ -12,6 +12,7 @@ from anypca._base.batches import align, takes_covariates, with_batches
 from anypca._base.method import Method, ZeroComponentsWarning, explained_ratios
 from anypca._base.registry import command_name
 from anypca._base.summary import ExtraTable
+from anypca._cli.cells import ANNDATA_FILE
 from anypca._cli.factor_results import FACTOR_FILES, count_factors, factor_tables, is_narrow_table
 from anypca._cli.outputs import Outputs
 from anypca._cli.settings import rank_bound
@@ -35,6 +36,7 @@ _OWN_FILES = {
     **dict.fromkeys(["lower.csv", "upper.csv"], ("bayesian-exponential",)),
     **dict.fromkeys(["themes.csv", "groups.csv"], ("theme-model",)),
     **dict.fromkeys(FACTOR_FILES, ("exponential", "binary")),
+    ANNDATA_FILE: (),  # it holds the data too, so it gets a warning and is never removed
     "clusters.csv": ("bayesian-mixture", "semiparametric"),
 }
 

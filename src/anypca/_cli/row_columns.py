@@ -89,7 +89,8 @@ def batches_to_fit(dataset: Dataset, wanted: str) -> "pd.Series[str]":
 
 
 def batches_for(model: Any, dataset: Dataset) -> "pd.Series[str] | None":
-    name = find_column(list(dataset._columns), model._reading["batch"])
+    wanted = model._reading.get("batch")
+    name = None if wanted is None else find_column(list(dataset._columns), wanted)
     return None if name is None else batch_labels(dataset._columns[name], name)
 
 

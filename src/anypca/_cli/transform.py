@@ -73,7 +73,7 @@ def transform(
             content = predictions_csv(names, heading, values)
         else:
             arguments = covariates_for(model, dataset, reading.decimal)
-            if "batch" in model._reading:
+            if model._alignment:
                 batches = batches_for(model, dataset)
                 scores = placed(model, model._read_input(X), batches, arguments.get("covariates"))
             else:

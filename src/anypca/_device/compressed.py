@@ -63,6 +63,8 @@ class Compressed(NamedTuple):
             yield first, self.between(first, last)
 
     def transposed(self, n_places: int) -> "Compressed":
+        if len(self.values) >= 2**31:  # PyTorch sorts no more
+            raise ValueError("A GPU takes up to 2 billion cells that are not zero. Fit a sample.")
         places, order = self.indices.sort(stable=True)
         pointers = torch.searchsorted(places, upload(np.arange(n_places + 1, dtype=np.int32)))
         del places

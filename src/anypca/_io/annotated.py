@@ -10,7 +10,7 @@ from anypca._data.source import as_source, unique_names
 from anypca._io.cell_values import as_cell
 from anypca._io.column import Column
 from anypca._io.column_names import required_column
-from anypca._io.dataset import Dataset, numbered
+from anypca._io.dataset import Dataset, column_names
 from anypca._io.limits import check_shape
 from anypca._io.matrix import bare_dataset, blaming_the_file, checked_matrix
 from anypca._io.options import ReadOptions
@@ -91,10 +91,12 @@ def as_anndata(path: Path, dataset: Dataset) -> Any:
     if path.suffix.lower() == ".h5ad":
         with recorded():
             whole = anndata.read_h5ad(path)
-        if whole.shape == dataset.X.shape:  # unless the matrix was turned, or is the raw one
+        if dataset._reading.get("layer") == "raw" and "raw" not in whole.layers:
+            whole = whole.raw.to_adata()
+        if whole.shape == dataset.X.shape:  # unless the matrix was turned
             return whole
     beside = dataset._columns | ({"label": dataset.labels} if dataset.labels else {})
-    genes = pd.DataFrame(index=dataset.feature_names or numbered(dataset.X.shape[1]))
+    genes = pd.DataFrame(index=dataset.feature_names or column_names(dataset.X.shape[1]))
     matrix = as_source(dataset.X).cells.matrix
     return anndata.AnnData(matrix, pd.DataFrame(beside, dataset.row_names), genes)
 

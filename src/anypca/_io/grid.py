@@ -57,6 +57,7 @@ class Grid:
         for start in range(0, len(self), _MOST_COMPARED_ROWS):  # in parts, which halves the memory
             rows = np.arange(start, min(start + _MOST_COMPARED_ROWS, len(self)))
             cells += self.fetch(rows, place).to_numpy(zero_copy_only=False).tolist()
+        pa.default_memory_pool().release_unused()
         return cells
 
     def column(self, name: str, most: int | None = None) -> Column:

@@ -88,6 +88,7 @@ class SemiparametricPCA(LinkFit):
     """
 
     _takes_parts = False
+    _takes_covariates = False
     _purpose = "Components and clusters at once, with no assumption about the scores' distribution"
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
     _saved = ("atoms_", "cluster_weights_")
