@@ -1,6 +1,5 @@
 """Scores from which the batches' effects are gone, for the fitted rows and for later ones."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from inspect import signature
 from typing import Any
@@ -82,15 +81,11 @@ def placed(
         covariates = with_batches(covariates, batches.rename(column))
     if not kept:
         return _scored(model, source, covariates)
-    if isinstance(
-        model, LinkModel
-    ):  # before the rows are parted, so that an error has their places
-        with recorded():
+    if isinstance(model, LinkModel):
+        with recorded():  # checked before they are parted, so that an error names the right row
             model._rows(source, None, covariates)
-    clusters, scores = (
-        Clusters(**kept["clusters"]),
-        np.empty((len(batches), len(model.components_))),
-    )
+    clusters = Clusters(**kept["clusters"])
+    scores = np.empty((len(batches), len(model.components_)))
     for batch in batches.unique():
         rows = np.flatnonzero(batches == batch)
         part = source.take_rows(rows) if len(rows) < len(batches) else source
@@ -157,13 +152,10 @@ def _scored(
     if not len(unused):
         return np.asarray(model.transform(source, **_arguments(covariates, np.arange(n_rows))))
 
-    def parts() -> Iterator[Array]:
-        for rows in np.array_split(
-            np.arange(n_rows), 1 + np.prod(source.cells.shape) // _NUMBERS_AT_ONCE
-        ):
-            counts = _dense_rows(source, rows)
-            counts[:, unused] = np.nan
-            part = replace(source, cells=as_cells(counts))
-            yield np.asarray(model.transform(part, **_arguments(covariates, rows)))
-
-    return np.concatenate(list(parts()))
+    scores, n_parts = [], 1 + np.prod(source.shape) // _NUMBERS_AT_ONCE
+    for rows in np.array_split(np.arange(n_rows), n_parts):
+        counts = _dense_rows(source, rows)
+        counts[:, unused] = np.nan
+        part = replace(source, cells=as_cells(counts))
+        scores.append(model.transform(part, **_arguments(covariates, rows)))
+    return np.concatenate(scores)

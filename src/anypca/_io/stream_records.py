@@ -25,8 +25,8 @@ from anypca._io.text_stream import wrong_encoding
 LONGEST_LINE = 1 << 24
 _SAMPLED_OBJECTS = 200
 _MOST_LINES_IN_A_FIELD = 10_000
-# Bytes that the encoding does not allow are read as these, so that only their line is lost.
 _UTF_16 = "\udcff\udcfe", "\udcfe\udcff"  # its first bytes, read as UTF-8
+# Bytes that the encoding does not allow are read as these, so that only their line is lost.
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
