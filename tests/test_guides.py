@@ -19,9 +19,10 @@ def check_text(model, sparse, **_):
     assert (np.count_nonzero(sparse.components_, axis=1) == 10).all()
 
 
-def check_single_cell(adata, kinds, scores, **_):
+def check_single_cell(adata, new, kinds, batches, scores, labeller, **_):
     for own in (adata.obsm["X_pca"], scores):
-        assert cross_val_score(KNeighborsClassifier(), own, kinds).mean() > 0.95
+        assert cross_val_score(KNeighborsClassifier(), own, kinds[batches < 2]).mean() > 0.95
+    assert labeller.score(new.obsm["X_pca"], kinds[batches == 2]) > 0.95
 
 
 def check_streams(steady, drifting, stream, **_):

@@ -62,7 +62,7 @@ def is_serial_number(grid: Grid, name: str) -> bool:
     if is_called_so:
         # A few counts of the word "patient" differ by chance.
         is_sure = len(words_in(name)) > 1 or len(values) >= _LEAST_SERIAL_ROWS * (3 - 2 * is_first)
-        is_sure = is_sure or (is_first and values.min() > 99)
+        is_sure = is_sure or name.casefold() == "id" or (is_first and values.min() > 99)
         return is_sure and len(np.unique(values)) == len(values)
     if 1 < values[0] < 100 or _MEASURES.intersection(words_in(name)):
         return False
