@@ -25,9 +25,9 @@ def read_spss_or_stata(path: Path, options: ReadOptions) -> Dataset:
 
     is_stata = path.suffix.lower() == ".dta"
     read: Any = pyreadstat.read_dta if is_stata else pyreadstat.read_sav
-    errors = pyreadstat.ReadstatError, pyreadstat.PyreadstatError
     encoding = None if options.encoding == "utf-8" else options.encoding  # the file names its own
-    with blaming_the_file("a Stata file" if is_stata else "an SPSS file", *errors):
+    # Not every version of the library exports its errors' classes.
+    with blaming_the_file("a Stata file" if is_stata else "an SPSS file", Exception):
         about = read(path, metadataonly=True, encoding=encoding)[1]
         check_table_size((about.number_rows or 0) * about.number_columns)
         frame, about = read(path, encoding=encoding)
