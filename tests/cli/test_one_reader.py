@@ -3,6 +3,7 @@
 import io
 from unittest.mock import patch
 
+import numpy as np
 import pandas as pd
 import pytest
 from exports import AMOUNTS, EXPORTS, GAPPY, GENES, SURVEY, TICKS
@@ -153,3 +154,15 @@ def test_escape_codes_reach_no_file_and_no_terminal(command, tmp_path):
     texts = [path.read_text() for path in (tmp_path / "out").glob("*.csv")]
     assert not any("\x1b" in text for text in texts + [own for one in said for own in one[1:]])
     assert r"\x1b[2J1001" in (tmp_path / "out/scores.csv").read_text()
+
+
+def test_a_bare_matrix_is_matched_by_position_to_a_fit_without_a_header(command, tmp_path):
+    AMOUNTS.rename(index="r{}".format).to_csv("bare.csv", header=False)
+    command("fit", "bare.csv", "-k", 1, "-o", "out")
+    np.save("same.npy", AMOUNTS)
+    np.save("wider.npy", np.tile(AMOUNTS, 2))
+    found = table(command("transform", "out", "same.npy")[1]).to_numpy()
+    assert found == pytest.approx(
+        table((tmp_path / "out/scores.csv").read_text()).to_numpy(), abs=1e-4
+    )
+    assert "has 8 columns, but the model has 4" in command("transform", "out", "wider.npy")[2]

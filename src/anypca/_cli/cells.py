@@ -33,6 +33,8 @@ def with_features(dataset: Dataset, n_features: int) -> Dataset:
     source = any_source(dataset.X)
     kept = most_deviant(source.cells, n_features)
     names = dataset.feature_names or column_names(source.cells.shape[1])
+    if dataset.feature_names is None:  # so that the same columns are found in a matrix as wide
+        dataset._reading["n_unnamed"] = len(names)
     dataset.notes.append(f"Of {len(names):,} features, the {len(kept):,} most deviant are fitted.")
     X = (
         dataset.X.iloc[:, kept]

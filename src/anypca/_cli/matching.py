@@ -1,6 +1,5 @@
 """Lining up a file's columns with a model's, and a second file's rows with the first's."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -70,7 +69,7 @@ def matched_columns(dataset: Dataset, model: Method, path: Path) -> Any:
     if dataset._is_text:
         return Documents(X, shows_progress=True)
     names = dataset.feature_names
-    if names is None and wanted and all(re.fullmatch(r"column_\d+", str(own)) for own in wanted):
+    if names is None and X.shape[1] == model._reading.get("n_unnamed"):
         names = column_names(X.shape[1])  # of which --features may have kept some
     if wanted is None or names is None:
         if X.shape[1] != model.n_features_in_:

@@ -19,6 +19,7 @@ from anypca._io.cell_values import (
     plain_number,
 )
 from anypca._io.column_names import is_called_id
+from anypca._io.dataset import column_names
 from anypca._io.options import ReadOptions
 
 Row = list[str]
@@ -49,7 +50,7 @@ def find_header(
         notes.append(
             "The first row holds numbers, so it is data and not a header (--header overrides this)."
         )
-        return Header([f"column_{number + 1}" for number in range(len(first))], start, 0)
+        return Header(column_names(len(first)), start, 0)
     if options.header is None and 2 * sum(map(is_number_or_missing, filter(None, first))) > len(
         first
     ):
