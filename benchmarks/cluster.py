@@ -1,10 +1,17 @@
-"""One worker process against two on loopback, the bytes that move, and a worker's death."""
+"""What the client of a Dask cluster holds and moves, one worker against two, and a worker's death.
 
+The data take 3.2 GB in the folder that is given, or in a temporary one.
+"""
+
+import multiprocessing
 import os
+import resource
 import signal
+import sys
 import tempfile
-import time
-from typing import Any
+import threading
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
@@ -13,64 +20,97 @@ import psutil
 from common import compile_kernels, planted_counts, timed
 from distributed import Client, LocalCluster
 from scipy import sparse
+from tornado.iostream import IOStream
 
 import anypca
-from anypca._numerics.quasi_newton import QuasiNewton
 
-N_PARTS, PART_ROWS, N_COLUMNS, N_ITERATIONS = 8, 10_000, 20_000, 15
-
-
-def part(number: int) -> Any:
-    pieces = [
-        planted_counts(1000, N_COLUMNS, 0.02, 100 * number + k) for k in range(PART_ROWS // 1000)
-    ]
-    return sparse.vstack(pieces, format="csr")
+N_PARTS, PART_ROWS, N_COLUMNS = 100, 10_000, 20_000
 
 
-def loopback_bytes() -> int:
-    return psutil.net_io_counters(pernic=True)["lo"].bytes_sent
+class Run(NamedTuple):
+    fit_seconds: float
+    scoring_seconds: float
+    peak_bytes: int
+    moved_bytes: int
+    loadings: Any
+    scores: Any  # of the last rows
 
 
-def run(paths: list[str], n_workers: int, kill: bool = False) -> tuple[float, float, Any]:
-    """The seconds of the whole fit and of an iteration, and the model."""
+def write(folder: Path) -> None:
+    for number in range(N_PARTS):
+        if not (path := folder / f"{number}.npz").exists():
+            seeds = range(100 * number, 100 * number + PART_ROWS // 1000)
+            pieces = [planted_counts(1000, N_COLUMNS, 0.02, seed) for seed in seeds]
+            sparse.save_npz(path, sparse.vstack(pieces, format="csr"), compressed=False)
+
+
+def counting_traffic() -> list[int]:
+    """The sizes of all that this process sends and receives from now on."""
+    sizes: list[int] = []
+    for name in ("read_from_fd", "write_to_fd"):
+
+        def counted(stream: IOStream, buffer: Any, original: Any = getattr(IOStream, name)) -> Any:  # noqa: B008
+            sizes.append((size := original(stream, buffer)) or 0)
+            return size
+
+        setattr(IOStream, name, counted)
+    return sizes
+
+
+def as_client(address: str, folder: Path, n_parts: int) -> Run:
+    with Client(address), tempfile.TemporaryDirectory() as output:
+        blocks = (dask.delayed(sparse.load_npz)(folder / f"{k}.npz") for k in range(n_parts))
+        X = da.concatenate([da.from_delayed(one, (PART_ROWS, N_COLUMNS), "f4") for one in blocks])
+        model, sizes = anypca.ExponentialPCA(10, random_state=0), counting_traffic()
+        fit_seconds = timed(model.fit, X)[0]
+        scoring_seconds = timed(anypca.transform_dask(X, model).to_zarr, output)[0]
+        peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        moved, scores = sum(sizes), da.from_zarr(output)[-PART_ROWS:].compute()
+    return Run(fit_seconds, scoring_seconds, peak, moved, model.components_, scores)
+
+
+def run(folder: Path, n_parts: int, n_workers: int, kill_after: float | None = None) -> Run:
+    """The client has a process of its own, apart from the scheduler's."""
     options = {"threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=n_workers, **options) as cluster, Client(cluster) as client:
-        blocks = [dask.delayed(sparse.load_npz)(path) for path in paths]
-        X = da.concatenate([da.from_delayed(one, (PART_ROWS, N_COLUMNS), "f4") for one in blocks])
-        model = anypca.ExponentialPCA(10, family="poisson", alpha=2.0, max_iter=1, random_state=0)
-        model.fit(X[:, :100])  # the workers import and load their kernels
-        marks, step = [], QuasiNewton.step
-
-        def marked(self: QuasiNewton) -> float:
-            if self.point.parameters.rank:
-                marks.append((time.perf_counter(), loopback_bytes()))
-                if kill and len(marks) == 8:
-                    os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
-            return step(self)
-
-        QuasiNewton.step = marked
-        seconds = timed(model.set_params(max_iter=N_ITERATIONS + 1).fit, X)[0]
-        QuasiNewton.step = step
-    each, moved = (np.subtract(marks[-1], marks[0]) / (len(marks) - 1)).tolist()
+        client.run(compile_kernels, "poisson")
+        if kill_after:
+            victim = min(client.run(os.getpid).values())
+            threading.Timer(kill_after, os.kill, (victim, signal.SIGKILL)).start()
+        before = psutil.net_io_counters(pernic=True)["lo"].bytes_sent
+        # A process that is started from this one would inherit its peak memory.
+        with multiprocessing.get_context("forkserver").Pool(1) as pool:
+            result = pool.apply(as_client, (cluster.scheduler_address, folder, n_parts))
+        in_all = psutil.net_io_counters(pernic=True)["lo"].bytes_sent - before
+        held = client.run(lambda: 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
     print(
-        f"{n_workers} worker(s){', one killed' * kill}: {seconds:.1f} s; an iteration takes "
-        f"{each:.2f} s and moves {moved / 1e6:.0f} MB; "
-        f"objective {model.objective_history_[-1]:,.2f}",
+        f"{n_parts * PART_ROWS:,} rows, {n_workers} worker(s){', one killed' * bool(kill_after)}: "
+        f"fit {result.fit_seconds:.0f} s, scores {result.scoring_seconds:.0f} s. The client peaks "
+        f"at {result.peak_bytes / 1e6:.0f} MB and moves {result.moved_bytes / 1e6:.1f} MB. The "
+        f"workers peak at {sum(held.values()) / 1e9:.1f} GB. All move {in_all / 1e9:.1f} GB.",
         flush=True,
     )
-    return seconds, each, model
+    return result
 
 
 def main() -> None:
-    compile_kernels("poisson")
-    with tempfile.TemporaryDirectory() as folder:
-        paths = [f"{folder}/{number}.npz" for number in range(N_PARTS)]
-        for number, path in enumerate(paths):
-            sparse.save_npz(path, part(number), compressed=False)
-        print(f"The data take {sum(map(os.path.getsize, paths)) / 1e6:.0f} MB.")
-        one, two, hurt = run(paths, 1), run(paths, 2), run(paths, 2, kill=True)
-    print(f"Two workers: {one[0] / two[0]:.2f} times as fast, {one[1] / two[1]:.2f} an iteration.")
-    print(f"The death moved a loading by {np.abs(two[2].components_ - hurt[2].components_).max()}.")
+    multiprocessing.get_context("forkserver").Pool(1).close()
+    with tempfile.TemporaryDirectory() as scratch:
+        write(folder := Path([*sys.argv, scratch][1]))
+        small, two, one = (
+            run(folder, N_PARTS // 10, 2),
+            run(folder, N_PARTS, 2),
+            run(folder, N_PARTS, 1),
+        )
+        hurt = run(folder, N_PARTS, 2, kill_after=two.fit_seconds / 2)
+    print(
+        f"Ten times the rows: {two.peak_bytes / small.peak_bytes:.2f} times the client's memory, "
+        f"and {two.moved_bytes / small.moved_bytes:.2f} times its traffic.\n"
+        f"Two workers: the fit is {one.fit_seconds / two.fit_seconds:.2f} times as fast, and with "
+        f"the scores {sum(one[:2]) / sum(two[:2]):.2f} times.\n"
+        f"The death moved a loading by {np.abs(two.loadings - hurt.loadings).max()}, "
+        f"and a score by {np.abs(two.scores - hurt.scores).max()}."
+    )
 
 
 if __name__ == "__main__":

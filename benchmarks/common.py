@@ -9,6 +9,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -64,14 +65,25 @@ def compile_kernels(*families: Any) -> None:
             model.set_params(solver="sampled").fit_transform(sparse.csr_array(X, dtype=np.float32))
 
 
+@cache
+def _planted_columns(n_columns: int, density: float) -> tuple[Any, Any]:
+    random = np.random.default_rng(0)
+    loadings, intercepts = random.normal(0, 0.2, (10, n_columns)), random.normal(size=n_columns)
+    typical = np.exp(random.normal(size=(200, 10)) @ loadings + intercepts)
+    scale = optimize.brentq(lambda own: -np.expm1(-own * typical).mean() - density, 0, 10)
+    return loadings, intercepts + np.log(scale)
+
+
 def planted_counts(n_rows: int, n_columns: int, density: float, seed: int) -> Any:
     """Sparse Poisson counts of rank 10. Every seed has the same columns, and rows of its own."""
-    columns, random = np.random.default_rng(0), np.random.default_rng([seed, 1])
-    loadings, intercepts = columns.normal(0, 0.2, (10, n_columns)), columns.normal(size=n_columns)
-    typical = np.exp(columns.normal(size=(200, 10)) @ loadings + intercepts)
-    scale = optimize.brentq(lambda own: -np.expm1(-own * typical).mean() - density, 0, 10)
-    rates = scale * np.exp(random.normal(size=(n_rows, 10)) @ loadings + intercepts)
-    return sparse.csr_array(random.poisson(rates).astype(np.float32))
+    loadings, intercepts = _planted_columns(n_columns, density)
+    random = np.random.default_rng([seed, 1])
+    link = random.normal(size=(n_rows, 10)) @ loadings + intercepts
+    # A Poisson process along the cells, which is quicker than a draw for each.
+    ends = np.cumsum(np.exp(link))
+    events = np.sort(random.uniform(0, ends[-1], random.poisson(ends[-1])))
+    rows, columns = np.divmod(np.searchsorted(ends, events).astype(np.int32), n_columns)
+    return sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), link.shape)
 
 
 def in_both_versions(case: Callable[..., list[float]], *arguments: str) -> list[list[float]]:

@@ -5,6 +5,7 @@ from . import plot as plot
 from . import sequences as sequences
 from ._annotated import fit_anndata as fit_anndata
 from ._annotated import transform_anndata as transform_anndata
+from ._base.lazy_scores import transform_dask as transform_dask
 from ._base.registry import load as load
 from ._data.text.rules import Text as Text
 from ._io.dataset import Dataset as Dataset

@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 import anypca
 from anypca import ExponentialPCA
 from anypca._data.cells import SparseCells
-from anypca._factors.sampled import descent, further_rows
+from anypca._factors.sampled import descent, tall
 
 RANK = 3
 
@@ -154,14 +154,14 @@ def test_further_rows_improve_on_the_first_sample_from_memory_and_disk(
 ):
     X = planted((6000, 300), 60)[0]
     exact = fitted(X, solver="exact", alpha=alpha)
-    monkeypatch.setattr(further_rows, "rows_needed", lambda *_: 600)
+    monkeypatch.setattr(tall, "rows_needed", lambda *_: 600)
     with h5py.File(tmp_path / "X.h5", "w") as file:
         write_elem(file, "X", X)
         models = [fitted(own, alpha=alpha) for own in (X, sparse_dataset(file["X"]))]
         assert_allclose(
             models[1].transform(sparse_dataset(file["X"])), models[0].transform(X), atol=1e-4
         )
-    monkeypatch.setattr(further_rows, "_TOLERANCE", 1e9)
+    monkeypatch.setattr(tall, "_TOLERANCE", 1e9)
     first_alone = fitted(X, alpha=alpha)
     losses = [
         1 - found_share(own.components_.T, exact.components_.T) for own in (models[0], first_alone)

@@ -1,8 +1,9 @@
 """How the methods with a linear link and one table are fitted: all but the solver."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,11 +17,11 @@ from anypca._data.columns import Columns
 from anypca._data.design import Design, Rows
 from anypca._data.errors import CellError, NoInformation
 from anypca._data.source import check_weights
-from anypca._data.table import Block, Table
+from anypca._data.table import Block, Link, Table
 from anypca._data.text.documents import Documents, as_documents, is_text
 from anypca._data.text.passages import in_passages
 from anypca._device.choice import explaining_device_memory
-from anypca._factors.null_model import FitProblem, NullModel, Solution
+from anypca._factors.null_model import FitProblem, NullModel, ProblemOutline, Solution
 from anypca._notice import notify, recorded
 from anypca._numerics.gaussian.noise import noise_variance
 from anypca._numerics.loop import Limits, Report
@@ -35,14 +36,31 @@ from anypca.families import Family, Gaussian
 class Prepared:
     design: Design
     estimated: list[int]  # the blocks whose dispersion is left to the fit
-    rows: Rows
+    table: Table
+    link: Link  # without a size factor
     weights: Array
     rank: int
     warm: bool  # whether the previous fit can be the start
 
+    @cached_property
+    def rows(self) -> Rows:
+        """Only on demand, since a cluster's client need not hold anything for each row."""
+        return self.design.sized(self.table, self.link)
+
     @property
     def used(self) -> Array:
         return np.flatnonzero(self.rows.informative & (self.weights > 0))
+
+    def fitted_rows(self, solution: Solution, used: Array) -> tuple[Rows, Array | None]:
+        rows, fitted = self.rows, None
+        if len(used) == len(self.used):
+            fitted = rows.start(solution.loadings.shape[1])
+            fitted[used] = solution.row_parameters
+        return replace(rows, table=rows.table.with_families(solution.families)), fitted
+
+
+# Gives the rows of a fit, and their fitted parameters if those would speed `transform`.
+FittedRows = Callable[[], tuple[Rows, Array | None]]
 
 
 class LinkFit(LinkModel):
@@ -63,10 +81,7 @@ class LinkFit(LinkModel):
         """Choose the parts and run the solver. A method of several tables replaces `_fit`."""
         raise NotImplementedError
 
-    def _fit(
-        self, X: Data, y: Any, sample_weight: Any, offset: Any, covariates: Any
-    ) -> tuple[Rows, Array | None]:
-        """Returns the rows, and their fitted parameters if those would speed `transform`."""
+    def _fit(self, X: Data, y: Any, sample_weight: Any, offset: Any, covariates: Any) -> FittedRows:
         started = time.monotonic()
         prepared = self._prepare(X, sample_weight, offset, covariates)
         target = self._target(y, len(prepared.weights))
@@ -77,13 +92,9 @@ class LinkFit(LinkModel):
             solution, used = self._solution(prepared, target, sweep, report, started)
         solution = self._in_final_axes(prepared, solution, used)
         self._keep(prepared, solution)
-        self._read_themes(prepared.rows, used, solution.row_parameters)
+        self._read_themes(prepared.table, used, solution.row_parameters)
         self._warn_of_shortfalls(solution.trace)
-        rows, fitted = prepared.rows, None
-        if len(used) == len(prepared.used):
-            fitted = rows.start(len(self.components_))
-            fitted[used] = solution.row_parameters
-        return replace(rows, table=rows.table.with_families(solution.families)), fitted
+        return partial(prepared.fitted_rows, solution, used)
 
     def _in_final_axes(self, prepared: Prepared, solution: Solution, used: Array) -> Solution:
         return solution
@@ -148,7 +159,7 @@ class LinkFit(LinkModel):
         """`fit`, then `transform`, which is quicker for starting from the fit's own scores."""
         passages = self._passages(X, sample_weight, offset, covariates)
         with self._unchanged_on_error():
-            rows, start = self._fit(passages or X, y, sample_weight, offset, covariates)
+            rows, start = self._fit(passages or X, y, sample_weight, offset, covariates)()
         if passages and len(passages) > len(X):
             with recorded():  # that the words too rare to keep are new
                 rows, start = self._rows(X, None, None), None
@@ -162,7 +173,11 @@ class LinkFit(LinkModel):
         warm = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
         source = self._read_input(X) if warm else self._learn_input(X)
         self.__dict__.pop("_stream", None)  # even a warm start ends a stream
-        weights = check_weights(sample_weight, source.cells.shape[0])
+        n_rows = source.cells.shape[0]
+        if sample_weight is None and source.cells.location == "parts":
+            weights = np.broadcast_to(1.0, n_rows)  # which takes no memory
+        else:
+            weights = check_weights(sample_weight, n_rows)
         columns, estimated = Columns.learn(
             self._family_choice(),
             source,
@@ -182,14 +197,16 @@ class LinkFit(LinkModel):
         design = Design.learn(
             columns, table, weights, self._size_factor_choice(table), offset, covariates
         )
-        rows = design.rows(table, offset, covariates)
-        warm = warm and design.continues(self._design)
-        prepared = Prepared(design, estimated, rows, weights, rank, warm)
-        if not len(prepared.used):
+        link, cell_offset = design.link(n_rows, offset, covariates)
+        if not design.free_columns.any():
             raise NoInformation(
                 "X holds no information: every cell is missing, or every count is 0."
             )
-        return prepared
+        table, warm = (
+            replace(table, cell_offset=cell_offset),
+            warm and design.continues(self._design),
+        )
+        return Prepared(design, estimated, table, link, weights, rank, warm)
 
     def _with_noise(self, table: Table, weights: Array, rank: int) -> list[Family]:
         """The blocks' families, with an estimate for each Gaussian variance that was not given."""
@@ -213,26 +230,25 @@ class LinkFit(LinkModel):
     def _limits(self, shape: tuple[int, int], started: float) -> Limits:
         return run_limits(self, shape, started, self._least_auto_tol)
 
-    def _null_model(
-        self, prepared: Prepared, sweep: Sweep, rows: Rows, weights: Array, limits: Limits
-    ) -> NullModel:
-        return NullModel(sweep, prepared.design, rows, weights, limits, prepared.estimated)
+    def _null_model(self) -> Callable[..., NullModel]:
+        return NullModel
+
+    def _outline(self, prepared: Prepared, started: float) -> ProblemOutline:
+        return ProblemOutline(
+            null_model=self._null_model(),
+            design=prepared.design,
+            estimated=prepared.estimated,
+            limits=self._limits(prepared.table.shape, started),
+            rank=prepared.rank,
+            random=check_random_state(self.random_state),
+            earlier=(self.components_.T, self._coefficients()) if prepared.warm else None,
+        )
 
     def _problem(
         self, prepared: Prepared, used: Array, sweep: Sweep, report: Report, started: float
     ) -> FitProblem:
-        rows, earlier = prepared.rows.take(used), None
-        limits = self._limits(prepared.rows.table.shape, started)
-        null_model = self._null_model(prepared, sweep, rows, prepared.weights[used], limits)
-        if prepared.warm:
-            earlier = null_model.column_parameters(self.components_.T, self._coefficients())
-        return FitProblem(
-            null_model=null_model,
-            rank=prepared.rank,
-            random=check_random_state(self.random_state),
-            report=report,
-            earlier=earlier,
-        )
+        rows, weights = prepared.rows.take(used), prepared.weights[used]
+        return self._outline(prepared, started).problem(sweep, rows, weights, report)
 
     def _keep(self, prepared: Prepared, solution: Solution) -> None:
         self._set_design(design := prepared.design.with_families(solution.families))
@@ -245,9 +261,9 @@ class LinkFit(LinkModel):
         self.explained_deviance_ratio_ = solution.explained_deviance
         self._record(solution.trace)
 
-    def _read_themes(self, rows: Rows, used: Array, parameters: Array) -> None:
+    def _read_themes(self, table: Table, used: Array, parameters: Array) -> None:
         """A document belongs to the themes along which its scores point."""
-        blocks = rows.table.blocks
+        blocks = table.blocks
         if self._one_sided and self._vocabulary is not None and len(blocks) == 1:
             directions = normalize(parameters[:, : len(self.components_)])
             counts = sparse.csr_array(blocks[0].cells.matrix)[used]

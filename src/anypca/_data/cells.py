@@ -12,6 +12,8 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from anypca._data.census import Census
+from anypca._data.draw import Draw
+from anypca._data.workers import Call, Workers
 from anypca._types import Array
 
 # (values, their columns) -> one result per value
@@ -51,6 +53,7 @@ class Cells(ABC):
 
     shape: tuple[int, int]
     location: ClassVar[str]  # "memory", "thinned", "parts" or "gpu": the sweep has a pass for each
+    workers = Workers()  # which make the calls of `drawn`
 
     @cached_property
     def census(self) -> Census | None:
@@ -72,6 +75,10 @@ class Cells(ABC):
     @abstractmethod
     def take_columns(self, columns: Array) -> Self: ...
 
+    def drawn(self, draw: Draw) -> list[Call]:
+        """Calls that give these rows as sparse matrices, in order."""
+        return [Call(stored_rows, self, draw.rows())]
+
     @abstractmethod
     def evaluated(self, function: CellFunction, rows: slice = _ALL) -> Any:
         """Something with the methods of `Evaluated`."""
@@ -86,14 +93,22 @@ class Cells(ABC):
     ) -> tuple[Array, Array]:
         """The weighted row sums and column sums, in one pass."""
 
+    def column_sums(self, function: CellFunction, row_weights: Array | None = None) -> Array:
+        weights = np.ones(self.shape[0]) if row_weights is None else row_weights
+        return self.margins(function, weights)[1]
+
     def column_totals(self, row_weights: Array) -> Array:
         if np.ptp(row_weights) == 0 and self.census:
             return row_weights[0] * self.census.column_totals
-        return self.margins(lambda x, _: x, row_weights)[1]
+        return self.column_sums(lambda x, _: x, row_weights)
 
     def row_totals(self, column_weights: Array | None = None) -> Array:
         census = self.census
-        if census and (column_weights is None or (column_weights[census.highest > 0] == 1).all()):
+        if (
+            census
+            and census.row_totals is not None
+            and (column_weights is None or (column_weights[census.highest > 0] == 1).all())
+        ):
             return census.row_totals
         return self.margins(lambda x, _: x, np.ones(self.shape[0]), column_weights)[0]
 
@@ -297,6 +312,15 @@ class SparseCells(LocalCells):
         return np.fmin(lowest, zeros), np.fmax(highest, zeros)
 
 
+def sparse_matrix(cells: Cells) -> Any:
+    return cells.matrix if sparse.issparse(cells.matrix) else sparse.csr_array(cells.matrix)
+
+
+def stored_rows(cells: Cells, rows: Array) -> Any:
+    """Some rows, in rising order, as a sparse matrix."""
+    return sparse_matrix(cells if len(rows) == cells.shape[0] else cells.take_rows(rows))
+
+
 def at_zero(function: CellFunction, n_columns: int) -> Array:
     """The background of a sparse matrix."""
     with np.errstate(all="ignore"):
@@ -316,7 +340,7 @@ def add_up(columns: Array, values: Array, weights: Array) -> tuple[Array, Array,
 def whole_tally(cells: Cells, weights: Array) -> tuple[Array, Array, Array]:
     """`Cells.tally` with the zeros, and without what only rows of weight 0 have."""
     columns, values, totals = cells.tally(weights)
-    zeros = cells.margins(lambda x, _: x == 0, weights)[1]
+    zeros = cells.column_sums(lambda x, _: x == 0, weights)
     parts = (columns, np.arange(len(zeros))), (values, 0 * zeros), (totals, zeros)
     columns, values, totals = map(np.concatenate, parts)
     kept = totals > 1e-12 * weights.sum()

@@ -12,11 +12,12 @@ from anypca._types import Array
 class Census(NamedTuple):
     """Of whole numbers of 0 or more, without gaps."""
 
-    row_totals: Array
+    row_totals: Array | None  # None for a cluster's cells, whose rows stay there
     column_totals: Array
     n_nonzero: Array  # in each column
     least_nonzero: Array
     highest: Array
+    n_rows: int
 
     @classmethod
     def of(cls, matrix: Any) -> "Census | None":
@@ -26,20 +27,23 @@ class Census(NamedTuple):
         by_row, by_column = np.zeros(matrix.shape[0]), np.zeros((matrix.shape[1], 4))
         by_column[:, 2] = np.inf
         are_counts = _count(matrix.indptr, matrix.indices, matrix.data, by_row, by_column)
-        return cls(by_row, *by_column.T.copy()) if are_counts else None
+        totals, n_nonzero, least, highest = by_column.T.copy()
+        return cls(by_row, totals, n_nonzero, least, highest, len(by_row)) if are_counts else None
 
     def above(self, other: "Census") -> "Census":
+        first, second = self.row_totals, other.row_totals
         return Census(
-            np.concatenate([self.row_totals, other.row_totals]),
+            None if first is None or second is None else np.concatenate([first, second]),
             self.column_totals + other.column_totals,
             self.n_nonzero + other.n_nonzero,
             np.minimum(self.least_nonzero, other.least_nonzero),
             np.maximum(self.highest, other.highest),
+            self.n_rows + other.n_rows,
         )
 
     @property
     def lowest(self) -> Array:
-        return np.where(self.n_nonzero < len(self.row_totals), 0, self.least_nonzero)
+        return np.where(self.n_nonzero < self.n_rows, 0, self.least_nonzero)
 
 
 @kernel

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -175,26 +176,28 @@ class Centred:
         return Centred(matrix * factors, self.weights, self.mean * factors)
 
 
+def _on_shifted(work: Callable[..., Array], shift: Array, cells: Any, *by_row: Array) -> Array:
+    return work(ShiftedRows.of(cells.matrix.astype(np.float64, copy=False), shift), *by_row)
+
+
 @dataclass(frozen=True)
 class PartitionedRows:
     cells: PartitionedCells
     shift: Array
     factors: Any = 1.0  # a column that scales the products' columns, after the shift
 
-    def each(self, work: Callable[..., Array], *by_row: Array) -> Iterator[Array]:
-        shift = self.shift
+    def each(self, work: Callable[..., Array]) -> Iterator[Array]:
+        return self.cells.each(partial(_on_shifted, work, self.shift))
 
-        def on_part(cells: Any, *own: Array) -> Array:
-            return work(ShiftedRows.of(cells.matrix.astype(np.float64, copy=False), shift), *own)
-
-        return self.cells.each(on_part, *by_row)
+    def total(self, work: Callable[..., Array], *by_row: Array) -> Array:
+        return self.cells.total(partial(_on_shifted, work, self.shift), add, *by_row)
 
     def times(self, thin: Array) -> Array:
         thin = self.factors * thin
         return np.concatenate(list(self.each(lambda rows: rows.times(thin))))
 
     def transposed_times(self, thin: Array) -> Array:
-        return self.factors * sum(self.each(ShiftedRows.transposed_times, thin))
+        return self.factors * self.total(ShiftedRows.transposed_times, thin)
 
     def squared_norms(self) -> Array:
         return np.concatenate(list(self.each(ShiftedRows.squared_norms)))
@@ -208,7 +211,7 @@ class PartitionedCentred(Centred):
 
     @classmethod
     def of(cls, matrix: Any, weights: Array) -> "PartitionedCentred":
-        mean = matrix.margins(lambda x, _: x, weights)[1] / weights.sum()
+        mean = matrix.column_sums(lambda x, _: x, weights) / weights.sum()
         return cls(matrix, weights, mean, PartitionedRows(matrix, mean))
 
     @cached_property
@@ -219,18 +222,17 @@ class PartitionedCentred(Centred):
         """In one pass, with nothing the size of the scores sent."""
         factors = self.partitioned.factors
         thin = factors * thin
-        parts = self.partitioned.each(
+        return factors * self.partitioned.total(
             lambda rows, roots: rows.transposed_times(roots**2 * rows.times(thin)), self.roots
         )
-        return factors * sum(parts)
 
     @cached_property
     def variances(self) -> Array:
         shift = self.partitioned.shift
-        parts = self.matrix.each(
-            lambda cells, weights: _squares(cells.matrix, weights, shift), self.weights
+        squares = self.matrix.total(
+            lambda cells, weights: _squares(cells.matrix, weights, shift), add, self.weights
         )
-        return np.ravel(self.partitioned.factors) ** 2 * sum(parts) / self.weights.sum()
+        return np.ravel(self.partitioned.factors) ** 2 * squares / self.weights.sum()
 
     def covariance(self) -> Array:
         return self.covariance_times(np.eye(self.shape[1]))

@@ -105,7 +105,7 @@ class _Summary:
     @np.errstate(all="ignore")
     def moments(self) -> tuple[Array, Array]:
         def sums(function: CellFunction) -> Array:
-            return self.cells.margins(function, self.weights)[1]
+            return self.cells.column_sums(function, self.weights)
 
         observed = np.maximum(sums(lambda x, _: np.ones_like(x)), 1e-300)
         means = sums(lambda x, _: x) / observed
@@ -120,17 +120,17 @@ def _guess(source: Source, weights: Array, by_shape: bool) -> list[Group]:
     """One family for a matrix of one kind; else one per column. docs/families.md has the rules."""
     cells, n_columns = source.cells, source.cells.shape[1]
 
-    def count(test: CellFunction) -> Array:
-        return cells.margins(test, (weights > 0).astype(np.float64))[1]
+    def sums(function: CellFunction) -> Array:
+        return cells.column_sums(function, weights)
 
     if np.ptp(weights) == 0 and (census := cells.census):
         observed, whole = np.full(n_columns, weights.sum()), np.ones(n_columns, bool)
         binary, zeros = census.highest <= 1, observed - weights[0] * census.n_nonzero
     else:
-        observed = cells.margins(lambda x, _: np.ones_like(x), weights)[1]
-        whole = count(lambda x, _: (x < 0) | (x != np.floor(x))) == 0
-        binary = whole & (count(lambda x, _: x > 1) == 0)
-        zeros = observed - cells.margins(lambda x, _: x != 0, weights)[1]
+        observed = sums(lambda x, _: np.ones_like(x))
+        whole = sums(lambda x, _: (x < 0) | (x != np.floor(x))) == 0
+        binary = whole & (sums(lambda x, _: x > 1) == 0)
+        zeros = observed - sums(lambda x, _: x != 0)
     means = cells.column_totals(weights) / np.maximum(observed, 1e-300)
 
     def whole_matrix() -> Family | None:
@@ -204,7 +204,7 @@ def _is_overdispersed(cells: Cells, weights: Array, observed: Array) -> Array:
     A negative binomial's skewness is from one to two times its coefficient of variation.
     """
     means, variances = column_moments(cells, weights)
-    cubes = cells.margins(lambda x, j: (x - gathered(means, j)) ** 3, weights)[1] / observed
+    cubes = cells.column_sums(lambda x, j: (x - gathered(means, j)) ** 3, weights) / observed
     variation = np.sqrt(variances) / means
     return (variances > 1.5 * means) & (variation > 0.3) & (cubes / variances**1.5 > variation)
 

@@ -1,13 +1,18 @@
 """A Dask array's row blocks, held by its workers. Dask schedules the work, and recovers it."""
 
-from collections.abc import Callable, Iterator
-from functools import cache, partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from copy import copy
+from functools import cache, cached_property, partial
+from operator import itemgetter
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 
 from anypca._data.cells import LocalCells, checked_cells
-from anypca._data.partitioned import Result, Store
+from anypca._data.partitioned import Store
+from anypca._data.workers import Call, Combine, Workers, tree
 from anypca._threads import one_blas_thread
 
 
@@ -39,46 +44,117 @@ def _client() -> Any:
         return _embedded_client()
 
 
-def _as_part(block: Any) -> LocalCells:
+class ClusterWorkers(Workers):
+    is_remote = True
+
+    def __init__(self) -> None:
+        """The client is that of the place where it is first used."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()
+
+    @cached_property
+    def client(self) -> Any:
+        return _client()
+
+    @property
+    def n_threads(self) -> int:  # type: ignore[override]
+        """Of one worker."""
+        return int(min(self.client.nthreads().values(), default=1))
+
+    def _submit(self, calls: Sequence[Call]) -> list[Any]:
+        """Arguments go in tasks, as scattered data would be lost with a worker."""
+        import dask
+        from dask.task_spec import Task, TaskRef
+        from distributed import Future
+
+        name = f"anypca-{uuid4().hex}"
+        graph: dict[Any, Any] = {}
+        places: dict[int, Any] = {}
+
+        def as_argument(value: Any) -> Any:
+            if isinstance(value, Future):
+                return TaskRef(value.key)
+            if not isinstance(value, Call):
+                return value
+            if id(value) not in places:
+                arguments = list(map(as_argument, value.arguments))
+                key = name, len(graph)
+                graph[key], places[id(value)] = Task(key, value.function, *arguments), TaskRef(key)
+            return places[id(value)]
+
+        keys = [as_argument(call).key for call in calls]
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+            return list(self.client.get(graph, keys, sync=False))
+
+    def result(self, call: Any) -> Any:
+        return self.keep(call).result()
+
+    def keep(self, call: Call) -> Any:
+        (future,) = self._submit([call])
+        with one_blas_thread():  # for workers that are threads of this process
+            if future.exception() is not None:
+                future.result()
+        return future
+
+    def copies(self, kept: Any, most: int) -> list[Any]:
+        submit = partial(self.client.submit, copy, kept, allow_other_workers=True, pure=False)
+        return [submit(workers=[own]) for own in list(self.client.nthreads())[:most]] or [kept]
+
+    def directing(self) -> AbstractContextManager[object]:
+        from distributed import worker_client
+
+        return worker_client()
+
+    def each(self, calls: Sequence[Call]) -> Iterator[Any]:
+        waiting = self._submit(calls)[::-1]
+        with one_blas_thread():
+            while waiting:
+                yield waiting.pop().result()
+
+    def total(self, calls: Sequence[Call], combine: Combine) -> Any:
+        return self.result(tree(calls, combine))
+
+    def split(
+        self, calls: Sequence[Call], take: Callable[[int, Any], None], combine: Combine
+    ) -> Any:
+        firsts, seconds = ([Call(itemgetter(own), call) for call in calls] for own in (0, 1))
+        for place, result in enumerate(self.each([*firsts, tree(seconds, combine)])):
+            if place < len(calls):
+                take(place, result)
+        return result
+
+
+def whole_rows(array: Any) -> Any:
+    """The array in blocks that each have all its columns."""
+    if not hasattr(array, "chunks") or array.ndim != 2:
+        raise ValueError("X must be a Dask array with rows and columns: see to_dask_array().")
+    return array if len(array.chunks[1]) == 1 else array.rechunk({1: -1})
+
+
+def block_cells(block: Any) -> LocalCells:
     return checked_cells(block.tocsr() if hasattr(block, "tocsr") else block)
 
 
-def _same(value: Any) -> Any:
-    return value
-
-
-def _apply(arguments: tuple[Any, ...], work: Callable[..., Result], cells: LocalCells) -> Result:
-    return work(cells, *arguments)
-
-
 class ClusterStore(Store):
-    place, is_remote = "a Dask array", True
+    place = "a Dask array"
 
     def __init__(self, array: Any) -> None:
-        if not hasattr(array, "chunks") or array.ndim != 2:
-            raise ValueError("X must be a Dask array with rows and columns: see to_dask_array().")
-        self._client = client = _client()
-        from dask import delayed
+        array = whole_rows(array)
+        self.workers = workers = ClusterWorkers()
+        client = workers.client
+        from distributed import futures_of
 
-        whole_rows = array if len(array.chunks[1]) == 1 else array.rechunk({1: -1})
-        blocks = whole_rows.to_delayed(optimize_graph=False).ravel()
-        self._parts = client.compute([delayed(_as_part)(block) for block in blocks])
-        shapes = client.gather(client.map(np.shape, self._parts))  # a filter leaves them unknown
+        parts = array.map_blocks(block_cells, meta=np.empty((0, 0)))
+        futures = futures_of(client.persist(parts, optimize_graph=False))
+        self._parts = sorted(futures, key=lambda future: future.key[1])
+        # A filter leaves them unknown.
+        shapes = workers.total([Call(_shapes, part) for part in self._parts], list.__add__)
         self.edges, self.n_columns = np.cumsum([0, *(rows for rows, _ in shapes)]), shapes[0][1]
 
-    def run(
-        self, work: Callable[..., Result], jobs: dict[int, tuple[Any, ...]]
-    ) -> Iterator[Result]:
-        import dask
+    def part(self, number: int) -> Any:
+        return self._parts[number]
 
-        # Arguments go in tasks, as scattered data could not be recovered after a worker's death.
-        submit = partial(self._client.submit, pure=False)
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-            common = submit(partial(_same, work))
-            waiting = [
-                submit(partial(_apply, own), common, self._parts[k]) for k, own in jobs.items()
-            ]
-        waiting.reverse()
-        with one_blas_thread():  # for workers that are threads of this process
-            while waiting:
-                yield waiting.pop().result()
+
+def _shapes(cells: LocalCells) -> list[tuple[int, int]]:
+    return [cells.shape]

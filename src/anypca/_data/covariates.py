@@ -66,7 +66,7 @@ class Covariates(Saved):
                 raise ValueError(
                     "The model was fitted with covariates, so it needs these rows' too."
                 )
-            return np.ones((n_rows, 1))
+            return np.broadcast_to(1.0, (n_rows, 1))  # which takes no memory
         source = _as_source(covariates, n_rows)
         renamed = None not in (source.names, self.names) and source.names != self.names
         if source.cells.shape[1] != self.n_columns or renamed:

@@ -204,14 +204,19 @@ class Design(Saved):
         return self.rows(self.columns.table(source), offset, covariates)
 
     def rows(self, table: Table, offset: Any, covariates: Any) -> Rows:
-        size, n_rows = self.size_factor, table.shape[0]
-        link, cell_offset = self.link(n_rows, offset, covariates)
+        link, cell_offset = self.link(table.shape[0], offset, covariates)
+        return self.sized(replace(table, cell_offset=cell_offset), link)
+
+    def sized(self, table: Table, link: Link) -> Rows:
+        """The rows with their size factors. ``link`` has none yet."""
+        size, cell_offset = self.size_factor, table.cell_offset
+        link = replace(link, covariates=np.require(link.covariates, requirements="W"))
         log_totals, informative = size.log_totals(table)
         unsized = self.free_columns & (size.shares == 0)
         if unsized.any() or not size.shares.any():
             seen = table.observed_in_rows(unsized.astype(float)) > 0.5
             informative = seen | informative if size.shares.any() else seen
-        table, intercepts = replace(table, cell_offset=cell_offset), np.empty((n_rows, 0))
+        intercepts = np.empty((table.shape[0], 0))
         if size.kind == "total":
             offset_rows = np.column_stack([link.offset_rows, log_totals])
             offset_columns = np.column_stack([link.offset_columns, size.columns])

@@ -1,17 +1,15 @@
 """A matrix on disk, read a part at a time: HDF5, Zarr, AnnData's sparse rows, or a memory map."""
 
 import mmap
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from anypca._data.cells import LocalCells, SparseCells, checked_cells
-from anypca._data.partitioned import Result, Store
-from anypca._threads import one_blas_thread, thread_count
+from anypca._data.partitioned import Store
+from anypca._data.workers import Call, Workers
+from anypca._threads import thread_count
 from anypca._types import Array
 
 NUMBERS_IN_A_PART = 1 << 21
@@ -64,7 +62,7 @@ class DiskStore(Store):
     place = "on disk"
 
     def __init__(self, matrix: Any, n_jobs: int | None) -> None:
-        self._matrix, self._n_threads = matrix, thread_count(n_jobs)
+        self._matrix, self.workers = matrix, Workers(thread_count(n_jobs))
         self.edges, self.n_columns = part_edges(matrix, NUMBERS_IN_A_PART), int(matrix.shape[1])
         # Checking sparse rows takes as long as reading them, so a part that passed is trusted.
         self._canonical: set[int] = set()
@@ -87,6 +85,8 @@ class DiskStore(Store):
         return sparse.csr_array((values, columns, pointers), (stop - start, self.n_columns))
 
     def _load(self, part: int) -> LocalCells:
+        for own in self._maps if hasattr(mmap, "MADV_DONTNEED") else ():
+            own.madvise(mmap.MADV_DONTNEED)  # pages that were read would count as ours
         rows = self._rows(int(self.edges[part]), int(self.edges[part + 1]))
         if part in self._canonical:
             rows.has_canonical_format = True
@@ -96,20 +96,5 @@ class DiskStore(Store):
             self._canonical.add(part)
         return cells
 
-    def run(
-        self, work: Callable[..., Result], jobs: dict[int, tuple[Any, ...]]
-    ) -> Iterator[Result]:
-        def on_part(part: int) -> Result:
-            result = work(self._load(part), *jobs[part])
-            for own in self._maps if hasattr(mmap, "MADV_DONTNEED") else ():
-                own.madvise(mmap.MADV_DONTNEED)  # pages that were read would count as ours
-            return result
-
-        started: deque[Future[Result]] = deque()
-        with one_blas_thread(), ThreadPoolExecutor(self._n_threads) as pool:
-            for part in jobs:
-                started.append(pool.submit(on_part, part))
-                if len(started) > 2 * self._n_threads:
-                    yield started.popleft().result()
-            while started:
-                yield started.popleft().result()
+    def part(self, number: int) -> Call:
+        return Call(self._load, number)

@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
-from typing import Any, Self, TypeVar
+from functools import cached_property, partial
+from operator import add
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from anypca._data.cells import CellFunction, Cells, LocalCells, add_up
+from anypca._data.cells import CellFunction, Cells, LocalCells, add_up, stored_rows
 from anypca._data.census import Census
+from anypca._data.draw import Draw
+from anypca._data.workers import Call, Combine, Workers, shared
 from anypca._types import Array
 
 Result = TypeVar("Result")
@@ -20,13 +23,17 @@ class Store(ABC):
     place: str  # completes "X is ..."
     edges: Array  # the first row of each part, and then the number of rows
     n_columns: int
-    is_remote = False
+    workers: Workers
 
     @abstractmethod
-    def run(
-        self, work: Callable[..., Result], jobs: dict[int, tuple[Any, ...]]
-    ) -> Iterator[Result]:
-        """``work(the part's cells, *arguments)`` for each part that is named, in order."""
+    def part(self, number: int) -> Any:
+        """Its cells, as the argument of a call."""
+
+
+class _Part(NamedTuple):
+    run: slice  # of the selection's rows
+    cells: Any
+    rows: Array | None  # those of the part that are selected, if not all
 
 
 def _on_selection(
@@ -42,6 +49,31 @@ def _on_selection(
         return work(cells if columns is None else cells.take_columns(columns), *by_row)
 
 
+def _apply(work: Callable[..., Result], *arguments: Any) -> Result:
+    return work(*arguments)
+
+
+def _drawn_rows(
+    cells: LocalCells, selected: Array | None, columns: Array | None, draw: Draw, first: int
+) -> Any:
+    rows = draw.rows() - first
+    matrix = stored_rows(cells, rows if selected is None else selected[rows])
+    return matrix if columns is None else matrix[:, columns]
+
+
+def _census(keeps_rows: bool, cells: LocalCells) -> Census | None:
+    census = Census.of(cells.matrix)
+    return census if keeps_rows or not census else census._replace(row_totals=None)
+
+
+def _merged_tallies(one: tuple[Array, ...], other: tuple[Array, ...]) -> tuple[Array, ...]:
+    return add_up(*map(np.concatenate, zip(one, other, strict=True)))
+
+
+def _weights_or_ones(cells: Cells, weights: Array | None) -> Array:
+    return np.ones(cells.shape[0]) if weights is None else weights
+
+
 class PartitionedCells(Cells):
     """Some rows, in rising order, and some columns of a store. Functions must be picklable."""
 
@@ -49,6 +81,7 @@ class PartitionedCells(Cells):
 
     def __init__(self, store: Store, rows: Array | None = None, columns: Array | None = None):
         self.store, self._rows, self._columns = store, rows, columns
+        self.workers, self._shared_columns = store.workers, shared(columns)
         self.shape = (
             int(store.edges[-1]) if rows is None else len(rows),
             store.n_columns if columns is None else len(columns),
@@ -63,24 +96,61 @@ class PartitionedCells(Cells):
 
     @cached_property
     def census(self) -> Census | None:
+        if self.workers.is_remote:
+            return self.total(partial(_census, False), lambda a, b: a and b and a.above(b))
         total = None
-        for part in self.each(lambda cells: Census.of(cells.matrix)):
-            if part is None:
+        for part in self.each(partial(_census, True)):
+            if part is None:  # so the rest need not be read
                 return None
             total = total.above(part) if total else part
         return total
 
-    def map(self, work: Callable[..., Result], *by_row: Any) -> Iterator[tuple[slice, Result]]:
-        """``work(cells, *their share of by_row)`` on each part, with the rows that it held."""
-        edges, runs, jobs = self.store.edges, [], {}
+    @cached_property
+    def _parts(self) -> list[_Part]:
+        edges, parts = self.store.edges, []
         cuts = edges if self._rows is None else np.searchsorted(self._rows, edges)
         for part in np.flatnonzero(np.diff(cuts)).tolist():
-            runs.append(run := slice(int(cuts[part]), int(cuts[part + 1])))
+            run = slice(int(cuts[part]), int(cuts[part + 1]))
             whole = run.stop - run.start == edges[part + 1] - edges[part]
             chosen = None if whole or self._rows is None else self._rows[run] - edges[part]
-            jobs[part] = chosen, *(None if one is None else one[run] for one in by_row)
-        work_on_part = partial(_on_selection, work, self._columns, np.geterr())
-        return zip(runs, self.store.run(work_on_part, jobs), strict=True)
+            parts.append(_Part(run, self.store.part(part), chosen))
+        return parts
+
+    def _calls(self, work: Callable[..., Any], by_row: tuple[Any, ...]) -> list[Call]:
+        common = shared(partial(_on_selection, work, self._columns, np.geterr()))
+        return [
+            Call(_apply, common, cells, rows, *(one if one is None else one[run] for one in by_row))
+            for run, cells, rows in self._parts
+        ]
+
+    def map(self, work: Callable[..., Result], *by_row: Any) -> Iterator[tuple[slice, Result]]:
+        """``work(cells, *their share of by_row)`` on each part, with the rows that it held."""
+        results = self.workers.each(self._calls(work, by_row))
+        return zip((part.run for part in self._parts), results, strict=True)
+
+    def total(self, work: Callable[..., Result], combine: Combine, *by_row: Any) -> Result:
+        """The parts' results, combined where they are."""
+        result: Result = self.workers.total(self._calls(work, by_row), combine)
+        return result
+
+    def split(
+        self,
+        work: Callable[..., tuple[Any, Result]],
+        take: Callable[[slice, Any], None],
+        combine: Combine,
+        *by_row: Any,
+    ) -> Result:
+        """``work`` gives its rows' results, which go to ``take``, and a share of the columns'."""
+        calls, parts = self._calls(work, by_row), self._parts
+        total: Result = self.workers.split(calls, lambda k, own: take(parts[k].run, own), combine)
+        return total
+
+    def drawn(self, draw: Draw) -> list[Call]:
+        return [
+            Call(_drawn_rows, cells, rows, self._shared_columns, draw.within(run), run.start)
+            for run, cells, rows in self._parts
+            if run.start < draw.stop and draw.start < run.stop
+        ]
 
     def each(self, work: Callable[..., Result], *by_row: Any) -> Iterator[Result]:
         return (result for _, result in self.map(work, *by_row))
@@ -104,19 +174,31 @@ class PartitionedCells(Cells):
     def margins(
         self, function: CellFunction, row_weights: Array, column_weights: Array | None = None
     ) -> tuple[Array, Array]:
-        row_sums, column_sums = np.zeros(self.shape[0]), np.zeros(self.shape[1])
-        for rows, (by_row, by_column) in self.map(
-            lambda cells, weights: cells.margins(function, weights, column_weights), row_weights
-        ):
-            row_sums[rows] = by_row
-            column_sums += by_column
+        row_sums = np.zeros(self.shape[0])
+        column_sums = self.split(
+            lambda cells, weights: cells.margins(function, weights, column_weights),
+            row_sums.__setitem__,
+            add,
+            row_weights,
+        )
         return row_sums, column_sums
 
+    def column_sums(self, function: CellFunction, row_weights: Array | None = None) -> Array:
+        if row_weights is not None and np.ptp(row_weights) == 0:  # these need not be sent
+            return row_weights[0] * self.column_sums(function)
+        return self.total(lambda cells, own: cells.column_sums(function, own), add, row_weights)
+
+    def row_totals(self, column_weights: Array | None = None) -> Array:
+        if not self.workers.is_remote:
+            return super().row_totals(column_weights)
+        return np.concatenate(list(self.each(lambda cells: cells.row_totals(column_weights))))
+
     def tally(self, row_weights: Array) -> tuple[Array, Array, Array]:
-        total = np.zeros(0, int), np.zeros(0), np.zeros(0)
-        for part in self.each(LocalCells.tally, row_weights):
-            total = add_up(*map(np.concatenate, zip(total, part, strict=True)))
-        return total
+        weights = row_weights if np.ptp(row_weights) else None
+        columns, values, totals = self.total(
+            lambda cells, own: cells.tally(_weights_or_ones(cells, own)), _merged_tallies, weights
+        )
+        return columns, values, totals * (row_weights[0] if weights is None else 1)
 
     def missing(self) -> tuple[Array, Array]:
         found = [(i + rows.start, j) for rows, (i, j) in self.map(lambda cells: cells.missing())]
@@ -132,11 +214,13 @@ class PartitionedCells(Cells):
     def largest(self) -> float:
         if self.census:
             return float(self.census.highest.max())
-        return max(self.each(lambda cells: cells.largest()))
+        return self.total(lambda cells: cells.largest(), max)
 
     def extremes(self) -> tuple[Array, Array]:
-        parts = self.each(lambda cells: cells.extremes())
-        return reduce(lambda a, b: (np.minimum(a[0], b[0]), np.maximum(a[1], b[1])), parts)
+        return self.total(
+            lambda cells: cells.extremes(),
+            lambda a, b: (np.minimum(a[0], b[0]), np.maximum(a[1], b[1])),
+        )
 
 
 @dataclass(frozen=True)
@@ -157,5 +241,6 @@ class PartitionedProducts:
 
     def transposed_times(self, thin: Array) -> Array:
         function = self.function
-        parts = self.cells.each(lambda own, v: own.evaluated(function).transposed_times(v), thin)
-        return sum(parts, np.zeros((self.cells.shape[1], thin.shape[1])))
+        return self.cells.total(
+            lambda own, rows: own.evaluated(function).transposed_times(rows), add, thin
+        )

@@ -26,16 +26,18 @@ class Ranges(Saved):
         if len(table.blocks) == 1 and (census := table.blocks[0].cells.census):
             return cls(census.lowest, census.highest, census.highest >= 0, census.highest < 0)
         lowest, highest = np.empty((2, table.shape[1]))
-        ones, two_valued = np.ones(table.shape[0]), np.empty(table.shape[1], bool)
+        two_valued = np.empty(table.shape[1], bool)
         for block in table.blocks:
             lowest[block.columns], highest[block.columns] = extremes = block.cells.extremes()
             at_lowest, at_highest = (
-                block.cells.margins(partial(_equals, own), ones)[1] for own in extremes
+                block.cells.column_sums(partial(_equals, own)) for own in extremes
             )
             two_valued[block.columns] = (np.minimum(at_lowest, at_highest) >= _LEAST_REPEATS) & (
-                at_lowest + at_highest == table.alone(block).observed(ones)
+                at_lowest + at_highest == table.alone(block).observed()
             )
-        fractions = table.margins(lambda _, x: x != np.floor(x), ones)[1]
+        fractions = table.per_column(
+            lambda block: block.cells.column_sums(lambda x, _: x != np.floor(x))
+        )
         return cls(lowest, highest, fractions == 0, two_valued)
 
     def joined(self, other: "Ranges") -> "Ranges":

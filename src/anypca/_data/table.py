@@ -183,11 +183,15 @@ class Table:
     def deviances(self, row_losses: Array) -> Array:
         return 2 * (row_losses - self.saturated_losses())
 
-    def observed(self, row_weights: Array) -> Array:
+    def observed(self, row_weights: Array | None = None) -> Array:
         """Each column's total weight of observed cells."""
         if all(block.cells.census for block in self.blocks):
-            return np.full(self.shape[1], row_weights.sum())
-        return self.margins(_ones, row_weights)[1]
+            return np.full(
+                self.shape[1], self.shape[0] if row_weights is None else row_weights.sum()
+            )
+        return self.per_column(
+            lambda block: block.cells.column_sums(lambda x, _: np.ones_like(x), row_weights)
+        )
 
     def observed_in_rows(self, column_weights: Array) -> Array:
         if all(block.cells.census for block in self.blocks):

@@ -1,6 +1,7 @@
 """The model without components, from which every fit starts and by which it is judged."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -39,6 +40,11 @@ class Solution:
     row_prior: RowPrior | None  # for the methods that score a row by its mode
     sparsity: Array = field(default_factory=lambda: np.zeros(0))  # a penalty's weights
     loading_posteriors: LoadingPosteriors | None = None  # under a learnt prior
+    score_moments: Array | None = None  # the scores' mean products, which outlast the rows
+
+    def with_moments(self, weights: Array) -> "Solution":
+        scores = self.row_parameters[:, : self.loadings.shape[1]]
+        return replace(self, score_moments=scores.T @ (weights[:, None] * scores) / weights.sum())
 
 
 class NullModel:
@@ -207,6 +213,30 @@ class FitProblem:
     earlier: Array | None  # the columns' parameters to start from, of any rank
     keeps_support: bool = False  # whether the zero loadings of ``earlier`` must stay zero
     target: Array | None = None  # the rows' labels as numbers, for a supervised method
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProblemOutline:
+    """A `FitProblem` but for its rows, which can be sent to where those are."""
+
+    null_model: Callable[..., NullModel]
+    design: Design
+    estimated: list[int]
+    limits: Limits
+    rank: int
+    random: np.random.RandomState
+    earlier: tuple[Array, Array] | None  # the loadings and coefficients to start from
+
+    def problem(self, sweep: Sweep, rows: Rows, weights: Array, report: Report) -> FitProblem:
+        null_model = self.null_model(sweep, self.design, rows, weights, self.limits, self.estimated)
+        earlier = None if self.earlier is None else null_model.column_parameters(*self.earlier)
+        return FitProblem(
+            null_model=null_model,
+            rank=self.rank,
+            random=self.random,
+            report=report,
+            earlier=earlier,
+        )
 
 
 def likelihood_of(sweep: Sweep, design: Design, rows: Rows, weights: Array) -> Likelihood:

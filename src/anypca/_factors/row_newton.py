@@ -71,7 +71,9 @@ class RowProblems:
         solution = start.copy()
         if not others and isinstance(block.cells, PartitionedCells):
             # Each part solves its own rows, so that it is read once and not at every step.
-            bare = replace(self, sweep=None, table=None, link=self.link.take_rows(slice(0)))  # type: ignore[arg-type]
+            bare = replace(
+                self, sweep=ONE_THREAD, table=Table([]), link=self.link.take_rows(slice(0))
+            )
             by_row = (
                 start,
                 wanted,
@@ -126,7 +128,7 @@ def _solve_part(bare: RowProblems, family: Family, cells: Cells, *by_row: Array)
     start, wanted, cell_offset, covariates, offset_rows = by_row
     table = Table([Block(family, cells, np.arange(cells.shape[1]))], cell_offset)
     link = replace(bare.link, covariates=covariates, offset_rows=offset_rows)
-    return replace(bare, sweep=ONE_THREAD, table=table, link=link).solve(start, wanted)
+    return replace(bare, table=table, link=link).solve(start, wanted)
 
 
 class RowMinima(RowProblems, ABC):

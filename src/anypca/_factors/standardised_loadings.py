@@ -26,16 +26,10 @@ class FactorScales(Saved):
     _saved = "covariance", "noise", "determinacy"
 
     @classmethod
-    def of(
-        cls, solution: Solution, design: Design, table: Table, all_weights: Array, used: Array
-    ) -> "FactorScales":
-        """The solution holds the ``used`` rows of the table."""
-        weights = all_weights[used]
-        scores, means = (
-            solution.row_parameters[:, : solution.loadings.shape[1]],
-            design.column_means,
-        )
-        noise, seen = np.empty(len(means)), scores.T @ (weights[:, None] * scores) / weights.sum()
+    def of(cls, solution: Solution, design: Design, table: Table, weights: Array) -> "FactorScales":
+        means, seen = design.column_means, solution.score_moments
+        assert seen is not None
+        noise = np.empty(len(means))
         for family, columns in design.columns.placed():
             noise[columns] = family._link_noise(means[columns])
         noise[~design.free_columns] = 1
@@ -47,7 +41,7 @@ class FactorScales(Saved):
         common = (solution.loadings @ seen * solution.loadings).sum(axis=1)
         for block in (one for one in table.blocks if one.family._quadratic):
             own = block.columns
-            total = column_moments(block.cells, all_weights)[1]
+            total = column_moments(block.cells, weights)[1]
             noise[own] = np.maximum(np.nan_to_num(total) - common[own], 0)
         return cls(seen, noise, None)
 
@@ -123,12 +117,14 @@ def rotated(solution: Solution, scales: FactorScales, design: Design, *, oblique
     parameters = solution.row_parameters.copy()
     parameters[:, :rank] = parameters[:, :rank] @ whole
     assert solution.row_prior is not None
+    assert solution.score_moments is not None
     posteriors = solution.loading_posteriors
     posteriors = posteriors and replace(posteriors, axes=posteriors.axes @ whole)
     ridge = RowPrior(inverse @ solution.row_prior.precision @ inverse.T)
     return replace(
         solution,
         row_parameters=parameters,
+        score_moments=whole.T @ solution.score_moments @ whole,
         loadings=solution.loadings @ inverse.T + 0.0,
         explained_deviance=explained,
         row_prior=ridge if posteriors is None else posteriors.row_prior,

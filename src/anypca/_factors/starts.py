@@ -4,13 +4,15 @@ from functools import partial
 
 import numpy as np
 
-from anypca._data.cells import gathered
+from anypca._data.cells import Evaluated, SparseCells, gathered
 from anypca._data.table import Block, Table
 from anypca._factors.likelihood import Likelihood
 from anypca._numerics.svd import leading_singular
 from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 from anypca.families import Family
+
+_MOST_KEPT_CELLS = 2e7
 
 
 def spectral_start(
@@ -62,6 +64,7 @@ class _Residuals:
         table, weights, units = likelihood.table, likelihood.weights, likelihood.link.units
         self._sweep: Sweep = likelihood.sweep
         self._table: Table = table
+        self._kept: dict[tuple[int, int, int], Evaluated] = {}
         totals, sums = table.margins(
             lambda family, x: family._compress_tail(x), weights, sized_columns
         )
@@ -102,15 +105,23 @@ class _Residuals:
         self, block: Block, for_columns: Array | None, for_rows: Array | None
     ) -> list[Array]:
         def multiply(rows: slice) -> Array:
-            centred = block.cells.evaluated(
-                partial(_centred, block.family, self._means[block.columns]), rows
-            )
+            centred = self._centred(block, rows)
             if for_columns is not None:
                 return centred.transposed_times(for_columns)
             assert for_rows is not None
             return centred.times(for_rows)
 
         return self._sweep.share_rows(multiply, block.cells)
+
+    def _centred(self, block: Block, rows: slice) -> Evaluated:
+        """Evaluating them takes longer than a product, so they are kept where they are few."""
+        cells, key = block.cells, (block.columns[0], rows.start, rows.stop)
+        if key in self._kept:
+            return self._kept[key]
+        centred = cells.evaluated(partial(_centred, block.family, self._means[block.columns]), rows)
+        if isinstance(cells, SparseCells) and cells.matrix.nnz <= _MOST_KEPT_CELLS:
+            centred = self._kept[key] = centred.kept()
+        return centred
 
 
 def _centred(family: Family, means: Array, values: Array, columns: Array) -> Array:

@@ -72,16 +72,23 @@ class MomentBlocks:
 
     def solver(self, sums: Array, ridge: Array, weights: Array, other_sums: Array) -> Solver:
         """``other_sums`` are the other side's, whose masses weight the shared correlations."""
+        return self.solver_from(sums, ridge, weights, self.gram(other_sums))
+
+    def gram(self, other_sums: Array) -> Array:
+        """The terms' products, summed over the design's rows with their masses."""
+        return self._terms.T @ (other_sums[:, :1].astype(np.float64) * self._terms)
+
+    def solver_from(self, sums: Array, ridge: Array, weights: Array, gram: Array) -> Solver:
+        """It takes none of the design's rows, so ``sums`` and ``gram`` may be of any others."""
         size, dtype = self._terms.shape[1], sums.dtype
         mass, mean, spread = self.moments(sums)
         ridge = ridge[None] if ridge.ndim == 1 else ridge
         ridge = np.hstack([ridge, np.zeros((len(ridge), size - self._rank), like=ridge)])
         diagonal = spread + (ridge + DAMPING).astype(dtype)
 
-        total = self._terms.T @ (other_sums[:, :1].astype(np.float64) * self._terms)
         between = mean.T @ (weights[:, None] * mass * mean)
-        covariance = total - between
-        deviations = np.sqrt(np.maximum(np.diag(covariance), 1e-5 * np.diag(total)) + DAMPING)
+        covariance = gram - between
+        deviations = np.sqrt(np.maximum(np.diag(covariance), 1e-5 * np.diag(gram)) + DAMPING)
         values, vectors = np.linalg.eigh(covariance / np.outer(deviations, deviations))
         values, vectors = np.clip(values, 1e-2, size).astype(dtype), vectors.astype(dtype)
         # The ridge is uncorrelated, so it weakens the correlations by its share of the diagonal.

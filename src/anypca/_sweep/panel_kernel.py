@@ -57,14 +57,23 @@ def _scatter(tile: Any, columns: Any, weights: Any, by_column: Any) -> None:
 
 
 @part_of_kernels
-def _split(stored: Any, rows: Any, places: Any, rate: float, column_rates: Any) -> Any:
+def _room_to_split(stored: Any, row_ends: Any, all_rows: Any) -> Any:
+    """For all panels. A Dask worker's allocator would ask the system anew for each one's."""
+    pointers, _, values = stored
+    most = 0
+    for panel in range(len(row_ends) - 1):
+        count = 1
+        for row in all_rows[row_ends[panel] : row_ends[panel + 1]]:
+            count += pointers[row + 1] - pointers[row]
+        most = max(most, count)
+    return np.empty((2, most), np.int32), np.empty((2, most), values.dtype)
+
+
+@part_of_kernels
+def _split(stored: Any, rows: Any, places: Any, rate: float, column_rates: Any, room: Any) -> Any:
     """The rows' stored cells in the panel's columns, and those whose columns are not certain."""
-    pointers, indices, values = stored
-    most = 1
-    for row in rows:
-        most += pointers[row + 1] - pointers[row]
+    (pointers, indices, values), (found, held) = stored, room
     ends = np.zeros((2, len(rows) + 1), np.int64)
-    found, held = np.empty((2, most), np.int32), np.empty((2, most), values.dtype)
     n_inside = n_apart = np.uintp(0)
     for number in range(len(rows)):
         for cell in range(np.uintp(pointers[rows[number]]), np.uintp(pointers[rows[number] + 1])):
@@ -105,13 +114,15 @@ def panel_kernel(formula: Formula, expected_formula: Formula | None) -> Callable
         (panel_rates, column_rates), dtype = rates, parameters.dtype
         places, nothing = np.full(len(column_rates), -1, np.int32), np.empty((0, 0), dtype)
         ones, settings = np.ones(TILE_COLUMNS, dtype), tiles[6]
+        room = _room_to_split(stored, ends[0], all_rows)
         for panel in range(len(panel_rates)):
             rows, rate = all_rows[ends[0][panel] : ends[0][panel + 1]], panel_rates[panel]
             columns = all_columns[ends[1][panel] : ends[1][panel + 1]]
             for number in range(len(columns)):
                 places[columns[number]] = number
-            split = _split(stored, rows, places, rate if keeps_stored else np.inf, column_rates)
-            inside, cursor, apart = split
+            inside, cursor, apart = _split(
+                stored, rows, places, rate if keeps_stored else np.inf, column_rates, room
+            )
             for column in columns:
                 places[column] = -1
 

@@ -5,7 +5,7 @@ column is drawn as nearly the expected number of times as it can be, and so is e
 """
 
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import partial, reduce
 from itertools import chain, cycle
 from typing import Any, NamedTuple
 
@@ -23,7 +23,7 @@ from anypca.families._quadrature import least_variance, normal_rule
 _PANEL_ROWS = 96
 _GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples are the most evenly spread phases
 _CELLS_PER_COLUMN_OF_A_SHARE = 200  # each share has column sums of its own
-_MOST_SHARES = 16
+MOST_SHARES = 16
 
 
 class _Panel(NamedTuple):
@@ -66,13 +66,10 @@ def _deal(column_rates: Array, rate: float, n_hands: int, phase: float) -> tuple
     return ends, columns
 
 
-def sampled_pass(
-    each: Callable[..., Iterable[Any]],
-    block: Block,
-    request: BlockRequest,
-    results: RowResults,
-) -> Iterable[list[Array]]:
-    """``each`` maps in threads. The shares depend on the data alone, and so does the rounding."""
+def planned_shares(
+    each: Callable[..., Iterable[Any]], block: Block
+) -> tuple[list[list[_Panel]], float]:
+    """With their whole cost. They depend on the data alone, and so does the rounding."""
     assert isinstance(block.cells, ThinnedCells)
     sample, n_stored = block.cells.sample, np.diff(block.cells.matrix.indptr)
     levels = enumerate(np.unique(sample.row_rates).tolist())
@@ -80,15 +77,24 @@ def sampled_pass(
     # In cells of a tile: gathering a column costs about 20, and a stored cell 6.
     costs = [(len(own) + 20) * len(columns) + 6 * n_stored[own].sum() for own, columns, _ in panels]
     wanted = sum(costs) / len(block.columns) / _CELLS_PER_COLUMN_OF_A_SHARE
-    loads = np.zeros(2 ** int(np.log2(np.clip(wanted, 2, _MOST_SHARES))))
+    loads = np.zeros(2 ** int(np.log2(np.clip(wanted, 2, MOST_SHARES))))
     shares: list[list[_Panel]] = [[] for _ in loads]
     for place in np.argsort(costs, kind="stable")[::-1]:
         shares[loads.argmin()].append(panels[place])
         loads[loads.argmin()] += costs[place]
-    return each(_Walker(block, request, results).walk, filter(None, shares))
+    return list(filter(None, shares)), float(sum(costs))
 
 
-class _Walker:
+def added_in_pairs(shares: Iterable[list[Array]]) -> list[Array]:
+    """The shares' sums, as a binary tree."""
+    sums = list(shares)
+    while len(sums) > 1:
+        pairs = (sums[first : first + 2] for first in range(0, len(sums), 2))
+        sums = [[reduce(np.add, own) for own in zip(*pair, strict=True)] for pair in pairs]
+    return sums[0]
+
+
+class PanelWalker:
     """Lays out a request for `panel_kernel`. All threads share it."""
 
     def __init__(self, block: Block, request: BlockRequest, results: RowResults) -> None:

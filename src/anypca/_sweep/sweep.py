@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import partial
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -24,7 +24,7 @@ from anypca._sweep.request import (
     Swept,
     rounding_error,
 )
-from anypca._sweep.sampled_pass import sampled_pass
+from anypca._sweep.sampled_pass import PanelWalker, added_in_pairs, planned_shares
 from anypca._threads import one_blas_thread, thread_count
 from anypca._types import Array
 from anypca.families import Family
@@ -34,8 +34,8 @@ _CELLS_PER_THREAD = 1 << 17
 _ALL = slice(None)
 
 
-def over_parts(block: Block, request: BlockRequest, results: RowResults) -> Iterator[list[Array]]:
-    """Add to the rows' results, and yield each part's share of the columns' sums."""
+def over_parts(block: Block, request: BlockRequest, results: RowResults) -> list[Array]:
+    """Add to the rows' results, and return the columns' sums."""
     assert isinstance(block.cells, PartitionedCells)
     # The compiled pass would narrow these anyway, and doing it first halves what is sent.
     dtype = np.float64 if type(block.family)._formula is None else request.dtype
@@ -44,17 +44,23 @@ def over_parts(block: Block, request: BlockRequest, results: RowResults) -> Iter
     if variance is not None:
         by_row.append(variance.left)
         variance = variance._replace(left=right[:0], right=np.asarray(variance.right, dtype))
-    if block.cells.store.is_remote:
+    if block.cells.workers.is_remote:
         by_row = [np.asarray(one, dtype) for one in by_row]
     offset = request.offset
     if offset is not None and offset.shape[1] != len(block.columns):
         offset = offset[:, block.columns]
     common = BlockRequest(right[:0], right, tuple(for_rows), (), None, request.dtype, variance)
-    work = partial(_on_part, block.family, common)
-    for rows, (own, column_sums) in block.cells.map(work, offset, *by_row):
+
+    def take(rows: slice, own: RowResults) -> None:
         for total, share in zip((results.loss, *results.sums), (own.loss, *own.sums), strict=True):
             total[rows] += share
-        yield column_sums
+
+    work = partial(_on_part, block.family, common)
+    return block.cells.split(work, take, _added, offset, *by_row)
+
+
+def _added(one: list[Array], other: list[Array]) -> list[Array]:
+    return [a + b for a, b in zip(one, other, strict=True)]
 
 
 def _on_part(
@@ -81,7 +87,10 @@ class Sweep:
     """Walks over a table's cells with a number of threads. Get one from `open_sweep`."""
 
     def __init__(self, pool: ThreadPoolExecutor, n_threads: int) -> None:
-        self._pool, self.n_threads = pool, n_threads
+        self.pool, self.n_threads = pool, n_threads
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return lasting_sweep, (self.n_threads,)
 
     def share_out(self, work: Callable[[slice], Result], n_items: int, cost: int) -> list[Result]:
         """Give each thread one run of the items. ``cost`` is the whole job's, in cells."""
@@ -89,11 +98,11 @@ class Sweep:
         if n_parts == 1:
             return [work(slice(0, n_items))]
         edges = [n_items * part // n_parts for part in range(n_parts + 1)]
-        return list(self._pool.map(work, [slice(start, stop) for start, stop in pairwise(edges)]))
+        return list(self.pool.map(work, [slice(start, stop) for start, stop in pairwise(edges)]))
 
     def each(self, work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
         """`map`, in threads."""
-        return map(work, items) if self.n_threads == 1 else self._pool.map(work, items)
+        return map(work, items) if self.n_threads == 1 else self.pool.map(work, items)
 
     def share_rows(
         self, work: Callable[[slice], Result], cells: Cells, dearness: int = 1
@@ -106,6 +115,15 @@ class Sweep:
         if cells.location != "memory":
             return [work(_ALL)]
         return self.share_out(work, n_rows, n_rows * n_columns * dearness)
+
+    def sampled_pass(self, block: Block, request: BlockRequest, results: RowResults) -> list[Array]:
+        """Add to the rows' results, and return the columns' sums."""
+        shares = planned_shares(self.each, block)[0]
+        return added_in_pairs(self.each(PanelWalker(block, request, results).walk, shares))
+
+    def spreading(self) -> AbstractContextManager[None]:
+        """Meanwhile, a cluster's sweep may hand work to other workers."""
+        return nullcontext()
 
     def __call__(
         self,
@@ -170,11 +188,19 @@ def _on_gpu(_sweep: Sweep, block: Block, request: BlockRequest, rows: RowResults
 # A pass for each `Cells.location`. It adds to the rows' results, and gives the columns' sums.
 _PASSES: dict[str, Callable[[Sweep, Block, BlockRequest, RowResults], Shares]] = {
     "memory": _in_memory,
-    "parts": lambda _sweep, block, request, rows: over_parts(block, request, rows),
-    "thinned": lambda sweep, block, request, rows: sampled_pass(sweep.each, block, request, rows),
+    "parts": lambda _sweep, block, request, rows: [over_parts(block, request, rows)],
+    "thinned": lambda sweep, block, request, rows: [sweep.sampled_pass(block, request, rows)],
     "gpu": _on_gpu,
 }
-ONE_THREAD = Sweep(ThreadPoolExecutor(1), 1)  # its pool is never started
+
+
+@cache
+def lasting_sweep(n_threads: int) -> Sweep:
+    """For a cluster's worker, where it serves several calls. Its threads start when it is used."""
+    return Sweep(ThreadPoolExecutor(n_threads), n_threads)
+
+
+ONE_THREAD = lasting_sweep(1)
 
 
 @contextmanager

@@ -27,12 +27,23 @@ from anypca._numerics.eigen import symmetric_power
 from anypca._sweep.request import NO_PRODUCTS, LinkVariance, Products
 from anypca._types import Array
 
-_STRIDE = 2**0.5 - 1  # from one phase to the next, so that a cell's turns come evenly
+STRIDE = 2**0.5 - 1  # from one phase to the next, so that a cell's turns come evenly
 _EARLY_PASSES = 2  # the curvature changes fastest at the start, so there every pass measures it
 _PASSES_BETWEEN_REVISIONS = 4
 _ZEROS_DRAWN = 1100  # by a typical row, beside two for each of its stored cells
 _LEAST_CELLS = 6e6  # fewer would add noise and save next to no time
 _RADII = 0.5, 0.3  # of a row's step, and of a column's
+
+
+def link_variance(factors: Factors, of_scores: Array, of_loadings: Array) -> LinkVariance | None:
+    """From diagonal posteriors, of which a ridge has none."""
+    if not of_loadings.size:
+        return None
+    return LinkVariance(
+        np.hstack([of_scores, factors.scores**2]),
+        np.hstack([factors.loadings**2 + of_loadings, of_loadings]),
+        N_NODES,
+    )
 
 
 class SampledDescent:
@@ -51,7 +62,7 @@ class SampledDescent:
         self.likelihood = replace(
             likelihood, link=replace(link, **narrow), weights=likelihood.weights.astype(dtype)
         )
-        self.means, self._phase, self._dispersions = means, phase, dispersions
+        self.means, self.phase, self._dispersions = means, phase, dispersions
         self._totals = self._table.row_totals()
         self.factors, self.value = start.astype(dtype), np.inf
         weights = self.likelihood.weights, likelihood.free_columns.astype(dtype)
@@ -114,25 +125,17 @@ class SampledDescent:
     def share_drawn(self) -> float:
         """Of all cells, in one pass."""
         rates, counts = np.unique(self._row_rates, return_counts=True)
-        drawn = np.array([np.minimum(1, rate * self._column_rates).mean() for rate in rates])
+        drawn = np.array([np.minimum(1, rate * self.column_rates).mean() for rate in rates])
         return float(counts @ drawn / counts.sum())
 
     def new_sample(self) -> Table:
-        return self.drawn(self._table, self._row_rates)
+        self.phase = (self.phase + STRIDE) % 1
+        sample = Sample(self._row_rates, self.column_rates, self.phase)
+        return thinned(self._table.with_families(self.likelihood.table.families), sample)
 
-    def drawn(self, table: Table, rates: Array) -> Table:
-        self._phase = (self._phase + _STRIDE) % 1
-        sample = Sample(rates, self._column_rates, self._phase)
-        return thinned(table.with_families(self.likelihood.table.families), sample)
-
-    def variance(self, factors: Factors, of_scores: Array) -> LinkVariance | None:
-        if not (of_loadings := self.columns.variances).size:
-            return None
-        return LinkVariance(
-            np.hstack([of_scores, factors.scores**2]),
-            np.hstack([factors.loadings**2 + of_loadings, of_loadings]),
-            N_NODES,
-        )
+    @property
+    def _variance(self) -> LinkVariance | None:
+        return link_variance(self.factors, self.rows.variances, self.columns.variances)
 
     def _rebalance(self) -> None:
         """Diagonal posteriors cannot follow a turn well, so they take one only to find the rank."""
@@ -149,9 +152,7 @@ class SampledDescent:
         self._row_rates = row_rates(self._totals, self.means, self.factors.scores)
         n_drawn = _ZEROS_DRAWN + 2 * stored_shares(self.means).sum()
         n_drawn = max(n_drawn, _LEAST_CELLS / len(self._totals))
-        self._column_rates = column_rates(
-            self.means, self.factors.loadings, n_drawn, for_rows=False
-        )
+        self.column_rates = column_rates(self.means, self.factors.loadings, n_drawn, for_rows=False)
 
     def _centre(self) -> None:
         """In place, give the intercepts the shifts that lower the bound most."""
@@ -211,7 +212,7 @@ class SampledDescent:
             gradient=Products(right, weights * design),  # one array costs the cache less than two
             curvature=thin,
             dtype=own.dtype,
-            variance=self.variance(factors, self.rows.variances),
+            variance=self._variance,
         )
         priors = self.rows.cost(factors.scores) + self.columns.cost(factors.loadings)
         self.value = float(own.weights @ swept.row_loss) + own.constant + priors
@@ -226,9 +227,7 @@ class SampledDescent:
             self.rows.update_posteriors(factors.scores)
             self.columns.update_posteriors(factors.loadings)
         if (dispersions := self._dispersions) is not None:
-            dispersions.move(
-                own, dispersions.steps(own, factors, self.variance(factors, self.rows.variances))
-            )
+            dispersions.move(own, dispersions.steps(own, factors, self._variance))
         self._build_solvers()
 
     def _build_solvers(self) -> None:

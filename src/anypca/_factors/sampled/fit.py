@@ -15,7 +15,6 @@ from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.objective import MapObjective
 from anypca._factors.priors import INITIAL_RIDGE, Ridge
 from anypca._factors.sampled.descent import SampledDescent
-from anypca._factors.sampled.further_rows import FurtherRows
 from anypca._factors.variational.covariance import Covariances, Diagonal
 from anypca._numerics.loop import StopReason, Trace
 
@@ -32,18 +31,13 @@ class SampledFit:
     problem: FitProblem
     alpha: float | None  # None learns the prior
     rotate: bool
-    further: FurtherRows | None = None
 
-    def solve(self) -> Solution:
+    def finish(self, descent: SampledDescent, trace: Trace) -> Solution:
         """Exact iterations take the last noise out of a ridge fit, where they can be afforded."""
-        descent, trace = self._descend()
-        if self.further is not None and descent.factors.rank:
-            self.further.learn(descent, self.problem.null_model, self.problem.random)
-            return self._solution(descent, trace)
         n_exact = min(_EXACT_ITERATIONS, self.problem.null_model.limits.max_iter - len(trace.gains))
         is_affordable = self.alpha is not None and descent.share_drawn > _LEAST_SHARE_TO_FINISH
         if not (is_affordable and n_exact and trace.reason == "converged"):
-            return self._solution(descent, trace)
+            return self.solution(descent, trace)
         solution = self._finished(iter([self._start_from(descent)]), n_exact, None)
         reason = "max_time" if solution.trace.reason == "max_time" else trace.reason
         gains = trace.gains + solution.trace.gains
@@ -51,10 +45,10 @@ class SampledFit:
 
     def solve_exactly(self, checkpoint: Checkpoint | None) -> Solution:
         """The passes only give the start, which a saved fit never computes."""
-        start = (self._start_from(self._descend()[0]) for _ in range(1))
+        start = (self._start_from(self.descend()[0]) for _ in range(1))
         return self._finished(start, self.problem.null_model.limits.max_iter, checkpoint)
 
-    def _descend(self) -> tuple[SampledDescent, Trace]:
+    def descend(self) -> tuple[SampledDescent, Trace]:
         problem, null_model = self.problem, self.problem.null_model
         alpha = INITIAL_RIDGE if self.alpha is None else self.alpha
         start = next(MapFit(problem, Ridge(alpha)).starts(1, new_size=1))
@@ -94,7 +88,7 @@ class SampledFit:
         fit = MapFit(self.problem, Ridge(self.alpha))
         return fit.solution(*fit.descend_from(start, limits, checkpoint), rotate=self.rotate)
 
-    def _solution(self, descent: SampledDescent, trace: Trace) -> Solution:
+    def solution(self, descent: SampledDescent, trace: Trace) -> Solution:
         null_model = self.problem.null_model
         likelihood = replace(
             null_model.likelihood(),

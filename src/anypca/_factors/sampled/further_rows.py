@@ -1,102 +1,123 @@
-"""Tall data: the columns are fitted on a sample of the rows, and then meet further rows once.
+"""Columns that were fitted on a sample of the rows meet further rows, once.
 
-Each batch is scored, and gives the columns a Newton step with the curvature of all rows so far, as
-in recursive least squares. No row's state is kept.
+Each batch is scored, and leaves sums for the columns. Those give a Newton step with the curvature
+of all rows so far, as in recursive least squares. No row's state is kept.
 """
 
-import time
+from copy import copy
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from anypca._data.design import Rows
-from anypca._factors.null_model import NullModel
-from anypca._factors.sampled.descent import SampledDescent
-from anypca._factors.sampled.rates import in_memory, row_rates, stored_shares
+from anypca._data.thinned import Sample
+from anypca._factors.factors import Factors
+from anypca._factors.sampled.descent import STRIDE, SampledDescent, link_variance
+from anypca._factors.sampled.rates import row_rates, thinned
 from anypca._factors.sampled.scoring import SampledRows
+from anypca._factors.sampled.side import Side
 from anypca._numerics.block_curvature import MomentBlocks
 from anypca._sweep.request import Products
+from anypca._sweep.sweep import Sweep
 from anypca._types import Array
-
-_CELLS_PER_LOADING = 150  # stored ones, in the first sample
-_LEAST_CELLS, _MOST_CELLS = 2e6, 12e6
-_LEAST_ROWS = 5000
-# Of the gain over the intercepts: what leaving the last rows out may be expected to lose.
-_TOLERANCE = 3e-4
-
-
-def rows_needed(means: Array, rank: int) -> int:
-    """For the first sample, from the columns' means."""
-    n_cells = np.clip(_CELLS_PER_LOADING * len(means) * rank, _LEAST_CELLS, _MOST_CELLS)
-    return max(int(n_cells / (stored_shares(means).sum() + 1e-9)), _LEAST_ROWS)
-
-
-def first_sample(used: Array, means: Array, rank: int, random: np.random.RandomState) -> Array:
-    """All the rows, unless there are far more than the columns need."""
-    n_rows = rows_needed(means, rank)
-    return used if len(used) < 1.5 * n_rows else np.sort(random.choice(used, n_rows, replace=False))
+from anypca.families import Family
 
 
 @dataclass(frozen=True)
-class FurtherRows:
-    rows: Rows  # all of them
-    weights: Array
-    left_out: Array  # of the first sample
-    # How many rows each of the first sample stood for. Under the learnt prior it is 1, since
-    # more would make its noise look like components.
-    stood_for: float
+class ColumnSums:
+    """What some rows say about the columns. Without any, it is zero."""
 
-    def learn(
-        self, descent: SampledDescent, null_model: NullModel, random: np.random.RandomState
-    ) -> None:
-        """Improves the descent's columns, and scores its own rows on them again."""
-        columns, n_first = descent.columns, len(descent.factors.rows)
-        n_rows = n_first + len(self.left_out)
-        gain = max(null_model.value - descent.value, 1.0) * n_rows / n_first / self.stood_for
-        # A parameter that is fitted on t of n rows loses (n / t - 1) / 2 nats on average.
-        n_wanted = n_rows / (1 + 2 * _TOLERANCE * gain / descent.factors.columns.size)
-        chosen = np.sort(random.permutation(self.left_out)[: max(int(n_wanted) - n_first, 0)])
-        columns.sums /= self.stood_for
-        whole_prior, share = columns.precision, 1 / self.stood_for
-        for batch in np.array_split(chosen, -(-len(chosen) // n_first)) if len(chosen) else []:
-            if time.monotonic() >= null_model.limits.deadline:
-                break
-            added = min(len(batch) / n_rows, 1 - share)  # a ridge is shared out among the rows
-            share += added
-            columns.precision = whole_prior * share
-            rows = in_memory(self.rows.take(batch)).with_terms(null_model.whitening)
-            _absorb(descent, rows, self.weights[batch], whole_prior * added)
-        first = null_model.rows.with_terms(null_model.whitening)
-        descent.factors.rows[:], descent.rows.variances[:] = _scored(descent, first)
+    n_rows: int = 0
+    gradient: Array | float = 0.0
+    curvature: Array | float = 0.0
+    gram: Array | float = 0.0
+
+    def __add__(self, other: "ColumnSums") -> "ColumnSums":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return ColumnSums(*(mine + theirs for mine, theirs in pairs))
 
 
-def _scored(descent: SampledDescent, rows: Rows) -> tuple[Array, Array]:
-    own, factors = descent.likelihood, descent.factors
-    rows = replace(rows, table=rows.table.with_families(own.table.families))
-    prior = descent.rows.precision, descent.columns.variances
-    solver = SampledRows.of(own.sweep, rows, factors.columns, *prior, descent.means)
-    return solver.posteriors(rows.start(factors.rank), rows.informative)
+@dataclass(frozen=True)
+class FittedColumns:
+    """All that a batch needs, and nothing that grows with the rows."""
 
+    parameters: Array
+    side: Side
+    row_precision: Array
+    families: list[Family]
+    whitening: Array
+    means: Array
+    column_rates: Array
+    phase: float
+    dtype: DTypeLike
+    # A ridge is shared out among the rows: how much of it is taken, and how much a row takes.
+    ridge: Array
+    ridge_share: float
+    row_share: float
 
-def _absorb(descent: SampledDescent, rows: Rows, weights: Array, ridge: Array) -> None:
-    """``ridge`` is these rows' share of the loadings'."""
-    own, link, weights = descent.likelihood, rows.link, weights[:, None]
-    parameters, variances = _scored(descent, rows)
-    factors = replace(descent.factors, rows=parameters)
-    design = np.hstack([factors.scores, link.covariates])
-    blocks = MomentBlocks(design.astype(own.dtype), factors.rank)
-    rates = 2 * row_rates(rows.table.row_totals(), descent.means, factors.scores)
-    swept = own.sweep(
-        descent.drawn(rows.table, rates),
-        link.left(parameters),
-        link.right(factors.columns),
-        gradient=Products(for_columns=weights * design),
-        curvature=Products(
-            np.ones((len(factors.columns), 1)), weights * np.hstack([blocks.thin, variances])
-        ),
-        dtype=own.dtype,
-        variance=descent.variance(factors, variances),
-    )
-    gradient, (masses, sums) = swept.gradient.for_columns, swept.curvature
-    gradient[:, : factors.rank] += ridge * factors.loadings
-    descent.columns.absorb(factors.columns, gradient, sums, blocks, weights * masses)
+    @classmethod
+    def of(cls, descent: SampledDescent, whitening: Array, stood_for: float) -> Self:
+        """Each of the descent's rows stood for so many, and from now on stands for itself."""
+        own, side = descent.likelihood, copy(descent.columns)
+        side.sums, side.gram = side.sums / stood_for, side.gram / stood_for
+        return cls(
+            descent.factors.columns,
+            side,
+            descent.rows.precision,
+            own.table.families,
+            whitening,
+            descent.means,
+            descent.column_rates,
+            descent.phase,
+            own.dtype,
+            side.precision,
+            1 / stood_for,
+            1 / stood_for / len(descent.factors.rows),
+        )
+
+    def posteriors(self, sweep: Sweep, rows: Rows) -> tuple[Array, Array]:
+        rows = self._as_fitted(rows)
+        prior = self.row_precision, self.side.variances
+        solver = SampledRows.of(sweep, rows, self.parameters, *prior, self.means)
+        return solver.posteriors(rows.start(len(self.row_precision)), rows.informative)
+
+    def _as_fitted(self, rows: Rows) -> Rows:
+        table = rows.table.with_families(self.families)
+        return replace(rows, table=table).with_terms(self.whitening)
+
+    def sums(self, sweep: Sweep, rows: Rows, weights: Array, number: int) -> ColumnSums:
+        """A batch's ``number`` decides which of its zeros are drawn."""
+        parameters, variances = self.posteriors(sweep, rows)
+        rows, weights = self._as_fitted(rows), weights[:, None]
+        factors = Factors(parameters, self.parameters, len(self.row_precision))
+        design = np.hstack([factors.scores, rows.link.covariates])
+        blocks = MomentBlocks(design.astype(self.dtype), factors.rank)
+        rates = 2 * row_rates(rows.table.row_totals(), self.means, factors.scores)
+        sample = Sample(rates, self.column_rates, (self.phase + (number + 1) * STRIDE) % 1)
+        swept = sweep(
+            thinned(rows.table, sample),
+            rows.link.left(parameters),
+            rows.link.right(self.parameters),
+            gradient=Products(for_columns=weights * design),
+            curvature=Products(
+                np.ones((len(self.parameters), 1)), weights * np.hstack([blocks.thin, variances])
+            ),
+            dtype=self.dtype,
+            variance=link_variance(factors, variances, self.side.variances),
+        )
+        masses, curvature = swept.curvature
+        gram = blocks.gram(weights * masses)
+        return ColumnSums(len(weights), swept.gradient.for_columns, curvature, gram)
+
+    def after(self, sums: ColumnSums) -> Self:
+        if not sums.n_rows:
+            return self
+        side, parameters, rank = copy(self.side), self.parameters.copy(), len(self.ridge)
+        added = min(sums.n_rows * self.row_share, 1 - self.ridge_share)
+        side.precision = self.ridge * (self.ridge_share + added)
+        gradient = np.array(sums.gradient)
+        gradient[:, :rank] += self.ridge * added * parameters[:, :rank]
+        side.absorb(parameters, gradient, np.asarray(sums.curvature), np.asarray(sums.gram))
+        return replace(self, parameters=parameters, side=side, ridge_share=self.ridge_share + added)

@@ -4,15 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from anypca._data.cells import SparseCells, sparse_matrix
 from anypca._data.covariates import whitening
 from anypca._data.design import Design, Rows
-from anypca._data.partitioned import PartitionedCells
-from anypca._data.table import Table
+from anypca._data.table import Link, Table
 from anypca._data.thinned import Sample
 from anypca._factors.learnt.fit import NARROW
 from anypca._factors.null_model import NullModel
-from anypca._factors.sampled.further_rows import rows_needed
-from anypca._factors.sampled.rates import column_rates, in_memory, row_rates, stored_shares, thinned
+from anypca._factors.sampled.rates import column_rates, narrowed, row_rates, stored_shares, thinned
 from anypca._numerics.loop import Limits
 from anypca._sweep.sweep import Sweep
 from anypca._types import Array
@@ -24,6 +23,9 @@ _MOST_STORED_SHARE_UNDER_A_RIDGE = 0.02
 _LEAST_ROWS_OF_A_LEVEL = 30
 _MOST_WEIGHT = 30  # over the mean
 _NULL_COLUMNS = 1000
+_CELLS_PER_LOADING = 150  # stored ones, in the first sample of the rows
+_FIRST_SAMPLE_CELLS = 2e6, 12e6
+_LEAST_ROWS = 5000
 
 
 def obstacle(table: Table, *, learns_prior: bool) -> str | None:
@@ -35,16 +37,22 @@ def obstacle(table: Table, *, learns_prior: bool) -> str | None:
         return f"the {family.name} family"
     if table.cell_offset is not None:
         return "an offset per cell"
-    if cells.location == "gpu" or (isinstance(cells, PartitionedCells) and cells.store.is_remote):
-        return "data on a GPU or on a cluster"
+    if cells.location == "gpu":
+        return "data on a GPU"
     if learns_prior and table.shape[1] <= NARROW:
         return f"{NARROW} columns or fewer under the learnt prior"
     return None
 
 
-def uneven_rows(rows: Rows, weights: Array, n_needed: int) -> str | None:
+def rows_needed(means: Array, rank: int) -> int:
+    """For the first sample, from the columns' means."""
+    n_cells = np.clip(_CELLS_PER_LOADING * len(means) * rank, *_FIRST_SAMPLE_CELLS)
+    return max(int(n_cells / (stored_shares(means).sum() + 1e-9)), _LEAST_ROWS)
+
+
+def uneven_rows(link: Link, weights: Array, n_needed: int) -> str | None:
     """As `obstacle`, for a few rows that count for so much that no sample could stand for them."""
-    terms, n_rows = rows.link.covariates, np.count_nonzero(weights)
+    terms, n_rows = link.covariates, np.count_nonzero(weights)
     if terms.shape[1] > 1:
         # One over the share of the rows that has a row's level.
         leverages = ((terms @ whitening(terms, weights)) ** 2).sum(axis=1)[weights > 0]
@@ -68,8 +76,8 @@ def sampled_null_model(
     sweep: Sweep, design: Design, rows: Rows, weights: Array, limits: Limits, estimated: list[int]
 ) -> NullModel:
     """It is fitted on a sample, and then holds all the cells."""
-    rows = in_memory(rows)
-    table, means = rows.table, design.column_means
+    (block,), means = rows.table.blocks, design.column_means
+    table = Table([replace(block, cells=SparseCells(narrowed(sparse_matrix(block.cells))))])
     totals = table.row_totals()
     # Covariates' coefficients have no prior, and would run off along the cells that are not drawn.
     n_drawn = _NULL_COLUMNS if rows.link.covariates.shape[1] == 1 else np.inf

@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from anypca._data.cells import Cells, SparseCells
-from anypca._data.design import Rows
-from anypca._data.partitioned import PartitionedCells
+from anypca._data.cells import sparse_matrix
 from anypca._data.table import Table
 from anypca._data.thinned import Sample, ThinnedCells
 from anypca._types import Array
@@ -56,22 +54,15 @@ def column_rates(
     return np.where(is_dense, np.inf, rates)
 
 
-def _stored(cells: Cells) -> Any:
-    return cells.matrix if sparse.issparse(cells.matrix) else sparse.csr_array(cells.matrix)
-
-
 def thinned(table: Table, sample: Sample) -> Table:
     """Of one block, in memory."""
     (block,) = table.blocks
-    return Table([replace(block, cells=ThinnedCells(_stored(block.cells), sample))])
+    return Table([replace(block, cells=ThinnedCells(sparse_matrix(block.cells), sample))])
 
 
-def in_memory(rows: Rows) -> Rows:
-    """Of one block, as the sparse matrix that a sampled pass reads without converting it."""
-    (block,) = rows.table.blocks
-    cells = block.cells
-    parts = list(cells.each(_stored)) if isinstance(cells, PartitionedCells) else [_stored(cells)]
-    matrix = sparse.vstack(parts, format="csr") if len(parts) > 1 else parts[0]
-    if np.array_equal(narrow := matrix.data.astype(np.float32), matrix.data, equal_nan=True):
-        matrix = sparse.csr_array((narrow, matrix.indices, matrix.indptr), matrix.shape)
-    return replace(rows, table=Table([replace(block, cells=SparseCells(matrix))]))
+def narrowed(matrix: Any) -> Any:
+    """In float32 if that loses nothing, as a sampled pass then reads it without converting it."""
+    narrow = matrix.data.astype(np.float32, copy=False)
+    if not np.array_equal(narrow, matrix.data, equal_nan=True):
+        return matrix
+    return sparse.csr_array((narrow, matrix.indices, matrix.indptr), matrix.shape)

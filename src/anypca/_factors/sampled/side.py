@@ -17,6 +17,7 @@ class Side:
         self.weights, self.precision, self.velocity = weights, precision, velocity
         self._radius = radius
         self.sums = velocity[:, :0]  # a running mean of those that `MomentBlocks` asks for
+        self.gram = velocity[:0]  # of the other side, for the shared correlations
         self.variances = velocity[:, :0]  # of the posteriors, once the prior is learnt
         self._blur = velocity[:, :0]  # what the other side's variances add to the precisions
 
@@ -41,9 +42,13 @@ class Side:
 
     def precondition(self, blocks: MomentBlocks, masses: Array) -> None:
         """``masses`` are the other side's weighted sums of the curvature."""
+        self.gram = blocks.gram(masses)
+        self._build_solver(blocks)
+
+    def _build_solver(self, blocks: MomentBlocks) -> None:
         sums = self.sums.copy()
         sums[:, 0] += _LEAST_MASS
-        self._solve = blocks.solver(sums, self.ridges, self.weights, masses)
+        self._solve = blocks.solver_from(sums, self.ridges, self.weights, self.gram)
 
     def move(self, parameters: Array, gradient: Array, rate: float) -> None:
         """In place. ``gradient`` is the loss's."""
@@ -60,17 +65,15 @@ class Side:
         steps *= (np.minimum(share, rate * self._radius / lengths) * (self.weights > 0))[:, None]
         return steps
 
-    def absorb(
-        self, parameters: Array, gradient: Array, sums: Array, blocks: MomentBlocks, masses: Array
-    ) -> None:
+    def absorb(self, parameters: Array, gradient: Array, sums: Array, gram: Array) -> None:
         """Add further data's curvature, and take a whole Newton step for their gradient."""
         sums, blur = np.hsplit(sums, [self.sums.shape[1]])
-        self.sums = self.sums + sums
+        self.sums, self.gram = self.sums + sums, self.gram + gram
         if blur.size:
             gradient[:, : blur.shape[1]] += blur * parameters[:, : blur.shape[1]]
             self._blur = self._blur + blur
             self.variances = (self.weights > 0)[:, None] / self._implied_precisions
-        self.precondition(blocks, masses * self.sums[:, 0].sum() / sums[:, 0].sum())
+        self._build_solver(MomentBlocks(parameters[:0], len(self.precision)))
         parameters -= self._newton_steps(gradient, 1, 1)
 
     def begin_posteriors(self, means: Array, other_means: Array) -> None:

@@ -85,7 +85,10 @@ class RidgeOrLearnt(PosteriorScores, FreeScores):
     def _keep(self, prepared: Prepared, solution: Solution) -> None:
         super()._keep(prepared, solution)
         self._loadings = solution.loading_posteriors
-        self._ranges = Ranges.of(prepared.rows.take(np.flatnonzero(prepared.weights)).table)
+        table, weights = prepared.table, prepared.weights
+        self._ranges = Ranges.of(
+            table if weights.all() else table.take_rows(np.flatnonzero(weights))
+        )
 
     def _keep_first(self, rank: int) -> None:
         """Drop later components, which must be zero."""
@@ -220,7 +223,7 @@ class RidgeOrLearnt(PosteriorScores, FreeScores):
         """A free size needs counts to fix it, or it would fill a row of zeros with zeros alone."""
         if self.size_factor != "auto" or not self._learns_prior:
             return self.size_factor
-        has_gaps = (table.observed(np.ones(table.shape[0])) < table.shape[0]).any()
+        has_gaps = (table.observed() < table.shape[0]).any()
         is_thin = has_gaps and np.median(table.row_totals()) < _LEAST_TOTAL_BESIDE_GAPS
         return None if is_thin else "auto"
 

@@ -20,6 +20,7 @@ from anypca._factors.fit import MapFit
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.priors import Prior, Ridge
 from anypca._factors.row_newton import RowPrior
+from anypca._factors.sampled.fit import SampledFit
 from anypca._methods.exponential.sampling import ExactOrSampled
 from anypca._methods.exponential.solvers.stream_learnt import LearntMemory
 from anypca._methods.exponential.solvers.stream_state import BLOCK_ROWS, Learned, StreamState
@@ -191,7 +192,7 @@ class ExponentialPCA(ExactOrSampled):
             checkpoint = Checkpoint(self.checkpoint, null_model, problem.rank, self.alpha, noisy)
         if self.solver_ == "sampled":
             self.solver_ = "exact"  # as it ends, and so as its rows are scored
-            return self._sampled_fit(problem).solve_exactly(checkpoint)
+            return SampledFit(problem, *self._sampled_settings).solve_exactly(checkpoint)
         if self._learns_prior:
             return self._learnt_solution(problem, n_starts, checkpoint)
         fit = MapFit(problem, self._factor_prior())

@@ -24,7 +24,9 @@ class FactorAnalysis(RidgeOrLearnt):
 
     def _in_final_axes(self, prepared: Prepared, solution: Solution, used: Array) -> Solution:
         design = prepared.design.with_families(solution.families)
-        data = design, prepared.rows.table, prepared.weights, used
+        data = design, prepared.table, prepared.weights
+        if solution.score_moments is None:
+            solution = solution.with_moments(prepared.weights[used])
         self._scales = FactorScales.of(solution, *data)
         if self.rotation in _OF_LOADINGS:
             solution = rotated(solution, self._scales, design, oblique=self.rotation == "oblimin")

@@ -2,23 +2,28 @@
 
 import os
 from abc import abstractmethod
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from anypca._base.link_fit import Prepared
 from anypca._base.posterior import turned
 from anypca._data.design import Rows
-from anypca._factors.null_model import FitProblem, NullModel, Solution
-from anypca._factors.sampled.fit import SampledFit
-from anypca._factors.sampled.further_rows import FurtherRows, first_sample, rows_needed
-from anypca._factors.sampled.problem import obstacle, pays, sampled_null_model, uneven_rows
+from anypca._factors.null_model import NullModel, Solution
+from anypca._factors.sampled.batches import Batches
+from anypca._factors.sampled.problem import (
+    obstacle,
+    pays,
+    rows_needed,
+    sampled_null_model,
+    uneven_rows,
+)
 from anypca._factors.sampled.scoring import SampledRows
+from anypca._factors.sampled.tall import TallFit
 from anypca._methods.exponential.factor_analysis import FactorAnalysis
 from anypca._notice import notify
-from anypca._numerics.loop import Limits, Report
+from anypca._numerics.loop import Report
 from anypca._sweep.sweep import Sweep
 from anypca._types import Array, Data
 
@@ -37,14 +42,14 @@ class ExactOrSampled(FactorAnalysis):
 
     def _prepare(self, X: Data, sample_weight: Any, offset: Any, covariates: Any) -> Prepared:
         prepared = super()._prepare(X, sample_weight, offset, covariates)
-        table, means = prepared.rows.table, prepared.design.column_means
+        table, means = prepared.table, prepared.design.column_means
         hindrance = obstacle(table, learns_prior=self._learns_prior)
         if self._has_own_prior:
             if self._learns_prior:
                 raise ValueError(f"{type(self).__name__} has its own prior: give a numeric alpha.")
             hindrance = "a prior of its own"
         if self._ends_exactly and table.blocks[0].cells.location == "parts":
-            hindrance = hindrance or "data on disk with a checkpoint or a numeric tol"
+            hindrance = hindrance or "data on disk or on Dask with a checkpoint or a numeric tol"
         # Without a ridge there may be no minimum, and nothing would hold the noise back.
         is_wanted = self.solver == "sampled" or (
             self.solver == "auto"
@@ -53,7 +58,7 @@ class ExactOrSampled(FactorAnalysis):
         )
         if is_wanted and not hindrance:
             needed = rows_needed(means, prepared.rank)
-            hindrance = uneven_rows(prepared.rows, prepared.weights, needed)
+            hindrance = uneven_rows(prepared.link, prepared.weights, needed)
         if self.solver == "sampled" and hindrance:
             notify(f"The sampled solver does not take {hindrance}, so the fit is exact.")
         self.solver_ = "sampled" if is_wanted and not hindrance else "exact"
@@ -63,34 +68,21 @@ class ExactOrSampled(FactorAnalysis):
     def _ends_exactly(self) -> bool:
         return not isinstance(self.tol, str) or self.checkpoint is not None
 
-    def _sampled_fit(self, problem: FitProblem) -> SampledFit:
-        alpha = None if self._learns_prior else float(self.alpha)
-        return SampledFit(problem, alpha, rotate=self.rotation == "varimax")
+    @property
+    def _sampled_settings(self) -> tuple[float | None, bool]:
+        return None if self._learns_prior else float(self.alpha), self.rotation == "varimax"
 
     def _solution(
         self, prepared: Prepared, target: Array | None, sweep: Sweep, report: Report, started: float
     ) -> tuple[Solution, Array]:
         if self.solver_ == "exact" or self._ends_exactly:
             return super()._solution(prepared, target, sweep, report, started)
-        used, weights = prepared.used, prepared.weights
-        random = check_random_state(self.random_state)
-        first = first_sample(used, prepared.design.column_means, prepared.rank, random)
-        growth = weights[used].sum() / weights[first].sum()
-        stood_for = 1.0 if self._learns_prior else growth
-        problem = self._problem(
-            replace(prepared, weights=weights * stood_for), first, sweep, report, started
-        )
-        fit = self._sampled_fit(problem)
-        if len(first) < len(used):
-            left_out = np.setdiff1d(used, first, assume_unique=True)
-            fit = replace(fit, further=FurtherRows(prepared.rows, weights, left_out, stood_for))
-        return fit.solve(), first
+        batches = Batches(prepared.design, prepared.table, prepared.link, prepared.weights)
+        fit = TallFit(self._outline(prepared, started), *self._sampled_settings)
+        return fit.solve(batches, sweep, report)
 
-    def _null_model(
-        self, prepared: Prepared, sweep: Sweep, rows: Rows, weights: Array, limits: Limits
-    ) -> NullModel:
-        build = sampled_null_model if self.solver_ == "sampled" else NullModel
-        return build(sweep, prepared.design, rows, weights, limits, prepared.estimated)
+    def _null_model(self) -> Callable[..., NullModel]:
+        return sampled_null_model if self.solver_ == "sampled" else NullModel
 
     def _row_parameters(self, sweep: Sweep, rows: Rows, start: Array | None = None) -> Array:
         """Sampled scores ignore ``start``, so that `fit_transform` gives just `transform`'s."""

@@ -2,17 +2,17 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, replace
+from dataclasses import KW_ONLY
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from anypca._base.link_fit import Prepared
+from anypca._base.link_fit import FittedRows, Prepared
 from anypca._base.parameters import with_parameters
 from anypca._base.posterior import Variational
 from anypca._base.summary import ExtraTable, Summary, family_notes
-from anypca._data.design import Rows
 from anypca._data.text.documents import is_text
 from anypca._data.text.rules import Text
 from anypca._methods.posterior.solvers.two_views import canonical_fit
@@ -130,9 +130,7 @@ class ExponentialCCA(Variational):
         }
         return ExponentialCCA(**self.get_params(deep=False) | swapped)
 
-    def _fit(
-        self, X: Data, y: Any, sample_weight: Any, offset: Any, covariates: Any
-    ) -> tuple[Rows, None]:
+    def _fit(self, X: Data, y: Any, sample_weight: Any, offset: Any, covariates: Any) -> FittedRows:
         if y is None:
             raise ValueError(
                 "ExponentialCCA requires y to be passed, but the target y is None. "
@@ -160,9 +158,7 @@ class ExponentialCCA(Variational):
                 "Categorical columns are fitted through a bound that overstates the correlations."
             )
         self._warn_of_shortfalls(solutions[0].trace)
-        return replace(
-            first.rows, table=first.rows.table.with_families(solutions[0].families)
-        ), None
+        return partial(first.fitted_rows, solutions[0], used[:0])
 
     def _prepare_second(self, y: Any, first: Prepared, covariates: Any) -> Prepared:
         y = y if hasattr(y, "shape") or is_text(y) else np.asarray(y)

@@ -51,10 +51,11 @@ class SparseMethod(LinkFit):
     ) -> tuple[Solution, Array]:
         """A theme's words are chosen by which rows have them, so that bursts do not decide."""
         is_themes = self.nonnegative and self.n_nonzero is not None
-        if not (is_themes and prepared.rows.table.holds_rare_counts):
+        if not (is_themes and prepared.table.holds_rare_counts):
             return super()._solution(prepared, target, sweep, report, started)
-        on_presence = replace(prepared, rows=_presence(prepared.rows), estimated=[])
-        chosen, used = super()._solution(on_presence, target, sweep, report, started)
+        used, outline = prepared.used, replace(self._outline(prepared, started), estimated=[])
+        rows, weights = _presence(prepared.rows).take(used), prepared.weights[used]
+        chosen = self._solve(outline.problem(sweep, rows, weights, report))
         problem = self._problem(prepared, used, sweep, report, started)
         earlier = problem.null_model.column_parameters(chosen.loadings, chosen.coefficients)
         refitted = self._solve(replace(problem, earlier=earlier, keeps_support=True))

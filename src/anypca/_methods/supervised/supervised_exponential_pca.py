@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from anypca._base.link_fit import FittedRows
 from anypca._base.parameters import with_parameters
 from anypca._base.scoring import FreeScores
 from anypca._base.supervised import Supervised
-from anypca._data.design import Rows
 from anypca._data.source import check_weights
 from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
@@ -120,10 +120,8 @@ class SupervisedExponentialPCA(Supervised, FreeScores):
         )
         return solution
 
-    def _fit(
-        self, X: Data, y: Any, sample_weight: Any, offset: Any, covariates: Any
-    ) -> tuple[Rows, Array]:
-        rows, start = super()._fit(X, y, sample_weight, offset, covariates)
+    def _fit(self, X: Data, y: Any, sample_weight: Any, offset: Any, covariates: Any) -> FittedRows:
+        rows, start = super()._fit(X, y, sample_weight, offset, covariates)()
         with open_sweep(self.n_jobs) as sweep:
             parameters = self._row_parameters(sweep, rows, start)
         weights = check_weights(sample_weight, len(parameters)) * rows.informative
@@ -134,7 +132,7 @@ class SupervisedExponentialPCA(Supervised, FreeScores):
             weights[used],
             self._classes is not None,
         )
-        return rows, parameters
+        return lambda: (rows, parameters)
 
     def _expected(self, X: Data, **arguments: Any) -> Array:
         scores = np.asarray(self.transform(X, **arguments))
