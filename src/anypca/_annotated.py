@@ -7,6 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from anypca._base import batches
 from anypca._base.method import Method, explained_ratios
+from anypca._base.no_ingest import refusing_ingest
 from anypca._data.genes import matched_genes
 from anypca._data.source import Source, any_source, unique_names
 from anypca._methods.exponential.exponential_pca import ExponentialPCA
@@ -197,7 +198,7 @@ def store_fit(
         described["family"] = str(family)
     adata.obsm[key or "X_pca"], adata.varm[key or "PCs"] = scores, loadings
     adata.uns[key or "pca"] = {
-        "params": described,
+        "params": refusing_ingest(described),
         "variance": scores.var(axis=0, ddof=1),
         "variance_ratio": explained_ratios(estimator)[1],
     }

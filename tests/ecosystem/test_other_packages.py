@@ -6,6 +6,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import polars
+import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
@@ -35,6 +36,13 @@ def test_scanpy_goes_on_from_our_slots_and_the_object_saves(counts, tmp_path):
         (60, 2),
         "poisson",
     )
+
+
+def test_ingest_stops_with_a_pointer_and_does_not_project(counts):
+    scanpy, adata = pytest.importorskip("scanpy"), anndata.AnnData(counts)
+    anypca.fit_anndata(adata, anypca.PCA())
+    with pytest.raises((KeyError, ValueError), match="transform_anndata"):
+        scanpy.tl.ingest(adata.copy(), adata.copy(), embedding_method="pca")
 
 
 def test_polars_names_and_labels_survive(counts):
