@@ -1,5 +1,6 @@
 import os
 import signal
+import tracemalloc
 
 import dask.array as da
 import numpy as np
@@ -8,10 +9,14 @@ import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 from scipy import sparse
-from support import check_same_fit
+from sklearn.exceptions import ConvergenceWarning
+from support import check_same_fit, planted_link
 
 import anypca
-from anypca._data.cluster import ClusterStore
+from anypca._data.cluster import ClusterWorkers
+from anypca._data.draw import Draw
+from anypca._factors.sampled import tall
+from anypca._factors.sampled.further_rows import FittedColumns
 
 
 def dask_rows(X):
@@ -37,12 +42,74 @@ def test_a_method_that_would_load_it_refuses_before_any_work():
         anypca.KernelPCA().fit(never)
 
 
-@pytest.mark.parametrize("case", ["bernoulli"], indirect=True)
-def test_two_processes_serve_the_command_and_survive_a_death(case, command, tmp_path, monkeypatch):
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0"
-    ) as cluster:
-        np.save(tmp_path / "x.npy", case[0])
+@pytest.fixture
+def tall_counts(monkeypatch):
+    monkeypatch.setattr(tall, "rows_needed", lambda *_: 400)
+    monkeypatch.setattr(tall, "_LEAST_BATCH", 100)
+    return np.random.default_rng(0).poisson(np.exp(planted_link((2000, 80)) - 1)).astype(float)
+
+
+def sampled(X, alpha="auto", **arguments):
+    model = anypca.ExponentialPCA(2, alpha=alpha, solver="sampled", random_state=0)
+    return model.fit(X, **arguments)
+
+
+def test_draws_share_the_rows_out_however_they_are_cut():
+    first, rest = Draw(0, 5000, 3, 0, 0.2), Draw(0, 5000, 3, 0.2, 1)
+    pieces = [rest.within(run).rows() for run in (slice(0, 777), slice(777, 9000))]
+    assert sorted(np.concatenate([first.rows(), *pieces])) == list(range(5000))
+    assert abs(len(first.rows()) - 1000) < 4 * np.sqrt(5000 * 0.2 * 0.8)
+
+
+@pytest.mark.parametrize("alpha", ["auto", 2.0])
+def test_a_sampled_fit_does_not_depend_on_the_blocks(alpha, tall_counts):
+    X, random, given = tall_counts, np.random.default_rng(1), {}
+    if alpha != "auto":
+        X[random.random(X.shape) < 0.05], X[500:1400] = np.nan, np.nan
+        given = {"sample_weight": random.integers(3, size=2000), "covariates": X[:, 0] > 0}
+        given["offset"] = random.normal(0, 0.2, 2000)
+    model, expected = (sampled(own, alpha, **given) for own in (da.from_array(X, (777, 50)), X))
+    assert model.solver_ == "sampled"
+    for name in ("components_", "intercept_", "explained_deviance_ratio_", "communalities_"):
+        assert_allclose(getattr(model, name), getattr(expected, name), atol=1e-4)
+
+
+def test_lazy_scores_are_those_of_transform_and_go_to_zarr(counts, tmp_path):
+    frame, groups = pd.DataFrame(counts).add_prefix("gene"), pd.Series(["a", "b", "c"] * 20)
+    model = anypca.ExponentialPCA(2, alpha=2.0, n_init=1).fit(frame, covariates=groups)
+    blocks = da.from_array(counts, (20, 7))
+    anypca.transform_dask(blocks, model, covariates=groups).to_zarr(tmp_path / "scores.zarr")
+    expected = model.transform(frame, covariates=groups)
+    assert_allclose(da.from_zarr(tmp_path / "scores.zarr"), expected, atol=1e-6)
+
+    in_memory_only, kept = anypca.KernelPCA().fit(counts), counts[:, 0] > 1
+    lazy = anypca.transform_dask(blocks[blocks[:, 0] > 1], in_memory_only)
+    assert_allclose(lazy.compute(), in_memory_only.transform(counts[kept]), atol=1e-9)
+
+    with pytest.raises(ValueError, match="covariates has 59 rows"):
+        anypca.transform_dask(blocks, model, covariates=groups[1:])
+    with pytest.raises(ValueError, match="X has 5 columns"):
+        anypca.transform_dask(blocks[:, :5], model)
+    blocks[45, 3] = -1
+    with pytest.raises(ValueError, match="row 45, column 'gene3'"):
+        anypca.transform_dask(blocks, model, covariates=groups).compute()
+
+
+def four_million_rows():
+    def block(_):  # a local function goes to the workers whole, as they cannot import the tests
+        rows = np.arange(0, 1_000_000, 100)
+        return sparse.csr_array((np.ones(len(rows)), (rows, rows % 97)), (1_000_000, 97))
+
+    places = da.zeros((4, 1), chunks=1)
+    return places.map_blocks(block, chunks=(1_000_000, 97), meta=np.empty((0, 0)))
+
+
+def test_two_processes_serve_the_command_hold_the_rows_and_survive_a_death(
+    tall_counts, command, tmp_path, monkeypatch
+):
+    options = {"threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, **options) as cluster:
+        np.save(tmp_path / "x.npy", tall_counts[:90, :20])
         scores = []
         for where in ([], ["--scheduler", cluster.scheduler_address]):
             words = "fit", tmp_path / "x.npy", "-k", 2, "--set", "n_init=1", "-o", tmp_path
@@ -51,18 +118,28 @@ def test_two_processes_serve_the_command_and_survive_a_death(case, command, tmp_
         assert_allclose(*scores, atol=1e-4)
 
         with Client(cluster) as client:
-            calls, run = [], ClusterStore.run
+            blocks = four_million_rows()
+            tracemalloc.start()
+            with pytest.warns((ConvergenceWarning, UserWarning)):
+                anypca.ExponentialPCA(2, family="poisson", solver="sampled", max_time=0).fit(blocks)
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            assert peak < blocks.shape[0]  # under a byte for each row
 
-            def run_and_kill(store, work, jobs):
-                calls.append(len(jobs))
-                if len(calls) == 55:  # among the iterations
-                    (holder, *_) = client.who_has(store._parts[0])[store._parts[0].key]
-                    os.kill(client.run(os.getpid)[holder], signal.SIGKILL)
-                return run(store, work, jobs)
+            client.run(exec, "import anypca._sweep.spread as own; own._LEAST_COST = 0")
+            keep, killed = ClusterWorkers.keep, []
 
-            monkeypatch.setattr(ClusterStore, "run", run_and_kill)
-            check_same_fit(case, dask_rows)
-            assert len(calls) > 60
+            def kill_and_keep(workers, call):
+                if call.function is FittedColumns.after and not killed:
+                    (holder, *_) = client.who_has(columns := call.arguments[0])[columns.key]
+                    killed.append(client.run(os.getpid)[holder])
+                    os.kill(killed[0], signal.SIGKILL)
+                return keep(workers, call)
+
+            monkeypatch.setattr(ClusterWorkers, "keep", kill_and_keep)
+            model = sampled(da.from_array(tall_counts, (300, -1)))
+    assert killed
+    assert_allclose(model.components_, sampled(tall_counts).components_, atol=1e-4)
 
 
 def test_dask_tells_two_fits_with_the_same_parameters_apart(counts):

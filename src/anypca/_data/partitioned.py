@@ -81,7 +81,7 @@ class PartitionedCells(Cells):
 
     def __init__(self, store: Store, rows: Array | None = None, columns: Array | None = None):
         self.store, self._rows, self._columns = store, rows, columns
-        self.workers, self._shared_columns = store.workers, shared(columns)
+        self.workers = store.workers
         self.shape = (
             int(store.edges[-1]) if rows is None else len(rows),
             store.n_columns if columns is None else len(columns),
@@ -145,9 +145,13 @@ class PartitionedCells(Cells):
         total: Result = self.workers.split(calls, lambda k, own: take(parts[k].run, own), combine)
         return total
 
+    @cached_property
+    def _kept_columns(self) -> Any:
+        return None if self._columns is None else self.workers.keep(shared(self._columns))
+
     def drawn(self, draw: Draw) -> list[Call]:
         return [
-            Call(_drawn_rows, cells, rows, self._shared_columns, draw.within(run), run.start)
+            Call(_drawn_rows, cells, rows, self._kept_columns, draw.within(run), run.start)
             for run, cells, rows in self._parts
             if run.start < draw.stop and draw.start < run.stop
         ]

@@ -1,7 +1,7 @@
 """Sampled passes over one matrix, shared among the workers of a cluster that each hold a copy."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ class SpreadSweep(Sweep):
 
     @contextmanager
     def spreading(self) -> Iterator[None]:
-        with self._workers.directing():
+        with self._workers.directing() if len(self._copies) > 1 else nullcontext():
             self._is_spreading = True
             try:
                 yield

@@ -11,7 +11,7 @@ from anypca._data.cells import SparseCells
 from anypca._data.design import Design, Rows
 from anypca._data.draw import Draw
 from anypca._data.table import Block, Link, Table
-from anypca._data.workers import Call, shared
+from anypca._data.workers import Call, Workers, shared
 from anypca._factors.sampled.rates import narrowed
 from anypca._types import Array
 from anypca.families import Family
@@ -42,9 +42,14 @@ class Batches:
     link: Link  # without a size factor
     weights: Array
 
+    @property
+    def workers(self) -> Workers:
+        return self.table.blocks[0].cells.workers
+
     @cached_property
-    def _common(self) -> Call:
-        return shared((self.design, self.table.families[0], self.link.take_rows(slice(0))))
+    def _common(self) -> Any:
+        common = self.design, self.table.families[0], self.link.take_rows(slice(0))
+        return self.workers.keep(shared(common))
 
     def call(self, draw: Draw) -> Call:
         """It gives a `Batch`."""

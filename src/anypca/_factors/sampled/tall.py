@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from anypca._data.draw import Draw
-from anypca._data.workers import Call, Workers, tree
+from anypca._data.workers import Call, tree
 from anypca._factors.null_model import ProblemOutline, Solution
 from anypca._factors.sampled.batches import Batch, Batches
 from anypca._factors.sampled.descent import SampledDescent
@@ -30,7 +30,9 @@ from anypca._types import Array
 # Of the gain over the intercepts: what leaving the last rows out may be expected to lose.
 _TOLERANCE = 3e-4
 _SLACK = 1.5  # a sample this near to all the rows, or to the number needed, is as good
-_USUAL_BATCHES, _MOST_BATCHES_IN_A_SAMPLE = 64, 8
+_MOST_GROWTH = 1 / 3  # of the rows met, in a round; the fewer the steps, the more they fall short
+# Small batches keep more workers busy, and large ones spend less on the columns.
+_ENOUGH_BATCHES, _LEAST_BATCH = 200, 2000
 _GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples spread each round's batches over all the rows
 
 
@@ -89,8 +91,8 @@ class TallFit:
 
     def solve(self, batches: Batches, sweep: Sweep, report: Report) -> tuple[Solution, Array]:
         """With the rows whose parameters it holds, of which a cluster gives none."""
-        workers, beside = batches.table.blocks[0].cells.workers, sweep
-        draw, first, n_first = self._first_sample(batches, workers)
+        workers, beside = batches.workers, sweep
+        draw, first, n_first = self._first_sample(batches)
         copies = workers.copies(first, MOST_SHARES)
         if workers.is_remote:  # where each thread takes a batch of its own
             sweep = SpreadSweep(workers, copies, n_first, workers.n_threads)
@@ -113,7 +115,7 @@ class TallFit:
         solution = workers.result(last)
         return solution, np.zeros(0, int) if workers.is_remote else draw.rows()[first.places]
 
-    def _first_sample(self, batches: Batches, workers: Workers) -> tuple[Draw, Any, int]:
+    def _first_sample(self, batches: Batches) -> tuple[Draw, Any, int]:
         """All the rows, unless there are far more than the columns need. Some may be empty."""
         n_needed = rows_needed(batches.design.column_means, self.outline.rank)
         everything = Draw(0, batches.table.shape[0])
@@ -122,8 +124,8 @@ class TallFit:
             draw = everything
             if _SLACK * share < 1:
                 draw = draw._replace(seed=int(self.outline.random.randint(2**31)), high=share)
-            first = workers.keep(batches.call(draw))
-            n_found = workers.result(Call(Batch.size, first))
+            first = batches.workers.keep(batches.call(draw))
+            n_found = batches.workers.result(Call(Batch.size, first))
             if draw.high == 1 or _SLACK * n_found >= n_needed:
                 return draw, first, n_found
             share *= n_needed / max(n_found, 1)
@@ -137,24 +139,24 @@ class TallFit:
 
 
 def _rounds(first: Draw, share: float, n_first: int) -> list[list[tuple[int, Draw]]]:
-    """Numbered batches, up to this share of the rows. A round doubles the rows that were met.
+    """Numbered batches, up to this share of the rows.
 
     A batch is from one run of the rows, so that all rounds together read each part about once.
     """
-    if (n_further := n_first * (share / first.high - 1)) <= 0:
+    if (n_samples := share / first.high - 1) <= 0:
         return []
-    size = np.clip(n_further / _USUAL_BATCHES, n_first / _MOST_BATCHES_IN_A_SAMPLE, n_first)
-    n_batches = math.ceil(n_further / size)
+    per_sample = 2 ** int(np.log2(max(1, min(_ENOUGH_BATCHES / n_samples, n_first / _LEAST_BATCH))))
+    n_batches = math.ceil(n_samples * per_sample)
     edges = np.linspace(0, first.stop, n_batches + 1).astype(int).tolist()
     waiting = [
         (k, first._replace(start=edges[k], stop=edges[k + 1], low=first.high, high=share))
         for k in np.argsort(np.arange(n_batches) * _GOLDEN_RATIO % 1).tolist()
     ]
-    rounds, n_met = [], round(n_first / size)
+    rounds, n_met = [], 1
     while waiting:
-        count = n_met if len(waiting) > 1.25 * n_met else len(waiting)
-        rounds.append(sorted(waiting[:count]))
-        waiting, n_met = waiting[count:], n_met + count
+        n_met += (n_new := max(1, int(_MOST_GROWTH * n_met)))
+        rounds.append(sorted(waiting[: n_new * per_sample]))
+        del waiting[: n_new * per_sample]
     return rounds
 
 
