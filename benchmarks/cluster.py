@@ -10,6 +10,7 @@ import signal
 import sys
 import tempfile
 import threading
+import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -77,17 +78,21 @@ def run(folder: Path, n_parts: int, n_workers: int, kill_after: float | None = N
         if kill_after:
             victim = min(client.run(os.getpid).values())
             threading.Timer(kill_after, os.kill, (victim, signal.SIGKILL)).start()
+        busy_before = client.run(time.process_time)
         before = psutil.net_io_counters(pernic=True)["lo"].bytes_sent
         # A process that is started from this one would inherit its peak memory.
         with multiprocessing.get_context("forkserver").Pool(1) as pool:
             result = pool.apply(as_client, (cluster.scheduler_address, folder, n_parts))
         in_all = psutil.net_io_counters(pernic=True)["lo"].bytes_sent - before
         held = client.run(lambda: 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+        busy = sum(client.run(time.process_time).values()) - sum(busy_before.values())
     print(
         f"{n_parts * PART_ROWS:,} rows, {n_workers} worker(s){', one killed' * bool(kill_after)}: "
         f"fit {result.fit_seconds:.0f} s, scores {result.scoring_seconds:.0f} s. The client peaks "
         f"at {result.peak_bytes / 1e6:.0f} MB and moves {result.moved_bytes / 1e6:.1f} MB. The "
-        f"workers peak at {sum(held.values()) / 1e9:.1f} GB. All move {in_all / 1e9:.1f} GB.",
+        f"workers peak at {sum(held.values()) / 1e9:.1f} GB. All move {in_all / 1e9:.1f} GB."
+        + f" The workers compute for {busy:.0f} s."
+        * (not kill_after),
         flush=True,
     )
     return result

@@ -1,11 +1,15 @@
 """How many threads there are, ours and BLAS's."""
 
 import os
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import cache
 
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
+
+_LEAVES_BLAS = ContextVar("leaves_blas", default=False)
 
 
 @cache
@@ -14,7 +18,17 @@ def _native_pools() -> ThreadpoolController:
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
-    return _native_pools().limit(limits=1, user_api="blas")
+    return nullcontext() if _LEAVES_BLAS.get() else _native_pools().limit(limits=1, user_api="blas")
+
+
+@contextmanager
+def leaving_blas() -> Iterator[None]:
+    """For work in several of another library's threads, which would restore each other's limit."""
+    earlier = _LEAVES_BLAS.set(True)
+    try:
+        yield
+    finally:
+        _LEAVES_BLAS.reset(earlier)
 
 
 def thread_count(n_jobs: int | None) -> int:

@@ -6,6 +6,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
+import zarr
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -15,6 +16,7 @@ from support import check_same_fit, planted_link
 import anypca
 from anypca._data.cluster import ClusterWorkers
 from anypca._data.draw import Draw
+from anypca._data.source import any_source
 from anypca._factors.sampled import tall
 from anypca._factors.sampled.further_rows import FittedColumns
 
@@ -93,6 +95,14 @@ def test_lazy_scores_are_those_of_transform_and_go_to_zarr(counts, tmp_path):
     blocks[45, 3] = -1
     with pytest.raises(ValueError, match="row 45, column 'gene3'"):
         anypca.transform_dask(blocks, model, covariates=groups).compute()
+
+
+def test_a_file_that_has_changed_is_read_again(counts, tmp_path):
+    da.from_array(counts).to_zarr(path := tmp_path / "x.zarr")
+    held = any_source(X := da.from_zarr(path))  # as a kept traceback would hold it
+    zarr.open(path)[:] = counts[:, ::-1]
+    assert_allclose(anypca.PCA().fit(X).intercept_, counts.mean(axis=0)[::-1])
+    assert_allclose(held.cells.column_totals(np.ones(60)), counts.sum(axis=0))
 
 
 def four_million_rows():

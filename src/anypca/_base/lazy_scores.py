@@ -11,6 +11,7 @@ from anypca._base.method import Method
 from anypca._data.cluster import block_cells, whole_rows
 from anypca._data.errors import RowError
 from anypca._data.source import Source, is_dask_collection
+from anypca._threads import leaving_blas
 from anypca._types import Array, Data
 
 
@@ -68,6 +69,7 @@ def transform_dask(
     return array.Array(whole, name, chunks, meta=np.empty((0, 0)))
 
 
+@leaving_blas()
 def _block_scores(model: Method, block: Any, start: float, given: dict[str, Any]) -> Array:
     """``start`` is NaN where the blocks' heights are not known."""
     if not block.shape[0]:

@@ -202,10 +202,8 @@ class LinkFit(LinkModel):
             raise NoInformation(
                 "X holds no information: every cell is missing, or every count is 0."
             )
-        table, warm = (
-            replace(table, cell_offset=cell_offset),
-            warm and design.continues(self._design),
-        )
+        table = replace(table, cell_offset=cell_offset)
+        warm = warm and design.continues(self._design)
         return Prepared(design, estimated, table, link, weights, rank, warm)
 
     def _with_noise(self, table: Table, weights: Array, rank: int) -> list[Family]:

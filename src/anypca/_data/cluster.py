@@ -68,7 +68,7 @@ class ClusterWorkers(Workers):
         from dask.task_spec import Task, TaskRef
         from distributed import Future
 
-        name = f"anypca-{uuid4().hex}"
+        token = uuid4().hex
         graph: dict[Any, Any] = {}
         places: dict[int, Any] = {}
 
@@ -79,7 +79,9 @@ class ClusterWorkers(Workers):
                 return value
             if id(value) not in places:
                 arguments = list(map(as_argument, value.arguments))
-                key = name, len(graph)
+                # The scheduler expects tasks of one name to take equally long.
+                name = getattr(getattr(value.function, "func", value.function), "__name__", "take")
+                key = f"anypca_{name.strip('_')}-{token}", len(graph)
                 graph[key], places[id(value)] = Task(key, value.function, *arguments), TaskRef(key)
             return places[id(value)]
 
@@ -145,7 +147,8 @@ class ClusterStore(Store):
         client = workers.client
         from distributed import futures_of
 
-        parts = array.map_blocks(block_cells, meta=np.empty((0, 0)))
+        # Under Dask's own name, an earlier fit's blocks could stand in for a file that has changed.
+        parts = array.map_blocks(block_cells, name=f"cells-{uuid4().hex}", meta=np.empty((0, 0)))
         futures = futures_of(client.persist(parts, optimize_graph=False))
         self._parts = sorted(futures, key=lambda future: future.key[1])
         # A filter leaves them unknown.

@@ -210,7 +210,10 @@ class Design(Saved):
     def sized(self, table: Table, link: Link) -> Rows:
         """The rows with their size factors. ``link`` has none yet."""
         size, cell_offset = self.size_factor, table.cell_offset
-        link = replace(link, covariates=np.require(link.covariates, requirements="W"))
+        terms, offsets = (
+            np.require(own, requirements="W") for own in (link.covariates, link.offset_rows)
+        )
+        link = replace(link, covariates=terms, offset_rows=offsets)  # no longer broadcast
         log_totals, informative = size.log_totals(table)
         unsized = self.free_columns & (size.shares == 0)
         if unsized.any() or not size.shares.any():
@@ -237,9 +240,15 @@ class Design(Saved):
         if offset is not None:
             offset = check_offset(offset, (n_rows, inputs[-1] + 1))
             if offset.shape[1] == 1:
-                offset_rows, offset_columns = np.ones((n_rows, 1)) * offset, np.ones((n_columns, 1))
+                offset_rows, offset_columns = (
+                    np.broadcast_to(offset.astype(float), (n_rows, 1)),
+                    np.ones((n_columns, 1)),
+                )
             elif offset.shape[0] == 1:
-                offset_rows, offset_columns = np.ones((n_rows, 1)), offset.T[inputs].astype(float)
+                offset_rows, offset_columns = (
+                    np.broadcast_to(1.0, (n_rows, 1)),
+                    offset.T[inputs].astype(float),
+                )
             else:
                 cell_offset = offset[:, inputs] if self.columns.levels else offset
         terms = self.covariates.terms(covariates, n_rows)

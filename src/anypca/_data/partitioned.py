@@ -160,7 +160,9 @@ class PartitionedCells(Cells):
         return (result for _, result in self.map(work, *by_row))
 
     def take_rows(self, rows: Array | slice) -> Self:
-        chosen = (np.arange(self.shape[0]) if self._rows is None else self._rows)[rows]
+        places = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
+        places = np.flatnonzero(places) if places.dtype == bool else places
+        chosen = places if self._rows is None else self._rows[places]
         assert (np.diff(chosen) > 0).all()
         return type(self)(self.store, chosen, self._columns)
 

@@ -24,6 +24,10 @@ class Call:
         self.function, self.arguments = function, arguments
 
 
+class Gather(Call):
+    """One whose arguments are small enough to be made side by side, in one process too."""
+
+
 def shared(value: Any) -> Call:
     """An argument of many calls, which is then sent to each worker once."""
     return Call(_same, value)
@@ -56,7 +60,9 @@ class Workers:
     def result(self, call: Any) -> Any:
         if not isinstance(call, Call):
             return call
-        return call.function(*map(self.result, call.arguments))
+        in_threads = isinstance(call, Gather) and self.n_threads > 1
+        made = self.each(call.arguments) if in_threads else map(self.result, call.arguments)
+        return call.function(*made)
 
     def keep(self, call: Call) -> Any:
         """Make the call, and leave its result where it is, as an argument for later ones."""

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Literal, Protocol, TypeVar
 
 from anypca._saved import Saved
 
@@ -37,17 +37,9 @@ class Limits:
     tol: float
     deadline: float = math.inf  # on the clock of time.monotonic
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Another machine has another clock."""
-        return _from_now, (self.max_iter, self.tol, self.deadline - time.monotonic())
-
     def brief(self, n_iterations: int = _TRIAL_ITERATIONS) -> "Limits":
         """For a run that only has to get near the minimum."""
         return Limits(min(self.max_iter, n_iterations), max(self.tol, _TRIAL_TOL), self.deadline)
-
-
-def _from_now(max_iter: int, tol: float, seconds: float) -> Limits:
-    return Limits(max_iter, tol, time.monotonic() + seconds)
 
 
 @dataclass(frozen=True)

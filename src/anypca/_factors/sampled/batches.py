@@ -11,7 +11,7 @@ from anypca._data.cells import SparseCells
 from anypca._data.design import Design, Rows
 from anypca._data.draw import Draw
 from anypca._data.table import Block, Link, Table
-from anypca._data.workers import Call, Workers, shared
+from anypca._data.workers import Call, Gather, Workers, shared
 from anypca._factors.sampled.rates import narrowed
 from anypca._types import Array
 from anypca.families import Family
@@ -55,7 +55,7 @@ class Batches:
         """It gives a `Batch`."""
         by_row = self.link.covariates, self.link.offset_rows, self.weights
         given = [own[draw.rows()] if own.size and own.strides[0] else own[:1] for own in by_row]
-        return Call(_batch, self._common, given, *self.table.blocks[0].cells.drawn(draw))
+        return Gather(_batch, self._common, given, *self.table.blocks[0].cells.drawn(draw))
 
 
 def _batch(common: tuple[Design, Family, Link], given: list[Array], *pieces: Any) -> Batch:

@@ -26,6 +26,7 @@ _NULL_COLUMNS = 1000
 _CELLS_PER_LOADING = 150  # stored ones, in the first sample of the rows
 _FIRST_SAMPLE_CELLS = 2e6, 12e6
 _LEAST_ROWS = 5000
+_MOST_CELLS_ON_A_WORKER = 1e8
 
 
 def obstacle(table: Table, *, learns_prior: bool) -> str | None:
@@ -48,6 +49,13 @@ def rows_needed(means: Array, rank: int) -> int:
     """For the first sample, from the columns' means."""
     n_cells = np.clip(_CELLS_PER_LOADING * len(means) * rank, *_FIRST_SAMPLE_CELLS)
     return max(int(n_cells / (stored_shares(means).sum() + 1e-9)), _LEAST_ROWS)
+
+
+def long_rows(table: Table, means: Array, n_needed: int) -> str | None:
+    """As `obstacle`. Each worker holds the whole sample, which it need not for the exact solver."""
+    n_stored = min(table.shape[0], n_needed) * stored_shares(means).sum()
+    is_too_large = table.blocks[0].cells.workers.is_remote and n_stored > _MOST_CELLS_ON_A_WORKER
+    return "a sample of over 100 million stored cells on Dask" if is_too_large else None
 
 
 def uneven_rows(link: Link, weights: Array, n_needed: int) -> str | None:

@@ -21,7 +21,7 @@ from anypca._factors.sampled.descent import SampledDescent
 from anypca._factors.sampled.fit import SampledFit
 from anypca._factors.sampled.further_rows import ColumnSums, FittedColumns
 from anypca._factors.sampled.problem import rows_needed
-from anypca._numerics.loop import Limits, Report, Trace
+from anypca._numerics.loop import Report, Trace
 from anypca._sweep.sampled_pass import MOST_SHARES
 from anypca._sweep.spread import SpreadSweep
 from anypca._sweep.sweep import ONE_THREAD, Sweep
@@ -69,7 +69,8 @@ class _Begun(NamedTuple):
         safe since a worker that dies before the result is fetched takes both with it.
         """
         descent, null_model = self.descent, self.fit.problem.null_model
-        if columns is None:
+        # A repeat that max_time cut short can have another rank.
+        if columns is None or len(columns.ridge) != descent.factors.rank:
             solution = self.fit.finish(descent, self.trace)
         else:
             by_row = map(np.concatenate, zip(*scored, strict=True))
@@ -91,26 +92,27 @@ class TallFit:
 
     def solve(self, batches: Batches, sweep: Sweep, report: Report) -> tuple[Solution, Array]:
         """With the rows whose parameters it holds, of which a cluster gives none."""
-        workers, beside = batches.workers, sweep
+        workers, batch_sweep, deadline = batches.workers, sweep, self.outline.limits.deadline
         draw, first, n_first = self._first_sample(batches)
         copies = workers.copies(first, MOST_SHARES)
         if workers.is_remote:  # where each thread takes a batch of its own
             sweep = SpreadSweep(workers, copies, n_first, workers.n_threads)
-            beside, report = ONE_THREAD, None
-        begun = workers.keep(Call(self._begin, sweep, report, first, draw.high))
+            batch_sweep, report = ONE_THREAD, None
+        seconds = deadline - time.monotonic()
+        begun = workers.keep(Call(self._begin, sweep, report, first, draw.high, seconds))
         wanted, columns = workers.result(Call(attrgetter("share_wanted"), begun)), None
-        if draw.high < 1 and wanted > draw.high:
-            columns = workers.keep(Call(_Begun.columns, begun))
         for own in _rounds(draw, wanted, n_first):
-            if time.monotonic() >= (limits := self.outline.limits).deadline:
+            if time.monotonic() >= deadline:
                 break
-            calls = [Call(_sums, columns, beside, limits, k, batches.call(one)) for k, one in own]
+            if columns is None:
+                columns = workers.keep(Call(_Begun.columns, begun))
+            calls = [Call(_sums, columns, batch_sweep, k, batches.call(one)) for k, one in own]
             columns = workers.keep(Call(FittedColumns.after, columns, tree(calls, add)))
-        runs = np.linspace(0, n_first, MOST_SHARES + 1).astype(int).tolist()
-        scored = [
-            Call(_posteriors, columns, beside, copy, *run)
-            for copy, run in zip(cycle(copies), pairwise(runs if columns is not None else []))
-        ]
+        scored = []
+        if columns is not None:
+            runs = pairwise(np.linspace(0, n_first, MOST_SHARES + 1).astype(int).tolist())
+            for copy, run in zip(cycle(copies), runs):
+                scored.append(Call(_posteriors, columns, batch_sweep, copy, *run))
         last = Call(_Begun.solution, begun, not workers.is_remote, columns, *scored)
         solution = workers.result(last)
         return solution, np.zeros(0, int) if workers.is_remote else draw.rows()[first.places]
@@ -130,10 +132,15 @@ class TallFit:
                 return draw, first, n_found
             share *= n_needed / max(n_found, 1)
 
-    def _begin(self, sweep: Sweep, report: Report, first: Batch, share: float) -> _Begun:
+    def _begin(
+        self, sweep: Sweep, report: Report, first: Batch, share: float, seconds: float
+    ) -> _Begun:
+        """``seconds`` count from now: a worker has its own clock, and a repeat needs as long."""
+        limits = replace(self.outline.limits, deadline=time.monotonic() + seconds)
+        outline = replace(self.outline, limits=limits)
         stood_for = 1.0 if self.alpha is None else 1 / share
         with sweep.spreading():
-            problem = self.outline.problem(sweep, first.rows, first.weights * stood_for, report)
+            problem = outline.problem(sweep, first.rows, first.weights * stood_for, report)
             fit = SampledFit(problem, self.alpha, self.rotate)
             return _Begun(fit, *fit.descend(), share, stood_for)
 
@@ -166,9 +173,7 @@ def _posteriors(
     return columns.posteriors(sweep, batch.rows.take(np.arange(start, stop)))
 
 
-def _sums(
-    columns: FittedColumns, sweep: Sweep, limits: Limits, number: int, batch: Batch
-) -> ColumnSums:
-    if not batch.size() or time.monotonic() >= limits.deadline:
+def _sums(columns: FittedColumns, sweep: Sweep, number: int, batch: Batch) -> ColumnSums:
+    if not batch.size():
         return ColumnSums()
     return columns.sums(sweep, batch.rows, batch.weights, number)

@@ -37,6 +37,7 @@ from anypca._types import Array, Data
 from anypca.families import Family, Gaussian
 
 _LEAST_TOTAL_BESIDE_GAPS = 10
+_ROWS_FOR_A_MEDIAN = 20_000
 _CELLS_AT_ONCE = 1 << 22
 
 
@@ -223,9 +224,10 @@ class RidgeOrLearnt(PosteriorScores, FreeScores):
         """A free size needs counts to fix it, or it would fill a row of zeros with zeros alone."""
         if self.size_factor != "auto" or not self._learns_prior:
             return self.size_factor
-        has_gaps = (table.observed() < table.shape[0]).any()
-        is_thin = has_gaps and np.median(table.row_totals()) < _LEAST_TOTAL_BESIDE_GAPS
-        return None if is_thin else "auto"
+        if not (table.observed() < (n_rows := table.shape[0])).any():
+            return "auto"
+        totals = table.take_rows(slice(0, n_rows, 1 + n_rows // _ROWS_FOR_A_MEDIAN)).row_totals()
+        return None if np.median(totals) < _LEAST_TOTAL_BESIDE_GAPS else "auto"
 
     def _fills(
         self,

@@ -13,6 +13,7 @@ from anypca._data.design import Rows
 from anypca._factors.null_model import NullModel, Solution
 from anypca._factors.sampled.batches import Batches
 from anypca._factors.sampled.problem import (
+    long_rows,
     obstacle,
     pays,
     rows_needed,
@@ -59,6 +60,7 @@ class ExactOrSampled(FactorAnalysis):
         if is_wanted and not hindrance:
             needed = rows_needed(means, prepared.rank)
             hindrance = uneven_rows(prepared.link, prepared.weights, needed)
+            hindrance = hindrance or long_rows(table, means, needed)
         if self.solver == "sampled" and hindrance:
             notify(f"The sampled solver does not take {hindrance}, so the fit is exact.")
         self.solver_ = "sampled" if is_wanted and not hindrance else "exact"
