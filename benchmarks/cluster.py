@@ -98,6 +98,19 @@ def run(folder: Path, n_parts: int, n_workers: int, kill_after: float | None = N
     return result
 
 
+def scoring_seconds(model: Any, path: Path) -> float:
+    return timed(model.transform, sparse.load_npz(path))[0]
+
+
+def machine_ceiling(folder: Path) -> float:
+    """What two processes that share nothing gain over one. They take turns, as the cores vary."""
+    model = anypca.ExponentialPCA(10, max_iter=14, random_state=0)
+    job = model.fit(sparse.load_npz(path := folder / "0.npz")).set_params(n_jobs=1), path
+    with multiprocessing.get_context("forkserver").Pool(2) as pool:
+        times = [np.mean(pool.starmap(scoring_seconds, [job] * n, 1)) for n in [2, 1] * 11]
+    return float(2 * sum(times[3::2]) / sum(times[2::2]))
+
+
 def main() -> None:
     multiprocessing.get_context("forkserver").Pool(1).close()
     with tempfile.TemporaryDirectory() as scratch:
@@ -108,6 +121,7 @@ def main() -> None:
             run(folder, N_PARTS, 1),
         )
         hurt = run(folder, N_PARTS, 2, kill_after=two.fit_seconds / 2)
+        print(f"Two independent processes are {machine_ceiling(folder):.2f} times as fast as one.")
     print(
         f"Ten times the rows: {two.peak_bytes / small.peak_bytes:.2f} times the client's memory, "
         f"and {two.moved_bytes / small.moved_bytes:.2f} times its traffic.\n"
