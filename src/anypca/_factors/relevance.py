@@ -40,7 +40,10 @@ class Relevance(Prior):
         """The same link, with about the scale that each component will settle at."""
         factors, weights = factors.copy(), likelihood.weights
         wanted = self._prune * likelihood.free_columns.sum() + self._corrected * weights.sum()
-        factors.stretch(np.sqrt(wanted / (weights @ factors.scores**2)))
+        now = weights @ factors.scores**2
+        if not wanted:  # the least cost has |z|^2 = |w|^2 - 1
+            wanted = np.sqrt(0.25 + now * (factors.loadings**2).sum(axis=0)) - 0.5
+        factors.stretch(np.sqrt(wanted / now))
         return factors
 
     def begin(self, likelihood: Likelihood, factors: Factors) -> None:

@@ -172,3 +172,13 @@ def test_new_rows_get_scores_of_the_training_rows_size(public):
     votes = pd.read_csv(public / "reference/data/house_votes84.csv")
     model = anypca.SparseLogisticPCA(5, n_nonzero=3, random_state=0).fit(votes[::2])
     assert np.abs(model.transform(votes[1::2])).max() < 5
+
+
+def test_the_uncorrected_form_takes_a_number_of_features():
+    random = np.random.default_rng(0)
+    X = random.poisson(np.exp(1 + random.normal(size=(300, 1)) * np.repeat([0, 1, 0], [4, 3, 13])))
+    model = anypca.SparseSimpleExponentialPCA(1, n_nonzero=3, corrected=False, random_state=0)
+    scores = model.fit_transform(X)
+    assert np.flatnonzero(model.components_).tolist() == [4, 5, 6]
+    # The likelihood is blind to the scale, so the priors alone fix it.
+    assert (scores**2).sum() == pytest.approx((model.components_**2).sum() - 1, rel=0.02)
