@@ -80,6 +80,11 @@ _RULES: dict[str, Rule] = {
     "penalty": ("'l1', 'scad', 'l1+scad' or 'l0'", _is_among("l1", "scad", "l1+scad", "l0")),
     **dict.fromkeys(("scad_knot", "orthogonality"), POSITIVE),
     "l1_ratio": ("a number from 0 to 1", lambda x: _is_amount(x) and x <= 1),
+    "ball_exponent": ("a number above 0 and at most 1", lambda x: _is_positive(x) and x <= 1),
+    "ball_radius": (
+        "None or a number of 1 or more",
+        lambda x: x is None or (_is_amount(x) and x >= 1),
+    ),
     "saturation": (
         "a number above 0, a sequence of them or 'auto'",
         lambda x: _is_among("auto")(x) or _one_or_more(_is_positive)(x),

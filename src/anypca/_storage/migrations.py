@@ -58,6 +58,8 @@ IMPLIED_PARAMETERS: State = {
     "solver": "exact",
     "text": None,
     "nonnegative": False,
+    "ball_radius": None,
+    "ball_exponent": 1.0,
 }
 
 

@@ -12,8 +12,9 @@ from sklearn.linear_model import lars_path_gram
 from support import planted_link
 
 import anypca
-from anypca._methods.least_squares.solvers.elastic_net import lasso
+from anypca._methods.least_squares.solvers.elastic_net import Gram, lasso
 from anypca._methods.robust.solvers.sparse_directions import of_given_sizes
+from anypca._numerics.scatter import WholeScatter
 
 X = planted_link((100, 12), 3, 1.0) + np.random.default_rng(5).normal(size=(100, 12))
 COVARIANCE = np.cov(X.T)
@@ -30,6 +31,7 @@ def test_the_lasso_matches_lars(size):
     rows = random.normal(size=(200, size)) + random.normal(size=(200, 1))
     gram, pull = rows.T @ rows, rows.T @ random.normal(size=200)
     weights, _, path = lars_path_gram(pull, gram, n_samples=1, method="lasso")
+    gram = Gram(WholeScatter(gram), 0)
     for step in (3, 12):
         for start in (np.zeros(size), path[:, step - 1]):
             by_weight = lasso(gram, pull, start, weights[step], None)
@@ -175,7 +177,7 @@ def test_truncated_power_finds_the_best_of_all_supports(seed):
     rows = np.random.default_rng(seed).normal(size=(12, 10))
     scatter = rows.T @ rows - 3 * np.eye(10)  # indefinite
     best = max(np.linalg.eigvalsh(scatter[np.ix_(s, s)])[-1] for s in combinations(range(10), 4))
-    direction = of_given_sizes(scatter, np.array([4]))[:, 0]
+    direction = of_given_sizes(WholeScatter(scatter), np.array([4]))[:, 0]
     assert direction @ scatter @ direction == pytest.approx(best)
 
 
@@ -195,9 +197,9 @@ def test_regression_finds_the_rows_that_pca_drowns(storage):
     ("method", "shape"),
     [
         (method, (3, 90_000))
-        for method in (*OF_COVARIANCE, anypca.CopulaPCA, anypca.TransellipticalPCA)
+        for method in (anypca.FantopePCA, anypca.CopulaPCA, anypca.TransellipticalPCA)
     ]
-    + [(anypca.EllipticalPCA, (90_000, 3))],
+    + [(anypca.EllipticalPCA, (90_000, 3)), (anypca.EllipticalPCA, (11_000, 6000))],
 )
 def test_a_table_beyond_the_limit_is_refused_with_an_alternative(method, shape):
     with pytest.raises(ValueError, match=r"limit of .* \w+PCA.* scales further"):

@@ -10,30 +10,31 @@ from anypca._data.centred import dense
 from anypca._data.numbers import refuse_beyond
 from anypca._numerics.eigen import MOST_COLUMNS, top_eigen
 from anypca._numerics.loop import Trace
+from anypca._numerics.scatter import Scatter, WholeScatter, covariance_of
 from anypca._types import Array
 
 
 class OfCovariance(SubspaceFit):
-    _accepts = f"numbers without gaps, or their covariance; up to {MOST_COLUMNS:,} columns"
-    _most_columns: ClassVar[int] = MOST_COLUMNS
+    _accepts = "numbers without gaps, dense or sparse, or their covariance"
     _saved: ClassVar[tuple[str, ...]] = ("sparsity_",)
 
     precomputed: bool
 
     @abstractmethod
-    def _solve_covariance(self, task: Task, covariance: Array, mean: Array) -> Trace: ...
-
-    def _check_size(self, shape: tuple[int, int]) -> None:
-        alternative = "SparseExponentialPCA(family='gaussian')"
-        refuse_beyond(type(self).__name__, shape[1], self._most_columns, "columns", alternative)
+    def _solve_covariance(self, task: Task, scatter: Scatter, mean: Array) -> Trace: ...
 
     def _solve(self, task: Task) -> Trace:
+        if self.precomputed or task.source.cells.location != "memory":
+            what = "columns with precomputed=True, on disk or on Dask"
+            alternative = "SparseExponentialPCA(family='gaussian')"
+            refuse_beyond(
+                type(self).__name__, task.matrix.shape[1], MOST_COLUMNS, what, alternative
+            )
         if self.precomputed:
-            return self._solve_covariance(task, _checked(task), np.zeros(task.matrix.shape[1]))
+            given = WholeScatter(_checked(task))
+            return self._solve_covariance(task, given, np.zeros(len(given.matrix)))
         data = task.centred()
-        covariance = data.covariance() * data.unbiasing
-        covariance[~data.varying] = covariance[:, ~data.varying] = 0
-        return self._solve_covariance(task, covariance, data.mean)
+        return self._solve_covariance(task, covariance_of(data), data.mean)
 
 
 def _checked(task: Task) -> Array:

@@ -13,6 +13,7 @@ from anypca._methods.least_squares.solvers.elastic_net import ElasticNet
 from anypca._numerics.eigen import unit_columns
 from anypca._numerics.loop import Trace
 from anypca._numerics.principal_axes import is_uniform
+from anypca._numerics.scatter import Scatter
 from anypca._types import Array
 
 
@@ -22,8 +23,8 @@ class ElasticNetPCA(OfCovariance):
 
     With C the covariance, it minimises ``tr (I - BA')' C (I - BA') + alpha |B|^2 + sparsity |B|_1``
     over loadings B and orthonormal A. The components are B's columns at unit length, and the scores
-    are the centred rows times them. scikit-learn's ``SparsePCA`` solves another problem. The limit
-    is 5,000 columns.
+    are the centred rows times them. scikit-learn's ``SparsePCA`` solves another problem. For sparse
+    or wide data, C is never formed.
 
     Parameters
     ----------
@@ -93,10 +94,10 @@ class ElasticNetPCA(OfCovariance):
     max_time: float | None = None
     text: Text | None = None
 
-    def _solve_covariance(self, task: Task, covariance: Array, mean: Array) -> Trace:
-        usable = np.diag(covariance) > 0
+    def _solve_covariance(self, task: Task, scatter: Scatter, mean: Array) -> Trace:
+        usable = scatter.diagonal > 0
         counts, weights = asked_sparsity(self, task.rank, usable)
-        solver = ElasticNet(covariance, task.rank, self.alpha)
+        solver = ElasticNet(scatter, task.rank, self.alpha)
         if weights is None:
             default = np.full(task.rank, int(np.ceil(np.sqrt(usable.sum()))))
             trace = solver.fit_counts(
@@ -105,6 +106,6 @@ class ElasticNetPCA(OfCovariance):
         else:
             trace = solver.fit(weights, task.limits)
         directions, reorder = unit_columns(solver.loadings), is_uniform(counts, weights)
-        turn = self._keep(directions, mean, covariance.__matmul__, np.trace(covariance), reorder)
+        turn = self._keep(directions, mean, scatter.times, scatter.trace, reorder)
         self.sparsity_ = solver.weights @ np.abs(turn)
         return trace

@@ -6,11 +6,13 @@ import numpy as np
 
 from anypca._base.parameters import asked_sparsity, check_room, check_shared, with_parameters
 from anypca._base.subspace import Task
+from anypca._data.numbers import refuse_beyond
 from anypca._data.text.rules import Text
 from anypca._methods.least_squares.base import OfCovariance
 from anypca._numerics import fantope
 from anypca._numerics.eigen import principal_directions
 from anypca._numerics.loop import Trace
+from anypca._numerics.scatter import Scatter
 from anypca._types import Array
 
 
@@ -76,7 +78,6 @@ class FantopePCA(OfCovariance):
 
     _purpose = "Sparse PCA with a certified optimum, for few columns"
     _accepts = f"numbers without gaps, or their covariance; up to {fantope.MOST_COLUMNS:,} columns"
-    _most_columns = fantope.MOST_COLUMNS
     _saved = ("duality_gap_",)
 
     n_components: int = 2
@@ -89,7 +90,11 @@ class FantopePCA(OfCovariance):
     max_time: float | None = None
     text: Text | None = None
 
-    def _solve_covariance(self, task: Task, covariance: Array, mean: Array) -> Trace:
+    def _check_size(self, shape: tuple[int, int]) -> None:
+        refuse_beyond("FantopePCA", shape[1], fantope.MOST_COLUMNS, "columns", "ElasticNetPCA")
+
+    def _solve_covariance(self, task: Task, scatter: Scatter, mean: Array) -> Trace:
+        covariance = scatter.rows(np.arange(len(mean)))
         check_shared(self, "n_nonzero", "sparsity")
         counts, weights = asked_sparsity(self, task.rank, np.diag(covariance) > 0)
         # Beyond the matrix's own rank, the relaxation would only have ties to break.

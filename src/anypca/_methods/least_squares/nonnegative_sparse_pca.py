@@ -12,6 +12,7 @@ from anypca._methods.least_squares.base import OfCovariance
 from anypca._methods.least_squares.solvers.nonnegative import best_ascent
 from anypca._numerics.loop import Trace
 from anypca._numerics.principal_axes import is_uniform
+from anypca._numerics.scatter import Scatter
 from anypca._types import Array
 
 
@@ -21,8 +22,8 @@ class NonnegativeSparsePCA(OfCovariance):
 
     With C the covariance, it maximises ``tr(U'CU) / 2 - a |I - U'U|^2 / 4 - sparsity * sum(U)``
     over U >= 0. Nonnegative components can be orthogonal only by sharing no feature, so they are
-    sparse even without the penalty. The scores have both signs: this is not NMF. The limit is 5,000
-    columns.
+    sparse even without the penalty. The scores have both signs: this is not NMF. For sparse or wide
+    data, C is never formed.
 
     Parameters
     ----------
@@ -90,21 +91,19 @@ class NonnegativeSparsePCA(OfCovariance):
     random_state: int | np.random.RandomState | None = None
     text: Text | None = None
 
-    def _solve_covariance(self, task: Task, covariance: Array, mean: Array) -> Trace:
-        counts, weights = asked_sparsity(self, task.rank, np.diag(covariance) > 0)
+    def _solve_covariance(self, task: Task, scatter: Scatter, mean: Array) -> Trace:
+        counts, weights = asked_sparsity(self, task.rank, scatter.diagonal > 0)
         ascent, trace = best_ascent(
-            covariance,
+            scatter,
             self.orthogonality,
             np.zeros(task.rank) if weights is None else weights,
-            start_count(self.n_init, covariance.shape),
+            start_count(self.n_init, (len(mean), len(mean))),
             task.limits,
             task.random,
         )
         if counts is not None:
             trace = ascent.fit_counts(counts, task.limits)
         reorder = is_uniform(counts, weights)
-        turn = self._keep(
-            ascent.directions, mean, covariance.__matmul__, np.trace(covariance), reorder
-        )
+        turn = self._keep(ascent.directions, mean, scatter.times, scatter.trace, reorder)
         self.sparsity_ = ascent.weights @ turn
         return trace

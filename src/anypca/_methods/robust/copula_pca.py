@@ -10,7 +10,13 @@ from anypca._base.subspace import Task
 from anypca._data.centred import Centred
 from anypca._data.text.rules import Text
 from anypca._methods.robust.base import OfRanks
+from anypca._methods.robust.solvers.ball import Ball
+from anypca._methods.robust.solvers.sparse_directions import within_ball
+from anypca._methods.robust.solvers.spearman import latent_scatter
+from anypca._numerics.scatter import Scatter
 from anypca._types import Array
+
+_MOST_COLUMNS = 50_000  # every pair is still visited once
 
 
 @with_parameters
@@ -19,7 +25,9 @@ class CopulaPCA(OfRanks):
 
     The latent correlations are ``2 sin(pi rho / 6)``, with rho Spearman's. Skew and outlying values
     in a column then change nothing. A row is scored by turning each value into the normal score of
-    its rank among the training values, and projecting. The limit is 5,000 columns.
+    its rank among the training values, and projecting. The limits are 50,000 columns and 1e8
+    cells. Beyond 5,000 columns the matrix is not formed, and the sine is replaced by its tangent
+    for correlations under 0.05, or beyond the strongest 5 million.
 
     Parameters
     ----------
@@ -31,7 +39,12 @@ class CopulaPCA(OfRanks):
         Exactly this many features in each component, by the truncated power method.
     sparsity : float
         In place of ``n_nonzero``: the L1 weight of `FantopePCA`'s relaxation, for up to 1,000
-        columns. With neither, the components are dense.
+        columns.
+    ball_radius : float
+        In place of those two: each component's ``sum |loading|^q`` is at most this, which is 1 or
+        more. With none of the three, the components are dense.
+    ball_exponent : float
+        That q, above 0 and at most 1. ``n_nonzero`` is the ball of q = 0.
     text : Text, optional
         How documents become word counts.
 
@@ -47,7 +60,7 @@ class CopulaPCA(OfRanks):
     Notes
     -----
     Han and Liu (2014), "High dimensional semiparametric scale-invariant principal component
-    analysis". The scoring of rows is ours.
+    analysis". The scoring of rows is ours, and so is the choice of shrinking or cutting in a ball.
 
     Examples
     --------
@@ -61,18 +74,27 @@ class CopulaPCA(OfRanks):
     """
 
     _purpose = "Skewed columns, or outlying values"
+    _accepts = f"numbers without gaps, dense or sparse; up to {_MOST_COLUMNS:,} columns"
+    _most_columns = _MOST_COLUMNS
 
     n_components: int = 2
     _: KW_ONLY
     scatter: str = "correlation"
     n_nonzero: int | Sequence[int] | None = None
     sparsity: float | None = None
+    ball_radius: float | None = None
+    ball_exponent: float = 1.0
     text: Text | None = None
 
-    def _correlations(self, task: Task, ranks: Array) -> Array:
-        covariance = Centred.of(ranks, task.weights).covariance()
-        spreads = np.sqrt(np.maximum(np.diag(covariance), 1e-20))
-        return 2 * np.sin(np.pi / 6 * covariance / np.outer(spreads, spreads))
+    def _latent_scatter(self, ranks: Centred, scales: Array) -> Scatter:
+        return latent_scatter(ranks, scales)
+
+    def _directions(self, task: Task, scatter: Scatter) -> Array:
+        if self.ball_radius is None:
+            return super()._directions(task, scatter)
+        if self.n_nonzero is not None or self.sparsity is not None:
+            raise ValueError("Give only one of n_nonzero, sparsity and ball_radius.")
+        return within_ball(scatter, task.rank, Ball(self.ball_exponent, self.ball_radius))
 
     def _scales(self, task: Task) -> Array:
         if self.scatter == "correlation":

@@ -7,13 +7,19 @@ import numpy as np
 
 from anypca._base.parameters import with_parameters
 from anypca._base.subspace import Task
-from anypca._data.centred import dense
+from anypca._data.centred import ShiftedRows, dense
 from anypca._data.numbers import refuse_beyond
 from anypca._data.text.rules import Text
 from anypca._methods.robust.base import OfScatter
-from anypca._methods.robust.solvers.spatial import spatial_kendall, spatial_median
+from anypca._methods.robust.solvers.spatial import (
+    spatial_kendall,
+    spatial_kendall_products,
+    spatial_median,
+)
+from anypca._numerics.eigen import MOST_COLUMNS
+from anypca._numerics.scatter import MOST_HELD_COLUMNS, WholeScatter
 
-_MOST_ROWS = 30_000
+_MOST_ROWS, _MOST_WIDE_ROWS = 30_000, 10_000
 
 
 @with_parameters
@@ -24,7 +30,8 @@ class EllipticalPCA(OfScatter):
     The scatter is the mean of ``dd' / |d|^2`` over the differences d. For elliptical data, however
     heavy the tails, it has the principal axes in their order, but not their variances. Unlike the
     methods of ranks, it keeps the columns' units and turns with the data. The scores are the rows,
-    less their spatial median, times the components. The limits are 5,000 columns and 30,000 rows.
+    less their spatial median, times the components. It visits all pairs of rows, so the limit is
+    30,000 rows, or 10,000 if there are over 5,000 columns.
 
     Parameters
     ----------
@@ -64,6 +71,7 @@ class EllipticalPCA(OfScatter):
     """
 
     _purpose = "Heavy tails and outlying rows, in the columns' own units"
+    _accepts = f"numbers without gaps, dense or sparse; up to {_MOST_ROWS:,} rows"
 
     n_components: int = 2
     _: KW_ONLY
@@ -72,10 +80,22 @@ class EllipticalPCA(OfScatter):
     text: Text | None = None
 
     def _check_size(self, shape: tuple[int, int]) -> None:
-        super()._check_size(shape)
-        refuse_beyond("EllipticalPCA", shape[0], _MOST_ROWS, "rows", "TransellipticalPCA")
+        self._check_relaxation(shape[1])
+        if shape[1] > MOST_COLUMNS:
+            what = f"rows for over {MOST_COLUMNS:,} columns"
+            refuse_beyond("EllipticalPCA", shape[0], _MOST_WIDE_ROWS, what, "SphericalPCA")
+        else:
+            super()._check_size(shape)
+            refuse_beyond("EllipticalPCA", shape[0], _MOST_ROWS, "rows", "TransellipticalPCA")
 
     def _solve(self, task: Task) -> None:
-        rows = np.asarray(dense(task.matrix), np.float64)
-        centre = spatial_median(rows, task.weights)
-        self._keep_leading(task, spatial_kendall(rows - centre, task.weights), centre)
+        rows, (n_rows, n_columns) = task.matrix.astype(np.float64, copy=False), task.matrix.shape
+        if n_columns > MOST_COLUMNS or n_columns > max(n_rows, MOST_HELD_COLUMNS):
+            centre = spatial_median(rows, task.weights)
+            # No difference depends on the shift that sparse rows are spared.
+            near_zero = ShiftedRows.of(rows, centre).matrix
+            self._keep_leading(task, spatial_kendall_products(near_zero, task.weights), centre)
+        else:
+            centre = spatial_median(rows := dense(rows), task.weights)
+            scatter = WholeScatter(spatial_kendall(rows - centre, task.weights))
+            self._keep_leading(task, scatter, centre)

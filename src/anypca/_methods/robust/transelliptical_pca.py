@@ -6,10 +6,11 @@ from dataclasses import KW_ONLY
 import numpy as np
 
 from anypca._base.parameters import with_parameters
-from anypca._base.subspace import Task
+from anypca._data.centred import Centred, dense
 from anypca._data.text.rules import Text
 from anypca._methods.robust.base import OfRanks
 from anypca._methods.robust.solvers.ranks import kendall_matrix
+from anypca._numerics.scatter import Scatter, WholeScatter
 from anypca._sweep.sweep import open_sweep
 from anypca._types import Array
 
@@ -71,6 +72,8 @@ class TransellipticalPCA(OfRanks):
     n_jobs: int | None = -1
     text: Text | None = None
 
-    def _correlations(self, task: Task, ranks: Array) -> Array:
+    def _latent_scatter(self, ranks: Centred, scales: Array) -> Scatter:
         with open_sweep(self.n_jobs) as sweep:
-            return np.sin(np.pi / 2 * kendall_matrix(sweep, ranks, task.weights))
+            latent = np.sin(np.pi / 2 * kendall_matrix(sweep, dense(ranks.matrix), ranks.weights))
+        np.fill_diagonal(latent, 1)
+        return WholeScatter(latent * np.outer(scales, scales))

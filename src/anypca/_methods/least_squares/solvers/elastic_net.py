@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anypca._numerics.eigen import polar, principal_directions, unit_columns
+from anypca._numerics.eigen import polar, unit_columns
 from anypca._numerics.loop import Limits, Trace, iterate
+from anypca._numerics.scatter import Scatter
 from anypca._types import Array
 
 _MOST_GUESSES = 8
@@ -23,11 +24,23 @@ class Lasso(NamedTuple):
     weight: float
 
 
+class Gram(NamedTuple):
+    """A covariance with a ridge."""
+
+    scatter: Scatter
+    ridge: float
+
+    def rows(self, chosen: Array) -> Array:
+        rows = self.scatter.rows(chosen)
+        rows[np.arange(len(chosen)), chosen] += self.ridge
+        return rows
+
+
 class _Segment:
     """On a given support and signs, the solution and the pulls are linear in the weight."""
 
-    def __init__(self, gram: Array, pull: Array, active: Array, signs: Array) -> None:
-        rows, self.active, self.signs = gram[active], active, signs
+    def __init__(self, gram: Gram, pull: Array, active: Array, signs: Array) -> None:
+        rows, self.active, self.signs = gram.rows(active), active, signs
         solved = np.linalg.solve(rows[:, active], np.column_stack([pull[active], signs]))
         (self.base, self.rate), (used, self.pull_rate) = solved.T, solved.T @ rows
         self.pull = pull - used
@@ -46,7 +59,7 @@ class _Segment:
         return self.pull + weight * self.pull_rate
 
 
-def lasso(gram: Array, pull: Array, start: Array, weight: float, count: int | None) -> Lasso:
+def lasso(gram: Gram, pull: Array, start: Array, weight: float, count: int | None) -> Lasso:
     """The exact minimum of b'Gb / 2 - c'b + weight |b|_1.
 
     With a ``count``, the weight is instead the one at which a further column would enter.
@@ -61,11 +74,11 @@ def lasso(gram: Array, pull: Array, start: Array, weight: float, count: int | No
 
 
 def _by_guessing(
-    gram: Array, pull: Array, solution: Array, weight: float, count: int | None
+    gram: Gram, pull: Array, solution: Array, weight: float, count: int | None
 ) -> Lasso | None:
     """The primal-dual active-set method. From a nearby solution it needs a step or two."""
-    held, diagonal = np.flatnonzero(solution), np.diag(gram)
-    pulls = pull - solution[held] @ gram[held]
+    held, diagonal = np.flatnonzero(solution), gram.scatter.diagonal + gram.ridge
+    pulls = pull - solution[held] @ gram.rows(held)
     for _ in range(_MOST_GUESSES):
         wishes = diagonal * solution + pulls
         if count is None:
@@ -82,7 +95,7 @@ def _by_guessing(
     return None
 
 
-def _by_path(gram: Array, pull: Array, least: float, count: int | None) -> Lasso:
+def _by_path(gram: Gram, pull: Array, least: float, count: int | None) -> Lasso:
     """Follows the solution from zero as the weight falls (Efron et al., 2004)."""
     active = np.array([np.abs(pull).argmax()])
     signs, weight = np.sign(pull[active]), float(np.abs(pull).max())
@@ -109,14 +122,14 @@ def _by_path(gram: Array, pull: Array, least: float, count: int | None) -> Lasso
 class ElasticNet:
     """Minimises tr C - 2 tr A'CB + tr B'CB + ridge |B|^2 + sum weight_k |b_k|_1, with A'A = I."""
 
-    def __init__(self, covariance: Array, rank: int, ridge: float) -> None:
-        self._covariance, self._total = covariance, float(np.trace(covariance))
+    def __init__(self, covariance: Scatter, rank: int, ridge: float) -> None:
+        self._covariance, self._total = covariance, covariance.trace
         # Duplicate columns would leave the system singular.
         self._ridge = max(ridge, 1e-12 * self._total)
-        self._gram = covariance + self._ridge * np.eye(len(covariance))
-        start = principal_directions(covariance, rank)
+        self._gram = Gram(covariance, self._ridge)
+        start = covariance.directions(rank)
         self._live = np.flatnonzero(start.any(axis=0))
-        self._pulls = covariance @ start
+        self._pulls = covariance.times(start)
         self.loadings, self.weights = np.zeros(start.shape), np.zeros(rank)
         self._counts: Array | None = None
         self._refitting = False
@@ -146,7 +159,7 @@ class ElasticNet:
             pull, own = self._pulls[:, k], self.loadings[:, k]
             if self._refitting:
                 held = np.flatnonzero(own)
-                own[held] = np.linalg.solve(self._gram[np.ix_(held, held)], pull[held])
+                own[held] = np.linalg.solve(self._gram.rows(held)[:, held], pull[held])
             elif self._counts is None:
                 own[:] = lasso(self._gram, pull, own, self.weights[k] / 2, None).solution
             else:
@@ -161,11 +174,11 @@ class ElasticNet:
         return max(earlier_fit + float(prices @ np.abs(before).sum(axis=0)) - self.value, 0.0)
 
     def _decode(self) -> None:
-        loadings, used = self.loadings, np.flatnonzero(self.loadings.any(axis=1))
+        loadings = self.loadings
         live = np.flatnonzero(loadings.any(axis=0))
-        product = (loadings[used].T @ self._covariance[used]).T
+        product = self._covariance.times(loadings)
         decoder = np.zeros(loadings.shape)
         decoder[:, live] = polar(product[:, live])
-        self._pulls = (decoder.T @ self._covariance).T
+        self._pulls = self._covariance.times(decoder)
         self._fit_value = self._total + float(((loadings - 2 * decoder) * product).sum())
         self._fit_value += self._ridge * float((loadings**2).sum())

@@ -2,13 +2,16 @@
 
 import math
 import time
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from anypca._compiled.jit import kernel
-from anypca._numerics.eigen import top_eigen, unit_columns
+from anypca._compiled.jit import kernel, part_of_kernels
+from anypca._numerics.eigen import unit_columns
 from anypca._numerics.loop import Limits, Trace, iterate
 from anypca._numerics.narrowing import narrow_support, places
+from anypca._numerics.scatter import DataCovariance, Scatter
 from anypca._types import Array
 
 _SWEEPS_PER_SUPPORT = 10
@@ -16,29 +19,67 @@ _MOST_EXCHANGES = 9
 _MOST_YIELDS = 7
 
 
+def _laid_out(scatter: Scatter) -> tuple[Array, ...]:
+    """The whole matrix; or else, as sparse columns, the Y and the m for which it is Y'Y - mm'."""
+    size, whole = len(scatter.diagonal), np.empty((0, 0))
+    if isinstance(scatter, DataCovariance):
+        rows, root = scatter.data.rows, np.sqrt(scatter.data.unbiasing)
+        columns = sparse.csc_array(rows.matrix * (root * scatter.data.roots))
+        mean = np.zeros(size) if rows.shift is None else root * rows.shift
+        state = np.empty(columns.shape[0] + 1)
+    else:
+        whole, columns = scatter.rows(np.arange(size)), sparse.csc_array((0, 0))
+        mean, state = np.zeros(0), np.empty(size)
+    places = (own.astype(np.int64) for own in (columns.indptr, columns.indices))
+    return whole, *places, columns.data, mean, state, scatter.diagonal.copy()
+
+
+@part_of_kernels
+def _add(scatter: Any, column: int, amount: float) -> None:
+    """To a loading of u. The state is the product with u, or else Yu and then m'u."""
+    whole, ends, rows, values, mean, state, _ = scatter
+    if len(whole):
+        for i in range(len(state)):
+            state[i] += amount * whole[column, i]
+    else:
+        for cell in range(ends[column], ends[column + 1]):
+            state[rows[cell]] += amount * values[cell]
+        state[-1] += amount * mean[column]
+
+
+@part_of_kernels
+def _product(scatter: Any, column: int) -> float:
+    whole, ends, rows, values, mean, state, _ = scatter
+    if len(whole):
+        return state[column]
+    total = -mean[column] * state[-1]
+    for cell in range(ends[column], ends[column + 1]):
+        total += values[cell] * state[rows[cell]]
+    return total
+
+
 @kernel
 def _sweep(
-    scatter: Array, loadings: Array, stiffness: float, weights: Array, support: Array, pulls: Array
+    scatter: Any, loadings: Array, stiffness: float, weights: Array, support: Array, pulls: Array
 ) -> None:
     """Sets each loading in turn to the best u >= 0 of -a u^4 / 4 + c2 u^2 / 2 + c1 u.
 
     Loadings are components x columns. ``pulls`` gets each c1 before the penalty.
     """
-    rank, size = loadings.shape
+    (rank, size), diagonal = loadings.shape, scatter[-1]
     gram = np.zeros((rank, rank))
     for j in range(size):
         for k in range(rank):
             for other in range(rank):
                 gram[k, other] += loadings[k, j] * loadings[other, j]
     for k in range(rank):
-        product = np.zeros(size)
+        scatter[-2][:] = 0
         for j in range(size):
             if loadings[k, j]:
-                for i in range(size):
-                    product[i] += loadings[k, j] * scatter[j, i]
+                _add(scatter, j, loadings[k, j])
         for j in range(size):
             old = loadings[k, j]
-            linear, lengths = product[j] - scatter[j, j] * old, gram[k, k] - old * old
+            linear, lengths = _product(scatter, j) - diagonal[j] * old, gram[k, k] - old * old
             for other in range(rank):
                 if other != k:
                     shared = loadings[other, j]
@@ -46,7 +87,7 @@ def _sweep(
                     lengths += shared * shared
             pulls[k, j] = linear
             # The largest root of u^3 - 3 third u - 2 half, by Cardano's or Viete's formula.
-            third = (scatter[j, j] / stiffness + 1 - lengths) / 3
+            third = (diagonal[j] / stiffness + 1 - lengths) / 3
             half = (linear - weights[k]) / (2 * stiffness)
             if half * half >= third**3:
                 root = math.sqrt(half * half - third**3)
@@ -62,17 +103,17 @@ def _sweep(
                         gram[other, k] = gram[k, other]
                 gram[k, k] += new * new - old * old
                 loadings[k, j] = new
-                for i in range(size):
-                    product[i] += (new - old) * scatter[j, i]
+                _add(scatter, j, new - old)
 
 
 class Ascent:
     """Minimises -tr(U'CU) / 2 + stiffness |I - U'U|^2 / 4 + sum weight_k u_k, over U >= 0."""
 
-    def __init__(self, scatter: Array, start: Array, stiffness: float, weights: Array) -> None:
+    def __init__(self, scatter: Scatter, start: Array, stiffness: float, weights: Array) -> None:
         self._scatter, self._stiffness, self.weights = scatter, stiffness, weights
+        self._laid_out = _laid_out(scatter)
         self._loadings, self._pulls = np.ascontiguousarray(start.T), np.zeros(start.T.shape)
-        self._usable = np.diag(scatter) > 0
+        self._usable = scatter.diagonal > 0
         self._support = np.tile(self._usable, (len(weights), 1))
         self._penalised, self._earlier, self._run = True, self._loadings, 0
 
@@ -86,7 +127,7 @@ class Ascent:
         overlap = ((np.eye(len(own)) - own @ own.T) ** 2).sum()
         penalty = self._penalised * self.weights @ own.sum(axis=1)
         return float(
-            self._stiffness * overlap / 4 - (own @ self._scatter * own).sum() / 2 + penalty
+            self._stiffness * overlap / 4 - (self._scatter.times(own.T) * own.T).sum() / 2 + penalty
         )
 
     def step(self) -> float:
@@ -95,7 +136,7 @@ class Ascent:
         for run in (self._run, 0) if self._run else (0,):
             self._loadings = np.maximum(now + run / (run + 3) * (now - self._earlier), 0)
             _sweep(
-                self._scatter, self._loadings, self._stiffness, weights, self._support, self._pulls
+                self._laid_out, self._loadings, self._stiffness, weights, self._support, self._pulls
             )
             if (gain := before - self.value) > 0:
                 break
@@ -140,7 +181,7 @@ class Ascent:
 
 
 def best_ascent(
-    scatter: Array,
+    scatter: Scatter,
     orthogonality: float,
     weights: Array,
     n_starts: int,
@@ -148,7 +189,7 @@ def best_ascent(
     random: np.random.RandomState,
 ) -> tuple[Ascent, Trace]:
     """The first start is the heavier side of each principal axis, and the others are random."""
-    values, axes = top_eigen(scatter, len(weights))
+    values, axes = scatter.leading(len(weights))
     axes = axes * np.where((axes * np.abs(axes)).sum(axis=0) < 0, -1, 1)
     fits = []
     for number in range(n_starts):
