@@ -36,7 +36,16 @@ def test_the_rank_can_be_left_to_the_command(command, table, tmp_path):
 
 
 def test_the_report_in_a_browser(command, table, tmp_path, browser):
-    command("compare", *table, "-k", 2, "--methods", "exponential,log-pca,binary", "-o", tmp_path)
+    command(
+        "compare",
+        *table,
+        "-k",
+        2,
+        "--methods",
+        "exponential,log-pca,exponential-cca",
+        "-o",
+        tmp_path,
+    )
     browser.get((tmp_path / "report.html").as_uri())
     for width in (1280, 375):
         screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}

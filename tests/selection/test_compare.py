@@ -1,17 +1,28 @@
+import shutil
 import time
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import planted
 import pytest
+from release.record import COUNTS
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Binarizer
 from support import planted_counts
 
 import anypca
+from anypca._base.registry import all_methods
+from anypca._data.source import as_source
 from anypca._selection.folds import Folds
 from anypca._selection.held_out_gain import Decoder, Gain
+from anypca._selection.measures import coherence
+from anypca._selection.trial import Bench
 
 
 @pytest.mark.parametrize(
@@ -114,6 +125,86 @@ def test_dense_and_sparse_counts_compare_alike_and_equal_methods_agree(counts):
     pd.testing.assert_series_equal(*gains, atol=1e-4, check_like=True)
     assert one.agreement.loc["pca", "probabilistic"] == pytest.approx(1, abs=1e-6)
     assert one.table.set_index("method")["sparsity"]["elastic-net"] == 0.75
+
+
+def test_each_method_gets_its_own_form_of_word_counts(counts, monkeypatch):
+    by_hand = {
+        "pca": make_pipeline(TfidfTransformer(sublinear_tf=True), anypca.PCA()),
+        "binary": make_pipeline(Binarizer(), anypca.BinaryPCA()),
+    }
+    methods = {"pca": anypca.PCA, "binary": anypca.BinaryPCA}
+    monkeypatch.setattr("anypca._selection.candidates.all_methods", lambda: methods)
+    ours, theirs = (
+        anypca.compare(counts, own, n_components=2, word_counts=True, random_state=0)
+        .table.set_index("method")
+        .loc[list(by_hand)]
+        for own in ("all", by_hand)
+    )
+    assert ours["input"].tolist() == ["tf-idf", "presence"]
+    assert ours["held_out_gain"].tolist() == pytest.approx(
+        theirs["held_out_gain"].tolist(), abs=1e-4
+    )
+
+
+def test_a_named_method_gets_the_counts_if_it_can_take_them(counts):
+    result = anypca.compare(counts, "pca", n_components=2, word_counts=True, random_state=0)
+    assert result.table["input"].tolist() == ["counts"]
+    assert isinstance(result.best_estimator, anypca.PCA)
+
+
+def test_a_kept_checkpoint_is_taken_whole(tmp_path, monkeypatch):
+    path = shutil.copy(Path(__file__).parent / "comparison-format-3.anypca", tmp_path)
+    monkeypatch.setattr(Bench, "run", None)
+    result = anypca.compare(COUNTS[:24], "pca", n_components=1, random_state=0, checkpoint=path)
+    assert result.scores["pca"].shape == (24, 1)
+    assert len(result.top_features["pca"]) == 6
+
+
+def test_coherence_is_the_npmi_of_one_side():
+    counts = as_source(np.array([[1, 1, 0], [2, 1, 0], [1, 0, 0], [0, 0, 1], [0, 0, 3]]))
+    model = SimpleNamespace(components_=np.array([[3, 2, -1]]))
+    assert coherence(model, counts) == pytest.approx(np.log(0.4 / (0.6 * 0.4)) / -np.log(0.4))
+    model.components_ = np.array([[0, 2, 1]])
+    assert coherence(model, counts) == -1
+
+
+def test_all_lists_every_method_with_a_result_or_a_reason(counts, monkeypatch):
+    quick = {"pca", "loss-meg", "exponential-cca", "supervised-mixture"}
+    methods = {name: kind for name, kind in all_methods().items() if name in quick}
+    monkeypatch.setattr("anypca._selection.candidates.all_methods", lambda: methods)
+    table = anypca.compare(counts, "all", n_components=2, random_state=0).table.set_index("method")
+    assert set(table.index) == quick | {"log-pca"}
+    assert set(table.index[table["error"].notna()]) == {"exponential-cca", "supervised-mixture"}
+    assert table.loc["loss-meg", "input"] == "unit rows"
+
+
+def test_settings_and_ranks_each_get_a_row(counts):
+    result = anypca.compare(counts, "elastic-net:n_nonzero=5", n_components=[2, 1], random_state=0)
+    assert sorted(result.scores) == [f"elastic-net:n_nonzero=5 (k={k})" for k in (1, 2)]
+    assert sorted(own.shape[1] for own in result.scores.values()) == [1, 2]
+    assert result.table["sparsity"].tolist() == [0.75, 0.75]
+    with pytest.raises(ValueError, match="'pca' takes name=value"):
+        anypca.compare(counts, "pca:magic=1", n_components=2)
+
+
+def test_a_comparison_resumes_after_an_interruption(counts, tmp_path, monkeypatch):
+    def compare(methods, X=counts, **options):
+        return anypca.compare(X, methods, n_components=2, random_state=0, **options)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    expected, path = compare(["pca", "log-pca"]), tmp_path / "so_far"
+    with pytest.raises(KeyboardInterrupt):
+        compare(["pca", "log-pca", Scripted(interrupt)], checkpoint=path)
+    monkeypatch.setattr(Bench, "run", interrupt)
+    resumed = compare(["pca", "log-pca"], checkpoint=path)
+    pd.testing.assert_frame_equal(
+        *(own.table.drop(columns="seconds") for own in (resumed, expected))
+    )
+    pd.testing.assert_frame_equal(resumed.top_features["pca"], expected.top_features["pca"])
+    with pytest.raises(ValueError, match="not the checkpoint of a comparison with these data"):
+        compare(["pca"], counts[::-1], checkpoint=path)
 
 
 def test_an_unknown_name_is_refused_before_any_work(counts):

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import logsumexp
 from sklearn.utils.validation import check_is_fitted
 
-from anypca._base.method import Method
+from anypca._base.method import Form, Method
 from anypca._data.cells import as_cells
 from anypca._data.design import Design, Rows
 from anypca._data.source import Source, any_source, check_weights, flat_name
@@ -23,6 +23,7 @@ from anypca._types import Array, Data
 class LinkModel(Method):
     """link = offset + size factor + intercept + covariates' effect + scores @ components."""
 
+    _meant_for: ClassVar[Form] = "counts"
     _takes_parts = _takes_gaps = True
     _saved: ClassVar[tuple[str, ...]] = (
         "components_",

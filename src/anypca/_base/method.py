@@ -32,6 +32,8 @@ from anypca._storage.migrations import FORMAT_VERSION, complete_parameters, upgr
 from anypca._storage.model_file import write_model
 from anypca._types import Array, Data
 
+Form = Literal["counts", "presence", "tf-idf", "unit rows"]
+
 _TRACE = "objective_history_", "n_iter_", "converged_"  # of the methods that iterate
 
 
@@ -66,6 +68,8 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, A
     # For the table of methods.
     _purpose: ClassVar[str]
     _accepts: ClassVar[str]
+    # What `compare` makes of word counts for it. Unit rows are made of any numbers.
+    _meant_for: ClassVar[Form] = "tf-idf"
     _takes_parts: ClassVar[bool] = False  # cells on disk or on a cluster
     _takes_gaps: ClassVar[bool] = False
     _takes_covariates: ClassVar[bool] = True  # if its fit has that argument

@@ -7,7 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from anypca._storage.migrations import ModelFileError
-from anypca._storage.model_file import UNFINISHED_FIT, blaming_damage, read_model
+from anypca._storage.model_file import (
+    UNFINISHED_COMPARISON,
+    UNFINISHED_FIT,
+    blaming_damage,
+    read_model,
+)
 
 if TYPE_CHECKING:
     from anypca._base.method import Method
@@ -68,8 +73,11 @@ def load(path: str | os.PathLike[str]) -> "Method":
     """
     name, state = read_model(path)
     with blaming_damage(path):
-        if name == UNFINISHED_FIT:
-            raise ModelFileError(f"{path} is not a model. Give it to the same fit as checkpoint.")
+        if name in (UNFINISHED_FIT, UNFINISHED_COMPARISON):
+            work = "fit" if name == UNFINISHED_FIT else "comparison"
+            raise ModelFileError(
+                f"{path} is not a model. Give it to the same {work} as checkpoint."
+            )
         if (method := _exported(name)) is None:
             raise ModelFileError(
                 f"{path} holds the method {name!r}, from a newer anypca: upgrade it."

@@ -43,6 +43,7 @@ class FreeScores(LinkFit):
 
 class YesNo(FreeScores):
     _accepts = "yes/no answers, or which words a text has; sparse input, gaps"
+    _meant_for = "presence"
     _other_data = " (ExponentialPCA and SparseExponentialPCA take other data)"
 
 

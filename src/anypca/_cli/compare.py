@@ -12,34 +12,59 @@ from anypca._cli.terminal import collecting_warnings, note, say
 from anypca._io.options import ReadOptions
 
 
+def _checked_ranks(given: str | None) -> str | None:
+    if given is None or "," not in given:
+        return options.checked_rank(given)
+    if "auto" in (ranks := [options.checked_rank(own.strip()) for own in given.split(",")]):
+        raise typer.BadParameter("auto cannot be one of several.")
+    return ",".join(map(str, ranks))
+
+
 @options.grouped("backed", "passage_words")
 def compare(
     data: options.DataPath,
     *,
     output: options.Folder,
-    components: options.Rank = None,
+    components: Annotated[
+        str | None,
+        typer.Option(
+            "--components",
+            "-k",
+            metavar="N,N|auto",
+            callback=_checked_ranks,
+            help="How many components: one number, several, or as many as the data support. "
+            "[default: 10, or fewer for a small table]",
+        ),
+    ] = None,
     methods: Annotated[
         str | None,
         typer.Option(
-            metavar="A,B,C",
-            help="From 'anypca methods', or tfidf-svd, log-pca or scaled-pca. A family may follow "
-            "a colon. [default: those that suit the data]",
+            metavar="A,B,C|all",
+            help="From 'anypca methods', or tfidf-svd, log-pca or scaled-pca. A family or "
+            "name=value may follow each colon. [default: those that suit the data]",
         ),
     ] = None,
     family: options.FamilyName = "auto",
     max_time: Annotated[
         float, typer.Option(metavar="SECONDS", min=0.001, help="The budget for each method.")
     ] = 60,
+    word_counts: Annotated[
+        bool, typer.Option("--word-counts", help="DATA is a matrix that counts words.")
+    ] = False,
+    checkpoint: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Keep the finished methods here, and resume from it."),
+    ] = None,
     seed: options.Seed = 0,
     reading: ReadOptions,
     words: options.Words,
 ) -> None:
     """Run several methods, rank them by how well they predict held-out data, and write a report."""
     from anypca._base.registry import command_name
+    from anypca._base.typed_settings import build_estimator
     from anypca._cli.results import trim
     from anypca._cli.settings import (
         as_settings,
-        build_estimator,
         given_rank,
         model_input,
         rank_bound,
@@ -52,27 +77,42 @@ def compare(
     from anypca._report.comparison import render_comparison
     from anypca._selection.compare import run_comparison
 
-    outputs = Outputs(output, [data, *options.files(reading, words)])
+    outputs = Outputs(output, [data, checkpoint, *options.files(reading, words)])
     outputs.check(["comparison.csv", "agreement.csv", "report.html"])
+    if checkpoint is not None and checkpoint.resolve().parent == output.resolve():
+        output.mkdir(parents=True, exist_ok=True)
     main_fit = build_estimator("exponential", {"family": family, "random_state": seed}, [])
     asked = None if methods is None else [name for name in methods.split(",") if name.strip()]
     rules, dataset = text_rules(words, reading.encoding), read_dataset(data, reading)
     for assumption in (notes := dataset.notes):
         note(assumption)
-    X, rank = model_input(dataset, rules), given_rank(components, dataset)
+    X = model_input(dataset, rules)
+    ranks = sorted({given_rank(own, dataset) for own in (components or "auto").split(",")})
     labels = None if dataset.labels is None else typed_labels(dataset.labels)
     with collecting_warnings() as warnings, locating_errors(dataset._places):
         if components == "auto":
             main_fit.set_params(n_components=rank_bound(dataset), random_state=seed)
             with recorded():  # that the other components are zero
-                rank = trim(main_fit.fit(X), notes)
+                ranks = [trim(main_fit.fit(X), notes)]
             note(notes[-1])
-        result = run_comparison(X, asked, rank, labels, main_fit.family, max_time, seed, note)
+        result = run_comparison(
+            X,
+            asked,
+            ranks,
+            labels,
+            main_fit.family,
+            max_time,
+            seed,
+            note,
+            word_counts=word_counts,
+            n_jobs=-1,
+            checkpoint=checkpoint,
+        )
 
     command = None
     if result._best_own is not None:
         best = result._best_own.estimator
-        chosen = ["-k", str(rank), "--method", command_name(type(best))]
+        chosen = ["-k", str(best.n_components), "--method", command_name(type(best))]
         chosen += as_settings(best) + ["--seed", str(seed)] * (seed != 0)
         flags = [*options.as_flags(reading), *options.as_flags(words)]
         command = shlex.join(
@@ -83,7 +123,7 @@ def compare(
         "comparison.csv": result.table.to_csv(index=False, float_format="%.6g"),
         "agreement.csv": result.agreement.to_csv(index_label="method", float_format="%.6g"),
         "report.html": render_comparison(
-            result, data.resolve().name, rank, shown, command, notes, warnings
+            result, data.resolve().name, ranks, shown, command, notes, warnings
         ),
     }
     outputs.write(files)

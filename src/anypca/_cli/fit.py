@@ -68,13 +68,13 @@ def fit(
 ) -> None:
     """Fit components, print their top features and write the model, scores, loadings and report."""
     from anypca._base.registry import all_methods
+    from anypca._base.typed_settings import build_estimator
     from anypca._cli.cells import ANNDATA_FILE, anndata_writer, with_features
     from anypca._cli.factor_results import count_factors, is_questionnaire
     from anypca._cli.matching import read_second
     from anypca._cli.results import FIT_FILES, RowColumns, fit_and_report
     from anypca._cli.row_columns import batches_to_fit, covariates_to_fit, named_cells, row_weights
     from anypca._cli.settings import (
-        build_estimator,
         command_defaults,
         given_rank,
         model_input,

@@ -50,7 +50,8 @@ def impute(
     from anypca._base.gaps import find_gaps
     from anypca._base.method import ZeroComponentsWarning
     from anypca._base.summary import family_notes
-    from anypca._cli.settings import build_estimator, command_defaults, rank_bound
+    from anypca._base.typed_settings import build_estimator
+    from anypca._cli.settings import command_defaults, rank_bound
     from anypca._data.source import any_source
     from anypca._io.dataset import locating_errors
     from anypca._io.filled import filled_file

@@ -1,41 +1,18 @@
 """From the command line's words to an estimator."""
 
-import ast
 import re
 import sys
 from typing import Any
 
 from anypca._base.method import Method
-from anypca._base.registry import find_method
 from anypca._cli.options import Words
 from anypca._data.text.documents import Documents
 from anypca._data.text.rules import Text
 from anypca._io.dataset import Dataset
 from anypca._io.text_stream import read_lines
-from anypca.families._lookup import typed_family
 
 DEFAULT_RANK = 10
 _MOST_FOUND_RANK = 30
-_WORDS = {"none": None, "null": None, "true": True, "false": False}
-
-
-def build_estimator(method: str, defaults: dict[str, Any], settings: list[str]) -> Method:
-    """``defaults`` apply where the method has such a parameter; ``settings`` are ``name=value``."""
-    estimator = find_method(method)()
-    known = estimator.get_params()
-    parameters = {name: value for name, value in defaults.items() if name in known}
-    for setting in settings:
-        name, equals, value = setting.partition("=")
-        name = name.strip().replace("-", "_")
-        if not equals or name not in known:
-            raise ValueError(
-                f"--set takes name=value, with a name among {', '.join(known)}; got {setting!r}."
-            )
-        parameters[name] = _literal(value.strip())
-    if "family" in parameters:
-        parameters["family"] = _family(parameters["family"])
-    estimator.set_params(**parameters)
-    return estimator
 
 
 def as_settings(estimator: Method) -> list[str]:
@@ -56,19 +33,6 @@ def as_settings(estimator: Method) -> list[str]:
 
 def default_rank(smaller_side: int) -> int:
     return max(1, min(DEFAULT_RANK, smaller_side // 3))
-
-
-def _literal(text: str) -> Any:
-    try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        return _WORDS.get(text.lower(), text)
-
-
-def _family(choice: Any) -> Any:
-    if isinstance(choice, dict):
-        return {column: _family(family) for column, family in choice.items()}
-    return typed_family(choice) if isinstance(choice, str) and ":" in choice else choice
 
 
 def given_rank(components: str | None, *datasets: Dataset) -> int:

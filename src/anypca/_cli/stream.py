@@ -72,7 +72,8 @@ def stream(
     Both are from before the row is learned, so a large loss marks an unusual row.
     """
     from anypca._base.registry import command_name
-    from anypca._cli.settings import DEFAULT_RANK, build_estimator, default_rank
+    from anypca._base.typed_settings import build_estimator
+    from anypca._cli.settings import DEFAULT_RANK, default_rank
     from anypca._cli.stream_run import Position, StreamRun, check_same_settings, resume
     from anypca._io.stream_columns import StreamColumns
     from anypca._io.stream_open import open_stream

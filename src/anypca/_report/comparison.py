@@ -17,7 +17,7 @@ _QUANTILES = 5
 def render_comparison(
     result: Comparison,
     title: str,
-    rank: int,
+    ranks: list[int],
     labels: "pd.Series[Any] | None",
     command: str | None,
     assumptions: list[str],
@@ -35,7 +35,8 @@ def render_comparison(
     return filled(
         "comparison.html",
         title=title,
-        rank=rank,
+        ranks=ranks,
+        has_coherence="coherence" in table,
         result=result,
         methods=methods,
         label_measure=next((name for name in ("accuracy", "r_squared") if name in table), None),

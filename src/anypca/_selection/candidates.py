@@ -1,23 +1,27 @@
 """Which methods to compare, and why."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 
-from anypca._base.registry import command_name, find_method, is_exported
+from anypca._base.link_model import LinkModel
+from anypca._base.registry import all_methods, command_name, find_method, is_exported
+from anypca._base.typed_settings import build_estimator
 from anypca._methods.least_squares.pca import PCA
 from anypca._notice import some
+from anypca._selection.embedding import names_for, set_all
 from anypca._selection.folds import Folds
+from anypca._selection.inputs import AS_GIVEN, input_for, step_for
 from anypca.families._lookup import typed_family
 
 _MOST_CELLS_FOR_SLOW_METHODS = 3e7
@@ -69,15 +73,36 @@ class Candidate:
     name: str
     estimator: Any
     why: str
+    form: str = AS_GIVEN  # of its input
+    is_named: bool = True  # and not one of "all"
+
+    def for_data(self, folds: Folds, rank: int, family: Any, *, names_rank: bool) -> "Candidate":
+        estimator = clone(self.estimator)
+        set_all(estimator, names_for(estimator, "n_components"), rank)
+        if getattr(estimator, "family", None) == "auto" and isinstance(estimator, LinkModel):
+            estimator.set_params(family=family)
+        name = f"{self.name} (k={rank})" if names_rank else self.name
+        return Candidate(
+            name, estimator, self.why, input_for(estimator, folds, is_named=self.is_named)
+        )
+
+    def on_its_own(self, folds: Folds) -> Any:
+        """An estimator that takes the data as they were given."""
+        if (step := step_for(self.form)) is None or (
+            self.form == "presence" and folds.are_documents
+        ):
+            return self.estimator
+        return make_pipeline(step, self.estimator)
 
 
 def named(name: str, why: str = "Asked for") -> Candidate:
-    """A baseline, a method, or a method and a family with a colon between them."""
-    method, _, family = (name := name.strip().lower()).partition(":")
+    """A baseline, or a method with any family and any ``name=value`` after colons."""
+    method, *rest = (name := name.strip().lower()).split(":")
     if name in BASELINES:
         return Candidate(name, BASELINES[name](), why)
-    estimator = find_method(method, others=BASELINES)()
-    if family:
+    find_method(method, others=["all", *BASELINES])
+    estimator = build_estimator(method, {}, [own for own in rest if "=" in own], repr(method))
+    if family := ":".join(own for own in rest if "=" not in own):
         if "family" not in estimator.get_params():
             raise ValueError(f"The method {method!r} has no family; got {name!r}.")
         estimator.set_params(family=typed_family(family))
@@ -85,6 +110,7 @@ def named(name: str, why: str = "Asked for") -> Candidate:
 
 
 def asked_for(methods: Any) -> list[Candidate]:
+    """ "all" is a candidate without an estimator, until `with_all` knows the data."""
     several = isinstance(methods, Mapping | list | tuple)
     pairs = (
         methods.items()
@@ -93,7 +119,9 @@ def asked_for(methods: Any) -> list[Candidate]:
     )
     candidates: list[Candidate] = []
     for name, method in pairs:
-        if isinstance(method, str):
+        if isinstance(method, str) and method.strip().lower() == "all":
+            own, estimator = "all", None
+        elif isinstance(method, str):
             own, estimator = method.strip().lower(), named(method).estimator
         elif hasattr(method, "get_params") and hasattr(method, "transform"):
             estimator = method() if isinstance(method, type) else method
@@ -114,19 +142,28 @@ def asked_for(methods: Any) -> list[Candidate]:
     return candidates
 
 
+def with_all(asked: list[Candidate], folds: Folds) -> list[Candidate]:
+    given = [one for one in asked if one.estimator is not None]
+    if len(given) == len(asked):
+        return asked
+    every = [*((name, kind._purpose) for name, kind in all_methods().items()), _baseline(folds)]
+    taken = {one.name for one in given}
+    others = [replace(named(*one), is_named=False) for one in every if one[0] not in taken]
+    return [_readable(one, folds) for one in others] + given
+
+
 def suited(folds: Folds, has_labels: bool) -> list[Candidate]:
     """The plainest come first, and so win ties."""
     candidates = [named(*choice) for choice in _choices(folds)]
     if has_labels and not folds.is_large:
         candidates.append(named("supervised-exponential", "Also fits the labels"))
-    for candidate in candidates:
-        if folds.kind == "text" and "rotation" in candidate.estimator.get_params():
-            candidate.estimator.set_params(rotation="varimax")  # the same fit, read as themes
-        if candidate.name == "sparse-simple-exponential":
-            width = 20 if folds.kind == "text" else 100
-            count = max(1, min(width, folds.shape[1] // 3))
-            candidate.estimator.set_params(n_nonzero=count, penalty="l1")
-    return candidates
+    return [_readable(candidate, folds) for candidate in candidates]
+
+
+def _readable(candidate: Candidate, folds: Folds) -> Candidate:
+    if folds.kind == "text" and "rotation" in candidate.estimator.get_params():
+        candidate.estimator.set_params(rotation="varimax")  # the same fit, read as themes
+    return candidate
 
 
 def _choices(folds: Folds) -> Iterator[tuple[str, str]]:
@@ -155,16 +192,25 @@ def _choices(folds: Folds) -> Iterator[tuple[str, str]]:
     elif complete and max(n_rows, n_columns) <= _MOST_SIDE_FOR_SQUARES:
         yield "elliptical", "Resists heavy tails and outlying rows"
         yield "kernel", "Follows curved structure"
-    yield "sparse-simple-exponential", "A few features per component, to read"
-    yield "semiparametric", "For rows that fall into clusters"
+    yield "sparse-simple-exponential", "Drops the components and features that are not supported"
+    count = max(1, min(20 if folds.kind == "text" else 100, n_columns // 3))
+    yield (
+        f"sparse-simple-exponential:n_nonzero={count}:penalty=l1",
+        "A few features per component, to read",
+    )
+    if not folds.has_ordered_answers:
+        yield "semiparametric", "For rows that fall into clusters"
     if folds.kind == "mixed" and not folds.is_large:
         yield "sparse-exponential", "Sparse, with uncorrelated scores"
+    yield _baseline(folds)
+
+
+def _baseline(folds: Folds) -> tuple[str, str]:
     if folds.kind == "text":
-        yield "tfidf-svd", "The usual baseline for text: tf-idf, then SVD"
-    elif folds.are_counts and complete:
-        yield "log-pca", "The usual baseline for counts: PCA of log-normalised rows"
-    else:
-        yield (
-            "scaled-pca",
-            "The usual baseline for tables: PCA of scaled columns, gaps filled by means",
-        )
+        return "tfidf-svd", "The usual baseline for text: tf-idf, then SVD"
+    if folds.are_counts and not folds.has_gaps:
+        return "log-pca", "The usual baseline for counts: PCA of log-normalised rows"
+    return (
+        "scaled-pca",
+        "The usual baseline for tables: PCA of scaled columns, gaps filled by means",
+    )

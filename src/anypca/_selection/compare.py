@@ -1,23 +1,26 @@
 """``anypca.compare``."""
 
-from collections.abc import Callable, Iterable
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from anypca._base.link_model import LinkModel
 from anypca._base.method import Method
 from anypca._base.parameters import check_parameters
 from anypca._data.text.documents import is_text, with_rules
 from anypca._data.text.rules import Text
-from anypca._selection.candidates import Candidate, asked_for, suited
-from anypca._selection.embedding import checked_labels, names_for, set_all
+from anypca._selection.candidates import Candidate, asked_for, suited, with_all
+from anypca._selection.embedding import checked_labels
 from anypca._selection.folds import N_FOLDS, Folds
+from anypca._selection.inputs import step_for
 from anypca._selection.measures import overlap
+from anypca._selection.running import run_all
 from anypca._selection.trial import Bench, Trial
 from anypca._types import Array, Data
 
@@ -42,7 +45,8 @@ class Comparison:
         Methods x methods: the mean squared canonical correlation of their scores.
     recommendation : str
     best_estimator : estimator or None
-        The recommended method, not yet fitted. None if nothing beats the intercepts.
+        The recommended method, not yet fitted, after any step that prepared its input.
+        None if nothing beats the intercepts.
     notes : list of str
         What the data were taken to be, and how they were split.
     rows : ndarray
@@ -65,6 +69,8 @@ class Comparison:
 
     def __repr__(self) -> str:
         shown = self.table.drop(columns=["why", "warning", "error"]).dropna(axis=1, how="all")
+        if "input" in shown and shown["input"].nunique() == 1:  # an older pickle has none
+            shown = shown.drop(columns="input")
         text = shown.to_string(index=False, float_format="{:.3f}".format, na_rep="")
         failed = self.table.dropna(subset="error")
         reasons = [f"{name}: {why}" for name, why in failed[["method", "error"]].to_numpy()]
@@ -75,12 +81,16 @@ def compare(
     X: Data,
     methods: Any = None,
     *,
-    n_components: int,
+    n_components: int | Sequence[int],
     labels: Any = None,
     family: Any = "auto",
     max_time: float | None = 60,
     random_state: int | np.random.RandomState | None = None,
     text: Text | None = None,
+    word_counts: bool = False,
+    n_jobs: int | None = -1,
+    checkpoint: str | os.PathLike[str] | None = None,
+    verbose: bool = False,
 ) -> Comparison:
     """Run several methods on the same data, and rank them by their held-out gain.
 
@@ -90,12 +100,13 @@ def compare(
     Parameters
     ----------
     X : array, SciPy sparse matrix, DataFrame or list of documents
-    methods : list or dict, optional
-        Names from ``anypca methods``, with a family after a colon if wanted; the baselines
-        "tfidf-svd", "log-pca" and "scaled-pca"; or any scikit-learn transformers. A dict's keys
-        name the rows. By default five or more that suit the data are chosen, with a baseline.
-    n_components : int
-        Every method is given this.
+    methods : "all", list or dict, optional
+        Names from ``anypca methods``, with a family or settings after colons if wanted, as in
+        "exponential:poisson:alpha=2"; the baselines "tfidf-svd", "log-pca" and "scaled-pca"; or any
+        scikit-learn transformers. A dict's keys name the rows. By default five or more that suit
+        the data are chosen, with a baseline.
+    n_components : int, or several
+        Every method is given this, or is run with each.
     labels : array of shape (rows,), optional
         Classes or numbers, to be predicted from the scores. None or NaN is missing.
     family : str, Family or dict
@@ -107,6 +118,14 @@ def compare(
         Seeds the splits, and each method that has no seed of its own.
     text : Text, optional
         How documents become counts, for all the methods. By default it is the one that they have.
+    word_counts : bool
+        Whether the matrix X counts words, and so is to be treated as text.
+    n_jobs : int
+        How many methods run at once, each in a process of its own. A small job uses one.
+    checkpoint : path, optional
+        Finished methods are kept in this file, and the same comparison goes on from it.
+    verbose : bool
+        Say on standard error when each method starts and ends.
 
     Returns
     -------
@@ -124,7 +143,19 @@ def compare(
     """
     if is_text(X):
         X = with_rules(X, _shared_rules(text, methods))
-    return run_comparison(X, methods, n_components, labels, family, max_time, random_state)
+    return run_comparison(
+        X,
+        methods,
+        n_components,
+        labels,
+        family,
+        max_time,
+        random_state,
+        partial(print, file=sys.stderr) if verbose else lambda _: None,
+        word_counts=word_counts,
+        n_jobs=n_jobs,
+        checkpoint=checkpoint,
+    )
 
 
 def _shared_rules(text: Text | None, methods: Any) -> Text | None:
@@ -139,39 +170,59 @@ def _shared_rules(text: Text | None, methods: Any) -> Text | None:
 def run_comparison(
     X: Data,
     methods: Any,
-    rank: int,
+    n_components: Any,
     labels: Any,
     family: Any,
     max_time: float | None,
     random_state: Any,
-    tell: Callable[[str], None] = lambda _: None,
+    tell: Callable[[str], None],
+    *,
+    word_counts: bool,
+    n_jobs: int | None,
+    checkpoint: str | os.PathLike[str] | None,
 ) -> Comparison:
-    """``tell`` is given the notes, and then each method's name and reason as it starts."""
-    check_parameters({"n_components": rank, "max_time": max_time})
-    asked = None if methods is None else asked_for(methods)
+    """``tell`` is given the notes, and then a line as each method starts and ends."""
+    ranks = list(n_components) if np.ndim(n_components) and len(n_components) else [n_components]
+    for rank in ranks:
+        check_parameters({"n_components": rank})
+    check_parameters({"max_time": max_time, "n_jobs": n_jobs, "checkpoint": checkpoint})
+    if checkpoint is not None and random_state is None:
+        raise ValueError(
+            "A checkpoint needs a random_state, so that the splits are the same again."
+        )
+    asked, ranks = None if methods is None else asked_for(methods), sorted(set(map(int, ranks)))
     random = check_random_state(random_state)
-    folds = Folds(X, family, random)
-    folds.check_rank(rank)
+    folds = Folds(X, family, random, word_counts=word_counts)
+    folds.check_rank(ranks[-1])
     labels = checked_labels(labels, folds.n_given, folds.rows)
     n_folds = 2 if folds.is_large else N_FOLDS
     for note in (notes := _notes(folds, n_folds)):
         tell(note)
-    bench, trials = Bench(folds.take(n_folds), labels, random.randint(2**31), max_time), []
-    for candidate in asked or suited(folds, labels is not None):
-        tell(f"Running {candidate.name}: {candidate.why}.")
-        estimator = clone(candidate.estimator)
-        set_all(estimator, names_for(estimator, "n_components"), rank)
-        if getattr(estimator, "family", None) == "auto" and isinstance(estimator, LinkModel):
-            estimator.set_params(family=family)
-        trials.append(bench.run(replace(candidate, estimator=estimator)))
+    has_words, seed = folds.kind == "text", random.randint(2**31)
+    bench = Bench(folds.take(n_folds), labels, seed, max_time, has_words=has_words)
+    chosen = with_all(asked, folds) if asked else suited(folds, labels is not None)
+    candidates = [
+        one.for_data(folds, rank, family, names_rank=len(ranks) > 1)
+        for rank in ranks
+        for one in chosen
+    ]
+    trials = run_all(bench, candidates, n_jobs, checkpoint, tell)
 
     scores = {one.candidate.name: one.scores for one in trials if one.scores is not None}
     agreement = pd.DataFrame(
         {a: {b: overlap(scores[a], scores[b]) for b in scores} for a in scores}
     )
-    table = _table(trials, agreement, [bench.label_check.name] if bench.label_check else [])
+    measures = [bench.label_check.name] if bench.label_check else []
+    table = _table(trials, agreement, measures + ["coherence"] * has_words)
     order = [name for name in table["method"] if name in scores]
-    recommendation, best, best_own = _advice(trials)
+    recommendation, best, best_own = _advice(
+        [
+            replace(
+                one, candidate=replace(one.candidate, estimator=one.candidate.on_its_own(folds))
+            )
+            for one in trials
+        ]
+    )
     features = {one.candidate.name: one.features for one in trials if one.features is not None}
     return Comparison(
         table,
@@ -202,7 +253,7 @@ def _notes(folds: Folds, n_folds: int) -> list[str]:
     ]
 
 
-def _table(trials: list[Trial], agreement: pd.DataFrame, label_columns: list[str]) -> pd.DataFrame:
+def _table(trials: list[Trial], agreement: pd.DataFrame, measures: list[str]) -> pd.DataFrame:
     gains = [one.gain for one in trials if one.gain is not None]
     best, rows = max(gains, key=lambda gain: gain.value, default=None), []
     for trial in trials:
@@ -219,13 +270,14 @@ def _table(trials: list[Trial], agreement: pd.DataFrame, label_columns: list[str
             {
                 "method": name,
                 **row,
+                "input": trial.candidate.form,
                 "why": trial.candidate.why,
                 "warning": warning,
                 "error": trial.error,
             }
         )
-    columns = ["method", "held_out_gain", "standard_error", "paired_error", *label_columns]
-    columns += ["sparsity", "stability", "agreement", "seconds", "why", "warning", "error"]
+    columns = ["method", "held_out_gain", "standard_error", "paired_error", *measures]
+    columns += ["sparsity", "stability", "agreement", "seconds", "input", "why", "warning", "error"]
     table = pd.DataFrame(rows).reindex(columns=columns)
     return table.sort_values("held_out_gain", ascending=False, kind="stable", ignore_index=True)
 
@@ -253,7 +305,8 @@ def _advice(trials: list[Trial]) -> tuple[str, Candidate | None, Candidate | Non
         (pair for pair in tied if isinstance(pair[0].estimator, Method)), (leader, lead)
     )
     share = f"{gain.value:.1%} (± {gain.error:.1%})"
-    text = f"Use {chosen.name}. It explains {share} of the held-out deviance"
+    after = f" on {chosen.form}" * (step_for(chosen.form) is not None)
+    text = f"Use {chosen.name}{after}. It explains {share} of the held-out deviance"
     if others := [candidate.name for candidate, _ in tied if candidate is not chosen]:
         text += f", and these data cannot tell it from {', '.join(others)}"
     elif len(ran) > 1:
@@ -263,9 +316,10 @@ def _advice(trials: list[Trial]) -> tuple[str, Candidate | None, Candidate | Non
         text += f", ahead of {second.name} with {next_best.value:.1%}"
     if isinstance(chosen.estimator, Method) or not own:
         return f"{text}.", chosen, chosen if own else None
+    among = "The best that takes the data as they are" if after else "The best of anypca's own"
     best_own, own_gain = max(own, key=lambda pair: pair[1].value)
     return (
-        f"{text}. The best of anypca's own is {best_own.name}, with {own_gain.value:.1%}.",
+        f"{text}. {among} is {best_own.name}, with {own_gain.value:.1%}.",
         chosen,
         best_own,
     )

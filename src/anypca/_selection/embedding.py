@@ -14,6 +14,7 @@ from anypca._base.method import Method
 from anypca._data.centred import dense
 from anypca._data.source import Source
 from anypca._selection.folds import Fold, Part
+from anypca._selection.inputs import AS_GIVEN, in_form
 from anypca._types import Array
 from anypca.families import Gaussian
 
@@ -55,12 +56,16 @@ def _plain(source: Source) -> Any:
     return frame if source.names is None else frame.set_axis(source.names, axis="columns")
 
 
-def embed(model: Any, part: Part, fold: Fold, labels: "pd.Series[Any] | None") -> Array:
+def embed(
+    model: Any, part: Part, fold: Fold, labels: "pd.Series[Any] | None", form: str = AS_GIVEN
+) -> Array:
     """Only a method that requires labels is given any, and only those of the training rows."""
     if getattr(model, "_takes_as_y", None) == "table":
         raise ValueError("ExponentialCCA needs a second table, so it cannot be compared on one.")
-    train, test = (part.source.take_rows(rows) for rows in (fold.train, fold.test))
+    train, test = in_form(form, *map(part.source.take_rows, (fold.train, fold.test)))
     inputs = (train, test) if isinstance(model, Method) else (_plain(train), _plain(test))
+    if labels is None and getattr(model, "_takes_as_y", None) == "labels":
+        raise ValueError("It is supervised, and there are no labels.")
     y = labels.iloc[fold.train] if labels is not None and _needs_labels(model) else None
     parts = model.fit_transform(inputs[0], y), model.transform(inputs[1])
     scores = np.vstack([np.asarray(dense(own), np.float64) for own in parts])

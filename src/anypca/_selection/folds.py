@@ -5,6 +5,7 @@ if it is Poisson: with bursts, a fit gains by memorising cells, and the highest 
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from operator import eq, ne
 from typing import Any, Literal
 
@@ -59,13 +60,19 @@ class Folds:
     """Only the columns' types are read from all rows. A text's vocabulary is each fold's own."""
 
     def __init__(
-        self, X: Data, family: Any, random: np.random.RandomState, text: Text | None = None
+        self,
+        X: Data,
+        family: Any,
+        random: np.random.RandomState,
+        text: Text | None = None,
+        *,
+        word_counts: bool = False,
     ) -> None:
-        self._documents = None
+        self._documents, self._has_words = None, word_counts or is_text(X)
         if is_text(X):
             self._documents = with_rules(X, text)
             X = Vocabulary.learn(self._documents)[1]
-            family = "poisson" if family == "auto" else family
+        family = "poisson" if family == "auto" and self._has_words else family
         source = as_source(X)
         if source.cells.shape[0] < _LEAST_ROWS or source.cells.shape[1] < 2:
             raise ValueError(
@@ -87,7 +94,7 @@ class Folds:
         (family, _), *others = self._groups
         if others or family._takes_labels:
             return "mixed"
-        if family._takes_size_factor and self._documents is not None:
+        if family._takes_size_factor and self._has_words:
             return "text"
         if family._takes_size_factor and not source.cells.first_where(lambda x, _: x % 1 != 0):
             return "counts"
@@ -107,10 +114,18 @@ class Folds:
         return distances > _OUTLYING * np.quantile(distances, 0.9)
 
     @property
+    def has_ordered_answers(self) -> bool:
+        return any(family._takes_order for family, _ in self._groups)
+
+    @property
+    def are_documents(self) -> bool:
+        return self._documents is not None
+
+    @property
     def are_counts(self) -> bool:
         return self.kind in ("text", "counts")
 
-    @property
+    @cached_property
     def has_gaps(self) -> bool:
         return len(self.source.cells.missing()[0]) > 0
 

@@ -1,9 +1,10 @@
-"""What stands beside the held-out gain: labels, agreement, sparsity and top features."""
+"""What stands beside the held-out gain: labels, agreement, sparsity, coherence and top features."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from anypca._base.method import Method, ranked_features
 from anypca._data.source import Source
@@ -14,6 +15,7 @@ from anypca._selection.held_out_gain import whitened
 from anypca._types import Array
 
 _TOP_FEATURES = 8
+_COHERENT_WORDS = 10
 
 
 class LabelCheck:
@@ -75,9 +77,9 @@ def sparsity(model: Any, train: Source) -> float:
     return float((components[components.any(axis=1)] == 0).mean())
 
 
-def top_features(model: Any, source: Source) -> pd.DataFrame | None:
+def top_features(model: Any, source: Source, n: int = _TOP_FEATURES) -> pd.DataFrame | None:
     if isinstance(model, Method):
-        return model.top_features(_TOP_FEATURES)
+        return model.top_features(n)
     components = getattr(_last_step(model), "components_", None)
     names = getattr(model[0], "names_", None) if hasattr(model, "steps") else None
     names = (
@@ -87,4 +89,25 @@ def top_features(model: Any, source: Source) -> pd.DataFrame | None:
     )
     if components is None or components.shape[1] != len(names):
         return None
-    return ranked_features(components, np.abs(components), names, _TOP_FEATURES)
+    return ranked_features(components, np.abs(components), names, n)
+
+
+def coherence(model: Any, counts: Source) -> float:
+    """The mean NPMI of each component's top words, among those of its first word's sign.
+
+    A pair that shares no document counts as -1.
+    """
+    if (top := top_features(model, counts, 4 * _COHERENT_WORDS)) is None:
+        return np.nan
+    names = pd.Index([counts.name(place) for place in range(counts.shape[1])], tupleize_cols=False)
+    present, means = sparse.csc_array(counts.cells.matrix > 0, dtype=float), []
+    for _, own in top.groupby("component") if names.is_unique else ():
+        side = own[np.sign(own["loading"]) == np.sign(own["loading"].iloc[0])]
+        words = names.get_indexer(pd.Index(side["feature"][:_COHERENT_WORDS]))
+        if len(words := words[words >= 0]) > 1:
+            both = (present[:, words].T @ present[:, words]).toarray() / present.shape[0]
+            with np.errstate(all="ignore"):
+                npmi = np.log(both / np.outer(both.diagonal(), both.diagonal())) / -np.log(both)
+            npmi = np.where(both > 0, np.nan_to_num(npmi), -1)
+            means.append(npmi[np.triu_indices(len(words), 1)].mean())
+    return float(np.mean(means)) if means else np.nan

@@ -1,26 +1,29 @@
 """One method's run through a comparison, within its time budget."""
 
+import hashlib
 import signal
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from anypca._notice import recorded
 from anypca._selection import measures
 from anypca._selection.candidates import Candidate
 from anypca._selection.embedding import embed, fresh_copy, names_for, set_all
-from anypca._selection.folds import Fold, Part
+from anypca._selection.folds import Fold
 from anypca._selection.held_out_gain import Decoder, Gain
 from anypca._types import Array
 
 # Of its share of the budget, after which a fit that can stop early is asked to.
 _SOFT_LIMIT = 0.6
+_LATER_LIMIT = 0.75  # of what is left, with the scoring; the last fits have more columns
 
 
 class OutOfTime(BaseException):
@@ -63,29 +66,67 @@ class Trial:
     scores: Array | None = None  # from the first fold's fit, like the features
     features: pd.DataFrame | None = None
 
+    def state(self) -> dict[str, Any]:
+        """Its keys are part of the checkpoint's format."""
+        return {
+            "gain": self.gain and [self.gain.explained, self.gain.null],
+            "error": self.error,
+            "warnings": self.warnings,
+            "figures": self.figures,
+            "scores": self.scores,
+            "features": None if self.features is None else self.features.to_dict("list"),
+        }
+
+    @classmethod
+    def from_state(cls, candidate: Candidate, state: dict[str, Any]) -> "Trial":
+        gain, features = state["gain"] and Gain(*state["gain"]), state["features"]
+        features = None if features is None else pd.DataFrame(features)
+        return replace(cls(candidate, **state), gain=gain, features=features)
+
 
 class Bench:
-    """Further fits, to all the columns, give all but the held-out gain."""
+    """Further fits, to all the columns, give all but the held-out gain and the labels' measure."""
 
     def __init__(
-        self, folds: list[Fold], labels: "pd.Series[Any] | None", seed: int, seconds: float | None
+        self,
+        folds: list[Fold],
+        labels: "pd.Series[Any] | None",
+        seed: int,
+        seconds: float | None,
+        *,
+        has_words: bool,
     ) -> None:
-        self._folds, self._labels, self._seed, self._seconds = folds, labels, seed, seconds
+        self._folds, self._labels, self._seed, self.seconds = folds, labels, seed, seconds
+        self._has_words, self.n_cells = has_words, int(np.prod(folds[0].whole.source.shape))
         self._decoders = [Decoder(fold) for fold in folds]
         self.label_check = None if labels is None else measures.LabelCheck(labels)
         self._fits = [(fold, fold.seen) for fold in folds]
         self._fits += [(fold, fold.whole) for fold in folds[: len(folds) // 2]]
 
+    def fingerprint(self) -> str:
+        """Of all that the results depend on, but for the methods and their budget."""
+        source = (fold := self._folds[0]).whole.source
+        cells = sparse.csr_array(source.cells.matrix, dtype=float)
+        labels = [
+            own.tolist() for own in (*source.labels.values(), self._labels) if own is not None
+        ]
+        families = [str(own.family) for own in (fold.whole, fold.hidden)]
+        facts = int(self._seed), self._has_words, source.names, labels, families
+        digest = hashlib.sha256(repr(facts).encode())
+        for numbers in (cells.data, cells.indices, cells.indptr, fold.train):
+            digest.update(np.nan_to_num(numbers.astype("<f8"), nan=np.pi).tobytes())
+        return digest.hexdigest()
+
     def run(self, candidate: Candidate) -> Trial:
         trial = Trial(candidate)
         with recorded() as trial.warnings:
             try:
-                with time_limit(self._seconds):
-                    fits = [self._fit(candidate.estimator, *fit) for fit in self._fits]
+                with time_limit(self.seconds):
+                    fits = list(self._each_fit(candidate))
                 self._measure(trial, *map(list, zip(*fits, strict=True)))
             except OutOfTime:
                 return Trial(
-                    candidate, error=f"It ran out of its time budget of {self._seconds:g} s."
+                    candidate, error=f"It ran out of its time budget of {self.seconds:g} s."
                 )
             except Exception as error:  # whatever one method does, the others go on
                 reason = " ".join(str(error).split())
@@ -95,22 +136,31 @@ class Bench:
                 )
         return trial
 
-    def _fit(self, estimator: Any, fold: Fold, part: Part) -> tuple[Any, Array, float]:
-        model, started = fresh_copy(estimator, part, self._seed), time.monotonic()
-        if self._seconds is not None:
-            unset = [
-                name for name in names_for(model, "max_time") if model.get_params()[name] is None
-            ]
-            set_all(model, unset, round(_SOFT_LIMIT * self._seconds / len(self._fits), 3))
-        scores = embed(model, part, fold, self._labels)
-        return model, scores, time.monotonic() - started
+    def _each_fit(self, candidate: Candidate) -> Iterator[tuple[Any, Array, float]]:
+        """The scoring comes after a fit's own limit, so each limit allows for the last overrun."""
+        left, overrun = self.seconds or np.inf, 0.0
+        usual = _SOFT_LIMIT * left / len(self._fits)
+        for done, (fold, part) in enumerate(self._fits):
+            model, started = fresh_copy(candidate.estimator, part, self._seed), time.monotonic()
+            allowed = _LATER_LIMIT * left / (len(self._fits) - done) - overrun
+            limit = min(usual, max(allowed, usual / 10))
+            if self.seconds is not None:
+                known = model.get_params()
+                unset = [name for name in names_for(model, "max_time") if known[name] is None]
+                set_all(model, unset, round(limit, 3))
+            scores = embed(model, part, fold, self._labels, candidate.form)
+            taken = time.monotonic() - started
+            left, overrun = left - taken, max(taken - limit, 0)
+            yield model, scores, taken
 
     def _measure(self, trial: Trial, *fits: list[Any]) -> None:
         trial.gain = Gain.of(self._decoders, fits[1][: len(self._folds)])
         models, scores, seconds = (own[len(self._folds) :] for own in fits)
         fold, part = self._fits[len(self._folds)]
         if self.label_check is not None:
-            trial.figures[self.label_check.name] = self.label_check(self._folds, scores)
+            trial.figures[self.label_check.name] = self.label_check(self._folds, fits[1])
+        if self._has_words:
+            trial.figures["coherence"] = measures.coherence(models[0], part.source)
         trial.figures |= {
             "sparsity": measures.sparsity(models[0], part.source.take_rows(fold.train)),
             "stability": measures.overlap(*(scores if len(scores) > 1 else fits[1])[:2]),

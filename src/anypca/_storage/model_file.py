@@ -19,7 +19,8 @@ from anypca._types import Array
 from anypca.families import Family
 from anypca.families._lookup import built_in_families, family_class
 
-UNFINISHED_FIT = "checkpoint of a fit"  # in the place of a method's name
+# In the place of a method's name.
+UNFINISHED_FIT, UNFINISHED_COMPARISON = "checkpoint of a fit", "checkpoint of a comparison"
 _DOCUMENT = "anypca"
 
 

@@ -88,6 +88,7 @@ class DiscretePCA(SubspaceFit):
     """
 
     _purpose = "Topics that add up: latent Dirichlet allocation and its gamma-Poisson form"
+    _meant_for = "counts"
     _accepts = "text or counts without gaps, dense or sparse"
     _ratios = "explained_deviance_ratio_"
     _takes_negatives = False

@@ -28,6 +28,7 @@ class Game(NamedTuple):
 class FixedRateMethod(ExactMethod):
     """Instances have eigenvalues up to 1 and traces up to ``max_trace``."""
 
+    _meant_for = "unit rows"
     _accepts = "rows of length up to 1, matrices or experts' losses"
     lazy = False
 

@@ -74,6 +74,7 @@ class DebiasedPCA(OfScatter):
 
     _counts_rows = _takes_parts = True
     _purpose = "Counts, nearly as fast as PCA, with their noise taken out"
+    _meant_for = "counts"
     _accepts = "counts and yes/no answers without gaps, dense or sparse; text"
     _saved = ("family_", "explained_variance_", "_noise_variances")
 

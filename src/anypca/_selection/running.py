@@ -1,0 +1,97 @@
+"""Running a comparison's methods side by side, and keeping the finished ones through a kill."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from joblib import Parallel, delayed, effective_n_jobs
+
+from anypca._selection.candidates import Candidate
+from anypca._selection.trial import Bench, Trial
+from anypca._storage.model_file import (
+    UNFINISHED_COMPARISON,
+    blaming_damage,
+    read_model,
+    write_model,
+)
+from anypca._threads import thread_count
+
+# For less work than this, in cells times methods, starting processes takes longer than they save.
+_LEAST_SHARED_WORK = 400_000
+
+
+class _Finished:
+    def __init__(self, path: str | os.PathLike[str] | None, bench: Bench) -> None:
+        self._path, self._bench = path, bench
+        self._trials: dict[str, Any] = {}
+        if path is None:
+            return
+        self._fingerprint = bench.fingerprint()
+        if not Path(path).exists():
+            self._write()  # so that a path that cannot be written fails before any work
+            return
+        kind, state = read_model(path)
+        with blaming_damage(path):
+            is_same = kind == UNFINISHED_COMPARISON and state["data"] == self._fingerprint
+        if not is_same:
+            raise ValueError(
+                f"{path} is not the checkpoint of a comparison with these data, labels and seed. "
+                "Remove it, or name another file."
+            )
+        self._trials = state["trials"]
+
+    def _key(self, candidate: Candidate) -> str:
+        estimator = candidate.estimator
+        usual = type(estimator)().get_params() if hasattr(estimator, "_purpose") else {}
+        chosen = {name: repr(own) for name, own in estimator.get_params().items()}
+        # Defaults are left out, so that a parameter of a later release changes no key.
+        own = sorted(pair for pair in chosen.items() if pair[1] != repr(usual.get(pair[0], ...)))
+        budget = self._bench.seconds and float(self._bench.seconds)
+        facts = candidate.name, type(estimator).__name__, own, budget
+        return hashlib.sha256(repr(facts).encode()).hexdigest()
+
+    def get(self, candidate: Candidate) -> Trial | None:
+        state = self._trials.get(self._key(candidate)) if self._trials else None
+        return state and Trial.from_state(candidate, state)
+
+    def add(self, trial: Trial) -> None:
+        if self._path is not None:
+            self._trials[self._key(trial.candidate)] = trial.state()
+            self._write()
+
+    def _write(self) -> None:
+        assert self._path is not None
+        state = {"data": self._fingerprint, "trials": self._trials}
+        write_model(self._path, UNFINISHED_COMPARISON, state)
+
+
+def run_all(
+    bench: Bench,
+    candidates: list[Candidate],
+    n_jobs: int | None,
+    checkpoint: str | os.PathLike[str] | None,
+    tell: Callable[[str], None],
+) -> list[Trial]:
+    finished = _Finished(checkpoint, bench)
+    trials = {one.name: trial for one in candidates if (trial := finished.get(one))}
+    if trials:
+        tell(f"{len(trials)} of the {len(candidates)} methods are taken from {checkpoint}.")
+    waiting = [one for one in candidates if one.name not in trials]
+
+    def calls() -> Iterator[Any]:
+        for candidate in waiting:
+            tell(f"Running {candidate.name}: {candidate.why}.")
+            yield delayed(bench.run)(candidate)
+
+    n_processes = thread_count(n_jobs) if bench.n_cells * len(waiting) >= _LEAST_SHARED_WORK else 1
+    # A backend that the user has set up, such as Dask's, has its own number.
+    n_processes = max(1, min(max(n_processes, effective_n_jobs(None)), len(waiting)))
+    options = {"return_as": "generator_unordered", "batch_size": 1, "pre_dispatch": "n_jobs"}
+    for trial in Parallel(n_processes, max_nbytes=None, **options)(calls()):
+        trials[trial.candidate.name] = trial
+        finished.add(trial)
+        outcome = trial.error if trial.gain is None else f"It explains {trial.gain.value:.1%}."
+        tell(f"{trial.candidate.name} ({len(trials)} of {len(candidates)}): {outcome}")
+    return [trials[one.name] for one in candidates]
