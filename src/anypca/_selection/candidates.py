@@ -180,8 +180,9 @@ def _choices(folds: Folds) -> Iterator[tuple[str, str]]:
             yield "exponential:negative_binomial", "For counts that come in bursts"
         if moderate and folds.kind == "counts":
             yield "poisson-lognormal", "Integrates the scores out, so needs no ridge"
-        if complete:
+        if complete and (moderate or folds.kind == "text"):  # its scoring is slow on long rows
             yield "discrete", "Topics that add up (LDA)"
+        if complete:
             yield "debiased", "PCA with the counts' noise taken out, and nearly as fast"
     elif folds.kind != "measurements":
         yield "simple-exponential", "Drops the components that the data do not support"

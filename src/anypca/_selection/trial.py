@@ -17,13 +17,12 @@ from anypca._notice import recorded
 from anypca._selection import measures
 from anypca._selection.candidates import Candidate
 from anypca._selection.embedding import embed, fresh_copy, names_for, set_all
-from anypca._selection.folds import Fold
+from anypca._selection.folds import Fold, Part
 from anypca._selection.held_out_gain import Decoder, Gain
 from anypca._types import Array
 
 # Of its share of the budget, after which a fit that can stop early is asked to.
 _SOFT_LIMIT = 0.6
-_LATER_LIMIT = 0.75  # of what is left, with the scoring; the last fits have more columns
 
 
 class OutOfTime(BaseException):
@@ -122,7 +121,7 @@ class Bench:
         with recorded() as trial.warnings:
             try:
                 with time_limit(self.seconds):
-                    fits = list(self._each_fit(candidate))
+                    fits = [self._fit(candidate, *fit) for fit in self._fits]
                 self._measure(trial, *map(list, zip(*fits, strict=True)))
             except OutOfTime:
                 return Trial(
@@ -136,22 +135,15 @@ class Bench:
                 )
         return trial
 
-    def _each_fit(self, candidate: Candidate) -> Iterator[tuple[Any, Array, float]]:
-        """The scoring comes after a fit's own limit, so each limit allows for the last overrun."""
-        left, overrun = self.seconds or np.inf, 0.0
-        usual = _SOFT_LIMIT * left / len(self._fits)
-        for done, (fold, part) in enumerate(self._fits):
-            model, started = fresh_copy(candidate.estimator, part, self._seed), time.monotonic()
-            allowed = _LATER_LIMIT * left / (len(self._fits) - done) - overrun
-            limit = min(usual, max(allowed, usual / 10))
-            if self.seconds is not None:
-                known = model.get_params()
-                unset = [name for name in names_for(model, "max_time") if known[name] is None]
-                set_all(model, unset, round(limit, 3))
-            scores = embed(model, part, fold, self._labels, candidate.form)
-            taken = time.monotonic() - started
-            left, overrun = left - taken, max(taken - limit, 0)
-            yield model, scores, taken
+    def _fit(self, candidate: Candidate, fold: Fold, part: Part) -> tuple[Any, Array, float]:
+        model, started = fresh_copy(candidate.estimator, part, self._seed), time.monotonic()
+        if self.seconds is not None:
+            unset = [
+                name for name in names_for(model, "max_time") if model.get_params()[name] is None
+            ]
+            set_all(model, unset, round(_SOFT_LIMIT * self.seconds / len(self._fits), 3))
+        scores = embed(model, part, fold, self._labels, candidate.form)
+        return model, scores, time.monotonic() - started
 
     def _measure(self, trial: Trial, *fits: list[Any]) -> None:
         trial.gain = Gain.of(self._decoders, fits[1][: len(self._folds)])
