@@ -74,13 +74,18 @@ class ProductScatter(Scatter):
 
     def rows(self, chosen: Array) -> Array:
         """A sparse fit asks for the same few again and again, so the latest are kept."""
-        size, places = len(self.diagonal), chosen.tolist()
-        if (len(self._kept) + len(places)) * size > _KEPT_NUMBERS:
+        usable, size, places = self.diagonal > 0, len(self.diagonal), chosen.tolist()
+        if (len(self._kept) + len(places)) * (width := usable.sum()) > _KEPT_NUMBERS:
             self._kept = {own: self._kept[own].copy() for own in places if own in self._kept}
         if new := [own for own in places if own not in self._kept]:
-            found = np.ascontiguousarray(self.times(unit_vectors(size, np.array(new))).T)
-            self._kept.update(zip(new, found, strict=True))
-        return np.array([self._kept[own] for own in places]).reshape(len(places), size)
+            found = self.times(unit_vectors(size, np.array(new)))[usable]
+            self._kept.update(zip(new, np.ascontiguousarray(found.T), strict=True))
+        kept = np.array([self._kept[own] for own in places]).reshape(len(places), width)
+        if width == size:
+            return kept
+        rows = np.zeros((len(places), size))
+        rows[:, usable] = kept
+        return rows
 
     def leading(self, rank: int) -> tuple[Array, Array]:
         size = len(self.diagonal)

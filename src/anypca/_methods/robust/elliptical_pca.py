@@ -19,7 +19,8 @@ from anypca._methods.robust.solvers.spatial import (
 from anypca._numerics.eigen import MOST_COLUMNS
 from anypca._numerics.scatter import MOST_HELD_COLUMNS, WholeScatter
 
-_MOST_ROWS, _MOST_WIDE_ROWS = 30_000, 10_000
+_MOST_ROWS = 30_000
+_MOST_WIDE_ROWS = MOST_COLUMNS  # a number is held for each pair along the shorter side
 
 
 @with_parameters
@@ -31,7 +32,7 @@ class EllipticalPCA(OfScatter):
     heavy the tails, it has the principal axes in their order, but not their variances. Unlike the
     methods of ranks, it keeps the columns' units and turns with the data. The scores are the rows,
     less their spatial median, times the components. It visits all pairs of rows, so the limit is
-    30,000 rows, or 10,000 if there are over 5,000 columns.
+    30,000 rows, or 5,000 if there are over 5,000 columns.
 
     Parameters
     ----------
