@@ -184,6 +184,8 @@ def _choices(folds: Folds) -> Iterator[tuple[str, str]]:
             yield "discrete", "Topics that add up (LDA)"
         if complete:
             yield "debiased", "PCA with the counts' noise taken out, and nearly as fast"
+        if complete and not moderate and folds.kind == "counts":
+            yield "tfidf-svd", "Latent semantic indexing, a quick baseline for sparse counts"
     elif folds.kind != "measurements":
         yield "simple-exponential", "Drops the components that the data do not support"
         if folds.kind == "answers":
@@ -193,15 +195,16 @@ def _choices(folds: Folds) -> Iterator[tuple[str, str]]:
     elif complete and max(n_rows, n_columns) <= _MOST_SIDE_FOR_SQUARES:
         yield "elliptical", "Resists heavy tails and outlying rows"
         yield "kernel", "Follows curved structure"
-    yield "sparse-simple-exponential", "Drops the components and features that are not supported"
+    if not folds.is_large:  # where it is slow, and so is "semiparametric" (see docs/study.md)
+        yield "sparse-simple-exponential", "Drops unsupported components and features"
     count = max(1, min(20 if folds.kind == "text" else 100, n_columns // 3))
     yield (
         f"sparse-simple-exponential:n_nonzero={count}:penalty=l1",
         "A few features per component, to read",
     )
-    if not folds.has_ordered_answers:
+    if not folds.has_ordered_answers and not folds.is_large:
         yield "semiparametric", "For rows that fall into clusters"
-    if folds.kind == "mixed" and not folds.is_large:
+    if folds.kind == "mixed" and not (folds.is_large or folds.is_long):
         yield "sparse-exponential", "Sparse, with uncorrelated scores"
     yield _baseline(folds)
 

@@ -195,7 +195,7 @@ def run_comparison(
     folds = Folds(X, family, random, word_counts=word_counts)
     folds.check_rank(ranks[-1])
     labels = checked_labels(labels, folds.n_given, folds.rows)
-    n_folds = 2 if folds.is_large else N_FOLDS
+    n_folds = 2 if folds.is_large or (folds.is_long and not asked) else N_FOLDS
     for note in (notes := _notes(folds, n_folds)):
         tell(note)
     has_words, seed = folds.kind == "text", random.randint(2**31)

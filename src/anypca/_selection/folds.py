@@ -134,6 +134,11 @@ class Folds:
         return self.shape[0] * self.shape[1] > 1e6
 
     @property
+    def is_long(self) -> bool:
+        """Two folds then hold out a thousand rows, which is enough for the default comparison."""
+        return self.shape[0] > 2000
+
+    @property
     def most_components(self) -> int:
         n_rows, n_columns = self.shape
         seen = n_columns - np.bincount(self._column_folds).max()
@@ -152,7 +157,7 @@ class Folds:
 
     def _fold(self, number: int) -> Fold:
         train, test = (np.flatnonzero(is_in(self._row_folds, number)) for is_in in (ne, eq))
-        source = self.source if self._documents is None else self._counted(train)
+        source = self.source if self._documents is None else self._counted(train, test)
         places = np.arange(source.cells.shape[1])
         hidden = np.resize(self._column_folds, len(places)) == number % min(N_FOLDS, len(places))
         seen, whole = (self._part(source, own) for own in (places[~hidden], places))
@@ -169,18 +174,17 @@ class Folds:
                 return Part(source.take_columns(hidden[np.sort(common)]), Multinomial())
         return self._part(source, hidden[:_MOST_TARGETS])
 
-    def _counted(self, train: Array) -> Source:
+    def _counted(self, train: Array, test: Array) -> Source:
         assert self._documents is not None
-        texts = [self._documents.texts[row] for row in self.rows]
-        documents = replace(self._documents, texts=texts, shows_progress=False)
-        vocabulary = Vocabulary.learn(replace(documents, texts=[texts[row] for row in train]))[0]
-        with recorded():  # that held-out documents have new words
-            counts = vocabulary.count(documents)
-        return (
-            counts
-            if self.are_counts
-            else replace(counts, cells=as_cells(counts.cells.matrix.sign()))
+        texts, quiet = self._documents.texts, replace(self._documents, shows_progress=False)
+        known, new = (
+            replace(quiet, texts=[texts[row] for row in self.rows[own]]) for own in (train, test)
         )
+        vocabulary, counts = Vocabulary.learn(known)
+        with recorded():  # that held-out documents have new words
+            parts = counts.cells.matrix, vocabulary.count(new).cells.matrix
+        matrix = sparse.vstack(parts, "csr")[np.argsort(np.r_[train, test])]
+        return replace(counts, cells=as_cells(matrix if self.are_counts else matrix.sign()))
 
     def _part(self, source: Source, places: Array) -> Part:
         part = source.take_columns(places)

@@ -24,7 +24,8 @@ from anypca._types import Array
 
 _FIRST_RIDGE = 2.0  # on the slopes of scores that have unit variance
 _LIMITS = Limits(200, 1e-6)
-_ROUNDS = Limits(8, 1e-4), Limits(5, 1e-4), _LIMITS  # the ridge is learnt between them
+_ROUGH_ROUNDS = Limits(8, 1e-4), Limits(5, 1e-4)  # the ridge is learnt after each
+_ON_LARGE_TABLES = Limits(200, 1e-4)  # which leaves the gain within about 1e-5 of its limit
 
 
 def whitened(scores: Array, train: Array) -> Array:
@@ -108,14 +109,15 @@ class Decoder:
         n_slopes, dtype = terms.shape[1] - 1, self._likelihood.dtype
         factors = replace(self._null, columns=np.pad(self._null.columns, ((0, 0), (0, n_slopes))))
         prior, first = _RidgeOnSlopes(np.full(n_slopes, _FIRST_RIDGE)), self._null_value
+        last = _ON_LARGE_TABLES if self._likelihood.table.is_large else _LIMITS
         with open_sweep(-1) as sweep:
-            for limits in _ROUNDS:
+            for limits in (*_ROUGH_ROUNDS, last):
                 link = replace(self._likelihood.link, covariates=terms[self._train])
                 likelihood = replace(self._likelihood, sweep=sweep, link=link, highest_dtype=dtype)
                 stepper = MapObjective(likelihood, prior).stepper(factors)
                 iterate(stepper, limits, lambda value: first - value)
                 factors = stepper.point.parameters
-                if limits is not _LIMITS:
+                if limits is not last:
                     turn, prior = prior.learnt(likelihood, factors)
                     terms, factors = terms @ turn, replace(factors, columns=factors.columns @ turn)
             return self._deviances(sweep, terms[self._fold.test], factors.columns)

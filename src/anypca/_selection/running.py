@@ -2,12 +2,15 @@
 
 import hashlib
 import os
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
+from anypca._base.link_model import LinkModel
 from anypca._selection.candidates import Candidate
 from anypca._selection.trial import Bench, Trial
 from anypca._storage.model_file import (
@@ -45,7 +48,8 @@ class _Finished:
     def _key(self, candidate: Candidate) -> str:
         estimator = candidate.estimator
         usual = type(estimator)().get_params() if hasattr(estimator, "_purpose") else {}
-        chosen = {name: repr(own) for name, own in estimator.get_params().items()}
+        with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
+            chosen = {name: repr(own) for name, own in estimator.get_params().items()}
         # Defaults are left out, so that a parameter of a later release changes no key.
         own = sorted(pair for pair in chosen.items() if pair[1] != repr(usual.get(pair[0], ...)))
         budget = self._bench.seconds and float(self._bench.seconds)
@@ -79,6 +83,8 @@ def run_all(
     if trials:
         tell(f"{len(trials)} of the {len(candidates)} methods are taken from {checkpoint}.")
     waiting = [one for one in candidates if one.name not in trials]
+    # Methods with a link take longest. One that started last would leave the other cores idle.
+    waiting.sort(key=lambda one: not isinstance(one.estimator, LinkModel))
 
     def calls() -> Iterator[Any]:
         for candidate in waiting:
