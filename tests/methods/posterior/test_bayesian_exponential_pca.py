@@ -14,6 +14,7 @@ from anypca._data.table import Block, Link, Table
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._methods.posterior.solvers import energy as energies
+from anypca._methods.posterior.solvers import sampling
 from anypca._methods.posterior.solvers.chains import Chain
 from anypca._sweep.sweep import open_sweep
 
@@ -38,7 +39,7 @@ def energy_of(sweep, X, family, rank=1):
 @patch("anypca._methods.posterior.solvers.chains._LEAPFROG_STEPS", (4, 13))
 def hmc_draws(energy, n_draws):
     """Of two scores, a loading, an intercept and a log variance. So few need no long paths."""
-    chain = Chain(energy, np.array([0.1, -0.1, 1, 0, -1]), 1, np.random.default_rng(0))
+    chain = Chain(energy, [np.array([0.1, -0.1, 1, 0, -1])], 1, np.random.default_rng(0))
     for _ in range(150):
         chain.step()
     chain.end_warmup()
@@ -46,11 +47,14 @@ def hmc_draws(energy, n_draws):
 
 
 def prior_draws(size):
-    """The Bernoulli family's conjugate prior with 4 pseudo-observations is logit Beta(2, 2)."""
+    """The Bernoulli family's conjugate prior with 400 pseudo-observations is a logit Beta."""
     random = np.random.default_rng(1)
     variances = stats.invgamma(1, scale=0.2).rvs(size, random_state=random)
     scores = np.sqrt(variances) * random.normal(size=(2, size))
-    loadings, intercepts = special.logit(random.beta(2, 2, size)), random.normal(0, 5, size)
+    loadings, intercepts = (
+        10 * special.logit(random.beta(200, 200, size)),
+        random.normal(0, 5, size),
+    )
     return np.column_stack([*scores, loadings, intercepts, np.log(variances)])
 
 
@@ -117,6 +121,26 @@ def test_the_score_is_the_posterior_mean_by_quadrature(fitted):
     expected, mode = special.softmax(logs) @ grid, grid[logs.argmax()]
     assert np.abs(model.transform([row])[0] - expected).max() < np.abs(mode - expected).max() / 3
     assert_array_equal(model.reconstruct(X[:1]), model.reconstruct(X[:1]))
+
+
+def test_the_loadings_prior_is_the_conjugate_one_and_not_a_normal():
+    """For Poisson columns, exp(loading / 10) has a gamma density with shape and rate 100."""
+    loadings = np.linspace(-4, 4, 9)
+    prior = energies._LoadingPrior(families.Poisson(), 1)
+    costs = np.array([prior(np.array([[own]]))[0] for own in loadings])
+    expected = -stats.loggamma(100, loc=-np.log(100)).logpdf(loadings / 10)
+    assert_allclose(costs - costs[4], expected - expected[4], atol=1e-9)
+    assert costs[-1] - costs[0] > 2
+
+
+@pytest.mark.parametrize(("r_hats", "n_rounds"), [([1.0], 1), ([1.2, 1.0], 2), ([1.2] * 4, 4)])
+@pytest.mark.filterwarnings("ignore:The chains have not mixed")
+def test_chains_go_on_until_they_have_mixed(counts, monkeypatch, r_hats, n_rounds):
+    monkeypatch.setattr(sampling, "LEAST_SIZE", 1)
+    monkeypatch.setattr(sampling, "diagnose", lambda traces: (r_hats[traces.shape[1] // 5 - 1], 9))
+    model = BayesianExponentialPCA(n_chains=2, n_warmup=3, n_draws=5, random_state=0).fit(counts)
+    assert model.n_iter_ == 5 * n_rounds
+    assert model.converged_ == (r_hats[-1] == 1)
 
 
 def test_poor_mixing_warns_and_a_seed_repeats(counts):

@@ -18,7 +18,7 @@ from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._methods.posterior.solvers.chains import check_installed
 from anypca._methods.posterior.solvers.conditional import even_noise, resampled, weighted_draws
-from anypca._methods.posterior.solvers.sampling import sample
+from anypca._methods.posterior.solvers.sampling import LEAST_SIZE, MOST_R_HAT, has_mixed, sample
 from anypca._notice import notify
 from anypca._numerics.loop import Trace
 from anypca._sweep.sweep import Sweep, open_sweep
@@ -26,8 +26,6 @@ from anypca._types import Array, Data
 
 _MOST_CELLS = 200_000
 _MOST_FACTORS = 50_000
-_MOST_R_HAT = 1.05
-_LEAST_SIZE = 100
 _SCORING_POINTS = 256
 _PROPOSALS = 32  # for each draw of the columns
 _RESAMPLES = 4
@@ -67,6 +65,8 @@ class BayesianExponentialPCA(LinkFit):
     n_warmup : int
     n_draws : int
         These two are per chain. A draw takes 10 to 30 leapfrog steps and a Metropolis test.
+        Chains that have made 1,000 draws between them and have not mixed make n_draws more each,
+        up to three times.
     max_time : float, optional
         In seconds. It cuts the warm-up and the draws short.
     random_state : int, RandomState or None
@@ -160,14 +160,14 @@ class BayesianExponentialPCA(LinkFit):
         return found.solution
 
     def _record(self, trace: Trace) -> None:
-        self.converged_ = self.r_hat_ < _MOST_R_HAT and self.effective_sample_size_ > _LEAST_SIZE
+        self.converged_ = has_mixed(self.r_hat_, self.effective_sample_size_)
 
     def _warn_of_shortfalls(self, trace: Trace) -> None:
         if not self.converged_:
             notify(
                 f"The chains have not mixed: R-hat is {self.r_hat_:.3g} (it should be under "
-                f"{_MOST_R_HAT}) and the effective sample size {self.effective_sample_size_:.0f} "
-                f"(over {_LEAST_SIZE}). Raise n_warmup and n_draws, or lower n_components.",
+                f"{MOST_R_HAT}) and the effective sample size {self.effective_sample_size_:.0f} "
+                f"(over {LEAST_SIZE}). Raise n_warmup and n_draws, or lower n_components.",
                 ConvergenceWarning,
             )
         self._warn_of_zero_components()

@@ -1,6 +1,7 @@
 """Hamiltonian Monte Carlo through mici, in coordinates that the block Hessians whiten."""
 
 import importlib.util
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,16 +23,17 @@ def check_installed() -> None:
 
 
 class Chain:
-    """Its metric is the curvature at ``start``. The step adapts until `end_warmup`."""
+    """Its metric is the mean curvature at ``earlier``. The step adapts until `end_warmup`."""
 
     def __init__(
-        self, energy: Energy, start: Array, scatter: float, random: np.random.Generator
+        self, energy: Energy, earlier: Sequence[Array], scatter: float, random: np.random.Generator
     ) -> None:
-        """The chain begins ``scatter`` conditional standard deviations from the start."""
+        """The chain begins ``scatter`` conditional standard deviations from the last of them."""
         import mici
 
+        start = earlier[-1]
         self._energy, self._start, self._random = energy, start, random
-        self._roots, self._turn = energy.roots(start), np.eye(energy.rank)
+        self._roots, self._turn = energy.roots(earlier), np.eye(energy.rank)
         self._shapes = [(*root.shape[:2], 1) for root in self._roots]
         self._held = pack(*(np.abs(root).sum(axis=1) == 0 for root in self._roots))
         system = mici.systems.EuclideanMetricSystem(
@@ -53,8 +55,13 @@ class Chain:
         return pack(*map(np.matmul, self._roots, unpack(position, *self._shapes)))
 
     @property
+    def unturned(self) -> Array:
+        """The parameters without the rotations, and so comparable from one draw to the next."""
+        return self._start + self._mapped(self._state.pos)
+
+    @property
     def parameters(self) -> Array:
-        return self._turned(self._start + self._mapped(self._state.pos), self._turn)
+        return self._turned(self.unturned, self._turn)
 
     def _turned(self, vector: Array, turn: Array) -> Array:
         self._energy.split(turned := vector.copy())[0].turn(turn)
@@ -66,8 +73,7 @@ class Chain:
         The priors do feel it, and with them the columns that have large loadings. The leapfrog
         steps alone would take hundreds of draws to go round. The metric turns along.
         """
-        unturned = self._start + self._mapped(self._state.pos)
-        value = self._energy(self.parameters)[1]
+        unturned, value = self.unturned, self._energy(self.parameters)[1]
         for size in _TURN_SIZES:
             draw = self._random.normal(0, size / len(self._turn) ** 0.5, self._turn.shape)
             turn = self._turn @ expm(draw - draw.T)

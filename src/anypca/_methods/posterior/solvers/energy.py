@@ -1,5 +1,6 @@
 """Minus the log posterior of Bayesian exponential-family PCA, and its gradient."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,12 +19,15 @@ VARIANCE_SHAPE = 1.0
 VARIANCE_SCALE = 0.2
 # Of the intercepts and coefficients about the null model's, in the link's units.
 COEFFICIENT_PRECISION = 1 / 25
+# The same model as a conjugate prior 100 times as strong, with scores 10 times as large. A weak one
+# is lopsided for counts: each way of turning the factors is then a mode, and traps a chain.
+_SHARE = 0.1
 # Up to here, NumPy is done before a sweep has been laid out.
 _MOST_DENSE_CELLS = 20_000
 
 
 class _LoadingPrior:
-    """The family's conjugate prior, with its mode at 0 and a curvature of 1 there."""
+    """The family's conjugate prior on a share of the loading, with mode 0 and curvature 1."""
 
     def __init__(self, family: Family, n_columns: int) -> None:
         family = Poisson() if family._takes_labels else family
@@ -33,11 +37,11 @@ class _LoadingPrior:
         conjugate = conjugate and bool(family.in_support(family.mean(zeros)).all())
         self._family = family if conjugate else Gaussian()
         self._centre = self._family.mean(zeros)
-        self._strength = 1 / self._family.derivatives(self._centre, zeros)[1]
+        self._strength = 1 / (_SHARE**2 * self._family.derivatives(self._centre, zeros)[1])
 
     def __call__(self, loadings: Array) -> tuple[float, Array]:
-        loss, slope, _ = self._family._evaluate(self._centre, loadings.T)
-        return float((loss * self._strength).sum()), (slope * self._strength).T
+        loss, slope, _ = self._family._evaluate(self._centre, _SHARE * loadings.T)
+        return float((loss * self._strength).sum()), (_SHARE * slope * self._strength).T
 
 
 @dataclass
@@ -110,20 +114,24 @@ class Energy:
         value += shape * log_variances.sum() + scales.sum()
         return pack(by_row, by_column * self._free, shape - scales), float(value)
 
-    def roots(self, parameters: Array) -> list[Array]:
-        """For the rows, the columns and the variances: matrices C with C C' the inverse Hessian."""
-        likelihood, (shared, log_variances) = self.likelihood, self.split(parameters)
-        rows, columns = shared.rows, shared.columns
-        thin = Products(*(ExactBlocks(design).thin for design in likelihood.designs(shared)))
-        priors, roots = (np.exp(-log_variances), np.ones(self.rank)), []
-        for sums, side, own in zip(
-            likelihood.curvature(shared, thin), (rows, columns), priors, strict=True
-        ):
+    def roots(self, draws: Sequence[Array]) -> list[Array]:
+        """For the rows, the columns and the variances: matrices C with C C' the inverse Hessian.
+
+        It is the mean over the draws, since that of counts varies much from one to the next.
+        """
+        likelihood, curvatures, precisions = self.likelihood, [], []
+        for factors, log_variances in map(self.split, draws):
+            thin = Products(*(ExactBlocks(design).thin for design in likelihood.designs(factors)))
+            curvatures.append(likelihood.curvature(factors, thin))
+            precisions.append(np.exp(-log_variances))
+        means = [sum(side) / len(draws) for side in zip(*curvatures, strict=True)]
+        priors, roots = (np.mean(precisions, axis=0), np.ones(self.rank)), []
+        for sums, side, own in zip(means, (factors.rows, factors.columns), priors, strict=True):
             precision = np.diag(np.r_[own, [COEFFICIENT_PRECISION] * (side.shape[1] - len(own))])
             roots.append(
                 np.linalg.inv(
                     np.linalg.cholesky(hessians_from_pairs(sums, side.shape[1], precision))
                 ).mT
             )
-        variances = np.eye(self.rank)[None] / np.sqrt(len(rows) / 2 + VARIANCE_SHAPE)
+        variances = np.eye(self.rank)[None] / np.sqrt(len(factors.rows) / 2 + VARIANCE_SHAPE)
         return [roots[0], roots[1] * self._free[..., None], variances]

@@ -1,6 +1,7 @@
 """A whole run of the sampler, and the one set of components that sums it up."""
 
 import time
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -20,7 +21,11 @@ from anypca._types import Array
 _KEPT_DRAWS = 200
 _WATCHED_CELLS = 200
 _FIRST_SCATTER = 2.0
+_METRIC_DRAWS = 40
 _LEAST_DRAWS = 4  # for the diagnostics
+_MOST_ROUNDS = 4  # of n_draws each
+MOST_R_HAT = 1.05
+LEAST_SIZE = 100
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,15 @@ class Sampled:
     r_hat: float
     effective_size: float
     acceptance: float
+
+
+def has_mixed(r_hat: float, effective_size: float) -> bool:
+    return r_hat < MOST_R_HAT and effective_size > LEAST_SIZE
+
+
+def _needs_more(traces: Array, n_draws: int) -> bool:
+    """A run that was asked to be too short for a fair diagnosis is left at that."""
+    return len(traces) * n_draws >= 10 * LEAST_SIZE and not has_mixed(*diagnose(traces))
 
 
 def _start(problem: FitProblem) -> tuple[Energy, Array]:
@@ -63,15 +77,16 @@ def _warmed_up(
 ) -> list[Chain]:
     """The metric is measured again a third of the way in. Warm-up gets half the time at most."""
     seeds = np.random.default_rng(problem.random.randint(2**31)).spawn(n_chains)
-    chains = [Chain(energy, start, _FIRST_SCATTER, seed) for seed in seeds]
+    chains = [Chain(energy, [start], _FIRST_SCATTER, seed) for seed in seeds]
     halfway = (time.monotonic() + problem.null_model.limits.deadline) / 2
+    recent: deque[list[Array]] = deque(maxlen=_METRIC_DRAWS)
     for step in range(n_warmup):
         if step == n_warmup // 3 > 0:
-            chains = [
-                Chain(energy, c.parameters, 0, seed) for c, seed in zip(chains, seeds, strict=True)
-            ]
+            pasts = zip(zip(*recent, strict=True), seeds, strict=True)
+            chains = [Chain(energy, past, 0, seed) for past, seed in pasts]
         for chain in chains:
             chain.step()
+        recent.append([chain.unturned for chain in chains])
         if problem.report is not None:
             problem.report(step + 1, energy(chains[0].parameters)[1])
         if time.monotonic() >= halfway:
@@ -97,7 +112,7 @@ def sample(problem: FitProblem, n_chains: int, n_warmup: int, n_draws: int) -> S
         return np.r_[links.sum(axis=1), energy.loss(factors)[0]]
 
     traces, kept, accepted, stride = [], [], [], 1
-    for step in range(n_draws):
+    for step in range(_MOST_ROUNDS * n_draws):
         accepted += [chain.step() for chain in chains]
         draws = [chain.parameters for chain in chains]
         traces.append([watched(draw) for draw in draws])
@@ -108,6 +123,8 @@ def sample(problem: FitProblem, n_chains: int, n_warmup: int, n_draws: int) -> S
         if problem.report is not None:
             problem.report(n_warmup + step + 1, energy(draws[0])[1])
         if len(traces) >= _LEAST_DRAWS and time.monotonic() >= problem.null_model.limits.deadline:
+            break
+        if len(traces) % n_draws == 0 and not _needs_more(np.swapaxes(traces, 0, 1), n_draws):
             break
     factors, log_variances = zip(*map(energy.split, np.concatenate(kept)), strict=True)
     columns = np.array([draw.columns for draw in factors])
