@@ -148,7 +148,23 @@ def test_two_processes_serve_the_command_hold_the_rows_and_survive_a_death(
 
             monkeypatch.setattr(ClusterWorkers, "keep", kill_and_keep)
             model = sampled(da.from_array(tall_counts, (300, -1)))
-    assert killed
+            assert killed
+
+            client.wait_for_workers(2)
+            split, sweeps = ClusterWorkers.split, []
+
+            def kill_and_sweep(workers, *arguments):
+                sweeps.append(None)
+                if len(sweeps) == 20:  # among the iterations
+                    holder = max((held := client.has_what()), key=lambda own: len(held[own]))
+                    os.kill(client.run(os.getpid)[holder], signal.SIGKILL)
+                return split(workers, *arguments)
+
+            monkeypatch.setattr(ClusterWorkers, "split", kill_and_sweep)
+            exact, X = anypca.ExponentialPCA(2, n_init=1, random_state=0), tall_counts[:90, :20]
+            loadings = exact.fit(dask_rows(X)).components_
+    assert len(sweeps) > 25
+    assert_allclose(loadings, exact.fit(X).components_, atol=1e-4)
     assert_allclose(model.components_, sampled(tall_counts).components_, atol=1e-4)
 
 

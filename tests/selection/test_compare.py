@@ -10,6 +10,7 @@ import pytest
 from release.record import COUNTS
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
@@ -19,6 +20,7 @@ from support import planted_counts
 import anypca
 from anypca._base.registry import all_methods
 from anypca._data.source import as_source
+from anypca._selection import running
 from anypca._selection.folds import Folds
 from anypca._selection.held_out_gain import Decoder, Gain
 from anypca._selection.measures import coherence
@@ -205,6 +207,28 @@ def test_a_comparison_resumes_after_an_interruption(counts, tmp_path, monkeypatc
     pd.testing.assert_frame_equal(resumed.top_features["pca"], expected.top_features["pca"])
     with pytest.raises(ValueError, match="not the checkpoint of a comparison with these data"):
         compare(["pca"], counts[::-1], checkpoint=path)
+
+
+def test_a_checkpoint_tells_long_arrays_apart(counts, tmp_path):
+    """NumPy's repr shows only the ends of each."""
+    gains = []
+    for middle in (0, 1):
+        columns = np.insert(np.zeros(2000, int), 1000, middle)
+        chosen = ColumnTransformer([("some", anypca.PCA(), columns)])
+        result = anypca.compare(
+            counts, chosen, n_components=2, random_state=0, checkpoint=tmp_path / "so_far"
+        )
+        gains.append(result.table["held_out_gain"][0])
+    assert gains[0] != gains[1]
+
+
+def test_processes_give_the_table_of_one(counts, monkeypatch):
+    monkeypatch.setattr(running, "_LEAST_SHARED_WORK", 0)
+    one, two = (
+        anypca.compare(counts, ["pca", "log-pca"], n_components=2, random_state=0, n_jobs=n_jobs)
+        for n_jobs in (1, 2)
+    )
+    pd.testing.assert_frame_equal(*(own.table.drop(columns="seconds") for own in (one, two)))
 
 
 def test_an_unknown_name_is_refused_before_any_work(counts):

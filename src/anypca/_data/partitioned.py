@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from operator import add
+from operator import add, call
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -47,10 +47,6 @@ def _on_selection(
     cells = cells if rows is None else cells.take_rows(rows)
     with np.errstate(**on_errors):  # the caller's setting does not reach other threads
         return work(cells if columns is None else cells.take_columns(columns), *by_row)
-
-
-def _apply(work: Callable[..., Result], *arguments: Any) -> Result:
-    return work(*arguments)
 
 
 def _drawn_rows(
@@ -119,7 +115,7 @@ class PartitionedCells(Cells):
     def _calls(self, work: Callable[..., Any], by_row: tuple[Any, ...]) -> list[Call]:
         common = shared(partial(_on_selection, work, self._columns, np.geterr()))
         return [
-            Call(_apply, common, cells, rows, *(one if one is None else one[run] for one in by_row))
+            Call(call, common, cells, rows, *(one if one is None else one[run] for one in by_row))
             for run, cells, rows in self._parts
         ]
 

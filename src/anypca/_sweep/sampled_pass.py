@@ -21,7 +21,7 @@ from anypca.families._quadrature import least_variance, normal_rule
 
 # Shorter panels spend more on gathering their columns, and taller ones give noisier column sums.
 _PANEL_ROWS = 96
-_GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples are the most evenly spread phases
+GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples are the most evenly spread phases
 _CELLS_PER_COLUMN_OF_A_SHARE = 200  # each share has column sums of its own
 MOST_SHARES = 16
 
@@ -40,7 +40,7 @@ def _panels(sample: Sample, level: tuple[int, float]) -> list[_Panel]:
     if sample.phase is None:
         ends, columns = _deal(sample.column_rates, rate, 1, 0.5)
     else:
-        phase = (sample.phase + number * _GOLDEN_RATIO) % 1
+        phase = (sample.phase + number * GOLDEN_RATIO) % 1
         ends, columns = _deal(sample.column_rates, rate, len(starts), phase)
     hands = cycle(own[:end] for own, end in zip(columns, ends, strict=True))
     return [_Panel(rows[start : start + _PANEL_ROWS], next(hands), rate) for start in starts]

@@ -60,7 +60,7 @@ def over_parts(block: Block, request: BlockRequest, results: RowResults) -> list
 
 
 def _added(one: list[Array], other: list[Array]) -> list[Array]:
-    return [a + b for a, b in zip(one, other, strict=True)]
+    return added_in_pairs([one, other])
 
 
 def _on_part(

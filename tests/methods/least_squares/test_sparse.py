@@ -210,3 +210,8 @@ def test_a_table_beyond_the_limit_is_refused_with_an_alternative(method, shape):
 def test_duplicate_columns_cost_the_elastic_net_no_component(count):
     model = anypca.ElasticNetPCA(2, n_nonzero=count).fit(np.hstack([X, X]))
     assert_array_equal(np.count_nonzero(model.components_, axis=1), count)
+
+
+def test_a_given_covariance_beyond_the_limit_is_refused():
+    with pytest.raises(ValueError, match="limit of 5,000 columns with precomputed=True"):
+        anypca.ElasticNetPCA(precomputed=True).fit(sparse.eye_array(5001))

@@ -22,7 +22,7 @@ from anypca._factors.sampled.fit import SampledFit
 from anypca._factors.sampled.further_rows import ColumnSums, FittedColumns
 from anypca._factors.sampled.problem import rows_needed
 from anypca._numerics.loop import Report, Trace
-from anypca._sweep.sampled_pass import MOST_SHARES
+from anypca._sweep.sampled_pass import GOLDEN_RATIO, MOST_SHARES
 from anypca._sweep.spread import SpreadSweep
 from anypca._sweep.sweep import ONE_THREAD, Sweep
 from anypca._types import Array
@@ -33,7 +33,6 @@ _SLACK = 1.5  # a sample this near to all the rows, or to the number needed, is 
 _MOST_GROWTH = 1 / 3  # of the rows met, in a round; the fewer the steps, the more they fall short
 # Small batches keep more workers busy, and large ones spend less on the columns.
 _ENOUGH_BATCHES, _LEAST_BATCH = 200, 2000
-_GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples spread each round's batches over all the rows
 
 
 class _Begun(NamedTuple):
@@ -157,7 +156,8 @@ def _rounds(first: Draw, share: float, n_first: int) -> list[list[tuple[int, Dra
     edges = np.linspace(0, first.stop, n_batches + 1).astype(int).tolist()
     waiting = [
         (k, first._replace(start=edges[k], stop=edges[k + 1], low=first.high, high=share))
-        for k in np.argsort(np.arange(n_batches) * _GOLDEN_RATIO % 1).tolist()
+        # In this order, each round's batches are spread over all the rows.
+        for k in np.argsort(np.arange(n_batches) * GOLDEN_RATIO % 1).tolist()
     ]
     rounds, n_met = [], 1
     while waiting:

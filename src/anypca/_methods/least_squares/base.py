@@ -24,13 +24,9 @@ class OfCovariance(SubspaceFit):
     def _solve_covariance(self, task: Task, scatter: Scatter, mean: Array) -> Trace: ...
 
     def _solve(self, task: Task) -> Trace:
-        if self.precomputed or task.source.cells.location != "memory":
-            what = "columns with precomputed=True, on disk or on Dask"
-            alternative = "SparseExponentialPCA(family='gaussian')"
-            refuse_beyond(
-                type(self).__name__, task.matrix.shape[1], MOST_COLUMNS, what, alternative
-            )
         if self.precomputed:
+            what, other = "columns with precomputed=True", "A fit to the data themselves"
+            refuse_beyond(type(self).__name__, task.matrix.shape[1], MOST_COLUMNS, what, other)
             given = WholeScatter(_checked(task))
             return self._solve_covariance(task, given, np.zeros(len(given.matrix)))
         data = task.centred()

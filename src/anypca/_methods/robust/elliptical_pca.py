@@ -81,8 +81,8 @@ class EllipticalPCA(OfScatter):
     text: Text | None = None
 
     def _check_size(self, shape: tuple[int, int]) -> None:
-        self._check_relaxation(shape[1])
         if shape[1] > MOST_COLUMNS:
+            self._check_relaxation(shape[1])
             what = f"rows for over {MOST_COLUMNS:,} columns"
             refuse_beyond("EllipticalPCA", shape[0], _MOST_WIDE_ROWS, what, "SphericalPCA")
         else:

@@ -124,7 +124,7 @@ class Energy:
             thin = Products(*(ExactBlocks(design).thin for design in likelihood.designs(factors)))
             curvatures.append(likelihood.curvature(factors, thin))
             precisions.append(np.exp(-log_variances))
-        means = [sum(side) / len(draws) for side in zip(*curvatures, strict=True)]
+        means = [np.sum(side, axis=0) / len(draws) for side in zip(*curvatures, strict=True)]
         priors, roots = (np.mean(precisions, axis=0), np.ones(self.rank)), []
         for sums, side, own in zip(means, (factors.rows, factors.columns), priors, strict=True):
             precision = np.diag(np.r_[own, [COEFFICIENT_PRECISION] * (side.shape[1] - len(own))])
