@@ -30,6 +30,12 @@ def test_the_recommended_command_fits_the_recommended_method(command, table, tmp
     assert (model.family_, model.components_.shape) == ("negative_binomial", (2, 100))
 
 
+def test_a_setting_may_hold_a_list(command, table, tmp_path):
+    methods = "pca,elastic-net:n_nonzero=[3,4]"
+    assert command("compare", *table, "-k", 2, "--methods", methods, "-o", tmp_path)[0] == 0
+    assert pd.read_csv(tmp_path / "comparison.csv")["sparsity"].max() == pytest.approx(1 - 7 / 200)
+
+
 def test_the_rank_can_be_left_to_the_command(command, table, tmp_path):
     assert "-k auto chose 2" in command("fit", *table, "-k", "auto", "-o", tmp_path)[2]
     assert pd.read_csv(tmp_path / "scores.csv", index_col=0).shape == (200, 2)

@@ -1,6 +1,8 @@
 import shutil
+import threading
 import time
 from pathlib import Path
+from string import ascii_lowercase
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,7 +16,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Binarizer
+from sklearn.preprocessing import Binarizer, FunctionTransformer
 from support import planted_counts
 
 import anypca
@@ -25,6 +27,7 @@ from anypca._selection.folds import Folds
 from anypca._selection.held_out_gain import Decoder, Gain
 from anypca._selection.measures import coherence
 from anypca._selection.trial import Bench
+from anypca.families import Binomial
 
 
 @pytest.mark.parametrize(
@@ -229,6 +232,55 @@ def test_processes_give_the_table_of_one(counts, monkeypatch):
         for n_jobs in (1, 2)
     )
     pd.testing.assert_frame_equal(*(own.table.drop(columns="seconds") for own in (one, two)))
+
+
+def test_a_transformer_that_cannot_be_pickled_runs_here(counts, monkeypatch):
+    monkeypatch.setattr(running, "_LEAST_SHARED_WORK", 0)
+    lock = threading.Lock()
+    local = FunctionTransformer(lambda X: X[:, : 2 + lock.locked()])
+    result = anypca.compare(counts, ["pca", local], n_components=2, n_jobs=2)
+    assert result.table["error"].isna().all()
+
+
+def test_a_checkpoint_is_not_used_for_another_family_or_input(counts, tmp_path, monkeypatch):
+    monkeypatch.setattr("anypca._selection.candidates.all_methods", lambda: {"pca": anypca.PCA})
+
+    def gain(methods, **options):
+        result = anypca.compare(counts, methods, n_components=2, random_state=0, **options)
+        return result.table.set_index("method")["held_out_gain"]["pca"]
+
+    for name, first, second in [
+        ("input", ("all", {"word_counts": True}), ("pca", {"word_counts": True})),
+        ("family", ("pca", {"family": Binomial(200)}), ("pca", {"family": Binomial(900)})),
+    ]:
+        gain(first[0], **first[1], checkpoint=tmp_path / name)
+        resumed = gain(second[0], **second[1], checkpoint=tmp_path / name)
+        assert resumed == pytest.approx(gain(second[0], **second[1]), abs=1e-9)
+
+
+@pytest.mark.parametrize("methods", ["all", "tfidf-svd", "loss-meg", "binary"])
+@pytest.mark.filterwarnings("ignore:Ignored")
+def test_the_best_estimator_takes_the_documents_by_their_rules(methods, monkeypatch):
+    monkeypatch.setattr("anypca._selection.candidates.all_methods", lambda: {"pca": anypca.PCA})
+    random, words = np.random.default_rng(0), [f"word{a}{b}" for a in "ab" for b in ascii_lowercase]
+    documents = [" ".join(random.choice(words[k : k + 26], 30)) for k in [0, 26] * 40]
+    result = anypca.compare(
+        documents, methods, n_components=2, text=anypca.Text(max_terms=40), random_state=0
+    )
+    model = result.best_estimator.fit(documents)
+    assert model.transform(documents[:3]).shape == (3, 2)
+    assert (model[-1] if hasattr(model, "steps") else model).components_.shape == (2, 40)
+
+
+def test_the_best_estimator_for_presence_takes_a_table_of_counts(counts):
+    table = pd.DataFrame(counts // 3).add_prefix("gene")
+    result = anypca.compare(table, "binary", n_components=2, family="poisson", random_state=0)
+    assert result.best_estimator.fit(table)[-1].feature_names_in_.tolist() == list(table)
+
+
+def test_a_method_cannot_set_its_own_rank(counts):
+    with pytest.raises(ValueError, match="the comparison's own ranks"):
+        anypca.compare(counts, "pca:n_components=1", n_components=2)
 
 
 def test_an_unknown_name_is_refused_before_any_work(counts):

@@ -20,7 +20,7 @@ from anypca._notice import notify
 from anypca._numerics.loop import Trace
 from anypca._types import Array, Data
 
-Form = Literal["counts", "presence", "tf-idf", "unit rows"]
+Form = Literal["counts", "damped counts", "presence", "tf-idf", "unit rows"]
 
 
 class ZeroComponentsWarning(UserWarning):

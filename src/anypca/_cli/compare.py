@@ -1,5 +1,6 @@
 """``anypca compare``."""
 
+import re
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -82,7 +83,9 @@ def compare(
     if checkpoint is not None and checkpoint.resolve().parent == output.resolve():
         output.mkdir(parents=True, exist_ok=True)
     main_fit = build_estimator("exponential", {"family": family, "random_state": seed}, [])
-    asked = None if methods is None else [name for name in methods.split(",") if name.strip()]
+    # A comma within brackets belongs to a setting, as in n_nonzero=[3,4].
+    names = re.split(r",(?![^[({]*[])}])", methods or "")
+    asked = None if methods is None else [name for name in names if name.strip()]
     rules, dataset = text_rules(words, reading.encoding), read_dataset(data, reading)
     for assumption in (notes := dataset.notes):
         note(assumption)

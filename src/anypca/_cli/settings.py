@@ -16,18 +16,16 @@ _MOST_FOUND_RANK = 30
 
 
 def as_settings(estimator: Method) -> list[str]:
-    """The flags for the parameters that are not the defaults."""
+    """The flags for the parameters that are not the defaults. The words have flags of their own."""
     words, usual = [], type(estimator)().get_params()
     for name, value in estimator.get_params().items():
-        if name == "n_components" or value == usual[name]:
+        if name in ("n_components", "text") or value == usual[name]:
             continue
         if name == "family":
             parameters = [] if isinstance(value, str) else value._parameters().values()
             words += ["--family", ":".join(map(str, [value, *parameters]))]
         else:
-            words += (
-                ["--nonzero", str(value)] if name == "n_nonzero" else ["--set", f"{name}={value}"]
-            )
+            words += ["--set", f"{name}={value}"]
     return words
 
 

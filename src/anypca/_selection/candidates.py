@@ -15,13 +15,15 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 
 from anypca._base.link_model import LinkModel
+from anypca._base.method import Method
 from anypca._base.registry import all_methods, command_name, find_method, is_exported
 from anypca._base.typed_settings import build_estimator
+from anypca._data.text.rules import Text
 from anypca._methods.least_squares.pca import PCA
 from anypca._notice import some
 from anypca._selection.embedding import names_for, set_all
 from anypca._selection.folds import Folds
-from anypca._selection.inputs import AS_GIVEN, input_for, step_for
+from anypca._selection.inputs import AS_GIVEN, WordCounter, input_for, step_for
 from anypca.families._lookup import typed_family
 
 _MOST_CELLS_FOR_SLOW_METHODS = 3e7
@@ -88,11 +90,14 @@ class Candidate:
 
     def on_its_own(self, folds: Folds) -> Any:
         """An estimator that takes the data as they were given."""
-        if (step := step_for(self.form)) is None or (
-            self.form == "presence" and folds.are_documents
-        ):
-            return self.estimator
-        return make_pipeline(step, self.estimator)
+        estimator, step, text = self.estimator, step_for(self.form), folds.text
+        if text is None:
+            return estimator if step is None else make_pipeline(step, estimator)
+        if isinstance(estimator, Method) and self.form != "tf-idf":  # it counts in that form itself
+            return estimator if text == Text() else clone(estimator).set_params(text=text)
+        if isinstance(estimator, Pipeline):
+            return Pipeline([("words", WordCounter(text)), *estimator.steps])
+        return estimator if step is None else make_pipeline(WordCounter(text), step, estimator)
 
 
 def named(name: str, why: str = "Asked for") -> Candidate:
@@ -101,6 +106,8 @@ def named(name: str, why: str = "Asked for") -> Candidate:
     if name in BASELINES:
         return Candidate(name, BASELINES[name](), why)
     find_method(method, others=["all", *BASELINES])
+    if any(own.partition("=")[0].strip() in ("n_components", "n-components") for own in rest):
+        raise ValueError(f"All methods get the comparison's own ranks, so {name!r} cannot set one.")
     estimator = build_estimator(method, {}, [own for own in rest if "=" in own], repr(method))
     if family := ":".join(own for own in rest if "=" not in own):
         if "family" not in estimator.get_params():

@@ -118,8 +118,9 @@ class Folds:
         return any(family._takes_order for family, _ in self._groups)
 
     @property
-    def are_documents(self) -> bool:
-        return self._documents is not None
+    def text(self) -> Text | None:
+        """How the words are counted, if the data are documents."""
+        return None if self._documents is None else self._documents.rules
 
     @property
     def are_counts(self) -> bool:
@@ -135,8 +136,8 @@ class Folds:
 
     @property
     def is_long(self) -> bool:
-        """Two folds then hold out a thousand rows, which is enough for the default comparison."""
-        return self.shape[0] > 2000
+        """Two folds then judge a thousand rows and ten columns: enough for a quick comparison."""
+        return self.shape[0] > 2000 and self.shape[1] >= 20
 
     @property
     def most_components(self) -> int:

@@ -1,15 +1,19 @@
 """The form of the data that each method is meant for."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import FunctionTransformer, Normalizer
 
 from anypca._data.cells import as_cells
 from anypca._data.source import Source
+from anypca._data.text.documents import is_text, with_rules
+from anypca._data.text.rules import Text
+from anypca._data.text.vocabulary import Vocabulary, damp
 from anypca._selection.folds import Folds
 
 AS_GIVEN = "as given"
@@ -17,11 +21,30 @@ AS_GIVEN = "as given"
 
 def _presence(counts: Any) -> Any:
     """A gap stays one."""
-    return counts.sign() if sparse.issparse(counts) else counts.clip(max=1)
+    return counts.sign() if sparse.issparse(counts) else np.minimum(counts, 1)
+
+
+class WordCounter(TransformerMixin, BaseEstimator):
+    """Lets a pipeline for counts take documents. Counts pass through it."""
+
+    def __init__(self, text: Text | None = None) -> None:
+        self.text = text
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        vocabulary = Vocabulary.learn(with_rules(X, self.text))[0] if is_text(X) else None
+        # A plain dict, so that pickles do not depend on the class.
+        self.vocabulary_ = None if vocabulary is None else vocabulary.state()
+        return self
+
+    def transform(self, X: Any) -> Any:
+        if self.vocabulary_ is None:
+            return X
+        return Vocabulary(**self.vocabulary_).count(with_rules(X, self.text)).cells.matrix
 
 
 _STEPS = {
     "presence": FunctionTransformer(_presence),
+    "damped counts": FunctionTransformer(damp),
     "tf-idf": TfidfTransformer(sublinear_tf=True),  # whose rows have unit length
     "unit rows": Normalizer(),
 }
@@ -37,6 +60,8 @@ def input_for(estimator: Any, folds: Folds, *, is_named: bool) -> str:
         wanted = None
     if wanted == "presence" and folds.are_counts:
         return "presence"
+    if wanted == "damped counts" and folds.text is not None and folds.text.damped == "auto":
+        return "damped counts"
     if wanted in ("tf-idf", "unit rows") and folds.kind == "text" and is_complete:
         return "tf-idf"
     if wanted == "unit rows" and is_complete and not folds.source.labels:

@@ -2,17 +2,18 @@
 
 import hashlib
 import os
+import pickle
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, delayed, effective_n_jobs, wrap_non_picklable_objects
 
 from anypca._base.link_model import LinkModel
 from anypca._selection.candidates import Candidate
-from anypca._selection.trial import Bench, Trial
+from anypca._selection.trial import OUT_OF_TIME, Bench, Trial
 from anypca._storage.model_file import (
     UNFINISHED_COMPARISON,
     blaming_damage,
@@ -53,15 +54,17 @@ class _Finished:
         # Defaults are left out, so that a parameter of a later release changes no key.
         own = sorted(pair for pair in chosen.items() if pair[1] != repr(usual.get(pair[0], ...)))
         budget = self._bench.seconds and float(self._bench.seconds)
-        facts = candidate.name, type(estimator).__name__, own, budget
+        facts = candidate.name, candidate.form, type(estimator).__name__, own, budget
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
     def get(self, candidate: Candidate) -> Trial | None:
         state = self._trials.get(self._key(candidate)) if self._trials else None
-        return state and Trial.from_state(candidate, state)
+        trial = state and Trial.from_state(candidate, state)
+        return trial if trial and (not trial.gain or self._bench.has_judged(trial.gain)) else None
 
     def add(self, trial: Trial) -> None:
-        if self._path is not None:
+        """Other failures than an overrun are tried again, since their cause may have gone."""
+        if self._path is not None and (trial.gain or OUT_OF_TIME in str(trial.error)):
             self._trials[self._key(trial.candidate)] = trial.state()
             self._write()
 
@@ -69,6 +72,15 @@ class _Finished:
         assert self._path is not None
         state = {"data": self._fingerprint, "trials": self._trials}
         write_model(self._path, UNFINISHED_COMPARISON, state)
+
+
+def _can_travel(candidates: list[Candidate]) -> bool:
+    """A user's transformer may hold what no other process can, such as an open file."""
+    try:
+        pickle.dumps(wrap_non_picklable_objects(candidates))
+    except (pickle.PicklingError, TypeError):
+        return False
+    return True
 
 
 def run_all(
@@ -94,6 +106,8 @@ def run_all(
     n_processes = thread_count(n_jobs) if bench.n_cells * len(waiting) >= _LEAST_SHARED_WORK else 1
     # A backend that the user has set up, such as Dask's, has its own number.
     n_processes = max(1, min(max(n_processes, effective_n_jobs(None)), len(waiting)))
+    if n_processes > 1 and not _can_travel(waiting):
+        n_processes = 1
     options = {"return_as": "generator_unordered", "batch_size": 1, "pre_dispatch": "n_jobs"}
     for trial in Parallel(n_processes, max_nbytes=None, **options)(calls()):
         trials[trial.candidate.name] = trial

@@ -23,6 +23,7 @@ from anypca._types import Array
 
 # Of its share of the budget, after which a fit that can stop early is asked to.
 _SOFT_LIMIT = 0.6
+OUT_OF_TIME = "It ran out of its time budget"
 
 
 class OutOfTime(BaseException):
@@ -102,6 +103,11 @@ class Bench:
         self._fits = [(fold, fold.seen) for fold in folds]
         self._fits += [(fold, fold.whole) for fold in folds[: len(folds) // 2]]
 
+    def has_judged(self, gain: Gain) -> bool:
+        """Whether it is of these held-out cells, under these families."""
+        null = np.concatenate([decoder.null_deviances for decoder in self._decoders])
+        return null.shape == gain.null.shape and np.allclose(null, gain.null, 1e-3, 1e-3)
+
     def fingerprint(self) -> str:
         """Of all that the results depend on, but for the methods and their budget."""
         source = (fold := self._folds[0]).whole.source
@@ -124,9 +130,7 @@ class Bench:
                     fits = [self._fit(candidate, *fit) for fit in self._fits]
                 self._measure(trial, *map(list, zip(*fits, strict=True)))
             except OutOfTime:
-                return Trial(
-                    candidate, error=f"It ran out of its time budget of {self.seconds:g} s."
-                )
+                return Trial(candidate, error=f"{OUT_OF_TIME} of {self.seconds:g} s.")
             except Exception as error:  # whatever one method does, the others go on
                 reason = " ".join(str(error).split())
                 known = isinstance(error, ValueError | TypeError) and reason

@@ -83,7 +83,7 @@ class ThemeModel(Subspace):
     """
 
     _purpose = "Themes that people can read, with each document's shares and the typical ones"
-    _meant_for = "counts"
+    _meant_for = "damped counts"
     _accepts = "text, or word counts without gaps, dense or sparse"
     _takes_negatives = False
     _score_name = "theme"

@@ -14,7 +14,6 @@ from anypca._methods.online.solvers.exact import Rule
 
 @with_parameters
 class _Leader(ExactMethod):
-    _meant_for = "unit rows"
     _accepts = "rows, matrices or experts' losses"
     _cap = cap_leader
 

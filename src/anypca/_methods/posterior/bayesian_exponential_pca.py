@@ -44,9 +44,9 @@ class BayesianExponentialPCA(LinkFit):
     """The whole posterior of exponential-family PCA, with credible intervals for the fitted means.
 
     Each score is normal with an inverse gamma variance, each loading has its family's conjugate
-    prior, and each intercept a wide normal one. Several chains of Hamiltonian Monte Carlo sample
-    them all. It needs the extra ``anypca[bayes]``, and is limited to 200,000 cells and to 50,000
-    for (rows + columns) x components.
+    prior, at a strength that leaves it nearly normal, and each intercept has a wide normal one.
+    Several chains of Hamiltonian Monte Carlo sample them all. It needs the extra ``anypca[bayes]``,
+    and is limited to 200,000 cells and to 50,000 for (rows + columns) x components.
 
     The factors are fixed only up to a rotation, so their draws are never averaged. `reconstruct`
     and `credible_interval` average over draws of the columns' parameters, with each row's scores

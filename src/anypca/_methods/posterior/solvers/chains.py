@@ -59,6 +59,11 @@ class Chain:
         """The parameters without the rotations, and so comparable from one draw to the next."""
         return self._start + self._mapped(self._state.pos)
 
+    def successor(self, unturned: Sequence[Array]) -> "Chain":
+        """A chain that goes on from the last of these draws, with their metric."""
+        turned = [self._turned(draw, self._turn) for draw in unturned]
+        return Chain(self._energy, turned, 0, self._random)
+
     @property
     def parameters(self) -> Array:
         return self._turned(self.unturned, self._turn)

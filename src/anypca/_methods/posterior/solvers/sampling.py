@@ -82,8 +82,7 @@ def _warmed_up(
     recent: deque[list[Array]] = deque(maxlen=_METRIC_DRAWS)
     for step in range(n_warmup):
         if step == n_warmup // 3 > 0:
-            pasts = zip(zip(*recent, strict=True), seeds, strict=True)
-            chains = [Chain(energy, past, 0, seed) for past, seed in pasts]
+            chains = list(map(Chain.successor, chains, zip(*recent, strict=True)))
         for chain in chains:
             chain.step()
         recent.append([chain.unturned for chain in chains])

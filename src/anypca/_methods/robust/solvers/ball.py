@@ -8,6 +8,7 @@ import numpy as np
 from anypca._types import Array
 
 _HALVINGS = 45
+_NEGLIGIBLE = 1e-10  # what the allowance for rounding in `holds` can let in
 
 
 class Ball(NamedTuple):
@@ -40,7 +41,7 @@ class Ball(NamedTuple):
         found = (self._widest(cut, 1, len(sizes)), self._widest(shrunk, 1e-9, 1))
         units = [own / np.linalg.norm(own) for own in found if self.holds(own)]
         best = max(units, key=lambda own: float(own @ sizes[: len(own)]))
-        result[order[: len(best)]] = best
+        result[order[: len(best)]] = best * (best > _NEGLIGIBLE)
         return result * np.sign(vector)
 
     def _widest(self, entries: Callable[[float], Array], inside: float, most: float) -> Array:

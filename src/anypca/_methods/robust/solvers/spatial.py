@@ -49,10 +49,16 @@ def _laplacian(rows: Any, weights: Array) -> Iterator[tuple[slice, Array, Any]]:
         yield own, ties, np.nonzero(np.triu(near, start + 1))
 
 
-def _scaled_differences(rows: Any, weights: Array, first: Array, second: Array) -> Any:
-    differences = rows[first] - rows[second]
-    shares = weights[first] * weights[second] / np.maximum(squared_norms(differences), 1e-300)
-    return differences * np.sqrt(shares)[:, None]
+def _near_pairs(
+    rows: Any, weights: Array, first: Array, second: Array
+) -> Iterator[tuple[Any, Array]]:
+    """Runs of the pairs' differences at unit length times sqrt(w w'), and the factors for that."""
+    for start in range(0, len(first), step := 1 + _BLOCK_PAIRS // rows.shape[1]):
+        one, other = first[start : start + step], second[start : start + step]
+        differences = rows[one] - rows[other]
+        squares = np.maximum(squared_norms(differences), 1e-300)
+        scales = np.sqrt(weights[one] * weights[other] / squares)
+        yield differences * scales[:, None], scales
 
 
 def spatial_kendall(rows: Array, weights: Array) -> Array:
@@ -61,9 +67,7 @@ def spatial_kendall(rows: Array, weights: Array) -> Array:
     weights, total = np.bincount(places.ravel(), weights), np.zeros((rows.shape[1],) * 2)
     for own, laplacian, (first, second) in _laplacian(rows, weights):
         total += rows[own].T @ (laplacian @ rows)
-        for start in range(0, len(first), step := 1 + _BLOCK_PAIRS // rows.shape[1]):
-            pairs = own.start + first[start : start + step], second[start : start + step]
-            near = _scaled_differences(rows, weights, *pairs)
+        for near, _ in _near_pairs(rows, weights, own.start + first, second):
             total += near.T @ near
     return (total + total.T) / (2 * np.trace(total) or 1)
 
@@ -78,17 +82,25 @@ def spatial_kendall_products(rows: Any, weights: Array) -> ProductScatter:
     for own, block, (first, second) in _laplacian(rows, weights):
         laplacian[own] = block
         pairs.append((own.start + first, second))
-    near = _scaled_differences(rows, weights, *map(np.concatenate, zip(*pairs, strict=True)))
+    first, second = map(np.concatenate, zip(*pairs, strict=True))
     columns = rows.T.tocsr() if sparse.issparse(rows) else rows.T
     for start in range(0, len(diagonal), step := 1 + _BLOCK_PAIRS // len(firsts)):
         own = slice(start, start + step)
         values = dense(columns[own])
         sums = (columns[own] @ laplacian * values).sum(axis=1)
         diagonal[own] = sums * (np.ptp(values, axis=1) > 0)
-    diagonal = np.maximum(diagonal + (near * near).sum(axis=0), 0)
+    scales = [np.zeros(0)]
+    for near, own_scales in _near_pairs(rows, weights, first, second):
+        diagonal += (near * near).sum(axis=0)
+        scales.append(own_scales)
+    # Times the rows, this gives the near pairs' scaled differences, which are too many to hold.
+    identity = sparse.eye_array(len(firsts), format="csr")
+    pairing = sparse.diags_array(np.concatenate(scales)) @ (identity[first] - identity[second])
+    diagonal = np.maximum(diagonal, 0)
     total = diagonal.sum() or 1
 
     def times(thin: Array) -> Array:
-        return (columns @ (laplacian @ (rows @ thin)) + near.T @ (near @ thin)) / total
+        projected = rows @ thin
+        return columns @ (laplacian @ projected + pairing.T @ (pairing @ projected)) / total
 
     return ProductScatter(times, diagonal / total)
