@@ -237,3 +237,5 @@ def update_hessians(hessians: Array, rows: Array, steps: Array, changes: Array) 
         for part, product in ((changes, actual), (predicted, expected))
     )
     hessians[rows[curved]] += np.stack([added, removed], 2) @ np.stack([added, -removed], 1)
+    # A huge change, as under an exponential's large loadings, would round all the rest away.
+    hessians[rows[curved]] *= 1 + 1e-12 * np.eye(hessians.shape[1])
