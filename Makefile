@@ -9,7 +9,7 @@ SHORT_SUITE := tests/cli/test_startup.py tests/cli/test_outputs.py tests/io/test
 # Without cached bytecode, each process that the tests start compiles its libraries for ten seconds.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lowest lint docs benchmarks
+.PHONY: demo test lowest lint docs benchmarks study
 
 demo: .venv/.runtime
 	$(BIN)/anypca demo
@@ -40,9 +40,12 @@ lowest:
 # Needs ANYPCA_DATA; see docs/benchmarks.md.
 benchmarks: .venv/.dev
 	for name in startup reading pbmc batches scaling sampled text_quality imputation learnt_prior online themes large_corpus surveys sparse_text generalized linear wide \
-			lognormal topics recovery selection stream_counts disk cluster; do \
+			lognormal topics recovery mixing selection stream_counts disk cluster; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
+
+study: .venv/.dev
+	$(BIN)/python benchmarks/study.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv --upgrade-deps .venv >/dev/null
