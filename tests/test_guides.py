@@ -9,7 +9,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from support import python_in
 
 DOCS = Path(__file__).parents[1] / "docs"
-GUIDES = [*sorted((DOCS / "guides").glob("*.md")), DOCS / "learnt-prior.md", DOCS / "sampled.md"]
+GUIDES = [
+    *sorted((DOCS / "guides").glob("*.md")),
+    *(DOCS / f"{page}.md" for page in ("python", "learnt-prior", "sampled", "linear")),
+]
 
 
 def check_text(model, sparse, **_):
@@ -29,6 +32,16 @@ def check_streams(steady, drifting, stream, **_):
     lower, upper = steady.regret_bounds_
     assert lower - 1e-6 <= steady.regret(stream) <= upper + 1e-6
     assert drifting.regret(stream) < 0
+
+
+def check_python(model, scores, new_scores, **_):
+    assert (model.family_, model.n_components_) == ("poisson", 2)
+    np.testing.assert_allclose(new_scores, scores[:10], atol=1e-5)
+
+
+def check_linear(model, latent, **_):
+    assert np.flatnonzero(model.components_).tolist() == [2, 7, 11]
+    assert set(np.abs(latent.components_[0]).argsort()[-3:]) == {2, 7, 11}
 
 
 def check_learnt_prior(model, filled, tables, **_):

@@ -40,7 +40,7 @@ class Comparison:
     Attributes
     ----------
     table : DataFrame
-        One row per method, the best first. See :doc:`/choosing` for the columns.
+        One row per method, the best first. See :doc:`/compare` for the columns.
     agreement : DataFrame
         Methods x methods: the mean squared canonical correlation of their scores.
     recommendation : str
