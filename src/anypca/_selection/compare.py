@@ -103,7 +103,7 @@ def compare(
     methods : "all", list or dict, optional
         Names from ``anypca methods``, with a family or settings after colons if wanted, as in
         "exponential:poisson:alpha=2"; the baselines "tfidf-svd", "log-pca" and "scaled-pca"; or any
-        scikit-learn transformers. A dict's keys name the rows. By default five or more that suit
+        scikit-learn transformers. A dict's keys name the rows. By default four or more that suit
         the data are chosen, with a baseline.
     n_components : int, or several
         Every method is given this, or is run with each.
