@@ -1,4 +1,4 @@
-"""Each path of the link model beside the same path at another commit: ``paths.py [COMMIT] [PATH...]``.
+"""Each path of the link model, now and at another commit: ``paths.py [COMMIT] [PATH...]``.
 
 It shows that a change of design has left the objective, the rank, the fitted means, the time and
 the memory as they were. Each fit has a process of its own, and the best of two runs counts.

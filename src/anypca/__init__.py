@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-from anypca import _pickles  # noqa: F401 - old pickles import modules that it stands in for
+import anypca._storage.pickles  # noqa: F401 - it stands in for moved modules
 
 __version__ = "0.1.0"
 

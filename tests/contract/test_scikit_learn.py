@@ -118,7 +118,7 @@ def test_a_saved_model_is_the_same_model(brief, counts, tmp_path):
     assert_array_equal(loaded.transform(frame), model.transform(frame))
     assert loaded.top_features().equals(model.top_features())
     pickled = pickle.dumps(model)
-    assert set(re.findall(rb"anypca\.(\w+)", pickled)) <= {b"_pickles", b"families"}
+    assert set(re.findall(rb"anypca\.(\w+)", pickled)) <= {b"_storage", b"families"}
     assert vars(pickle.loads(pickled)).keys() == vars(model).keys()
     assert_array_equal(pickle.loads(pickled).transform(frame), model.transform(frame))
 

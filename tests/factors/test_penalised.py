@@ -75,7 +75,7 @@ def test_both_solvers_take_any_prior_to_the_same_minimum(prior):
         def _factor_prior(self):
             return copy(prior)
 
-    class Orthantwise(anypca.ExponentialPCA):
+    class Orthantwise(anypca.SparseExponentialPCA):
         def _solve(self, problem):
             likelihood, start = initial_fit(problem)
             smooth = UnderPrior(likelihood, start.rank, copy(prior))

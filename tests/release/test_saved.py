@@ -117,14 +117,11 @@ def test_the_checkpoint_of_a_stream_resumes(folder, name, command, tmp_path):
 
 
 @each_folder
-def test_a_checkpoint_of_the_first_default_goes_on_under_the_learnt_prior(folder, tmp_path):
+def test_a_checkpoint_under_a_ridge_is_refused_under_another_prior(folder, tmp_path):
     path = shutil.copy(folder / "fit.checkpoint", tmp_path)
-    resumed, whole = (
-        anypca.ExponentialPCA(family="negative_binomial", checkpoint=own, random_state=0)
-        for own in (path, None)
-    )
-    means = [model.fit(record.ROWS).reconstruct(record.ROWS) for model in (resumed, whole)]
-    assert_allclose(*means, rtol=0.01)
+    with pytest.raises(ValueError, match="not a checkpoint of these data, family, rank and alpha"):
+        anypca.ExponentialPCA(family="negative_binomial", checkpoint=path).fit(record.ROWS)
+    assert Path(path).read_bytes() == (folder / "fit.checkpoint").read_bytes()
 
 
 @each_folder

@@ -17,6 +17,7 @@ import anypca
 from anypca._data.cluster import ClusterWorkers
 from anypca._data.draw import Draw
 from anypca._data.source import any_source
+from anypca._factors.plan import sizes
 from anypca._factors.sampled import tall
 from anypca._factors.sampled.further_rows import FittedColumns
 
@@ -46,7 +47,7 @@ def test_a_method_that_would_load_it_refuses_before_any_work():
 
 @pytest.fixture
 def tall_counts(monkeypatch):
-    monkeypatch.setattr(tall, "rows_needed", lambda *_: 400)
+    monkeypatch.setattr(sizes, "rows_needed", lambda *_: 400)
     monkeypatch.setattr(tall, "_LEAST_BATCH", 100)
     return np.random.default_rng(0).poisson(np.exp(planted_link((2000, 80)) - 1)).astype(float)
 

@@ -15,7 +15,8 @@ from sklearn.exceptions import ConvergenceWarning
 import anypca
 from anypca import ExponentialPCA
 from anypca._data.cells import SparseCells
-from anypca._factors.sampled import descent, tall
+from anypca._factors.plan import sizes
+from anypca._factors.sampled import tall
 
 RANK = 3
 
@@ -23,7 +24,7 @@ RANK = 3
 @pytest.fixture(autouse=True)
 def few_zeros(monkeypatch):
     """Tables as small as these would have all their zeros drawn."""
-    monkeypatch.setattr(descent, "_LEAST_CELLS", 0)
+    monkeypatch.setattr(sizes, "MIN_CELLS_PER_PASS", 0)
 
 
 @cache
@@ -86,7 +87,7 @@ def test_the_default_finds_the_planted_rank_and_scores(family):
 def test_it_agrees_with_the_exact_fit_under_the_learnt_prior(
     least_cells, nats_per_loading, monkeypatch
 ):
-    monkeypatch.setattr(descent, "_LEAST_CELLS", least_cells)
+    monkeypatch.setattr(sizes, "MIN_CELLS_PER_PASS", least_cells)
     X = planted()[0]
     sampled, exact = (fitted(X, solver=solver) for solver in ("sampled", "exact"))
     assert found_share(sampled.transform(X), exact.transform(X)) > 0.995
@@ -154,7 +155,7 @@ def test_further_rows_improve_on_the_first_sample_from_memory_and_disk(
 ):
     X = planted((6000, 300), 60)[0]
     exact = fitted(X, solver="exact", alpha=alpha)
-    monkeypatch.setattr(tall, "rows_needed", lambda *_: 600)
+    monkeypatch.setattr(sizes, "rows_needed", lambda *_: 600)
     with h5py.File(tmp_path / "X.h5", "w") as file:
         write_elem(file, "X", X)
         models = [fitted(own, alpha=alpha) for own in (X, sparse_dataset(file["X"]))]

@@ -1,50 +1,254 @@
-"""What the methods with a linear link do once they are fitted."""
+"""The estimators with a linear link: all but their solvers."""
 
-from abc import abstractmethod
+import time
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, ClassVar
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import logsumexp
+from sklearn.preprocessing import normalize
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from anypca._base.link_notices import notice_tiny_values, notice_wild_means
 from anypca._base.method import Form, Method
+from anypca._base.parameters import check_parameters, run_limits
 from anypca._data.cells import as_cells
 from anypca._data.design import Design, Rows
+from anypca._data.errors import CellError
 from anypca._data.source import Source, any_source, check_weights, flat_name
 from anypca._data.table import Link, Table
+from anypca._data.text.documents import Documents, as_documents, is_text
+from anypca._data.text.passages import in_passages
 from anypca._device.choice import explaining_device_memory, torch_device
-from anypca._notice import notify, some
+from anypca._factors.fitted_link import FittedLink
+from anypca._factors.null_model import FitProblem, ProblemOutline, Solution
+from anypca._factors.plan.settings import Settings
+from anypca._factors.prepared import Prepared, prepare
+from anypca._notice import recorded
+from anypca._numerics.gaussian.noise import noise_variance
+from anypca._numerics.loop import Report
+from anypca._numerics.theme_words import word_relevance
+from anypca._progress import progress_bar
 from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
+from anypca.families import Gaussian
+
+# Gives the rows of a fit, and their fitted parameters if those would speed `transform`.
+FittedRows = Callable[[], tuple[Rows, Array | None]]
+
+
+def _part_of_the_link(name: str) -> Any:
+    """Returns an attribute that reads from the model's `FittedLink`, and writes to it."""
+
+    def replace_part(model: "LinkModel", value: Any) -> None:
+        model._fitted = replace(model._fitted, **{name: value})
+
+    return property(lambda model: getattr(model._fitted, name), replace_part)
 
 
 class LinkModel(Method):
-    """link = offset + size factor + intercept + covariates' effect + scores @ components."""
+    """It owns its parameters and one `FittedLink`. A method chooses the solver in `_solve`."""
 
     _meant_for: ClassVar[Form] = "counts"
     _takes_parts = _takes_gaps = True
     _saved: ClassVar[tuple[str, ...]] = (
-        "components_",
-        "intercept_",
-        "covariate_coefficients_",
         "explained_deviance_ratio_",
         "_one_sided",
         "_word_relevance",
     )
+    # For a method with one family: what to add to the rule that a cell breaks.
+    _other_data: ClassVar[str] = ""
+    # Whether results depend on the Gaussian noise, so that it is estimated unless it is given.
+    _fits_noise: ClassVar[bool] = False
 
+    size_factor: str | None
+    random_state: int | np.random.RandomState | None
+    verbose: bool
     n_jobs: int | None
-    intercept_: Array
-    covariate_coefficients_: Array
-    _design: Design
+    _fitted: FittedLink
     # Whether each component's positive side is its theme, as after a rotation of counts.
     _one_sided: bool
-    _word_relevance: Array | None = None  # of such themes in text, read off their documents
+    _word_relevance: Array | None  # of such themes in text, read off their documents
 
-    @abstractmethod
+    components_ = _part_of_the_link("components")
+    intercept_ = _part_of_the_link("intercept")
+    covariate_coefficients_ = _part_of_the_link("covariate_coefficients")
+
+    @property
+    def _design(self) -> Design:
+        return self._fitted.design
+
+    def fit(
+        self,
+        X: Data,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
+        covariates: Any = None,
+    ) -> Self:
+        """Fit the components. ``y`` is read only by the supervised methods and by CCA.
+
+        Parameters
+        ----------
+        sample_weight : array of shape (rows,), optional
+            A weight of 2 is the same as having the row twice.
+        offset : array of shape (rows,), (1, columns) or (rows, columns), optional
+            Added to the link, such as log(sequencing depth).
+        covariates : array or DataFrame with one row per row of X, optional
+            Numbers or labels, such as a batch. Each column of X gets free coefficients on them.
+        """
+        passages = self._passages(X, sample_weight, offset, covariates)
+        with self._unchanged_on_error():
+            self._fit(passages or X, y, sample_weight, offset, covariates)
+        return self
+
+    @property
+    def _fits_themes(self) -> bool:
+        return getattr(self, "rotation", None) == "varimax" or getattr(self, "nonnegative", False)
+
+    def _passages(self, X: Data, *by_row: Any) -> Documents | None:
+        """Cuts up long documents, whose themes would otherwise be lists of rare words."""
+        check_parameters({"text": self.text})
+        X = as_documents(X, fitted_on_text=False)
+        if not is_text(X) or self._takes_as_y or any(given is not None for given in by_row):
+            return None
+        documents = self._documents(X)
+        if (size := documents.rules.passage_words) == "auto" and not self._fits_themes:
+            return None
+        return in_passages(documents, size)
+
+    def fit_transform(
+        self,
+        X: Data,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
+        covariates: Any = None,
+    ) -> Array:
+        """`fit`, then `transform`, which is quicker for starting from the fit's own scores."""
+        passages = self._passages(X, sample_weight, offset, covariates)
+        with self._unchanged_on_error():
+            rows, start = self._fit(passages or X, y, sample_weight, offset, covariates)()
+        if passages and len(passages) > len(X):
+            with recorded():  # that the words too rare to keep are new
+                rows, start = self._rows(X, None, None), None
+        with open_sweep(self.n_jobs) as sweep:
+            parameters = self._row_parameters(sweep, rows, start)
+        return np.ascontiguousarray(parameters[:, : len(self.components_)])
+
+    def _fit(self, X: Data, y: Any, sample_weight: Any, offset: Any, covariates: Any) -> FittedRows:
+        started = time.monotonic()
+        prepared = self._prepare(X, sample_weight, offset, covariates)
+        target = self._target(y, len(prepared.weights))
+        with (
+            open_sweep(self.n_jobs) as sweep,
+            progress_bar("Fitting", bool(self.verbose)) as report,
+        ):
+            solution = self._solution(prepared, target, sweep, report, started)
+        self._keep(prepared, solution)
+        self._warn_of_shortfalls(solution.trace)
+        return partial(prepared.fitted_rows, solution)
+
+    def _settings(self) -> Settings:
+        return Settings(family=self._family_choice(), size_factor=self.size_factor, alpha=None)
+
+    @explaining_device_memory()
+    def _prepare(self, X: Data, sample_weight: Any, offset: Any, covariates: Any) -> Prepared:
+        check_parameters(self.get_params(deep=False), self._own_rules)
+        warm = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
+        source = self._read_input(X) if warm else self._learn_input(X)
+        self.__dict__.pop("_stream", None)  # even a warm start ends a stream
+        n_rows = source.cells.shape[0]
+        if sample_weight is None and source.cells.is_in_parts:
+            weights = np.broadcast_to(1.0, n_rows)  # which takes no memory
+        else:
+            weights = check_weights(sample_weight, n_rows)
+        try:
+            prepared = prepare(
+                source,
+                weights,
+                self._settings(),
+                offset=offset,
+                covariates=covariates,
+                earlier=self._fitted if warm else None,
+                notice_fractions=not self._has_damped_words,
+                check=lambda table: self._check_size(table, self._rank(table.shape)),
+            )
+        except CellError as error:
+            raise CellError(error.rule + self._other_data, *error.args[1:]) from None
+        if self._fits_noise:
+            table, families, rank = (
+                prepared.table,
+                prepared.table.families,
+                self._rank(prepared.table.shape),
+            )
+            for place in prepared.noisy_blocks:
+                cells = table.blocks[place].cells
+                families[place] = Gaussian(noise_variance(cells, weights, rank, len(families) == 1))
+            prepared = prepared.with_families(families)
+        notice_tiny_values(prepared.table)
+        return prepared
+
+    def _check_size(self, table: Table, rank: int) -> None:
+        """Refuses what is beyond the method's limit, before any work."""
+
+    def _solution(
+        self, prepared: Prepared, target: Array | None, sweep: Sweep, report: Report, started: float
+    ) -> Solution:
+        used = prepared.used
+        problem = prepared.problem(self._outline(prepared, started), used, sweep, report)
+        problem = replace(problem, target=None if target is None else target[used])
+        return replace(self._solve(problem), used=used)
+
+    def _outline(self, prepared: Prepared, started: float) -> ProblemOutline:
+        shape, random = prepared.table.shape, check_random_state(self.random_state)
+        limits = run_limits(self, shape, started, self._least_auto_tol)
+        return prepared.outline(self._rank(shape), limits, random)
+
+    def _solve(self, problem: FitProblem) -> Solution:
+        """Chooses the parts and runs the solver. A method of several tables replaces `_fit`."""
+        raise NotImplementedError
+
+    def _keep(self, prepared: Prepared, solution: Solution) -> None:
+        self.explained_deviance_ratio_ = solution.explained_deviance
+        self._record(solution.trace)
+        self._one_sided, self._word_relevance = getattr(self, "rotation", None) == "varimax", None
+        block, *others = prepared.table.blocks
+        if self._one_sided and self._vocabulary is not None and not others:
+            # A document belongs to the themes along which its scores point.
+            directions = normalize(solution.row_parameters[:, : solution.loadings.shape[1]])
+            counts = sparse.csr_array(block.cells.matrix)[solution.used]
+            relevance = word_relevance(counts, np.maximum(directions, 0) ** 3)
+            self._word_relevance = np.where(solution.loadings.T > 0, relevance, -2.0)
+        self._set_link(FittedLink.of(prepared.design, solution))
+
+    def _set_link(self, fitted: FittedLink) -> None:
+        self.size_factor_ = fitted.design.size_factor.kind
+        self.family_ = fitted.design.columns.reported(self._family_choice(), self._names())
+        self._fitted = fitted
+
     def _row_parameters(self, sweep: Sweep, rows: Rows, start: Array | None = None) -> Array:
-        """Each row's scores, then its free intercept if it has one. ``start`` only saves time."""
+        """Returns each row's scores, then any free intercept. ``start`` only saves time."""
+        return self._fitted.row_parameters(rows, sweep, start)
+
+    def _fitted_means(self, sweep: Sweep, rows: Rows) -> Array:
+        return self._fitted.means(rows, sweep)
+
+    def _row_losses(self, sweep: Sweep, rows: Rows) -> Array:
+        return self._fitted.losses(rows, self._fitted.score_rows(rows, sweep), sweep)
+
+    def _link_factors(self, link: Link, row_parameters: Array) -> tuple[Array, Array]:
+        """Returns the two matrices whose product is the link, for reported scores."""
+        return link.left(row_parameters), link.right(
+            self._fitted.parameters(self._fitted.components)
+        )
 
     def _checked(self, X: Data, *, reset: bool, least_rows: int = 1) -> Source:
         if getattr(self, "device", "cpu") == "cpu":
@@ -68,17 +272,6 @@ class LinkModel(Method):
         if str(choice).lower() not in ("bernoulli", "probit"):
             return counts
         return replace(counts, cells=as_cells(counts.cells.matrix.sign()))
-
-    def _set_design(self, design: Design) -> None:
-        self._design, self.size_factor_ = design, design.size_factor.kind
-        self.family_ = design.columns.reported(self._family_choice(), self._names())
-
-    def _column_parameters(self) -> Array:
-        return np.hstack([self.components_.T, self._coefficients()]) / self._design.units[:, None]
-
-    def _coefficients(self) -> Array:
-        fitted = np.column_stack([self.intercept_, self.covariate_coefficients_.T])
-        return self._design.covariates.with_new_levels(fitted)
 
     @explaining_device_memory()
     def _rows(self, X: Data, offset: Any, covariates: Any) -> Rows:
@@ -112,27 +305,13 @@ class LinkModel(Method):
         """
         rows = self._rows(X, offset, covariates)
         with open_sweep(self.n_jobs) as sweep:
-            means = self._fitted_means(sweep, rows)
+            means = self._checked_means(sweep, rows)
         return self._presented(means, probabilities, X)
 
-    def _fitted_means(self, sweep: Sweep, rows: Rows) -> Array:
-        links = self._links(rows.link, self._row_parameters(sweep, rows), rows.table.cell_offset)
-        self._warn_of_wild_means(links, rows.table)
-        return self._design.columns.means(links)
-
-    def _warn_of_wild_means(self, links: Array, table: Table) -> None:
-        """An exponential magnifies the error in a score that the observed cells barely fix."""
-        highest = links.max(axis=0)
-        for block in table.blocks:
-            usual = max(block.cells.largest(), self._design.column_means[block.columns].max(), 1)
-            wild = block.columns[highest[block.columns] > np.log(100 * usual)]
-            if len(wild) and block.family._has_log_link() and not block.family._shift_groups():
-                names = self._loading_names(self._names())
-                notify(
-                    f"Some fitted means of {some([names[place] for place in wild])} are over 100 "
-                    "times the largest value. Do not trust them: use family='negative_binomial' "
-                    "for these columns, fewer components or a larger alpha."
-                )
+    def _checked_means(self, sweep: Sweep, rows: Rows) -> Array:
+        means = self._fitted_means(sweep, rows)
+        notice_wild_means(means, rows.table, self._design, self._loading_names(self._names()))
+        return means
 
     def inverse_transform(
         self, Z: Data, *, offset: Any = None, covariates: Any = None, probabilities: bool = False
@@ -145,7 +324,10 @@ class LinkModel(Method):
         check_is_fitted(self)
         scores = self._checked_scores(Z)
         link, cell_offset = self._design.link(len(scores), offset, covariates)
-        links = self._links(link, scores, cell_offset)
+        left, right = self._link_factors(link, scores)
+        links = left @ right.T
+        if cell_offset is not None:
+            links += cell_offset
         size = self._design.size_factor
         if size.shares.any() and len(self._design.columns.groups) == 1:
             links[:, size.columns == 0] -= size.typical_log_total  # those set aside have no size
@@ -156,14 +338,6 @@ class LinkModel(Method):
                     log_total += cell_offset[:, columns].mean(axis=1)
                 links[:, columns] += (log_total - logsumexp(links[:, columns], axis=1))[:, None]
         return self._presented(self._design.columns.means(links), probabilities, Z)
-
-    def _factors(self, link: Link, row_parameters: Array) -> tuple[Array, Array]:
-        return link.left(row_parameters), link.right(self._column_parameters())
-
-    def _links(self, link: Link, row_parameters: Array, cell_offset: Array | None) -> Array:
-        left, right = self._factors(link, row_parameters)
-        links = left @ right.T
-        return links if cell_offset is None else np.add(links, cell_offset, out=links)
 
     def _presented(self, means: Array, probabilities: bool, given: Data) -> Array | pd.DataFrame:
         columns = self._design.columns
@@ -200,10 +374,6 @@ class LinkModel(Method):
         with open_sweep(self.n_jobs) as sweep:
             return -self._row_losses(sweep, rows) - rows.table.row_constants()
 
-    def _row_losses(self, sweep: Sweep, rows: Rows) -> Array:
-        likelihood = self._factors(rows.link, self._row_parameters(sweep, rows))
-        return sweep(rows.table, *likelihood).row_loss
-
     def _loading_names(self, input_names: list[Any]) -> list[Any]:
         return self._design.columns.names(input_names)
 
@@ -213,9 +383,9 @@ class LinkModel(Method):
     def _text_levels(self) -> dict[str, list[str]]:
         names, levels = self._names(), self._design.columns.labels
         return {
-            flat_name(names[j]): own
-            for j, own in levels.items()
-            if all(isinstance(x, str) for x in own)
+            flat_name(names[place]): labels
+            for place, labels in levels.items()
+            if all(isinstance(label, str) for label in labels)
         }
 
     def _relevance(self) -> Array:
@@ -229,20 +399,10 @@ class LinkModel(Method):
         return relevance if self._one_sided else np.abs(relevance)
 
     def _fitted_state(self) -> dict[str, Any]:
-        return super()._fitted_state() | {"design": self._design.state()}
+        return super()._fitted_state() | {"link": self._fitted.state()}
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        design = Design.from_state(state["design"])
-        # Before any work, since these two counts set how much there is.
-        if design.columns.inputs[-1] + 1 != self.n_features_in_ or (
-            design.covariates.n_columns > len(self.covariate_coefficients_)
-        ):
-            raise ValueError("The design does not match the columns.")
-        self._set_design(design)
-        shape = self._design.covariates.n_fitted_terms - 1, len(self._design.columns.inputs)
-        if (
-            self.covariate_coefficients_.shape != shape
-            or not np.isfinite(self._column_parameters()).all()
-        ):
-            raise ValueError("The components do not match the columns.")
+        fitted = FittedLink.from_state(state["link"])
+        fitted.check(self.n_features_in_)
+        self._set_link(fitted)

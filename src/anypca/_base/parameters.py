@@ -10,6 +10,7 @@ from typing import Any, TypeVar, dataclass_transform
 import numpy as np
 
 from anypca._data.text.rules import Text
+from anypca._factors.plan.sizes import tolerance
 from anypca._numerics.loop import Limits
 from anypca._types import Array
 
@@ -152,9 +153,11 @@ def with_parameters(kind: type[Estimator]) -> type[Estimator]:
     return kind
 
 
-def check_parameters(parameters: Mapping[str, Any], own: Mapping[str, Rule] | None = None) -> None:
-    """``own`` holds the rules in which a method differs."""
-    for name, (wanted, accepts) in {**_RULES, **(own or {})}.items():
+def check_parameters(
+    parameters: Mapping[str, Any], special: Mapping[str, Rule] | None = None
+) -> None:
+    """``special`` holds the rules in which a method differs."""
+    for name, (wanted, accepts) in {**_RULES, **(special or {})}.items():
         if name in parameters and not accepts(parameters[name]):
             raise ValueError(f"{name} must be {wanted}; got {parameters[name]!r}.")
 
@@ -168,17 +171,6 @@ def check_rank(n_components: int, shape: tuple[int, int], by_rows_alone: bool = 
         )
 
 
-def tolerance(tol: float | str, shape: tuple[int, int]) -> float:
-    """For "auto": tight where iterations cost nothing, and looser as the table grows."""
-    if not isinstance(tol, str):
-        return tol
-    # Along a very long side, the parameters cost more than the cells.
-    longest = max(shape)
-    work = longest * max(min(shape), 200 if longest >= 10_000 else 1)
-    magnitude = math.floor(math.log10(work))
-    return {4: 1e-9, 5: 1e-7, 6: 1e-6, 7: 3e-5}.get(magnitude, 1e-11 if magnitude < 4 else 2e-4)
-
-
 def run_limits(model: Any, shape: tuple[int, int], started: float, least_auto_tol: float) -> Limits:
     """The defaults are for the methods whose iterations are no concern of the user's."""
     tol, seconds = getattr(model, "tol", 1e-7), getattr(model, "max_time", None)
@@ -187,12 +179,6 @@ def run_limits(model: Any, shape: tuple[int, int], started: float, least_auto_to
         max(tolerance(tol, shape), least_auto_tol * isinstance(tol, str)),
         started + (math.inf if seconds is None else seconds),
     )
-
-
-def start_count(n_init: int | str, shape: tuple[int, int]) -> int:
-    if not isinstance(n_init, str):
-        return n_init
-    return 6 if shape[0] * shape[1] <= 20_000 else 1
 
 
 def asked_sparsity(model: Any, rank: int, usable: Array) -> tuple[Array | None, Array | None]:

@@ -14,9 +14,9 @@ from anypca._base.registry import command_name, is_exported
 from anypca._data.text.rules import Text
 from anypca._data.text.vocabulary import Hashing, Vocabulary
 from anypca._notice import notify
-from anypca._pickles import blank
-from anypca._storage.migrations import FORMAT_VERSION, complete_parameters, upgraded, with_implied
+from anypca._storage.migrations import FORMAT_VERSION, complete_parameters, with_implied
 from anypca._storage.model_file import write_model
+from anypca._storage.pickles import blank, upgraded_attributes
 
 _TRACE = "objective_history_", "n_iter_", "converged_"  # of the methods that iterate
 
@@ -87,25 +87,24 @@ class SavesState(ReadsInput):
         """What is private goes as in a model file, so that migrations serve pickles too."""
         attributes, saved = dict(vars(self)), None
         if self.__sklearn_is_fitted__():
-            public = {name: own for name, own in attributes.items() if not name.startswith("_")}
+            public = {name: part for name, part in attributes.items() if not name.startswith("_")}
             vars(restored := blank(type(self))).update(public)
             # A model whose attributes were edited until they disagree is pickled as it is.
             with suppress(AttributeError, LookupError, ValueError):
                 restored._take_state(state := self._state())
                 others = {
-                    name: own for name, own in attributes.items() if name not in vars(restored)
+                    name: part for name, part in attributes.items() if name not in vars(restored)
                 }
                 attributes, saved = public | others, state
         return attributes | {"_format_version": FORMAT_VERSION, "_saved_state": saved}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        attributes = with_implied(state, inspect.signature(type(self)).parameters)
-        # Release 6543b70 pickled the attributes themselves, so its pickles have neither key.
-        version, saved = attributes.pop("_format_version", 1), attributes.pop("_saved_state", None)
+        method = command_name(next(filter(is_exported, type(self).__mro__)))
+        given = with_implied(state, inspect.signature(type(self)).parameters)
+        attributes, saved = upgraded_attributes(given, method)
         self.__dict__.update(attributes)
         if saved is not None:
-            name = command_name(next(filter(is_exported, type(self).__mro__)))
-            self._take_state(upgraded(saved, name, version, "The pickle"))
+            self._take_state(saved)
             self.__dict__.update(attributes)  # as the user may have left them
 
     @classmethod
@@ -118,6 +117,6 @@ class SavesState(ReadsInput):
         return {name.strip("_"): getattr(self, name) for name in names}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        """Take what `_fitted_state` gave, and raise ValueError if it does not hang together."""
-        for name in (*self._saved_names(), *(one for one in _TRACE if one.strip("_") in state)):
+        """Takes what `_fitted_state` gave, and raises ValueError if it does not hang together."""
+        for name in (*self._saved_names(), *(name for name in _TRACE if name.strip("_") in state)):
             setattr(self, name, state[name.strip("_")])

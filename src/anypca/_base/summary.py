@@ -88,7 +88,7 @@ def family_notes(model: Any) -> list[str]:
     if isinstance(model.family_, dict):
         columns: dict[str, list[Any]] = {}
         for column, family in model.family_.items():
-            is_learnt = getattr(model, "_learns_prior", False)
+            is_learnt = getattr(model, "alpha", None) == "auto"
             standardised = family == "gaussian" and family.variance != 1 and not is_learnt
             columns.setdefault(family.name + " (standardised)" * standardised, []).append(column)
         notes.append(f"Each column has its own family.{guessed}")

@@ -117,8 +117,8 @@ def fit_and_report(
     y = second[0] if second else _target(model, dataset)
     for assumption in notes:
         note(assumption)
-    finds_rank = rank_seed is not None and getattr(model, "_learns_prior", False)
-    expected = [ZeroComponentsWarning] * getattr(model, "_learns_prior", False)  # it has a note
+    finds_rank = rank_seed is not None and (getattr(model, "alpha", None) == "auto")
+    expected = [ZeroComponentsWarning] * (getattr(model, "alpha", None) == "auto")  # it has a note
     with collecting_warnings(*expected) as warnings, locating_errors(dataset._places):
         selection, assumptions = None, []
         if finds_rank:

@@ -53,6 +53,8 @@ class Cells(ABC):
 
     shape: tuple[int, int]
     location: ClassVar[str]  # "memory", "thinned", "parts" or "gpu": the sweep has a pass for each
+    is_in_memory: ClassVar[bool] = False  # and whole, so that `matrix` costs nothing
+    is_in_parts: ClassVar[bool] = False  # on disk or on a cluster
     workers = Workers()  # which make the calls of `drawn`
 
     @cached_property
@@ -74,6 +76,10 @@ class Cells(ABC):
 
     @abstractmethod
     def take_columns(self, columns: Array) -> Self: ...
+
+    def map_rows(self, work: Callable[..., Array], *by_row: Any) -> Array:
+        """Stacks ``work(cells, *their share of by_row)`` over runs of rows, done where they lie."""
+        return work(self, *by_row)
 
     def drawn(self, draw: Draw) -> list[Call]:
         """Calls that give these rows as sparse matrices, in order."""
@@ -130,7 +136,7 @@ class Cells(ABC):
 
 
 class LocalCells(Cells):
-    location = "memory"
+    location, is_in_memory = "memory", True
 
     def __init__(self, matrix: Any) -> None:
         self._matrix, self.shape = matrix, matrix.shape

@@ -31,8 +31,7 @@ from anypca.families import Family
 class Columns(Saved):
     groups: list[Group]
     levels: dict[int, list[Any]]
-    # The labels of ordinal columns, from the lowest. None in a pickle of the first release.
-    orders: dict[int, list[Any]] | None = None
+    orders: dict[int, list[Any]] | None = None  # the labels of ordinal columns, from the lowest
     _saved = "groups", "levels", "orders"
 
     @classmethod

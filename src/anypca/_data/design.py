@@ -27,10 +27,8 @@ class SizeFactor(Saved):
     _saved = "kind", "columns", "shares", "typical_log_total"
 
     @classmethod
-    def learn(
-        cls, choice: Any, table: Table, weights: Array, means: Array, free: Array, has_offset: bool
-    ) -> "SizeFactor":
-        kind, chosen = _choose(choice, table, has_offset)
+    def learn(cls, choice: str | None, table: Table, means: Array, free: Array) -> "SizeFactor":
+        kind, chosen = _columns_with_a_size(choice, table)
         columns = chosen * free
         logarithmic = table.per_column(lambda block: block.family._has_log_link())
         return cls.of_means(kind, columns, logarithmic * means)
@@ -56,14 +54,11 @@ class SizeFactor(Saved):
         return logs, positive
 
 
-def _choose(choice: Any, table: Table, has_offset: bool) -> tuple[str | None, Array]:
+def _columns_with_a_size(choice: str | None, table: Table) -> tuple[str | None, Array]:
     multinomial = table.per_column(lambda block: block.family._given_total)
     if multinomial.any():
         return "fit", multinomial  # conditioning on the total absorbs any other size factor
     counts = table.per_column(lambda block: block.family._takes_size_factor)
-    if choice == "auto":
-        # An offset is the user's own size factor, and a mixed table's counts have no common total.
-        choice = "fit" if counts.all() and not has_offset else None
     if choice is None:
         return None, 0 * counts
     if counts.any():
@@ -91,6 +86,11 @@ class Rows:
     def start(self, rank: int) -> Array:
         """The rows' parameters with all scores at the prior mean."""
         return np.hstack([np.zeros((len(self.intercepts), rank)), self.intercepts])
+
+    def links(self, left: Array, right: Array) -> Array:
+        """Returns every cell's link, given its two factors."""
+        links, offset = left @ right.T, self.table.cell_offset
+        return links if offset is None else np.add(links, offset, out=links)
 
     def with_terms(self, matrix: Array) -> "Rows":
         """With the covariates multiplied by this."""
@@ -130,7 +130,7 @@ class Design(Saved):
         columns: Columns,
         table: Table,
         weights: Array,
-        size_factor: Any,
+        size_factor: str | None,
         offset: Any,
         covariates: Any,
     ) -> "Design":
@@ -139,12 +139,12 @@ class Design(Saved):
         means = table.column_totals(weights) / np.where(seen, observed, 1)
         free = seen.copy()
         for block in table.blocks:
-            own = block.columns
-            means[own[~seen[own]]] = means[own[seen[own]]].mean() if seen[own].any() else 0.5
+            places, is_seen = block.columns, seen[block.columns]
+            means[places[~is_seen]] = means[places[is_seen]].mean() if is_seen.any() else 0.5
             with np.errstate(all="ignore"):
                 # Rounding can leave the mean of a constant column just short of the edge.
-                free[own] &= np.isfinite(block.family.link(means[own] * (1 + 1e-12)))
-        size = SizeFactor.learn(size_factor, table, weights, means, free, offset is not None)
+                free[places] &= np.isfinite(block.family.link(means[places] * (1 + 1e-12)))
+        size = SizeFactor.learn(size_factor, table, means, free)
         return cls(
             columns,
             size,
@@ -211,7 +211,7 @@ class Design(Saved):
         """The rows with their size factors. ``link`` has none yet."""
         size, cell_offset = self.size_factor, table.cell_offset
         terms, offsets = (
-            np.require(own, requirements="W") for own in (link.covariates, link.offset_rows)
+            np.require(part, requirements="W") for part in (link.covariates, link.offset_rows)
         )
         link = replace(link, covariates=terms, offset_rows=offsets)  # no longer broadcast
         log_totals, informative = size.log_totals(table)

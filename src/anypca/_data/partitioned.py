@@ -73,7 +73,7 @@ def _weights_or_ones(cells: Cells, weights: Array | None) -> Array:
 class PartitionedCells(Cells):
     """Some rows, in rising order, and some columns of a store. Functions must be picklable."""
 
-    location = "parts"
+    location, is_in_parts = "parts", True
 
     def __init__(self, store: Store, rows: Array | None = None, columns: Array | None = None):
         self.store, self._rows, self._columns = store, rows, columns
@@ -155,6 +155,9 @@ class PartitionedCells(Cells):
     def each(self, work: Callable[..., Result], *by_row: Any) -> Iterator[Result]:
         return (result for _, result in self.map(work, *by_row))
 
+    def map_rows(self, work: Callable[..., Array], *by_row: Any) -> Array:
+        return np.concatenate(list(self.each(work, *by_row)))
+
     def take_rows(self, rows: Array | slice) -> Self:
         places = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
         places = np.flatnonzero(places) if places.dtype == bool else places
@@ -193,7 +196,7 @@ class PartitionedCells(Cells):
     def row_totals(self, column_weights: Array | None = None) -> Array:
         if not self.workers.is_remote:
             return super().row_totals(column_weights)
-        return np.concatenate(list(self.each(lambda cells: cells.row_totals(column_weights))))
+        return self.map_rows(lambda cells: cells.row_totals(column_weights))
 
     def tally(self, row_weights: Array) -> tuple[Array, Array, Array]:
         weights = row_weights if np.ptp(row_weights) else None
@@ -237,9 +240,7 @@ class PartitionedProducts:
 
     def times(self, thin: Array) -> Array:
         function = self.function
-        return np.concatenate(
-            list(self.cells.each(lambda own: own.evaluated(function).times(thin)))
-        )
+        return self.cells.map_rows(lambda cells: cells.evaluated(function).times(thin))
 
     def transposed_times(self, thin: Array) -> Array:
         function = self.function

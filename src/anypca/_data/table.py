@@ -64,15 +64,10 @@ class Table:
         return self.blocks[0].cells.shape[0], sum(len(block.columns) for block in self.blocks)
 
     @property
-    def is_large(self) -> bool:
-        """Whether a sweep takes long enough for short cuts to pay."""
-        return self.shape[0] * self.shape[1] >= 1e6
-
-    @property
     def holds_rare_counts(self) -> bool:
         """Whether it lies in memory and is like word counts: unbounded, and nearly all zero."""
         block, *others = self.blocks
-        if others or not block.family._takes_size_factor or block.cells.location != "memory":
+        if others or not block.family._takes_size_factor or not block.cells.is_in_memory:
             return False
         above_zero = block.cells.margins(lambda x, _: x > 0, np.ones(self.shape[0]))[1]
         return bool(above_zero.sum() <= _MOST_SHARE_OF_RARE_COUNTS * self.shape[0] * self.shape[1])

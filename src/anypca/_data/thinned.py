@@ -22,7 +22,7 @@ class Sample(NamedTuple):
 
 
 class ThinnedCells(SparseCells):
-    location = "thinned"
+    location, is_in_memory = "thinned", False
 
     def __init__(self, matrix: Any, sample: Sample) -> None:
         super().__init__(matrix)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
+from anypca._factors.side import Side
 from anypca._types import Array
 
 
@@ -38,6 +39,9 @@ class Factors:
     @property
     def coefficients(self) -> Array:
         return self.columns[:, self.rank :]
+
+    def point_masses(self) -> tuple[Side, Side]:
+        return Side.certain(self.rows, self.rank), Side.certain(self.columns, self.rank)
 
     def with_components(self, scores: Array, loadings: Array) -> "Factors":
         """These in place of its own, beside copies of its intercepts and coefficients."""

@@ -9,6 +9,8 @@ from numpy.typing import DTypeLike
 
 from anypca._data.table import Block, Link, Table
 from anypca._factors.factors import Factors
+from anypca._factors.plan.sizes import MAX_EXACT_WORK
+from anypca._factors.side import Side, SideTerms, link_variance
 from anypca._numerics.block_curvature import Blocks, ExactBlocks, MomentBlocks, Solver
 from anypca._numerics.quasi_newton import Point
 from anypca._sweep.request import NO_PRODUCTS, LinkVariance, Products, Swept
@@ -16,8 +18,6 @@ from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 from anypca.families import Family
 
-# Exact Hessians cost cells x parameters squared. Up to this, they are cheap enough to always pay.
-_MOST_EXACT_WORK = 5e8
 # How far one step may move a row or a column, since an exponential soon leaves its parabola.
 _STEP_RADIUS = 0.5
 
@@ -61,16 +61,37 @@ class Likelihood:
     def measure(
         self, factors: Factors, thin: Products = NO_PRODUCTS
     ) -> tuple[Point[Factors], Products]:
-        """The value and the gradient, and from the same sweep the curvature's thin products."""
-        swept = self.swept(factors, gradient=self.designs(factors), curvature=thin)
-        with np.errstate(all="ignore"):  # a line search rejects the steps that overflow
-            gradient = Factors(
-                self.weights[:, None] * swept.gradient.for_rows,
-                (self.link.units * self.free_columns)[:, None] * swept.gradient.for_columns,
-                factors.rank,
-            )
-            value = float(self.weights @ swept.row_loss + self.constant)
-            return Point(factors, value, gradient, swept.error(self.weights)), swept.curvature
+        """Returns the value and the gradient, and the curvature's thin products."""
+        point, by_row, by_column = self.expected(*factors.point_masses(), thin)
+        return point, Products(by_row.extra_sums, by_column.extra_sums)
+
+    @np.errstate(all="ignore")  # a line search rejects the steps that overflow
+    def expected(
+        self, rows: Side, columns: Side, extra: Products = NO_PRODUCTS
+    ) -> tuple[Point[Factors], SideTerms, SideTerms]:
+        """Returns the loss's mean over both sides' posteriors, and its slopes in each side's.
+
+        The same sweep multiplies the curvature with the ``extra`` thin matrices.
+        """
+        factors, right = (
+            Factors(rows.means, columns.means, rows.form.rank),
+            columns.in_link(self.link),
+        )
+        thin = right.thin(rows.form, extra.for_rows), rows.thin(columns.form, extra.for_columns)
+        swept = self.swept(
+            factors, self.designs(factors), Products(*thin), link_variance(rows, right)
+        )
+        by_row = SideTerms.of(rows, columns.form, swept.gradient.for_rows, swept.curvature.for_rows)
+        slopes = self.link.units[:, None] * swept.gradient.for_columns
+        by_column = SideTerms.of(columns, rows.form, slopes, swept.curvature.for_columns)
+        gradient = Factors(by_row.gradients, by_column.gradients, factors.rank)
+        gradient.rows *= self.weights[:, None]
+        gradient.columns *= self.free_columns[:, None]
+        value = float(self.weights @ swept.row_loss + self.constant)
+        return Point(factors, value, gradient, swept.error(self.weights)), by_row, by_column
+
+    def variance(self, rows: Side, columns: Side) -> LinkVariance | None:
+        return link_variance(rows, columns.in_link(self.link))
 
     def curvature(self, factors: Factors, thin: Products) -> Products:
         return self.swept(factors, curvature=thin).curvature
@@ -85,8 +106,8 @@ class Likelihood:
         """The columns' sums are weighted, and their curvatures are in the columns' own units."""
         if (self.weights != 1).any():
             gradient, curvature = (
-                Products(for_rows, None if own is None else self.weights[:, None] * own)
-                for for_rows, own in (gradient, curvature)
+                Products(for_rows, None if thin is None else self.weights[:, None] * thin)
+                for for_rows, thin in (gradient, curvature)
             )
         left, right = self.link.left(factors.rows), self.link.right(factors.columns)
         swept = self.sweep(
@@ -119,7 +140,7 @@ class Likelihood:
         first, second = swept.gradient.for_columns, swept.curvature.for_columns
         return np.asarray(first[:, 0]), np.asarray(second[:, 0])
 
-    def blocks(self, design: Array, rank: int, most_exact_work: float = _MOST_EXACT_WORK) -> Blocks:
+    def blocks(self, design: Array, rank: int, most_exact_work: float = MAX_EXACT_WORK) -> Blocks:
         """The form in which one side's Hessians are worth measuring."""
         n_rows, n_columns = self.table.shape
         size = rank + self.link.covariates.shape[1]

@@ -12,11 +12,12 @@ from anypca._data.design import Design, Rows
 from anypca._data.table import Link, Table
 from anypca._factors.dispersion import DispersionFit
 from anypca._factors.factors import Factors
-from anypca._factors.learnt.loadings import LoadingPosteriors
 from anypca._factors.likelihood import Likelihood
-from anypca._factors.objective import MapObjective
+from anypca._factors.map_stepper import MapStepper
+from anypca._factors.plan.sizes import sweep_dtype
 from anypca._factors.priors import Flat
-from anypca._factors.row_newton import RowPrior
+from anypca._factors.score_priors import RowPrior
+from anypca._factors.scoring import Scoring
 from anypca._numerics.loop import Limits, Report, Trace, iterate
 from anypca._sweep.request import Products
 from anypca._sweep.sweep import Sweep
@@ -37,9 +38,9 @@ class Solution:
     explained_deviance: Array
     trace: Trace
     order: Array  # each component's place in the solver's parameters
-    row_prior: RowPrior | None  # for the methods that score a row by its mode
+    scoring: Scoring
+    used: Array = field(default_factory=lambda: np.zeros(0, int))  # the rows of row_parameters
     sparsity: Array = field(default_factory=lambda: np.zeros(0))  # a penalty's weights
-    loading_posteriors: LoadingPosteriors | None = None  # under a learnt prior
     score_moments: Array | None = None  # the scores' mean products, which outlast the rows
 
     def with_moments(self, weights: Array) -> "Solution":
@@ -86,7 +87,7 @@ class NullModel:
             self._fit(start, self.dispersions)
 
     def _first_coefficients(self) -> Array:
-        """The intercepts that match the column means: exact for Poisson counts without gaps."""
+        """Matches the intercepts to the column means, which is exact for plain Poisson counts."""
         table, link, means = self.rows.table, self._likelihood.link, self.design.column_means
         shares = self.weights / self.weights.sum()
         intercepts = table.per_column(lambda block: block.family._finite_link(means[block.columns]))
@@ -100,7 +101,7 @@ class NullModel:
         return np.outer(intercepts / link.units, np.eye(1, link.covariates.shape[1]))
 
     def _fit(self, start: Factors, dispersions: DispersionFit | None) -> None:
-        stepper = MapObjective(self._likelihood, Flat(), dispersions).stepper(start)
+        stepper = MapStepper(self._likelihood, Flat(), start, dispersions)
         # Its own progress is the gain scale, as there is no simpler model to compare with.
         limits = Limits(_NULL_ITERATIONS, (self.limits.tol or 1e-6) / 10, self.limits.deadline)
         first = stepper.value
@@ -108,29 +109,30 @@ class NullModel:
         self.factors, self.value = stepper.point.parameters, stepper.value
 
     def likelihood(self) -> Likelihood:
-        """A copy for one fit, at this model's dispersions."""
+        """Returns a copy for one fit, at this model's dispersions."""
         return replace(self._likelihood, highest_dtype=np.float64)
 
     def take_cells(self, table: Table) -> None:
-        """In place of the sample of them on which it was fitted."""
+        """Takes them in place of the sample of them on which it was fitted."""
         self.rows = replace(self.rows, table=table)
         self._likelihood.table = table.with_families(self._likelihood.table.families)
 
     def of_rows(self, chosen: Array, limits: Limits) -> "NullModel":
-        """That of some of the rows, at these dispersions."""
-        own = self._likelihood
-        rows = replace(self.rows, table=own.table).take(chosen)
-        return NullModel(own.sweep, self.design, rows, self.weights[chosen], limits, [])
+        """Returns the null model of some of the rows, at these dispersions."""
+        rows = replace(self.rows, table=self._likelihood.table).take(chosen)
+        return NullModel(
+            self._likelihood.sweep, self.design, rows, self.weights[chosen], limits, []
+        )
 
     def gain_scale(self, value: float) -> float:
-        """What has been gained over the intercepts, or what is left to gain if that is less.
+        """Returns the gain over the intercepts, or what is left to gain if that is less.
 
         One dominant component would otherwise make the others' gains look negligible.
         """
         return min(abs(self.value - value), abs(value - self._least_value))
 
     def column_parameters(self, loadings: Array, coefficients: Array) -> Array:
-        """An earlier solution's columns, on this fit's scale."""
+        """Returns an earlier solution's columns, on this fit's scale."""
         link, free = self._likelihood.link, self.design.free_columns
         columns = np.hstack([0 * loadings, self.factors.columns])
         terms = np.linalg.lstsq(link.covariates, self.rows.link.covariates, rcond=None)[0]
@@ -154,22 +156,26 @@ class NullModel:
         sort: bool = True,
         fitted_link: Link | None = None,
     ) -> Solution:
-        """``sort`` puts the components in the order of the deviance that they explain.
+        """Returns the factors as they are reported, for scoring by the mode under ``row_prior``.
 
+        ``sort`` puts the components in the order of the deviance that they explain.
         ``fitted_link`` gives the fitted means, if the likelihood's own link does not.
         """
-        if likelihood.table.families != (own := self._likelihood).table.families:
+        if likelihood.table.families != self._likelihood.table.families:
             # Deviances can be compared only at the same dispersion.
-            own.table, own.constant = likelihood.table, likelihood.constant
+            self._likelihood.table, self._likelihood.constant = (
+                likelihood.table,
+                likelihood.constant,
+            )
             self._fit(self.factors, None)
         fitted = replace(likelihood, link=fitted_link or likelihood.link)
         explained, order = self._explained_deviance(fitted, factors), np.arange(factors.rank)
         if sort:
             order = np.lexsort([~factors.loadings.any(axis=0), -explained])
         factors, units = factors.take(order), likelihood.link.units[:, None]
-        if row_prior is not None:
-            pull = None if row_prior.pull is None else self.whitening @ row_prior.pull[:, order]
-            row_prior = RowPrior(row_prior.precision[np.ix_(order, order)], pull)
+        prior = row_prior or RowPrior(np.eye(factors.rank))
+        pull = None if prior.pull is None else self.whitening @ prior.pull[:, order]
+        prior = RowPrior(prior.precision[np.ix_(order, order)], pull)
         return Solution(
             row_parameters=factors.rows,
             loadings=factors.loadings * units,
@@ -178,7 +184,7 @@ class NullModel:
             explained_deviance=explained[order],
             trace=trace,
             order=order,
-            row_prior=row_prior,
+            scoring=Scoring(prior, np.eye(factors.rank)),
         )
 
     def _explained_deviance(self, likelihood: Likelihood, factors: Factors) -> Array:
@@ -240,14 +246,7 @@ class ProblemOutline:
 
 
 def likelihood_of(sweep: Sweep, design: Design, rows: Rows, weights: Array) -> Likelihood:
-    """It starts in float32, unless the table is small or has values that would be blurred."""
     table = rows.table
-    largest = max(block.cells.largest() for block in table.blocks)
-    quadratic = table.per_column(lambda block: block.family._quadratic)
-    far_from_zero = (quadratic * np.abs(design.column_means) / design.units).max() > 100
-    # Too little is saved to pay for a second compilation. Sampled scores are in float32 anyway.
-    small = not table.is_large and table.blocks[0].cells.location != "thinned"
-    odd_units = np.abs(np.log10(design.units)).max() > 5
     return Likelihood(
         sweep=sweep,
         table=table,
@@ -255,5 +254,5 @@ def likelihood_of(sweep: Sweep, design: Design, rows: Rows, weights: Array) -> L
         weights=weights,
         free_columns=design.free_columns,
         constant=float(weights @ table.row_constants()),
-        dtype=np.float64 if small or far_from_zero or odd_units or largest > 1e5 else np.float32,
+        dtype=sweep_dtype(design, table),
     )

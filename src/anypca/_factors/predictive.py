@@ -2,27 +2,31 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from anypca._data.design import Rows
-from anypca._factors.learnt.loadings import LoadingPosteriors
+from anypca._factors.fitted_link import FittedLink
+from anypca._factors.side import Side
+from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 from anypca.families import Poisson
 
 _LARGEST_COUNT_LINK = 35.0  # NumPy draws no larger Poisson counts
 
 
-def column_noise(loadings: LoadingPosteriors | None, seed: int) -> Array | None:
-    """One draw of the loadings less their means, in the link's units. A ridge fit has none."""
-    if loadings is None:
-        return None
-    form, entries = loadings.spread
-    noise = np.random.default_rng(seed).normal(size=(len(entries), form.rank))
-    if not form.follows_turns:
-        return np.sqrt(entries) * noise
-    variances, axes = np.linalg.eigh(form.symmetric(entries))  # a column set aside has zeros
-    return np.einsum("jab,jb->ja", axes, np.sqrt(np.abs(variances)) * noise)
+def _drawn_loadings(columns: Side, seed: int) -> Array:
+    """Returns the link's right factor with one draw of the loadings, if they are uncertain."""
+    form, right = columns.form, columns.means.copy()
+    noise = np.random.default_rng(seed).normal(size=columns.factors.shape)
+    if form.follows_turns:
+        # A column that is set aside has zeros, and so no Cholesky factor.
+        variances, axes = np.linalg.eigh(form.symmetric(columns.covariances))
+        right[:, : form.rank] += np.einsum("jab,jb->ja", axes, np.sqrt(np.abs(variances)) * noise)
+    else:
+        right[:, : form.rank] += np.sqrt(columns.variances) * noise
+    return right
 
 
 @dataclass(frozen=True)
@@ -30,26 +34,30 @@ class NormalRows:
     """A normal approximation to the posterior of each row's scores and free intercept."""
 
     rows: Rows
-    right: Array  # the link's other factor
+    columns: Side
     means: Array
     hessians: Array
+
+    @classmethod
+    def of(cls, fitted: FittedLink, rows: Rows, sweep: Sweep) -> Self:
+        """Takes the whole Hessians, even where the fit kept their diagonals alone."""
+        problems, posteriors = fitted.row_problems(rows, sweep), fitted.score_rows(rows, sweep)
+        return cls(rows, problems.columns, posteriors.means, problems.hessians(posteriors))
 
     @cached_property
     def _roots(self) -> Array:
         return np.linalg.inv(np.linalg.cholesky(self.hessians))
 
-    def draw(self, loading_noise: Array | None, random: np.random.Generator) -> Array:
-        """Every cell, with an indicator for each level of a label."""
-        table, link, right = self.rows.table, self.rows.link, self.right.copy()
+    def draw(self, loadings_seed: int, random: np.random.Generator) -> Array:
+        """Returns every cell, with an indicator for each level of a label."""
+        table, link = self.rows.table, self.rows.link
         noise = np.einsum("ia,iab->ib", random.normal(size=self.means.shape), self._roots)
         if noise.shape[1] > link.rank(noise) and table.blocks[0].family._has_log_link():
             noise[:, -1] -= 0.5 / self.hessians[:, -1, -1]  # so that a row's size keeps its mean
         noise[~self.rows.informative, link.rank(noise) :] = 0  # nothing bounds such a row's size
-        if loading_noise is not None:
-            right[:, : loading_noise.shape[1]] += loading_noise
-        cells = link.left(self.means + noise) @ right.T
-        if table.cell_offset is not None:
-            cells += table.cell_offset
+        cells = self.rows.links(
+            link.left(self.means + noise), _drawn_loadings(self.columns, loadings_seed)
+        )
         for block in table.blocks:
             family, links = block.family, cells[:, block.columns]
             if family._takes_size_factor:

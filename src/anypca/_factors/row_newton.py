@@ -1,172 +1,182 @@
-"""Each row's best parameters, given the columns'. The rows' problems are independent.
+"""Each row's best normal posterior, given the columns. The best point mass is its mode."""
 
-Every decision is made row by row, and the precision depends on the model alone, so a row's result
-does not depend on the rows that come with it.
-"""
-
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Self
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from anypca._data.cells import Cells
-from anypca._data.partitioned import PartitionedCells
-from anypca._data.table import Block, Link, Table
+from anypca._data.table import Link, Table
+from anypca._factors.covariance import CovarianceForm
+from anypca._factors.plan.sizes import has_large_hessians
+from anypca._factors.row_problems import FIRST_RADIUS, MOST_STEPS, RowProblems, check_finite
+from anypca._factors.score_priors import RowPrior, ScorePrior
+from anypca._factors.side import Side, SideTerms, link_variance
 from anypca._numerics.block_curvature import hessians_from_pairs
-from anypca._saved import Saved
-from anypca._sweep.request import LinkVariance, Products
-from anypca._sweep.sweep import ONE_THREAD, Sweep
+from anypca._sweep.request import Products, rounding_error
+from anypca._sweep.sweep import Sweep
 from anypca._types import Array
-from anypca.families import Family
 
-MOST_STEPS = 200
-FIRST_RADIUS = 2.0
-# A row stops after a step this short. Convergence is superlinear, so the error is far smaller.
-_LAST_STEP = 1e-6
-_LAST_STEP_OF_LARGE_MODELS = 1e-4
+# A row stops after a step this short, for small models and for large ones. A mode converges
+# superlinearly, so its error is far smaller. A posterior's is a small part of the last step.
+_LAST_STEPS_TO_A_MODE, _LAST_STEPS_TO_A_POSTERIOR = (1e-6, 1e-4), (1e-7, 1e-3)
 # After a step that gains less than this, a BFGS update does as well as a new Hessian.
-NEAR_GAIN = 0.5
-MOST_UPDATES = 8
+_NEAR_GAIN = 0.5
+_MOST_UPDATES = 8
+_LEAST_SHARE = 0.2  # of the way to the implied precision
 _BUFFER_NUMBERS = 1 << 22
-# From this many multiplications per row, Hessians are worth computing in float32, and the last
-# digits of the scores are not worth their sweeps.
-_LARGE_HESSIAN = 1e5
+
+
+class Evaluation(NamedTuple):
+    values: Array  # each row's share of minus the ELBO; for a mode, of minus the log posterior
+    gradients: Array
+    implied: Array  # the precisions that would be best if the curvature stayed as it is
+    from_loadings: Array  # their part that is due to the loadings' uncertainty
 
 
 @dataclass(frozen=True)
-class RowPrior(Saved):
-    """Adds ``z' precision z / 2 + (terms @ pull)' z`` to the loss of a row with scores z."""
+class RowPosteriors(RowProblems):
+    prior: ScorePrior
+    form: CovarianceForm
 
-    precision: Array
-    pull: Array | None = None  # terms of the covariates x components
-    _saved = "precision", "pull"
+    def posteriors(self, start: Array, informative: Array) -> Side:
+        """Scores each row. One without information keeps the prior mean."""
+        wanted = informative | self.form.is_uncertain  # even such a row has a covariance
+        solved = self.solve(np.pad(start, ((0, 0), (0, self.form.n_entries))), wanted)
+        solved[~informative, : self.form.rank] = 0
+        means, precisions = np.hsplit(solved, [start.shape[1]])
+        return Side(means, self.form, self.form.inverted(precisions)[0])
 
+    def evaluate(self, rows: Side, dtype: DTypeLike = np.float64) -> Evaluation:
+        """Leaves the entropies out of the values."""
+        form, columns = self.form, self.columns
+        swept = self.sweep(
+            self.table,
+            self.link.left(rows.means),
+            columns.means,
+            gradient=Products(columns.means[:, : rows.means.shape[1]]),
+            curvature=Products(columns.thin(form)),
+            dtype=dtype,
+            variance=link_variance(rows, columns),
+        )
+        loss = SideTerms.of(rows, columns.form, swept.gradient.for_rows, swept.curvature.for_rows)
+        prior = self.prior.terms(rows, self.link.covariates)
+        loss.gradients[:, : form.rank] += prior.gradients
+        return Evaluation(
+            swept.row_loss + prior.costs,
+            loss.gradients,
+            loss.precisions + form.entries(prior.precisions),
+            loss.precisions_from_other_side,
+        )
 
-@dataclass(frozen=True)
-class RowProblems:
-    sweep: Sweep
-    table: Table
-    link: Link
-    right: Array  # the link's other factor
-
-    def _solve_batch(self, start: Array) -> Array:
-        raise NotImplementedError
-
-    def is_large(self, size: int) -> bool:
-        return size * (size + 1) / 2 * self.table.shape[1] > _LARGE_HESSIAN
-
-    def take(self, rows: Array) -> Self:
-        if len(rows) == self.table.shape[0]:
-            return self
-        consecutive = rows[-1] - rows[0] + 1 == len(rows)  # a slice of dense data copies nothing
-        chosen = slice(rows[0], rows[-1] + 1) if consecutive else rows
-        return replace(self, table=self.table.take_rows(chosen), link=self.link.take_rows(chosen))
-
-    def solve(self, start: Array, wanted: Array) -> Array:
-        """Improve on each row of ``start``. The rows that are not ``wanted`` keep it."""
-        block, *others = self.table.blocks
-        solution = start.copy()
-        if not others and isinstance(block.cells, PartitionedCells):
-            # Each part solves its own rows, so that it is read once and not at every step.
-            bare = replace(
-                self, sweep=ONE_THREAD, table=Table([]), link=self.link.take_rows(slice(0))
+    def hessians(self, rows: Side, found: Evaluation | None = None) -> Array:
+        """Returns those in the means, with the covariances held. ``found`` spares a sweep."""
+        form, size = self.form, rows.means.shape[1]
+        if form.follows_turns and size == form.rank:
+            return form.symmetric((found or self.evaluate(rows)).implied)
+        prior = self.prior.terms(rows, self.link.covariates).precisions
+        # Rounding only slows the steps down, as long as the prior outweighs it.
+        dtype = self._dtype(size) if np.diagonal(prior, 0, -2, -1).all() else np.float64
+        if self.columns.form.is_uncertain:
+            prior = prior + self.columns.form.symmetric(
+                (found or self.evaluate(rows)).from_loadings
             )
-            by_row = (
-                start,
-                wanted,
-                self.table.cell_offset,
-                self.link.covariates,
-                self.link.offset_rows,
-            )
-            for run, solved in block.cells.map(partial(_solve_part, bare, block.family), *by_row):
-                solution[run] = solved
-            return solution
-        rows = np.flatnonzero(wanted) if start.size else np.zeros(0, int)
-        batch = max(1, _BUFFER_NUMBERS // 2 // max(1, self._size(start)) ** 2)
-        # A GPU's sweeps leave the cores idle, so there they take a batch each.
-        on_gpu = block.cells.location == "gpu"
-        outer, inner = (self.sweep, ONE_THREAD) if on_gpu else (ONE_THREAD, self.sweep)
-
-        @np.errstate(all="ignore")  # the steps that overflow are rejected
-        def improve(first: int) -> None:
-            chosen = rows[first : first + batch]
-            solution[chosen] = replace(self.take(chosen), sweep=inner)._solve_batch(start[chosen])
-
-        list(outer.each(improve, range(0, len(rows), batch)))
-        return solution
-
-    def _size(self, start: Array) -> int:
-        """Of a row's Hessian."""
-        return int(start.shape[1])
-
-    def _curvature_sums(
-        self, parameters: Array, *, rough: bool, variance: LinkVariance | None = None
-    ) -> Array:
-        """The upper triangles of the loss's Hessians. ``rough`` allows float32."""
-        size, left = parameters.shape[1], self.link.left(parameters)
-        first, second = np.triu_indices(size)
-        dtype = self._dtype(size) if rough else np.float64
-        design: Array = self.right[:, :size].astype(dtype)
+        left, variance = self.link.left(rows.means), link_variance(rows, self.columns)
+        (first, second), design = np.triu_indices(size), self.columns.means[:, :size].astype(dtype)
         n_parts = -(-len(first) * len(design) // _BUFFER_NUMBERS)
         sums = []
         for pairs in np.array_split(np.arange(len(first)), min(n_parts, -(-len(first) // 64))):
             thin = Products(design[:, first[pairs]] * design[:, second[pairs]])
             swept = self.sweep(
-                self.table, left, self.right, curvature=thin, dtype=dtype, variance=variance
+                self.table, left, self.columns.means, curvature=thin, dtype=dtype, variance=variance
             )
             sums.append(swept.curvature.for_rows)
-        return np.hstack(sums)
+        return hessians_from_pairs(np.hstack(sums), size, prior)
 
     def _dtype(self, size: int) -> DTypeLike:
-        return np.float32 if self.is_large(size) and np.abs(self.right).max() < 1e3 else np.float64
+        is_large = has_large_hessians(size, self.table.shape[1])
+        return np.float32 if is_large and np.abs(self.columns.means).max() < 1e3 else np.float64
 
+    def _batches(self, rows: Array, start: Array) -> tuple[list[Array], bool]:
+        height = max(1, _BUFFER_NUMBERS // 2 // max(1, start.shape[1] - self.form.n_entries) ** 2)
+        # A GPU's sweeps leave the cores idle, so there they take a batch each.
+        on_gpu = self.table.blocks[0].cells.location == "gpu"
+        return np.split(rows, range(height, len(rows), height)), on_gpu
 
-def _solve_part(bare: RowProblems, family: Family, cells: Cells, *by_row: Array) -> Array:
-    start, wanted, cell_offset, covariates, offset_rows = by_row
-    table = Table([Block(family, cells, np.arange(cells.shape[1]))], cell_offset)
-    link = replace(bare.link, covariates=covariates, offset_rows=offset_rows)
-    return replace(bare, table=table, link=link).solve(start, wanted)
+    def _at(self, means: Array, precisions: Array, dtype: DTypeLike) -> tuple[Array, Evaluation]:
+        covariances, entropies = self.form.inverted(precisions)
+        found = self.evaluate(Side(means, self.form, covariances), dtype)
+        return covariances, found._replace(values=found.values - entropies)
 
-
-class RowMinima(RowProblems, ABC):
-    """Smooth problems, for Newton's method."""
-
-    @abstractmethod
-    def evaluate(self, parameters: Array) -> tuple[Array, Array]:
-        """Each row's value and gradient."""
-
-    @abstractmethod
-    def hessians(self, parameters: Array) -> Array:
-        """Positive definite, and near the true ones."""
+    def _first_precisions(self, means: Array) -> Array:
+        """Returns Laplace's, but never so low that an exponential's expectation could overflow."""
+        form = self.form
+        if not form.n_entries:
+            return means[:, :0]
+        floor = ((self.columns.factors / self.link.units[:, None]) ** 2).max(axis=0)
+        narrow = Side(means, form, np.full((len(means), 1), 1e-12) * form.on_diagonal)
+        return self.evaluate(narrow, self._dtype(means.shape[1])).implied + form.of_diagonal(floor)
 
     def _solve_batch(self, start: Array) -> Array:
-        return _minima(self, start)
+        """Takes Newton steps within a radius, while each precision moves towards the implied one.
 
+        Near the end, BFGS updates take the place of new Hessians.
+        """
+        form, n_rows, is_quadratic = self.form, len(start), self.table.is_quadratic
+        size = start.shape[1] - form.n_entries
+        # A mode's last digits cost few steps, and a Gaussian noise may be tiny.
+        dtype = self._dtype(size) if form.is_uncertain and not is_quadratic else np.float64
+        last_steps = _LAST_STEPS_TO_A_POSTERIOR if form.is_uncertain else _LAST_STEPS_TO_A_MODE
+        last_step = last_steps[has_large_hessians(size, self.table.shape[1])]
+        precisions = self._first_precisions(means := start[:, :size])
+        covariances, now = self._at(means, precisions, dtype)
+        check_finite(now.values)
+        radii, shares = np.full(n_rows, np.inf if is_quadratic else FIRST_RADIUS), np.ones(n_rows)
+        hessians, ages = np.empty((n_rows, size, size)), np.full(n_rows, _MOST_UPDATES)
+        active = np.arange(n_rows)
+        for _ in range(MOST_STEPS):
+            if len(stale := active[ages[active] >= _MOST_UPDATES]):
+                rows = Side(means[stale], form, covariances[stale])
+                found = Evaluation(*(part[stale] for part in now))
+                hessians[stale], ages[stale] = self.take(stale).hessians(rows, found), 0
+            steps = -np.linalg.solve(hessians[active], now.gradients[active, :, None])[..., 0]
+            steps /= np.maximum(1, np.linalg.norm(steps, axis=1) / radii[active])[:, None]
+            slopes = np.einsum("ij,ij->i", steps, now.gradients[active])
+            changes = shares[active, None] * (now.implied[active] - precisions[active])
+            scales = np.sqrt(form.outer(precisions[active][:, form.on_diagonal]))
+            is_unseen = -slopes < 1e-15 * (1 + np.abs(now.values[active]))
+            moves = np.hstack([steps * ~is_unseen[:, None], changes / scales])
+            done = ~(np.linalg.norm(moves, axis=1) > last_step)
+            means[active[done]] += np.nan_to_num(steps[done])
+            precisions[active[done]] += np.nan_to_num(changes[done])
+            active, steps, slopes, changes, scales = (
+                part[~done] for part in (active, steps, slopes, changes, scales)
+            )
+            if not len(active):
+                break
 
-@dataclass(frozen=True)
-class RowModes(RowMinima):
-    """The loss under a normal prior."""
-
-    prior: RowPrior
-
-    def evaluate(self, parameters: Array) -> tuple[Array, Array]:
-        rank, design = self.link.rank(parameters), self.right[:, : parameters.shape[1]]
-        swept = self.sweep(
-            self.table, self.link.left(parameters), self.right, gradient=Products(design)
-        )
-        scores, gradients = parameters[:, :rank], swept.gradient.for_rows
-        ridge, pull = scores @ self.prior.precision, self.prior.pull
-        pulled = 0 if pull is None else self.link.covariates @ pull
-        gradients[:, :rank] += ridge + pulled
-        return swept.row_loss + (scores * (ridge / 2 + pulled)).sum(axis=1), gradients
-
-    def hessians(self, parameters: Array) -> Array:
-        # Errors here only slow the steps down, as long as the ridge outweighs them.
-        sums = self._curvature_sums(parameters, rough=all(np.diag(self.prior.precision) > 0))
-        return hessians_from_pairs(sums, parameters.shape[1], self.prior.precision)
+            trial = means[active] + steps, precisions[active] + changes
+            new_covariances, new = self.take(active)._at(*trial, dtype)
+            gains, lengths = now.values[active] - new.values, np.linalg.norm(steps, axis=1)
+            magnitudes = 1 + np.abs(now.values[active])
+            better = gains >= -1e-4 * slopes - 100 * rounding_error(dtype) * magnitudes
+            # By convexity, a slope that is still downhill proves a gain too small to be seen.
+            downhill = np.einsum("ij,ij->i", steps, new.gradients) <= 0
+            better |= downhill & (gains > -1e-6 * magnitudes)  # not every problem is convex
+            radii[active] = np.where(
+                better, np.maximum(radii[active], 2 * lengths), lengths / 3 + 1e-300
+            )
+            wanted = _relaxation(changes / scales, (new.implied - now.implied[active]) / scales)
+            shares[active] = np.where(better, wanted, shares[active] / 3)
+            moved = active[better]
+            slope_changes = new.gradients[better] - now.gradients[moved]
+            update_hessians(hessians, moved, steps[better], slope_changes)
+            ages[moved] += np.where(gains[better] < _NEAR_GAIN, 1, _MOST_UPDATES)
+            for kept, fresh in zip(
+                (means, precisions, covariances, *now), (*trial, new_covariances, *new), strict=True
+            ):
+                kept[moved] = fresh[better]
+        return np.hstack([means, precisions])
 
 
 def solve_rows(
@@ -178,54 +188,22 @@ def solve_rows(
     start: Array,
     wanted: Array | None = None,
 ) -> Array:
-    """Each row's mode, given the columns' parameters. Rows not ``wanted`` keep the start."""
+    """Returns each row's mode, given the columns' parameters. Only ``wanted`` rows move."""
     wanted = np.ones(len(start), bool) if wanted is None else wanted
-    return RowModes(sweep, table, link, link.right(columns), prior).solve(start, wanted)
+    return row_modes(sweep, table, link, link.right(columns), prior).solve(start, wanted)
 
 
-def check_finite(values: Array) -> None:
-    if not np.isfinite(values).all():
-        raise FloatingPointError(
-            "A row's likelihood overflows: its values or offset are too large."
-        )
+def row_modes(
+    sweep: Sweep, table: Table, link: Link, right: Array, prior: RowPrior
+) -> RowPosteriors:
+    columns = Side.certain(right, len(prior.precision))
+    return RowPosteriors(sweep, table, link, columns, prior, columns.form)
 
 
-def _minima(problems: RowMinima, parameters: Array) -> Array:
-    """Newton steps within a radius, with BFGS updates in place of Hessians near the end."""
-    n_rows, size = parameters.shape
-    values, gradients = problems.evaluate(parameters)
-    check_finite(values)
-    last_step = _LAST_STEP_OF_LARGE_MODELS if problems.is_large(size) else _LAST_STEP
-    radii = np.full(n_rows, np.inf if problems.table.is_quadratic else FIRST_RADIUS)
-    hessians, ages = np.empty((n_rows, size, size)), np.full(n_rows, MOST_UPDATES)
-    active = np.arange(n_rows)
-    for _ in range(MOST_STEPS):
-        if len(stale := active[ages[active] >= MOST_UPDATES]):
-            hessians[stale], ages[stale] = problems.take(stale).hessians(parameters[stale]), 0
-        steps = -np.linalg.solve(hessians[active], gradients[active, :, None])[..., 0]
-        lengths = np.linalg.norm(steps, axis=1)
-        steps /= np.maximum(1, lengths / radii[active])[:, None]
-        lengths = np.minimum(lengths, radii[active])
-        slopes = np.einsum("ij,ij->i", steps, gradients[active])
-        done = ~(lengths > last_step) | (-slopes < 1e-15 * (1 + np.abs(values[active])))
-        parameters[active[done]] += np.nan_to_num(steps[done])
-        active, steps, lengths, slopes = (part[~done] for part in (active, steps, lengths, slopes))
-        if not len(active):
-            break
-
-        new_values, new_gradients = problems.take(active).evaluate(parameters[active] + steps)
-        gains = values[active] - new_values
-        # By convexity, a slope that is still downhill proves a gain too small to be seen.
-        downhill = np.einsum("ij,ij->i", steps, new_gradients) <= 0
-        downhill &= gains > -1e-6 * (1 + np.abs(new_values))  # not every problem is convex
-        better = np.isfinite(new_values) & ((gains >= -1e-4 * slopes) | downhill)
-        radii[active] = np.where(better, np.maximum(radii[active], 2 * lengths), lengths / 3)
-        moved, steps = active[better], steps[better]
-        update_hessians(hessians, moved, steps, new_gradients[better] - gradients[moved])
-        ages[moved] += np.where(gains[better] < NEAR_GAIN, 1, MOST_UPDATES)
-        parameters[moved] += steps
-        values[moved], gradients[moved] = new_values[better], new_gradients[better]
-    return parameters
+def _relaxation(changes: Array, responses: Array) -> Array:
+    """Aitken's rule: where the implied precision fled from the last change, go less of the way."""
+    slopes = (changes * responses).sum(axis=1) / ((changes**2).sum(axis=1) + 1e-300)
+    return np.maximum(1 / (1 - np.minimum(slopes, 0)), _LEAST_SHARE)
 
 
 def update_hessians(hessians: Array, rows: Array, steps: Array, changes: Array) -> None:

@@ -8,7 +8,6 @@ from anypca._data.choose_family import column_moments
 from anypca._data.design import Design
 from anypca._data.table import Table
 from anypca._factors.null_model import Solution
-from anypca._factors.row_newton import RowPrior
 from anypca._numerics.eigen import symmetric_power
 from anypca._numerics.principal_axes import leading_signs
 from anypca._numerics.simple_structure import simple_structure
@@ -33,16 +32,16 @@ class FactorScales(Saved):
         for family, columns in design.columns.placed():
             noise[columns] = family._link_noise(means[columns])
         noise[~design.free_columns] = 1
-        if (posteriors := solution.loading_posteriors) is not None:
-            covariance = posteriors.axes.T @ posteriors.axes
+        if solution.scoring.is_uncertain:
+            covariance = solution.scoring.axes.T @ solution.scoring.axes
             shares = seen.diagonal() / np.maximum(covariance.diagonal(), 1e-300)
             return cls(covariance, noise, np.sqrt(np.minimum(shares, 1)))
         # A ridge fit does not learn a Gaussian noise: it is the variance that the factors leave.
         common = (solution.loadings @ seen * solution.loadings).sum(axis=1)
-        for block in (one for one in table.blocks if one.family._quadratic):
-            own = block.columns
-            total = column_moments(block.cells, weights)[1]
-            noise[own] = np.maximum(np.nan_to_num(total) - common[own], 0)
+        for block in table.blocks:
+            if block.family._quadratic:
+                total = np.nan_to_num(column_moments(block.cells, weights)[1])
+                noise[block.columns] = np.maximum(total - common[block.columns], 0)
         return cls(seen, noise, None)
 
     @property
@@ -54,16 +53,12 @@ class FactorScales(Saved):
         scales = np.where(self.deviations > 0, self.deviations, 1)
         return self.covariance / np.outer(scales, scales) + np.diag(self.deviations == 0)
 
-    def first(self, rank: int) -> "FactorScales":
-        determinacy = None if self.determinacy is None else self.determinacy[:rank]
-        return FactorScales(self.covariance[:rank, :rank], self.noise, determinacy)
-
     def by_level(self, loadings: Array, design: Design) -> Array:
-        """The model's columns x factors. A categorical column's rows share one column's weight."""
+        """Returns the model's columns x factors. Levels share one column's weight."""
         rows = loadings * self.deviations
-        for own in _levels(design):
-            shares = design.column_means[own]
-            rows[own] = np.sqrt(shares)[:, None] * (rows[own] - shares @ rows[own])
+        for levels in _levels(design):
+            shares = design.column_means[levels]
+            rows[levels] = np.sqrt(shares)[:, None] * (rows[levels] - shares @ rows[levels])
         inputs = design.columns.inputs
         totals = np.bincount(inputs, self._common(rows) + self.noise)
         return rows / np.sqrt(np.maximum(totals, 1e-300))[inputs, None]
@@ -75,17 +70,17 @@ class FactorScales(Saved):
         return np.bincount(design.columns.inputs, self._common(self.by_level(loadings, design)))
 
     def by_column(self, loadings: Array, design: Design) -> Array:
-        """The input's columns x factors.
+        """Returns the input's columns x factors.
 
         A categorical column gets the spread of its levels' loadings, with the signs of their main
         contrast, in which the last level is positive.
         """
         rows, inputs = self.by_level(loadings, design), design.columns.inputs
         result = rows[np.searchsorted(inputs, np.arange(inputs[-1] + 1))]
-        for own in _levels(design):
-            contrast = np.linalg.svd(rows[own], full_matrices=False)[0][:, 0]
-            signs = np.sign(np.copysign(1, contrast[-1]) * contrast @ rows[own])
-            result[inputs[own[0]]] = signs * np.linalg.norm(rows[own], axis=0)
+        for levels in _levels(design):
+            contrast = np.linalg.svd(rows[levels], full_matrices=False)[0][:, 0]
+            signs = np.sign(np.copysign(1, contrast[-1]) * contrast @ rows[levels])
+            result[inputs[levels[0]]] = signs * np.linalg.norm(rows[levels], axis=0)
         return result + 0.0  # never minus zero
 
 
@@ -94,7 +89,7 @@ def _levels(design: Design) -> list[Array]:
 
 
 def rotated(solution: Solution, scales: FactorScales, design: Design, *, oblique: bool) -> Solution:
-    """The same links from factors of unit variance, with simple loadings, the strongest first."""
+    """Returns the same links from factors of unit variance, with simple loadings, by strength."""
     rank, live = len(scales.covariance), np.flatnonzero(solution.loadings.any(axis=0))
     if not len(live):
         return solution
@@ -116,17 +111,12 @@ def rotated(solution: Solution, scales: FactorScales, design: Design, *, oblique
     explained[live] = explained.sum() * strengths[order] / strengths.sum()
     parameters = solution.row_parameters.copy()
     parameters[:, :rank] = parameters[:, :rank] @ whole
-    assert solution.row_prior is not None
     assert solution.score_moments is not None
-    posteriors = solution.loading_posteriors
-    posteriors = posteriors and replace(posteriors, axes=posteriors.axes @ whole)
-    ridge = RowPrior(inverse @ solution.row_prior.precision @ inverse.T)
     return replace(
         solution,
         row_parameters=parameters,
         score_moments=whole.T @ solution.score_moments @ whole,
         loadings=solution.loadings @ inverse.T + 0.0,
         explained_deviance=explained,
-        row_prior=ridge if posteriors is None else posteriors.row_prior,
-        loading_posteriors=posteriors,
+        scoring=replace(solution.scoring, axes=solution.scoring.axes @ whole),
     )

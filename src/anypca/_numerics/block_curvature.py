@@ -37,16 +37,18 @@ def inverse_of(hessians: Array) -> Solver:
 
 
 class ExactBlocks:
-    """Costs the square of the rank for each cell."""
+    """Costs the square of the rank for each cell. ``earlier`` Hessians are added to these."""
 
-    def __init__(self, design: Array) -> None:
-        self._size = design.shape[1]
+    def __init__(self, design: Array, earlier: Array | float = 0.0) -> None:
+        self._size, self._earlier = design.shape[1], earlier
         first, second = np.triu_indices(self._size)
         self.thin = design[:, first] * design[:, second]
 
     def solver(self, sums: Array, ridge: Array, _weights: Array, _other_sums: Array) -> Solver:
         precision = ridge[..., None] * np.eye(ridge.shape[-1])
-        return inverse_of(hessians_from_pairs(sums, self._size, precision))
+        hessians = hessians_from_pairs(sums, self._size, precision)
+        hessians += self._earlier
+        return inverse_of(hessians)
 
 
 class MomentBlocks:

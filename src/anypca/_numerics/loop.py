@@ -56,16 +56,17 @@ class Trace(Saved):
 
 
 def iterate(
-    stepper: Stepper,
+    stepper: AnyStepper,
     limits: Limits,
     gain_scale: Callable[[float], float],
     report: Report = None,
     earlier: Trace | None = None,
+    after_step: Callable[[AnyStepper, list[float]], None] | None = None,
 ) -> Trace:
     """Step until an iteration gains less than ``tol`` times ``gain_scale(objective)``.
 
     The objective's own size would be no scale, since most of it is constant. ``earlier`` is
-    the same stepper's run so far.
+    the same stepper's run so far. ``after_step`` is given the stepper and the gains.
     """
     if not math.isfinite(stepper.value):
         raise FloatingPointError(
@@ -79,6 +80,8 @@ def iterate(
         gains.append(stepper.step())
         if report is not None:
             report(len(gains), stepper.value)
+        if after_step is not None:
+            after_step(stepper, gains)
 
 
 def best_of(
@@ -86,18 +89,20 @@ def best_of(
     limits: Limits,
     gain_scale: Callable[[float], float],
     report: Report = None,
+    earlier: Trace | None = None,
+    after_step: Callable[[AnyStepper, list[float]], None] | None = None,
 ) -> tuple[AnyStepper, Trace]:
     """Take each start most of the way down, and the best one to the end."""
     best: tuple[AnyStepper, Trace] | None = None
     for stepper in steppers:
-        trace = iterate(stepper, limits.brief(), gain_scale, report)
+        trace = iterate(stepper, limits.brief(), gain_scale, report, earlier, after_step)
         # The margin leaves the first start the winner among those that share its minimum.
         if best is None or trace.value < best[1].value - 10 * _TRIAL_TOL * gain_scale(trace.value):
             best = stepper, trace
         if time.monotonic() >= limits.deadline:
             break
     assert best is not None
-    return best[0], iterate(best[0], limits, gain_scale, report, best[1])
+    return best[0], iterate(best[0], limits, gain_scale, report, best[1], after_step)
 
 
 def _reason_to_stop(gains: list[float], limits: Limits, gain_scale: float) -> StopReason | None:

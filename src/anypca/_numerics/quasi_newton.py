@@ -41,7 +41,7 @@ class Symmetry(Protocol[Vector]):
     def gradient(self, point: Point[Vector]) -> Vector: ...
 
 
-class Objective(Protocol[Vector]):
+class Minimisable(Protocol[Vector]):
     def evaluate(self, parameters: Vector, /, *, curvature: bool) -> Point[Vector]: ...
 
     def limit_step(self, parameters: Vector, step: Vector, /) -> Vector:
@@ -92,25 +92,20 @@ class Pairs(deque[tuple[Vector, Vector, float]]):
 
 
 class QuasiNewton(Generic[Vector]):
-    """Minimises an objective. ``refit`` may improve what lies outside the parameter vector."""
-
     point: Point[Vector]
     # The curvature changes fastest at the start, so there every step measures it.
     _early_steps: float = 5
     _memory = 6
 
-    def __init__(
-        self,
-        objective: Objective[Vector],
-        start: Vector,
-        refit: Callable[[Point[Vector]], Point[Vector]] | None = None,
-    ) -> None:
-        self.objective, self._refit = objective, refit
-        self._pairs: Pairs[Vector] = Pairs(start.size, self._memory)
-        self._n_steps = 0
-        self._stationary = False
-        symmetry = objective.best_symmetry(start)
-        self._restart(start if symmetry is None else symmetry.parameters(start))
+    def __init__(self, objective: Minimisable[Vector], start: Vector | Point[Vector]) -> None:
+        """A ``start`` that is evaluated already must have its preconditioner."""
+        self.objective, self._n_steps, self._stationary = objective, 0, False
+        if not isinstance(start, Point):
+            symmetry = objective.best_symmetry(start)
+            parameters = start if symmetry is None else symmetry.parameters(start)
+            start = objective.evaluate(parameters, curvature=True)
+        self._pairs: Pairs[Vector] = Pairs(start.parameters.size, self._memory)
+        self._accept(start)
 
     @property
     def value(self) -> float:
@@ -128,15 +123,23 @@ class QuasiNewton(Generic[Vector]):
         if gain == 0 and self.objective.raise_precision():
             self._restart(self.point.parameters)
             gain = self._descend(refresh)
-        if self._refit is not None and (refresh or gain == 0):
-            before, self.point = self.value, self._refit(self.point)
+        if refresh or gain == 0:
+            before, self.point = self.value, self._refitted(self.point)
             gain += max(before - self.value, 0.0)  # a learnt prior may jump, which is no loss
         self._stationary = gain == 0
         return gain
 
+    def _refitted(self, point: Point[Vector]) -> Point[Vector]:
+        """Improves whatever lies outside the parameter vector."""
+        return point
+
     def _restart(self, parameters: Vector) -> None:
         self._pairs.clear()
-        self._accept(self.objective.evaluate(parameters, curvature=True))
+        self._accept(self._evaluate(parameters, 0, curvature=True))
+
+    def _evaluate(self, parameters: Vector, fraction: float, *, curvature: bool) -> Point[Vector]:
+        """``fraction`` is what the line search has left of the step that it first tried."""
+        return self.objective.evaluate(parameters, curvature=curvature)
 
     def _accept(self, point: Point[Vector]) -> None:
         if point.preconditioner is not None:
@@ -150,6 +153,7 @@ class QuasiNewton(Generic[Vector]):
         """Search along the direction. Returns the gain, which is 0 if nothing moved."""
         objective, old = self.objective, self.point
         wanted: Any = self._first_trial()
+        fraction = 1.0
         if dropped := refresh and self._pairs.are_huge:
             del self._precondition  # or it would be held beside its successor
         for _ in range(_MOST_BACKTRACKS):
@@ -164,7 +168,7 @@ class QuasiNewton(Generic[Vector]):
             symmetry = objective.best_symmetry(parameters) if refresh else None
             if symmetry is not None:
                 parameters = symmetry.parameters(parameters)
-            new = objective.evaluate(parameters, curvature=refresh)
+            new = self._evaluate(parameters, fraction, curvature=refresh)
             if new.value <= old.value + _SUFFICIENT_DECREASE * slope:
                 step = wanted = self._pairs.compact(step)
                 self._remember(step, new, symmetry)
@@ -172,10 +176,11 @@ class QuasiNewton(Generic[Vector]):
                 return old.value - new.value
             excess = new.value - old.value - slope
             parabola_minimum = -slope / (2 * excess) if math.isfinite(excess) else 0.0
-            wanted = min(max(parabola_minimum, 0.2), 0.5) * wanted
+            shrinking = min(max(parabola_minimum, 0.2), 0.5)
+            wanted, fraction = shrinking * wanted, shrinking * fraction
             del new
         if dropped:
-            self._accept(objective.evaluate(old.parameters, curvature=True))
+            self._accept(self._evaluate(old.parameters, 0, curvature=True))
         return 0.0
 
     def _first_trial(self) -> Vector:
@@ -201,14 +206,17 @@ class QuasiNewton(Generic[Vector]):
 class LongMemory(QuasiNewton[Vector]):
     """For objectives with more couplings than their preconditioner knows of."""
 
-    def __init__(self, objective: Objective[Vector], start: Vector) -> None:
-        if start.size <= _MOST_FOR_LONG_MEMORY:
-            self._memory = 15
+    def __init__(self, objective: Minimisable[Vector], start: Vector) -> None:
+        self._memory = long_memory(start.size)
         super().__init__(objective, start)
 
 
+def long_memory(n_parameters: int) -> int:
+    return 15 if n_parameters <= _MOST_FOR_LONG_MEMORY else QuasiNewton._memory
+
+
 class Unconstrained(Generic[Vector]):
-    """The rest of an `Objective` whose steps need no care."""
+    """The rest of a `Minimisable` whose steps need no care."""
 
     def limit_step(self, parameters: Vector, step: Vector, /) -> Vector:
         return step

@@ -78,7 +78,7 @@ def describe_factors(
         numbers=numbers,
         items=_items(model, X, loadings),
         variance_shares=(structure * loadings).mean(axis=0),
-        determinacy=model.factor_determinacy_[live] if model._learns_prior else None,
+        determinacy=model.factor_determinacy_[live] if model.alpha == "auto" else None,
         correlations=correlations if np.abs(np.tril(correlations, -1)).max() > 0.05 else None,
         circles=circles,
         n_beyond_chance=analysis.n_factors if analysis else None,

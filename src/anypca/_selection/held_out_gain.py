@@ -11,10 +11,12 @@ from anypca._data.covariates import whitening
 from anypca._data.design import Design
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
+from anypca._factors.map_stepper import MapStepper
 from anypca._factors.null_model import NullModel
-from anypca._factors.objective import MapObjective
-from anypca._factors.priors import Prior
-from anypca._factors.row_newton import RowPrior, solve_rows
+from anypca._factors.plan.sizes import is_large
+from anypca._factors.priors import MapPrior
+from anypca._factors.row_newton import solve_rows
+from anypca._factors.score_priors import RowPrior
 from anypca._notice import recorded
 from anypca._numerics.loop import Limits, iterate
 from anypca._selection.folds import Fold
@@ -38,7 +40,7 @@ def whitened(scores: Array, train: Array) -> Array:
 
 
 @dataclass
-class _RidgeOnSlopes(Prior):
+class _RidgeOnSlopes(MapPrior):
     """In a model of rank 0 whose covariates are the scores, each column is a ridge regression."""
 
     ridges: Array
@@ -109,12 +111,12 @@ class Decoder:
         n_slopes, dtype = terms.shape[1] - 1, self._likelihood.dtype
         factors = replace(self._null, columns=np.pad(self._null.columns, ((0, 0), (0, n_slopes))))
         prior, first = _RidgeOnSlopes(np.full(n_slopes, _FIRST_RIDGE)), self._null_value
-        last = _ON_LARGE_TABLES if self._likelihood.table.is_large else _LIMITS
+        last = _ON_LARGE_TABLES if is_large(self._likelihood.table.shape) else _LIMITS
         with open_sweep(-1) as sweep:
             for limits in (*_ROUGH_ROUNDS, last):
                 link = replace(self._likelihood.link, covariates=terms[self._train])
                 likelihood = replace(self._likelihood, sweep=sweep, link=link, highest_dtype=dtype)
-                stepper = MapObjective(likelihood, prior).stepper(factors)
+                stepper = MapStepper(likelihood, prior, factors)
                 iterate(stepper, limits, lambda value: first - value)
                 factors = stepper.point.parameters
                 if limits is not last:

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
+import numpy as np
+
 State = dict[str, Any]
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def _from_version_1(method: str, state: State) -> State:
@@ -15,7 +17,9 @@ def _from_version_1(method: str, state: State) -> State:
     if method in ("exponential", "binary"):
         state["fitted"] |= {"loading_posteriors": None, "ranges": None}
     if method == "exponential":
-        state["fitted"]["solver"] = "exact"
+        state["fitted"] = {"n_samples_seen": 0, "solver": "exact"} | state["fitted"]
+        if "waiting" not in state["fitted"]:
+            state["fitted"].setdefault("batch_weight", 0.0)
     return state
 
 
@@ -42,6 +46,50 @@ def _from_version_2(method: str, state: State) -> State:
     return state
 
 
+def _from_version_3(method: str, state: State) -> State:
+    """Version 4 holds a link model's parts under one key, and sums up the rank methods' margins.
+
+    An older model keeps its margins' knots, since a summary of them would change its scores.
+    """
+    fitted = state.get("fitted", {})
+    if "design" in fitted:
+        fitted["link"] = taken_link(method, fitted)
+    if second := fitted.get("second_view"):
+        _from_version_3(method, second)
+    if method == "theme-model":
+        main = fitted["main"]["fitted"]
+        fitted |= {key: main[key] for key in ("objective_history", "n_iter", "converged")}
+        fitted["main"] = taken_link("exponential", main)
+    return state
+
+
+_ROW_FORMS = {"poisson-lognormal": "Diagonal", "exponential-ica": "Full", "exponential-cca": "Full"}
+
+
+def taken_link(method: str, fitted: State) -> State:
+    """Takes a link model's parts out of the fitted values of version 3, and returns them as one."""
+    link = {key: fitted.pop(key) for key in ("design", "intercept", "covariate_coefficients")}
+    components = fitted.pop("components")
+    link["components"] = np.vstack([components, fitted.pop("private", components[:0])])
+    axes, prior = fitted.pop("turn", np.eye(len(link["components"]))), fitted.pop("prior", None)
+    forms, covariances = [_ROW_FORMS.get(method, "PointMass"), "PointMass"], None
+    if learnt := fitted.pop("loading_posteriors", None):
+        axes, covariances, prior = learnt["axes"], learnt["covariances"], None
+        are_full = learnt["full_rows"], covariances.shape[1] != len(axes)
+        forms = ["Full" if is_full else "Diagonal" for is_full in are_full]
+    # A rotation of the loadings was folded into a ridge, whose rows were then scored exactly.
+    is_oblique = prior is not None and np.ptp(np.linalg.eigvalsh(prior["precision"])) > 1e-9
+    prior = prior or {"precision": np.eye(len(axes)), "pull": None}
+    link["scoring"] = {
+        "prior": {} if method == "exponential-ica" else prior,
+        "axes": axes,
+        "forms": forms,
+        "loading_covariances": covariances,
+        "is_sampled": fitted.get("solver") == "sampled" and not is_oblique,
+    }
+    return link
+
+
 def _designs(state: State) -> Iterator[State]:
     """A stream and a second view hold designs of their own."""
     for key, value in state.items():
@@ -50,7 +98,11 @@ def _designs(state: State) -> Iterator[State]:
 
 
 # Each takes the method's name and the state of that version, and gives the next version's state.
-UPGRADES: dict[int, Callable[[str, State], State]] = {1: _from_version_1, 2: _from_version_2}
+UPGRADES: dict[int, Callable[[str, State], State]] = {
+    1: _from_version_1,
+    2: _from_version_2,
+    3: _from_version_3,
+}
 # The parameters that older files lack, with the values that mean what those files' fits did.
 IMPLIED_PARAMETERS: State = {
     "checkpoint": None,

@@ -82,8 +82,8 @@ def log_evidence(family, X, intercepts, variance):
 def test_the_elbo_lies_just_below_the_evidence(family):
     X = draw(family, 0.5 + np.outer(np.random.default_rng(0).normal(size=25), [1.0, -1.1]))
     model = ExponentialPCA(1, family=family, size_factor=None).fit(X)
-    kept = model._loadings
-    variance = np.mean((model.components_ * kept.axes) ** 2 + kept.covariances.T)
+    kept = model._fitted.scoring
+    variance = np.mean((model.components_ * kept.axes) ** 2 + kept.loading_covariances.T)
     # The posterior has two mirror images, and the bound covers one.
     evidence = log_evidence(family, X, model.intercept_, variance) - np.log(2)
     assert evidence - 2 < -model.objective_history_[-1] < evidence

@@ -7,7 +7,7 @@ from typing import Any
 
 from anypca._data.text.stop_words import language_code
 from anypca._defaults import MAX_TERMS
-from anypca._pickles import blank
+from anypca._storage.pickles import blank
 
 Tokenizer = Callable[[str], Iterable[str]]
 

@@ -12,8 +12,8 @@ from scipy.optimize import minimize
 from scipy.special import digamma, gammaln
 
 from anypca._factors.factors import Factors
-from anypca._factors.learnt.bound import LearntBound
 from anypca._factors.likelihood import Likelihood
+from anypca._factors.objective import Objective
 from anypca._sweep.request import LinkVariance
 from anypca._types import Array
 from anypca.families import Family
@@ -36,7 +36,7 @@ class NoiseFit:
             self._observed = observed * likelihood.free_columns
 
     def first_families(self, likelihood: Likelihood, factors: Factors) -> list[Family]:
-        """Each column's error when it is predicted from the others, by these unit-scale factors.
+        """Starts each column at its error when these unit-scale factors predict it from the others.
 
         That is above its noise, so surplus components fall at once. From below, each would stand
         in for some column's noise, and give way to it only over hundreds of steps.
@@ -55,22 +55,24 @@ class NoiseFit:
             )
         return families
 
-    def begun(self, likelihood: Likelihood) -> LearntBound:
-        """At about the likelihood's own variances."""
-        errors = {}
+    def begun(self, objective: Objective) -> Objective:
+        """Returns it with its terms for the noise, at about the variances that it has."""
+        likelihood, errors = objective.likelihood, {}
         for place in self.blocks:
             block = likelihood.table.blocks[place]
             relative = block.family._link_unit() / likelihood.link.units[block.columns]
             errors[place] = relative**2 * self._observed[block.columns]
-        return self._best_for(likelihood, errors)
+        return self._best_for(objective, errors)
 
-    def improved(self, bound: LearntBound, factors: Factors, variance: LinkVariance) -> LearntBound:
-        return self._best_for(bound.likelihood, self._errors(bound.likelihood, factors, variance))
+    def improved(
+        self, objective: Objective, factors: Factors, variance: LinkVariance | None
+    ) -> Objective:
+        return self._best_for(objective, self._errors(objective.likelihood, factors, variance))
 
     def _errors(
         self, likelihood: Likelihood, factors: Factors, variance: LinkVariance | None
     ) -> dict[int, Array]:
-        """For each block, its columns' sums of expected squared errors."""
+        """Returns, for each block, its columns' sums of expected squared errors."""
         errors = {}
         for place in self.blocks:
             block = replace(likelihood.table.blocks[place], family=SquaredErrors())
@@ -78,25 +80,25 @@ class NoiseFit:
             errors[place] = sums / likelihood.link.units[block.columns] ** 2
         return errors
 
-    def _best_for(self, likelihood: Likelihood, errors: dict[int, Array]) -> LearntBound:
+    def _best_for(self, objective: Objective, errors: dict[int, Array]) -> Objective:
+        likelihood = objective.likelihood
         families, terms = likelihood.table.families, 0.0
-        for place, own in errors.items():
+        for place, sums in errors.items():
             columns = likelihood.table.blocks[place].columns
             variances, seen = np.ones(len(columns)), self._observed[columns] > 0
             if seen.any():
-                found, own_terms = _likeliest(own[seen], self._observed[columns][seen])
-                variances[:], terms = found.mean(), terms + own_terms
+                found, block_terms = _likeliest(sums[seen], self._observed[columns][seen])
+                variances[:], terms = found.mean(), terms + block_terms
                 variances[seen] = found
             variances *= likelihood.link.units[columns] ** 2
             differ = np.ptp(variances) > 1e-12 * variances[0]
             families[place] = Gaussian(variances if differ else variances[0])
-        return LearntBound(
-            replace(likelihood, table=likelihood.table.with_families(families)), terms
-        )
+        likelihood = replace(likelihood, table=likelihood.table.with_families(families))
+        return replace(objective, likelihood=likelihood, noise_terms=terms)
 
 
 def _likeliest(errors: Array, observed: Array) -> tuple[Array, float]:
-    """From each column's sum of squared errors: its variance, and the objective's other terms."""
+    """Returns each column's variance, given its squared errors, and the objective's other terms."""
     shared = max(errors.sum() / observed.sum(), _LEAST_VARIANCE)
     halves, sums = observed / 2, np.maximum(errors / shared, _LEAST_SHARE * observed) / 2
 

@@ -40,7 +40,7 @@ class Supported:
         return bool((self._margins > _SAFE_MARGIN).all())
 
     def kept(self, now: Array, patience: int) -> Array:
-        """A weak component stays if this many more revisions like the last would save it."""
+        """Returns those that pass, or would after ``patience`` more revisions like the last."""
         # A turn changes the components' places, so they are matched by their order.
         rises = np.maximum(np.sort(now) - np.sort(self._margins), 0)[now.argsort().argsort()]
         kept = np.flatnonzero(now + (patience * rises if patience else 0) > 0)
@@ -49,7 +49,7 @@ class Supported:
 
 
 def margins(likelihood: Likelihood, scores: Array, by_row: Array, by_column: Array) -> Array:
-    """By the kinder test, the log of what each component has over what it needs.
+    """Log margin of the more lenient of the ELBO and Tracy-Widom tests. Positive keeps a component.
 
     The scores and both sides' posterior variances are in units of their priors.
     """
@@ -71,7 +71,7 @@ def least_strength(n: Array | float, p: Array) -> Array:
 
 
 def informed(removed: Array, weights: Array) -> tuple[Array, Array]:
-    """How many rows, or columns, in effect see each component, and their data precision."""
+    """Returns how many rows, or columns, in effect see each component, and their data precision."""
     removed = np.clip(removed.astype(np.float64), 1e-12, 1 - 1e-12)
     total, squares = np.asarray(weights @ removed), np.asarray(weights @ removed**2)
     return total**2 / squares, squares / (total - squares)
@@ -80,7 +80,7 @@ def informed(removed: Array, weights: Array) -> tuple[Array, Array]:
 def with_residual_components(
     likelihood: Likelihood, factors: Factors, most: int, random: np.random.RandomState
 ) -> Factors:
-    """With the residuals' directions that stand out from Gaussian noise, up to this rank."""
+    """Adds the residuals' directions that stand out from Gaussian noise, up to this rank."""
     if factors.rank >= most:
         return factors
     units, root_weights = likelihood.link.units[:, None], np.sqrt(likelihood.weights)[:, None]

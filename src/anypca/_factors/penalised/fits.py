@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from anypca._factors.factors import Factors
-from anypca._factors.fit import INITIAL_ITERATIONS, initial_fit, standardised
+from anypca._factors.fit import initial_fit, standardised
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.descent import descend, unpenalised
@@ -17,7 +17,7 @@ from anypca._factors.penalised.sparse_projection import SparseProjection
 from anypca._factors.penalised.standardised import Standardised
 from anypca._factors.penalised.support import Sparsity, fit_sparse
 from anypca._factors.relevance import Relevance
-from anypca._factors.row_newton import RowPrior
+from anypca._factors.score_priors import RowPrior
 from anypca._numerics.loop import Limits, Trace
 from anypca._numerics.partition import group_directions
 from anypca._numerics.principal_axes import is_uniform, leading_signs, varimax
@@ -25,6 +25,7 @@ from anypca._sweep.request import Products
 from anypca._types import Array
 
 SATURATIONS = (0.5, 1.0, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0)
+_DENSE_ITERATIONS = 30  # before the penalty sets in
 _FOLDS = 5
 _ITERATIONS_PER_FOLD = 100
 
@@ -68,7 +69,7 @@ def relevance_fit(
 
     if factors.rank and (sparsity is None or (prune and problem.earlier is None)):
         smooth, start = begun(factors)
-        limits = problem.null_model.limits.brief(INITIAL_ITERATIONS) if sparsity else None
+        limits = problem.null_model.limits.brief(_DENSE_ITERATIONS) if sparsity else None
         stepper, trace = descend(problem, unpenalised(smooth), start, limits)
         factors = stepper.point.parameters.without_zero_components()
     if factors.rank and sparsity is not None:
@@ -112,7 +113,7 @@ def projection_fit(
         factors.turn(np.linalg.eigh(centred.T * likelihood.weights @ centred)[1])
     else:
         if problem.earlier is None:
-            brief = null_model.limits.brief(INITIAL_ITERATIONS)
+            brief = null_model.limits.brief(_DENSE_ITERATIONS)
             start = descend(problem, unpenalised(smooth), start, brief)[0].point.parameters
             start.loadings[:] = start.loadings @ _simplest_rotation(start.loadings)
         pressure = 0 if sparsity.weights is None else sparsity.weights.max()

@@ -8,11 +8,11 @@ from functools import cache
 
 import numpy as np
 
-from anypca._factors.balance import Remapping, least_prior
+from anypca._factors.axes import Remapping, least_prior
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.objective import solved
-from anypca._factors.priors import Prior
+from anypca._factors.priors import MapPrior
 from anypca._numerics.block_curvature import DAMPING, MomentBlocks, Solver
 from anypca._numerics.quasi_newton import Point, Preconditioner
 from anypca._sweep.request import Products
@@ -136,7 +136,7 @@ class SmoothObjective(ABC):
 class UnderPrior(SmoothObjective):
     """The likelihood of free scores, plus any prior."""
 
-    def __init__(self, likelihood: Likelihood, rank: int, prior: Prior) -> None:
+    def __init__(self, likelihood: Likelihood, rank: int, prior: MapPrior) -> None:
         super().__init__(likelihood, rank)
         self._prior, self.needs_a_loading = prior, prior.needs_a_loading
 

@@ -9,7 +9,9 @@ from anypca._data.saturated import Residuals, Saturated, saturated_link
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.penalised.objective import Curvature, Measured, SmoothObjective
-from anypca._factors.row_newton import RowPrior, solve_rows
+from anypca._factors.plan.sizes import is_large
+from anypca._factors.row_newton import solve_rows
+from anypca._factors.score_priors import RowPrior
 from anypca._numerics.block_curvature import DAMPING, MomentBlocks, Solver
 from anypca._numerics.eigen import symmetric_power
 from anypca._numerics.svd import leading_singular
@@ -184,7 +186,9 @@ class Projection(SmoothObjective):
         up the whole difference. A descent needs a thousand steps to find that out.
         """
         own, factors = self.likelihood, factors.copy()
-        if not (own.table.is_large and all(one._takes_size_factor for one in own.table.families)):
+        if not (
+            is_large(own.table.shape) and all(one._takes_size_factor for one in own.table.families)
+        ):
             return self.from_factors(factors)
         totals = np.where(own.free_columns, own.table.column_totals(own.weights), np.inf)
         if totals.min() <= _RARE_TOTAL:

@@ -8,7 +8,7 @@ import numpy as np
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.penalised.objective import Curvature, Measured, SmoothObjective
-from anypca._factors.row_newton import RowPrior
+from anypca._factors.score_priors import RowPrior
 from anypca._numerics.block_curvature import Solver
 from anypca._numerics.eigen import symmetric_power
 from anypca._types import Array

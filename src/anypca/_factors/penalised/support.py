@@ -13,6 +13,7 @@ from anypca._factors.likelihood import Likelihood
 from anypca._factors.null_model import FitProblem, NullModel
 from anypca._factors.penalised.descent import OrthantNewton, Penalised, descend, unpenalised
 from anypca._factors.penalised.objective import SmoothObjective
+from anypca._factors.plan.sizes import is_large
 from anypca._numerics.loop import Limits, Trace
 from anypca._numerics.narrowing import narrow_support
 from anypca._penalties import Penalty
@@ -126,7 +127,7 @@ def fit_counts(
     """The parameters, the refit's trace, and the weights that left this support."""
     stepper, earlier = OrthantNewton(sparsity.objective(smooth), parameters), None
     support = _ranking(stepper, smooth)[0] < _CANDIDATES * counts
-    if not smooth.likelihood.table.is_large or support.any(axis=1).mean() > 0.5:
+    if not is_large(smooth.likelihood.table.shape) or support.any(axis=1).mean() > 0.5:
         parameters, support, weights = _narrow(
             problem, smooth, stepper, sparsity, counts, len(support)
         )

@@ -13,37 +13,26 @@ import numpy as np
 
 from anypca._data.table import Table
 from anypca._data.thinned import Sample
+from anypca._factors.axes import newton_shift, whitening_matrix
+from anypca._factors.checkpoint import Start
 from anypca._factors.dispersion import DispersionFit
 from anypca._factors.factors import Factors
-from anypca._factors.learnt.axes import newton_shift
-from anypca._factors.learnt.bound import N_NODES
 from anypca._factors.learnt.rank import Supported, margins
 from anypca._factors.likelihood import Likelihood
+from anypca._factors.plan import sizes
 from anypca._factors.priors import Ridge
-from anypca._factors.sampled.rates import column_rates, row_rates, stored_shares, thinned
-from anypca._factors.sampled.side import Side
+from anypca._factors.sampled.momentum import Momentum
+from anypca._factors.sampled.rates import column_rates, row_rates, thinned
+from anypca._factors.side import Side, link_variance
 from anypca._numerics.block_curvature import MomentBlocks
-from anypca._numerics.eigen import symmetric_power
-from anypca._sweep.request import NO_PRODUCTS, LinkVariance, Products
+from anypca._sweep.request import NO_PRODUCTS, Products
 from anypca._types import Array
 
 STRIDE = 2**0.5 - 1  # from one phase to the next, so that a cell's turns come evenly
 _EARLY_PASSES = 2  # the curvature changes fastest at the start, so there every pass measures it
 _PASSES_BETWEEN_REVISIONS = 4
 _ZEROS_DRAWN = 1100  # by a typical row, beside two for each of its stored cells
-_LEAST_CELLS = 6e6  # fewer would add noise and save next to no time
 _RADII = 0.5, 0.3  # of a row's step, and of a column's
-
-
-def link_variance(factors: Factors, of_scores: Array, of_loadings: Array) -> LinkVariance | None:
-    """From diagonal posteriors, of which a ridge has none."""
-    if not of_loadings.size:
-        return None
-    return LinkVariance(
-        np.hstack([of_scores, factors.scores**2]),
-        np.hstack([factors.loadings**2 + of_loadings, of_loadings]),
-        N_NODES,
-    )
 
 
 class SampledDescent:
@@ -58,7 +47,7 @@ class SampledDescent:
     ) -> None:
         """It begins under the ridge ``alpha``. ``means`` are the columns' means."""
         link, dtype, self._table = likelihood.link, likelihood.dtype, likelihood.table
-        narrow = {name: own.astype(dtype) for name, own in vars(link).items()}
+        narrow = {name: part.astype(dtype) for name, part in vars(link).items()}
         self.likelihood = replace(
             likelihood, link=replace(link, **narrow), weights=likelihood.weights.astype(dtype)
         )
@@ -67,8 +56,8 @@ class SampledDescent:
         self.factors, self.value = start.astype(dtype), np.inf
         weights = self.likelihood.weights, likelihood.free_columns.astype(dtype)
         self.rows, self.columns = self._sides = tuple(
-            Side(own, np.full(start.rank, alpha, dtype), np.zeros_like(parameters), radius)
-            for own, parameters, radius in zip(
+            Momentum(counted, np.full(start.rank, alpha, dtype), np.zeros_like(parameters), radius)
+            for counted, parameters, radius in zip(
                 weights, (self.factors.rows, self.factors.columns), _RADII, strict=True
             )
         )
@@ -84,13 +73,13 @@ class SampledDescent:
         if revising:
             self._revise()
         parameters = self.factors.rows, self.factors.columns
-        self._on_both_sides(Side.move, parameters, gradients, (rate, rate))
+        self._on_both_sides(Momentum.move, parameters, gradients, (rate, rate))
         if revising and self._n_passes >= _EARLY_PASSES:
             self.prune(patience)
         self._n_passes += 1
 
     def learn_prior(self) -> None:
-        """From now on, with diagonal posteriors on the present principal axes."""
+        """Learns it from now on, with diagonal posteriors on the present principal axes."""
         self._rebalance()
         factors = self.factors
         axes = np.linalg.eigh(factors.loadings.T @ factors.loadings)[1][:, ::-1]
@@ -133,9 +122,16 @@ class SampledDescent:
         sample = Sample(self._row_rates, self.column_rates, self.phase)
         return thinned(self._table.with_families(self.likelihood.table.families), sample)
 
+    def as_start(self) -> Start:
+        """Returns where it is, for exact iterations to go on from."""
+        families = dict(enumerate(self.likelihood.table.families))
+        return Start(self.factors.astype(np.float64), families)
+
     @property
-    def _variance(self) -> LinkVariance | None:
-        return link_variance(self.factors, self.rows.variances, self.columns.variances)
+    def _posteriors(self) -> tuple[Side, Side]:
+        return self.rows.posteriors(self.factors.rows), self.columns.posteriors(
+            self.factors.columns
+        )
 
     def _rebalance(self) -> None:
         """Diagonal posteriors cannot follow a turn well, so they take one only to find the rank."""
@@ -150,12 +146,12 @@ class SampledDescent:
             if self._n_passes > _EARLY_PASSES and not self._supported.are_safe:
                 self._turn()
         self._row_rates = row_rates(self._totals, self.means, self.factors.scores)
-        n_drawn = _ZEROS_DRAWN + 2 * stored_shares(self.means).sum()
-        n_drawn = max(n_drawn, _LEAST_CELLS / len(self._totals))
+        n_drawn = _ZEROS_DRAWN + 2 * sizes.stored_shares(self.means).sum()
+        n_drawn = max(n_drawn, sizes.MIN_CELLS_PER_PASS / len(self._totals))
         self.column_rates = column_rates(self.means, self.factors.loadings, n_drawn, for_rows=False)
 
     def _centre(self) -> None:
-        """In place, give the intercepts the shifts that lower the bound most."""
+        """Gives, in place, the intercepts the shifts that lower the bound most."""
         factors, link = self.factors, self.likelihood.link
         for side, means, design, other_means, intercepts in (
             (self.rows, factors.scores, link.covariates, factors.loadings, factors.coefficients),
@@ -173,61 +169,55 @@ class SampledDescent:
             intercepts += other_means @ shifts.T
 
     def _turn(self) -> None:
-        """To axes on which both sides' second moments are diagonal. Weak components then fall."""
-        scores, loadings = self.factors.scores, self.factors.loadings
-        root = symmetric_power(self.rows.moments(scores), 0.5)
-        axes = np.linalg.eigh(root @ self.columns.moments(loadings) @ root)[1]
-        stretch = np.linalg.solve(root, axes)
-        inverse = np.linalg.inv(stretch).T
-        lengths = [
-            side.weights @ (means @ own.astype(means.dtype)) ** 2 + 1e-30
-            for side, means, own in (
-                (self.rows, scores, stretch),
-                (self.columns, loadings, inverse),
-            )
-        ]
-        balance = (lengths[1] / lengths[0]) ** 0.25
-        stretch, inverse = (
-            own.astype(scores.dtype) for own in (stretch * balance, inverse / balance)
-        )
-        self.rows.turn(scores, stretch, inverse)
-        self.columns.turn(loadings, inverse, stretch)
+        """Makes both sides' second moments diagonal. Weak components then fall."""
+        rows, columns = self._posteriors
+        moments = rows.moments(self.rows.weights), columns.moments(self.columns.weights)
+        stretch = whitening_matrix(*moments)[:, ::-1]
+        inverse, dtype = np.linalg.inv(stretch).T, rows.means.dtype
+        of_scores = self.rows.weights @ (rows.factors @ stretch.astype(dtype)) ** 2
+        of_loadings = self.columns.weights @ (columns.factors @ inverse.astype(dtype)) ** 2
+        balance = ((of_loadings + 1e-30) / (of_scores + 1e-30)) ** 0.25
+        stretch, inverse = (stretch * balance).astype(dtype), (inverse / balance).astype(dtype)
+        self.rows.turn(rows.factors, stretch, inverse)
+        self.columns.turn(columns.factors, inverse, stretch)
 
     def _measure(self, *, curvature: bool) -> Products:
-        """The loss's gradients, without the rows' weights in their own."""
-        own, factors, weights = self.likelihood, self.factors, self.rows.weights[:, None]
-        right, size = own.link.right(factors.columns), factors.rows.shape[1]
-        design, thin = np.hstack([factors.scores, own.link.covariates]), NO_PRODUCTS
+        """Returns the loss's gradients, without the rows' weights in their own."""
+        likelihood, factors, weights = self.likelihood, self.factors, self.rows.weights[:, None]
+        right, size = likelihood.link.right(factors.columns), factors.rows.shape[1]
+        design, thin = np.hstack([factors.scores, likelihood.link.covariates]), NO_PRODUCTS
         if curvature:
             by_column, by_row = (
-                np.hstack([MomentBlocks(one, factors.rank).thin, side.variances])
-                for one, side in ((right[:, :size], self.columns), (design, self.rows))
+                np.hstack([MomentBlocks(terms, factors.rank).thin, side.variances])
+                for terms, side in ((right[:, :size], self.columns), (design, self.rows))
             )
             thin = Products(by_column, weights * by_row)
-        own.table = self.new_sample()
-        swept = own.sweep(
-            own.table,
-            own.link.left(factors.rows),
+        likelihood.table = self.new_sample()
+        swept = likelihood.sweep(
+            likelihood.table,
+            likelihood.link.left(factors.rows),
             right,
             gradient=Products(right, weights * design),  # one array costs the cache less than two
             curvature=thin,
-            dtype=own.dtype,
-            variance=self._variance,
+            dtype=likelihood.dtype,
+            variance=link_variance(*self._posteriors),
         )
         priors = self.rows.cost(factors.scores) + self.columns.cost(factors.loadings)
-        self.value = float(own.weights @ swept.row_loss) + own.constant + priors
+        self.value = float(likelihood.weights @ swept.row_loss) + likelihood.constant + priors
         if curvature:
             self.rows.remember(swept.curvature.for_rows)
             self.columns.remember(swept.curvature.for_columns)
         return Products(swept.gradient.for_rows[:, :size], swept.gradient.for_columns)
 
     def _revise(self) -> None:
-        own, factors = self.likelihood, self.factors
+        likelihood, factors = self.likelihood, self.factors
         if self._supported is not None:
             self.rows.update_posteriors(factors.scores)
             self.columns.update_posteriors(factors.loadings)
         if (dispersions := self._dispersions) is not None:
-            dispersions.move(own, dispersions.steps(own, factors, self._variance))
+            dispersions.move(
+                likelihood, dispersions.steps(likelihood, factors, link_variance(*self._posteriors))
+            )
         self._build_solvers()
 
     def _build_solvers(self) -> None:

@@ -1,21 +1,21 @@
 """A whole sampled fit: the schedule of its passes, and any exact iterations that follow."""
 
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from anypca._factors.checkpoint import Checkpoint
-from anypca._factors.fit import MapFit, Start
-from anypca._factors.learnt.fit import LearntFit, Posteriors
+from anypca._factors.covariance import Diagonal
+from anypca._factors.fit import Descent, MapFit
+from anypca._factors.learnt.fit import LearntFit
 from anypca._factors.learnt.rank import PATIENCE
 from anypca._factors.null_model import FitProblem, Solution
-from anypca._factors.objective import MapObjective
-from anypca._factors.priors import INITIAL_RIDGE, Ridge
+from anypca._factors.plan import sizes
+from anypca._factors.plan.plan import Plan
+from anypca._factors.priors import INITIAL_RIDGE, MapPrior, Ridge
 from anypca._factors.sampled.descent import SampledDescent
-from anypca._factors.variational.covariance import Covariances, Diagonal
+from anypca._factors.side import Side
 from anypca._numerics.loop import StopReason, Trace
 
 _WINDOW = 4
@@ -23,73 +23,50 @@ _LEVEL = 0.03  # the fading steps still gain several times as much
 _MOST_STEADY_PASSES = 100
 _FADING_PASSES = 14
 _EXACT_ITERATIONS = 15
-_LEAST_SHARE_TO_FINISH = 0.15  # of the cells in a pass; an exact iteration then costs under three
 
 
 @dataclass(frozen=True)
 class SampledFit:
     problem: FitProblem
-    alpha: float | None  # None learns the prior
-    rotate: bool
-
-    def finish(self, descent: SampledDescent, trace: Trace) -> Solution:
-        """Exact iterations take the last noise out of a ridge fit, where they can be afforded."""
-        n_exact = min(_EXACT_ITERATIONS, self.problem.null_model.limits.max_iter - len(trace.gains))
-        is_affordable = self.alpha is not None and descent.share_drawn > _LEAST_SHARE_TO_FINISH
-        if not (is_affordable and n_exact and trace.reason == "converged"):
-            return self.solution(descent, trace)
-        solution = self._finished(iter([self._start_from(descent)]), n_exact, None)
-        reason = "max_time" if solution.trace.reason == "max_time" else trace.reason
-        gains = trace.gains + solution.trace.gains
-        return replace(solution, trace=Trace(gains, solution.trace.value, reason))
-
-    def solve_exactly(self, checkpoint: Checkpoint | None) -> Solution:
-        """The passes only give the start, which a saved fit never computes."""
-        start = (self._start_from(self.descend()[0]) for _ in range(1))
-        return self._finished(start, self.problem.null_model.limits.max_iter, checkpoint)
+    plan: Plan
 
     def descend(self) -> tuple[SampledDescent, Trace]:
-        problem, null_model = self.problem, self.problem.null_model
-        alpha = INITIAL_RIDGE if self.alpha is None else self.alpha
-        start = next(MapFit(problem, Ridge(alpha)).starts(1, new_size=1))
+        problem, null_model, prior = self.problem, self.problem.null_model, self.plan.prior
+        ridge = prior if isinstance(prior, Ridge) else Ridge(INITIAL_RIDGE)
         descent = SampledDescent(
             null_model.likelihood(),
-            start,
-            alpha,
+            next(MapFit(problem, ridge).starts(1, new_size=1)),
+            ridge.alpha,
             null_model.design.column_means,
             problem.random.uniform(),
             null_model.dispersions if null_model.estimated_blocks else None,
         )
         schedule = _Schedule(problem, descent)
         schedule.steady()
-        if self.alpha is None:
+        if self.plan.settings.learns_prior:
             descent.learn_prior()
             schedule.settle_rank()
         schedule.fade()
         descent.prune(patience=0)
         return descent, schedule.trace
 
-    def _start_from(self, descent: SampledDescent) -> Start:
-        return descent.factors.astype(np.float64), dict(
-            enumerate(descent.likelihood.table.families)
-        )
-
-    def _finished(
-        self,
-        start: Iterator[Start],
-        max_iter: int,
-        checkpoint: Checkpoint | None,
-    ) -> Solution:
-        limits = replace(self.problem.null_model.limits, max_iter=max_iter)
-        if self.alpha is None:
-            return LearntFit(self.problem, []).solve_from(
-                start, limits, checkpoint, rotate=self.rotate
-            )
-        fit = MapFit(self.problem, Ridge(self.alpha))
-        return fit.solution(*fit.descend_from(start, limits, checkpoint), rotate=self.rotate)
+    def finish(self, descent: SampledDescent, trace: Trace) -> Solution:
+        """Takes the last noise out of a ridge fit by exact iterations, if they are affordable."""
+        prior, limits = self.plan.prior, self.problem.null_model.limits
+        n_exact = min(_EXACT_ITERATIONS, limits.max_iter - len(trace.gains))
+        is_affordable = descent.share_drawn > sizes.MIN_SHARE_TO_FINISH_EXACTLY
+        if not (
+            isinstance(prior, Ridge) and is_affordable and n_exact and trace.reason == "converged"
+        ):
+            return self.solution(descent, trace)
+        fit = MapFit(self.problem, prior, self.plan.rotates)
+        solution = fit.solve([descent.as_start()], replace(limits, max_iter=n_exact))
+        reason = "max_time" if solution.trace.reason == "max_time" else trace.reason
+        gains = trace.gains + solution.trace.gains
+        return replace(solution, trace=Trace(gains, solution.trace.value, reason))
 
     def solution(self, descent: SampledDescent, trace: Trace) -> Solution:
-        null_model = self.problem.null_model
+        null_model, prior = self.problem.null_model, self.plan.prior
         likelihood = replace(
             null_model.likelihood(),
             table=descent.new_sample(),
@@ -98,20 +75,16 @@ class SampledFit:
         factors = descent.factors.astype(np.float64)
         if not factors.rank:
             factors, trace = null_model.factors.copy(), replace(trace, value=null_model.value)
-        if self.alpha is not None:
-            objective = MapObjective(likelihood, prior := Ridge(self.alpha))
-            return MapFit(self.problem, prior).solution(
-                objective, factors, trace, rotate=self.rotate
-            )
-        kept, form = slice(factors.rank), Diagonal(factors.rank)
+        if isinstance(prior, MapPrior):
+            fit = MapFit(self.problem, prior, self.plan.rotates)
+            return fit.solution(Descent(likelihood, prior, factors, trace))
+        # From the balanced scale to standard normal scores.
+        kept, form = slice(factors.rank), Diagonal.of_rank(factors.rank)
         precision = descent.rows.precision[kept].astype(np.float64)
         factors.stretch(np.sqrt(precision))
-        posteriors = Posteriors(
-            factors,
-            Covariances(form, descent.rows.variances[:, kept] * precision),
-            Covariances(form, descent.columns.variances[:, kept] / precision),
-        )
-        return LearntFit(self.problem, []).solution(likelihood, posteriors, trace, self.rotate)
+        rows = Side(factors.rows, form, descent.rows.variances[:, kept] * precision)
+        columns = Side(factors.columns, form, descent.columns.variances[:, kept] / precision)
+        return LearntFit(self.problem, self.plan, []).solution(likelihood, rows, columns, trace)
 
 
 class _Schedule:
@@ -129,7 +102,7 @@ class _Schedule:
         return Trace(gains, self._values[-1], self._reason)
 
     def _step(self, rate: float, patience: int, spare: int) -> bool:
-        """Unless fewer than ``spare`` passes would be left, or no time."""
+        """Steps, unless fewer than ``spare`` passes would be left, or no time."""
         if not self._descent.factors.rank:
             return False
         if self._values and time.monotonic() >= self._limits.deadline:
@@ -157,7 +130,7 @@ class _Schedule:
                 return
 
     def settle_rank(self) -> None:
-        """Until components no longer fall fast. The last few fall while the steps fade."""
+        """Steps until components no longer fall fast. The last few fall while the steps fade."""
         ranks: list[int] = []
         while not self._descent.rank_is_settled and self._step(1, PATIENCE, self._n_fading):
             ranks.append(self._descent.factors.rank)

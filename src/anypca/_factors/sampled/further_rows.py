@@ -13,11 +13,11 @@ from numpy.typing import DTypeLike
 
 from anypca._data.design import Rows
 from anypca._data.thinned import Sample
-from anypca._factors.factors import Factors
-from anypca._factors.sampled.descent import STRIDE, SampledDescent, link_variance
+from anypca._factors.sampled.descent import STRIDE, SampledDescent
+from anypca._factors.sampled.momentum import Momentum
 from anypca._factors.sampled.rates import row_rates, thinned
 from anypca._factors.sampled.scoring import SampledRows
-from anypca._factors.sampled.side import Side
+from anypca._factors.side import Side, link_variance
 from anypca._numerics.block_curvature import MomentBlocks
 from anypca._sweep.request import Products
 from anypca._sweep.sweep import Sweep
@@ -44,7 +44,7 @@ class FittedColumns:
     """All that a batch needs, and nothing that grows with the rows."""
 
     parameters: Array
-    side: Side
+    momentum: Momentum
     row_precision: Array
     families: list[Family]
     whitening: Array
@@ -58,30 +58,30 @@ class FittedColumns:
     row_share: float
 
     @classmethod
-    def of(cls, descent: SampledDescent, whitening: Array, stood_for: float) -> Self:
+    def of(cls, descent: SampledDescent, whitening: Array, row_weight: float) -> Self:
         """Each of the descent's rows stood for so many, and from now on stands for itself."""
-        own, side = descent.likelihood, copy(descent.columns)
-        side.sums, side.gram = side.sums / stood_for, side.gram / stood_for
+        likelihood, momentum = descent.likelihood, copy(descent.columns)
+        momentum.sums, momentum.gram = momentum.sums / row_weight, momentum.gram / row_weight
         return cls(
             descent.factors.columns,
-            side,
+            momentum,
             descent.rows.precision,
-            own.table.families,
+            likelihood.table.families,
             whitening,
             descent.means,
             descent.column_rates,
             descent.phase,
-            own.dtype,
-            side.precision,
-            1 / stood_for,
-            1 / stood_for / len(descent.factors.rows),
+            likelihood.dtype,
+            momentum.precision,
+            1 / row_weight,
+            1 / row_weight / len(descent.factors.rows),
         )
 
-    def posteriors(self, sweep: Sweep, rows: Rows) -> tuple[Array, Array]:
+    def posteriors(self, sweep: Sweep, rows: Rows) -> Side:
         rows = self._as_fitted(rows)
-        prior = self.row_precision, self.side.variances
-        solver = SampledRows.of(sweep, rows, self.parameters, *prior, self.means)
-        return solver.posteriors(rows.start(len(self.row_precision)), rows.informative)
+        columns = self.momentum.posteriors(rows.link.right(self.parameters))
+        problems = SampledRows.of(sweep, rows, columns, self.row_precision, self.means)
+        return problems.posteriors(rows.start(columns.form.rank), rows.informative)
 
     def _as_fitted(self, rows: Rows) -> Rows:
         table = rows.table.with_families(self.families)
@@ -89,23 +89,25 @@ class FittedColumns:
 
     def sums(self, sweep: Sweep, rows: Rows, weights: Array, number: int) -> ColumnSums:
         """A batch's ``number`` decides which of its zeros are drawn."""
-        parameters, variances = self.posteriors(sweep, rows)
-        rows, weights = self._as_fitted(rows), weights[:, None]
-        factors = Factors(parameters, self.parameters, len(self.row_precision))
-        design = np.hstack([factors.scores, rows.link.covariates])
-        blocks = MomentBlocks(design.astype(self.dtype), factors.rank)
-        rates = 2 * row_rates(rows.table.row_totals(), self.means, factors.scores)
+        posteriors, rows, weights = (
+            self.posteriors(sweep, rows),
+            self._as_fitted(rows),
+            weights[:, None],
+        )
+        columns = self.momentum.posteriors(rows.link.right(self.parameters))
+        design = np.hstack([posteriors.factors, rows.link.covariates])
+        blocks = MomentBlocks(design.astype(self.dtype), columns.form.rank)
+        rates = 2 * row_rates(rows.table.row_totals(), self.means, posteriors.factors)
+        thin = weights * np.hstack([blocks.thin, posteriors.covariances])
         sample = Sample(rates, self.column_rates, (self.phase + (number + 1) * STRIDE) % 1)
         swept = sweep(
             thinned(rows.table, sample),
-            rows.link.left(parameters),
-            rows.link.right(self.parameters),
+            rows.link.left(posteriors.means),
+            columns.means,
             gradient=Products(for_columns=weights * design),
-            curvature=Products(
-                np.ones((len(self.parameters), 1)), weights * np.hstack([blocks.thin, variances])
-            ),
+            curvature=Products(np.ones((len(self.parameters), 1)), thin),
             dtype=self.dtype,
-            variance=link_variance(factors, variances, self.side.variances),
+            variance=link_variance(posteriors, columns),
         )
         masses, curvature = swept.curvature
         gram = blocks.gram(weights * masses)
@@ -114,10 +116,12 @@ class FittedColumns:
     def after(self, sums: ColumnSums) -> Self:
         if not sums.n_rows:
             return self
-        side, parameters, rank = copy(self.side), self.parameters.copy(), len(self.ridge)
+        momentum, parameters, rank = copy(self.momentum), self.parameters.copy(), len(self.ridge)
         added = min(sums.n_rows * self.row_share, 1 - self.ridge_share)
-        side.precision = self.ridge * (self.ridge_share + added)
+        momentum.precision = self.ridge * (self.ridge_share + added)
         gradient = np.array(sums.gradient)
         gradient[:, :rank] += self.ridge * added * parameters[:, :rank]
-        side.absorb(parameters, gradient, np.asarray(sums.curvature), np.asarray(sums.gram))
-        return replace(self, parameters=parameters, side=side, ridge_share=self.ridge_share + added)
+        momentum.absorb(parameters, gradient, np.asarray(sums.curvature), np.asarray(sums.gram))
+        return replace(
+            self, parameters=parameters, momentum=momentum, ridge_share=self.ridge_share + added
+        )

@@ -9,16 +9,12 @@ from scipy import sparse
 from anypca._data.cells import sparse_matrix
 from anypca._data.table import Table
 from anypca._data.thinned import Sample, ThinnedCells
+from anypca._factors.plan.sizes import stored_shares
 from anypca._types import Array
 
 # From this share of stored cells, a column costs less in the tiles than cell by cell.
 _DENSE_SHARE = 0.125
 _FEW_COUNTS = 0.1  # of a typical total, which even an empty row's zeros are worth
-
-
-def stored_shares(means: Array) -> Array:
-    """Each column's share of cells that are not zero, were they Poisson counts."""
-    return -np.expm1(-np.abs(means))
 
 
 def _lengths(vectors: Array) -> Array:
@@ -28,7 +24,7 @@ def _lengths(vectors: Array) -> Array:
 
 
 def row_rates(totals: Array, means: Array, scores: Array | None = None) -> Array:
-    """Powers of 2, about 1 for a typical row. Without scores each depends on its own row alone."""
+    """Returns powers of 2, about 1 for a typical row. Without scores, each is the row's alone."""
     sizes = np.abs(totals) / (np.abs(means).sum() + 1e-300) + _FEW_COUNTS
     if scores is not None:
         sizes *= _lengths(scores) / 2
@@ -38,7 +34,7 @@ def row_rates(totals: Array, means: Array, scores: Array | None = None) -> Array
 def column_rates(
     means: Array, loadings: Array, n_drawn: float, *, for_rows: bool, keeps_stored: bool = True
 ) -> Array:
-    """So that a row of rate 1 draws about ``n_drawn`` columns, beside any that are dense.
+    """Makes a row of rate 1 draw about ``n_drawn`` columns, beside any that are dense.
 
     A row's sums are most accurate if the rates follow the cells' means. Unless they are all that
     counts (``for_rows``), the rates follow the square root, to give rare columns' sums their due.
@@ -55,13 +51,13 @@ def column_rates(
 
 
 def thinned(table: Table, sample: Sample) -> Table:
-    """Of one block, in memory."""
+    """Takes a table of one block, in memory."""
     (block,) = table.blocks
     return Table([replace(block, cells=ThinnedCells(sparse_matrix(block.cells), sample))])
 
 
 def narrowed(matrix: Any) -> Any:
-    """In float32 if that loses nothing, as a sampled pass then reads it without converting it."""
+    """Returns it in float32 if that loses nothing, which a sampled pass need not convert."""
     narrow = matrix.data.astype(np.float32, copy=False)
     if not np.array_equal(narrow, matrix.data, equal_nan=True):
         return matrix

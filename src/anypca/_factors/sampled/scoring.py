@@ -8,21 +8,22 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from anypca._data.design import Rows
 from anypca._data.thinned import Sample
-from anypca._factors.learnt.bound import N_NODES
-from anypca._factors.row_newton import FIRST_RADIUS, MOST_STEPS, RowProblems, check_finite
-from anypca._factors.sampled.rates import column_rates, row_rates, stored_shares, thinned
+from anypca._factors.plan.sizes import MAX_STORED_SHARE_FOR_FIRST_SCORES, stored_shares
+from anypca._factors.row_problems import FIRST_RADIUS, MOST_STEPS, RowProblems, check_finite
+from anypca._factors.sampled.rates import column_rates, row_rates, thinned
+from anypca._factors.side import NODES_WITH_UNCERTAIN_LOADINGS, Side
 from anypca._numerics.block_curvature import DAMPING, MomentBlocks
 from anypca._sweep.request import LinkVariance, Products
-from anypca._sweep.sweep import ONE_THREAD, Sweep
+from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 from anypca.families import Poisson
 
 _N_PAIRS = 6
 _MOST_ROWS = 8192
-_MOST_STORED_SHARE_TO_KEEP = 0.08
 
 
 class _Stage(NamedTuple):
@@ -43,11 +44,11 @@ class _State:
     ridges: Array
 
     def take(self, rows: Array) -> "_State":
-        return _State(*(own[rows] for own in vars(self).values()))
+        return _State(*(part[rows] for part in vars(self).values()))
 
     def put(self, rows: Array, other: "_State") -> None:
-        for own, new in zip(vars(self).values(), vars(other).values(), strict=True):
-            own[rows] = new
+        for part, new in zip(vars(self).values(), vars(other).values(), strict=True):
+            part[rows] = new
 
 
 @dataclass(frozen=True)
@@ -62,27 +63,22 @@ class SampledRows(RowProblems):
 
     @classmethod
     def of(
-        cls,
-        sweep: Sweep,
-        rows: Rows,
-        columns: Array,
-        precision: Array | float,
-        variances: Array,
-        means: Array,
+        cls, sweep: Sweep, rows: Rows, columns: Side, precision: Array | float, means: Array
     ) -> Self:
-        """``variances`` are those of the loadings' posteriors. Under a ridge it has no columns."""
-        right, rank = rows.link.right(columns), columns.shape[1] - rows.link.covariates.shape[1]
-        dtype = np.float32 if np.abs(right).max() < 1e3 and means.max() < 1e4 else np.float64
-        right = right.astype(dtype)
+        """``columns`` is the link's right factor, with diagonal covariances or none."""
+        dtype: DTypeLike = (
+            np.float32 if np.abs(columns.means).max() < 1e3 and means.max() < 1e4 else np.float64
+        )
+        right, variances = columns.means.astype(dtype), columns.covariances.astype(dtype)
+        rank = columns.form.rank
         loadings, size = right[:, :rank], rank + rows.intercepts.shape[1]
-        variances = variances.astype(dtype)
         spread = np.hstack([loadings**2 + variances, variances]) if variances.size else variances
         thin = np.hstack([MomentBlocks(right[:, :size], rank).thin, variances])
 
         covariance = np.atleast_2d(np.cov(loadings.T, aweights=np.abs(means) + DAMPING, ddof=0))
         deviations = np.sqrt(np.diag(covariance) + DAMPING)
         values, vectors = np.linalg.eigh(covariance / np.outer(deviations, deviations))
-        if stored_shares(means).mean() < _MOST_STORED_SHARE_TO_KEEP:
+        if stored_shares(means).mean() < MAX_STORED_SHARE_FOR_FIRST_SCORES:
             first = _Stage(column_rates(means, loadings, 1000, for_rows=True), True, 1)
         else:  # only to get near, which a few columns do, stored or not
             rates = column_rates(means, loadings, 400, for_rows=True, keeps_stored=False)
@@ -93,7 +89,7 @@ class SampledRows(RowProblems):
             sweep,
             rows.table,
             rows.link,
-            right,
+            Side(right, columns.form, variances),
             size,
             precision,
             means,
@@ -103,36 +99,18 @@ class SampledRows(RowProblems):
             stages,
         )
 
-    def posteriors(self, start: Array, wanted: Array) -> tuple[Array, Array]:
-        """The rows' parameters, and their variances under the learnt prior."""
-        padded = np.pad(start, ((0, 0), (0, self.spread.shape[1] // 2)))
-        parameters, variances = np.hsplit(self.solve(padded, wanted), [start.shape[1]])
-        return parameters, variances
+    def posteriors(self, start: Array, wanted: Array) -> Side:
+        padded = np.pad(start, ((0, 0), (0, self.columns.form.n_entries)))
+        means, variances = np.hsplit(self.solve(padded, wanted), [start.shape[1]])
+        return Side(means, self.columns.form, variances)
 
-    def _size(self, start: Array) -> int:
-        return 16  # no Hessian is formed, so batches can be long
-
-    def solve(self, start: Array, wanted: Array) -> Array:
-        if self.table.blocks[0].cells.location != "memory":
-            return super().solve(start, wanted)
-        rows, solution, alone = (
-            np.flatnonzero(wanted),
-            start.copy(),
-            replace(self, sweep=ONE_THREAD),
-        )
+    def _batches(self, rows: Array, start: Array) -> tuple[list[Array], bool]:
         n_threads = min(self.sweep.n_threads, 1 + len(rows) // 200)
-        n_batches = -(-len(rows) // (_MOST_ROWS * n_threads)) * n_threads
-
-        def solve_batch(own: Array) -> None:
-            with np.errstate(all="ignore"):  # the steps that overflow are rejected
-                solution[own] = alone.take(own)._solve_batch(start[own])
-
-        list(self.sweep.each(solve_batch, np.array_split(rows, n_batches) if len(rows) else []))
-        return solution
+        return np.array_split(rows, -(-len(rows) // (_MOST_ROWS * n_threads)) * n_threads), True
 
     def _solve_batch(self, start: Array) -> Array:
-        """With the variances too, if ``start`` has room for them."""
-        (n_rows, width), rank = start.shape, self.spread.shape[1] // 2
+        """Returns the variances too, if ``start`` has room for them."""
+        (n_rows, width), rank = start.shape, self.columns.form.n_entries
         start, totals = start[:, : self.size], self.table.row_totals()
         # Near Laplace's, but never so low that an exponential's mean could overflow.
         squares = self.spread[:, :rank]
@@ -146,8 +124,8 @@ class SampledRows(RowProblems):
             table = self.table
             if np.isfinite(stage.column_rates).any():
                 table = thinned(table, Sample(rates, stage.column_rates, None, stage.keeps_stored))
-            own = replace(self, table=table)
-            state = own._descend(own._at(start, precisions, earlier), pairs, stage.last_gain)
+            staged = replace(self, table=table)
+            state = staged._descend(staged._at(start, precisions, earlier), pairs, stage.last_gain)
             start, precisions = state.parameters, state.precisions
             earlier = state if stage.keeps_stored else None
         return np.hstack([start, 1 / precisions])[:, :width]
@@ -157,14 +135,16 @@ class SampledRows(RowProblems):
         rank, size = self.link.rank(parameters), parameters.shape[1]
         scores, variance = parameters[:, :rank], None
         if precisions.size:
-            variance = LinkVariance(np.hstack([1 / precisions, scores**2]), self.spread, N_NODES)
+            variance = LinkVariance(
+                np.hstack([1 / precisions, scores**2]), self.spread, NODES_WITH_UNCERTAIN_LOADINGS
+            )
         swept = self.sweep(
             self.table,
             self.link.left(parameters),
-            self.right,
-            gradient=Products(self.right),
+            self.columns.means,
+            gradient=Products(self.columns.means),
             curvature=Products(None if earlier else self.thin),
-            dtype=self.right.dtype,
+            dtype=self.columns.means.dtype,
             variance=variance,
         )
         values, gradients = swept.row_loss, swept.gradient.for_rows[:, :size].astype(np.float64)
@@ -182,8 +162,8 @@ class SampledRows(RowProblems):
             gradients += growths[:, None] * sums[:, np.r_[1:size, 0]]
             sums *= 1 + growths[:, None]
             parameters = np.column_stack([scores, parameters[:, rank] + shifts])
-        moments, blur = np.hsplit(sums, [1 + 2 * rank])
-        ridges = self.precision + (blur if blur.size else 0 * scores)
+        moments, from_loadings = np.hsplit(sums, [1 + 2 * rank])
+        ridges = self.precision + (from_loadings if from_loadings.size else 0 * scores)
         if earlier:
             moments, ridges = earlier.moments, earlier.ridges
         gradients[:, :rank] += ridges * scores
@@ -201,8 +181,8 @@ class SampledRows(RowProblems):
         diagonal = spread + state.ridges + DAMPING
         scale, share = diagonal**-0.5, (spread / diagonal).mean(axis=1, keepdims=True)
 
-        def centred(own: Array) -> Array:
-            return ((own * scale) @ vectors / (1 + share * (values - 1))) @ vectors.T * scale
+        def centred(slopes: Array) -> Array:
+            return ((slopes * scale) @ vectors / (1 + share * (values - 1))) @ vectors.T * scale
 
         if targets.shape[1] > rank:
             steps = centred(targets[:, :rank] - mean * targets[:, rank:])

@@ -16,16 +16,16 @@ import numpy as np
 from anypca._data.draw import Draw
 from anypca._data.workers import Call, tree
 from anypca._factors.null_model import ProblemOutline, Solution
+from anypca._factors.plan.plan import Plan
 from anypca._factors.sampled.batches import Batch, Batches
 from anypca._factors.sampled.descent import SampledDescent
 from anypca._factors.sampled.fit import SampledFit
 from anypca._factors.sampled.further_rows import ColumnSums, FittedColumns
-from anypca._factors.sampled.problem import rows_needed
+from anypca._factors.side import Side
 from anypca._numerics.loop import Report, Trace
 from anypca._sweep.sampled_pass import GOLDEN_RATIO, MOST_SHARES
 from anypca._sweep.spread import SpreadSweep
 from anypca._sweep.sweep import ONE_THREAD, Sweep
-from anypca._types import Array
 
 # Of the gain over the intercepts: what leaving the last rows out may be expected to lose.
 _TOLERANCE = 3e-4
@@ -35,22 +35,22 @@ _MOST_GROWTH = 1 / 3  # of the rows met, in a round; the fewer the steps, the mo
 _ENOUGH_BATCHES, _LEAST_BATCH = 200, 2000
 
 
-class _Begun(NamedTuple):
-    """The fit to the first sample."""
-
+class FirstSampleFit(NamedTuple):
     fit: SampledFit
     descent: SampledDescent
     trace: Trace
     share: float  # of the rows that were drawn
-    # How many rows each stood for. Under the learnt prior it is 1, since more would make their
+    # How many rows each stands for. Under the learnt prior it is 1, since more would make their
     # noise look like components.
-    stood_for: float
+    row_weight: float
 
     def __sizeof__(self) -> int:
         return self.descent.likelihood.table.blocks[0].cells.__sizeof__()
 
     def columns(self) -> FittedColumns:
-        return FittedColumns.of(self.descent, self.fit.problem.null_model.whitening, self.stood_for)
+        return FittedColumns.of(
+            self.descent, self.fit.problem.null_model.whitening, self.row_weight
+        )
 
     @property
     def share_wanted(self) -> float:
@@ -58,12 +58,10 @@ class _Begun(NamedTuple):
         if self.share == 1 or not self.descent.factors.rank:
             return self.share
         gain = max(self.fit.problem.null_model.value - self.descent.value, 1.0)
-        gain /= self.share * self.stood_for
+        gain /= self.share * self.row_weight
         return float(1 / (1 + 2 * _TOLERANCE * gain / self.descent.factors.columns.size))
 
-    def solution(
-        self, keeps_rows: bool, columns: FittedColumns | None, *scored: tuple[Array, Array]
-    ) -> Solution:
+    def solution(self, keeps_rows: bool, columns: FittedColumns | None, *scored: Side) -> Solution:
         """With any new ``columns`` come its rows' posteriors on them. It changes this fit, which is
         safe since a worker that dies before the result is fetched takes both with it.
         """
@@ -72,10 +70,10 @@ class _Begun(NamedTuple):
         if columns is None or len(columns.ridge) != descent.factors.rank:
             solution = self.fit.finish(descent, self.trace)
         else:
-            by_row = map(np.concatenate, zip(*scored, strict=True))
-            descent.factors.rows[:], descent.rows.variances[:] = by_row
+            descent.factors.rows[:] = np.concatenate([rows.means for rows in scored])
+            descent.rows.variances[:] = np.concatenate([rows.covariances for rows in scored])
             descent.factors.columns[:] = columns.parameters
-            descent.columns.variances = columns.side.variances
+            descent.columns.variances = columns.momentum.variances
             solution = self.fit.solution(descent, self.trace)
         solution = solution.with_moments(null_model.weights)
         return replace(
@@ -86,11 +84,10 @@ class _Begun(NamedTuple):
 @dataclass(frozen=True)
 class TallFit:
     outline: ProblemOutline
-    alpha: float | None  # None learns the prior
-    rotate: bool
+    plan: Plan
 
-    def solve(self, batches: Batches, sweep: Sweep, report: Report) -> tuple[Solution, Array]:
-        """With the rows whose parameters it holds, of which a cluster gives none."""
+    def solve(self, batches: Batches, sweep: Sweep, report: Report) -> Solution:
+        """It holds the parameters of the first sample's rows, unless they are on a cluster."""
         workers, batch_sweep, deadline = batches.workers, sweep, self.outline.limits.deadline
         draw, first, n_first = self._first_sample(batches)
         copies = workers.copies(first, MOST_SHARES)
@@ -98,27 +95,30 @@ class TallFit:
             sweep = SpreadSweep(workers, copies, n_first, workers.n_threads)
             batch_sweep, report = ONE_THREAD, None
         seconds = deadline - time.monotonic()
-        begun = workers.keep(Call(self._begin, sweep, report, first, draw.high, seconds))
-        wanted, columns = workers.result(Call(attrgetter("share_wanted"), begun)), None
-        for own in _rounds(draw, wanted, n_first):
+        first_fit = workers.keep(Call(self._begin, sweep, report, first, draw.high, seconds))
+        wanted, columns = workers.result(Call(attrgetter("share_wanted"), first_fit)), None
+        for numbered in _rounds(draw, wanted, n_first):
             if time.monotonic() >= deadline:
                 break
             if columns is None:
-                columns = workers.keep(Call(_Begun.columns, begun))
-            calls = [Call(_sums, columns, batch_sweep, k, batches.call(one)) for k, one in own]
+                columns = workers.keep(Call(FirstSampleFit.columns, first_fit))
+            calls = [
+                Call(_sums, columns, batch_sweep, k, batches.call(drawn)) for k, drawn in numbered
+            ]
             columns = workers.keep(Call(FittedColumns.after, columns, tree(calls, add)))
         scored = []
         if columns is not None:
             runs = pairwise(np.linspace(0, n_first, MOST_SHARES + 1).astype(int).tolist())
             for copy, run in zip(cycle(copies), runs):
                 scored.append(Call(_posteriors, columns, batch_sweep, copy, *run))
-        last = Call(_Begun.solution, begun, not workers.is_remote, columns, *scored)
+        last = Call(FirstSampleFit.solution, first_fit, not workers.is_remote, columns, *scored)
         solution = workers.result(last)
-        return solution, np.zeros(0, int) if workers.is_remote else draw.rows()[first.places]
+        solution = replace(solution, scoring=replace(solution.scoring, is_sampled=True))
+        return solution if workers.is_remote else replace(solution, used=draw.rows()[first.places])
 
     def _first_sample(self, batches: Batches) -> tuple[Draw, Any, int]:
-        """All the rows, unless there are far more than the columns need. Some may be empty."""
-        n_needed = rows_needed(batches.design.column_means, self.outline.rank)
+        """Draws all rows, unless there are far more than the columns need. Some may be empty."""
+        n_needed = self.plan.n_sampled_rows
         everything = Draw(0, batches.table.shape[0])
         share = n_needed / everything.stop
         while True:
@@ -133,19 +133,19 @@ class TallFit:
 
     def _begin(
         self, sweep: Sweep, report: Report, first: Batch, share: float, seconds: float
-    ) -> _Begun:
+    ) -> FirstSampleFit:
         """``seconds`` count from now: a worker has its own clock, and a repeat needs as long."""
         limits = replace(self.outline.limits, deadline=time.monotonic() + seconds)
         outline = replace(self.outline, limits=limits)
-        stood_for = 1.0 if self.alpha is None else 1 / share
+        row_weight = 1.0 if self.plan.settings.learns_prior else 1 / share
         with sweep.spreading():
-            problem = outline.problem(sweep, first.rows, first.weights * stood_for, report)
-            fit = SampledFit(problem, self.alpha, self.rotate)
-            return _Begun(fit, *fit.descend(), share, stood_for)
+            problem = outline.problem(sweep, first.rows, first.weights * row_weight, report)
+            fit = SampledFit(problem, self.plan)
+            return FirstSampleFit(fit, *fit.descend(), share, row_weight)
 
 
 def _rounds(first: Draw, share: float, n_first: int) -> list[list[tuple[int, Draw]]]:
-    """Numbered batches, up to this share of the rows.
+    """Returns rounds of numbered batches, up to this share of the rows.
 
     A batch is from one run of the rows, so that all rounds together read each part about once.
     """
@@ -167,9 +167,7 @@ def _rounds(first: Draw, share: float, n_first: int) -> list[list[tuple[int, Dra
     return rounds
 
 
-def _posteriors(
-    columns: FittedColumns, sweep: Sweep, batch: Batch, start: int, stop: int
-) -> tuple[Array, Array]:
+def _posteriors(columns: FittedColumns, sweep: Sweep, batch: Batch, start: int, stop: int) -> Side:
     return columns.posteriors(sweep, batch.rows.take(np.arange(start, stop)))
 
 

@@ -1,20 +1,23 @@
 """Whole variational fits of one table."""
 
-from collections.abc import Iterator
-from typing import cast
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from anypca._factors.covariance import CovarianceForm, Diagonal, Full, PointMass
 from anypca._factors.factors import Factors
 from anypca._factors.fit import InitialFit, initial_fits, standardised
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.null_model import FitProblem, NullModel, Solution
-from anypca._factors.variational import priors
-from anypca._factors.variational.bound import Bound
-from anypca._factors.variational.covariance import CovarianceForm, Diagonal, Full
-from anypca._numerics.loop import Trace, best_of
+from anypca._factors.objective import Objective
+from anypca._factors.priors import FixedPrior
+from anypca._factors.score_priors import HeavyTailed, RowPrior, ScorePrior
+from anypca._factors.scoring import Scoring
+from anypca._factors.variational.stepper import VariationalStepper
+from anypca._factors.variational.turns import Turn, newton_turn, unit_scale, unmixing_turn
+from anypca._numerics.loop import Limits, Trace, best_of
 from anypca._numerics.principal_axes import leading_signs, varimax
-from anypca._numerics.quasi_newton import LongMemory
 from anypca._types import Array
 
 # A component is dropped if the data move its posterior means by less than this mean square.
@@ -29,24 +32,25 @@ def unit_starts(problem: FitProblem, n_starts: int) -> Iterator[InitialFit]:
 def descend(
     problem: FitProblem,
     starts: Iterator[InitialFit],
-    form: CovarianceForm,
-    prior: priors.ScorePrior,
+    form: type[CovarianceForm],
+    on_scores: ScorePrior,
+    turns: Sequence[Turn],
+    limits: Limits,
 ) -> tuple[Likelihood, Factors, Trace]:
-    def stepper(start: InitialFit) -> LongMemory[Array]:
-        support = np.outer(start.likelihood.free_columns, np.ones(problem.rank, bool))
-        bound = Bound(start.likelihood, form, prior, support)
-        return LongMemory(bound, bound.start(start.factors))
+    def stepper(start: InitialFit) -> VariationalStepper:
+        prior = FixedPrior(on_scores, np.zeros(problem.rank))
+        objective = Objective(start.likelihood, prior, (form, PointMass))
+        precisions = objective.first_precisions(start.factors)
+        return VariationalStepper(objective, start.factors, precisions, turns)
 
-    null_model = problem.null_model
     best, trace = best_of(
-        map(stepper, starts), null_model.limits, null_model.gain_scale, problem.report
+        map(stepper, starts), limits, problem.null_model.gain_scale, problem.report
     )
-    bound = cast(Bound, best.objective)
-    return bound.likelihood, bound.fitted(best.point.parameters)[0], trace
+    return best.objective.likelihood, best.point.parameters, trace
 
 
 def tidy(null_model: NullModel, factors: Factors) -> Array:
-    """Drop the components that say nothing, and sign the rest. Returns what each was scaled by."""
+    """Drops the components that say nothing, and signs the rest. Returns each one's factor."""
     null_model.centre_row_intercepts(factors)
     information = np.average(factors.scores**2, axis=0, weights=null_model.weights)
     signs = (information > _LEAST_INFORMATION) * leading_signs(factors.loadings)
@@ -54,15 +58,17 @@ def tidy(null_model: NullModel, factors: Factors) -> Array:
     return signs
 
 
-def lognormal(problem: FitProblem, n_starts: int, *, rotate: bool) -> tuple[Solution, Array]:
-    """Also returns the rotation from the axes in which the posteriors are diagonal."""
-    starts, form = unit_starts(problem, n_starts), Diagonal(problem.rank)
-    likelihood, factors, trace = descend(problem, starts, form, priors.normal)
+def lognormal(problem: FitProblem, n_starts: int, *, rotate: bool) -> Solution:
+    starts, prior = unit_starts(problem, n_starts), RowPrior(np.eye(problem.rank))
+    likelihood, factors, trace = descend(
+        problem, starts, Diagonal, prior, (newton_turn, unit_scale), problem.null_model.limits
+    )
     tidy(problem.null_model, factors)
     turn = varimax(factors.scores, likelihood.weights) if rotate else np.eye(problem.rank)
     factors.turn(turn)
     solution = problem.null_model.solution(likelihood, factors, trace)
-    return solution, turn[:, solution.order]
+    # Rows are scored in the axes in which their posteriors are diagonal.
+    return replace(solution, scoring=Scoring(prior, turn[:, solution.order], (Diagonal, PointMass)))
 
 
 def independent(problem: FitProblem, n_starts: int) -> Solution:
@@ -72,7 +78,10 @@ def independent(problem: FitProblem, n_starts: int) -> Solution:
         start.factors.stretch(np.full(problem.rank, np.pi / 2))  # the prior's standard deviation
         return start
 
-    starts = map(unmixed, unit_starts(problem, n_starts))
-    likelihood, factors, trace = descend(problem, starts, Full(problem.rank), priors.heavy_tailed)
+    starts, prior = map(unmixed, unit_starts(problem, n_starts)), HeavyTailed()
+    likelihood, factors, trace = descend(
+        problem, starts, Full, prior, [unmixing_turn], problem.null_model.limits
+    )
     tidy(problem.null_model, factors)
-    return problem.null_model.solution(likelihood, factors, trace)
+    solution = problem.null_model.solution(likelihood, factors, trace)
+    return replace(solution, scoring=Scoring(prior, np.eye(problem.rank), (Full, PointMass)))

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from anypca._base.link_fit import LinkFit
 from anypca._base.parameters import AUTO_OR_COUNT, POSITIVE, Rule, among, with_parameters
+from anypca._base.scoring import CertainScores
 from anypca._data.design import Rows
 from anypca._data.numbers import refuse_beyond
 from anypca._data.table import Link, Table
@@ -21,7 +21,7 @@ _MOST_LANDMARKS = 500
 
 
 @with_parameters
-class KernelExponentialPCA(LinkFit):
+class KernelExponentialPCA(CertainScores):
     """Exponential-family PCA along a curve or surface, such as species along a gradient.
 
     Each column's link is a smooth function of the scores: linear, plus bumps about fixed landmarks.
@@ -125,18 +125,14 @@ class KernelExponentialPCA(LinkFit):
         self._alpha = self.alpha
         return solution
 
-    def _column_parameters(self) -> Array:
-        parameters = np.hstack([self._decoder.loadings.T, self._coefficients()])
-        return parameters / self._design.units[:, None]
-
-    def _factors(self, link: Link, row_parameters: Array) -> tuple[Array, Array]:
-        features = self._decoder.features
+    def _link_factors(self, link: Link, row_parameters: Array) -> tuple[Array, Array]:
+        features, columns = self._decoder.features, self._fitted.parameters(self._decoder.loadings)
         surplus = np.arange(features.rank, len(self.components_))
-        return super()._factors(link, features(np.delete(row_parameters, surplus, axis=1)))
+        return link.left(features(np.delete(row_parameters, surplus, axis=1))), link.right(columns)
 
     def _row_parameters(self, sweep: Sweep, rows: Rows, start: Array | None = None) -> Array:
-        features, right = self._decoder.features, rows.link.right(self._column_parameters())
-        problems = CurvedRows(sweep, rows.table, rows.link, right, features, self._alpha)
+        features, columns = self._decoder.features, self._fitted.parameters(self._decoder.loadings)
+        problems = CurvedRows.of(sweep, rows.table, rows.link, columns, features, self._alpha)
         start = problems.best_anchors(rows.intercepts, self._decoder.anchors)
         start = np.where(rows.informative[:, None], start, rows.start(features.rank))
         parameters = problems.solve(start, rows.informative)
@@ -151,3 +147,5 @@ class KernelExponentialPCA(LinkFit):
         decoder = state["decoder"]
         self._decoder = Decoder(**decoder | {"features": Features(**decoder["features"])})
         super()._restore(state)
+        if not np.isfinite(self._fitted.parameters(self._decoder.loadings)).all():
+            raise ValueError("The decoder does not match the columns.")

@@ -1,18 +1,22 @@
 """Binary PCA by iterated singular value decompositions."""
 
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 
 import numpy as np
 
 from anypca._base.parameters import with_parameters
 from anypca._base.scoring import YesNo
 from anypca._data.text.rules import Text
-from anypca._factors.fit import MapFit
+from anypca._factors.fit import Descent, MapFit
 from anypca._factors.null_model import FitProblem, Solution
+from anypca._factors.plan.settings import Settings
+from anypca._factors.prepared import Prepared
 from anypca._factors.priors import Ridge
-from anypca._methods.exponential.factor_analysis import FactorAnalysis
+from anypca._methods.exponential.factor_model import FactorModel
 from anypca._methods.exponential.solvers.iterated_svd import IteratedSvd
-from anypca._numerics.loop import iterate
+from anypca._numerics.loop import Report, iterate
+from anypca._sweep.sweep import Sweep
+from anypca._types import Array
 from anypca.families import Bernoulli, Family, Probit
 
 # Each link's family, and the most that its loss ever curves.
@@ -20,7 +24,7 @@ _LINKS = {"logit": (Bernoulli, 0.25), "probit": (Probit, 1.0)}
 
 
 @with_parameters
-class BinaryPCA(FactorAnalysis, YesNo):
+class BinaryPCA(FactorModel, YesNo):
     """Logit or probit PCA of yes/no answers, fitted by a sequence of SVDs.
 
     It minimises the negative log-likelihood plus ``alpha / 2 * (|scores|^2 + |components_|^2)``.
@@ -94,11 +98,23 @@ class BinaryPCA(FactorAnalysis, YesNo):
     def _family_choice(self) -> Family:
         return _LINKS[self.link][0]()
 
+    def _settings(self) -> Settings:
+        return replace(super()._settings(), solver="exact", n_init=1)
+
+    def _solution(
+        self, prepared: Prepared, target: Array | None, sweep: Sweep, report: Report, started: float
+    ) -> Solution:
+        if self._settings().learns_prior:
+            return super()._solution(prepared, target, sweep, report, started)
+        used = prepared.used
+        solution = self._solve(
+            prepared.problem(self._outline(prepared, started), used, sweep, report)
+        )
+        return self._in_final_axes(prepared, replace(solution, used=used))
+
     def _solve(self, problem: FitProblem) -> Solution:
-        if self._learns_prior:
-            return self._learnt_solution(problem, 1)
         null_model, ridge = problem.null_model, Ridge(float(self.alpha))
-        fit = MapFit(problem, ridge)
+        fit = MapFit(problem, ridge, rotate=self.rotation == "varimax")
         if problem.earlier is None:
             start = null_model.factors.padded(problem.rank)
             # The paper starts at a link of 0.
@@ -109,5 +125,4 @@ class BinaryPCA(FactorAnalysis, YesNo):
             null_model.likelihood(), ridge, start, bound=_LINKS[self.link][1], random=problem.random
         )
         trace = iterate(stepper, null_model.limits, null_model.gain_scale, problem.report)
-        rotate = self.rotation == "varimax"
-        return fit.solution(stepper.objective, stepper.parameters, trace, rotate=rotate)
+        return fit.solution(Descent(stepper.objective.likelihood, ridge, stepper.parameters, trace))

@@ -6,41 +6,27 @@ from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 
-from anypca._base.link_fit import Prepared
-from anypca._base.parameters import check_parameters, start_count, with_parameters
-from anypca._data.design import Design
+from anypca._base.parameters import check_parameters, with_parameters
+from anypca._data.design import Rows
 from anypca._data.ranges import Ranges
 from anypca._data.source import Source, any_source, check_weights
 from anypca._data.text.documents import is_text
 from anypca._data.text.rules import Text
-from anypca._factors.checkpoint import Checkpoint
-from anypca._factors.fit import MapFit
-from anypca._factors.null_model import FitProblem, Solution
-from anypca._factors.priors import Prior, Ridge
-from anypca._factors.row_newton import RowPrior
-from anypca._factors.sampled.fit import SampledFit
-from anypca._methods.exponential.sampling import ExactOrSampled
-from anypca._methods.exponential.solvers.stream_learnt import LearntMemory
+from anypca._factors.null_model import Solution
+from anypca._factors.plan.settings import Settings
+from anypca._factors.prepared import Prepared
+from anypca._factors.priors import MapPrior
+from anypca._methods.exponential.factor_model import FactorModel
 from anypca._methods.exponential.solvers.stream_state import BLOCK_ROWS, Learned, StreamState
-from anypca._notice import recorded
-from anypca._sweep.sweep import open_sweep
+from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
 
-_FIRST_FIT = {
-    "solver": "exact",
-    "max_iter": 40,
-    "n_init": 1,
-    "max_time": None,
-    "checkpoint": None,
-    "verbose": False,
-}
 _FIXED_IN_A_STREAM = ("n_components", "family", "alpha", "size_factor")
 
 
 @with_parameters
-class ExponentialPCA(ExactOrSampled):
+class ExponentialPCA(FactorModel):
     """PCA under the likelihood that suits the data: counts, yes/no answers, labels or a mix.
 
     Each cell follows its column's family, with the link ``offset + intercept_ + scores @
@@ -157,6 +143,7 @@ class ExponentialPCA(ExactOrSampled):
     _purpose = "The main fit: components under the likelihood that suits each column"
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
     _stream_rows = BLOCK_ROWS
+    _saved = ("solver_",)
 
     n_components: int = 2
     _: KW_ONLY
@@ -177,33 +164,27 @@ class ExponentialPCA(ExactOrSampled):
     device: str = "cpu"
     text: Text | None = None
 
-    def _factor_prior(self) -> Prior:
-        return Ridge(float(self.alpha))
+    def _factor_prior(self) -> MapPrior | None:
+        """A subclass returns what is to replace the ridge. docs/development.md has an example."""
+        return None
 
-    @property
-    def _has_own_prior(self) -> bool:
-        return type(self)._factor_prior is not ExponentialPCA._factor_prior
-
-    def _solve(self, problem: FitProblem) -> Solution:
-        null_model, checkpoint = problem.null_model, None
-        n_starts = start_count(self.n_init, null_model.rows.table.shape)
-        if self.checkpoint is not None:
-            noisy = self._noisy_blocks(null_model.rows.table) if self._learns_prior else []
-            checkpoint = Checkpoint(self.checkpoint, null_model, problem.rank, self.alpha, noisy)
-        if self.solver_ == "sampled":
-            self.solver_ = "exact"  # as it ends, and so as its rows are scored
-            return SampledFit(problem, *self._sampled_settings).solve_exactly(checkpoint)
-        if self._learns_prior:
-            return self._learnt_solution(problem, n_starts, checkpoint)
-        fit = MapFit(problem, self._factor_prior())
-        descent = fit.descend(fit.starts(n_starts), null_model.limits, checkpoint)
-        return fit.solution(*descent, rotate=self.rotation == "varimax")
+    def _settings(self) -> Settings:
+        settings = replace(super()._settings(), prior=self._factor_prior())
+        if settings.prior and settings.learns_prior:
+            raise ValueError(f"{type(self).__name__} has its own prior: give a numeric alpha.")
+        return settings
 
     def _keep(self, prepared: Prepared, solution: Solution) -> None:
-        super()._keep(prepared, solution)
+        self.solver_ = "sampled" if solution.scoring.is_sampled else "exact"
         self.n_samples_seen_ = len(prepared.weights)
         self._stream_state: StreamState | None = None
         self._batch_weight = float(prepared.weights.sum())
+        super()._keep(prepared, solution)
+
+    def _row_parameters(self, sweep: Sweep, rows: Rows, start: Array | None = None) -> Array:
+        if self.solver != "exact":
+            return super()._row_parameters(sweep, rows, start)
+        return self._fitted.scoring.reported(self._fitted.score_rows(rows, sweep, start).means)
 
     def partial_fit(self, X: Data, y: Any = None, *, sample_weight: Any = None) -> Self:
         """Learn any number of further rows, in memory that does not grow. ``y`` is ignored.
@@ -222,10 +203,23 @@ class ExponentialPCA(ExactOrSampled):
             if self.n_components > n_columns:
                 raise ValueError(f"n_components is above the {n_columns} columns of X.")
             weights, state = check_weights(sample_weight, n_new), self._continued()
-            self._stream_state, latest = state.extended(sweep, source, weights, self._first_fit)
+            self._stream_state, latest = state.extended(
+                sweep, source, weights, self._settings(), self.random_state
+            )
+            fitted, self.explained_deviance_ratio_ = latest.reported(self.alpha)
+            self._record(latest.trace)
+            self.solver_, self._one_sided, self._word_relevance, self._scales = (
+                "exact",
+                False,
+                None,
+                None,
+            )
+            ranges = Ranges.of(fitted.design.columns.table(source))
+            self._ranges = (
+                self._ranges and self._ranges.joined(ranges) if self.n_samples_seen_ else ranges
+            )
             self.n_samples_seen_ += n_new
-            self._publish(latest)
-            self._widen_ranges(source, is_first=self.n_samples_seen_ == n_new)
+            self._set_link(fitted)
         return self
 
     def _chunk(self, X: Data) -> Source:
@@ -238,7 +232,7 @@ class ExponentialPCA(ExactOrSampled):
         return source
 
     def _continued(self) -> StreamState:
-        """What the next rows are learned on top of."""
+        """Returns what the next rows are learned on top of."""
         settings = {name: getattr(self, name) for name in _FIXED_IN_A_STREAM}
         if not self.__sklearn_is_fitted__():
             self.n_samples_seen_ = 0
@@ -250,9 +244,9 @@ class ExponentialPCA(ExactOrSampled):
                     "partial_fit cannot go on from a fit with an offset or covariates."
                 )
             sums = weight * np.stack([design.column_means, np.ones(len(design.column_means))])
-            if self._learns_prior != (self._loadings is not None):
+            if self._settings().learns_prior != self._fitted.scoring.is_uncertain:
                 raise ValueError("alpha cannot change during a stream. Start with a new model.")
-            begun = Learned.begun(design, self._fitted_columns(), sums, rank, self._learns_prior)
+            begun = Learned.from_fit(self._fitted, sums, rank)
             state = StreamState(
                 settings | {"n_components": rank}, replace(begun, earlier_weight=weight)
             )
@@ -260,64 +254,27 @@ class ExponentialPCA(ExactOrSampled):
             raise ValueError(f"{changed[0]} cannot change during a stream. Start with a new model.")
         return state
 
-    def _first_fit(self, block: Source, weights: Array) -> tuple[Design, Array]:
-        rank = min(self.n_components, len(weights))
-        first = clone(self).set_params(n_components=rank, **_FIRST_FIT)
-        copies = np.arange(len(weights)).repeat(2 if len(weights) == 1 else 1)
-        with recorded():  # that so few rows support few components
-            first.fit(block.take_rows(copies), sample_weight=weights[copies])
-        return first._design, first._fitted_columns()
-
-    def _publish(self, learned: Learned) -> None:
-        self._set_design(learned.design)
-        units = learned.design.units
-        if isinstance(learned.memory, LearntMemory):
-            loadings, explained, self._loadings = learned.memory.reported(units)
-            self._prior = self._loadings.row_prior
-        else:
-            loadings, explained = learned.memory.axes(alpha := float(self.alpha))
-            self._prior = RowPrior(alpha * np.eye(self.n_components))
-        self.solver_ = "exact"
-        self.explained_deviance_ratio_, self._one_sided = explained, False
-        self._word_relevance = self._scales = None
-        self.components_ = np.ascontiguousarray(loadings.T * units)
-        self.intercept_ = learned.memory.columns[:, -1] * units
-        self.covariate_coefficients_ = np.zeros((0, len(units)))
-        self._record(learned.trace)
-
-    def _widen_ranges(self, source: Source, *, is_first: bool) -> None:
-        if is_first or self._ranges is not None:  # a stream from a file of version 1 has none
-            new = Ranges.of(self._design.columns.table(source))
-            self._ranges = new if is_first or self._ranges is None else self._ranges.joined(new)
-
     def _learn_and_score(self, X: Data) -> Array:
         before = copy(self) if self.__sklearn_is_fitted__() else self
         self.partial_fit(X)
-        rows = before._rows(X, None, None)
+        fitted, rows = before._fitted, before._rows(X, None, None)
         with open_sweep(self.n_jobs) as sweep:
-            scores, losses = before._scores_and_losses(sweep, rows)
-        deviances = rows.table.deviances(losses) * rows.informative
-        return np.column_stack([scores, deviances])
+            posteriors = fitted.score_rows(rows, sweep)
+            deviances = rows.table.deviances(fitted.losses(rows, posteriors, sweep))
+        scores = fitted.scoring.reported(posteriors.factors)
+        return np.column_stack([scores, deviances * rows.informative])
 
     def _stream_report(self) -> str:
         return f"The model holds {self.n_samples_seen_:,} rows. This method has no regret bound."
 
     def _fitted_state(self) -> dict[str, Any]:
         stream = self._stream_state
-        own = {"batch_weight": self._batch_weight} if stream is None else stream.state()
-        return super()._fitted_state() | {"n_samples_seen": self.n_samples_seen_} | own
+        parts = {"batch_weight": self._batch_weight} if stream is None else stream.state()
+        return super()._fitted_state() | {"n_samples_seen": self.n_samples_seen_} | parts
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        self.n_samples_seen_ = state.get("n_samples_seen", 0)
+        self.n_samples_seen_ = state["n_samples_seen"]
         self._stream_state = StreamState.from_state(state) if "waiting" in state else None
         if self._stream_state is None:
-            self._batch_weight = state.get("batch_weight", 0.0)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_waiting" in state:  # release 6543b70 kept a stream's parts on the estimator
-            parts = [state.pop(name, None) for name in ("_begun_with", "_learned", "_waiting")]
-            state["_stream_state"] = parts[-1] and StreamState(*parts)
-        if "components_" in state:
-            state.setdefault("solver_", "exact")
-        super().__setstate__(state)
+            self._batch_weight = state["batch_weight"]

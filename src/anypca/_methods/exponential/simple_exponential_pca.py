@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from anypca._base.link_model import LinkModel
 from anypca._base.method import FindsRank
 from anypca._base.parameters import with_parameters
-from anypca._base.scoring import FreeScores
 from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import relevance_fit
 
 
 @with_parameters
-class SimpleExponentialPCA(FindsRank, FreeScores):
+class SimpleExponentialPCA(FindsRank, LinkModel):
     """Exponential-family PCA that finds its own rank, by automatic relevance determination.
 
     The scores have a standard normal prior, and each component's loadings a normal prior whose

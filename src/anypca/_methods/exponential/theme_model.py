@@ -11,14 +11,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from anypca._base.parameters import Rule, check_parameters, check_rank, is_count, with_parameters
 from anypca._base.subspace import Subspace
-from anypca._base.summary import Summary
+from anypca._data.cells import as_cells
 from anypca._data.errors import NOT_COUNTS, CellError
 from anypca._data.source import Source
 from anypca._data.text.documents import Documents, as_documents, is_text
 from anypca._data.text.passages import in_passages
 from anypca._data.text.rules import Text
 from anypca._data.text.vocabulary import damp
-from anypca._methods.exponential.exponential_pca import ExponentialPCA
+from anypca._factors.fitted_link import FittedLink
+from anypca._factors.plan.plan import make_plan
+from anypca._factors.plan.settings import Settings
+from anypca._factors.prepared import prepare
+from anypca._factors.solve import solve
 from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
 from anypca._methods.exponential.solvers.theme_mixture import (
     ThemeMixture,
@@ -29,7 +33,8 @@ from anypca._methods.exponential.solvers.theme_shares import share_words, word_d
 from anypca._notice import notify, recorded
 from anypca._numerics.theme_words import word_relevance
 from anypca._numerics.topic_counts import Counts, explained_deviance
-from anypca._sweep.sweep import open_sweep
+from anypca._progress import progress_bar
+from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
 
 _SPARE_COMPONENTS = 10  # with only as many components as themes, small themes merge
@@ -70,6 +75,10 @@ class ThemeModel(Subspace):
     sizes_ : ndarray of shape (themes,)
         Each theme's mean share of the documents.
     explained_deviance_ratio_ : ndarray of shape (themes,)
+    objective_history_ : ndarray of shape (iterations,)
+    n_iter_ : int
+    converged_ : bool
+        These three are of the fit that places the passages.
 
     Examples
     --------
@@ -186,18 +195,11 @@ class ThemeModel(Subspace):
     def _fit_main(self, matrix: Any, n_themes: int | None, random: np.random.RandomState) -> Array:
         """Returns the passages' scores."""
         rank = min(n_themes + _SPARE_COMPONENTS if n_themes else _MOST_FOUND, *matrix.shape)
-        shared: dict[str, Any] = {
-            "random_state": random,
-            "verbose": self.verbose,
-            "n_jobs": self.n_jobs,
-        }
-        self._main = ExponentialPCA(rank, family="poisson", **shared).set_output(
-            transform="default"
-        )
-        scores = self._fit_and_score(matrix, random)
-        found = self._main.n_components_
+        self._main: FittedLink
+        scores = self._fit_and_score(matrix, Settings(n_components=rank, family="poisson"), random)
+        found = self._main.n_live
         if n_themes is None or 2 * found >= n_themes or n_themes == 1:
-            self._main._keep_first(max(found, 1))
+            self._main = self._main.first(max(found, 1))
             return scores[:, : max(found, 1)]
         if n_themes > found + 1:
             notify(
@@ -205,26 +207,37 @@ class ThemeModel(Subspace):
                 f"{n_themes} may be chance. More or longer documents would help."
             )
         for alpha in _RIDGES:
-            self._main.set_params(n_components=min(n_themes, rank), alpha=alpha)
-            scores = self._fit_and_score(matrix, random)
-            if self._main.n_components_ >= min(n_themes, rank) - 1 and scores.any():
+            settings = Settings(n_components=min(n_themes, rank), family="poisson", alpha=alpha)
+            scores = self._fit_and_score(matrix, settings, random)
+            if self._main.n_live >= settings.n_components - 1 and scores.any():
                 break
         return scores
 
-    def _fit_and_score(self, matrix: Any, random: np.random.RandomState) -> Array:
-        with recorded():  # that the spare components are zero
-            if matrix.shape[0] <= _MOST_FITTED:
-                return self._main.fit_transform(matrix)
-            sample = np.sort(random.permutation(matrix.shape[0])[:_MOST_FITTED])
-            return self._main.fit(matrix[sample]).transform(matrix)
+    def _fit_and_score(
+        self, matrix: Any, settings: Settings, random: np.random.RandomState
+    ) -> Array:
+        sample = matrix
+        if matrix.shape[0] > _MOST_FITTED:
+            sample = matrix[np.sort(random.permutation(matrix.shape[0])[:_MOST_FITTED])]
+        prepared = prepare(Source(as_cells(sample), None), np.ones(sample.shape[0]), settings)
+        with open_sweep(self.n_jobs) as sweep:
+            with progress_bar("Fitting", bool(self.verbose)) as report:
+                solution = solve(prepared, make_plan(prepared, settings), sweep, random, report)
+            self._main = FittedLink.of(prepared.design, solution)
+            self._record(solution.trace)
+            start = prepared.fitted_rows(solution)[1] if sample is matrix else None
+            return self._passage_scores(sweep, matrix, start)
+
+    def _passage_scores(self, sweep: Sweep, matrix: Any, start: Array | None = None) -> Array:
+        rows = self._main.design.prepare(Source(as_cells(matrix), None), None, None)
+        return self._main.row_parameters(rows, sweep, start)[:, : len(self._main.components)]
 
     def _place(self, X: Data) -> PlacedPassages:
         check_is_fitted(self)
         X, passages = self._in_passages(as_documents(X, fitted_on_text=bool(self._vocabulary)))
         matrix, n_themes = self._counts(self._read_input(X), passages), self.n_components_
-        with recorded():  # of fractions, and of words that the fit never saw
-            scores = self._main.set_params(n_jobs=self.n_jobs).transform(matrix)
         with open_sweep(self.n_jobs) as sweep:
+            scores = self._passage_scores(sweep, matrix)
             counts, words = (
                 Counts(sweep, matrix, np.ones(len(scores))),
                 self.components_[:n_themes].T,
@@ -290,24 +303,19 @@ class ThemeModel(Subspace):
     def _relevance(self) -> Array:
         return self._word_relevance
 
-    def _summary(self, X: Data, y: Any) -> Summary:
-        summary = super()._summary(X, y)
-        summary.facts["Fit"] = self._main._summary(X, y).facts["Fit"]
-        return summary
-
     def _fitted_state(self) -> dict[str, Any]:
-        parts = {"main": self._main._state(), "mixture": self._mixture.state()}
+        parts = {"main": self._main.state(), "mixture": self._mixture.state()}
         return super()._fitted_state() | parts
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        self._main = ExponentialPCA._from_state(state["main"]).set_output(transform="default")
+        self._main = FittedLink.from_state(state["main"])
+        self._main.check(self.n_features_in_)
         self._mixture = ThemeMixture(**state["mixture"])
-        shape = len(self.sizes_), self._main.n_features_in_
+        shape = len(self.sizes_), self.n_features_in_
         if not (
             self.components_.shape == self._word_relevance.shape == shape
-            and self._mixture.slopes.shape == (len(self._main.components_), self.n_components_)
-            and shape[1] == self.n_features_in_
+            and self._mixture.slopes.shape == (len(self._main.components), self.n_components_)
         ):
             raise ValueError("The themes do not match the columns.")
 

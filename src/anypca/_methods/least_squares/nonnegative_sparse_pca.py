@@ -5,9 +5,10 @@ from dataclasses import KW_ONLY
 
 import numpy as np
 
-from anypca._base.parameters import asked_sparsity, start_count, with_parameters
+from anypca._base.parameters import asked_sparsity, with_parameters
 from anypca._base.subspace import Task
 from anypca._data.text.rules import Text
+from anypca._factors.plan.sizes import start_count
 from anypca._methods.least_squares.base import OfCovariance
 from anypca._methods.least_squares.solvers.nonnegative import best_ascent
 from anypca._numerics.loop import Trace

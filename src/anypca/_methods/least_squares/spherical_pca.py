@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from anypca._base.parameters import start_count, with_parameters
+from anypca._base.parameters import with_parameters
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.centred import Centred, ShiftedRows, squared_norms
 from anypca._data.text.rules import Text
+from anypca._factors.plan.sizes import start_count
 from anypca._methods.least_squares.solvers.spherical import spherical_axes
 from anypca._numerics.eigen import unit_columns
 from anypca._numerics.loop import Trace

@@ -6,11 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
-from anypca._base.parameters import Rule, start_count, with_parameters
+from anypca._base.parameters import Rule, with_parameters
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.errors import NOT_COUNTS, CellError
 from anypca._data.source import Source
 from anypca._data.text.rules import Text
+from anypca._factors.plan.sizes import start_count
 from anypca._methods.mixture.solvers.topics import fit_topics
 from anypca._notice import notify
 from anypca._numerics.loop import Trace

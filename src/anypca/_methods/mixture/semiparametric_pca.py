@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from anypca._base.link_fit import LinkFit, Prepared
+from anypca._base.link_model import LinkModel
 from anypca._base.parameters import with_parameters
 from anypca._base.summary import ExtraTable, Summary
 from anypca._data.design import Rows
@@ -14,6 +14,7 @@ from anypca._data.numbers import refuse_beyond
 from anypca._data.table import Table
 from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
+from anypca._factors.prepared import Prepared
 from anypca._methods.mixture.solvers.atom_fit import AtomFit
 from anypca._methods.mixture.solvers.atom_losses import AtomLosses
 from anypca._notice import notify
@@ -30,7 +31,7 @@ def _refuse(offset: Any, covariates: Any) -> None:
 
 
 @with_parameters
-class SemiparametricPCA(LinkFit):
+class SemiparametricPCA(LinkModel):
     """Components and clusters at once: the scores take a few values, the atoms, which are fitted.
 
     Each row comes from one atom, with the link ``intercept_ + atom @ components_``. The fit
@@ -109,24 +110,21 @@ class SemiparametricPCA(LinkFit):
     verbose: bool = False
     text: Text | None = None
 
-    def _size_factor_choice(self, table: Table) -> str | None:
-        families = table.families
-        sized = [family for family in families if family._takes_size_factor]
-        if sized and all(isinstance(family, Poisson) for family in sized):
-            return self.size_factor
-        if self.size_factor in ("auto", None):
-            return None
-        raise ValueError(
-            "SemiparametricPCA takes a size factor on poisson and multinomial columns only. "
-            "ExponentialPCA takes one on others."
-        )
-
     def _check_size(self, table: Table, rank: int) -> None:
         refuse_beyond("SemiparametricPCA", self.n_atoms, _MOST_ATOMS, "atoms", "ExponentialPCA")
 
     def _prepare(self, X: Data, sample_weight: Any, offset: Any, covariates: Any) -> Prepared:
         _refuse(offset, covariates)
-        return super()._prepare(X, sample_weight, None, None)
+        prepared = super()._prepare(X, sample_weight, None, None)
+        sized = [family for family in prepared.table.families if family._takes_size_factor]
+        if sized and all(isinstance(family, Poisson) for family in sized):
+            return prepared
+        if self.size_factor in ("auto", None):
+            return prepared.without_size_factor()
+        raise ValueError(
+            "SemiparametricPCA takes a size factor on poisson and multinomial columns only. "
+            "ExponentialPCA takes one on others."
+        )
 
     def _rows(self, X: Data, offset: Any = None, covariates: Any = None) -> Rows:
         _refuse(offset, covariates)

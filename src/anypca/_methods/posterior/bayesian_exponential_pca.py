@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
-from anypca._base.link_fit import LinkFit, Prepared
 from anypca._base.parameters import with_parameters
+from anypca._base.scoring import CertainScores
 from anypca._base.summary import ExtraTable, Summary
 from anypca._data.design import Rows
 from anypca._data.numbers import refuse_beyond
 from anypca._data.table import Table
 from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
+from anypca._factors.prepared import Prepared
 from anypca._methods.posterior.solvers.chains import check_installed
 from anypca._methods.posterior.solvers.conditional import even_noise, resampled, weighted_draws
 from anypca._methods.posterior.solvers.sampling import LEAST_SIZE, MOST_R_HAT, has_mixed, sample
@@ -40,7 +41,7 @@ def _check_limits(n_rows: int, n_columns: int, rank: int) -> None:
 
 
 @with_parameters
-class BayesianExponentialPCA(LinkFit):
+class BayesianExponentialPCA(CertainScores):
     """The whole posterior of exponential-family PCA, with credible intervals for the fitted means.
 
     Each score is normal with an inverse gamma variance, each loading has its family's conjugate
@@ -149,7 +150,7 @@ class BayesianExponentialPCA(LinkFit):
                 "BayesianExponentialPCA repeats a row by its weight, so it takes whole numbers. "
                 "ExponentialPCA takes any weights."
             )
-        _check_limits(int(prepared.weights.sum()), prepared.rows.table.shape[1], prepared.rank)
+        _check_limits(int(prepared.weights.sum()), prepared.table.shape[1], self.n_components)
         return prepared
 
     def _solve(self, problem: FitProblem) -> Solution:
@@ -175,7 +176,7 @@ class BayesianExponentialPCA(LinkFit):
     def _row_parameters(self, sweep: Sweep, rows: Rows, start: Array | None = None) -> Array:
         start = rows.start(len(self.components_))
         noise = even_noise(_SCORING_POINTS, start.shape[1])
-        draws, weights = weighted_draws(sweep, rows, self._column_parameters(), noise)
+        draws, weights = weighted_draws(sweep, rows, self._fitted.fitted_columns, noise)
         return np.where(rows.informative[:, None], (weights[:, None] @ draws)[:, 0], start)
 
     def _mean_draws(self, sweep: Sweep, rows: Rows) -> Iterator[Array]:
@@ -184,18 +185,17 @@ class BayesianExponentialPCA(LinkFit):
         height = max(1, _MOST_NUMBERS // (n_columns * len(self._loading_draws) * _RESAMPLES))
         n_terms = design.covariates.n_fitted_terms
         for first in range(0, n_rows, height):
-            own, means = rows.take(np.arange(first, min(first + height, n_rows))), []
-            random, size = np.random.default_rng(0), own.start(len(self.components_)).shape[1]
+            run, means = rows.take(np.arange(first, min(first + height, n_rows))), []
+            random, size = np.random.default_rng(0), run.start(len(self.components_)).shape[1]
             for loadings, fitted in zip(self._loading_draws, self._coefficient_draws, strict=True):
                 coefficients = design.covariates.with_new_levels(fitted[:, :n_terms])
                 columns = np.hstack([loadings, coefficients]) / design.units[:, None]
                 found = weighted_draws(
-                    sweep, own, columns, random.standard_normal((_PROPOSALS, size))
+                    sweep, run, columns, random.standard_normal((_PROPOSALS, size))
                 )
                 for parameters in resampled(*found, _RESAMPLES, random.random()):
-                    links = own.link.left(parameters) @ own.link.right(columns).T
-                    offset = own.table.cell_offset
-                    means.append(design.columns.means(links if offset is None else links + offset))
+                    links = run.links(run.link.left(parameters), run.link.right(columns))
+                    means.append(design.columns.means(links))
             yield np.array(means)
 
     def _fitted_means(self, sweep: Sweep, rows: Rows) -> Array:

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anypca._base.link_fit import FittedRows, Prepared
+from anypca._base.link_model import FittedRows
 from anypca._base.parameters import with_parameters
 from anypca._base.posterior import Variational
 from anypca._base.summary import ExtraTable, Summary, family_notes
 from anypca._data.text.documents import is_text
 from anypca._data.text.rules import Text
+from anypca._factors.prepared import Prepared
 from anypca._methods.posterior.solvers.two_views import canonical_fit
 from anypca._notice import listed, notify
 from anypca._progress import progress_bar
@@ -92,7 +93,7 @@ class ExponentialCCA(Variational):
 
     _purpose = "What two tables of the same rows have in common"
     _accepts = "two tables of counts, yes/no answers, measurements or labels; sparse input, gaps"
-    _saved = ("correlations_", "_private")
+    _saved = ("correlations_",)
     _takes_as_y = "table"
     _least_auto_tol = 1e-8
 
@@ -144,12 +145,13 @@ class ExponentialCCA(Variational):
             open_sweep(self.n_jobs) as sweep,
             progress_bar("Fitting", bool(self.verbose)) as report,
         ):
-            problems = [self._problem(view, used, sweep, report, started) for view in views]
+            problems = [
+                view.problem(model._outline(view, started), used, sweep, report)
+                for model, view in zip((self, other), views, strict=True)
+            ]
             solutions, correlations = canonical_fit(problems)
         for model, view, solution in zip((self, other), views, solutions, strict=True):
             model._keep(view, solution)
-            # The private components are those beyond the canonical pairs.
-            model.components_, model._private = np.vsplit(model.components_, [self.n_components])
             model.explained_deviance_ratio_ = solution.explained_deviance[: self.n_components]
             model.correlations_ = correlations[: self.n_components]
         self.second_view_ = other
@@ -158,7 +160,7 @@ class ExponentialCCA(Variational):
                 "Categorical columns are fitted through a bound that overstates the correlations."
             )
         self._warn_of_shortfalls(solutions[0].trace)
-        return partial(first.fitted_rows, solutions[0], used[:0])
+        return partial(first.fitted_rows, solutions[0])
 
     def _prepare_second(self, y: Any, first: Prepared, covariates: Any) -> Prepared:
         y = y if hasattr(y, "shape") or is_text(y) else np.asarray(y)
@@ -171,12 +173,14 @@ class ExponentialCCA(Variational):
         except ValueError as error:
             raise ValueError(f"In the second view: {error}") from error
 
-    def _column_parameters(self) -> Array:
-        private = self._private.T / self._design.units[:, None]
-        return np.insert(super()._column_parameters(), [len(self.components_)], private, axis=1)
+    @property
+    def components_(self) -> Array:  # type: ignore[override]
+        """The link's further components are private to the view."""
+        return self._fitted.components[: len(self.correlations_)]
 
     def _checked_scores(self, Z: Data) -> Array:
-        return np.pad(super()._checked_scores(Z), ((0, 0), (0, len(self._private))))
+        n_private = len(self._fitted.components) - len(self.components_)
+        return np.pad(super()._checked_scores(Z), ((0, 0), (0, n_private)))
 
     def _fitted_state(self) -> dict[str, Any]:
         second = getattr(self, "second_view_", None)

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from anypca._base.parameters import start_count, with_parameters
+from anypca._base.parameters import with_parameters
 from anypca._base.posterior import Variational
 from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
-from anypca._factors.variational import fits, priors
+from anypca._factors.plan.sizes import start_count
+from anypca._factors.variational import fits
 
 
 @with_parameters
@@ -85,9 +86,6 @@ class ExponentialICA(Variational):
     n_jobs: int | None = -1
     device: str = "cpu"
     text: Text | None = None
-
-    def _score_prior(self) -> priors.ScorePrior:
-        return priors.heavy_tailed
 
     def _solve(self, problem: FitProblem) -> Solution:
         return fits.independent(

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from anypca._base.parameters import start_count, with_parameters
+from anypca._base.parameters import with_parameters
 from anypca._base.posterior import Variational
 from anypca._data.errors import NOT_COUNTS
 from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
+from anypca._factors.plan.sizes import start_count
 from anypca._factors.variational import fits
-from anypca._factors.variational.covariance import Diagonal
-from anypca._types import Array, Data
+from anypca._types import Data
 
 
 @with_parameters
@@ -77,8 +77,7 @@ class PoissonLognormalPCA(Variational):
     _purpose = "Counts, with the scores' uncertainty and a BIC for the rank"
     _accepts = "counts or text; sparse input, gaps"
     _takes_negatives = False
-    _saved = ("_turn",)
-    _form = Diagonal
+    _has_full_covariances = False
     _other_data = NOT_COUNTS
 
     n_components: int = 2
@@ -101,11 +100,7 @@ class PoissonLognormalPCA(Variational):
 
     def _solve(self, problem: FitProblem) -> Solution:
         n_starts = start_count(self.n_init, problem.null_model.rows.table.shape)
-        solution, self._turn = fits.lognormal(problem, n_starts, rotate=self.rotation == "varimax")
-        return solution
-
-    def _axes(self) -> Array:
-        return self._turn
+        return fits.lognormal(problem, n_starts, rotate=self.rotation == "varimax")
 
     def bic(self, X: Data, *, offset: Any = None, covariates: Any = None) -> float:
         """-2 ELBO + log(rows) x the number of the columns' free parameters. Lower is better."""

@@ -8,13 +8,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from anypca._base.link_fit import LinkFit, Prepared
+from anypca._base.link_model import LinkModel
 from anypca._base.parameters import asked_sparsity
 from anypca._data.cells import as_cells
 from anypca._data.design import Rows
 from anypca._data.table import Block
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.support import Sparsity
+from anypca._factors.prepared import Prepared
 from anypca._methods.sparse.path import SparsityPath, trace_path
 from anypca._numerics.loop import Report
 from anypca._penalties import as_penalty
@@ -30,7 +31,7 @@ def _presence(rows: Rows) -> Rows:
     return replace(rows, table=replace(rows.table, blocks=[Block(Poisson(), cells, block.columns)]))
 
 
-class SparseMethod(LinkFit):
+class SparseMethod(LinkModel):
     _saved = ("sparsity_",)
 
     n_nonzero: Any
@@ -48,18 +49,18 @@ class SparseMethod(LinkFit):
 
     def _solution(
         self, prepared: Prepared, target: Array | None, sweep: Sweep, report: Report, started: float
-    ) -> tuple[Solution, Array]:
+    ) -> Solution:
         """A theme's words are chosen by which rows have them, so that bursts do not decide."""
         is_themes = self.nonnegative and self.n_nonzero is not None
         if not (is_themes and prepared.table.holds_rare_counts):
             return super()._solution(prepared, target, sweep, report, started)
-        used, outline = prepared.used, replace(self._outline(prepared, started), estimated=[])
+        used, outline = prepared.used, self._outline(prepared, started)
         rows, weights = _presence(prepared.rows).take(used), prepared.weights[used]
-        chosen = self._solve(outline.problem(sweep, rows, weights, report))
-        problem = self._problem(prepared, used, sweep, report, started)
+        chosen = self._solve(replace(outline, estimated=[]).problem(sweep, rows, weights, report))
+        problem = prepared.problem(self._outline(prepared, started), used, sweep, report)
         earlier = problem.null_model.column_parameters(chosen.loadings, chosen.coefficients)
         refitted = self._solve(replace(problem, earlier=earlier, keeps_support=True))
-        return replace(refitted, sparsity=chosen.sparsity[refitted.order]), used
+        return replace(refitted, sparsity=chosen.sparsity[refitted.order], used=used)
 
     def _keep(self, prepared: Prepared, solution: Solution) -> None:
         super()._keep(prepared, solution)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from anypca._base.parameters import with_parameters
-from anypca._base.scoring import FreeScores
 from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import standardised_fit
@@ -15,7 +14,7 @@ from anypca._methods.sparse.base import SparseMethod
 
 
 @with_parameters
-class SparseExponentialPCA(SparseMethod, FreeScores):
+class SparseExponentialPCA(SparseMethod):
     """`ExponentialPCA` whose components are made of few features.
 
     It minimises the negative log-likelihood + ``sparsity`` times the penalty of ``components_`` +

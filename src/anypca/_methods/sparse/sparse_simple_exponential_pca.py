@@ -8,7 +8,6 @@ import numpy as np
 
 from anypca._base.method import FindsRank
 from anypca._base.parameters import with_parameters
-from anypca._base.scoring import FreeScores
 from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import relevance_fit
@@ -16,7 +15,7 @@ from anypca._methods.sparse.base import SparseMethod
 
 
 @with_parameters
-class SparseSimpleExponentialPCA(SparseMethod, FindsRank, FreeScores):
+class SparseSimpleExponentialPCA(SparseMethod, FindsRank):
     """`SimpleExponentialPCA` whose components are made of few features.
 
     It adds ``sparsity`` times the penalty, which for "l0" is ``sum log(1 + loading^2 / 1e-8)``.

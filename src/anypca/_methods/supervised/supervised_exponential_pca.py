@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from anypca._base.link_fit import FittedRows
+from anypca._base.link_model import FittedRows, LinkModel
 from anypca._base.parameters import with_parameters
-from anypca._base.scoring import FreeScores
 from anypca._base.supervised import Supervised
 from anypca._data.source import check_weights
 from anypca._data.text.rules import Text
@@ -20,7 +19,7 @@ from anypca._types import Array, Data
 
 
 @with_parameters
-class SupervisedExponentialPCA(Supervised, FreeScores):
+class SupervisedExponentialPCA(Supervised, LinkModel):
     """`ExponentialPCA` whose scores explain the labels too, which keeps weak but useful directions.
 
     It minimises X's negative log-likelihood + ``label_weight`` times the labels' + the ridge.

@@ -11,6 +11,8 @@ from scipy.spatial.distance import cdist
 from anypca._factors.factors import Factors
 from anypca._factors.fit import initial_fit
 from anypca._factors.null_model import FitProblem, Solution
+from anypca._factors.score_priors import RowPrior
+from anypca._factors.scoring import Scoring
 from anypca._methods.curved.solvers.objective import Curved, Features
 from anypca._numerics.kernel_axes import exact_axes
 from anypca._numerics.loop import Trace, best_of
@@ -125,5 +127,6 @@ def _solution(
         row_parameters=np.insert(rows, [rank] * padding[1], 0, axis=1),
         loadings=np.pad(slopes @ turn, ((0, 0), padding)),
         explained_deviance=np.pad(explained, padding),
+        scoring=Scoring(RowPrior(objective.alpha * np.eye(problem.rank)), np.eye(problem.rank)),
     )
     return solution, decoder

@@ -2,20 +2,26 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 from scipy.stats import qmc
 
+from anypca._data.table import Link, Table
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.objective import solved
-from anypca._factors.row_newton import RowMinima
+from anypca._factors.row_newton import Evaluation, RowPosteriors
+from anypca._factors.score_priors import RowPrior
+from anypca._factors.side import Side
 from anypca._numerics.block_curvature import DAMPING, Solver, inverse_of
 from anypca._numerics.quasi_newton import Point, Unconstrained
 from anypca._saved import Saved
 from anypca._sweep.request import Products
+from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 
 _LANDMARK_SPREAD = 1.4  # in standard deviations of the starting scores
@@ -67,24 +73,40 @@ class Features(Saved):
 
 
 @dataclass(frozen=True)
-class CurvedRows(RowMinima):
+class CurvedRows(RowPosteriors):
     features: Features
     alpha: float
 
-    def evaluate(self, parameters: Array) -> tuple[Array, Array]:
-        mapped, scores = self.features(parameters), parameters[:, : self.features.rank]
-        design = Products(self.right[:, : mapped.shape[1]])
-        swept = self.sweep(self.table, self.link.left(mapped), self.right, gradient=design)
-        gradients = self.features.pull_back(parameters, swept.gradient.for_rows)
-        gradients[:, : self.features.rank] += self.alpha * scores
-        return swept.row_loss + self.alpha * (scores**2).sum(axis=1) / 2, gradients
+    @classmethod
+    def of(
+        cls,
+        sweep: Sweep,
+        table: Table,
+        link: Link,
+        columns: Array,
+        features: Features,
+        alpha: float,
+    ) -> Self:
+        right = Side.certain(link.right(columns), features.rank)
+        prior = RowPrior(alpha * np.eye(features.rank))
+        return cls(sweep, table, link, right, prior, right.form, features, alpha)
 
-    def hessians(self, parameters: Array) -> Array:
+    def evaluate(self, rows: Side, dtype: DTypeLike = np.float64) -> Evaluation:
+        mapped, right = self.features(rows.means), self.columns.means
+        design = Products(right[:, : mapped.shape[1]])
+        swept = self.sweep(self.table, self.link.left(mapped), right, gradient=design)
+        gradients = self.features.pull_back(rows.means, swept.gradient.for_rows)
+        prior = self.prior.terms(rows, self.link.covariates)
+        gradients[:, : self.features.rank] += prior.gradients
+        return Evaluation(swept.row_loss + prior.costs, gradients, *[rows.covariances] * 2)
+
+    def hessians(self, rows: Side, found: Evaluation | None = None) -> Array:
         """By differences: one sweep per score, where the exact form costs the features squared."""
-        gradients, size = self.evaluate(parameters)[1], parameters.shape[1]
-        slopes = np.empty((len(parameters), size, size))
+        gradients, size = (found or self.evaluate(rows)).gradients, rows.means.shape[1]
+        slopes = np.empty((len(gradients), size, size))
         for place, nudge in enumerate(_NUDGE * np.eye(size)):
-            slopes[:, place] = (self.evaluate(parameters + nudge)[1] - gradients) / _NUDGE
+            nudged = self.evaluate(replace(rows, means=rows.means + nudge))
+            slopes[:, place] = (nudged.gradients - gradients) / _NUDGE
         values, vectors = np.linalg.eigh(np.nan_to_num(slopes + slopes.mT) / 2)
         return vectors * (np.abs(values)[:, None] + 0.01 * self.alpha + DAMPING) @ vectors.mT
 
@@ -94,7 +116,7 @@ class CurvedRows(RowMinima):
         mapped = self.features(anchors)
         padded = np.pad(intercepts, ((0, 0), (self.features.size, 0)))
         losses = [
-            self.sweep(self.table, self.link.left(padded + one), self.right).row_loss
+            self.sweep(self.table, self.link.left(padded + one), self.columns.means).row_loss
             for one in mapped
         ]
         ridges = self.alpha * (anchors[:, : self.features.rank] ** 2).sum(axis=1) / 2
@@ -115,11 +137,10 @@ class Curved(Unconstrained[Factors]):
         """The linear model whose scores are the features."""
         return Factors(self.features(parameters.rows), parameters.columns, self.features.size)
 
-    def rows(self, columns: Array) -> CurvedRows:
-        own = self.likelihood
-        return CurvedRows(
-            own.sweep, own.table, own.link, own.link.right(columns), self.features, self.alpha
-        )
+    def _row_hessians(self, parameters: Factors) -> Array:
+        sweep, table, link = self.likelihood.sweep, self.likelihood.table, self.likelihood.link
+        problems = CurvedRows.of(sweep, table, link, parameters.columns, self.features, self.alpha)
+        return problems.hessians(parameters.point_masses()[0])
 
     @np.errstate(all="ignore")  # a line search rejects the steps that overflow
     def evaluate(self, parameters: Factors, *, curvature: bool) -> Point[Factors]:
@@ -139,7 +160,7 @@ class Curved(Unconstrained[Factors]):
         @cache  # built on first use, so that a rejected step does not pay for it
         def solvers() -> tuple[Solver, Solver]:
             return (
-                inverse_of(self.rows(mapped.columns).hessians(rows) * weights[..., None]),
+                inverse_of(self._row_hessians(parameters) * weights[..., None]),
                 likelihood.column_solver(blocks, sums, np.full(mapped.rank, self.alpha)),
             )
 

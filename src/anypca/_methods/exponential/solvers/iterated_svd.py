@@ -6,7 +6,7 @@ import numpy as np
 
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
-from anypca._factors.objective import MapObjective
+from anypca._factors.objective import Objective
 from anypca._factors.priors import Ridge
 from anypca._numerics.svd import leading_singular, refine_singular
 from anypca._sweep.request import Products
@@ -36,8 +36,8 @@ class IteratedSvd:
         self._directions: Array | None = None
         self._fixed = ~likelihood.free_columns
         self._root_weights = np.sqrt(likelihood.weights)[:, None]
-        self._alpha, self.objective = ridge.alpha, MapObjective(likelihood, ridge)
-        self._point = self.objective.measure(start)[0]
+        self._alpha, self.objective = ridge.alpha, Objective(likelihood, ridge)
+        self._point = self.objective.evaluate(start)
 
     @property
     def value(self) -> float:
@@ -53,12 +53,12 @@ class IteratedSvd:
         self._run = 0
         if (gain := self._try(0)) or not self._likelihood.raise_precision():
             return gain
-        self._point = self.objective.measure(self.parameters)[0]
+        self._point = self.objective.evaluate(self.parameters)
         return self._try(0)
 
     def _try(self, momentum: float) -> float:
         factors, directions = self._majorised(self._ahead(momentum))
-        point = self.objective.measure(factors)[0]
+        point = self.objective.evaluate(factors)
         if not (gain := self.value - point.value) > point.noise:
             return 0.0
         self._before, self._now, self._point = self._now, factors, point

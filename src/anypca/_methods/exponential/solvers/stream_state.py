@@ -1,20 +1,29 @@
 """What `ExponentialPCA.partial_fit` carries from one call to the next."""
 
-from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import check_random_state
 
 from anypca._data.cells import as_cells
 from anypca._data.design import Design, SizeFactor
 from anypca._data.errors import CellError, NoInformation
 from anypca._data.source import Source
 from anypca._data.table import Table
-from anypca._methods.exponential.solvers import stream_factors, stream_learnt
-from anypca._methods.exponential.solvers.stream_factors import Memory, mean_links
-from anypca._methods.exponential.solvers.stream_learnt import LearntMemory
+from anypca._factors.factors import Factors
+from anypca._factors.fitted_link import FittedLink
+from anypca._factors.memory import ColumnMemory
+from anypca._factors.null_model import likelihood_of
+from anypca._factors.plan.plan import first_block_settings, make_plan, stream_forms
+from anypca._factors.plan.settings import Settings
+from anypca._factors.prepared import prepare
+from anypca._factors.score_priors import RowPrior
+from anypca._factors.scoring import Scoring
+from anypca._factors.solve import solve
+from anypca._methods.exponential.solvers.stream_block import learn_block
 from anypca._numerics.loop import Trace
 from anypca._saved import Saved
 from anypca._sweep.sweep import Sweep
@@ -23,31 +32,62 @@ from anypca._types import Array
 BLOCK_ROWS = 256
 _PSEUDO_ROWS = 0.3  # at the link 0, for a column that has not yet left the edge of its support
 
-# An ordinary fit of some weighted rows: its design, and its columns' parameters.
-FirstFit = Callable[[Source, Array], tuple[Design, Array]]
-
 
 @dataclass(frozen=True)
 class Learned(Saved):
     design: Design
-    memory: Memory
+    memory: ColumnMemory
     sums: Array  # of each column's values, and of its observed rows' weights
     trace: Trace
     earlier_weight: float = 0  # of a batch fit that is not yet in the memory
     _saved = "design", "memory", "sums", "trace", "earlier_weight"
 
     @classmethod
-    def begun(
-        cls, design: Design, columns: Array, sums: Array, rank: int, learnt: bool
-    ) -> "Learned":
-        """From a batch fit. The columns that it set aside may yet come to life."""
-        aside, design = ~design.free_columns, _with_means(design, sums)
-        columns[aside, -1] = mean_links(design)[aside]
-        found = columns.shape[1] - 1
-        memory = (LearntMemory if learnt else Memory).blank(
-            np.insert(columns, [found] * (rank - found), 0, axis=1)
-        )
+    def from_fit(cls, fitted: FittedLink, sums: Array, rank: int) -> Self:
+        """The columns that a batch fit set aside may yet come to life."""
+        columns, aside = fitted.fitted_columns, ~fitted.design.free_columns
+        design, found = _with_means(fitted.design, sums), columns.shape[1] - 1
+        columns[aside, -1] = _mean_links(design)[aside]
+        memory = ColumnMemory.blank(np.insert(columns, [found] * (rank - found), 0, axis=1))
         return cls(design, memory, sums, Trace([0.0], 0.0, "converged"))
+
+    def after(self, sweep: Sweep, block: Source, weights: Array, alpha: float | str) -> "Learned":
+        table = self.design.columns.table(block)
+        sums = self.sums + _sums(table, weights)
+        design = _with_means(self.design, sums)
+        rows = design.rows(table, None, None)
+        if not len(used := np.flatnonzero(rows.informative & (weights > 0))):
+            return self
+        rows, rank = rows.take(used), len(self.memory.scores_gram)
+        likelihood = likelihood_of(sweep, design, rows, weights[used])
+        memory, fitted, trace = learn_block(
+            self.memory, likelihood, rows.start(rank), alpha, self.earlier_weight
+        )
+        null = Factors(rows.intercepts, _mean_links(design)[:, None], 0)
+        losses = np.array([likelihood.swept(factors).row_loss for factors in (null, fitted)])
+        deviances = memory.deviances + rows.table.deviances(losses) @ likelihood.weights
+        return Learned(design, replace(memory, deviances=deviances), sums, trace)
+
+    def reported(self, alpha: float | str) -> tuple[FittedLink, Array]:
+        """Returns the model so far, and the share of the deviance that each component explains."""
+        memory, units, rank = self.memory, self.design.units, len(self.memory.scores_gram)
+        if isinstance(alpha, str):
+            is_kept = np.isin(np.arange(rank), kept := memory.supported())
+            loadings, explained = memory.principal_loadings(memory.loadings * is_kept, 0)
+            kept = kept[: loadings.any(axis=0).sum()]
+            axes = np.linalg.lstsq(loadings, memory.loadings[:, kept], rcond=None)[0].T
+            variances = memory.variances[:, kept] if len(kept) else loadings[:, :0]
+            scoring = Scoring.standard(
+                axes, stream_forms(len(units)), variances * units[:, None] ** 2
+            )
+        else:
+            loadings, explained = memory.principal_loadings(memory.loadings, alpha)
+            scoring = Scoring(RowPrior(alpha * np.eye(rank)), np.eye(rank))
+        components, intercept = (
+            np.ascontiguousarray(loadings.T * units),
+            memory.columns[:, -1] * units,
+        )
+        return FittedLink(self.design, components, intercept, components[:0], scoring), explained
 
 
 @dataclass(frozen=True)
@@ -61,16 +101,19 @@ class StreamState(Saved):
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "StreamState":
-        if own := state["learned"]:
-            kind = LearntMemory if state["begun_with"]["alpha"] == "auto" else Memory
-            parts = Design.from_state(own["design"]), kind(**own["memory"])
-            own = Learned(*parts, own["sums"], Trace(**own["trace"]), own["earlier_weight"])
-        return cls(state["begun_with"], own, state["waiting"])
+        if learned := state["learned"]:
+            parts = {
+                "design": Design.from_state(learned["design"]),
+                "memory": ColumnMemory(**learned["memory"]),
+                "trace": Trace(**learned["trace"]),
+            }
+            learned = Learned(**learned | parts)
+        return cls(state["begun_with"], learned, state["waiting"])
 
     def extended(
-        self, sweep: Sweep, source: Source, weights: Array, first_fit: FirstFit
+        self, sweep: Sweep, source: Source, weights: Array, settings: Settings, seed: Any
     ) -> tuple["StreamState", Learned]:
-        """The state after these rows, and the model that reflects the waiting rows too."""
+        """Returns the state after these rows, and the model that reflects the waiting rows too."""
         matrix, n_new = sparse.csr_array(source.cells.matrix, dtype=np.float64), len(weights)
         if self.waiting is not None:
             matrix = sparse.vstack([self.waiting[0], matrix], format="csr")
@@ -80,7 +123,7 @@ class StreamState(Saved):
             rows = slice(start, start + BLOCK_ROWS)
             block = Source(as_cells(matrix[rows]), source.names)
             try:
-                latest = self._after(sweep, learned, block, weights[rows], first_fit)
+                latest = _after(sweep, learned, block, weights[rows], settings, seed)
             except CellError as error:
                 row = error.row + start + n_new - len(weights)
                 raise CellError(error.rule, row, *error.args[2:]) from None
@@ -89,38 +132,50 @@ class StreamState(Saved):
         left = slice(len(weights) - len(weights) % BLOCK_ROWS, None)
         return replace(self, learned=learned, waiting=(matrix[left], weights[left].copy())), latest
 
-    def _first(self, block: Source, weights: Array, first_fit: FirstFit) -> Learned:
-        """An ordinary fit settles the families, and gives the columns their start."""
-        if not weights.any():
-            raise NoInformation
-        design, columns = first_fit(block, weights)
-        sums = _sums(design.columns.table(block), weights)
-        rank, alpha = self.begun_with["n_components"], self.begun_with["alpha"]
-        begun = Learned.begun(design, columns, sums, rank, alpha == "auto")
-        return replace(begun, sums=0 * sums)
 
-    def _after(
-        self, sweep: Sweep, learned: Learned | None, block: Source, weights: Array, fit: FirstFit
-    ) -> Learned:
-        if learned is None:
-            try:
-                learned = self._first(block, weights, fit)
-            except NoInformation:  # zero components stand in until a row says something
-                flat = Source(as_cells(np.eye(2)[:, [0] * block.cells.shape[1]]), block.names)
-                return self._first(flat, np.ones(2), fit)
-        table = learned.design.columns.table(block)
-        sums = learned.sums + _sums(table, weights)
-        design = _with_means(learned.design, sums)
-        rows = design.rows(table, None, None)
-        if not len(used := np.flatnonzero(rows.informative & (weights > 0))):
-            return learned
-        given, earlier = (sweep, design, rows.take(used), weights[used]), learned.earlier_weight
-        if isinstance(learned.memory, LearntMemory):
-            memory, trace = stream_learnt.learn_block(learned.memory, *given, earlier)
-        else:
-            ridge = {"alpha": self.begun_with["alpha"], "earlier_weight": earlier}
-            memory, trace = stream_factors.learn_block(learned.memory, *given, **ridge)
-        return Learned(design, memory, sums, trace)
+def _after(
+    sweep: Sweep,
+    learned: Learned | None,
+    block: Source,
+    weights: Array,
+    settings: Settings,
+    seed: Any,
+) -> Learned:
+    if learned is None:
+        try:
+            learned = _first_fit(sweep, block, weights, settings, seed)
+        except NoInformation:  # zero components stand in until a row says something
+            flat = Source(as_cells(np.eye(2)[:, [0] * block.cells.shape[1]]), block.names)
+            return _first_fit(sweep, flat, np.ones(2), settings, seed)
+    return learned.after(sweep, block, weights, settings.alpha or 0)
+
+
+def _first_fit(
+    sweep: Sweep, block: Source, weights: Array, settings: Settings, seed: Any
+) -> Learned:
+    """An ordinary fit settles the families, and gives the columns their start."""
+    if not weights.any():
+        raise NoInformation
+    brief = first_block_settings(settings, len(weights))
+    copies = np.arange(len(weights)).repeat(2 if len(weights) == 1 else 1)
+    prepared = prepare(block.take_rows(copies), weights[copies], brief)
+    # The first block is fitted anew in each call until it is full, and must start alike each time.
+    solution = solve(
+        prepared, make_plan(prepared, brief), sweep, check_random_state(deepcopy(seed))
+    )
+    sums = _sums(prepared.design.columns.table(block), weights)
+    learned = Learned.from_fit(
+        FittedLink.of(prepared.design, solution), sums, settings.n_components
+    )
+    return replace(learned, sums=0 * sums)
+
+
+def _mean_links(design: Design) -> Array:
+    """Returns the intercepts of the model without components, in the columns' units."""
+    links, size = np.empty(len(design.column_means)), design.size_factor
+    for family, columns in design.columns.placed():
+        links[columns] = family._finite_link(design.column_means[columns])
+    return (links - size.columns * size.typical_log_total) / design.units
 
 
 def _sums(table: Table, weights: Array) -> Array:
@@ -128,16 +183,19 @@ def _sums(table: Table, weights: Array) -> Array:
 
 
 def _with_means(design: Design, sums: Array) -> Design:
-    """With the column means so far, and with every column free."""
+    """Returns it with the column means so far, and with every column free."""
     totals, observed = sums
     means = totals / np.maximum(observed, 1e-300)
     acts, logarithmic = np.zeros((2, len(means)))
-    for family, own in design.columns.placed():
+    for family, places in design.columns.placed():
         with np.errstate(all="ignore"):
-            inside = np.isfinite(family.link(means[own] * (1 + 1e-12))) & (observed[own] > 0)
-        added = totals[own] + _PSEUDO_ROWS * family.mean(np.zeros(len(own)))
-        means[own] = np.where(inside, means[own], added / (observed[own] + _PSEUDO_ROWS))
-        acts[own], logarithmic[own] = design.size_factor.columns[own].any(), family._has_log_link()
+            inside = np.isfinite(family.link(means[places] * (1 + 1e-12))) & (observed[places] > 0)
+        added = totals[places] + _PSEUDO_ROWS * family.mean(np.zeros(len(places)))
+        means[places] = np.where(inside, means[places], added / (observed[places] + _PSEUDO_ROWS))
+        acts[places], logarithmic[places] = (
+            design.size_factor.columns[places].any(),
+            family._has_log_link(),
+        )
     size = SizeFactor.of_means(design.size_factor.kind, acts, logarithmic * means)
     return replace(
         design, size_factor=size, column_means=means, free_columns=np.ones(len(means), bool)

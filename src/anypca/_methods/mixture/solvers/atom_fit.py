@@ -10,7 +10,7 @@ from scipy.special import logsumexp, softmax
 from anypca._factors.factors import Factors
 from anypca._factors.fit import initial_fit
 from anypca._factors.null_model import FitProblem, Solution
-from anypca._factors.objective import MapObjective
+from anypca._factors.objective import Objective
 from anypca._factors.priors import Ridge
 from anypca._methods.mixture.solvers.atom_losses import AtomLosses
 from anypca._methods.mixture.solvers.atoms import LEAST_VARIANCE, Atoms, Mixture
@@ -45,7 +45,7 @@ class AtomFit:
         self._scales = np.where(quadratic, np.sqrt(self._null_variance), 1)[:, None]
         link = replace(link, units=link.units * self._scales[:, 0])
         self._ridge = Ridge(alpha)
-        self._scaled = MapObjective(replace(self._rows, link=link), self._ridge)
+        self._scaled = Objective(replace(self._rows, link=link), self._ridge)
 
     def _variance(self, links: Array) -> float:
         """Of the Gaussian columns about each row's nearest link."""

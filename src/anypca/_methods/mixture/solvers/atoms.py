@@ -13,7 +13,7 @@ from scipy.special import log_softmax, logsumexp
 
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
-from anypca._factors.objective import MapObjective
+from anypca._factors.objective import Objective
 from anypca._methods.mixture.solvers.atom_losses import AtomLosses, Losses
 from anypca._numerics.quasi_newton import Point, Symmetry, Unconstrained, pack, unpack
 from anypca._sweep.request import NO_PRODUCTS, LinkVariance, Products, Swept
@@ -68,7 +68,7 @@ class Atoms(Unconstrained[Array]):
     """Its vector is a packed `Mixture`."""
 
     def __init__(
-        self, ridged: MapObjective, losses: AtomLosses, like: Mixture, null_variance: float
+        self, ridged: Objective, losses: AtomLosses, like: Mixture, null_variance: float
     ) -> None:
         rows, self._prior, self._rank = ridged.likelihood, ridged.prior, like.factors.rank
         self._losses, self._weights, self._null_variance = losses, rows.weights, null_variance
@@ -114,7 +114,7 @@ class Atoms(Unconstrained[Array]):
         members = self._weights[:, None] * found.responsibilities
         variance = self.variance(parameters)
         tiles = self._losses.derivatives(members, found.losses, variance)
-        m_step = MapObjective(replace(self._m_step, tiles=tiles), self._prior)
+        m_step = Objective(replace(self._m_step, tiles=tiles), self._prior)
         point = m_step.evaluate(mixture.factors, curvature=curvature)
         expected, sizes = self._weights.sum() * np.exp(log_softmax(logits)), members.sum(axis=0)
         half_cells = self._weights @ self._losses.n_gaussian / 2

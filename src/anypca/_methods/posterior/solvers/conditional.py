@@ -11,7 +11,8 @@ from scipy.special import ndtri, softmax
 from scipy.stats import qmc
 
 from anypca._data.design import Rows
-from anypca._factors.row_newton import RowModes, RowPrior
+from anypca._factors.row_newton import row_modes
+from anypca._factors.score_priors import RowPrior
 from anypca._methods.posterior.solvers.energy import COEFFICIENT_PRECISION
 from anypca._sweep.sweep import Sweep
 from anypca._types import Array
@@ -21,13 +22,13 @@ _STACKED_CELLS = 1 << 20
 
 
 def even_noise(n_points: int, size: int) -> Array:
-    """Antithetic Sobol points. ``n_points`` is a power of 2."""
+    """Returns antithetic Sobol points. ``n_points`` is a power of 2."""
     half = ndtri(qmc.Sobol(size, scramble=False).random(n_points // 2) + 1 / n_points)
     return np.vstack([half, -half])
 
 
 def weighted_draws(sweep: Sweep, rows: Rows, columns: Array, noise: Array) -> tuple[Array, Array]:
-    """Rows x draws x parameters, and rows x draws of weights. The scores' prior is standard."""
+    """Returns rows x draws x parameters, and their weights. The scores' prior is standard."""
     link, (n_rows, n_columns), size = rows.link, rows.table.shape, noise.shape[1]
     rank, right = size - link.row_intercept.shape[1], link.right(columns)
     # A free intercept becomes an offset, plus one more score with a wide prior.
@@ -35,23 +36,24 @@ def weighted_draws(sweep: Sweep, rows: Rows, columns: Array, noise: Array) -> tu
     offsets = np.hstack([link.offset_rows, rows.intercepts])
     link = replace(link, offset_rows=offsets, row_intercept=link.row_intercept[:, :0])
     precisions = np.r_[np.ones(rank), np.full(size - rank, COEFFICIENT_PRECISION)]
-    problems = RowModes(sweep, rows.table, link, right, RowPrior(np.diag(precisions)))
-    modes = problems.solve(np.zeros((n_rows, size)), np.ones(n_rows, bool))
-    roots = np.linalg.inv(np.linalg.cholesky(problems.hessians(modes)))
+    problems = row_modes(sweep, rows.table, link, right, RowPrior(np.diag(precisions)))
+    posteriors = problems.posteriors(np.zeros((n_rows, size)), np.ones(n_rows, bool))
+    modes = posteriors.means
+    roots = np.linalg.inv(np.linalg.cholesky(problems.hessians(posteriors)))
     draws = modes[:, None] + _WIDENING * noise @ roots
     logs = ((noise**2).sum(axis=1) - draws**2 @ precisions) / 2
     height = max(1, _STACKED_CELLS // n_columns // len(noise))
     for first in range(0, n_rows, height):
-        own = slice(first, first + height)
-        stacked = np.arange(n_rows)[own].repeat(len(noise))
-        left = link.take_rows(stacked).left(draws[own].reshape(-1, size))
+        run = slice(first, first + height)
+        stacked = np.arange(n_rows)[run].repeat(len(noise))
+        left = link.take_rows(stacked).left(draws[run].reshape(-1, size))
         losses = sweep(rows.table.take_rows(stacked), left, right).row_loss
-        logs[own] -= np.nan_to_num(losses, nan=np.inf).reshape(-1, len(noise))
+        logs[run] -= np.nan_to_num(losses, nan=np.inf).reshape(-1, len(noise))
     return draws + rows.start(rank)[:, None], softmax(logs, axis=1)
 
 
 def resampled(draws: Array, weights: Array, n_kept: int, phase: float) -> Array:
-    """Draws of equal weight, by systematic resampling: kept x rows x parameters."""
+    """Returns draws of equal weight, by systematic resampling: kept x rows x parameters."""
     marks = (phase + np.arange(n_kept)) / n_kept
     places = (weights.cumsum(axis=1)[:, :-1] < marks[:, None, None]).sum(axis=2)
     return draws[np.arange(len(draws)), places]

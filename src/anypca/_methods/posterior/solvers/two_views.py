@@ -1,34 +1,37 @@
 """Two tables with correlated scores, fitted as one table whose loadings are block diagonal."""
 
-from copy import copy
 from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from anypca._data.table import Link
+from anypca._factors.covariance import Full, PointMass
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.null_model import FitProblem, Solution
-from anypca._factors.variational.bound import Bound
-from anypca._factors.variational.covariance import Full
+from anypca._factors.objective import Objective
+from anypca._factors.priors import FixedPrior
+from anypca._factors.score_priors import Correlated, RowPrior
 from anypca._factors.variational.fits import descend, tidy, unit_starts
-from anypca._factors.variational.priors import Correlated, normal
+from anypca._factors.variational.stepper import VariationalStepper
+from anypca._factors.variational.turns import unit_scale, unmixing_turn
 from anypca._numerics.eigen import symmetric_power, top_eigen
 from anypca._numerics.gaussian.noise import noise_edge
 from anypca._numerics.loop import iterate
-from anypca._numerics.quasi_newton import LongMemory
 from anypca._types import Array
+
+_HELD = 1e12  # a prior's precision that keeps a loading at zero
 
 
 def _side_by_side(first: Likelihood, second: Likelihood) -> Likelihood:
-    one, other = first.link, second.link
+    link, other = first.link, second.link
     link = Link(
-        one.covariates,
-        np.hstack([one.offset_rows, other.offset_rows]),
-        block_diag(one.offset_columns, other.offset_columns),
-        block_diag(one.row_intercept, other.row_intercept),
-        np.r_[one.units, other.units],
+        link.covariates,
+        np.hstack([link.offset_rows, other.offset_rows]),
+        block_diag(link.offset_columns, other.offset_columns),
+        block_diag(link.row_intercept, other.row_intercept),
+        np.r_[link.units, other.units],
     )
     return replace(
         first,
@@ -41,10 +44,10 @@ def _side_by_side(first: Likelihood, second: Likelihood) -> Likelihood:
 
 
 def _above_noise(problem: FitProblem) -> tuple[Likelihood, Factors, Array]:
-    """A view's own fit, with the directions that stand out from its noise first, and their mask."""
-    brief = replace(problem, null_model=copy(problem.null_model))
-    brief.null_model.limits = problem.null_model.limits.brief()
-    likelihood, factors, _ = descend(brief, unit_starts(problem, 1), Full(problem.rank), normal)
+    """Fits a view alone. The directions that stand out from its noise come first, with a mask."""
+    starts, brief = unit_starts(problem, 1), problem.null_model.limits.brief()
+    prior = RowPrior(np.eye(problem.rank))
+    likelihood, factors, _ = descend(problem, starts, Full, prior, [unmixing_turn], brief)
     weights = likelihood.weights * problem.null_model.rows.informative
     scores = factors.scores
     n_rows, n_columns = max(weights.sum(), 1), max(likelihood.free_columns.sum(), 1)
@@ -61,7 +64,7 @@ def canonical_fit(problems: list[FitProblem]) -> tuple[list[Solution], Array]:
     likelihood = _side_by_side(*views)
     # The view that each score, each of a row's parameters and each column belongs to.
     of_score = np.repeat([0, 1], [start.rank for start in starts])
-    rank, form = len(of_score), Full(len(of_score))
+    rank = len(of_score)
     of_row = np.r_[
         of_score, np.repeat([0, 1], [view.link.row_intercept.shape[1] for view in views])
     ]
@@ -73,12 +76,13 @@ def canonical_fit(problems: list[FitProblem]) -> tuple[list[Solution], Array]:
     for side, start in enumerate(starts):
         rows[:, of_row == side], columns[places[side]] = start.rows, start.columns
 
-    prior = Correlated(of_score, likelihood.weights)
+    on_scores = Correlated(of_score, likelihood.weights)
     support = (of_column[:, None] == of_score) & np.outer(
         likelihood.free_columns, np.concatenate(lives)
     )
-    bound = Bound(likelihood, form, prior, support)
-    stepper = LongMemory(bound, replace(bound, prior=normal).start(Factors(rows, columns, rank)))
+    objective = Objective(likelihood, FixedPrior(on_scores, _HELD * ~support), (Full, PointMass))
+    start = Factors(rows, columns, rank)
+    stepper = VariationalStepper(objective, start, objective.first_precisions(start), [unit_scale])
     # The likelihood ties a correlation only loosely, so a nat for each row is the gain scale.
     trace = iterate(
         stepper,
@@ -87,18 +91,27 @@ def canonical_fit(problems: list[FitProblem]) -> tuple[list[Solution], Array]:
         problems[0].report,
     )
 
-    factors, roots = bound.fitted(stepper.point.parameters)
-    covariance = prior.covariance(form, factors.scores, form.covariances(roots))
+    factors = stepper.point.parameters
+    factors.loadings[~support] = 0
+    covariance = stepper.point.rows.moments(likelihood.weights) / likelihood.weights.sum()
     turns, correlations = _canonical_turns(covariance, *lives)
     solutions = []
     for side, (problem, view, turn) in enumerate(zip(problems, views, turns, strict=True)):
-        own = Factors(factors.rows[:, of_row == side], factors.columns[places[side]], problem.rank)
-        own.scores[:], own.loadings[:] = own.scores @ turn, own.loadings @ np.linalg.inv(turn).T
-        correlations = correlations * tidy(problem.null_model, own)[: len(correlations)]
+        alone = Factors(
+            factors.rows[:, of_row == side], factors.columns[places[side]], problem.rank
+        )
+        alone.scores[:], alone.loadings[:] = (
+            alone.scores @ turn,
+            alone.loadings @ np.linalg.inv(turn).T,
+        )
+        correlations = correlations * tidy(problem.null_model, alone)[: len(correlations)]
         if side:  # the first view's signs stand, and each pair correlates positively
-            flipped = np.pad(correlations < 0, (0, own.rank - len(correlations)))
-            own.stretch(np.where(flipped, -1, 1))
-        solutions.append(problem.null_model.solution(view, own, trace, sort=False))
+            flipped = np.pad(correlations < 0, (0, alone.rank - len(correlations)))
+            alone.stretch(np.where(flipped, -1, 1))
+        solution = problem.null_model.solution(view, alone, trace, sort=False)
+        solutions.append(
+            replace(solution, scoring=replace(solution.scoring, forms=(Full, PointMass)))
+        )
     return solutions, np.abs(correlations)
 
 
@@ -107,8 +120,8 @@ def _canonical_turns(covariance: Array, *lives: Array) -> tuple[list[Array], Arr
     places = np.flatnonzero(lives[0]), len(lives[0]) + np.flatnonzero(lives[1])
     turns, correlations = [np.eye(len(live)) for live in lives], np.zeros(min(map(len, lives)))
     roots = [
-        symmetric_power(covariance[np.ix_(own, own)], -0.5) if len(own) else np.eye(0)
-        for own in places
+        symmetric_power(covariance[np.ix_(live, live)], -0.5) if len(live) else np.eye(0)
+        for live in places
     ]
     left, singular, right = np.linalg.svd(roots[0] @ covariance[np.ix_(*places)] @ roots[1])
     for turn, root, axes in zip(turns, roots, (left, right.T), strict=True):

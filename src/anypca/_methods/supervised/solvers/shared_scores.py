@@ -7,12 +7,13 @@ from scipy.special import softmax, xlogy
 
 from anypca._data.cells import DenseCells
 from anypca._data.table import Block, Table
-from anypca._factors.fit import MapFit, initial_fit
+from anypca._factors.fit import Descent, MapFit, initial_fit
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.null_model import FitProblem, Solution
-from anypca._factors.objective import MapObjective
+from anypca._factors.objective import Objective
 from anypca._factors.priors import Ridge
-from anypca._factors.row_newton import RowPrior, solve_rows
+from anypca._factors.row_newton import solve_rows
+from anypca._factors.score_priors import RowPrior
 from anypca._factors.starts import spectral_start
 from anypca._numerics.linear_head import fit_head, labelled_rows
 from anypca._numerics.loop import iterate
@@ -138,8 +139,7 @@ def _joint_fit(
     sized = np.r_[null_model.design.size_factor.shares > 0, np.zeros(len(null_links))]
     start = replace(null, columns=np.vstack([null.columns, for_labels]))
     start = start.with_components(*spectral_start(joint, rank, sized, problem.random))
-    stepper = LongMemory(MapObjective(joint, ridge := Ridge(alpha)), start)
+    stepper = LongMemory(Objective(joint, ridge := Ridge(alpha)), start)
     trace = iterate(stepper, null_model.limits, null_model.gain_scale, problem.report)
     own = replace(stepper.point.parameters, columns=stepper.point.parameters.columns[:n_columns])
-    objective = MapObjective(likelihood, ridge)
-    return MapFit(problem, ridge).solution(objective, own, trace, rotate=rotate), weight
+    return MapFit(problem, ridge, rotate).solution(Descent(likelihood, ridge, own, trace)), weight

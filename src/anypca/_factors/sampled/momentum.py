@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from anypca._factors.covariance import Diagonal
+from anypca._factors.side import Side
 from anypca._numerics.block_curvature import DAMPING, MomentBlocks
 from anypca._types import Array
 
@@ -11,7 +13,9 @@ _LEAST_MASS = 0.1  # a rare column's sample may hold next to no curvature
 _SHARE = 0.7  # of the way to the implied precisions; the whole way can oscillate
 
 
-class Side:
+class Momentum:
+    """One side's velocity, running curvature and variances. Its means stay with the factors."""
+
     def __init__(self, weights: Array, precision: Array, velocity: Array, radius: float) -> None:
         """One of weight 0 stays where it is. ``precision`` is the prior's, per component."""
         self.weights, self.precision, self.velocity = weights, precision, velocity
@@ -19,11 +23,19 @@ class Side:
         self.sums = velocity[:, :0]  # a running mean of those that `MomentBlocks` asks for
         self.gram = velocity[:0]  # of the other side, for the shared correlations
         self.variances = velocity[:, :0]  # of the posteriors, once the prior is learnt
-        self._blur = velocity[:, :0]  # what the other side's variances add to the precisions
+        self._from_other_side = velocity[:, :0]  # what its variances add to the precisions
+
+    def posteriors(self, means: Array) -> Side:
+        rank = len(self.precision)
+        if not self.variances.size:
+            return Side.certain(means, rank)
+        return Side(means, Diagonal.of_rank(rank), self.variances)
 
     @property
     def ridges(self) -> Array:
-        return self.precision + self._blur if self._blur.size else self.precision
+        return (
+            self.precision + self._from_other_side if self._from_other_side.size else self.precision
+        )
 
     @property
     def _implied_precisions(self) -> Array:
@@ -31,10 +43,14 @@ class Side:
         return self.sums[:, first : first + len(self.precision)] + self.ridges
 
     def remember(self, sums: Array) -> None:
-        """A sweep's products of the curvature, with those of any variances last."""
-        sums, blur = np.hsplit(sums, [sums.shape[1] - self.variances.shape[1]])
+        """Takes in a sweep's products of the curvature, with those of any variances last."""
+        sums, from_other_side = np.hsplit(sums, [sums.shape[1] - self.variances.shape[1]])
         self.sums = (2 * self.sums + sums) / 3 if self.sums.size else sums
-        self._blur = (2 * self._blur + blur) / 3 if self._blur.size else blur
+        self._from_other_side = (
+            (2 * self._from_other_side + from_other_side) / 3
+            if self._from_other_side.size
+            else from_other_side
+        )
 
     @property
     def masses(self) -> Array:
@@ -51,7 +67,7 @@ class Side:
         self._solve = blocks.solver_from(sums, self.ridges, self.weights, self.gram)
 
     def move(self, parameters: Array, gradient: Array, rate: float) -> None:
-        """In place. ``gradient`` is the loss's."""
+        """Steps in place. ``gradient`` is the loss's."""
         rank = len(self.precision)
         gradient[:, :rank] += self.ridges * parameters[:, :rank]
         self.velocity *= _MOMENTUM * min(1, 1.5 * rate)  # at the end it would only carry noise
@@ -66,18 +82,20 @@ class Side:
         return steps
 
     def absorb(self, parameters: Array, gradient: Array, sums: Array, gram: Array) -> None:
-        """Add further data's curvature, and take a whole Newton step for their gradient."""
-        sums, blur = np.hsplit(sums, [self.sums.shape[1]])
+        """Adds further data's curvature, and takes a whole Newton step for their gradient."""
+        sums, from_other_side = np.hsplit(sums, [self.sums.shape[1]])
         self.sums, self.gram = self.sums + sums, self.gram + gram
-        if blur.size:
-            gradient[:, : blur.shape[1]] += blur * parameters[:, : blur.shape[1]]
-            self._blur = self._blur + blur
+        if from_other_side.size:
+            gradient[:, : from_other_side.shape[1]] += (
+                from_other_side * parameters[:, : from_other_side.shape[1]]
+            )
+            self._from_other_side = self._from_other_side + from_other_side
             self.variances = (self.weights > 0)[:, None] / self._implied_precisions
         self._build_solver(MomentBlocks(parameters[:0], len(self.precision)))
         parameters -= self._newton_steps(gradient, 1, 1)
 
     def begin_posteriors(self, means: Array, other_means: Array) -> None:
-        """Laplace's, but never so wide that an exponential's mean could overflow."""
+        """Takes Laplace's, but never so wide that an exponential's mean could overflow."""
         floor = np.max(other_means**2, axis=0)
         self.variances = (self.weights > 0)[:, None] / (self._implied_precisions + floor)
         self._learn_precision(means)
@@ -89,26 +107,22 @@ class Side:
     def _learn_precision(self, means: Array) -> None:
         self.precision = self.weights.sum() / (self.weights @ (means**2 + self.variances))
 
-    def moments(self, means: Array) -> Array:
-        gram = means.T @ (self.weights[:, None] * means) + np.diag(self.weights @ self.variances)
-        return gram.astype(np.float64)
-
-    def turn(self, means: Array, own: Array, other: Array) -> None:
-        """In place. The other side's means are multiplied by ``other``. Correlations are lost."""
-        rank, first = len(own), 1 + self.sums.shape[1] // 2
+    def turn(self, means: Array, matrix: Array, other: Array) -> None:
+        """Multiplies the means in place, as the other side's are by ``other``. Correlations go."""
+        rank, first = len(matrix), 1 + self.sums.shape[1] // 2
         mass = self.sums[:, :1] + DAMPING
         products, squares = self.sums[:, 1 : 1 + rank], self.sums[:, first : first + rank]
         spread = np.maximum(squares - products**2 / mass, 0) @ other**2
         products[:] = products @ other
         squares[:] = spread + products**2 / mass
         for vectors in (means, self.velocity[:, :rank]):
-            vectors[:] = vectors @ own
-        self.variances = self.variances @ own**2
-        self._blur = self._blur @ other**2
+            vectors[:] = vectors @ matrix
+        self.variances = self.variances @ matrix**2
+        self._from_other_side = self._from_other_side @ other**2
         self._learn_precision(means)
 
     def cost(self, means: Array) -> float:
-        """The ridge, or the posteriors' divergence from the prior."""
+        """Returns the ridge, or the posteriors' divergence from the prior."""
         total = self.weights @ (means * means) @ self.precision
         if self.variances.size:
             shares = np.maximum(self.precision * self.variances, 1e-30)
@@ -121,4 +135,4 @@ class Side:
         self.sums = self.sums[:, np.r_[0, 1 + terms, 1 + n_terms + terms]]
         self.velocity = self.velocity[:, np.r_[components, rank : self.velocity.shape[1]]]
         self.precision, self.variances = self.precision[components], self.variances[:, components]
-        self._blur = self._blur[:, components]
+        self._from_other_side = self._from_other_side[:, components]

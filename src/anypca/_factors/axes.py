@@ -1,8 +1,8 @@
-"""The factorisation of a given fit that has the least ridge.
+"""Changes of axes that keep the link, and bring the factors nearer to their priors.
 
 Moving a shift into the intercepts, or scale from the loadings to the scores, changes only the
-ridge. Those directions are far flatter than any row's or column's Hessian suggests, so a gradient
-method crawls along them. They have a closed form, and taking it halves the iterations.
+prior. Those directions are far flatter than any row's or column's Hessian suggests, so a gradient
+method crawls along them. They have closed forms, and taking those halves the iterations.
 """
 
 import math
@@ -52,6 +52,8 @@ class Remapping:
 
 
 class Balance(Remapping):
+    """The factorisation of a given link that has the least ridge."""
+
     def __init__(
         self, likelihood: Likelihood, factors: Factors, ridge_gradient: Callable[[Factors], Factors]
     ) -> None:
@@ -60,8 +62,8 @@ class Balance(Remapping):
         common = _regress(factors.loadings, link.row_intercept, link.row_intercept)
         loadings_shift = link.row_intercept @ common
         for block in likelihood.table.blocks:
-            for own in (block.columns[group] for group in block.family._shift_groups()):
-                loadings_shift[own] = factors.loadings[own].mean(axis=0)
+            for levels in (block.columns[group] for group in block.family._shift_groups()):
+                loadings_shift[levels] = factors.loadings[levels].mean(axis=0)
         # The coefficients absorb what the covariates explain of the scores.
         explained = _regress(factors.scores, link.covariates, weights * link.covariates)
         scores = factors.scores - link.covariates @ explained
@@ -87,7 +89,7 @@ def _regress(values: Array, design: Array, weighted_design: Array) -> Array:
 
 
 def balancing_matrix(scores_gram: Array, loadings_gram: Array) -> Array:
-    """The symmetric M that gives Z M and W M^-1 the same Gram matrix."""
+    """Returns the symmetric M that gives Z M and W M^-1 the same Gram matrix."""
     # The floor keeps M finite when a component vanishes, and the ridge still cannot rise.
     floor = 1e-7 * (np.trace(scores_gram) + np.trace(loadings_gram)) * np.eye(len(scores_gram))
     if not floor.any():
@@ -99,11 +101,26 @@ def balancing_matrix(scores_gram: Array, loadings_gram: Array) -> Array:
     return symmetric_power(inverse_root @ middle @ inverse_root, 0.5)
 
 
+def whitening_matrix(score_moments: Array, loading_moments: Array) -> Array:
+    """Returns the M that makes Z M white, and W M^-T orthogonal with falling lengths."""
+    root = symmetric_power(score_moments, 0.5)
+    return np.linalg.solve(root, np.linalg.eigh(root @ loading_moments @ root)[1][:, ::-1])
+
+
+def newton_shift(design: Array, slopes: Array, curvatures: Array) -> Array:
+    """Returns a Newton step, terms x components, for what the other side's intercepts can take."""
+    shifts, slopes = np.zeros(slopes.shape), np.asarray(slopes)
+    for place in range(slopes.shape[1] * bool(len(slopes))):
+        hessian = np.asarray((curvatures[:, place : place + 1] * design).T @ design)
+        shifts[:, place] = np.linalg.pinv(hessian) @ slopes[:, place]
+    return shifts
+
+
 @np.errstate(all="ignore")  # its line search rejects the steps that overflow
 def least_prior(
     link: Link, factors: Factors, prior: Callable[[Factors], tuple[float, Factors]]
 ) -> Remapping:
-    """The same for a prior that has no closed form, by a descent that needs no sweep."""
+    """Returns the best axes for a prior without a closed form, by a descent that needs no sweep."""
     rank = factors.rank
     shapes = (rank, rank), (link.covariates.shape[1], rank), (link.row_intercept.shape[1], rank)
 
@@ -113,13 +130,13 @@ def least_prior(
         return Remapping(link, stretch, explained, common, link.row_intercept @ common)
 
     def cost(vector: Array) -> tuple[float, Array]:
-        own = remapping(vector)
-        value, gradient = prior(moved := own.parameters(factors))
-        inverse = np.linalg.inv(own.stretch)
+        trial = remapping(vector)
+        value, gradient = prior(moved := trial.parameters(factors))
+        inverse = np.linalg.inv(trial.stretch)
         by_turn = moved.scores.T @ gradient.scores - gradient.loadings.T @ moved.loadings
         return value, pack(
             inverse.T @ by_turn,
-            -link.covariates.T @ gradient.scores @ own.stretch.T,
+            -link.covariates.T @ gradient.scores @ trial.stretch.T,
             -link.row_intercept.T @ gradient.loadings @ inverse,
         )
 

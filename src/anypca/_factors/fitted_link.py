@@ -1,0 +1,143 @@
+"""A fitted link model: all that it takes to score rows and to predict their cells."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from anypca._data.design import Design, Rows
+from anypca._data.table import Link
+from anypca._factors.null_model import Solution
+from anypca._factors.plan.sampling import obstacle_in_cells
+from anypca._factors.row_newton import RowPosteriors
+from anypca._factors.sampled.scoring import SampledRows
+from anypca._factors.score_priors import RowPrior
+from anypca._factors.scoring import Scoring
+from anypca._factors.side import Side, link_of_means, link_variance
+from anypca._saved import Saved
+from anypca._sweep.sweep import Sweep
+from anypca._types import Array
+
+
+@dataclass(frozen=True)
+class FittedLink(Saved):
+    """link = offset + size factor + intercept + covariates' effect + scores @ components."""
+
+    design: Design
+    components: Array
+    intercept: Array
+    covariate_coefficients: Array
+    scoring: Scoring
+    _saved = "design", "components", "intercept", "covariate_coefficients", "scoring"
+
+    @classmethod
+    def of(cls, design: Design, solution: Solution) -> Self:
+        coefficients = solution.coefficients[:, : design.covariates.n_fitted_terms]
+        return cls(
+            design.with_families(solution.families),
+            np.ascontiguousarray(solution.loadings.T),
+            coefficients[:, 0].copy(),
+            np.ascontiguousarray(coefficients[:, 1:].T),
+            solution.scoring,
+        )
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        parts: dict[str, Any] = {"design": Design, "scoring": Scoring}
+        return cls(**state | {key: part.from_state(state[key]) for key, part in parts.items()})
+
+    def check(self, n_features: int) -> None:
+        """Raises ValueError unless the parts hang together, as they may not in a damaged file."""
+        design, scoring = self.design, self.scoring
+        # Before any work, since these two counts set how much there is.
+        if design.columns.inputs[-1] + 1 != n_features or (
+            design.covariates.n_columns > len(self.covariate_coefficients)
+        ):
+            raise ValueError("The design does not match the columns.")
+        n_columns, rank = len(design.columns.inputs), len(scoring.axes)
+        parts = [
+            (self.covariate_coefficients, (design.covariates.n_fitted_terms - 1, n_columns)),
+            (self.fitted_columns, (n_columns, rank + self.coefficients.shape[1])),
+        ]
+        if isinstance(scoring.prior, RowPrior):
+            parts.append((scoring.prior.precision, (rank, rank)))
+        if scoring.loading_covariances is not None:
+            n_entries = scoring.forms[1].of_rank(rank).n_entries
+            parts.append((scoring.loading_covariances, (n_columns, n_entries)))
+        if any(part.shape != shape or not np.isfinite(part).all() for part, shape in parts):
+            raise ValueError("The components do not match the columns.")
+
+    @property
+    def n_live(self) -> int:
+        """The number of components that are not zero."""
+        return int(self.components.any(axis=1).sum())
+
+    def first(self, rank: int) -> Self:
+        """Drops the later components, which must be zero."""
+        scoring = replace(self.scoring, axes=self.scoring.axes[:, :rank])
+        return replace(self, components=self.components[:rank], scoring=scoring)
+
+    @property
+    def coefficients(self) -> Array:
+        fitted = np.column_stack([self.intercept, self.covariate_coefficients.T])
+        return self.design.covariates.with_new_levels(fitted)
+
+    def parameters(self, components: Array) -> Array:
+        """Returns each column's loadings on these and its coefficients, in its own unit."""
+        return np.hstack([components.T, self.coefficients]) / self.design.units[:, None]
+
+    @property
+    def fitted_columns(self) -> Array:
+        """The columns' parameters in the axes of the fit."""
+        return self.parameters(self.scoring.axes @ self.components)
+
+    def columns(self, link: Link) -> Side:
+        """Returns their posteriors, as the link's right factor."""
+        right, covariances = link.right(self.fitted_columns), self.scoring.loading_covariances
+        form = self.scoring.forms[1].of_rank(len(self.scoring.axes))
+        return Side(right, form, right[:, :0] if covariances is None else covariances)
+
+    def row_problems(self, rows: Rows, sweep: Sweep) -> RowPosteriors:
+        scoring, columns = self.scoring, self.columns(rows.link)
+        form = scoring.forms[0].of_rank(len(scoring.axes))
+        return RowPosteriors(sweep, rows.table, rows.link, columns, scoring.prior, form)
+
+    def score_rows(self, rows: Rows, sweep: Sweep, start: Array | None = None) -> Side:
+        """Returns the posteriors in the fit's axes. A ``start``, in the reported, saves time."""
+        rank = len(self.scoring.axes)
+        start = rows.start(rank) if start is None else self.scoring.as_fitted(start)
+        return self.row_problems(rows, sweep).posteriors(start, rows.informative)
+
+    def row_parameters(self, rows: Rows, sweep: Sweep, start: Array | None = None) -> Array:
+        """Returns each row's reported scores, then its free intercept if it has one.
+
+        Sampled scores ignore ``start``, so that `fit_transform` gives just what `transform` does.
+        """
+        scoring, prior, rank = self.scoring, self.scoring.prior, len(self.scoring.axes)
+        if not scoring.is_sampled or not rank or obstacle_in_cells(rows.table):
+            return scoring.reported(self.score_rows(rows, sweep, start).means)
+        assert isinstance(prior, RowPrior)
+        columns, means = self.columns(rows.link), self.design.column_means
+        problems = SampledRows.of(sweep, rows, columns, prior.precision[0, 0], means)
+        return scoring.reported(problems.solve(rows.start(rank), rows.informative))
+
+    def means(self, rows: Rows, sweep: Sweep) -> Array:
+        """Returns each cell's posterior mean, the missing ones included."""
+        posteriors, columns = self.score_rows(rows, sweep), self.columns(rows.link)
+        links = rows.links(rows.link.left(posteriors.means), columns.means)
+        if (variance := link_variance(posteriors, columns)) is None:
+            return self.design.columns.means(links)
+        for block in rows.table.blocks:
+            if not block.family._quadratic:
+                variances = variance.left @ variance.right[block.columns].T
+                links[:, block.columns] = block.family._expected_mean(
+                    links[:, block.columns], variances
+                )
+        return links
+
+    def losses(self, rows: Rows, posteriors: Side, sweep: Sweep) -> Array:
+        """Returns each row's loss at its cells' posterior means."""
+        variance = link_variance(posteriors, self.columns(rows.link))
+        link = link_of_means(rows.table, rows.link, variance)
+        left, right = link.left(posteriors.means), link.right(self.fitted_columns)
+        return sweep(rows.table, left, right).row_loss

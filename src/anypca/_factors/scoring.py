@@ -1,0 +1,59 @@
+"""What a fit keeps, beside the columns' means, in order to score rows."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from anypca._factors.covariance import POINT_MASSES, Diagonal, Forms, Full, PointMass
+from anypca._factors.score_priors import HeavyTailed, RowPrior
+from anypca._saved import Saved
+from anypca._types import Array
+
+_FORMS = {form.__name__: form for form in (PointMass, Diagonal, Full)}
+
+
+@dataclass(frozen=True)
+class Scoring(Saved):
+    """It is held in the axes of the fit, which may be fewer than the reported ones."""
+
+    prior: RowPrior | HeavyTailed
+    axes: Array  # from the fit's scores to the reported ones
+    forms: Forms = POINT_MASSES
+    loading_covariances: Array | None = None  # in the link's units
+    is_sampled: bool = False
+    _saved = "prior", "axes", "loading_covariances", "is_sampled"
+
+    @classmethod
+    def standard(cls, axes: Array, forms: Forms, covariances: Array | None = None) -> Self:
+        """For scores with a standard normal prior."""
+        return cls(RowPrior(np.eye(len(axes))), axes, forms, covariances)
+
+    @property
+    def is_uncertain(self) -> bool:
+        return self.forms[0].is_uncertain
+
+    def reported(self, parameters: Array) -> Array:
+        """Returns the rows' parameters with their scores on the reported axes."""
+        return _turned(parameters, self.axes)
+
+    def as_fitted(self, parameters: Array) -> Array:
+        return _turned(parameters, np.linalg.pinv(self.axes))
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"forms": [form.__name__ for form in self.forms]}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        state = state | {
+            "prior": RowPrior(**state["prior"]) if state["prior"] else HeavyTailed(),
+            "forms": tuple(_FORMS[name] for name in state["forms"]),
+        }
+        return cls(**state)
+
+
+def _turned(parameters: Array, axes: Array) -> Array:
+    turned = parameters @ block_diag(axes, np.eye(parameters.shape[1] - len(axes)))
+    turned += 0.0  # never minus zero
+    return turned
