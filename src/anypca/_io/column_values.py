@@ -38,15 +38,19 @@ def parse_columns(
     options: ReadOptions,
     codes: MissingCodes,
     commas_part: bool,
+    named: Mapping[str, list[str]],
     notes: list[str],
 ) -> Values:
-    """Columns of plain numbers are parsed already, and are left as they are."""
+    """Return the values of these columns. Those of plain numbers are parsed already.
+
+    ``named`` has each column's labels that are spelt like gaps.
+    """
     fitted, places = options.fitted, np.array([grid.places[name] for name in names], int)
     is_known = bool(options.model_columns)
     levels = _by_name(fitted.levels if fitted else {}, names)
     words = _by_name(fitted.words, names) if fitted else {}
     if not is_known:
-        used = set(listed_columns(grid.names, options.use))
+        levels, used = dict(named), {*named, *listed_columns(grid.names, options.use)}
         words = dict(tick_boxes(grid, [name for name in names if name not in used], codes, notes))
     typed = grid.wordy | levels.keys() | words.keys()
     columns = grid.columns([name for name in names if name in typed])
@@ -144,6 +148,11 @@ def _labels(column: Column, levels: Sequence[str], codes: MissingCodes) -> list[
     kept = {*codes.answers(column), *levels}
     pairs = zip(column.distinct, column.spellings(levels), strict=True)
     return [label if cell in kept else None for cell, label in pairs]
+
+
+def row_labels(column: Column, named: Sequence[str], codes: MissingCodes) -> list[str]:
+    """Return each row's label in one spelling, or "" for a gap."""
+    return column.spread([label or "" for label in _labels(column, named, codes)]).tolist()
 
 
 def parse_column(cells: list[str], name: str, decimal: str, levels: Sequence[str] | None) -> Array:

@@ -15,7 +15,7 @@ from anypca._types import Array
 
 # A cell's kind. In a table without commas, points are not looked for: any number may have one.
 GAP, NUMBER, WITH_POINT, WITH_COMMA, WORD = range(5)
-_USUAL_GAPS = sorted({*MISSING, *map(str.upper, MISSING)})
+_USUAL_GAPS = sorted({*MISSING, *map(str.upper, MISSING), "NaN"})
 _PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
 _FIRST_CELLS = 10_000
 _MOST_SHORT_ROWS, _MOST_COMPARED_ROWS = 1000, 50_000
@@ -98,6 +98,14 @@ class Grid:
             codes = np.array([found.setdefault(one, len(found)) for one in own.tolist()], np.int16)
             columns[name] = Column(name, [words[one] for one in found], codes, name in self.labels)
         return columns
+
+    def gap_spellings(self, names: list[str]) -> set[str]:
+        """Return how these columns write a gap. Of a large table, the first gaps tell."""
+        places = np.array([self.places[name] for name in names], int)
+        places = places[(self.kinds.min(axis=0) == GAP)[places]][:_MOST_SHORT_ROWS]
+        rows = np.flatnonzero((self.kinds[:, places] == GAP).any(axis=1))[:_MOST_SHORT_ROWS]
+        cells = self.fetch(rows, places).unique().to_pylist() if len(rows) else []
+        return {cell for cell in cells if cell.lower() in MISSING}
 
     def distinct_share(self, name: str) -> float:
         """Of a very long table, the first rows tell."""

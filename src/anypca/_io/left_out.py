@@ -25,6 +25,7 @@ _BESIDE_THOSE = re.compile(
 # A table may be sorted by one of these, which then counts up like an id.
 _MEASURES = {"age", "dose", "depth", "size", "level", "rank", "score", "temperature", "temp"}
 _DATE_WORDS = {"date", "dob", "datum", "timestamp", "datetime", "month", "time"}
+_POSTCODE = re.compile(r"(.+ )?(zip( ?code)?|post(al)? ?code|plz|postleitzahl)")
 _SEVERAL_CHOICES = re.compile(r"\d\d?(,\d\d?){2,}")
 _LEAST_SERIAL_ROWS = 10
 _MOST_LEVELS_OF_AN_ITEM = 12
@@ -84,6 +85,8 @@ def reasons_to_leave_out(grid: Grid, names: list[str], turned: bool) -> dict[str
                 reasons[name] = "an old pandas index"
             elif lowest[grid.places[name]] >= 10_000 and _holds_day_numbers(grid, name):
                 reasons[name] = "dates"
+            elif lowest[grid.places[name]] >= 100 and _POSTCODE.fullmatch(" ".join(words_in(name))):
+                reasons[name] = "postcodes"
             elif is_called_serial(name) and _names_rows_or_groups(grid, name):
                 reasons[name] = "identifiers"
     return {name: why for name, why in reasons.items() if why}

@@ -9,10 +9,11 @@ import pandas as pd
 from pyarrow import compute
 
 from anypca._io.column_roles import choose_roles
-from anypca._io.column_values import parse_columns
+from anypca._io.column_values import parse_columns, row_labels
 from anypca._io.dataset import Dataset, Places, Typed, locating_errors, numbered
 from anypca._io.doubts import doubts_about
 from anypca._io.footer import first_word, footer_note, is_footer
+from anypca._io.gap_words import labels_spelt_like_gaps
 from anypca._io.grid import GAP, Grid, grid_of_rows
 from anypca._io.header import Header
 from anypca._io.limits import check_table_size
@@ -134,11 +135,12 @@ def table_dataset(
     dataset = Dataset([], row_names or numbered(len(grid)), notes=notes, _reading=reading)
     dataset._places, dataset._roles = places, roles.described(grid.names)
     codes = MissingCodes(options.missing, grid.names, strict=options.fitted is None)
+    # A model has decided already which of its columns' words are labels.
+    read = {roles.label, *(() if options.model_columns else roles.data)}
+    in_order = [name for name in grid.names if name in read]
+    named = labels_spelt_like_gaps(grid, in_order, options, codes, notes)
     if roles.label is not None:
-        labels = grid.column(roles.label).as_labels()
-        dataset.labels = (
-            ["" if codes.has(roles.label, one) else one for one in labels] if codes else labels
-        )
+        dataset.labels = row_labels(grid.column(roles.label), named.get(roles.label, ()), codes)
     beside = options.beside(grid.names)
     if roles.text is not None:
         dataset.X, dataset._text_column = grid.cells(roles.text), roles.text
@@ -147,7 +149,7 @@ def table_dataset(
         return dataset
     dataset._columns = {name: grid.cells(name) for name in beside}
     with locating_errors(places):
-        values = parse_columns(grid, roles.data, options, codes, commas_part, notes)
+        values = parse_columns(grid, roles.data, options, codes, commas_part, named, notes)
     dataset.X, dataset.feature_names = values.table, roles.data
     reading |= {"missing": list(options.missing)} if options.missing else {}
     reading |= {"words": values.words} if values.words else {}
