@@ -4,8 +4,10 @@ import io
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
-from exports import AMOUNTS
+from exports import AMOUNTS, TICKS
+from numpy.testing import assert_array_equal
 
 import anypca
 
@@ -81,3 +83,78 @@ def test_new_rows_without_blanks_keep_the_fits_label(command):
     model = anypca.load("out/model.anypca")
     assert "region=NA" in set(model.top_features(9)["feature"])
     assert found.to_numpy() == pytest.approx(model.transform(frame[5:]), abs=1e-6)
+
+
+def labelled_file(kind, answers, labels):
+    """Writes a column in which "gap" is the format's declared code, and gives the path."""
+    gap = "a" if kind == "dta" else 9
+    answers = pd.Series([gap if cell == "gap" else cell for cell in answers], AMOUNTS.index)
+    frame = AMOUNTS.assign(smoker=answers)
+    labels = {"smoker": labels | {gap: "Skipped"}} if labels else None
+    if kind == "dta":
+        declared = {"missing_user_values": {"smoker": [gap]}}
+        pyreadstat.write_dta(frame, "a.dta", variable_value_labels=labels, **declared)
+        return "a.dta"
+    declared = {"sav": [gap], "range": [{"lo": 7, "hi": 99}], "option": []}[kind]
+    ranges = {"smoker": declared} if declared else None
+    pyreadstat.write_sav(frame, "a.sav", variable_value_labels=labels, missing_ranges=ranges)
+    return "a.sav"
+
+
+each_declaration = pytest.mark.parametrize("kind", ["sav", "range", "dta", "option"])
+
+
+def smokers(kind, answers, labels):
+    path = labelled_file(kind, answers, labels)
+    return anypca.read(path, missing=[9] if kind == "option" else ()).X["smoker"]
+
+
+@each_declaration
+@pytest.mark.parametrize("labels", [{1: "Yes", 2: "No"}, {2: "No"}])
+def test_a_declared_code_beside_one_answer_stays_a_gap(kind, labels):
+    assert_array_equal(smokers(kind, [2, 2, "gap"] * 20, labels), [0, 0, np.nan] * 20)
+
+
+@each_declaration
+def test_a_box_has_its_blanks_as_zeros_and_its_codes_as_gaps(kind):
+    found = smokers(kind, [1, np.nan, "gap"] * 20, {1: "Pipe"})
+    assert_array_equal(found, [1, 0, np.nan] * 20)
+
+
+@each_declaration
+def test_a_blank_is_not_the_answer_that_has_another_code(kind):
+    found = smokers(kind, [2, np.nan, "gap"] * 20, {1: "Yes", 2: "No"})
+    assert_array_equal(found, [0, np.nan, np.nan] * 20)
+
+
+def test_a_null_is_not_the_other_category():
+    AMOUNTS.assign(smoker=pd.Categorical(["No", None] * 30, ["No", "Yes"])).to_parquet("a.parquet")
+    assert_array_equal(anypca.read("a.parquet").X["smoker"], [0, np.nan] * 30)
+
+
+def test_a_declared_code_in_new_rows_is_no_unticked_box(command):
+    ticks = np.where(AMOUNTS["trend"] > 0, 1, np.nan)
+    command("fit", labelled_file("sav", ticks, {1: "Pipe"}), "-k", 1, "-o", "out")
+    path = labelled_file("sav", [1, np.nan, "gap"] * 20, {1: "Pipe"})
+    found = pd.read_csv(io.StringIO(command("transform", "out", path)[1]), index_col=0)
+    expected = anypca.load("out/model.anypca").transform(AMOUNTS.assign(smoker=[1, 0, np.nan] * 20))
+    assert found.to_numpy() == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("mark", ["x", "1"])
+def test_a_code_of_the_user_in_tick_boxes_is_a_gap(mark):
+    is_code = np.broadcast_to(ROWS[:, None] % 7 == 0, TICKS.shape)
+    frame = TICKS.map(lambda tick: mark * tick).mask(is_code, "99")
+    assert_array_equal(through_csv(frame, missing=99).X, TICKS.mask(is_code))
+
+
+def test_the_code_zero_is_neither_a_no_nor_a_blank():
+    frame = AMOUNTS.assign(smokes=["yes", "no", "0"] * 20, bus=["x", "", "0"] * 20)
+    X = through_csv(frame, missing=0).X
+    assert_array_equal(X[["smokes", "bus"]].T, [[1, 0, np.nan] * 20] * 2)
+
+
+def test_a_labelled_no_answer_among_statas_integers_is_a_gap():
+    frame = AMOUNTS.assign(trust=np.array([0, 4, 10, 99] * 15, np.int8))
+    frame.to_stata("a.dta", value_labels={"trust": {0: "None", 10: "Full", 99: "Don't know"}})
+    assert_array_equal(anypca.read("a.dta").X["trust"], [0, 4, 10, np.nan] * 15)

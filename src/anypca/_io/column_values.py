@@ -75,12 +75,15 @@ def parse_columns(
     if options.keeps_cells:
         numbers = numbers.copy()
     read = NumberReader(decimal, codes, words)
+    in_words = {column.name for column in numeric if _is_yes_no(column, codes)} | words.keys()
     for column in numeric:
-        takes_yes_no = is_known or _is_yes_no(column, codes) or column.name in words
+        takes_yes_no = is_known or column.name in in_words
         numbers[:, position[column.name]] = read.column(column, takes_yes_no=takes_yes_no)
+    for name in in_words & grid.declared_gaps.keys():
+        numbers[grid.declared_gaps[name], position[name]] = np.nan
     notes += _unit_notes([column for column in numeric if column.name not in words], decimal)
     if codes:
-        notes.append(_blank_codes(numbers, names, codes, [*columns.values()]))
+        notes.append(_blank_codes(numbers, names, codes, [*columns.values()], in_words))
     table = pd.DataFrame(numbers, columns=names, copy=False)
     if labelled or options.order:
         table = _with_labels(table, columns, labelled, notes)
@@ -199,17 +202,24 @@ def _unit_notes(columns: list[Column], decimal: str) -> list[str]:
     ]
 
 
-def _blank_codes(numbers: Array, names: list[str], codes: MissingCodes, read: list[Column]) -> str:
-    """In place. The columns that were ``read`` cell by cell have their gaps already."""
+def _blank_codes(
+    numbers: Array, names: list[str], codes: MissingCodes, read: list[Column], in_words: set[str]
+) -> str:
+    """Make the codes gaps in place, and return a note that counts them.
+
+    The columns that were ``read`` cell by cell have their gaps already. The 0 and 1 of those
+    ``in_words`` were not typed, so they are no codes.
+    """
     counts = Counter[str]()
     for column in read:
         counts[column.name] += sum(
             n for cell, n in column.counts.items() if codes.has(column.name, cell)
         )
-    for place, name in enumerate(names):
-        is_code = np.isin(numbers[:, place], codes.numbers(name))
-        numbers[is_code, place] = np.nan
-        counts[name] = counts[name] or int(is_code.sum())
+    is_code = codes.among(numbers, names)
+    is_code[:, [name in in_words for name in names]] = False
+    numbers[is_code] = np.nan
+    for name, n_codes in zip(names, is_code.sum(axis=0).tolist(), strict=True):
+        counts[name] = counts[name] or n_codes
     if not counts.total():
         return "No cell holds a code of --missing."
     return f"{counts.total():,} cell(s) hold a code of --missing, in {some(list(+counts))}."

@@ -32,6 +32,8 @@ class Grid:
     # What a typed format declares: the columns of labels, with their order if they have one.
     labels: Mapping[str, Sequence[str] | None] = field(default_factory=dict)
     lists: Mapping[str, str] = field(default_factory=dict)  # the column of lists that one came from
+    # The rows whose empty cell it declares to be a gap, which is then no unticked box.
+    declared_gaps: Mapping[str, Array] = field(default_factory=dict)
     index: str | None = None  # the column that it declares to name the rows
 
     def __len__(self) -> int:

@@ -1,9 +1,11 @@
 """SPSS and Stata files, with their labelled values and their codes for gaps."""
 
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from anypca._data.answers import in_order, is_no_answer
@@ -24,45 +26,71 @@ def read_spss_or_stata(path: Path, options: ReadOptions) -> Dataset:
     import pyreadstat
 
     is_stata = path.suffix.lower() == ".dta"
-    read: Any = pyreadstat.read_dta if is_stata else pyreadstat.read_sav
+    kind = "a Stata file" if is_stata else "an SPSS file"
+    reader: Any = pyreadstat.read_dta if is_stata else pyreadstat.read_sav
     encoding = None if options.encoding == "utf-8" else options.encoding  # the file names its own
+    read = partial(reader, path, encoding=encoding)
     # Not every version of the library exports its errors' classes.
-    with blaming_the_file("a Stata file" if is_stata else "an SPSS file", Exception):
-        about = read(path, metadataonly=True, encoding=encoding)[1]
-        check_table_size((about.number_rows or 0) * about.number_columns)
-        frame, about = read(path, encoding=encoding)
-    fitted, names = options.fitted, frame.columns.tolist()
-    given = (*(fitted.missing if fitted else ()), *options.missing)
-    codes = MissingCodes(given, names, strict=False)
-    as_codes = set(listed_columns(names, options.use)) | (
-        {name for name in fitted.columns if name not in fitted.levels} if fitted else set()
+    with blaming_the_file(kind, Exception):
+        header = read(metadataonly=True, user_missing=True)[1]
+        check_table_size((header.number_rows or 0) * header.number_columns)
+        frame, about = read()
+    codes = MissingCodes(options.all_missing, frame.columns.tolist(), strict=False)
+    notes = _apply_labels(frame, about, codes, options)
+    # Only in what could be a tick box does it matter why a cell is empty.
+    gappy = frame.columns[frame.isna().any()]
+    could_tick = [name for name in gappy if frame[name].nunique() <= 2]
+    with blaming_the_file(kind, Exception):
+        as_stored = read(usecols=could_tick, user_missing=True)[0] if could_tick else {}
+    declared_gaps = {}
+    for name, stored in as_stored.items():
+        labels = about.variable_value_labels.get(name, {})
+        # Where a second answer has a code, an empty cell does not stand for it.
+        has_no_blank = _n_answers(name, labels, header.missing_ranges.get(name, ()), codes) > 1
+        declared_gaps[name] = np.flatnonzero(frame[name].isna() & (stored.notna() | has_no_blank))
+    return frame_dataset(frame, options, notes, declared_gaps)
+
+
+def _n_answers(name: str, labels: dict[Any, str], gap_ranges: Any, codes: MissingCodes) -> int:
+    """Count a column's labelled codes that stand for no gap. Stata's letters all do."""
+    return sum(
+        not (isinstance(code, str) or is_no_answer(label))
+        and not (codes.has(name, label) or code in codes.numbers(name))
+        and not any(ends["lo"] <= code <= ends["hi"] for ends in gap_ranges)
+        for code, label in labels.items()
     )
-    labelled = {name: own for name, own in about.variable_value_labels.items() if name in frame}
-    scales = Counter(tuple(own.items()) for own in labelled.values())
+
+
+def _apply_labels(
+    frame: pd.DataFrame, about: Any, codes: MissingCodes, options: ReadOptions
+) -> list[str]:
+    """Turn codes into labels or gaps, in place, and return notes of what was done."""
+    fitted = options.fitted
+    as_codes = set(listed_columns(frame.columns.tolist(), options.use))
+    as_codes |= set(fitted.columns) - fitted.levels.keys() if fitted else set()
+    labelled = {
+        name: labels for name, labels in about.variable_value_labels.items() if name in frame
+    }
+    scales = Counter(tuple(labels.items()) for labels in labelled.values())
     notes, shown, unanswered, apart = [], [], [], dict[float, Any]()
     for name, labels in labelled.items():
         gaps = [code for code, label in labels.items() if codes.has(name, label)]
         column = frame[name].mask(frame[name].isin([*gaps, *codes.numbers(name)]))
-        is_whole = set(column.dropna().unique()) <= labels.keys()
-        if name not in as_codes and (is_whole or (fitted and name in fitted.levels)):
+        seen = sorted(column.dropna().unique())
+        are_numbers = not any(isinstance(code, str) for code in seen)
+        if name not in as_codes and (
+            set(seen) <= labels.keys() or (fitted and name in fitted.levels)
+        ):
             is_ordered = about.variable_measure.get(name) == "ordinal" or (
                 scales[tuple(labels.items())] >= _LEAST_ITEMS_ON_A_SCALE and len(labels) > 2
             )
             frame[name] = _as_labels(column, labels, is_ordered)
             shown.append(name)
-            last = sorted(column.dropna().unique())[-3:]
-            if (
-                is_ordered
-                and column.dtype.kind == "f"
-                and len(last) == 3
-                and not is_no_answer(labels.get(last[2], ""))
-            ):
-                apart |= (
-                    {last[2]: labels.get(last[2])}
-                    if last[2] - last[1] > 2 * (last[1] - last[0])
-                    else {}
-                )
-        elif column.dtype.kind == "f":  # such as a scale with only its ends labelled
+            if is_ordered and are_numbers and len(seen) >= 3:
+                third, second, last = seen[-3:]
+                if last - second > 2 * (second - third) and not is_no_answer(labels.get(last, "")):
+                    apart[last] = labels.get(last)
+        elif are_numbers:  # such as a scale with only its ends labelled
             gaps = [code for code, label in labels.items() if is_no_answer(label)]
             unanswered += [name] * bool(column.isin(gaps).any())
             frame[name] = column.mask(column.isin(gaps))
@@ -77,11 +105,11 @@ def read_spss_or_stata(path: Path, options: ReadOptions) -> Dataset:
         )
     if unanswered:
         notes.append(f"In {some(unanswered)}, a code that is labelled as no answer is a gap.")
-    return frame_dataset(frame, options, notes)
+    return notes
 
 
 def _as_labels(column: "pd.Series[Any]", labels: dict[Any, str], is_ordered: bool) -> Any:
-    """In the order of their codes, unless the words have one of their own."""
+    """Return the labels, in their codes' order unless the words have one of their own."""
     codes = sorted(column.dropna().unique())
     words = unique_names(labels.get(code) or code for code in codes)
     coded = pd.Categorical(column, codes, ordered=is_ordered and not in_order(words))

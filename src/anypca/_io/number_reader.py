@@ -51,6 +51,13 @@ class MissingCodes:
     def numbers(self, name: str) -> list[float]:
         return [code for code in self._of(name) if isinstance(code, float)]
 
+    def among(self, numbers: Array, names: list[str]) -> Array:
+        """Return which of these columns' numbers are codes."""
+        is_code = np.zeros_like(numbers, bool)
+        for place, name in enumerate(names):
+            is_code[:, place] = np.isin(numbers[:, place], self.numbers(name))
+        return is_code
+
 
 @dataclass(frozen=True)
 class NumberReader:

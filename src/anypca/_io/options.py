@@ -74,6 +74,11 @@ class ReadOptions:
         return listed_columns(names, [*self.keep, *filter(None, [batch])])
 
     @property
+    def all_missing(self) -> tuple[str, ...]:
+        """The codes for gaps: the model's, and those given now."""
+        return (*(self.fitted.missing if self.fitted else ()), *self.missing)
+
+    @property
     def model_columns(self) -> set[str]:
         """In lower case."""
         return {name.casefold() for name in self.fitted.columns} if self.fitted else set()

@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
+from anypca._data.source import flat_name
 from anypca._io.dataset import Dataset
 from anypca._io.limits import check_table_size
 from anypca._io.matrix import blaming_the_file
@@ -40,4 +42,10 @@ def read_parquet(path: Path, options: ReadOptions) -> Dataset:
         notes.append(f"The folder's {len(sizes):,} Parquet file(s) are read as one table.")
         if frame.index.names == [None] and frame.index.dtype.kind == "i":
             frame = frame.reset_index(drop=True)  # each part may count its own rows
-    return frame_dataset(frame, options, notes)
+    # Where the type has a second label, a null does not stand for it, as a box's blank would.
+    declared_gaps = {
+        flat_name(name): np.flatnonzero(column.isna())
+        for name, column in frame.select_dtypes("category").items()
+        if len(column.cat.categories) > 1
+    }
+    return frame_dataset(frame, options, notes, declared_gaps)

@@ -127,14 +127,12 @@ def table_dataset(
         reading |= {"transposed": True} | ({"id": options.id} if options.id else {})
         grid, options, places = turned(grid, options, unit, notes)
         row_names = list(places.rows)
-    if options.fitted is not None:
-        options = replace(options, missing=(*options.fitted.missing, *options.missing))
     roles = choose_roles(grid, options, notes, turned=bool(row_names), is_form=header_rows > 2)
     if roles.id is not None:
         row_names, reading["id"] = grid.cells(roles.id), roles.id
     dataset = Dataset([], row_names or numbered(len(grid)), notes=notes, _reading=reading)
     dataset._places, dataset._roles = places, roles.described(grid.names)
-    codes = MissingCodes(options.missing, grid.names, strict=options.fitted is None)
+    codes = MissingCodes(options.all_missing, grid.names, strict=options.fitted is None)
     # A model has decided already which of its columns' words are labels.
     read = {roles.label, *(() if options.model_columns else roles.data)}
     in_order = [name for name in grid.names if name in read]
@@ -151,7 +149,7 @@ def table_dataset(
     with locating_errors(places):
         values = parse_columns(grid, roles.data, options, codes, commas_part, named, notes)
     dataset.X, dataset.feature_names = values.table, roles.data
-    reading |= {"missing": list(options.missing)} if options.missing else {}
+    reading |= {"missing": list(options.all_missing)} if codes else {}
     reading |= {"words": values.words} if values.words else {}
     reading |= {"decimal": values.decimal} if values.shows_decimal else {}
     dataset._doubts = doubts_about(dataset.X, dataset.row_names, options, notes)

@@ -17,18 +17,22 @@ _SAMPLED_ROWS = 1000
 def tick_boxes(
     grid: Grid, names: list[str], codes: MissingCodes, notes: list[str]
 ) -> Mapping[str, Words]:
-    """None has a mark that most columns have beside a no.
+    """Return what the mark and the blank count as, in each column that is a tick box.
 
-    In a table of votes, a blank beside nothing but ayes is still an absence.
+    None has a mark that most columns have beside a no: in a table of votes, a blank beside nothing
+    but ayes is still an absence.
     """
-    highest, lowest = np.fmax.reduce(grid.numbers), np.fmin.reduce(grid.numbers)
+    is_answer = ~codes.among(grid.numbers, grid.names) if codes else True
+    highest = np.fmax.reduce(grid.numbers, where=is_answer, initial=np.nan)
+    lowest = np.fmin.reduce(grid.numbers, where=is_answer, initial=np.nan)
     has_gap = np.isnan(grid.numbers[:_SAMPLED_ROWS]).any(axis=0)
     of_ones = {grid.names[k] for k in np.flatnonzero((highest == 1) & (lowest == 1) & has_gap)}
     marks, beside_a_no = {}, Counter({"1": int(np.sum((highest == 1) & (lowest == 0)))})
     suspects = [name for name in names if name in grid.wordy or name in of_ones]
     for name, column in grid.columns(suspects).items():
         answers = set(map(plain_label, codes.answers(column)[:20]))
-        if len(answers) == 1 and "" in column.counts:
+        n_blanks = column.counts.get("", 0) - len(grid.declared_gaps.get(name, ()))
+        if len(answers) == 1 and n_blanks > 0:
             marks[name] = answers.pop()
         elif len(answers) <= 3:
             beside_a_no.update(answers)

@@ -19,8 +19,10 @@ from anypca._io.table import table_dataset
 from anypca._types import Array
 
 
-def frame_dataset(frame: pd.DataFrame, options: ReadOptions, notes: list[str]) -> Dataset:
-    """A categorical is a column of labels. Text is labels too, unless it spells numbers."""
+def frame_dataset(
+    frame: pd.DataFrame, options: ReadOptions, notes: list[str], declared_gaps: Mapping[str, Array]
+) -> Dataset:
+    """Return a frame's dataset. A categorical is labels, and so is text that spells no numbers."""
     names, columns, labels, lists = list[str](), list[Any](), {}, dict[str, str]()
     index = None
     if frame.index.names != [None] or not frame.index.equals(pd.RangeIndex(len(frame))):
@@ -38,9 +40,8 @@ def frame_dataset(frame: pd.DataFrame, options: ReadOptions, notes: list[str]) -
         columns += parts.values()
     check_table_size(len(frame) * len(names))
     grid = _grid(names, columns, len(frame), labels)
-    grid = replace(
-        grid, labels=labels | dict.fromkeys(_plain_text(grid, labels)), lists=lists, index=index
-    )
+    labels |= dict.fromkeys(_plain_text(grid, labels))
+    grid = replace(grid, labels=labels, lists=lists, declared_gaps=declared_gaps, index=index)
     return table_dataset(grid, options, notes, commas_part=True, unit="row")
 
 
