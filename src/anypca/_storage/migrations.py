@@ -5,7 +5,7 @@ from typing import Any
 
 State = dict[str, Any]
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def _from_version_1(method: str, state: State) -> State:
@@ -42,6 +42,14 @@ def _from_version_2(method: str, state: State) -> State:
     return state
 
 
+def _from_version_3(method: str, state: State) -> State:
+    """Version 4 sums up the margins of the methods of ranks, whose knots were training values.
+
+    An older model keeps its knots, since a summary of them would change its scores.
+    """
+    return state
+
+
 def _designs(state: State) -> Iterator[State]:
     """A stream and a second view hold designs of their own."""
     for key, value in state.items():
@@ -50,7 +58,11 @@ def _designs(state: State) -> Iterator[State]:
 
 
 # Each takes the method's name and the state of that version, and gives the next version's state.
-UPGRADES: dict[int, Callable[[str, State], State]] = {1: _from_version_1, 2: _from_version_2}
+UPGRADES: dict[int, Callable[[str, State], State]] = {
+    1: _from_version_1,
+    2: _from_version_2,
+    3: _from_version_3,
+}
 # The parameters that older files lack, with the values that mean what those files' fits did.
 IMPLIED_PARAMETERS: State = {
     "checkpoint": None,

@@ -20,6 +20,12 @@ def elliptical(scatter, n_rows, cauchy, seed=0):
 
 
 SPIKED = elliptical(np.eye(8) + np.outer(*[[2, 1.5, -1, 0, 0, 0, 0, 0]] * 2), 300, cauchy=False)
+# A value that five rows share is kept as it is, so these rows' scores are exact.
+SHARED = np.vstack([SPIKED[:30]] * 4 + [np.random.default_rng(0).permuted(SPIKED[:30], axis=0)])
+
+
+def normal_scores(X):
+    return stats.norm.ppf(stats.rankdata(X, axis=0) / (len(X) + 1))
 
 
 def correlation(model, X):
@@ -30,10 +36,27 @@ def correlation(model, X):
 @pytest.mark.parametrize("n_nonzero", [None, 3])
 @pytest.mark.parametrize("method", RANK_BASED)
 def test_increasing_transforms_change_nothing(method, n_nonzero):
-    bent = np.where(np.arange(8) % 2, np.exp(SPIKED), SPIKED**3)
-    plain, other = (method(2, n_nonzero=n_nonzero).fit(X) for X in (SPIKED, bent))
-    assert_allclose(other.components_, plain.components_, atol=1e-12)
-    assert_allclose(other.transform(bent), plain.transform(SPIKED), atol=1e-12)
+    for rows in (SPIKED, SHARED):
+        bent = np.where(np.arange(8) % 2, np.exp(rows), rows**3)
+        plain, other = (method(2, n_nonzero=n_nonzero).fit(X) for X in (rows, bent))
+        assert_allclose(other.components_, plain.components_, atol=1e-12)
+    assert_allclose(other.transform(bent), plain.transform(SHARED), atol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore:Over a tenth")
+@pytest.mark.parametrize("method", RANK_BASED)
+@pytest.mark.parametrize(("n_rows", "error"), [(30, 0.15), (300, 0.04)])
+@pytest.mark.parametrize(
+    "bend",
+    [np.positive, np.exp, lambda x: np.round(10 * x), lambda x: np.maximum(x - 1, 0)],
+    ids=["normal", "skewed", "whole", "mostly zero"],
+)
+def test_the_scores_are_nearly_those_of_the_exact_ranks(method, n_rows, error, bend):
+    X, model = bend(SPIKED[:n_rows] / SPIKED.std(axis=0)), method(1)
+    scores = model.fit_transform(X)
+    expected = normal_scores(X) @ model.components_.T
+    assert np.sqrt(np.mean((scores - expected) ** 2)) < error * expected.std()
+    assert_allclose(model.transform(X), scores, atol=1e-12)
 
 
 def test_the_matrices_are_the_sines_of_scipys_rank_correlations():
@@ -56,14 +79,16 @@ def test_the_copulas_covariance_keeps_the_columns_spreads():
     expected = np.linalg.eigh(latent * np.outer(spreads, spreads))[1][:, -1:]
     model = anypca.CopulaPCA(1, scatter="covariance").fit(SPIKED)
     assert same_up_to_sign(model.components_.T, expected)
-    normal = stats.norm.ppf(stats.rankdata(SPIKED, axis=0) / 301)
-    assert_allclose(model.transform(SPIKED), normal * spreads @ model.components_.T)
+    scores, spreads = model.fit_transform(SHARED), SHARED.std(axis=0, ddof=1)
+    assert_allclose(scores, normal_scores(SHARED) * spreads @ model.components_.T)
 
 
 def test_full_rank_maps_back_and_new_extremes_are_clipped():
     model = anypca.CopulaPCA(8).fit(SPIKED)
     assert_allclose(model.reconstruct(SPIKED), SPIKED, atol=1e-8)
-    assert_allclose(model.reconstruct(np.full((1, 8), 1e9))[0], SPIKED.max(axis=0))
+    beyond = model.reconstruct(np.full((1, 8), 1e9))[0] - SPIKED.max(axis=0)
+    assert ((beyond > 0) & (beyond <= np.ptp(np.sort(SPIKED, axis=0)[-5:], axis=0))).all()
+    assert_allclose(model.fit(SHARED).reconstruct(np.full((1, 8), 1e9))[0], SHARED.max(axis=0))
 
 
 def test_kendalls_matrix_is_tau_a_by_brute_force_with_ties_and_weights():

@@ -25,9 +25,9 @@ class CopulaPCA(OfRanks):
 
     The latent correlations are ``2 sin(pi rho / 6)``, with rho Spearman's. Skew and outlying values
     in a column then change nothing. A row is scored by turning each value into the normal score of
-    its rank among the training values, and projecting. The limits are 50,000 columns and 1e8
-    cells. Beyond 5,000 columns the matrix is not formed, and the sine is replaced by its tangent
-    for correlations under 0.05, or beyond the strongest 5 million.
+    its rank in a histogram of the training column, and projecting. The limits are 50,000 columns
+    and 1e8 cells. Beyond 5,000 columns the matrix is not formed, and the sine is replaced by its
+    tangent for correlations under 0.05, or beyond the strongest 5 million.
 
     Parameters
     ----------
