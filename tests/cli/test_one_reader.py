@@ -113,7 +113,7 @@ def test_a_stream_ranks_an_answer_that_its_first_rows_lack(command, monkeypatch)
     pd.DataFrame({"a": answers, "b": answers[::-1][2:] + answers[-2:]}).to_csv("words.csv")
     ranks = {"Disagree": 1, "Neutral": 1.5, "Agree": 2, "Strongly agree": 3}
     pd.read_csv("words.csv", index_col=0).map(ranks.get).to_csv("ranks.csv")
-    monkeypatch.setattr("anypca._io.delimited._SAMPLED_CHARACTERS", 1)
+    monkeypatch.setattr("anypca._io.formats.delimited._SAMPLED_CHARACTERS", 1)
     assert command("stream", "words.csv")[:2] == command("stream", "ranks.csv")[:2]
 
 

@@ -77,8 +77,8 @@ def check(path, table, **options):
 def test_as_text(folder, table, style, name, block):
     table.to_csv(path := folder / name, **style)
     with pytest.MonkeyPatch.context() as patch:  # so that blocks end anywhere, within quotes too
-        patch.setattr("anypca._io.delimited._CHARACTERS_IN_A_BLOCK", block)
-        patch.setattr("anypca._io.delimited._SAMPLED_CHARACTERS", block)
+        patch.setattr("anypca._io.formats.delimited._CHARACTERS_IN_A_BLOCK", block)
+        patch.setattr("anypca._io.formats.delimited._SAMPLED_CHARACTERS", block)
         check(path, table)
     records, columns, _ = open_stream(path, "csv", ReadOptions(), None)
     if not table.isin(["two\nlines"]).any(axis=None):

@@ -54,7 +54,7 @@ def anndata_writer(
     if is_on_disk(whole.X) or any_source(whole.X).cells.location != "memory":
         raise ValueError("--h5ad needs the data in memory: leave out --backed and --scheduler.")
     from anypca._annotated import store_fit
-    from anypca._io.annotated import as_anndata
+    from anypca._io.formats.annotated import as_anndata
 
     def files(model: Method, scores: Array) -> dict[str, Content]:
         adata, kept = as_anndata(path, whole), np.arange(whole.X.shape[1])

@@ -10,8 +10,8 @@ from anypca._base.batches import batch_labels
 from anypca._io.cell_values import decimal_mark
 from anypca._io.column import Column
 from anypca._io.column_names import find_column, listed_columns
-from anypca._io.column_values import parse_column
 from anypca._io.dataset import Dataset, locating_errors
+from anypca._io.roles.column_values import parse_column
 from anypca._types import Array
 
 

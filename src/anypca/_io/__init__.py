@@ -1,1 +1,1 @@
-"""Reading users' files, one format per module, and writing results."""
+"""Reading users' files and streams, and writing results."""

@@ -7,20 +7,20 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from anypca._io.annotated import annotated_matrix, read_annotated
-from anypca._io.biom_table import read_biom
 from anypca._io.dataset import Dataset
-from anypca._io.delimited import read_delimited
-from anypca._io.folder import read_folder
-from anypca._io.json_lines import read_json_lines
-from anypca._io.labelled_survey import read_spss_or_stata
+from anypca._io.formats.annotated import annotated_matrix, read_annotated
+from anypca._io.formats.biom_table import read_biom
+from anypca._io.formats.delimited import read_delimited
+from anypca._io.formats.folder import read_folder
+from anypca._io.formats.json_lines import read_json_lines
+from anypca._io.formats.labelled_survey import read_spss_or_stata
+from anypca._io.formats.matrix import mapped_npy, read_matrix_market, read_npy, read_npz
+from anypca._io.formats.parquet import holds_parts, read_parquet
+from anypca._io.formats.ten_x import is_ten_x, read_ten_x_folder, read_ten_x_h5
+from anypca._io.formats.workbook import read_workbook
 from anypca._io.labels import typed_labels, with_listed_names
-from anypca._io.matrix import mapped_npy, read_matrix_market, read_npy, read_npz
 from anypca._io.options import ReadOptions
-from anypca._io.parquet import holds_parts, read_parquet
-from anypca._io.ten_x import is_ten_x, read_ten_x_folder, read_ten_x_h5
 from anypca._io.text_stream import format_suffix
-from anypca._io.workbook import read_workbook
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from typing import Any
 import pandas as pd
 
 from anypca._data.answers import in_order, order_of, plain_label
-from anypca._io.answer_orders import given_scales
 from anypca._io.dataset import Dataset, column_names
-from anypca._io.number_reader import MissingCodes, NumberReader, Words
 from anypca._io.options import FittedReading
+from anypca._io.roles.answer_orders import given_scales
+from anypca._io.roles.number_reader import MissingCodes, NumberReader, Words
 from anypca._io.stream_records import Record
 from anypca._notice import some
 from anypca._saved import Saved

@@ -13,7 +13,7 @@ import pandas as pd
 from anypca._data.answers import plain_label
 from anypca._data.centred import dense
 from anypca._io.dataset import Dataset, LocatedError
-from anypca._io.delimited import first_lines
+from anypca._io.formats.delimited import first_lines
 from anypca._io.options import ReadOptions
 from anypca._io.read import backed_if_possible, has_reader, read_dataset
 from anypca._io.stream_columns import StreamColumns

@@ -14,10 +14,10 @@ import numpy as np
 
 from anypca._io.cell_values import as_cell
 from anypca._io.dataset import Dataset, LocatedError, numbered
-from anypca._io.delimited import SEPARATORS, Layout, find_layout, split_records
-from anypca._io.footer import first_word, footer_note, is_footer
+from anypca._io.formats.delimited import SEPARATORS, Layout, find_layout, split_records
+from anypca._io.formats.json_lines import grid_of_objects
 from anypca._io.grid import packed
-from anypca._io.json_lines import grid_of_objects
+from anypca._io.layout.footer import first_word, footer_note, is_footer
 from anypca._io.options import ReadOptions
 from anypca._io.table import name_the_unnamed, table_dataset, table_of_rows
 from anypca._io.text_stream import wrong_encoding

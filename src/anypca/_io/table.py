@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 from pyarrow import compute
 
-from anypca._io.column_roles import choose_roles
-from anypca._io.column_values import parse_columns, row_labels
 from anypca._io.dataset import Dataset, Places, Typed, locating_errors, numbered
-from anypca._io.doubts import doubts_about
-from anypca._io.footer import first_word, footer_note, is_footer
-from anypca._io.gap_words import labels_spelt_like_gaps
 from anypca._io.grid import GAP, Grid, grid_of_rows
-from anypca._io.header import Header
+from anypca._io.layout.footer import first_word, footer_note, is_footer
+from anypca._io.layout.header import Header
+from anypca._io.layout.transposed import has_features_in_rows, turned
 from anypca._io.limits import check_table_size
-from anypca._io.number_reader import MissingCodes
 from anypca._io.options import ReadOptions
-from anypca._io.transposed import has_features_in_rows, turned
+from anypca._io.roles.column_roles import choose_roles
+from anypca._io.roles.column_values import parse_columns, row_labels
+from anypca._io.roles.doubts import doubts_about
+from anypca._io.roles.gap_words import labels_spelt_like_gaps
+from anypca._io.roles.number_reader import MissingCodes
 from anypca._notice import some
 from anypca._types import Array
 

@@ -16,8 +16,8 @@ from anypca._io.column_names import (
     required_column,
 )
 from anypca._io.grid import Grid
-from anypca._io.left_out import bookkeeping, is_mothur, is_serial_number, reasons_to_leave_out
 from anypca._io.options import ReadOptions
+from anypca._io.roles.left_out import bookkeeping, is_mothur, is_serial_number, reasons_to_leave_out
 from anypca._notice import some
 
 _TEXT_NAMES = {"text", "body", "content", "document"}

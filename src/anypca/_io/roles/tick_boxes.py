@@ -8,7 +8,7 @@ import numpy as np
 from anypca._data.answers import plain_label
 from anypca._io.cell_values import YES_NO
 from anypca._io.grid import Grid
-from anypca._io.number_reader import MissingCodes, Words
+from anypca._io.roles.number_reader import MissingCodes, Words
 from anypca._notice import some
 
 _SAMPLED_ROWS = 1000

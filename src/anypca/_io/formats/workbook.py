@@ -14,10 +14,10 @@ import numpy as np
 from anypca._io.cell_values import as_cell
 from anypca._io.column_names import find_column
 from anypca._io.dataset import Dataset
+from anypca._io.formats.matrix import blaming_the_file
 from anypca._io.grid import packed
-from anypca._io.header import NumberedRow, find_header
+from anypca._io.layout.header import NumberedRow, find_header
 from anypca._io.limits import check_table_size, check_text_size
-from anypca._io.matrix import blaming_the_file
 from anypca._io.options import ReadOptions
 from anypca._io.table import Block, table_of_rows
 from anypca._notice import some

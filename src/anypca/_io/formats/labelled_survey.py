@@ -12,11 +12,11 @@ from anypca._data.answers import in_order, is_no_answer
 from anypca._data.source import unique_names
 from anypca._io.column_names import listed_columns
 from anypca._io.dataset import Dataset
+from anypca._io.formats.matrix import blaming_the_file
+from anypca._io.formats.typed_table import frame_dataset
 from anypca._io.limits import check_table_size
-from anypca._io.matrix import blaming_the_file
-from anypca._io.number_reader import MissingCodes
 from anypca._io.options import ReadOptions
-from anypca._io.typed_table import frame_dataset
+from anypca._io.roles.number_reader import MissingCodes
 from anypca._notice import some
 
 _LEAST_ITEMS_ON_A_SCALE = 3

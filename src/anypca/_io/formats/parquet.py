@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from anypca._data.source import flat_name
 from anypca._io.dataset import Dataset
+from anypca._io.formats.matrix import blaming_the_file
+from anypca._io.formats.typed_table import frame_dataset
 from anypca._io.limits import check_table_size
-from anypca._io.matrix import blaming_the_file
 from anypca._io.options import ReadOptions
-from anypca._io.typed_table import frame_dataset
 
 
 def holds_parts(folder: Path) -> bool:

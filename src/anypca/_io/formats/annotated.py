@@ -11,8 +11,8 @@ from anypca._io.cell_values import as_cell
 from anypca._io.column import Column
 from anypca._io.column_names import required_column
 from anypca._io.dataset import Dataset, column_names
+from anypca._io.formats.matrix import bare_dataset, blaming_the_file, checked_matrix
 from anypca._io.limits import check_shape
-from anypca._io.matrix import bare_dataset, blaming_the_file, checked_matrix
 from anypca._io.options import ReadOptions
 from anypca._notice import recorded, some
 

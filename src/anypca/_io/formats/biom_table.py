@@ -6,8 +6,8 @@ from anypca._data.source import unique_names
 from anypca._io.cell_values import as_cell
 from anypca._io.column_names import required_column
 from anypca._io.dataset import Dataset
+from anypca._io.formats.matrix import blaming_the_file, checked_matrix
 from anypca._io.limits import check_shape, check_text_size
-from anypca._io.matrix import blaming_the_file, checked_matrix
 from anypca._io.options import ReadOptions
 
 

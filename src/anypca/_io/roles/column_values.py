@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from anypca._io.answer_orders import find_orders
 from anypca._io.cell_values import (
     YES_NO,
     amount,
@@ -18,9 +17,10 @@ from anypca._io.cell_values import (
 from anypca._io.column import Column
 from anypca._io.column_names import listed_columns
 from anypca._io.grid import WITH_COMMA, WITH_POINT, Grid, run
-from anypca._io.number_reader import MissingCodes, NumberReader, StrayWord, Words
 from anypca._io.options import ReadOptions
-from anypca._io.tick_boxes import tick_boxes
+from anypca._io.roles.answer_orders import find_orders
+from anypca._io.roles.number_reader import MissingCodes, NumberReader, StrayWord, Words
+from anypca._io.roles.tick_boxes import tick_boxes
 from anypca._notice import some
 from anypca._types import Array
 

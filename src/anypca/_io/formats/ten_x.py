@@ -8,8 +8,8 @@ from scipy import sparse
 
 from anypca._data.source import unique_names
 from anypca._io.dataset import Dataset
+from anypca._io.formats.matrix import blaming_the_file, checked_matrix, matrix_market
 from anypca._io.limits import check_shape
-from anypca._io.matrix import blaming_the_file, checked_matrix, matrix_market
 from anypca._io.options import ReadOptions
 from anypca._io.text_stream import read_lines
 from anypca._notice import some

@@ -17,7 +17,7 @@ from anypca._data.text.words import rough_word_count
 from anypca._io.cell_values import is_number_or_missing
 from anypca._io.dataset import Dataset, numbered
 from anypca._io.grid import packed
-from anypca._io.header import Header, NumberedRow, find_header, usual_width
+from anypca._io.layout.header import Header, NumberedRow, find_header, usual_width
 from anypca._io.limits import check_table_size
 from anypca._io.options import ReadOptions
 from anypca._io.table import Block, table_of_rows

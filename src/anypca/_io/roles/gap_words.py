@@ -5,8 +5,8 @@ from anypca._io.cell_values import YES_NO
 from anypca._io.column import Column
 from anypca._io.column_names import listed_columns
 from anypca._io.grid import Grid
-from anypca._io.number_reader import MissingCodes
 from anypca._io.options import ReadOptions
+from anypca._io.roles.number_reader import MissingCodes
 from anypca._notice import some
 
 _ALSO_NAMES = {"na", "nan", "null"}
