@@ -9,6 +9,8 @@ import pytest
 from exports import AMOUNTS, EXPORTS, GAPPY, GENES, SURVEY, TICKS
 
 import anypca
+from anypca._io.options import ReadOptions
+from anypca._io.stream_open import open_stream
 
 BY_NAME = {export.name: export for export in EXPORTS}
 
@@ -166,3 +168,27 @@ def test_a_bare_matrix_is_matched_by_position_to_a_fit_without_a_header(command,
         table((tmp_path / "out/scores.csv").read_text()).to_numpy(), abs=1e-4
     )
     assert "has 8 columns, but the model has 4" in command("transform", "out", "wider.npy")[2]
+
+
+SENTENCES = ["Rain fell all day, then sun", "A late goal won the cup", "Prices rose again in May"]
+QUERIES = ["shoes", "red shoes", "cheap flights", "weather"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("a.txt", "\n".join(SENTENCES), SENTENCES),
+        ("a.txt", "\n".join(QUERIES), QUERIES),
+        ("a.txt", "\n".join(["Hi, all", *SENTENCES]), ["Hi, all", *SENTENCES]),
+        ("a.txt", "\n".join(["Great film", *SENTENCES]), ["Great film", *SENTENCES]),
+        ("a.txt", "\n".join(["review", *map('"{}"'.format, SENTENCES)]), SENTENCES),
+        ("a.txt", "\n".join(["topic\ttext", *map("news\t{}".format, SENTENCES)]), SENTENCES),
+        ("a.txt", "depth\n1.5\n2.5\n0.5", [[1.5], [2.5], [0.5]]),
+        ("a.jsonl", "[1.5, 2]\n[3, 1]\n[2, 2]", [[1.5, 2], [3, 1], [2, 2]]),
+    ],
+)
+def test_a_file_and_a_stream_have_the_same_rows(tmp_path, name, content, expected):
+    (path := tmp_path / name).write_text(content)
+    assert np.asarray(anypca.read(path).X).tolist() == expected
+    records, columns, _ = open_stream(path, None, ReadOptions(), None)
+    assert list(map(columns.value, records)) == expected

@@ -81,9 +81,8 @@ def test_as_text(folder, table, style, name, block):
         patch.setattr("anypca._io.formats.delimited._SAMPLED_CHARACTERS", block)
         check(path, table)
     records, columns, _ = open_stream(path, "csv", ReadOptions(), None)
-    if not table.isin(["two\nlines"]).any(axis=None):
-        streamed = [columns.value(record, gaps=True) for record in records]
-        np.testing.assert_array_equal(streamed, table.select_dtypes(float))
+    streamed = [columns.value(record, gaps=True) for record in records]
+    np.testing.assert_array_equal(streamed, table.select_dtypes(float))
     table.T.to_csv(path, **style | {"decimal": "."})
     check(path, table, transpose=True)
 

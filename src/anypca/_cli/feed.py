@@ -26,42 +26,34 @@ class Feed(Generic[Item]):
             for item in items:
                 self._queue.put(item)
             self._queue.put(StopIteration())
-        except Exception as error:  # raised again by `batches`, after the items before it
+        except Exception as error:  # raised again by `in_blocks`, after the items before it
             self._queue.put(error)
 
-    def batches(self) -> Iterator[list[Item]]:
-        """All that has arrived, up to a limit. While the input is idle, the batches are empty."""
-        while self.stopped_by is None:
-            batch: list[Any] = []
-            try:
-                batch.append(self._queue.get(timeout=_PATIENCE_SECONDS))
-                while len(batch) < _BATCH:
-                    batch.append(self._queue.get_nowait())
-            except queue.Empty:
-                pass
-            end = batch.pop() if batch and isinstance(batch[-1], Exception) else None
-            yield batch
-            if isinstance(end, StopIteration):
-                return
-            if end is not None:
-                raise end
-
     def in_blocks(self, size: int) -> Iterator[list[Item]]:
-        """Items wait a little for their block to fill. With a size of 1 none waits."""
-        if size == 1:
-            yield from self.batches()
-            return
-        held, since = list[Item](), time.monotonic()
-        try:
-            for batch in self.batches():
-                since, held = since if held else time.monotonic(), held + batch
-                while len(held) >= size or (held and time.monotonic() > since + _MOST_WAIT_SECONDS):
-                    block, held, since = held[:size], held[size:], time.monotonic()
+        """Yield blocks, for which items wait a little. While the input is idle they are empty.
+
+        With a size of 1 no item waits, and a block is all that has arrived, up to a limit.
+        """
+        most, longest_wait = (_BATCH, 0) if size == 1 else (size, _MOST_WAIT_SECONDS)
+        while self.stopped_by is None:
+            block, deadline = list[Any](), 0.0
+            while len(block) < most and self.stopped_by is None:
+                try:
+                    item = self._queue.get(
+                        time.monotonic() < deadline or not block, _PATIENCE_SECONDS
+                    )
+                except queue.Empty:
+                    if time.monotonic() < deadline:
+                        continue
+                    break
+                if isinstance(item, Exception):
                     yield block
-        except (ValueError, OSError):
-            yield held
-            raise
-        yield held
+                    if isinstance(item, StopIteration):
+                        return
+                    raise item
+                deadline = deadline or time.monotonic() + longest_wait
+                block.append(item)
+            yield block
 
     @contextmanager
     def stopping_on_signals(self) -> Iterator[None]:

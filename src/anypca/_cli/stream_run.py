@@ -19,8 +19,8 @@ from anypca._data.cells import as_cells
 from anypca._data.errors import RowError
 from anypca._data.source import Source
 from anypca._data.text.documents import Documents
+from anypca._io.dataset import Record
 from anypca._io.stream_columns import StreamColumns
-from anypca._io.stream_records import Record
 from anypca._io.write import as_text, component_names
 from anypca._notice import some
 from anypca._saved import Saved

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from anypca._notice import some
 
 ID_NAMES = {"", "id", "index", "unnamed: 0", "row", "name"}
+TEXT_NAMES = {"text", "body", "content", "document"}
 _FIRST_COLUMN_ID = re.compile(
     r"(?i:.*[_ .]id|(gene|entrez|probe|feature|sample|subject|patient|cell)(id)?)|.*[a-z]I[Dd]"
 )

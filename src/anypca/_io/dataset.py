@@ -3,13 +3,23 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from anypca._data.errors import CellError
 from anypca._data.source import Source, any_source
 from anypca._io.grid import Grid
+
+
+class Record(NamedTuple):
+    """One row of a text format. A file stops at a fault, and a stream skips it."""
+
+    line: int
+    cells: dict[str, str]
+    fault: str | None = None  # it completes "line 5 ..."
+    value: Any = None  # the document or the numbers, if they are parsed already
+    is_footer: bool = False  # its fault is then a note, and no error
 
 
 @dataclass(frozen=True)

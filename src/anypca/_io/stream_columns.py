@@ -9,11 +9,10 @@ from typing import Any
 import pandas as pd
 
 from anypca._data.answers import in_order, order_of, plain_label
-from anypca._io.dataset import Dataset, column_names
+from anypca._io.dataset import Dataset, Record, column_names
 from anypca._io.options import FittedReading
 from anypca._io.roles.answer_orders import given_scales
 from anypca._io.roles.number_reader import MissingCodes, NumberReader, Words
-from anypca._io.stream_records import Record
 from anypca._notice import some
 from anypca._saved import Saved
 
@@ -34,7 +33,8 @@ class StreamColumns(Saved):
         reading, names = sample._reading, list(sample._roles)
         id_column = None if reading.get("transposed") else reading.get("id")
         if sample._is_text:
-            return cls([], sample._text_column or "text", id_column, decimal, names, reading)
+            text = sample._text_column or "text"
+            return cls([], text, id_column, decimal, names or [text], reading)
         numbers = sample.feature_names or column_names(sample.X.shape[1])
         if isinstance(sample.X, pd.DataFrame):
             labelled = sample.X.select_dtypes(exclude="number")
@@ -71,13 +71,9 @@ class StreamColumns(Saved):
     def value(self, record: Record, gaps: bool = False) -> Any:
         """The record's document or numbers. Raises ValueError with what is wrong."""
         if record.fault:
-            raise ValueError(record.fault)
+            raise ValueError(record.fault if record.is_footer else f"it {record.fault}")
         if record.value is not None:
             return record.value
-        if f"column_{len(self.names) + 1}" in record.cells and record.is_array:
-            raise ValueError(
-                f"it has {len(record.cells)} values, and the first row has {len(self.names)}"
-            )
         try:
             if self.text is not None:
                 return record.cells[self.text]

@@ -1,9 +1,8 @@
 """Opening a pipe or any file as a stream of records, whose columns its first ones decide."""
 
-import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,27 +11,25 @@ import pandas as pd
 
 from anypca._data.answers import plain_label
 from anypca._data.centred import dense
-from anypca._io.dataset import Dataset, LocatedError
-from anypca._io.formats.delimited import first_lines
+from anypca._io.dataset import Dataset, LocatedError, Record
 from anypca._io.options import ReadOptions
 from anypca._io.read import backed_if_possible, has_reader, read_dataset
 from anypca._io.stream_columns import StreamColumns
-from anypca._io.stream_records import LONGEST_LINE, Record, Records, open_records
-from anypca._io.text_stream import format_suffix, open_text
+from anypca._io.stream_records import Records, open_records
+from anypca._io.text_stream import format_suffix
 
-# The records, their columns and what was assumed.
 Opened = tuple[Iterator[Record], StreamColumns, list[str]]
 
 _SUFFIXES = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".txt": "txt"}
 _OTHER_COLUMNS = "the checkpoint was made from other columns. Use a new checkpoint."
 _ROWS_AT_ONCE = 64
-_MOST_BAD_FIRST_LINES = 200
+_MOST_BAD_CELLS = 200
 
 
 def open_stream(
     data: Path, form: str | None, options: ReadOptions, saved: StreamColumns | None
 ) -> Opened:
-    """``saved`` is a checkpoint's."""
+    """Return the records, their columns and what was assumed. ``saved`` is a checkpoint's."""
     form = form or _SUFFIXES.get(format_suffix(data))
     turns_or_picks = options.transpose or options.sheet or options.layer or options.feature_file
     if turns_or_picks and str(data) == "-":
@@ -94,59 +91,28 @@ def _as_numbers(table: pd.DataFrame, words: Mapping[str, Mapping[str, float]]) -
     return table.assign(**ranked).to_numpy(np.float64)
 
 
-def _batches(data: Path, encoding: str) -> Iterator[list[str]]:
-    """First the lines that can be had without waiting, and then one line at a time."""
-    source = sys.stdin.fileno() if str(data) == "-" else data
-    with open_text(source, encoding, "surrogateescape") as text:
-
-        def lines() -> Iterator[str]:
-            while line := text.readline(LONGEST_LINE):
-                if len(line) == LONGEST_LINE:
-                    raise ValueError(f"The input has a line of over {LONGEST_LINE:,} characters.")
-                yield line
-
-        buffer: Any = text.buffer
-        yield first_lines(islice(lines(), None if data.is_file() else buffer.peek(1).count(b"\n")))
-        yield from ([line] for line in lines())
-
-
 def _open_lines(
     data: Path, form: str | None, options: ReadOptions, saved: StreamColumns | None
 ) -> Opened:
-    batches = _batches(data, options.encoding)
-    records = open_records(next(batches), chain.from_iterable(batches), form, options)
-    sample = list(islice(records.items, records.n_sampled))
-    while (
-        all(one.fault for one in sample)
-        and len(sample) < _MOST_BAD_FIRST_LINES
-        and (more := next(records.items, None))
-    ):
-        sample.append(more)
-    if all(one.fault for one in sample):
-        raise ValueError(
-            f"line {sample[0].line}: {sample[0].fault}." if sample else "there are no rows."
-        )
-    columns, notes = saved, records.notes
-    if columns is None or options.text or options.ignore or options.use:
-        dataset = _as_dataset(sample, records, options)
-        chosen = StreamColumns.of(dataset, options.order, records.decimal)
-        if saved is not None and (chosen.numbers, chosen.text) != (saved.numbers, saved.text):
-            raise ValueError(_OTHER_COLUMNS)
-        columns, notes = saved or chosen, notes + dataset.notes
-    return chain(sample, records.items), columns, notes
+    records = open_records(data, form, options)
+    if saved is not None and not (options.text or options.ignore or options.use):
+        return records.items, saved, records.notes
+    dataset = _sample_dataset(records, options)
+    chosen = StreamColumns.of(dataset, options.order, records.decimal)
+    if saved is not None and (chosen.numbers, chosen.text) != (saved.numbers, saved.text):
+        raise ValueError(_OTHER_COLUMNS)
+    return records.items, saved or chosen, records.notes + dataset.notes
 
 
-def _as_dataset(sample: list[Record], records: Records, options: ReadOptions) -> Dataset:
-    """As `fit` would read these rows, but for those with a cell that it would refuse."""
-    good = [one for one in sample if not one.fault]
-    if good[0].is_array:  # which all have the first one's length
-        good = [one for one in good if len(one.cells) == len(good[0].cells)]
-    for _ in range(_MOST_BAD_FIRST_LINES):
+def _sample_dataset(records: Records, options: ReadOptions) -> Dataset:
+    """Return the first rows as `fit` would read them, without those that it would refuse."""
+    sound = records.sample
+    for _ in range(_MOST_BAD_CELLS):
         try:
-            return records.read(good, options)
+            return records.read(sound, options)
         except LocatedError as error:
-            if len(good) == 1 or error.column is None:
+            if len(sound) == 1 or error.column is None:
                 raise
-            bad = good[error.row].cells.get(error.column)
-            good = [one for one in good if one.cells.get(error.column) != bad] or good
-    return records.read(good, options)
+            bad = sound[error.row].cells.get(error.column)
+            sound = [record for record in sound if record.cells.get(error.column) != bad] or sound
+    return records.read(sound, options)

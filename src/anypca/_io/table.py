@@ -1,5 +1,6 @@
 """From a table's cells to a dataset. Every format and every command goes through here."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -9,9 +10,9 @@ import pandas as pd
 from pyarrow import compute
 
 from anypca._io.dataset import Dataset, Places, Typed, locating_errors, numbered
-from anypca._io.grid import GAP, Grid, grid_of_rows
+from anypca._io.grid import GAP, Grid, grid_of_rows, packed
 from anypca._io.layout.footer import first_word, footer_note, is_footer
-from anypca._io.layout.header import Header
+from anypca._io.layout.header import Header, NumberedRow
 from anypca._io.layout.transposed import has_features_in_rows, turned
 from anypca._io.limits import check_table_size
 from anypca._io.options import ReadOptions
@@ -24,6 +25,10 @@ from anypca._notice import some
 from anypca._types import Array
 
 Block = tuple[Array, Any]  # some rows' lines, and the rows as an Arrow array of lists
+
+
+def as_block(rows: list[NumberedRow]) -> Block:
+    return np.array([line for line, _ in rows], int), packed([fields for _, fields in rows])
 
 
 def table_of_rows(
@@ -51,7 +56,7 @@ def table_of_rows(
     fields = grid.places
     # Empty columns without names come from a margin, or a separator at the end of each line.
     if "" in names[1:] or (not names[0] and (grid.kinds[:, 0] == GAP).all()):
-        _check_names(grid)
+        check_names(grid.names)
         used = (grid.kinds != GAP).any(axis=0) | (np.array(names, object) != "")
         grid = grid.take(np.arange(len(grid)), np.array(grid.names, object)[used].tolist())
     dataset = table_dataset(
@@ -79,34 +84,39 @@ def _cut_footers(blocks: list[Block]) -> list[tuple[int, list[str]]]:
     return cut
 
 
+def row_fault(fields: list[str], names: list[str]) -> str | None:
+    """Return what keeps a row out of its table, as the end of "line 5 ...", or None."""
+    n_fields, width = len(fields), len(names)
+    if not fields:
+        return "has a misplaced or unclosed quote (or see --separator)"
+    if n_fields >= width and not any(fields[width:]):
+        return "repeats the header. Remove it" if fields[:width] == names else None
+    cause = f"column {width + 1} has no name"
+    if n_fields < width:
+        cause = f"column {names[n_fields]!r} is the first without one"
+    return f"has {n_fields} field(s), but the header has {width}: {cause}"
+
+
 def _check_rows(block: Block, names: list[str], unit: str) -> None:
+    """Raise at the first `row_fault`. To look at each row in Python would be slow."""
     (lines, rows), width = block, len(names)
     lengths = compute.list_value_length(rows).to_numpy()
-    is_ragged = lengths < width
+    is_suspect = lengths < width
     if (lengths > width).any():
         beyond = compute.binary_join(compute.list_slice(rows, width), "")
-        is_ragged |= compute.binary_length(beyond).to_numpy() > 0
-    if is_ragged.any():
-        length = lengths[place := is_ragged.argmax()]
-        cause = (
-            f"column {names[length]!r} is the first without one."
-            if length < width
-            else f"column {width + 1} has no name."
-        )
-        raise ValueError(
-            f"{unit} {lines[place]} has {length} field(s), but the header has {width}: {cause}"
-        )
-    ends_alike = compute.equal(compute.list_element(rows, width - 1), names[-1])
-    begins_alike = compute.equal(compute.list_element(rows, 0), names[0])
-    for place in compute.indices_nonzero(compute.and_(begins_alike, ends_alike)).to_pylist():
-        if rows[place].as_py()[:width] == names:
-            raise ValueError(f"{unit} {lines[place]} repeats the header. Remove it.")
+        is_suspect |= compute.binary_length(beyond).to_numpy() > 0
+    if not is_suspect.any():
+        ends_alike = compute.equal(compute.list_element(rows, width - 1), names[-1])
+        begins_alike = compute.equal(compute.list_element(rows, 0), names[0])
+        is_suspect = np.asarray(compute.and_(begins_alike, ends_alike))
+    for place in np.flatnonzero(is_suspect):
+        if fault := row_fault(rows[place].as_py(), names):
+            raise ValueError(f"{unit} {lines[place]} {fault}.")
 
 
-def _check_names(grid: Grid) -> None:
-    if len(grid.places) < len(grid.names):
-        repeated = {name: 0 for k, name in enumerate(grid.names) if grid.places[name] != k}
-        raise ValueError(f"it has more than one column called {some([*repeated])}. Rename them.")
+def check_names(names: list[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"it has more than one column called {some(repeated)}. Rename them.")
 
 
 def table_dataset(
@@ -120,7 +130,7 @@ def table_dataset(
 ) -> Dataset:
     if not len(grid) or not grid.names:
         raise ValueError("it has no rows of data.")
-    _check_names(grid)
+    check_names(grid.names)
     in_file, places, row_names = grid, Places(grid.lines, None, unit), None
     reading: dict[str, Any] = {"header_rows": header_rows} if header_rows > 1 else {}
     if has_features_in_rows(grid, options, notes):

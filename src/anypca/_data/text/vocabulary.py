@@ -122,10 +122,6 @@ def _sample(documents: Documents, n_characters: int) -> Iterator[list[str]]:
         yield split(texts[place][:longest])
 
 
-def _as_given(terms: Iterator[str]) -> Iterator[str]:
-    return terms
-
-
 @dataclass(frozen=True, kw_only=True)
 class Vocabulary(Counting):
     terms: list[str]
@@ -171,7 +167,7 @@ class Vocabulary(Counting):
         from sklearn.feature_extraction.text import CountVectorizer  # slow to import
 
         # It would refuse texts without any term, so a last one holds the empty term.
-        counter = CountVectorizer(analyzer=_as_given, dtype=np.int32)
+        counter = CountVectorizer(analyzer=iter, dtype=np.int32)
         counts = counter.fit_transform(chain(self._terms(documents), [[""]]))
         return sparse.csr_array(counts)[:-1, 1:], counter.get_feature_names_out()[1:].tolist()
 

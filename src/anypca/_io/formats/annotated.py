@@ -50,8 +50,8 @@ def annotated_matrix(path: Path, layer: str | None) -> Any:
 
 
 def read_annotated(path: Path, options: ReadOptions) -> Dataset:
-    # The library's warnings are about older layouts. What it raises on damage has no common class.
-    with blaming_the_file("AnnData", Exception), recorded():
+    # The library's warnings are about older layouts.
+    with blaming_the_file("AnnData"), recorded():
         root, name = _opened(path), options.layer or "X"
         if name not in (matrices := _matrices(root)):
             raise ValueError(

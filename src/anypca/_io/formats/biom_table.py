@@ -15,7 +15,7 @@ def read_biom(path: Path, options: ReadOptions) -> Dataset:
     import biom
     import h5py
 
-    with blaming_the_file("a BIOM table", OSError, AttributeError, biom.exception.BiomException):
+    with blaming_the_file("a BIOM table"):
         if h5py.is_hdf5(path):
             with h5py.File(path) as file:
                 check_shape(file.attrs["shape"], file["sample/matrix/data"].size)

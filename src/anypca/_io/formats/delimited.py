@@ -1,6 +1,5 @@
 """CSV and its relatives, as spreadsheets, R and instruments save them."""
 
-import csv
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -13,22 +12,33 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
-from anypca._data.text.words import rough_word_count
-from anypca._io.cell_values import is_number_or_missing
-from anypca._io.dataset import Dataset, numbered
-from anypca._io.grid import packed
+from anypca._io.dataset import Dataset, Record
+from anypca._io.formats.prose import is_prose, prose_dataset
+from anypca._io.layout.footer import first_word, footer_note, is_footer
 from anypca._io.layout.header import Header, NumberedRow, find_header, usual_width
+from anypca._io.layout.separator import (
+    LEAST_SAMPLED_ROWS,
+    SEPARATORS,
+    first_rows,
+    guess_separator,
+    split_rows,
+)
 from anypca._io.limits import check_table_size
 from anypca._io.options import ReadOptions
-from anypca._io.table import Block, table_of_rows
+from anypca._io.table import (
+    Block,
+    as_block,
+    check_names,
+    name_the_unnamed,
+    row_fault,
+    table_of_rows,
+)
 from anypca._io.text_stream import count_lines, format_suffix, open_text
 
-SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
-_SAMPLED_ROWS = 200
-# A wide table's layout is taken from fewer rows.
-_LEAST_SAMPLED_ROWS, _SAMPLED_CELLS, _SAMPLED_CHARACTERS = 8, 20_000, 200_000
+_SAMPLED_CHARACTERS = 200_000
 _CHARACTERS_IN_A_BLOCK = 1 << 18
-_LONGEST_FIELD = 2**31 - 1
+# How long a stream waits for a quote to close. A stray one must not hold up a feed of numbers.
+_MOST_LINES_IN_A_DOCUMENT, _MOST_LINES_IN_A_LABEL = 10_000, 10
 _COMMENT = re.compile(r"![A-Za-z]|##|#\s")
 
 
@@ -36,19 +46,16 @@ class Layout(NamedTuple):
     separator: str
     header: Header
     first_line: int  # of the data
-    sample: list[NumberedRow]  # the first rows of data; one with a bad quote has no fields
+    sample: list[NumberedRow]  # the first rows of data
 
 
 def read_delimited(path: Path, options: ReadOptions) -> Dataset:
-    csv.field_size_limit(_LONGEST_FIELD)  # a field may be a whole document
     notes: list[str] = []
     least_lines = count_lines(path)
     with open_text(path, options.encoding) as stream:
         head = first_lines(stream)
         if format_suffix(path) == ".txt" and is_prose(head, options):
-            texts = [line.strip() for line in chain(head, stream) if line.strip()]
-            notes.append("Each line is one document (--header reads the file as a table).")
-            return Dataset(texts, numbered(len(texts)), notes=notes)
+            return prose_dataset(chain(head, stream), "--header reads the file as a table")
         separator, header, first_line, _ = find_layout(head, options, notes)
         if len(header.names) > 10:  # narrower tables may hold documents of many lines
             check_table_size(least_lines * len(header.names))
@@ -59,118 +66,84 @@ def read_delimited(path: Path, options: ReadOptions) -> Dataset:
 
 
 def first_lines(lines: Iterable[str]) -> list[str]:
-    """Enough to tell the layout from, beyond any comments above the table."""
+    """Return enough lines to tell the layout from, beyond any comments above the table."""
     head, n_lines, n_characters = [], 0, 0
     for line in lines:
         head.append(line)
         if n_lines or (line.strip() and not _COMMENT.match(line)):
             n_lines, n_characters = n_lines + 1, n_characters + len(line)
-        if n_lines >= _LEAST_SAMPLED_ROWS and n_characters >= _SAMPLED_CHARACTERS:
+        if n_lines >= LEAST_SAMPLED_ROWS and n_characters >= _SAMPLED_CHARACTERS:
             break
     return head
 
 
-def is_prose(lines: list[str], options: ReadOptions) -> bool:
-    """Whether the first line, and most of the others, are sentences and not fields."""
-    as_table = options.header, options.separator, options.text, options.label, options.id
-    if any(as_table) or options.transpose or options.wants_text is False:
-        return False
-
-    def is_sentence(line: str) -> bool:
-        n_fields, parts = 1 + sum(map(line.count, ",;|")), line.split()
-        n_numbers = sum(map(is_number_or_missing, parts))
-        is_wordy = rough_word_count(line) >= max(3, 2.5 * n_fields)
-        return is_wordy and "\t" not in line.strip() and 4 * n_numbers < len(parts)
-
-    found = [is_sentence(line[:2000]) for line in islice(filter(str.strip, lines), _SAMPLED_ROWS)]
-    return any(found[:1]) and 3 * sum(found) > 2 * len(found)
-
-
 def find_layout(head: list[str], options: ReadOptions, notes: list[str]) -> Layout:
     lines = _without_comments(head)
-    separator = options.separator or _guess_separator(lines)
-    records = _sample(lines, separator)
-    if not records:
+    separator = options.separator or guess_separator(lines) or ","
+    rows = first_rows(lines, separator)
+    if not rows:
         raise ValueError("it is empty.")
-    if not records[0][1]:
-        raise _bad_quote(records[0][0])
-    if separator != "," and usual_width([fields for _, fields in records]) > 1:
+    _check_quotes(rows[:1])
+    if separator != "," and usual_width([fields for _, fields in rows]) > 1:
         called = (SEPARATORS | {" ": "spaces"}).get(separator, repr(separator))
         notes.append(f"Fields are separated by {called}.")
-    header = find_header(records, options, notes, "line")
-    sample = records[header.n_above :]
+    header = find_header(rows, options, notes, "line")
+    sample = rows[header.n_above :]
     return Layout(separator, header, sample[0][0] if sample else len(head) + 1, sample)
 
 
 def _without_comments(lines: list[str]) -> list[str]:
-    """Blanks those at the top. The last may be the header, unless it is one of GEO's."""
+    """Blank the comments at the top. The last may be the header, unless it is one of GEO's."""
     is_other = (bool(line.strip()) and not _COMMENT.match(line) for line in lines)
     end = next((place for place, found in enumerate(is_other) if found), 0)
     end -= end > 0 and lines[end - 1].startswith("#")
     return ["\n"] * end + lines[end:]
 
 
-def _bad_quote(line: int) -> ValueError:
-    return ValueError(f"line {line} has a misplaced or unclosed quote (or see --separator).")
+def _check_quotes(rows: list[NumberedRow]) -> None:
+    for line, fields in rows:
+        if not fields:
+            raise ValueError(f"line {line} {row_fault(fields, [])}.")
 
 
-def _sample(lines: list[str], separator: str) -> list[NumberedRow]:
-    records, n_cells = [], 0
-    for line, fields in islice(split_records(lines, separator), _SAMPLED_ROWS):
-        records.append((line, fields or []))
-        n_cells += len(fields or [])
-        if len(records) >= _LEAST_SAMPLED_ROWS and n_cells >= _SAMPLED_CELLS:
-            break
-    return records
+def row_records(layout: Layout, options: ReadOptions, lines: Iterable[str]) -> Iterator[Record]:
+    """Yield the rows one at a time. One that may be a footer is held back until another comes."""
+    separator, header, first_line, sample = layout
+    check_names(names := name_the_unnamed(header.names))
+    has_documents = options.text is not None or any(
+        len(field.split()) > 3 for _, fields in sample for field in fields
+    )
+    most = _MOST_LINES_IN_A_DOCUMENT if has_documents else _MOST_LINES_IN_A_LABEL
+    body = islice(lines, first_line - 1, None)
+    held: list[NumberedRow] = []
+    labels = set[str]()  # the first cells that looked like a footer's, and were not
+    for line, fields in split_rows(body, separator, first_line, most_spanned=most):
+        could_end = fields and len(names) > 1 and first_word(fields) not in labels
+        could_end = could_end and is_footer(fields)
+        if could_end and all(first_word(fields) != first_word(row) for _, row in held):
+            held.append((line, fields))
+            continue
+        labels.update(first_word(row) for _, row in held if any(row[1:]))
+        for number, row in [*held, (line, fields)]:
+            fault = row_fault(row, header.names)
+            yield Record(number, dict(zip(names, row, strict=False)), fault)
+        held = []
+    for line, fields in held:
+        yield Record(line, {}, footer_note(line, fields, "line"), is_footer=True)
 
 
-def split_records(
-    lines: Iterable[str], separator: str, first_line: int = 1, n_lines: float = np.inf
-) -> Iterator[tuple[int, list[str] | None]]:
-    """The rows that hold anything, with None for the fields of one that has a bad quote.
-
-    The last is the one that starts within ``n_lines``.
-    """
-    # Strict, because an unclosed quote would otherwise swallow the rows after it.
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    while reader.line_num < n_lines:
-        line = first_line + reader.line_num
-        try:
-            fields = list(map(str.strip, next(reader)))
-        except StopIteration:
-            return
-        except csv.Error:
-            yield line, None
-        else:
-            if any(fields):
-                yield line, fields
-
-
-def _guess_separator(lines: list[str]) -> str:
-    """Spaces also part a document's words, so they count only between numbers."""
-    text = "".join(lines)
-    evidence = {mark: _evidence(lines, mark) for mark in SEPARATORS if mark == "," or mark in text}
-    best = max(evidence, key=evidence.__getitem__)
-    if evidence[best][0] or not _evidence(lines, " ")[0]:
-        return best
-    fields = [one for _, row in _sample(lines, " ")[1:20] for one in row or ["a"]]
-    return " " if 2 * sum(map(is_number_or_missing, fields)) >= len(fields) > 0 else best
-
-
-def _evidence(lines: list[str], separator: str) -> tuple[bool, int, bool]:
-    """A real separator gives many rows, the header among them, one width above 1."""
-    rows = [fields for _, fields in _sample(lines, separator)]
-    rows = rows[:-1] if rows and not rows[-1] else rows  # the lines may end within a document
-    width = usual_width(rows)
-    agreeing = sum(len(fields) == width for fields in rows)
-    # Commas inside one column of sentences may agree by chance, but not on most rows.
-    if width < 2 or 2 * agreeing <= len(rows):
-        return False, 0, separator == ","
-    return True, round(100 * agreeing / len(rows)), separator != ","
+def rows_dataset(layout: Layout, records: list[Record], options: ReadOptions) -> Dataset:
+    """Return some of `row_records` as a table."""
+    block = as_block([(record.line, [*record.cells.values()]) for record in records])
+    dataset = table_of_rows(
+        layout.header, [block], options, [], commas_part=layout.separator == ","
+    )
+    unused = dict.fromkeys(records[0].cells, "not fitted")  # such as after a last separator
+    return replace(dataset, _roles=unused | dataset._roles)
 
 
 def _blocks(begun: str, stream: TextIO, separator: str, first_line: int) -> Iterator[Block]:
-    """``begun`` holds whole lines, which were read before the stream's."""
+    """Yield the rows many at a time: those of the whole lines ``begun``, then the stream's."""
     n_lines = 0
 
     def further() -> Iterator[str]:
@@ -188,17 +161,14 @@ def _blocks(begun: str, stream: TextIO, separator: str, first_line: int) -> Iter
             yield first_line + filled, rows if len(filled) == len(rows) else rows.take(filled)
         else:
             lines = chain(StringIO(text + "\n"), further())
-            records = []
-            for line, fields in split_records(lines, separator, first_line, n_lines):
-                if fields is None:
-                    raise _bad_quote(line)
-                records.append((line, fields))
-            yield np.array([line for line, _ in records], int), packed([row for _, row in records])
+            split = list(split_rows(lines, separator, first_line, n_lines=n_lines))
+            _check_quotes(split)
+            yield as_block(split)
         first_line += n_lines
 
 
 def _split_plainly(text: str, separator: str) -> Any:
-    """Many times quicker than `split_records`. None if a quote hides a separator or a break."""
+    """Return the rows faster than `split_rows`, unless a quote hides a separator or a break."""
     if separator == " ":
         return None
     rows = compute.split_pattern(compute.split_pattern(pa.array([text]), "\n").values, separator)

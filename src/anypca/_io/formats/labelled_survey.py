@@ -30,8 +30,7 @@ def read_spss_or_stata(path: Path, options: ReadOptions) -> Dataset:
     reader: Any = pyreadstat.read_dta if is_stata else pyreadstat.read_sav
     encoding = None if options.encoding == "utf-8" else options.encoding  # the file names its own
     read = partial(reader, path, encoding=encoding)
-    # Not every version of the library exports its errors' classes.
-    with blaming_the_file(kind, Exception):
+    with blaming_the_file(kind):
         header = read(metadataonly=True, user_missing=True)[1]
         check_table_size((header.number_rows or 0) * header.number_columns)
         frame, about = read()
@@ -40,7 +39,7 @@ def read_spss_or_stata(path: Path, options: ReadOptions) -> Dataset:
     # Only in what could be a tick box does it matter why a cell is empty.
     gappy = frame.columns[frame.isna().any()]
     could_tick = [name for name in gappy if frame[name].nunique() <= 2]
-    with blaming_the_file(kind, Exception):
+    with blaming_the_file(kind):
         as_stored = read(usecols=could_tick, user_missing=True)[0] if could_tick else {}
     declared_gaps = {}
     for name, stored in as_stored.items():

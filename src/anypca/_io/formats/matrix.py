@@ -1,9 +1,6 @@
 """Bare matrices: NumPy's .npy, SciPy's and NumPy's .npz, and Matrix Market."""
 
-import gzip
-import tokenize
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,29 +14,13 @@ from anypca._io.limits import check_shape
 from anypca._io.options import ReadOptions
 from anypca._io.text_stream import BEST_GZIP_RATIO
 
-_DAMAGE = (
-    EOFError,
-    LookupError,
-    MemoryError,
-    OverflowError,
-    RuntimeError,
-    SyntaxError,
-    TypeError,
-    ValueError,
-    gzip.BadGzipFile,
-    tokenize.TokenError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
-
 
 @contextmanager
-def blaming_the_file(kind: str, *others: type[Exception]) -> Iterator[None]:
-    """What the libraries raise on a damaged file becomes one clear error."""
-    damage: tuple[type[Exception], ...] = (*_DAMAGE, *others)
+def blaming_the_file(kind: str) -> Iterator[None]:
+    """Restate what a library raises on a damaged file. Its errors have no common class."""
     try:
         yield
-    except damage as error:
+    except Exception as error:
         raise ValueError(f"it cannot be read as {kind}: {error}") from None
 
 
@@ -57,7 +38,7 @@ def read_npy(path: Path, options: ReadOptions) -> Dataset:
 def read_npz(path: Path, options: ReadOptions) -> Dataset:
     if not zipfile.is_zipfile(path):
         raise ValueError("it is damaged, or is not an .npz archive.")
-    with blaming_the_file("a matrix", OSError), np.load(path, allow_pickle=False) as arrays:
+    with blaming_the_file("a matrix"), np.load(path, allow_pickle=False) as arrays:
         if "format" in arrays and "shape" in arrays:
             check_shape(arrays["shape"], 0)
             matrices = {"sparse": sparse.load_npz(path)}

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from anypca._data.source import flat_name
 from anypca._io.dataset import Dataset
@@ -21,7 +20,7 @@ def read_parquet(path: Path, options: ReadOptions) -> Dataset:
     from pyarrow import dataset
 
     notes = []
-    with blaming_the_file("Parquet", OSError, pa.ArrowException):
+    with blaming_the_file("Parquet"):
         partitions = dataset.HivePartitioning.discover(infer_dictionary=True)
         parts = dataset.dataset(
             path, format="parquet", partitioning=partitions if path.is_dir() else None

@@ -60,7 +60,7 @@ def read_ten_x_folder(folder: Path, options: ReadOptions) -> Dataset:
 def read_ten_x_h5(path: Path, options: ReadOptions) -> Dataset:
     import h5py
 
-    with blaming_the_file("10x counts", OSError, AttributeError), h5py.File(path) as file:
+    with blaming_the_file("10x counts"), h5py.File(path) as file:
         # Before version 3 there is a group for each genome.
         names = [name for name, own in file.items() if isinstance(own, h5py.Group)]
         names = [name for name in names if "barcodes" in file[name]]

@@ -9,17 +9,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-import numpy as np
-
 from anypca._io.cell_values import as_cell
 from anypca._io.column_names import find_column
 from anypca._io.dataset import Dataset
 from anypca._io.formats.matrix import blaming_the_file
-from anypca._io.grid import packed
 from anypca._io.layout.header import NumberedRow, find_header
 from anypca._io.limits import check_table_size, check_text_size
 from anypca._io.options import ReadOptions
-from anypca._io.table import Block, table_of_rows
+from anypca._io.table import as_block, table_of_rows
 from anypca._notice import some
 
 _FILLED_CELL = re.compile(rb"""[<:]c\s(?:[^<>]*\s)?r=["']([A-Z]+)(\d+)["'][^<>]*(?<!/)>""")
@@ -40,7 +37,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Dataset:
     import python_calamine
 
     notes = []
-    with blaming_the_file("an Excel workbook", python_calamine.CalamineError, OSError):
+    with blaming_the_file("an Excel workbook"):
         sheets = _sheets(path, with_hidden=options.sheet is not None)
         filled = [name for name, own in sheets.items() if own.n_filled]
         wanted = options.sheet or (options.fitted and options.fitted.sheet)
@@ -63,7 +60,8 @@ def read_workbook(path: Path, options: ReadOptions) -> Dataset:
     if not (first := list(islice(records, _ROWS_IN_A_BLOCK))):
         raise ValueError("it is empty.")
     header = find_header(first, options, notes, "row")
-    blocks = _blocks(chain(first[header.n_above :], records))
+    further = iter(lambda: list(islice(records, _ROWS_IN_A_BLOCK)), [])
+    blocks = map(as_block, chain([first[header.n_above :]], further))
     dataset = table_of_rows(header, blocks, options, notes, unit="row")
     dataset._reading |= {"sheet": name} if len(filled) > 1 else {}
     return dataset
@@ -73,11 +71,6 @@ def _records(sheet: Any) -> Iterator[NumberedRow]:
     for line, row in enumerate(sheet.to_python(), (sheet.start or (0, 0))[0] + 1):
         if any(fields := list(map(as_cell, row))):
             yield line, fields
-
-
-def _blocks(records: Iterator[NumberedRow]) -> Iterator[Block]:
-    while own := list(islice(records, _ROWS_IN_A_BLOCK)):
-        yield np.array([line for line, _ in own]), packed([fields for _, fields in own])
 
 
 def _sheets(path: Path, *, with_hidden: bool) -> dict[str, _Sheet]:

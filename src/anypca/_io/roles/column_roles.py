@@ -9,6 +9,7 @@ from anypca._data.answers import in_order
 from anypca._data.text.words import rough_word_count
 from anypca._io.cell_values import YES_NO, is_date
 from anypca._io.column_names import (
+    TEXT_NAMES,
     find_column,
     is_called_id,
     is_called_serial,
@@ -20,7 +21,6 @@ from anypca._io.options import ReadOptions
 from anypca._io.roles.left_out import bookkeeping, is_mothur, is_serial_number, reasons_to_leave_out
 from anypca._notice import some
 
-_TEXT_NAMES = {"text", "body", "content", "document"}
 _WORDS_IN_A_DOCUMENT = 5
 _SAMPLED_ROWS = 500
 _LEAST_NAMED_ROWS = 10
@@ -119,7 +119,7 @@ def _guess_text(
         words = sum(rough_word_count(cell) * count for cell, count in counts.items()) / n_filled
         are_distinct = 2 * len(counts) > n_filled
         # A column called "body" may as well hold the shapes of cars.
-        is_called_so = name.casefold() in _TEXT_NAMES and (
+        is_called_so = name.casefold() in TEXT_NAMES and (
             are_distinct or words >= 3 or len(names) <= 2
         )
         if is_called_so or (words >= _WORDS_IN_A_DOCUMENT and are_distinct):
