@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, eigsh
 
-from anypca._data.centred import ShiftedRows
+from anypca._data.centred import Centred, ShiftedRows
+from anypca._numerics.svd import leading_axes
 from anypca._saved import Saved
 from anypca._types import Array
 
@@ -16,7 +16,6 @@ _SAFE_SPREAD = 1e6
 _BLOCKS_BETWEEN_POLISHES = 256
 # Rounding in the frame is magnified by the condition number of the turn.
 _SAFE_CONDITION = 100
-_MOST_DIRECT_COLUMNS = 1000
 
 
 @dataclass(frozen=True)
@@ -109,25 +108,9 @@ class Sketch(Saved):
 
 
 def least_loss(X: Any, rank: int, center: bool) -> float:
-    """The loss of the best fixed subspace, by a second pass over the rows."""
-    n_rows, n_columns = X.shape
-    X = X.astype(np.float64, copy=False)
-    origin = X.sum(axis=0) / n_rows if center else np.zeros(n_columns)
-    if n_columns <= max(_MOST_DIRECT_COLUMNS, 2 * rank):
-        chunks = (
-            ShiftedRows.of(X[start : start + 2048], origin) for start in range(0, n_rows, 2048)
-        )
-        scatter = sum((chunk.scatter() for chunk in chunks), np.zeros((n_columns, n_columns)))
-        return float(np.linalg.eigvalsh(scatter)[: n_columns - rank].sum())
-    rows = ShiftedRows.of(X, origin)
-    if not (trace := float(rows.squared_norms().sum())):
-        return 0.0
-    operator = LinearOperator(
-        (n_columns, n_columns),
-        lambda v: rows.transposed_times(rows.times(v.reshape(-1, 1))),
-        dtype=float,
-    )
-    start = np.random.default_rng(0).standard_normal(n_columns)
-    return trace - float(
-        eigsh(operator, rank, which="LA", v0=start, return_eigenvectors=False).sum()
-    )
+    """Return the loss of the best fixed subspace, by a second pass over the rows."""
+    data = Centred.of(X, np.ones(X.shape[0]))
+    if not center:
+        data = Centred(data.matrix, data.weights, np.zeros(X.shape[1]))
+    axes = leading_axes(data, rank, np.random.RandomState(0), exact=True)
+    return X.shape[0] * float(axes.total - axes.variances.sum())
