@@ -74,7 +74,9 @@ def impute(
     rows, columns = find_gaps(any_source(X))
     tables = [X] * len(names)
     if len(rows):
-        empty = [name for name, own in X.items() if own.isna().all()] if dataset._typed else []
+        empty = (
+            [name for name, column in X.items() if column.isna().all()] if dataset._typed else []
+        )
         if empty:
             note(f"Nothing is known of the column(s) {some(empty)}, so they stay empty.")
             dataset.X = X = X.drop(columns=empty)

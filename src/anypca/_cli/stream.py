@@ -109,7 +109,7 @@ def stream(
     if (
         resumed is None
         and components is None
-        and not any("n_components" in one for one in settings or [])
+        and not any("n_components" in setting for setting in settings or [])
     ):
         model.set_params(
             n_components=default_rank(len(columns.numbers)) if columns.numbers else DEFAULT_RANK

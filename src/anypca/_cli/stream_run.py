@@ -188,7 +188,9 @@ def resume(checkpoint: Path | None) -> Method | None:
 
 
 def check_same_settings(asked: Method, resumed: Method, checkpoint: Path | None) -> None:
-    ours, theirs = ({"method": type(one).__name__, **one.get_params()} for one in (asked, resumed))
+    ours, theirs = (
+        {"method": type(model).__name__, **model.get_params()} for model in (asked, resumed)
+    )
     for name, value in ours.items():
         if theirs[name] != value:
             raise ValueError(

@@ -51,7 +51,9 @@ def find_column(names: list[str], wanted: str) -> str | None:
 def listed_columns(names: list[str], wanted: Iterable[str]) -> list[str]:
     """Each of ``wanted`` is a name, or several with commas between."""
     parts = (
-        part for one in wanted for part in ([one] if find_column(names, one) else one.split(","))
+        part
+        for option in wanted
+        for part in ([option] if find_column(names, option) else option.split(","))
     )
     return list(dict.fromkeys(str(required_column(names, part)) for part in parts))
 

@@ -66,7 +66,8 @@ def _number_speller(column: Column, decimal: str) -> Callable[[Any], str]:
     is_plain = numbers and n_decimals <= _MOST_DECIMALS and not has_exponent
     form = f"z.{n_decimals}f" if is_plain else ".10g"
     before, after = (
-        max((own[k].strip("-+()\u2212") for own in numbers), key=len, default="") for k in (1, 3)
+        max((number[k].strip("-+()\u2212") for number in numbers), key=len, default="")
+        for k in (1, 3)
     )
     return lambda value: before + format(value, form).replace(".", decimal) + after
 
@@ -75,8 +76,8 @@ def _as_csv(typed: Typed, fills: Fills) -> str:
     """A workbook's text was safe as text, and must not become a formula now."""
     grid = typed.in_file
     cells = pd.DataFrame({name: grid.cells(name) for name in grid.names}, grid.lines, dtype=object)
-    for line, own in fills.items():
-        for name, text in own.items():
+    for line, in_line in fills.items():
+        for name, text in in_line.items():
             cells.at[line, name] = text
     cells = cells.map(as_text).rename(columns=as_text)
     return cells.to_csv(index=False, lineterminator="\n")

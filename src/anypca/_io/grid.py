@@ -81,7 +81,7 @@ class Grid:
         return self._fetched([name for name in self.names if name in self.wordy])
 
     def columns(self, names: list[str]) -> dict[str, Column]:
-        """The names must be in the table's order."""
+        """Return these columns, whose names must be in the table's order."""
         if len(self) > _MOST_SHORT_ROWS:
             return {name: self.column(name) for name in names}
         found = self._words | self._fetched([name for name in names if name not in self._words])
@@ -95,10 +95,14 @@ class Grid:
         coded = self.fetch(np.arange(len(self)), places).dictionary_encode()
         words, columns = coded.dictionary.to_pylist(), {}
         by_column = coded.indices.to_numpy().reshape(len(self), -1).T
-        for name, own in zip(names, by_column, strict=True):
+        for name, indices in zip(names, by_column, strict=True):
             found: dict[int, int] = {}
-            codes = np.array([found.setdefault(one, len(found)) for one in own.tolist()], np.int16)
-            columns[name] = Column(name, [words[one] for one in found], codes, name in self.labels)
+            codes = np.array(
+                [found.setdefault(index, len(found)) for index in indices.tolist()], np.int16
+            )
+            columns[name] = Column(
+                name, [words[index] for index in found], codes, name in self.labels
+            )
         return columns
 
     def gap_spellings(self, names: list[str]) -> set[str]:
@@ -118,9 +122,9 @@ class Grid:
         return self.numbers[:, self.places[name]]
 
     def take(self, rows: Array, names: list[str]) -> "Grid":
-        """The names must be in the table's order."""
+        """Return these rows and columns. The names must be in the table's order."""
         columns = np.array([self.places[name] for name in names], int)
-        numbers, kinds = (own[run(rows)][:, run(columns)] for own in (self.numbers, self.kinds))
+        numbers, kinds = (array[run(rows)][:, run(columns)] for array in (self.numbers, self.kinds))
         fetch = self.fetch
         return Grid(
             names, self.lines[rows], numbers, kinds, lambda i, j: fetch(rows[i], columns[j])
@@ -153,7 +157,7 @@ def packed(rows: Sequence[Sequence[str]]) -> Any:
 
 
 def grid_of_rows(names: list[str], lines: Array, blocks: list[Any]) -> Grid:
-    """Each block is an Arrow array of rows, which are cut or padded to the names."""
+    """Return the grid of these Arrow arrays of rows, which are cut or padded to the names."""
     width = len(names)
     flat = [_at_width(block, width) for block in blocks if len(block)]
     starts = np.cumsum([0, *map(len, flat)])
@@ -161,7 +165,9 @@ def grid_of_rows(names: list[str], lines: Array, blocks: list[Any]) -> Grid:
     order: Any = "F" if len(lines) > width else "C"  # NumPy is slow along a short last axis
     numbers, kinds = np.empty(shape, order=order), np.empty(shape, np.uint8, order)
     pa.default_memory_pool().release_unused()
-    has_commas = any(np.any(np.frombuffer(one.buffers()[2] or b"", np.uint8) == 44) for one in flat)
+    has_commas = any(
+        np.any(np.frombuffer(block.buffers()[2] or b"", np.uint8) == 44) for block in flat
+    )
     # A column of words is not tried again, since finding the numbers among words is slow.
     skipped, done = np.zeros(width, bool), 0
     parts = flat[1:]
@@ -180,7 +186,7 @@ def grid_of_rows(names: list[str], lines: Array, blocks: list[Any]) -> Grid:
         cuts = np.searchsorted(places, starts)
         held = np.flatnonzero(np.diff(cuts))
         found = (flat[k].take(places[cuts[k] : cuts[k + 1]] - starts[k]) for k in held)
-        return pa.concat_arrays([one.cast(pa.large_string()) for one in found])
+        return pa.concat_arrays([piece.cast(pa.large_string()) for piece in found])
 
     return Grid(names, lines, numbers, kinds, fetch)
 

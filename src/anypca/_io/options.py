@@ -30,7 +30,7 @@ class FittedReading:
 
     @classmethod
     def from_saved(cls, saved: Mapping[str, Any], **of_model: Any) -> "FittedReading":
-        known = {key: own for key, own in saved.items() if key in cls.__dataclass_fields__}
+        known = {key: value for key, value in saved.items() if key in cls.__dataclass_fields__}
         return cls(**known | of_model)
 
 

@@ -85,7 +85,7 @@ def backed_matrix(path: Path, layer: str | None) -> Any:
 
 
 def read_dataset(path: Path, options: ReadOptions) -> Dataset:
-    """The labels are left as they were typed."""
+    """Return what the path holds, with its labels left as they were typed."""
     form = _format_of(path)
     for option in (*_TABLE, "sheet", "layer", "backed"):
         if getattr(options, option) and option not in form.takes:
@@ -174,14 +174,16 @@ def read(
         If the file is damaged or ambiguous. The message gives the line and column where it can.
     """
     by_column = missing if isinstance(missing, Mapping) else {None: missing}
-    codes = [(name, ",".join(map(str, _several(own)))) for name, own in by_column.items()]
+    codes = [(name, ",".join(map(str, _several(given)))) for name, given in by_column.items()]
     options = ReadOptions(
         label=label,
         text=text,
         id=id,
         ignore=_several(ignore),
         use=_several(use),
-        missing=tuple(own if name is None else f"{name}={own}" for name, own in codes if own),
+        missing=tuple(
+            listed if name is None else f"{name}={listed}" for name, listed in codes if listed
+        ),
         encoding=encoding,
         separator=separator,
         decimal=decimal,

@@ -29,7 +29,7 @@ class StreamColumns(Saved):
 
     @classmethod
     def of(cls, sample: Dataset, order: tuple[str, ...], decimal: str | None) -> "StreamColumns":
-        """Adds to the sample's notes. A stream takes no labels, but ordered answers have ranks."""
+        """Choose the columns, and add to the notes. Of labels, only ordered answers are learned."""
         reading, names = sample._reading, list(sample._roles)
         id_column = None if reading.get("transposed") else reading.get("id")
         if sample._is_text:
@@ -62,9 +62,9 @@ class StreamColumns(Saved):
 
     @cached_property
     def _readers(self) -> dict[str, NumberReader]:
-        own = FittedReading.from_saved(self.reading)
+        fitted = FittedReading.from_saved(self.reading)
         with_point = NumberReader(
-            ".", MissingCodes(own.missing, self.names, strict=False), own.words
+            ".", MissingCodes(fitted.missing, self.names, strict=False), fitted.words
         )
         return {".": with_point, ",": replace(with_point, decimal=",")}
 
@@ -97,12 +97,14 @@ class StreamColumns(Saved):
 
 
 def _ranks(labelled: pd.DataFrame, order: tuple[str, ...]) -> dict[str, Words]:
-    """Columns on one scale share its ranks, since a sample of one may lack its rare answers."""
-    orders = {str(name): own for name, column in labelled.items() if (own := order_of(column))}
-    every = in_order(label for own in orders.values() for label in own) or []
+    """Rank the ordered answers. Columns share a scale, since a sample may lack rare answers."""
+    orders = {
+        str(name): answers for name, column in labelled.items() if (answers := order_of(column))
+    }
+    every = in_order(label for answers in orders.values() for label in answers) or []
     ranks: dict[str, Words] = {}
-    for name, own in orders.items():
-        scales = ([*map(plain_label, scale)] for scale in (*given_scales(order), every, own))
-        scale = next(one for one in scales if set(map(plain_label, own)) <= set(one))
+    for name, answers in orders.items():
+        scales = ([*map(plain_label, scale)] for scale in (*given_scales(order), every, answers))
+        scale = next(steps for steps in scales if set(map(plain_label, answers)) <= set(steps))
         ranks[name] = {label: float(rank) for rank, label in enumerate(scale, start=1)}
     return ranks

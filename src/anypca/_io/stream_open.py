@@ -79,7 +79,7 @@ def _open_whole(dataset: Dataset, options: ReadOptions, saved: StreamColumns | N
             np.asarray(dense(matrix[start : start + _ROWS_AT_ONCE]), np.float64) for start in starts
         )
     rows = zip(lines, dataset.row_names, values, strict=True)
-    records = (Record(int(line), {"row": name}, value=own) for line, name, own in rows)
+    records = (Record(int(line), {"row": name}, value=value) for line, name, value in rows)
     return records, columns, dataset.notes
 
 

@@ -40,7 +40,7 @@ def table_of_rows(
     commas_part: bool = False,
     unit: str = "line",
 ) -> Dataset:
-    """``commas_part`` says that commas part the fields, and so are no decimal mark."""
+    """Return the rows as a dataset. Where ``commas_part`` fields, they are no decimal mark."""
     names, held, n_rows = header.names, [], 0
     for block in blocks:
         n_rows += len(block[0])
@@ -50,7 +50,9 @@ def table_of_rows(
         notes += [footer_note(*record, unit) for record in _cut_footers(held)]
     for block in held:
         _check_rows(block, names, unit)
-    lines = np.concatenate([np.zeros(0, int), *(own for own, _ in held)], dtype=np.int32)
+    lines = np.concatenate(
+        [np.zeros(0, int), *(block_lines for block_lines, _ in held)], dtype=np.int32
+    )
     grid = grid_of_rows(name_the_unnamed(names), lines, [rows for _, rows in held])
     del held
     fields = grid.places
@@ -67,16 +69,16 @@ def table_of_rows(
 
 
 def name_the_unnamed(names: list[str]) -> list[str]:
-    """The first keeps its empty name, which marks row names."""
+    """Number the columns without names, but for the first, whose lack of one marks row names."""
     return [name or (f"column_{place + 1}" if place else "") for place, name in enumerate(names)]
 
 
 def _cut_footers(blocks: list[Block]) -> list[tuple[int, list[str]]]:
-    """In place. A word that other rows have too is a label."""
+    """Remove and return the last rows that are footers. A word in other rows too is a label."""
     cut: list[tuple[int, list[str]]] = []
     while blocks and is_footer(row := blocks[-1][1][-1].as_py()):
         alike = (compute.equal(rows.flatten(), first_word(row)) for _, rows in blocks)
-        if sum(own.true_count for own in alike) > 1:
+        if sum(matches.true_count for matches in alike) > 1:
             break
         lines, rows = blocks.pop()
         cut.insert(0, (int(lines[-1]), row))

@@ -67,14 +67,14 @@ def read_annotated(path: Path, options: ReadOptions) -> Dataset:
         sides = [_frame(root, "obs"), _frame(root, "raw/var" if in_raw else "var")]
         if matrix.shape != tuple(map(len, sides)):
             raise ValueError(f"the shape {matrix.shape} does not match the names of its sides.")
-        samples = {key: _sample(own) for key, own in matrices.items()}
+        samples = {key: _sample(stored) for key, stored in matrices.items()}
 
     matrix = checked_matrix(matrix, bool(options.transpose))
     rows, columns = sides[::-1] if options.transpose else sides
     label = required_column(rows.columns.tolist(), options.label)
     labels = None if label is None else Column.of(map(as_cell, rows[label].tolist())).without_gaps()
     notes = [f"The matrix is {name!r}, with {matrix.shape[0]:,} rows. {_content(samples[name])}"]
-    if counted := [key for key, own in samples.items() if key != name and _are_counts(own)]:
+    if counted := [key for key, values in samples.items() if key != name and _are_counts(values)]:
         notes.append(f"There are counts in {some(counted)} (choose with --layer).")
     dataset = Dataset(
         matrix, list(map(str, rows.index)), unique_names(columns.index), labels, notes

@@ -26,7 +26,7 @@ def read_biom(path: Path, options: ReadOptions) -> Dataset:
     dataset = Dataset(X, list(map(str, table.ids())), unique_names(table.ids("observation")))
     dataset.notes.append(f"The table is read as {X.shape[0]:,} samples x {X.shape[1]:,} features.")
     about = table.metadata() or [{}]
-    dataset._columns = {key: [as_cell(own[key]) for own in about] for key in list(about[0])}
+    dataset._columns = {key: [as_cell(sample[key]) for sample in about] for key in list(about[0])}
     if (label := required_column(list(dataset._columns), options.label)) is not None:
         dataset.labels = dataset._columns[label]
     return dataset

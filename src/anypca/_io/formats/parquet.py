@@ -26,17 +26,21 @@ def read_parquet(path: Path, options: ReadOptions) -> Dataset:
             path, format="parquet", partitioning=partitions if path.is_dir() else None
         )
         sizes = [part.metadata for part in parts.get_fragments()]
-        groups = (own.row_group(k) for own in sizes for k in range(own.num_row_groups))
+        groups = (
+            metadata.row_group(k) for metadata in sizes for k in range(metadata.num_row_groups)
+        )
         check_table_size(
             sum(group.column(k).num_values for group in groups for k in range(group.num_columns))
         )
         table = parts.to_table()
         frame = table.to_pandas(integer_object_nulls=True)
     # Parquet itself keeps only a categorical of text.
-    for own in (table.schema.pandas_metadata or {}).get("columns", ()):
-        if own["pandas_type"] == "categorical" and own["name"] in frame:
-            column = frame[own["name"]].astype("category")
-            frame[own["name"]] = column.cat.as_ordered() if own["metadata"]["ordered"] else column
+    for saved in (table.schema.pandas_metadata or {}).get("columns", ()):
+        if saved["pandas_type"] == "categorical" and saved["name"] in frame:
+            column = frame[saved["name"]].astype("category")
+            frame[saved["name"]] = (
+                column.cat.as_ordered() if saved["metadata"]["ordered"] else column
+            )
     if path.is_dir():
         notes.append(f"The folder's {len(sizes):,} Parquet file(s) are read as one table.")
         if frame.index.names == [None] and frame.index.dtype.kind == "i":

@@ -62,7 +62,7 @@ def read_ten_x_h5(path: Path, options: ReadOptions) -> Dataset:
 
     with blaming_the_file("10x counts"), h5py.File(path) as file:
         # Before version 3 there is a group for each genome.
-        names = [name for name, own in file.items() if isinstance(own, h5py.Group)]
+        names = [name for name, entry in file.items() if isinstance(entry, h5py.Group)]
         names = [name for name in names if "barcodes" in file[name]]
         if len(chosen := [name for name in names if options.layer in (None, name)]) != 1:
             raise ValueError(

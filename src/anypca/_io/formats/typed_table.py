@@ -49,11 +49,11 @@ def _spread(name: str, column: "pd.Series[Any]") -> Iterator[tuple[str, Any]]:
     """Lists of numbers of one length, such as embeddings, become a column for each place."""
     filled = column.dropna() if column.dtype == object else ()
     if len(filled) and isinstance(first := filled.iloc[0], np.ndarray):  # type: ignore[union-attr]
-        is_even = all(np.shape(one) == first.shape for one in filled)
+        is_even = all(np.shape(vector) == first.shape for vector in filled)
         if is_even and first.dtype.kind in "biuf" and first.size:
             values = np.full((len(column), first.size), np.nan)
             values[column.notna()] = np.stack(list(filled))
-            yield from ((f"{name}_{k + 1}", own) for k, own in enumerate(values.T))
+            yield from ((f"{name}_{k + 1}", entries) for k, entries in enumerate(values.T))
             return
     yield (
         name,
@@ -78,7 +78,7 @@ def _grid(names: list[str], columns: list[Any], n_rows: int, labels: Mapping[str
 
     def fetch(rows: Array, places: Array) -> Any:
         held = (pd.Series(columns[place][rows]).tolist() for place in places)
-        cells = packed([list(map(as_cell, own)) for own in held]).values
+        cells = packed([list(map(as_cell, values)) for values in held]).values
         return by_row(cells.cast(pa.large_string()), len(places))
 
     return Grid(names, np.arange(1, n_rows + 1), numbers, kinds, fetch)

@@ -39,13 +39,13 @@ def read_workbook(path: Path, options: ReadOptions) -> Dataset:
     notes = []
     with blaming_the_file("an Excel workbook"):
         sheets = _sheets(path, with_hidden=options.sheet is not None)
-        filled = [name for name, own in sheets.items() if own.n_filled]
+        filled = [name for name, size in sheets.items() if size.n_filled]
         wanted = options.sheet or (options.fitted and options.fitted.sheet)
         name = find_column(list(sheets), wanted) if wanted else None
         if name is None and options.sheet is not None:
             raise ValueError(f"it has no sheet {options.sheet!r}, only {some(list(sheets), 12)}.")
         if name is None and filled:
-            name = max(filled, key=lambda own: sheets[own].n_filled)
+            name = max(filled, key=lambda title: sheets[title].n_filled)
             if len(filled) > 1:
                 notes.append(
                     f"Of {some(filled)}, the fullest sheet, {name!r}, is read (see --sheet)."
@@ -85,7 +85,7 @@ def _sheets(path: Path, *, with_hidden: bool) -> dict[str, _Sheet]:
         targets = {link.get("Id"): link.get("Target", "") for link in links}
         for sheet in book.iterfind(".//{*}sheet"):
             if with_hidden or sheet.get("state", "visible") == "visible":
-                link = next(own for key, own in sheet.items() if key.endswith("}id"))
+                link = next(value for key, value in sheet.items() if key.endswith("}id"))
                 member = "xl/" + targets[link].lstrip("/").removeprefix("xl/")
                 sheets[sheet.get("name", "")] = _measured(archive.read(member))
     return sheets
@@ -96,6 +96,6 @@ def _measured(content: bytes) -> _Sheet:
     for cell in _FILLED_CELL.finditer(content):
         letters.add(cell[1])
         height = max(height, int(cell[2]))
-    width = max(reduce(lambda n, letter: 26 * n + letter - 64, own, 0) for own in letters)
+    width = max(reduce(lambda n, letter: 26 * n + letter - 64, column, 0) for column in letters)
     n_lost = len(_NO_VALUE.findall(content)) - len(_EMPTY_TEXT_RESULT.findall(content))
     return _Sheet(sum(1 for _ in _VALUE.finditer(content)), height * width, n_lost)

@@ -17,7 +17,7 @@ def first_word(row: list[str]) -> str:
 
 def is_footer(row: list[str]) -> bool:
     if _TOTALS.fullmatch(first_word(row).rstrip(": ")):
-        return any(map(is_like_a_number, row)) and all(rough_word_count(one) < 5 for one in row)
+        return any(map(is_like_a_number, row)) and all(rough_word_count(cell) < 5 for cell in row)
     is_alone = len(row) == 1 or (len(row) >= _LEAST_WIDTH_FOR_PADDING and not any(row[1:]))
     return is_alone and _FOOTNOTE.match(row[0]) is not None
 

@@ -89,7 +89,9 @@ def _n_title_rows(rows: list[Row], options: ReadOptions) -> int:
         if (n_filled == 1 and row[0] and width > 1) or len(row) < width - 1:
             continue
         is_padded = n_filled < width and all(row[:n_filled])
-        fuller = (k for k, own in enumerate(rows) if k > place and sum(map(bool, own)) > n_filled)
+        fuller = (
+            k for k, fields in enumerate(rows) if k > place and sum(map(bool, fields)) > n_filled
+        )
         if not is_padded or (k := next(fuller, 0)) not in range(1, _MOST_TITLE_ROWS):
             return place
         # Unlike a second row of names, which leaves the first columns to the row above.
@@ -110,7 +112,7 @@ def _is_header(fields: Row, below: list[Row], options: ReadOptions) -> bool:
     if _has_model_columns(fields, options):
         return True
     if (wanted := options.model_columns) and all(
-        re.fullmatch(r"column_\d+", own) for own in wanted
+        re.fullmatch(r"column_\d+", name) for name in wanted
     ):
         return False
     words = [place for place, field in enumerate(fields) if not is_number_or_missing(field)]
@@ -182,7 +184,7 @@ def _n_further_headers(names: Row, below: list[Row], options: ReadOptions) -> in
         return 0  # the labels of a table on its side
     filled = [name for name in names[1:] if name]
     completes = len(set(filled)) < len(filled) or any(
-        own and not name for name, own in zip(names[1:], second[1:], strict=False)
+        lower and not name for name, lower in zip(names[1:], second[1:], strict=False)
     )
     if completes and not second[0] and all(row[0] for row in rest):
         return 1 + (len(rest) > 1 and not any(rest[0][1:]))  # pandas adds its index's name
@@ -204,7 +206,9 @@ def _is_unlike(row: Row, below: list[Row], options: ReadOptions, names: Row) -> 
     """Whether it has words where the rows below have numbers, or other labels again and again."""
     if any(map(is_like_a_number, row)):
         return False
-    codes = {plain_label(code) for own in options.missing for code in re.split("[,=]", own)}
+    codes = {
+        plain_label(code) for declared in options.missing for code in re.split("[,=]", declared)
+    }
     levels = options.fitted.levels if options.fitted else {}
     verdicts = []
     for place, field in enumerate(row[:200]):
@@ -228,21 +232,21 @@ def _joined_names(first: Row, further: list[Row]) -> Row:
     second, *others = [row[: len(first)] + [""] * (len(first) - len(row)) for row in further]
     filled = [name for name in first if name]
     has_repeats = len(set(filled)) < len(filled)
-    is_blank = [not name and bool(own) for name, own in zip(first, second, strict=True)]
+    is_blank = [not name and bool(lower) for name, lower in zip(first, second, strict=True)]
     if second[0] == "ResponseID":  # an older Qualtrics file calls its own columns V1, V2, ...
         pairs = zip(first, second, strict=True)
-        return [own if re.fullmatch(r"V\d+", name) else name for name, own in pairs]
+        return [lower if re.fullmatch(r"V\d+", name) else name for name, lower in pairs]
     if not has_repeats and not any(is_blank[1:]):
         return first
     counts, names, above = Counter(first + second), [], ""
-    for place, (name, own) in enumerate(zip(first, second, strict=True)):
+    for place, (name, lower) in enumerate(zip(first, second, strict=True)):
         above = name or above
-        if own.casefold() in _NO_NAMES:
+        if lower.casefold() in _NO_NAMES:
             names.append(name)
-        elif counts[own] == 1 and not has_repeats:
-            names.append(own if not name or any(is_blank[place + 1 : place + 2]) else name)
+        elif counts[lower] == 1 and not has_repeats:
+            names.append(lower if not name or any(is_blank[place + 1 : place + 2]) else name)
         else:
-            names.append(f"{above}_{own}" if above else own)
+            names.append(f"{above}_{lower}" if above else lower)
     if others and not any(others[0][1:]):
         names[0] = others[0][0]
-    return [own and unique for own, unique in zip(names, unique_names(names), strict=True)]
+    return [lower and unique for lower, unique in zip(names, unique_names(names), strict=True)]

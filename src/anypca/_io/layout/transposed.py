@@ -54,7 +54,7 @@ def has_features_in_rows(grid: Grid, options: ReadOptions, notes: list[str]) -> 
         return False
     # An option that names a column takes the rows for the observations.
     named = filter(None, (options.label, options.text, *options.keep, *options.use))
-    is_overridden = options.id is not None or any(find_column(grid.names, one) for one in named)
+    is_overridden = options.id is not None or any(find_column(grid.names, name) for name in named)
     if is_named and not is_overridden and (is_sure or _are_samples(grid)):
         notes.append("The file has a row for each feature (--no-transpose or --id overrides this).")
         return True
@@ -163,7 +163,7 @@ def turned(
 
     places = Places(samples, dict(zip(features, grid.lines[rows].tolist(), strict=True)), unit)
     of_rows = [
-        tuple(name for name, column in own.items() if column is None) for own in (ignored, used)
+        tuple(name for name, column in found.items() if column is None) for found in (ignored, used)
     ]
     options = replace(options, id=None, ignore=of_rows[0], use=of_rows[1])
     return grid.take(rows, samples).turned(features), options, places

@@ -9,7 +9,7 @@ from anypca._notice import some
 
 
 def given_scales(order: Iterable[str]) -> list[list[str]]:
-    return [re.split(r"\s*<\s*" if " < " in one else r"\s*,\s*", one) for one in order]
+    return [re.split(r"\s*<\s*" if " < " in scale else r"\s*,\s*", scale) for scale in order]
 
 
 def find_orders(
@@ -26,13 +26,15 @@ def find_orders(
     unanswered = Counter[str]()
     strays: dict[str, list[str]] = {}
     for name, counts in label_counts.items():
-        own = [label for label in declared.get(name) or () if not is_no_answer(label)]
-        if order := in_order(counts, [*scales, own]):
+        declared_scale = [label for label in declared.get(name) or () if not is_no_answer(label)]
+        if order := in_order(counts, [*scales, declared_scale]):
             used |= {place for place, scale in enumerate(scales) if is_on_scale(order, scale)}
             off_scale = {label: count for label, count in counts.items() if label not in order}
             orders[name] = [*order, *off_scale]
             unanswered.update(off_scale)
-        elif 1 in counts.values() and in_order([one for one in counts if counts[one] > 1], scales):
+        elif 1 in counts.values() and in_order(
+            [label for label in counts if counts[label] > 1], scales
+        ):
             strays[name] = [label for label in counts if counts[label] == 1]
     if strays:
         notes.append(
@@ -44,6 +46,6 @@ def find_orders(
             f"{unanswered.total():,} answer(s) are off the scale, and count as gaps in an ordinal "
             f"column: {some(sorted(unanswered))}."
         )
-    if unused := [one for place, one in enumerate(given) if place not in used]:
+    if unused := [scale for place, scale in enumerate(given) if place not in used]:
         raise ValueError(f"no column has only the answers of --order {unused[0]!r}. List them all.")
     return orders

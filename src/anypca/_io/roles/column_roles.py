@@ -52,7 +52,7 @@ class Roles:
 def choose_roles(
     grid: Grid, options: ReadOptions, notes: list[str], *, turned: bool, is_form: bool
 ) -> Roles:
-    """A ``turned`` table has its rows' names already. ``is_form``: it had Qualtrics' headers."""
+    """Return the roles. A ``turned`` table has row names; ``is_form`` means Qualtrics' headers."""
     names, fitted, needed = grid.names, options.fitted, options.model_columns
     label, text, id_column = map(
         partial(required_column, names), (options.label, options.text, options.id)
@@ -75,7 +75,7 @@ def choose_roles(
     if text is None and options.wants_text is not False and not options.use:
         text, remarks = _guess_text(grid, spare, options)
     if id_column is None and not turned:
-        id_column = next((one for one in spare if one != text and _is_id(grid, one)), None)
+        id_column = next((name for name in spare if name != text and _is_id(grid, name)), None)
         if id_column is not None:
             where = f"column {id_column!r}" if id_column else "the first column"
             notes.append(f"The rows' names are in {where} (--id or --use overrides this).")
@@ -95,9 +95,9 @@ def choose_roles(
         guessed = reasons_to_leave_out(grid, spare, turned) | guessed
     guessed = {name: guessed[name] for name in rest if name in guessed}
     for why in dict.fromkeys(guessed.values()):
-        own = [name for name in guessed if guessed[name] == why]
+        alike = [name for name in guessed if guessed[name] == why]
         override = "--text fits its words" if why == "free text" else "--use overrides this"
-        notes.append(f"Left out {some(own)}: {why}{'' if needed else f' ({override})'}.")
+        notes.append(f"Left out {some(alike)}: {why}{'' if needed else f' ({override})'}.")
     data = [name for name in rest if name not in guessed]
     if not data and not needed:
         raise ValueError("no column holds data. If one holds documents, name it with --text.")

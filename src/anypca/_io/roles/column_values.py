@@ -87,7 +87,7 @@ def parse_columns(
     table = pd.DataFrame(numbers, columns=names, copy=False)
     if labelled or options.order:
         table = _with_labels(table, columns, labelled, notes)
-        counts = {name: _label_counts(columns[name], own) for name, own in labelled.items()}
+        counts = {name: _label_counts(columns[name], labels) for name, labels in labelled.items()}
         orders = {} if is_known else find_orders(counts, grid.labels, options.order, notes)
         for name, order in orders.items():
             table[name] = pd.Categorical(table[name], order, ordered=True)
@@ -97,7 +97,7 @@ def parse_columns(
 def _with_labels(
     table: pd.DataFrame, columns: dict[str, Column], labels: dict[str, list[Any]], notes: list[str]
 ) -> pd.DataFrame:
-    """``labels`` has one for each of a column's distinct cells."""
+    """Return the table with these columns as labels, given one for each distinct cell."""
     cells, merged = np.empty((len(labels), len(table)), object), dict[str, Any]()
     for place, name in enumerate(labels):
         column = columns[name]
@@ -128,9 +128,9 @@ def _by_name(of_model: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
     if not of_model:
         return {}
     exact = set(names)
-    alike = {name.casefold(): own for name, own in of_model.items() if name not in exact}
+    alike = {name.casefold(): value for name, value in of_model.items() if name not in exact}
     found = ((name, of_model.get(name, alike.get(name.casefold()))) for name in names)
-    return {name: own for name, own in found if own is not None}
+    return {name: value for name, value in found if value is not None}
 
 
 def _is_yes_no(column: Column, codes: MissingCodes) -> bool:
@@ -147,7 +147,7 @@ def _holds_labels(column: Column, codes: MissingCodes) -> bool:
 
 
 def _labels(column: Column, levels: Sequence[str], codes: MissingCodes) -> list[str | None]:
-    """One for each distinct cell."""
+    """Return each distinct cell's label, or None for a gap."""
     kept = {*codes.answers(column), *levels}
     pairs = zip(column.distinct, column.spellings(levels), strict=True)
     return [label if cell in kept else None for cell, label in pairs]
@@ -159,7 +159,7 @@ def row_labels(column: Column, named: Sequence[str], codes: MissingCodes) -> lis
 
 
 def parse_column(cells: list[str], name: str, decimal: str, levels: Sequence[str] | None) -> Array:
-    """One on its own, such as a covariate. With ``levels`` it holds labels, whatever they are."""
+    """Return a lone column's values, such as a covariate's. With ``levels`` they are labels."""
     column, codes = Column.of(cells, name), MissingCodes((), [], strict=False)
     if levels is not None or _holds_labels(column, codes):
         return column.spread(_labels(column, levels or (), codes))
@@ -177,7 +177,7 @@ def _marked_cells(grid: Grid, names: list[str], kinds: Array, wordy: list[Column
 
 
 def _unit_notes(columns: list[Column], decimal: str) -> list[str]:
-    """Raises if a column's numbers are in different units."""
+    """Return a note of the units that were dropped. Raise if a column mixes units."""
     dressed = {}
     for column in columns:
         odd = [cell for cell in column.present if plain_number(cell, decimal) is None]

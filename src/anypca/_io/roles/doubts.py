@@ -35,7 +35,9 @@ def doubts_about(
     if not values.size:
         return doubts
     codes = _codes_for_gaps(values)
-    found = {name: own for name, own in zip(numbers.columns, codes, strict=True) if own}
+    found = {
+        name: suspects for name, suspects in zip(numbers.columns, codes, strict=True) if suspects
+    }
     if found:
         every = ",".join(f"{code:g}" for code in sorted(set().union(*found.values()))[::-1])
         notes.append(
@@ -43,8 +45,8 @@ def doubts_about(
             f"and are fitted as they are. If they stand for no answer, pass --missing {every}."
         )
         doubts |= {
-            name: f"{', '.join(f'{code:g}' for code in own)} may stand for a gap (--missing)"
-            for name, own in found.items()
+            name: f"{', '.join(f'{code:g}' for code in suspects)} may stand for a gap (--missing)"
+            for name, suspects in found.items()
         }
     if not options.fitted and (summary := _last_summary(table, row_names)) is not None:
         notes.append(
@@ -60,11 +62,13 @@ def doubts_about(
 
 def _last_summary(table: pd.DataFrame, row_names: list[str]) -> str | None:
     """The name of one of the last rows, if it sums up all before it, as far as it is rounded."""
-    columns = [own.to_numpy() for _, own in table.iloc[:, :20].items() if own.dtype.kind == "f"]
+    columns = [
+        column.to_numpy() for _, column in table.iloc[:, :20].items() if column.dtype.kind == "f"
+    ]
     for row in range(max(5, len(table) - 4), len(table)) if len(columns) > 1 else ():
         is_called_mean = row_names[row].casefold() in ("mean", "average", "avg")
-        parts = ((own[row], own[:row][~np.isnan(own[:row])]) for own in columns)
-        if any(own[row] for own in columns) and all(
+        parts = ((column[row], column[:row][~np.isnan(column[:row])]) for column in columns)
+        if any(column[row] for column in columns) and all(
             np.isclose(value, above.sum() / (len(above) if is_called_mean else 1), 0.02)
             for value, above in parts
         ):
@@ -101,4 +105,4 @@ def _codes_for_gaps(values: Array) -> list[list[float]]:
         if low < high and 2 * (highest[is_rating] == high).sum() > is_rating.sum():
             on_scale = is_rating & (lowest >= low) & (highest <= high)
             found |= is_code & on_scale & ((values < low - 1) | (values > high + 1))
-    return [np.unique(values[own, k]).tolist() for k, own in enumerate(found.T)]
+    return [np.unique(values[is_found, k]).tolist() for k, is_found in enumerate(found.T)]

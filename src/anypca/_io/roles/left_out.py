@@ -39,10 +39,10 @@ def bookkeeping(names: list[str], is_form: bool) -> dict[str, str]:
     if len(names) > 2000:  # the words of a count matrix
         return {}
     plain = {name: re.sub(r"[\W_]", "", name).casefold() for name in names}
-    found = [name for name, own in plain.items() if _OF_SURVEY_TOOLS.fullmatch(own)]
+    found = [name for name, letters in plain.items() if _OF_SURVEY_TOOLS.fullmatch(letters)]
     beside = {"responseid", "respondentid", "progress"} & {*plain.values()}
     if is_form or len(found) + len(beside) > 1:
-        found += [name for name, own in plain.items() if _BESIDE_THOSE.fullmatch(own)]
+        found += [name for name, letters in plain.items() if _BESIDE_THOSE.fullmatch(letters)]
         return dict.fromkeys(found, "the survey tool's own records")
     return {}
 
@@ -76,7 +76,7 @@ def _are_whole(values: Array) -> bool:
 
 
 def reasons_to_leave_out(grid: Grid, names: list[str], turned: bool) -> dict[str, str]:
-    """A ``turned`` table's numbers are all data."""
+    """Return why each column that is no data is left out. A ``turned`` table's numbers stay."""
     reasons = {name: _of_words(grid, name) for name in names if name in grid.wordy}
     if not turned:
         lowest = np.fmin.reduce(grid.numbers[:_SAMPLED_ROWS]).tolist()

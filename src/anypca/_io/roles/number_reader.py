@@ -22,8 +22,8 @@ class MissingCodes:
     def __init__(self, given: Iterable[str], names: list[str], *, strict: bool) -> None:
         """Unless ``strict``, codes for a column that the table lacks are passed over."""
         self._codes: dict[str | None, set[str | float]] = {None: set()}
-        for one in given:
-            name, equals, codes = one.rpartition("=")
+        for declared in given:
+            name, equals, codes = declared.rpartition("=")
             column = (required_column if strict else find_column)(names, name) if equals else None
             if column is not None or not equals:
                 self._codes.setdefault(column, set()).update(map(self._key, codes.split(",")))
