@@ -19,8 +19,8 @@ from anypca._data.cells import as_cells
 from anypca._data.errors import RowError
 from anypca._data.source import Source
 from anypca._data.text.documents import Documents
+from anypca._io.dataset import Record
 from anypca._io.stream_columns import StreamColumns
-from anypca._io.stream_records import Record
 from anypca._io.write import as_text, component_names
 from anypca._notice import some
 from anypca._saved import Saved
@@ -188,7 +188,9 @@ def resume(checkpoint: Path | None) -> Method | None:
 
 
 def check_same_settings(asked: Method, resumed: Method, checkpoint: Path | None) -> None:
-    ours, theirs = ({"method": type(one).__name__, **one.get_params()} for one in (asked, resumed))
+    ours, theirs = (
+        {"method": type(model).__name__, **model.get_params()} for model in (asked, resumed)
+    )
     for name, value in ours.items():
         if theirs[name] != value:
             raise ValueError(

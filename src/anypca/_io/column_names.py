@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from anypca._notice import some
 
 ID_NAMES = {"", "id", "index", "unnamed: 0", "row", "name"}
+TEXT_NAMES = {"text", "body", "content", "document"}
 _FIRST_COLUMN_ID = re.compile(
     r"(?i:.*[_ .]id|(gene|entrez|probe|feature|sample|subject|patient|cell)(id)?)|.*[a-z]I[Dd]"
 )
@@ -50,7 +51,9 @@ def find_column(names: list[str], wanted: str) -> str | None:
 def listed_columns(names: list[str], wanted: Iterable[str]) -> list[str]:
     """Each of ``wanted`` is a name, or several with commas between."""
     parts = (
-        part for one in wanted for part in ([one] if find_column(names, one) else one.split(","))
+        part
+        for option in wanted
+        for part in ([option] if find_column(names, option) else option.split(","))
     )
     return list(dict.fromkeys(str(required_column(names, part)) for part in parts))
 

@@ -15,7 +15,7 @@ from anypca._types import Array
 
 # A cell's kind. In a table without commas, points are not looked for: any number may have one.
 GAP, NUMBER, WITH_POINT, WITH_COMMA, WORD = range(5)
-_USUAL_GAPS = sorted({*MISSING, *map(str.upper, MISSING)})
+_USUAL_GAPS = sorted({*MISSING, *map(str.upper, MISSING), "NaN"})
 _PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
 _FIRST_CELLS = 10_000
 _MOST_SHORT_ROWS, _MOST_COMPARED_ROWS = 1000, 50_000
@@ -32,6 +32,8 @@ class Grid:
     # What a typed format declares: the columns of labels, with their order if they have one.
     labels: Mapping[str, Sequence[str] | None] = field(default_factory=dict)
     lists: Mapping[str, str] = field(default_factory=dict)  # the column of lists that one came from
+    # The rows whose empty cell it declares to be a gap, which is then no unticked box.
+    declared_gaps: Mapping[str, Array] = field(default_factory=dict)
     index: str | None = None  # the column that it declares to name the rows
 
     def __len__(self) -> int:
@@ -79,7 +81,7 @@ class Grid:
         return self._fetched([name for name in self.names if name in self.wordy])
 
     def columns(self, names: list[str]) -> dict[str, Column]:
-        """The names must be in the table's order."""
+        """Return these columns, whose names must be in the table's order."""
         if len(self) > _MOST_SHORT_ROWS:
             return {name: self.column(name) for name in names}
         found = self._words | self._fetched([name for name in names if name not in self._words])
@@ -93,11 +95,23 @@ class Grid:
         coded = self.fetch(np.arange(len(self)), places).dictionary_encode()
         words, columns = coded.dictionary.to_pylist(), {}
         by_column = coded.indices.to_numpy().reshape(len(self), -1).T
-        for name, own in zip(names, by_column, strict=True):
+        for name, indices in zip(names, by_column, strict=True):
             found: dict[int, int] = {}
-            codes = np.array([found.setdefault(one, len(found)) for one in own.tolist()], np.int16)
-            columns[name] = Column(name, [words[one] for one in found], codes, name in self.labels)
+            codes = np.array(
+                [found.setdefault(index, len(found)) for index in indices.tolist()], np.int16
+            )
+            columns[name] = Column(
+                name, [words[index] for index in found], codes, name in self.labels
+            )
         return columns
+
+    def gap_spellings(self, names: list[str]) -> set[str]:
+        """Return how these columns write a gap. Of a large table, the first gaps tell."""
+        places = np.array([self.places[name] for name in names], int)
+        places = places[(self.kinds.min(axis=0) == GAP)[places]][:_MOST_SHORT_ROWS]
+        rows = np.flatnonzero((self.kinds[:, places] == GAP).any(axis=1))[:_MOST_SHORT_ROWS]
+        cells = self.fetch(rows, places).unique().to_pylist() if len(rows) else []
+        return {cell for cell in cells if cell.lower() in MISSING}
 
     def distinct_share(self, name: str) -> float:
         """Of a very long table, the first rows tell."""
@@ -108,9 +122,9 @@ class Grid:
         return self.numbers[:, self.places[name]]
 
     def take(self, rows: Array, names: list[str]) -> "Grid":
-        """The names must be in the table's order."""
+        """Return these rows and columns. The names must be in the table's order."""
         columns = np.array([self.places[name] for name in names], int)
-        numbers, kinds = (own[run(rows)][:, run(columns)] for own in (self.numbers, self.kinds))
+        numbers, kinds = (array[run(rows)][:, run(columns)] for array in (self.numbers, self.kinds))
         fetch = self.fetch
         return Grid(
             names, self.lines[rows], numbers, kinds, lambda i, j: fetch(rows[i], columns[j])
@@ -143,7 +157,7 @@ def packed(rows: Sequence[Sequence[str]]) -> Any:
 
 
 def grid_of_rows(names: list[str], lines: Array, blocks: list[Any]) -> Grid:
-    """Each block is an Arrow array of rows, which are cut or padded to the names."""
+    """Return the grid of these Arrow arrays of rows, which are cut or padded to the names."""
     width = len(names)
     flat = [_at_width(block, width) for block in blocks if len(block)]
     starts = np.cumsum([0, *map(len, flat)])
@@ -151,7 +165,9 @@ def grid_of_rows(names: list[str], lines: Array, blocks: list[Any]) -> Grid:
     order: Any = "F" if len(lines) > width else "C"  # NumPy is slow along a short last axis
     numbers, kinds = np.empty(shape, order=order), np.empty(shape, np.uint8, order)
     pa.default_memory_pool().release_unused()
-    has_commas = any(np.any(np.frombuffer(one.buffers()[2] or b"", np.uint8) == 44) for one in flat)
+    has_commas = any(
+        np.any(np.frombuffer(block.buffers()[2] or b"", np.uint8) == 44) for block in flat
+    )
     # A column of words is not tried again, since finding the numbers among words is slow.
     skipped, done = np.zeros(width, bool), 0
     parts = flat[1:]
@@ -170,7 +186,7 @@ def grid_of_rows(names: list[str], lines: Array, blocks: list[Any]) -> Grid:
         cuts = np.searchsorted(places, starts)
         held = np.flatnonzero(np.diff(cuts))
         found = (flat[k].take(places[cuts[k] : cuts[k + 1]] - starts[k]) for k in held)
-        return pa.concat_arrays([one.cast(pa.large_string()) for one in found])
+        return pa.concat_arrays([piece.cast(pa.large_string()) for piece in found])
 
     return Grid(names, lines, numbers, kinds, fetch)
 

@@ -30,7 +30,7 @@ class FittedReading:
 
     @classmethod
     def from_saved(cls, saved: Mapping[str, Any], **of_model: Any) -> "FittedReading":
-        known = {key: own for key, own in saved.items() if key in cls.__dataclass_fields__}
+        known = {key: value for key, value in saved.items() if key in cls.__dataclass_fields__}
         return cls(**known | of_model)
 
 
@@ -72,6 +72,11 @@ class ReadOptions:
         """Those of a file's columns that go with its rows. New rows may lack the fit's batch."""
         batch = find_column(names, self.fitted.batch) if self.fitted and self.fitted.batch else None
         return listed_columns(names, [*self.keep, *filter(None, [batch])])
+
+    @property
+    def all_missing(self) -> tuple[str, ...]:
+        """The codes for gaps: the model's, and those given now."""
+        return (*(self.fitted.missing if self.fitted else ()), *self.missing)
 
     @property
     def model_columns(self) -> set[str]:

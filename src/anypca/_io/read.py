@@ -7,20 +7,20 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from anypca._io.annotated import annotated_matrix, read_annotated
-from anypca._io.biom_table import read_biom
 from anypca._io.dataset import Dataset
-from anypca._io.delimited import read_delimited
-from anypca._io.folder import read_folder
-from anypca._io.json_lines import read_json_lines
-from anypca._io.labelled_survey import read_spss_or_stata
+from anypca._io.formats.annotated import annotated_matrix, read_annotated
+from anypca._io.formats.biom_table import read_biom
+from anypca._io.formats.delimited import read_delimited
+from anypca._io.formats.folder import read_folder
+from anypca._io.formats.json_lines import read_json_lines
+from anypca._io.formats.labelled_survey import read_spss_or_stata
+from anypca._io.formats.matrix import mapped_npy, read_matrix_market, read_npy, read_npz
+from anypca._io.formats.parquet import holds_parts, read_parquet
+from anypca._io.formats.ten_x import is_ten_x, read_ten_x_folder, read_ten_x_h5
+from anypca._io.formats.workbook import read_workbook
 from anypca._io.labels import typed_labels, with_listed_names
-from anypca._io.matrix import mapped_npy, read_matrix_market, read_npy, read_npz
 from anypca._io.options import ReadOptions
-from anypca._io.parquet import holds_parts, read_parquet
-from anypca._io.ten_x import is_ten_x, read_ten_x_folder, read_ten_x_h5
 from anypca._io.text_stream import format_suffix
-from anypca._io.workbook import read_workbook
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def backed_matrix(path: Path, layer: str | None) -> Any:
 
 
 def read_dataset(path: Path, options: ReadOptions) -> Dataset:
-    """The labels are left as they were typed."""
+    """Return what the path holds, with its labels left as they were typed."""
     form = _format_of(path)
     for option in (*_TABLE, "sheet", "layer", "backed"):
         if getattr(options, option) and option not in form.takes:
@@ -174,14 +174,16 @@ def read(
         If the file is damaged or ambiguous. The message gives the line and column where it can.
     """
     by_column = missing if isinstance(missing, Mapping) else {None: missing}
-    codes = [(name, ",".join(map(str, _several(own)))) for name, own in by_column.items()]
+    codes = [(name, ",".join(map(str, _several(given)))) for name, given in by_column.items()]
     options = ReadOptions(
         label=label,
         text=text,
         id=id,
         ignore=_several(ignore),
         use=_several(use),
-        missing=tuple(own if name is None else f"{name}={own}" for name, own in codes if own),
+        missing=tuple(
+            listed if name is None else f"{name}={listed}" for name, listed in codes if listed
+        ),
         encoding=encoding,
         separator=separator,
         decimal=decimal,

@@ -9,11 +9,10 @@ from typing import Any
 import pandas as pd
 
 from anypca._data.answers import in_order, order_of, plain_label
-from anypca._io.answer_orders import given_scales
-from anypca._io.dataset import Dataset, column_names
-from anypca._io.number_reader import MissingCodes, NumberReader, Words
+from anypca._io.dataset import Dataset, Record, column_names
 from anypca._io.options import FittedReading
-from anypca._io.stream_records import Record
+from anypca._io.roles.answer_orders import given_scales
+from anypca._io.roles.number_reader import MissingCodes, NumberReader, Words
 from anypca._notice import some
 from anypca._saved import Saved
 
@@ -30,11 +29,12 @@ class StreamColumns(Saved):
 
     @classmethod
     def of(cls, sample: Dataset, order: tuple[str, ...], decimal: str | None) -> "StreamColumns":
-        """Adds to the sample's notes. A stream takes no labels, but ordered answers have ranks."""
+        """Choose the columns, and add to the notes. Of labels, only ordered answers are learned."""
         reading, names = sample._reading, list(sample._roles)
         id_column = None if reading.get("transposed") else reading.get("id")
         if sample._is_text:
-            return cls([], sample._text_column or "text", id_column, decimal, names, reading)
+            text = sample._text_column or "text"
+            return cls([], text, id_column, decimal, names or [text], reading)
         numbers = sample.feature_names or column_names(sample.X.shape[1])
         if isinstance(sample.X, pd.DataFrame):
             labelled = sample.X.select_dtypes(exclude="number")
@@ -62,22 +62,18 @@ class StreamColumns(Saved):
 
     @cached_property
     def _readers(self) -> dict[str, NumberReader]:
-        own = FittedReading.from_saved(self.reading)
+        fitted = FittedReading.from_saved(self.reading)
         with_point = NumberReader(
-            ".", MissingCodes(own.missing, self.names, strict=False), own.words
+            ".", MissingCodes(fitted.missing, self.names, strict=False), fitted.words
         )
         return {".": with_point, ",": replace(with_point, decimal=",")}
 
     def value(self, record: Record, gaps: bool = False) -> Any:
         """The record's document or numbers. Raises ValueError with what is wrong."""
         if record.fault:
-            raise ValueError(record.fault)
+            raise ValueError(record.fault if record.is_footer else f"it {record.fault}")
         if record.value is not None:
             return record.value
-        if f"column_{len(self.names) + 1}" in record.cells and record.is_array:
-            raise ValueError(
-                f"it has {len(record.cells)} values, and the first row has {len(self.names)}"
-            )
         try:
             if self.text is not None:
                 return record.cells[self.text]
@@ -101,12 +97,14 @@ class StreamColumns(Saved):
 
 
 def _ranks(labelled: pd.DataFrame, order: tuple[str, ...]) -> dict[str, Words]:
-    """Columns on one scale share its ranks, since a sample of one may lack its rare answers."""
-    orders = {str(name): own for name, column in labelled.items() if (own := order_of(column))}
-    every = in_order(label for own in orders.values() for label in own) or []
+    """Rank the ordered answers. Columns share a scale, since a sample may lack rare answers."""
+    orders = {
+        str(name): answers for name, column in labelled.items() if (answers := order_of(column))
+    }
+    every = in_order(label for answers in orders.values() for label in answers) or []
     ranks: dict[str, Words] = {}
-    for name, own in orders.items():
-        scales = ([*map(plain_label, scale)] for scale in (*given_scales(order), every, own))
-        scale = next(one for one in scales if set(map(plain_label, own)) <= set(one))
+    for name, answers in orders.items():
+        scales = ([*map(plain_label, scale)] for scale in (*given_scales(order), every, answers))
+        scale = next(steps for steps in scales if set(map(plain_label, answers)) <= set(steps))
         ranks[name] = {label: float(rank) for rank, label in enumerate(scale, start=1)}
     return ranks

@@ -1,5 +1,6 @@
 """From a table's cells to a dataset. Every format and every command goes through here."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -8,21 +9,26 @@ import numpy as np
 import pandas as pd
 from pyarrow import compute
 
-from anypca._io.column_roles import choose_roles
-from anypca._io.column_values import parse_columns
 from anypca._io.dataset import Dataset, Places, Typed, locating_errors, numbered
-from anypca._io.doubts import doubts_about
-from anypca._io.footer import first_word, footer_note, is_footer
-from anypca._io.grid import GAP, Grid, grid_of_rows
-from anypca._io.header import Header
+from anypca._io.grid import GAP, Grid, grid_of_rows, packed
+from anypca._io.layout.footer import first_word, footer_note, is_footer
+from anypca._io.layout.header import Header, NumberedRow
+from anypca._io.layout.transposed import has_features_in_rows, turned
 from anypca._io.limits import check_table_size
-from anypca._io.number_reader import MissingCodes
 from anypca._io.options import ReadOptions
-from anypca._io.transposed import has_features_in_rows, turned
+from anypca._io.roles.column_roles import choose_roles
+from anypca._io.roles.column_values import parse_columns, row_labels
+from anypca._io.roles.doubts import doubts_about
+from anypca._io.roles.gap_words import labels_spelt_like_gaps
+from anypca._io.roles.number_reader import MissingCodes
 from anypca._notice import some
 from anypca._types import Array
 
 Block = tuple[Array, Any]  # some rows' lines, and the rows as an Arrow array of lists
+
+
+def as_block(rows: list[NumberedRow]) -> Block:
+    return np.array([line for line, _ in rows], int), packed([fields for _, fields in rows])
 
 
 def table_of_rows(
@@ -34,7 +40,7 @@ def table_of_rows(
     commas_part: bool = False,
     unit: str = "line",
 ) -> Dataset:
-    """``commas_part`` says that commas part the fields, and so are no decimal mark."""
+    """Return the rows as a dataset. Where ``commas_part`` fields, they are no decimal mark."""
     names, held, n_rows = header.names, [], 0
     for block in blocks:
         n_rows += len(block[0])
@@ -44,13 +50,15 @@ def table_of_rows(
         notes += [footer_note(*record, unit) for record in _cut_footers(held)]
     for block in held:
         _check_rows(block, names, unit)
-    lines = np.concatenate([np.zeros(0, int), *(own for own, _ in held)], dtype=np.int32)
+    lines = np.concatenate(
+        [np.zeros(0, int), *(block_lines for block_lines, _ in held)], dtype=np.int32
+    )
     grid = grid_of_rows(name_the_unnamed(names), lines, [rows for _, rows in held])
     del held
     fields = grid.places
     # Empty columns without names come from a margin, or a separator at the end of each line.
     if "" in names[1:] or (not names[0] and (grid.kinds[:, 0] == GAP).all()):
-        _check_names(grid)
+        check_names(grid.names)
         used = (grid.kinds != GAP).any(axis=0) | (np.array(names, object) != "")
         grid = grid.take(np.arange(len(grid)), np.array(grid.names, object)[used].tolist())
     dataset = table_dataset(
@@ -61,16 +69,16 @@ def table_of_rows(
 
 
 def name_the_unnamed(names: list[str]) -> list[str]:
-    """The first keeps its empty name, which marks row names."""
+    """Number the columns without names, but for the first, whose lack of one marks row names."""
     return [name or (f"column_{place + 1}" if place else "") for place, name in enumerate(names)]
 
 
 def _cut_footers(blocks: list[Block]) -> list[tuple[int, list[str]]]:
-    """In place. A word that other rows have too is a label."""
+    """Remove and return the last rows that are footers. A word in other rows too is a label."""
     cut: list[tuple[int, list[str]]] = []
     while blocks and is_footer(row := blocks[-1][1][-1].as_py()):
         alike = (compute.equal(rows.flatten(), first_word(row)) for _, rows in blocks)
-        if sum(own.true_count for own in alike) > 1:
+        if sum(matches.true_count for matches in alike) > 1:
             break
         lines, rows = blocks.pop()
         cut.insert(0, (int(lines[-1]), row))
@@ -78,34 +86,39 @@ def _cut_footers(blocks: list[Block]) -> list[tuple[int, list[str]]]:
     return cut
 
 
+def row_fault(fields: list[str], names: list[str]) -> str | None:
+    """Return what keeps a row out of its table, as the end of "line 5 ...", or None."""
+    n_fields, width = len(fields), len(names)
+    if not fields:
+        return "has a misplaced or unclosed quote (or see --separator)"
+    if n_fields >= width and not any(fields[width:]):
+        return "repeats the header. Remove it" if fields[:width] == names else None
+    cause = f"column {width + 1} has no name"
+    if n_fields < width:
+        cause = f"column {names[n_fields]!r} is the first without one"
+    return f"has {n_fields} field(s), but the header has {width}: {cause}"
+
+
 def _check_rows(block: Block, names: list[str], unit: str) -> None:
+    """Raise at the first `row_fault`. To look at each row in Python would be slow."""
     (lines, rows), width = block, len(names)
     lengths = compute.list_value_length(rows).to_numpy()
-    is_ragged = lengths < width
+    is_suspect = lengths < width
     if (lengths > width).any():
         beyond = compute.binary_join(compute.list_slice(rows, width), "")
-        is_ragged |= compute.binary_length(beyond).to_numpy() > 0
-    if is_ragged.any():
-        length = lengths[place := is_ragged.argmax()]
-        cause = (
-            f"column {names[length]!r} is the first without one."
-            if length < width
-            else f"column {width + 1} has no name."
-        )
-        raise ValueError(
-            f"{unit} {lines[place]} has {length} field(s), but the header has {width}: {cause}"
-        )
-    ends_alike = compute.equal(compute.list_element(rows, width - 1), names[-1])
-    begins_alike = compute.equal(compute.list_element(rows, 0), names[0])
-    for place in compute.indices_nonzero(compute.and_(begins_alike, ends_alike)).to_pylist():
-        if rows[place].as_py()[:width] == names:
-            raise ValueError(f"{unit} {lines[place]} repeats the header. Remove it.")
+        is_suspect |= compute.binary_length(beyond).to_numpy() > 0
+    if not is_suspect.any():
+        ends_alike = compute.equal(compute.list_element(rows, width - 1), names[-1])
+        begins_alike = compute.equal(compute.list_element(rows, 0), names[0])
+        is_suspect = np.asarray(compute.and_(begins_alike, ends_alike))
+    for place in np.flatnonzero(is_suspect):
+        if fault := row_fault(rows[place].as_py(), names):
+            raise ValueError(f"{unit} {lines[place]} {fault}.")
 
 
-def _check_names(grid: Grid) -> None:
-    if len(grid.places) < len(grid.names):
-        repeated = {name: 0 for k, name in enumerate(grid.names) if grid.places[name] != k}
-        raise ValueError(f"it has more than one column called {some([*repeated])}. Rename them.")
+def check_names(names: list[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"it has more than one column called {some(repeated)}. Rename them.")
 
 
 def table_dataset(
@@ -119,26 +132,25 @@ def table_dataset(
 ) -> Dataset:
     if not len(grid) or not grid.names:
         raise ValueError("it has no rows of data.")
-    _check_names(grid)
+    check_names(grid.names)
     in_file, places, row_names = grid, Places(grid.lines, None, unit), None
     reading: dict[str, Any] = {"header_rows": header_rows} if header_rows > 1 else {}
     if has_features_in_rows(grid, options, notes):
         reading |= {"transposed": True} | ({"id": options.id} if options.id else {})
         grid, options, places = turned(grid, options, unit, notes)
         row_names = list(places.rows)
-    if options.fitted is not None:
-        options = replace(options, missing=(*options.fitted.missing, *options.missing))
     roles = choose_roles(grid, options, notes, turned=bool(row_names), is_form=header_rows > 2)
     if roles.id is not None:
         row_names, reading["id"] = grid.cells(roles.id), roles.id
     dataset = Dataset([], row_names or numbered(len(grid)), notes=notes, _reading=reading)
     dataset._places, dataset._roles = places, roles.described(grid.names)
-    codes = MissingCodes(options.missing, grid.names, strict=options.fitted is None)
+    codes = MissingCodes(options.all_missing, grid.names, strict=options.fitted is None)
+    # A model has decided already which of its columns' words are labels.
+    read = {roles.label, *(() if options.model_columns else roles.data)}
+    in_order = [name for name in grid.names if name in read]
+    named = labels_spelt_like_gaps(grid, in_order, options, codes, notes)
     if roles.label is not None:
-        labels = grid.column(roles.label).as_labels()
-        dataset.labels = (
-            ["" if codes.has(roles.label, one) else one for one in labels] if codes else labels
-        )
+        dataset.labels = row_labels(grid.column(roles.label), named.get(roles.label, ()), codes)
     beside = options.beside(grid.names)
     if roles.text is not None:
         dataset.X, dataset._text_column = grid.cells(roles.text), roles.text
@@ -147,9 +159,9 @@ def table_dataset(
         return dataset
     dataset._columns = {name: grid.cells(name) for name in beside}
     with locating_errors(places):
-        values = parse_columns(grid, roles.data, options, codes, commas_part, notes)
+        values = parse_columns(grid, roles.data, options, codes, commas_part, named, notes)
     dataset.X, dataset.feature_names = values.table, roles.data
-    reading |= {"missing": list(options.missing)} if options.missing else {}
+    reading |= {"missing": list(options.all_missing)} if codes else {}
     reading |= {"words": values.words} if values.words else {}
     reading |= {"decimal": values.decimal} if values.shows_decimal else {}
     dataset._doubts = doubts_about(dataset.X, dataset.row_names, options, notes)

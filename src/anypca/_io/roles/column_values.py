@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from anypca._io.answer_orders import find_orders
 from anypca._io.cell_values import (
     YES_NO,
     amount,
@@ -18,9 +17,10 @@ from anypca._io.cell_values import (
 from anypca._io.column import Column
 from anypca._io.column_names import listed_columns
 from anypca._io.grid import WITH_COMMA, WITH_POINT, Grid, run
-from anypca._io.number_reader import MissingCodes, NumberReader, StrayWord, Words
 from anypca._io.options import ReadOptions
-from anypca._io.tick_boxes import tick_boxes
+from anypca._io.roles.answer_orders import find_orders
+from anypca._io.roles.number_reader import MissingCodes, NumberReader, StrayWord, Words
+from anypca._io.roles.tick_boxes import tick_boxes
 from anypca._notice import some
 from anypca._types import Array
 
@@ -38,15 +38,19 @@ def parse_columns(
     options: ReadOptions,
     codes: MissingCodes,
     commas_part: bool,
+    named: Mapping[str, list[str]],
     notes: list[str],
 ) -> Values:
-    """Columns of plain numbers are parsed already, and are left as they are."""
+    """Return the values of these columns. Those of plain numbers are parsed already.
+
+    ``named`` has each column's labels that are spelt like gaps.
+    """
     fitted, places = options.fitted, np.array([grid.places[name] for name in names], int)
     is_known = bool(options.model_columns)
     levels = _by_name(fitted.levels if fitted else {}, names)
     words = _by_name(fitted.words, names) if fitted else {}
     if not is_known:
-        used = set(listed_columns(grid.names, options.use))
+        levels, used = dict(named), {*named, *listed_columns(grid.names, options.use)}
         words = dict(tick_boxes(grid, [name for name in names if name not in used], codes, notes))
     typed = grid.wordy | levels.keys() | words.keys()
     columns = grid.columns([name for name in names if name in typed])
@@ -71,16 +75,19 @@ def parse_columns(
     if options.keeps_cells:
         numbers = numbers.copy()
     read = NumberReader(decimal, codes, words)
+    in_words = {column.name for column in numeric if _is_yes_no(column, codes)} | words.keys()
     for column in numeric:
-        takes_yes_no = is_known or _is_yes_no(column, codes) or column.name in words
+        takes_yes_no = is_known or column.name in in_words
         numbers[:, position[column.name]] = read.column(column, takes_yes_no=takes_yes_no)
+    for name in in_words & grid.declared_gaps.keys():
+        numbers[grid.declared_gaps[name], position[name]] = np.nan
     notes += _unit_notes([column for column in numeric if column.name not in words], decimal)
     if codes:
-        notes.append(_blank_codes(numbers, names, codes, [*columns.values()]))
+        notes.append(_blank_codes(numbers, names, codes, [*columns.values()], in_words))
     table = pd.DataFrame(numbers, columns=names, copy=False)
     if labelled or options.order:
         table = _with_labels(table, columns, labelled, notes)
-        counts = {name: _label_counts(columns[name], own) for name, own in labelled.items()}
+        counts = {name: _label_counts(columns[name], labels) for name, labels in labelled.items()}
         orders = {} if is_known else find_orders(counts, grid.labels, options.order, notes)
         for name, order in orders.items():
             table[name] = pd.Categorical(table[name], order, ordered=True)
@@ -90,7 +97,7 @@ def parse_columns(
 def _with_labels(
     table: pd.DataFrame, columns: dict[str, Column], labels: dict[str, list[Any]], notes: list[str]
 ) -> pd.DataFrame:
-    """``labels`` has one for each of a column's distinct cells."""
+    """Return the table with these columns as labels, given one for each distinct cell."""
     cells, merged = np.empty((len(labels), len(table)), object), dict[str, Any]()
     for place, name in enumerate(labels):
         column = columns[name]
@@ -121,9 +128,9 @@ def _by_name(of_model: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
     if not of_model:
         return {}
     exact = set(names)
-    alike = {name.casefold(): own for name, own in of_model.items() if name not in exact}
+    alike = {name.casefold(): value for name, value in of_model.items() if name not in exact}
     found = ((name, of_model.get(name, alike.get(name.casefold()))) for name in names)
-    return {name: own for name, own in found if own is not None}
+    return {name: value for name, value in found if value is not None}
 
 
 def _is_yes_no(column: Column, codes: MissingCodes) -> bool:
@@ -140,14 +147,19 @@ def _holds_labels(column: Column, codes: MissingCodes) -> bool:
 
 
 def _labels(column: Column, levels: Sequence[str], codes: MissingCodes) -> list[str | None]:
-    """One for each distinct cell."""
+    """Return each distinct cell's label, or None for a gap."""
     kept = {*codes.answers(column), *levels}
     pairs = zip(column.distinct, column.spellings(levels), strict=True)
     return [label if cell in kept else None for cell, label in pairs]
 
 
+def row_labels(column: Column, named: Sequence[str], codes: MissingCodes) -> list[str]:
+    """Return each row's label in one spelling, or "" for a gap."""
+    return column.spread([label or "" for label in _labels(column, named, codes)]).tolist()
+
+
 def parse_column(cells: list[str], name: str, decimal: str, levels: Sequence[str] | None) -> Array:
-    """One on its own, such as a covariate. With ``levels`` it holds labels, whatever they are."""
+    """Return a lone column's values, such as a covariate's. With ``levels`` they are labels."""
     column, codes = Column.of(cells, name), MissingCodes((), [], strict=False)
     if levels is not None or _holds_labels(column, codes):
         return column.spread(_labels(column, levels or (), codes))
@@ -165,7 +177,7 @@ def _marked_cells(grid: Grid, names: list[str], kinds: Array, wordy: list[Column
 
 
 def _unit_notes(columns: list[Column], decimal: str) -> list[str]:
-    """Raises if a column's numbers are in different units."""
+    """Return a note of the units that were dropped. Raise if a column mixes units."""
     dressed = {}
     for column in columns:
         odd = [cell for cell in column.present if plain_number(cell, decimal) is None]
@@ -190,17 +202,24 @@ def _unit_notes(columns: list[Column], decimal: str) -> list[str]:
     ]
 
 
-def _blank_codes(numbers: Array, names: list[str], codes: MissingCodes, read: list[Column]) -> str:
-    """In place. The columns that were ``read`` cell by cell have their gaps already."""
+def _blank_codes(
+    numbers: Array, names: list[str], codes: MissingCodes, read: list[Column], in_words: set[str]
+) -> str:
+    """Make the codes gaps in place, and return a note that counts them.
+
+    The columns that were ``read`` cell by cell have their gaps already. The 0 and 1 of those
+    ``in_words`` were not typed, so they are no codes.
+    """
     counts = Counter[str]()
     for column in read:
         counts[column.name] += sum(
             n for cell, n in column.counts.items() if codes.has(column.name, cell)
         )
-    for place, name in enumerate(names):
-        is_code = np.isin(numbers[:, place], codes.numbers(name))
-        numbers[is_code, place] = np.nan
-        counts[name] = counts[name] or int(is_code.sum())
+    is_code = codes.among(numbers, names)
+    is_code[:, [name in in_words for name in names]] = False
+    numbers[is_code] = np.nan
+    for name, n_codes in zip(names, is_code.sum(axis=0).tolist(), strict=True):
+        counts[name] = counts[name] or n_codes
     if not counts.total():
         return "No cell holds a code of --missing."
     return f"{counts.total():,} cell(s) hold a code of --missing, in {some(list(+counts))}."

@@ -8,8 +8,8 @@ from scipy import sparse
 
 from anypca._data.source import unique_names
 from anypca._io.dataset import Dataset
+from anypca._io.formats.matrix import blaming_the_file, checked_matrix, matrix_market
 from anypca._io.limits import check_shape
-from anypca._io.matrix import blaming_the_file, checked_matrix, matrix_market
 from anypca._io.options import ReadOptions
 from anypca._io.text_stream import read_lines
 from anypca._notice import some
@@ -60,9 +60,9 @@ def read_ten_x_folder(folder: Path, options: ReadOptions) -> Dataset:
 def read_ten_x_h5(path: Path, options: ReadOptions) -> Dataset:
     import h5py
 
-    with blaming_the_file("10x counts", OSError, AttributeError), h5py.File(path) as file:
+    with blaming_the_file("10x counts"), h5py.File(path) as file:
         # Before version 3 there is a group for each genome.
-        names = [name for name, own in file.items() if isinstance(own, h5py.Group)]
+        names = [name for name, entry in file.items() if isinstance(entry, h5py.Group)]
         names = [name for name in names if "barcodes" in file[name]]
         if len(chosen := [name for name in names if options.layer in (None, name)]) != 1:
             raise ValueError(

@@ -25,6 +25,7 @@ _BESIDE_THOSE = re.compile(
 # A table may be sorted by one of these, which then counts up like an id.
 _MEASURES = {"age", "dose", "depth", "size", "level", "rank", "score", "temperature", "temp"}
 _DATE_WORDS = {"date", "dob", "datum", "timestamp", "datetime", "month", "time"}
+_POSTCODE = re.compile(r"(.+ )?(zip( ?code)?|post(al)? ?code|plz|postleitzahl)")
 _SEVERAL_CHOICES = re.compile(r"\d\d?(,\d\d?){2,}")
 _LEAST_SERIAL_ROWS = 10
 _MOST_LEVELS_OF_AN_ITEM = 12
@@ -38,10 +39,10 @@ def bookkeeping(names: list[str], is_form: bool) -> dict[str, str]:
     if len(names) > 2000:  # the words of a count matrix
         return {}
     plain = {name: re.sub(r"[\W_]", "", name).casefold() for name in names}
-    found = [name for name, own in plain.items() if _OF_SURVEY_TOOLS.fullmatch(own)]
+    found = [name for name, letters in plain.items() if _OF_SURVEY_TOOLS.fullmatch(letters)]
     beside = {"responseid", "respondentid", "progress"} & {*plain.values()}
     if is_form or len(found) + len(beside) > 1:
-        found += [name for name, own in plain.items() if _BESIDE_THOSE.fullmatch(own)]
+        found += [name for name, letters in plain.items() if _BESIDE_THOSE.fullmatch(letters)]
         return dict.fromkeys(found, "the survey tool's own records")
     return {}
 
@@ -75,7 +76,7 @@ def _are_whole(values: Array) -> bool:
 
 
 def reasons_to_leave_out(grid: Grid, names: list[str], turned: bool) -> dict[str, str]:
-    """A ``turned`` table's numbers are all data."""
+    """Return why each column that is no data is left out. A ``turned`` table's numbers stay."""
     reasons = {name: _of_words(grid, name) for name in names if name in grid.wordy}
     if not turned:
         lowest = np.fmin.reduce(grid.numbers[:_SAMPLED_ROWS]).tolist()
@@ -84,6 +85,8 @@ def reasons_to_leave_out(grid: Grid, names: list[str], turned: bool) -> dict[str
                 reasons[name] = "an old pandas index"
             elif lowest[grid.places[name]] >= 10_000 and _holds_day_numbers(grid, name):
                 reasons[name] = "dates"
+            elif lowest[grid.places[name]] >= 100 and _POSTCODE.fullmatch(" ".join(words_in(name))):
+                reasons[name] = "postcodes"
             elif is_called_serial(name) and _names_rows_or_groups(grid, name):
                 reasons[name] = "identifiers"
     return {name: why for name, why in reasons.items() if why}

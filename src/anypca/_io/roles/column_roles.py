@@ -9,6 +9,7 @@ from anypca._data.answers import in_order
 from anypca._data.text.words import rough_word_count
 from anypca._io.cell_values import YES_NO, is_date
 from anypca._io.column_names import (
+    TEXT_NAMES,
     find_column,
     is_called_id,
     is_called_serial,
@@ -16,11 +17,10 @@ from anypca._io.column_names import (
     required_column,
 )
 from anypca._io.grid import Grid
-from anypca._io.left_out import bookkeeping, is_mothur, is_serial_number, reasons_to_leave_out
 from anypca._io.options import ReadOptions
+from anypca._io.roles.left_out import bookkeeping, is_mothur, is_serial_number, reasons_to_leave_out
 from anypca._notice import some
 
-_TEXT_NAMES = {"text", "body", "content", "document"}
 _WORDS_IN_A_DOCUMENT = 5
 _SAMPLED_ROWS = 500
 _LEAST_NAMED_ROWS = 10
@@ -52,7 +52,7 @@ class Roles:
 def choose_roles(
     grid: Grid, options: ReadOptions, notes: list[str], *, turned: bool, is_form: bool
 ) -> Roles:
-    """A ``turned`` table has its rows' names already. ``is_form``: it had Qualtrics' headers."""
+    """Return the roles. A ``turned`` table has row names; ``is_form`` means Qualtrics' headers."""
     names, fitted, needed = grid.names, options.fitted, options.model_columns
     label, text, id_column = map(
         partial(required_column, names), (options.label, options.text, options.id)
@@ -75,7 +75,7 @@ def choose_roles(
     if text is None and options.wants_text is not False and not options.use:
         text, remarks = _guess_text(grid, spare, options)
     if id_column is None and not turned:
-        id_column = next((one for one in spare if one != text and _is_id(grid, one)), None)
+        id_column = next((name for name in spare if name != text and _is_id(grid, name)), None)
         if id_column is not None:
             where = f"column {id_column!r}" if id_column else "the first column"
             notes.append(f"The rows' names are in {where} (--id or --use overrides this).")
@@ -95,9 +95,9 @@ def choose_roles(
         guessed = reasons_to_leave_out(grid, spare, turned) | guessed
     guessed = {name: guessed[name] for name in rest if name in guessed}
     for why in dict.fromkeys(guessed.values()):
-        own = [name for name in guessed if guessed[name] == why]
+        alike = [name for name in guessed if guessed[name] == why]
         override = "--text fits its words" if why == "free text" else "--use overrides this"
-        notes.append(f"Left out {some(own)}: {why}{'' if needed else f' ({override})'}.")
+        notes.append(f"Left out {some(alike)}: {why}{'' if needed else f' ({override})'}.")
     data = [name for name in rest if name not in guessed]
     if not data and not needed:
         raise ValueError("no column holds data. If one holds documents, name it with --text.")
@@ -119,7 +119,7 @@ def _guess_text(
         words = sum(rough_word_count(cell) * count for cell, count in counts.items()) / n_filled
         are_distinct = 2 * len(counts) > n_filled
         # A column called "body" may as well hold the shapes of cars.
-        is_called_so = name.casefold() in _TEXT_NAMES and (
+        is_called_so = name.casefold() in TEXT_NAMES and (
             are_distinct or words >= 3 or len(names) <= 2
         )
         if is_called_so or (words >= _WORDS_IN_A_DOCUMENT and are_distinct):

@@ -22,8 +22,8 @@ class MissingCodes:
     def __init__(self, given: Iterable[str], names: list[str], *, strict: bool) -> None:
         """Unless ``strict``, codes for a column that the table lacks are passed over."""
         self._codes: dict[str | None, set[str | float]] = {None: set()}
-        for one in given:
-            name, equals, codes = one.rpartition("=")
+        for declared in given:
+            name, equals, codes = declared.rpartition("=")
             column = (required_column if strict else find_column)(names, name) if equals else None
             if column is not None or not equals:
                 self._codes.setdefault(column, set()).update(map(self._key, codes.split(",")))
@@ -50,6 +50,13 @@ class MissingCodes:
 
     def numbers(self, name: str) -> list[float]:
         return [code for code in self._of(name) if isinstance(code, float)]
+
+    def among(self, numbers: Array, names: list[str]) -> Array:
+        """Return which of these columns' numbers are codes."""
+        is_code = np.zeros_like(numbers, bool)
+        for place, name in enumerate(names):
+            is_code[:, place] = np.isin(numbers[:, place], self.numbers(name))
+        return is_code
 
 
 @dataclass(frozen=True)
