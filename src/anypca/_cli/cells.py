@@ -12,13 +12,12 @@ import numpy as np
 import pandas as pd
 
 from anypca._base.method import Method
+from anypca._cli.written import ANNDATA_FILE
 from anypca._data.disk import is_on_disk
 from anypca._data.source import any_source
 from anypca._io.dataset import Dataset, column_names
 from anypca._storage.atomic import Content
 from anypca._types import Array
-
-ANNDATA_FILE = "results.h5ad"
 
 
 def _check_numbers(dataset: Dataset, flag: str) -> None:

@@ -10,6 +10,7 @@ import typer
 from anypca._cli import options
 from anypca._cli.outputs import Outputs
 from anypca._cli.terminal import collecting_warnings, note, say
+from anypca._cli.written import COMPARISON_FILES
 from anypca._io.options import ReadOptions
 
 
@@ -79,7 +80,7 @@ def compare(
     from anypca._selection.compare import run_comparison
 
     outputs = Outputs(output, [data, checkpoint, *options.files(reading, words)])
-    outputs.check(["comparison.csv", "agreement.csv", "report.html"])
+    outputs.check(COMPARISON_FILES)
     if checkpoint is not None and checkpoint.resolve().parent == output.resolve():
         output.mkdir(parents=True, exist_ok=True)
     main_fit = build_estimator("exponential", {"family": family, "random_state": seed}, [])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from anypca._cli import options
 from anypca._cli.outputs import Outputs
+from anypca._cli.written import THEME_FILES
 
 _PACKAGES = ("asyncio", "email", "http", "importlib", "logging", "unittest", "urllib", "xml")
 _FEWEST_WORDS = 12
@@ -15,7 +16,7 @@ _FEWEST_WORDS = 12
 
 def demo(output: options.Folder = Path("anypca-demo")) -> None:
     """Find the themes in the docstrings of Python's standard library. Nothing is downloaded."""
-    from anypca._cli.theme_results import THEME_FILES, chosen_columns, find_and_report
+    from anypca._cli.theme_results import chosen_columns, find_and_report
     from anypca._data.text.rules import Text
     from anypca._io.dataset import Dataset
 

@@ -17,12 +17,6 @@ from anypca._types import Array
 
 MOST_COLUMNS = 200
 _MOST_COVARIANCES = 50_000_000
-FACTOR_FILES = (
-    "standardized_loadings.csv",
-    "factor_correlations.csv",
-    "standard_errors.csv",
-    "thresholds.csv",
-)
 
 
 def is_narrow_table(dataset: Dataset) -> bool:

@@ -9,6 +9,7 @@ import typer
 
 from anypca._cli import options
 from anypca._cli.outputs import Outputs
+from anypca._cli.written import ANNDATA_FILE, FACTOR_FILES, FIT_FILES, METHOD_FILES
 from anypca._io.options import ReadOptions
 
 _SPARSE_METHOD = "sparse-simple-exponential"
@@ -67,12 +68,12 @@ def fit(
     words: options.Words,
 ) -> None:
     """Fit components, print their top features and write the model, scores, loadings and report."""
-    from anypca._base.registry import all_methods
+    from anypca._base.registry import all_methods, command_name
     from anypca._base.typed_settings import build_estimator
-    from anypca._cli.cells import ANNDATA_FILE, anndata_writer, with_features
-    from anypca._cli.factor_results import count_factors, is_questionnaire
+    from anypca._cli.cells import anndata_writer, with_features
+    from anypca._cli.factor_results import count_factors, is_narrow_table, is_questionnaire
     from anypca._cli.matching import read_second
-    from anypca._cli.results import FIT_FILES, RowColumns, fit_and_report
+    from anypca._cli.results import RowColumns, fit_and_report
     from anypca._cli.row_columns import batches_to_fit, covariates_to_fit, named_cells, row_weights
     from anypca._cli.settings import (
         command_defaults,
@@ -105,7 +106,8 @@ def fit(
     if components == "auto" and second is not None:
         raise ValueError(f"-k auto does not apply to {_PAIRED_METHOD!r}: give a number.")
     outputs = Outputs(output, [data, second, checkpoint, *options.files(reading, words)])
-    outputs.check([*FIT_FILES, *[ANNDATA_FILE] * h5ad])
+    method_files = METHOD_FILES.get(command_name(type(trial)), ())
+    outputs.check([*FIT_FILES, *method_files, *[ANNDATA_FILE] * h5ad])
     rules = text_rules(words, reading.encoding)
     if checkpoint is not None and checkpoint.resolve().parent == output.resolve():
         output.mkdir(parents=True, exist_ok=True)
@@ -120,6 +122,8 @@ def fit(
         )
         whole = dataset
         datasets = [dataset := with_features(whole, features)] if features else datasets
+        if is_narrow_table(dataset) and hasattr(type(trial), "communalities_"):
+            outputs.check(FACTOR_FILES)
         anndata = anndata_writer(data, whole, dataset) if h5ad else None
         if second is not None:
             datasets.append(read_second(second, reading, dataset))

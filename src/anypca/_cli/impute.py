@@ -51,6 +51,7 @@ def impute(
     from anypca._base.method import ZeroComponentsWarning
     from anypca._base.summary import family_notes
     from anypca._base.typed_settings import build_estimator
+    from anypca._cli.filled_copies import filled_copies
     from anypca._cli.settings import command_defaults, rank_bound
     from anypca._data.source import any_source
     from anypca._io.dataset import locating_errors
@@ -62,11 +63,11 @@ def impute(
         raise ValueError(f"The filled table is plain text, so -o cannot end in {output.suffix}.")
     numbers = [f"_{number + 1}" for number in range(draws)] if draws else [""]
     names = [f"{output.stem}{number}{output.suffix}" for number in numbers]
-    outputs = Outputs(output.parent, [data, reading.feature_file])
-    outputs.check(names)
     dataset = read_dataset(data, replace(reading, keeps_cells=True, wants_text=False))
     if dataset._is_text:
         raise ValueError(f"{data} holds documents, which have no empty cells.")
+    outputs = Outputs(output.parent, [data, reading.feature_file], filled_copies(dataset, reading))
+    outputs.check(names)
     for assumption in dataset.notes:
         note(assumption)
 

@@ -1,14 +1,18 @@
-"""Writing a command's files, all or none, and never over one of its inputs."""
+"""Writing a command's files: all or none, over nothing but anypca's own, and never mixing runs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
-from anypca._cli.terminal import without_controls
+from anypca._cli.terminal import note, without_controls
+from anypca._cli.written import ANNDATA_FILE, MODEL_FILE, RUN_FILES, earlier_run, written_files
 from anypca._storage.atomic import Content, write_files
 
 # No reader takes these from a folder, so results may lie among a folder's documents.
 _RESULT_SUFFIXES = (".csv", ".html", ".anypca")
+# These may have taken hours, or hold the data. They are replaced by their like, and never removed.
+_COSTLY_FILES = {MODEL_FILE, ANNDATA_FILE, "comparison.csv"}
 
 
 @dataclass(frozen=True)
@@ -17,29 +21,59 @@ class Outputs:
 
     folder: Path
     inputs: Iterable[Path | None] = ()
+    # For files that the user names: whether one is an earlier result of the same command.
+    # Without it, the files are a run, which takes the place of the folder's earlier run.
+    is_earlier_result: Callable[[Path], bool] | None = None
 
     def check(self, names: Iterable[str]) -> None:
         """Raise if these files cannot be written. Called before the work, so that none is lost."""
         places = self.folder, *self.folder.absolute().parents
         if not next(place for place in places if place.exists()).is_dir():
             raise ValueError(f"-o needs a folder, and {self.folder} is a file or lies under one.")
+        written, run = written_files(self.folder), earlier_run(self.folder)
         for name in names:
             if (path := self.folder / name).is_dir():
                 raise ValueError(f"Cannot write {path}: it is a folder.")
-            if self.is_input(path):
+            if self._is_input(path):
                 raise ValueError(f"-o would overwrite the input {path}. Choose another.")
+            if not (path.is_file() and path.stat().st_size):
+                continue  # a pipe or an empty file has nothing to lose
+            if self.is_earlier_result and name in run:
+                raise ValueError(f"{path} belongs to the run in its folder. Name another file.")
+            if not (self.is_earlier_result(path) if self.is_earlier_result else name in written):
+                raise ValueError(
+                    f"{path} does not look like this command's result, so it is not replaced. "
+                    "Move or remove it, or choose another -o."
+                )
 
-    def is_input(self, path: Path) -> bool:
+    def _is_input(self, path: Path) -> bool:
         return any(given is not None and _is_part_of(path, given) for given in self.inputs)
 
-    def write(self, files: Mapping[str, str | Content], obsolete: Iterable[str] = ()) -> None:
+    def write(self, files: Mapping[str, str | Content]) -> None:
         self.check(files)
         self.folder.mkdir(parents=True, exist_ok=True)
-        contents = {self.folder / name: encoded(content) for name, content in files.items()}
-        write_files(contents, [self.folder / name for name in obsolete])
+        contents = {self.folder / name: _encoded(content) for name, content in files.items()}
+        if self.is_earlier_result:
+            write_files(contents)
+            return
+        paths = [self.folder / name for name in sorted(RUN_FILES)]
+        paths, run = [path for path in paths if not self._is_input(path)], earlier_run(self.folder)
+        leaving = dict.fromkeys(path for path in paths if path.name in run and path not in contents)
+        shelf = None
+        if any(path.name in _COSTLY_FILES for path in leaving):
+            folders = (self.folder / f"earlier-{number}" for number in count(1))
+            shelf = next(folder for folder in folders if not folder.exists())
+            # A link stays, so that the new file goes where the user wants it.
+            replaced = [path for path in contents if path.name in run and not path.is_symlink()]
+            leaving = {path: shelf / path.name for path in (*leaving, *replaced)}
+        write_files(contents, leaving)
+        if shelf is not None:
+            note(f"Moved the earlier run's files to {shelf}.")
+        if others := [path.name for path in paths if path not in contents and path.exists()]:
+            note(f"Warning: {', '.join(others)} in {self.folder} did not come from this run.")
 
 
-def encoded(content: str | Content) -> Content:
+def _encoded(content: str | Content) -> Content:
     if not isinstance(content, str):
         return content
     return without_controls(content).encode(errors="backslashreplace")

@@ -1,8 +1,7 @@
 """Fitting a model for a command, and writing and printing the results."""
 
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,8 +11,7 @@ from anypca._base.batches import align, takes_covariates, with_batches
 from anypca._base.method import Method, ZeroComponentsWarning, explained_ratios
 from anypca._base.registry import command_name
 from anypca._base.summary import ExtraTable
-from anypca._cli.cells import ANNDATA_FILE
-from anypca._cli.factor_results import FACTOR_FILES, count_factors, factor_tables, is_narrow_table
+from anypca._cli.factor_results import count_factors, factor_tables, is_narrow_table
 from anypca._cli.outputs import Outputs
 from anypca._cli.settings import rank_bound
 from anypca._cli.terminal import collecting_warnings, note, say
@@ -21,7 +19,7 @@ from anypca._io.dataset import Dataset, locating_errors
 from anypca._io.labels import typed_labels
 from anypca._io.write import component_names, table_csv
 from anypca._storage.atomic import Content
-from anypca._storage.model_file import model_content, read_model
+from anypca._storage.model_file import model_content
 from anypca._types import Array
 
 if TYPE_CHECKING:
@@ -29,16 +27,6 @@ if TYPE_CHECKING:
 
 _TOP_FEATURES = 10
 _MOST_LISTED = 100  # of a component whose number of features was asked for
-FIT_FILES = ("model.anypca", "scores.csv", "loadings.csv", "report.html")
-# The files that only some methods write, and those methods.
-_OWN_FILES = {
-    **dict.fromkeys(["second_scores.csv", "second_loadings.csv"], ("exponential-cca",)),
-    **dict.fromkeys(["lower.csv", "upper.csv"], ("bayesian-exponential",)),
-    **dict.fromkeys(["themes.csv", "groups.csv"], ("theme-model",)),
-    **dict.fromkeys(FACTOR_FILES, ("exponential", "binary")),
-    ANNDATA_FILE: (),  # it holds the data too, so it gets a warning and is never removed
-    "clusters.csv": ("bayesian-mixture", "semiparametric"),
-}
 
 
 class RowColumns(NamedTuple):
@@ -84,18 +72,6 @@ def trim(model: Any, notes: list[str]) -> int:
     notes.append(f"-k auto chose {found}, of up to {bound}: as many as the data support.{more}")
     model._keep_first(max(found, 1))
     return max(found, 1)
-
-
-def write_results(files: Mapping[str, str | Content], outputs: Outputs) -> None:
-    """An earlier model's own files go with it."""
-    output = outputs.folder
-    left = [name for name in _OWN_FILES if name not in files and (output / name).is_file()]
-    left, earlier = [name for name in left if not outputs.is_input(output / name)], None
-    with suppress(OSError, ValueError):  # a file of such a name may as well be the user's own
-        earlier = left and read_model(output / "model.anypca")[0]
-    outputs.write(files, obsolete=[name for name in left if earlier in _OWN_FILES[name]])
-    if stale := [name for name in left if (output / name).exists()]:
-        note(f"Warning: {', '.join(stale)} in {output} came from another fit.")
 
 
 def fit_and_report(
@@ -193,7 +169,7 @@ def fit_and_report(
         "report.html": render_report(report),
         **(further_files(model, scores) if further_files else {}),
     }
-    write_results(files, outputs)
+    outputs.write(files)
 
     for component in components:
         features = ", ".join(

@@ -9,6 +9,7 @@ import typer
 from anypca._cli import options
 from anypca._cli.feed import Feed
 from anypca._cli.terminal import note
+from anypca._cli.written import earlier_run
 from anypca._defaults import HASH_SIZE
 from anypca._io.options import ReadOptions
 
@@ -79,6 +80,8 @@ def stream(
     from anypca._io.stream_open import open_stream
 
     resumed = resume(checkpoint)
+    if checkpoint is not None and checkpoint.name in earlier_run(checkpoint.parent):
+        raise ValueError(f"{checkpoint} belongs to the run in its folder. Go on from a copy of it.")
     chosen = {"n_components": components, "drift": drift or None, "family": family}
     defaults = {
         **(resumed.get_params() if resumed else {"random_state": 0}),

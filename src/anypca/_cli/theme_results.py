@@ -9,7 +9,6 @@ import pandas as pd
 
 from anypca._base.registry import command_name
 from anypca._cli.outputs import Outputs
-from anypca._cli.results import FIT_FILES, write_results
 from anypca._cli.settings import DEFAULT_RANK, model_input
 from anypca._cli.terminal import collecting_warnings, note, say
 from anypca._data.text.rules import Text
@@ -25,7 +24,6 @@ from anypca._storage.atomic import Content
 from anypca._storage.model_file import model_content
 from anypca._types import Array
 
-THEME_FILES = (*FIT_FILES, "themes.csv", "groups.csv")
 _TITLE_NAMES = "title", "headline", "subject", "heading", "name"
 _PRINTED_WORDS = 10
 _CHARACTERS_IN_A_PASSAGE = 1200
@@ -78,6 +76,7 @@ def find_and_report(
     title: str,
     outputs: Outputs,
 ) -> None:
+    outputs.check(["groups.csv"] if columns.groupings else [])
     for assumption in dataset.notes:
         note(assumption)
     asked = n_themes if n_themes == "auto" else int(n_themes or _default_count(dataset))
@@ -104,7 +103,7 @@ def find_and_report(
     }
     if columns.groupings:
         files["groups.csv"] = _groups_csv(columns.groupings, shares[:, : len(themes)])
-    write_results(files := files | {"report.html": report}, outputs)
+    outputs.write(files := files | {"report.html": report})
     for theme in themes:
         say(f"{theme.number:>2} {theme.size:6.1%}  {', '.join(theme.words[:_PRINTED_WORDS])}")
     note(f"Found the themes in {seconds:.1f} s. Wrote {', '.join(files)} to {outputs.folder}.")

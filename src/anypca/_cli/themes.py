@@ -7,6 +7,7 @@ import typer
 
 from anypca._cli import options
 from anypca._cli.outputs import Outputs
+from anypca._cli.written import THEME_FILES
 from anypca._io.options import ReadOptions
 
 _LEAST_COUNTED_WORDS = 10
@@ -42,7 +43,7 @@ def themes(
 ) -> None:
     """Find the themes in documents or word counts, and write a report and each one's shares."""
     from anypca._cli.settings import text_rules
-    from anypca._cli.theme_results import THEME_FILES, chosen_columns, find_and_report
+    from anypca._cli.theme_results import chosen_columns, find_and_report
     from anypca._io.read import read_dataset
 
     outputs = Outputs(output, [data, *options.files(reading, words)])

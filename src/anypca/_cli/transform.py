@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from anypca._cli import options
-from anypca._cli.outputs import Outputs, encoded
+from anypca._cli.outputs import Outputs
 from anypca._cli.terminal import collecting_warnings, note, plain, without_controls
+from anypca._cli.written import holds_scores
 from anypca._io.options import ReadOptions
-from anypca._storage.atomic import write_files
 
 
 @options.grouped("label", "label_file", "ignore", "use", "order")
@@ -58,7 +58,8 @@ def transform(
     if "device" in model.get_params():
         model.set_params(device="cpu")  # this machine need not be the one that fitted it
     if output is not None:
-        Outputs(output.parent, [model_file, data, reading.feature_file]).check([output.name])
+        outputs = Outputs(output.parent, [model_file, data, reading.feature_file], holds_scores)
+        outputs.check([output.name])
     aside = *(keep or ()), *covariate_names(model)
     dataset = read_for(scheduler, data, replace(options_for(reading, model, data), keep=aside))
     for assumption in dataset.notes:
@@ -85,6 +86,6 @@ def transform(
     if output is None:
         sys.stdout.write(without_controls(content))
     else:
-        write_files({output: encoded(content)})
+        outputs.write({output.name: content})
         what = "predictions" if predict else "scores"
         note(f"Wrote the {what} of {len(names):,} row(s) to {output}.")

@@ -5,7 +5,7 @@ import secrets
 import shutil
 import sys
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -16,11 +16,11 @@ Content = bytes | Callable[[BinaryIO], object]
 _DRAFTS = "." + "[0-9a-f]" * 16 + ".part"
 
 
-def write_files(contents: Mapping[Path, Content], obsolete: Collection[Path] = ()) -> None:
+def write_files(contents: Mapping[Path, Content], leaving: Mapping[Path, Path | None] = {}) -> None:
     """Replace all of these files or none. Each keeps its permissions, and a link stays a link.
 
     Every file is first written beside its target as a draft. An error names the file at fault.
-    The ``obsolete`` files go with the old ones.
+    The ``leaving`` files go with the old ones: each to its new place, or for good if it has none.
     """
     drafts: dict[Path, Path] = {}
     with ExitStack() as cleanup:
@@ -42,7 +42,7 @@ def write_files(contents: Mapping[Path, Content], obsolete: Collection[Path] = (
                         _copy_permissions(target, draft)
                     _fill(stream, content)
                     os.fsync(stream.fileno())
-        _put_in_place(drafts, obsolete)
+        _put_in_place(drafts, leaving)
 
 
 def _fill(stream: BinaryIO, content: Content) -> None:
@@ -53,19 +53,28 @@ def _fill(stream: BinaryIO, content: Content) -> None:
     stream.flush()
 
 
-def _put_in_place(drafts: dict[Path, Path], obsolete: Collection[Path]) -> None:
+def _put_in_place(drafts: dict[Path, Path], leaving: Mapping[Path, Path | None]) -> None:
     """The old files all leave before a new one comes, so not even a kill can mix the two."""
-    several = len(drafts) + len(obsolete) > 1  # a single rename is atomic by itself
-    old = {own: _draft_beside(own) for own in (*drafts, *obsolete) if several and own.exists()}
+    several = len(drafts) + len(leaving) > 1  # a single rename is atomic by itself
+    places = dict.fromkeys(drafts) | {
+        path.parent.resolve() / path.name: place for path, place in leaving.items()
+    }
+    old = {
+        path: place or _draft_beside(path)
+        for path, place in places.items()
+        if several and path.exists()
+    }
     with ExitStack() as undo:
         for source, destination in [*old.items(), *((new, to) for to, new in drafts.items())]:
             with _naming(source if source in old else destination):
+                destination.parent.mkdir(exist_ok=True)
                 source.replace(destination)
             if several:
                 undo.callback(destination.replace, source)
         undo.pop_all()
-    for aside in old.values():
-        aside.unlink()
+    for path, aside in old.items():
+        if places[path] is None:
+            aside.unlink()
 
 
 def _draft_beside(target: Path) -> Path:
