@@ -7,7 +7,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from anypca._base import batches
 from anypca._base.method import Method, explained_ratios
-from anypca._base.no_ingest import refusing_ingest
 from anypca._data.genes import matched_genes
 from anypca._data.source import Source, any_source, unique_names
 from anypca._methods.exponential.exponential_pca import ExponentialPCA
@@ -18,6 +17,7 @@ from anypca.families import Family
 
 _USUAL_RANK = 20
 _SAMPLED_CELLS = 200
+_NO_INGEST = "scanpy.tl.ingest does not suit these components: use anypca.transform_anndata"
 
 
 def fit_anndata(
@@ -193,12 +193,15 @@ def store_fit(
         "method": type(estimator).__name__,
         "estimator": repr(estimator),
         "layer": layer or "X",
+        # scanpy.tl.ingest would project new cells linearly, so it has to stop. Before 1.13 it does
+        # for lack of "zero_center", and from then on where this names no column, which it quotes.
+        "mask_var": _NO_INGEST,
     }
     if isinstance(family := getattr(estimator, "family_", None), Family):
         described["family"] = str(family)
     adata.obsm[key or "X_pca"], adata.varm[key or "PCs"] = scores, loadings
     adata.uns[key or "pca"] = {
-        "params": refusing_ingest(described),
+        "params": described,
         "variance": scores.var(axis=0, ddof=1),
         "variance_ratio": explained_ratios(estimator)[1],
     }

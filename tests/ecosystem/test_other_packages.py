@@ -38,11 +38,19 @@ def test_scanpy_goes_on_from_our_slots_and_the_object_saves(counts, tmp_path):
     )
 
 
-def test_ingest_stops_with_a_pointer_and_does_not_project(counts):
+@pytest.mark.parametrize("is_saved", [False, True])
+@pytest.mark.parametrize("arguments", [{"embedding_method": "pca"}, {"obs": "kind"}], ids=str)
+def test_ingest_stops_and_does_not_project(counts, tmp_path, is_saved, arguments):
     scanpy, adata = pytest.importorskip("scanpy"), anndata.AnnData(counts)
+    adata.obs["kind"], new = ["a", "b"] * 30, adata.copy()
     anypca.fit_anndata(adata, anypca.PCA())
-    with pytest.raises((KeyError, ValueError), match="transform_anndata"):
-        scanpy.tl.ingest(adata.copy(), adata.copy(), embedding_method="pca")
+    assert type(adata.uns["pca"]["params"]) is dict  # which AnnData saves as it is
+    if is_saved:
+        adata.write_h5ad(tmp_path / "a.h5ad")
+        adata = anndata.read_h5ad(tmp_path / "a.h5ad")
+    with pytest.raises((KeyError, ValueError), match=r"zero_center|transform_anndata"):
+        scanpy.tl.ingest(new, adata, **arguments)
+    assert not new.obsm
 
 
 def test_polars_names_and_labels_survive(counts):
