@@ -78,12 +78,10 @@ def fit_anndata(
     y = adata.obs[label] if label is not None and estimator._takes_as_y == "labels" else None
     effects = adata.obs[terms] if terms else None
     groups = None if batch is None else batches.batch_labels(adata.obs[batch], batch)
-    if groups is not None and batches.takes_covariates(estimator):
-        effects = batches.with_batches(effects, groups)
-    arguments = {} if effects is None else {"covariates": effects}
+    arguments = batches.fit_arguments(estimator, effects, groups)
     scores = np.asarray(estimator.fit_transform(source.take_columns(kept), y, **arguments))
     reading = {"layer": layer, "covariates": "\n".join(map(str, terms)), "batch": batch}
-    estimator._reading = {key: own for key, own in reading.items() if own}
+    estimator._reading = {key: value for key, value in reading.items() if value}
     store_fit(adata, estimator, batches.align(estimator, scores, groups), kept, layer, key_added)
     return estimator
 
@@ -119,13 +117,13 @@ def transform_anndata(
     ndarray of shape (cells, components)
     """
     check_is_fitted(estimator)
-    terms = list(filter(None, estimator._reading.get("covariates", "").split("\n")))
     by_text = {str(name): name for name in getattr(adata, "obs", ())}
-    terms = [by_text.get(name, name) for name in terms]
-    if layer is None and estimator._reading.get("layer") in list(getattr(adata, "layers", ())):
-        layer = estimator._reading.get("layer")
+    terms = [by_text.get(name, name) for name in batches.covariate_names(estimator._reading)]
+    fitted = estimator._reading.get("layer")
+    if layer is None and fitted in list(getattr(adata, "layers", ())):
+        layer = fitted
     source = _counts(adata, layer, [*terms, batch])
-    if layer is None and (fitted := estimator._reading.get("layer")) and _has_fractions(source):
+    if layer is None and fitted and _has_fractions(source):
         notify(
             f"The model was fitted on the layer {fitted!r}. adata lacks it, and X has no counts."
         )
@@ -144,7 +142,7 @@ def transform_anndata(
 
 
 def _counts(adata: Any, layer: str | None, columns: list[str | None]) -> Source:
-    """Raises if it lacks the layer, or one of these columns of ``obs``."""
+    """Returns the layer's cells. Raises if adata lacks it, or one of these columns of ``obs``."""
     if not hasattr(adata, "obsm"):
         raise TypeError(f"adata must be an AnnData; got {type(adata).__name__}.")
     _check_has(adata, "layers", [layer])
@@ -185,7 +183,7 @@ def _has_fractions(source: Source) -> bool:
 def store_fit(
     adata: Any, estimator: Method, scores: Array, kept: Array, layer: str | None, key: str | None
 ) -> None:
-    """``kept`` are the places of the genes that were fitted."""
+    """Fill scanpy's slots for a PCA. ``kept`` are the places of the genes that were fitted."""
     loadings = np.zeros((adata.n_vars, scores.shape[1]))
     loadings[kept] = estimator.components_.T
     # Only text and numbers, so that the object can still be saved.

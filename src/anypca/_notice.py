@@ -26,6 +26,11 @@ def recorded(category: type[Warning] = UserWarning) -> Iterator[list[str]]:
     )
 
 
+def plain(text: str) -> str:
+    """Spell out control characters, so that a name in the data cannot steer the terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
 def some(names: Sequence[object], most: int = 5) -> str:
     """A list for a message, cut short."""
     shown = ", ".join(repr(name) for name in names[:most])

@@ -30,7 +30,7 @@ def results(command, path, flags, out):
 
     said = run("fit", path, *flags, "-k", 1, "--set", "n_init=1", "-o", out)[1]
     # The comparison itself is slow, so it is stopped once it has its data.
-    with patch("anypca._selection.compare.run_comparison", side_effect=ValueError) as comparison:
+    with patch("anypca._selection.compare.compare", side_effect=ValueError) as comparison:
         command("compare", path, *flags, "-o", out / "compared")
     run("impute", path, *flags, "-k", 1, "-o", out / "filled.csv")
     columns = [line.split() for line in run("inspect", path, *flags)[0].splitlines()]

@@ -81,6 +81,7 @@ def test_the_reader_orders_answers_and_impute_fills_in_words(command):
         ("--covariates q1", "line 2, column 'q1': a weight or a covariate cannot be empty"),
         ("--order x,y", "no column has only the answers of --order 'x,y'"),
         ("--covariates age --method pca", "--covariates does not apply"),
+        ("--covariates age --method semiparametric", "--covariates does not apply"),
         ("--keep income", "no column 'income'"),
     ],
 )

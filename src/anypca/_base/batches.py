@@ -1,5 +1,6 @@
 """Scores from which the batches' effects are gone, for the fitted rows and for later ones."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from inspect import signature
 from typing import Any
@@ -25,7 +26,7 @@ _LEAST_MISFIT = 1.5  # the median gene's chi-square, which is 0.45 by chance
 
 
 def batch_labels(cells: Any, name: str) -> "pd.Series[Any]":
-    """As text, so that 0, 1 and 2 are labels, and are the same ones in any file."""
+    """Returns the cells as text, so that 0, 1 and 2 are labels, and the same in any file."""
     labels = pd.Series(np.asarray(cells, object))
     if (is_gap := labels.isna() | (labels == "")).any():
         raise ValueError(f"{is_gap.sum():,} row(s) have no batch in column {name!r}.")
@@ -38,15 +39,26 @@ def takes_covariates(model: Method) -> bool:
     return model._takes_covariates and "covariates" in signature(model.fit).parameters
 
 
-def with_batches(covariates: pd.DataFrame | None, batches: "pd.Series[Any]") -> pd.DataFrame:
-    """A batch's effect on each column is left out of the components before any aligning."""
-    if covariates is None:
-        return batches.to_frame()
-    return covariates.reset_index(drop=True).assign(**{str(batches.name): batches})
+def fit_arguments(
+    model: Method, covariates: pd.DataFrame | None, batches: "pd.Series[Any] | None" = None
+) -> dict[str, Any]:
+    """Returns the argument ``covariates``, if there are any.
+
+    The batches join them, so that their effect on each column is left out before any aligning.
+    """
+    if batches is not None and takes_covariates(model):
+        others = pd.DataFrame() if covariates is None else covariates.reset_index(drop=True)
+        covariates = others.assign(**{str(batches.name): batches})
+    return {} if covariates is None else {"covariates": covariates}
+
+
+def covariate_names(reading: Mapping[str, Any]) -> list[str]:
+    """Returns the columns that a model's reading names as its covariates."""
+    return [name for name in reading.get("covariates", "").split("\n") if name]
 
 
 def align(model: Method, scores: Array, batches: "pd.Series[Any] | None") -> Array:
-    """Leaves in the model what `placed` needs. Without batches, the scores stay as they are."""
+    """Returns the scores less any batches' effects, and leaves in the model what `placed` needs."""
     codes = np.zeros(len(scores), int) if batches is None else batches.cat.codes.to_numpy(int)
     clusters, shifts = find_shifts(scores, codes, np.random.RandomState(0))
     model._alignment = {
@@ -56,8 +68,8 @@ def align(model: Method, scores: Array, batches: "pd.Series[Any] | None") -> Arr
         "shifts": shifts,
     }
     aligned = np.empty_like(scores)
-    for code, own in enumerate(shifts):
-        aligned[codes == code] = clusters.aligned(scores[codes == code], own)
+    for code, shift in enumerate(shifts):
+        aligned[codes == code] = clusters.aligned(scores[codes == code], shift)
     return aligned
 
 
@@ -71,14 +83,14 @@ def placed(
     batches: "pd.Series[Any] | None",
     covariates: pd.DataFrame | None,
 ) -> Array:
-    """A known batch is moved as in the fit. Rows without one are taken as one new batch."""
+    """Scores new rows. A known batch is moved as in the fit, and rows without one are a new one."""
     kept, column = model._alignment, batch_column(model)
     if batches is None:
         if column is not None:
             notify(f"There is no column {column!r}, so all these rows are taken as one new batch.")
         batches = batch_labels([_NEW_BATCH] * source.cells.shape[0], "batch")
-    if column is not None and takes_covariates(model):
-        covariates = with_batches(covariates, batches.rename(column))
+    if column is not None:
+        covariates = fit_arguments(model, covariates, batches.rename(column)).get("covariates")
     if not kept:
         return _scored(model, source, covariates)
     if isinstance(model, LinkModel):
@@ -91,18 +103,18 @@ def placed(
         part = source.take_rows(rows) if len(rows) < len(batches) else source
         terms = None if covariates is None else covariates.iloc[rows]
         if batch in kept["batches"]:
-            own, shifts = _scored(model, part, terms), kept["shifts"][kept["batches"].index(batch)]
+            unaligned = _scored(model, part, terms)
+            shifts = kept["shifts"][kept["batches"].index(batch)]
         else:
             with recorded() as warnings:
                 differs, upset = _changes(model, part, terms)
-                own = _scored(model, part, terms, upset)
+                unaligned = _scored(model, part, terms, upset)
             for warning in warnings:
                 if not warning.startswith(f"Column {column!r}: ignored"):  # it is a new level
                     notify(warning)
-            shifts = differs * clusters.shifts_of_new_batch(
-                own[own.any(axis=1)] if own.any() else own
-            )
-        scores[rows] = clusters.aligned(own, shifts)
+            informative = unaligned[unaligned.any(axis=1)] if unaligned.any() else unaligned
+            shifts = differs * clusters.shifts_of_new_batch(informative)
+        scores[rows] = clusters.aligned(unaligned, shifts)
     return scores
 
 
@@ -138,7 +150,7 @@ def _changes(model: Method, source: Source, covariates: pd.DataFrame | None) -> 
 def _dense_rows(source: Source, rows: Array) -> Array:
     cells = source.cells.take_rows(rows)
     parts = (
-        cells.each(lambda own: own.matrix)
+        cells.each(lambda part: part.matrix)
         if isinstance(cells, PartitionedCells)
         else [cells.matrix]
     )

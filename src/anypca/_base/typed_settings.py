@@ -1,4 +1,4 @@
-"""An estimator from a method's name and from settings as they are typed."""
+"""An estimator from a method's name and from settings as they are typed, and back."""
 
 import ast
 from typing import Any
@@ -13,7 +13,7 @@ _WORDS = {"none": None, "null": None, "true": True, "false": False}
 def build_estimator(
     method: str, defaults: dict[str, Any], settings: list[str], taker: str = "--set"
 ) -> Method:
-    """``defaults`` apply where the method has such a parameter; ``settings`` are ``name=value``."""
+    """Returns the method with those ``defaults`` that it has, and then each ``name=value``."""
     estimator = find_method(method)()
     known = estimator.get_params()
     parameters = {name: value for name, value in defaults.items() if name in known}
@@ -29,6 +29,20 @@ def build_estimator(
         parameters["family"] = _family(parameters["family"])
     estimator.set_params(**parameters)
     return estimator
+
+
+def as_settings(estimator: Method) -> list[str]:
+    """Returns the flags for the parameters that are not the defaults, apart from -k and text."""
+    words, usual = [], type(estimator)().get_params()
+    for name, value in estimator.get_params().items():
+        if name in ("n_components", "text") or value == usual[name]:
+            continue
+        if name == "family":
+            parameters = [] if isinstance(value, str) else value._parameters().values()
+            words += ["--family", ":".join(map(str, [value, *parameters]))]
+        else:
+            words += ["--set", f"{name}={value}"]
+    return words
 
 
 def _literal(text: str) -> Any:

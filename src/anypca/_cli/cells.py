@@ -15,17 +15,19 @@ from anypca._base.method import Method
 from anypca._cli.written import ANNDATA_FILE
 from anypca._data.disk import is_on_disk
 from anypca._data.source import any_source
-from anypca._io.dataset import Dataset, column_names
+from anypca._interface.data import Input
+from anypca._io.dataset import column_names
 from anypca._storage.atomic import Content
 from anypca._types import Array
 
 
-def _check_numbers(dataset: Dataset, flag: str) -> None:
-    if dataset._is_text or (isinstance(dataset.X, pd.DataFrame) and any_source(dataset.X).labels):
+def _check_numbers(dataset: Input, flag: str) -> None:
+    if dataset.is_text or (isinstance(dataset.X, pd.DataFrame) and any_source(dataset.X).labels):
         raise ValueError(f"{flag} needs a matrix of numbers, not documents or columns of labels.")
 
 
-def with_features(dataset: Dataset, n_features: int) -> Dataset:
+def with_features(dataset: Input, n_features: int) -> tuple[Input, Array]:
+    """Returns the dataset with only its most deviant columns, and their places."""
     from anypca._selection.deviance_selector import most_deviant  # slow to import
 
     _check_numbers(dataset, "--features")
@@ -33,20 +35,20 @@ def with_features(dataset: Dataset, n_features: int) -> Dataset:
     kept = most_deviant(source.cells, n_features)
     names = dataset.feature_names or column_names(source.cells.shape[1])
     if dataset.feature_names is None:  # so that the same columns are found in a matrix as wide
-        dataset._reading["n_unnamed"] = len(names)
+        dataset.reading["n_unnamed"] = len(names)
     dataset.notes.append(f"Of {len(names):,} features, the {len(kept):,} most deviant are fitted.")
     X = (
         dataset.X.iloc[:, kept]
         if isinstance(dataset.X, pd.DataFrame)
         else source.take_columns(kept)
     )
-    return replace(dataset, X=X, feature_names=[names[place] for place in kept])
+    return replace(dataset, X=X, feature_names=[names[place] for place in kept]), kept
 
 
 def anndata_writer(
-    path: Path, whole: Dataset, fitted: Dataset
-) -> Callable[[Method, Array], dict[str, Content]]:
-    """Raises now, before the fit, if the file cannot be made."""
+    path: Path, whole: Input, kept: Array | None
+) -> Callable[[Method, Array], Content]:
+    """Returns what makes the file of a fit to all or the ``kept`` columns, or raises now."""
     if find_spec("anndata") is None:
         raise ImportError("--h5ad needs anypca's 'io' extra: pip install \".[io]\".")
     _check_numbers(whole, "--h5ad")
@@ -55,12 +57,10 @@ def anndata_writer(
     from anypca._annotated import store_fit
     from anypca._io.annotated import as_anndata
 
-    def files(model: Method, scores: Array) -> dict[str, Content]:
-        adata, kept = as_anndata(path, whole), np.arange(whole.X.shape[1])
-        if fitted is not whole:
-            names = whole.feature_names or column_names(len(kept))
-            kept = pd.Index(names).get_indexer(pd.Index(fitted.feature_names or []))
-        store_fit(adata, model, scores, kept, whole._reading.get("layer"), None)
+    def content(model: Method, scores: Array) -> Content:
+        adata = as_anndata(path, whole)
+        places = np.arange(adata.n_vars) if kept is None else kept
+        store_fit(adata, model, scores, places, whole.reading.get("layer"), None)
 
         def write(stream: BinaryIO) -> None:
             with tempfile.TemporaryDirectory() as folder:  # the library takes only a path
@@ -68,6 +68,6 @@ def anndata_writer(
                 with draft.open("rb") as written:
                     shutil.copyfileobj(written, stream)
 
-        return {ANNDATA_FILE: write}
+        return write
 
-    return files
+    return content

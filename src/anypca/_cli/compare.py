@@ -17,7 +17,7 @@ from anypca._io.options import ReadOptions
 def _checked_ranks(given: str | None) -> str | None:
     if given is None or "," not in given:
         return options.checked_rank(given)
-    if "auto" in (ranks := [options.checked_rank(own.strip()) for own in given.split(",")]):
+    if "auto" in (ranks := [options.checked_rank(rank.strip()) for rank in given.split(",")]):
         raise typer.BadParameter("auto cannot be one of several.")
     return ",".join(map(str, ranks))
 
@@ -29,13 +29,11 @@ def compare(
     output: options.Folder,
     components: Annotated[
         str | None,
-        typer.Option(
-            "--components",
-            "-k",
-            metavar="N,N|auto",
-            callback=_checked_ranks,
-            help="How many components: one number, several, or as many as the data support. "
+        options.rank(
+            "How many components: one number, several, or as many as the data support. "
             "[default: 10, or fewer for a small table]",
+            "N,N|auto",
+            _checked_ranks,
         ),
     ] = None,
     methods: Annotated[
@@ -62,62 +60,52 @@ def compare(
     words: options.Words,
 ) -> None:
     """Run several methods, rank them by how well they predict held-out data, and write a report."""
-    from anypca._base.registry import command_name
-    from anypca._base.typed_settings import build_estimator
+    from anypca._base.typed_settings import as_settings, build_estimator
     from anypca._cli.results import trim
-    from anypca._cli.settings import (
-        as_settings,
-        given_rank,
-        model_input,
-        rank_bound,
-        text_rules,
-    )
+    from anypca._cli.settings import given_rank, rank_bound, text_rules
+    from anypca._interface.data import Input
+    from anypca._interface.model import Model, best_for_command
     from anypca._io.dataset import locating_errors
     from anypca._io.labels import typed_labels
-    from anypca._io.read import read_dataset
     from anypca._notice import recorded
     from anypca._report.comparison import render_comparison
-    from anypca._selection.compare import run_comparison
+    from anypca._selection.compare import compare as compare_methods
 
     outputs = Outputs(output, [data, checkpoint, *options.files(reading, words)])
     outputs.check(COMPARISON_FILES)
-    if checkpoint is not None and checkpoint.resolve().parent == output.resolve():
-        output.mkdir(parents=True, exist_ok=True)
+    outputs.make_room_for(checkpoint)
     main_fit = build_estimator("exponential", {"family": family, "random_state": seed}, [])
     # A comma within brackets belongs to a setting, as in n_nonzero=[3,4].
     names = re.split(r",(?![^[({]*[])}])", methods or "")
     asked = None if methods is None else [name for name in names if name.strip()]
-    rules, dataset = text_rules(words, reading.encoding), read_dataset(data, reading)
-    for assumption in (notes := dataset.notes):
-        note(assumption)
-    X = model_input(dataset, rules)
-    ranks = sorted({given_rank(own, dataset) for own in (components or "auto").split(",")})
+    rules, dataset = text_rules(words, reading.encoding), Input.read(data, reading)
+    X, notes = dataset.for_model(rules), dataset.notes
+    note(*notes)
+    ranks = sorted({given_rank(rank, dataset) for rank in (components or "auto").split(",")})
     labels = None if dataset.labels is None else typed_labels(dataset.labels)
-    with collecting_warnings() as warnings, locating_errors(dataset._places):
+    with collecting_warnings() as warnings, locating_errors(dataset.places):
         if components == "auto":
-            main_fit.set_params(n_components=rank_bound(dataset), random_state=seed)
+            main_fit.set_params(n_components=rank_bound(dataset))
             with recorded():  # that the other components are zero
-                ranks = [trim(main_fit.fit(X), notes)]
+                ranks = [trim(Model(main_fit.fit(X)), notes)]
             note(notes[-1])
-        result = run_comparison(
+        result = compare_methods(
             X,
             asked,
-            ranks,
-            labels,
-            main_fit.family,
-            max_time,
-            seed,
-            note,
+            n_components=ranks,
+            labels=labels,
+            family=main_fit.family,
+            max_time=max_time,
+            random_state=seed,
             word_counts=word_counts,
-            n_jobs=-1,
             checkpoint=checkpoint,
+            verbose=True,
         )
 
     command = None
-    if result._best_own is not None:
-        best = result._best_own.estimator
-        chosen = ["-k", str(best.n_components), "--method", command_name(type(best))]
-        chosen += as_settings(best) + ["--seed", str(seed)] * (seed != 0)
+    if (best := best_for_command(result)) is not None:
+        chosen = ["-k", str(best.estimator.n_components), "--method", Model(best.estimator).name]
+        chosen += as_settings(best.estimator) + ["--seed", str(seed)] * (seed != 0)
         flags = [*options.as_flags(reading), *options.as_flags(words)]
         command = shlex.join(
             ["anypca", "fit", _argument(data), *chosen, *flags, "-o", str(output / "fit")]
@@ -131,8 +119,7 @@ def compare(
         ),
     }
     outputs.write(files)
-    for line in repr(result).splitlines():
-        say(line)
+    say(*repr(result).splitlines())
     if command is not None:
         say(command)
     note(f"Wrote {', '.join(files)} to {output}. Open {output / 'report.html'}")

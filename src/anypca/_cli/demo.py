@@ -18,7 +18,7 @@ def demo(output: options.Folder = Path("anypca-demo")) -> None:
     """Find the themes in the docstrings of Python's standard library. Nothing is downloaded."""
     from anypca._cli.theme_results import chosen_columns, find_and_report
     from anypca._data.text.rules import Text
-    from anypca._io.dataset import Dataset
+    from anypca._interface.data import Input
 
     outputs = Outputs(output)
     outputs.check(THEME_FILES)
@@ -34,14 +34,14 @@ def demo(output: options.Folder = Path("anypca-demo")) -> None:
         f"The documents are the docstrings of {_FEWEST_WORDS} or more words "
         f"in {len(_PACKAGES)} packages, labelled by package."
     )
-    dataset = Dataset(list(documents), names, labels=labels, notes=[assumption])
-    columns = chosen_columns(dataset, [], [], None, "package")
+    dataset = Input(list(documents), names, labels=labels, notes=[assumption])
+    corpus = chosen_columns(dataset, [], [], None, "package")
     title = "Python's standard library"
-    find_and_report(dataset, columns, str(len(_PACKAGES)), Text(), 0, title, outputs)
+    find_and_report(dataset, corpus, str(len(_PACKAGES)), Text(), 0, title, outputs)
 
 
 def _docstrings(library: Path, package: str) -> Iterator[tuple[str, str]]:
-    """Parsed and not imported, so that no module's code runs."""
+    """Yields each one's name and text. Modules are only parsed, so that none of their code runs."""
     for path in sorted((library / package).rglob("*.py")):
         parts = path.relative_to(library).with_suffix("").parts
         if "test" in parts:

@@ -5,8 +5,6 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-import pandas as pd
-
 from anypca._base.gaps import find_gaps
 from anypca._data.source import any_source
 from anypca._io.dataset import Dataset, column_names
@@ -19,14 +17,11 @@ def filled_copies(dataset: Dataset, reading: ReadOptions) -> Callable[[Path], bo
 
     The table may have changed since then, so most of its columns will do.
     """
-    is_table = isinstance(dataset.X, pd.DataFrame)  # a matrix is written as a plain CSV
-    options = replace(reading, missing=()) if is_table else ReadOptions(transpose=False)
     names = set(_names(dataset))
 
-    @cache
-    def is_filled_copy(path: Path) -> bool:
+    def is_filled_copy(path: Path, options: ReadOptions) -> bool:
         try:
-            copy = read_delimited(path, replace(options, wants_text=False))
+            copy = read_delimited(path, replace(options, missing=(), wants_text=False))
         except ValueError:
             return False
         if 2 * len(names.intersection(copy.feature_names or ())) <= len(names):
@@ -34,7 +29,8 @@ def filled_copies(dataset: Dataset, reading: ReadOptions) -> Callable[[Path], bo
         left = {(row, name) for row, name in _gaps(copy) if name in names}
         return not left or left < _gaps(dataset)  # a column with no values stays empty
 
-    return is_filled_copy
+    plain_csv = ReadOptions(transpose=False)  # which is what a matrix becomes
+    return cache(lambda path: is_filled_copy(path, reading) or is_filled_copy(path, plain_csv))
 
 
 def _names(dataset: Dataset) -> list[str]:

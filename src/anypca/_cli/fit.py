@@ -1,6 +1,5 @@
 """``anypca fit``."""
 
-import inspect
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -21,7 +20,13 @@ def fit(
     data: options.DataPath,
     *,
     output: options.Folder,
-    components: options.Rank = None,
+    components: Annotated[
+        str | None,
+        options.rank(
+            "How many components, at most; auto keeps as many as the data support. "
+            "[default: 10, or fewer for a small table]"
+        ),
+    ] = None,
     method: Annotated[
         str | None, typer.Option(metavar="M", help="See 'anypca methods'. [default: exponential]")
     ] = None,
@@ -68,80 +73,67 @@ def fit(
     words: options.Words,
 ) -> None:
     """Fit components, print their top features and write the model, scores, loadings and report."""
-    from anypca._base.registry import all_methods, command_name
+    from anypca._base.registry import all_methods
     from anypca._base.typed_settings import build_estimator
+    from anypca._cli import row_columns
     from anypca._cli.cells import anndata_writer, with_features
-    from anypca._cli.factor_results import count_factors, is_narrow_table, is_questionnaire
+    from anypca._cli.factor_results import count_factors, has_factors, is_questionnaire
     from anypca._cli.matching import read_second
-    from anypca._cli.results import RowColumns, fit_and_report
-    from anypca._cli.row_columns import batches_to_fit, covariates_to_fit, named_cells, row_weights
-    from anypca._cli.settings import (
-        command_defaults,
-        given_rank,
-        model_input,
-        text_rules,
-    )
-    from anypca._io.cluster import connected, read_for
+    from anypca._cli.results import fit_and_report
+    from anypca._cli.settings import command_defaults, given_rank, text_rules
+    from anypca._interface.data import Input
+    from anypca._interface.model import Model
+    from anypca._io.cluster import connected
 
     usual = _PAIRED_METHOD if second else "exponential" if nonzero is None else _SPARSE_METHOD
     chosen, method = method is not None, method or usual
-    trial = build_estimator(method, {"family": family}, settings or [])
-    known = trial.get_params()
-    if (trial._takes_as_y == "table") != (second is not None):
+    trial = Model(build_estimator(method, {"family": family}, settings or []))
+    known = trial.estimator.get_params()
+    if (trial.takes_as_y == "table") != (second is not None):
         raise ValueError(f"The method {_PAIRED_METHOD!r}, and no other, needs --second FILE.")
     if family != "auto" and "family" not in known:
         raise ValueError(f"The method {method!r} has no family.")
     if checkpoint is not None and "checkpoint" not in known:
         raise ValueError(f"--checkpoint needs the method 'exponential', not {method!r}.")
     if nonzero is not None and "n_nonzero" not in known:
-        sparse = [name for name, one in all_methods().items() if "n_nonzero" in one().get_params()]
+        sparse = [name for name, kind in all_methods().items() if hasattr(kind(), "n_nonzero")]
         raise ValueError(f"--nonzero needs a sparse method, not {method!r}: {', '.join(sparse)}.")
-    takes = inspect.signature(trial.fit).parameters
-    for flag, argument, given in (
-        ("weights", "sample_weight", weights),
-        ("covariates", "covariates", covariates),
-    ):
-        if given and (argument not in takes or not getattr(trial, "_takes_weights", True)):
-            raise ValueError(f"--{flag} does not apply to the method {method!r}.")
+    if weights and not trial.takes_weights:
+        raise ValueError(f"--weights does not apply to the method {method!r}.")
+    if covariates and not trial.takes_covariates:
+        raise ValueError(f"--covariates does not apply to the method {method!r}.")
     if components == "auto" and second is not None:
         raise ValueError(f"-k auto does not apply to {_PAIRED_METHOD!r}: give a number.")
     outputs = Outputs(output, [data, second, checkpoint, *options.files(reading, words)])
-    method_files = METHOD_FILES.get(command_name(type(trial)), ())
-    outputs.check([*FIT_FILES, *method_files, *[ANNDATA_FILE] * h5ad])
+    outputs.check([*FIT_FILES, *METHOD_FILES.get(trial.name, ()), *[ANNDATA_FILE] * h5ad])
     rules = text_rules(words, reading.encoding)
-    if checkpoint is not None and checkpoint.resolve().parent == output.resolve():
-        output.mkdir(parents=True, exist_ok=True)
+    outputs.make_room_for(checkpoint)
     with connected(scheduler):
         aside = *(keep or ()), *(covariates or ()), *filter(None, [weights, batch])
-        datasets = [dataset := read_for(scheduler, data, replace(reading, keep=aside))]
-        by_row = RowColumns(
-            named_cells(dataset, keep or ()),
-            row_weights(dataset, weights, reading.decimal) if weights else None,
-            covariates_to_fit(dataset, covariates, reading.decimal) if covariates else None,
-            batches_to_fit(dataset, batch) if batch else None,
+        whole, decimal = Input.read(data, replace(reading, keep=aside), scheduler), reading.decimal
+        by_row = row_columns.RowColumns(
+            row_columns.named_cells(whole, keep or ()),
+            row_columns.row_weights(whole, weights, decimal) if weights else None,
+            row_columns.covariates_to_fit(whole, covariates, decimal) if covariates else None,
+            row_columns.batches_to_fit(whole, batch) if batch else None,
         )
-        whole = dataset
-        datasets = [dataset := with_features(whole, features)] if features else datasets
-        if is_narrow_table(dataset) and hasattr(type(trial), "communalities_"):
+        dataset, fitted = with_features(whole, features) if features else (whole, None)
+        if has_factors(trial, dataset):
             outputs.check(FACTOR_FILES)
-        anndata = anndata_writer(data, whole, dataset) if h5ad else None
-        if second is not None:
-            datasets.append(read_second(second, reading, dataset))
-        X, *others = (model_input(one, rules) for one in datasets)
+        anndata = anndata_writer(data, whole, fitted) if h5ad else None
+        paired = [] if second is None else [read_second(second, reading, dataset)]
         defaults = {
-            **command_defaults(dataset, given_rank(components, *datasets), seed),
+            **command_defaults(dataset, given_rank(components, dataset, *paired), seed),
             "family": family,
             "n_nonzero": nonzero,
             "checkpoint": checkpoint,
-            "text": rules if dataset._is_text else None,
-            "nonnegative": dataset._is_text and nonzero is not None,
+            "text": rules if dataset.is_text else None,
+            "nonnegative": dataset.is_text and nonzero is not None,
         }
         if nonzero is not None and not chosen:
-            defaults["penalty"] = "l0" if dataset._is_text else "l1"  # L1 favours common words
+            defaults["penalty"] = "l0" if dataset.is_text else "l1"  # L1 favours common words
         rank_seed = seed if components == "auto" else None
-        if known.get("alpha") == "auto" and is_questionnaire(
-            dataset, known.get("family", "probit")
-        ):
+        if is_questionnaire(trial, dataset):
             defaults["rotation"] = "oblimin"
             if components in (None, "auto") and (
                 analysis := count_factors(dataset, by_row.covariates)
@@ -150,8 +142,7 @@ def fit(
                 dataset.notes.append(
                     f"Parallel analysis finds {analysis.n_factors} factor(s) (-k overrides this)."
                 )
-        model = build_estimator(method, defaults, settings or [])
-        paired = (others[0], datasets[1]) if others else None
-        fit_and_report(
-            model, X, dataset, by_row, data.resolve().name, outputs, paired, rank_seed, anndata
-        )
+        model = Model(build_estimator(method, defaults, settings or []))
+        X, Y = dataset.for_model(rules), paired[0].for_model(rules) if paired else None
+        title = data.resolve().name
+        fit_and_report(model, X, Y, dataset, by_row, title, outputs, rank_seed, anndata)

@@ -54,17 +54,17 @@ def impute(
     from anypca._cli.filled_copies import filled_copies
     from anypca._cli.settings import command_defaults, rank_bound
     from anypca._data.source import any_source
+    from anypca._interface.data import Input
     from anypca._io.dataset import locating_errors
     from anypca._io.filled import filled_file
-    from anypca._io.read import read_dataset
     from anypca._notice import some
 
     if output.suffix.lower() in _OTHER_FORMATS:
         raise ValueError(f"The filled table is plain text, so -o cannot end in {output.suffix}.")
     numbers = [f"_{number + 1}" for number in range(draws)] if draws else [""]
     names = [f"{output.stem}{number}{output.suffix}" for number in numbers]
-    dataset = read_dataset(data, replace(reading, keeps_cells=True, wants_text=False))
-    if dataset._is_text:
+    dataset = Input.read(data, replace(reading, keeps_cells=True, wants_text=False))
+    if dataset.is_text:
         raise ValueError(f"{data} holds documents, which have no empty cells.")
     outputs = Outputs(output.parent, [data, reading.feature_file], filled_copies(dataset, reading))
     outputs.check(names)
@@ -75,14 +75,14 @@ def impute(
     rows, columns = find_gaps(any_source(X))
     tables = [X] * len(names)
     if len(rows):
-        empty = [name for name, own in X.items() if own.isna().all()] if dataset._typed else []
+        empty = [name for name, own in X.items() if own.isna().all()] if dataset.places else []
         if empty:
             note(f"Nothing is known of the column(s) {some(empty)}, so they stay empty.")
             dataset.X = X = X.drop(columns=empty)
             rows, columns = find_gaps(any_source(X))
         defaults = command_defaults(dataset, components or rank_bound(dataset), seed)
         model = build_estimator("exponential", defaults | {"family": family}, settings or [])
-        with collecting_warnings(ZeroComponentsWarning), locating_errors(dataset._places):
+        with collecting_warnings(ZeroComponentsWarning), locating_errors(dataset.places):
             filled = model.fit(X).impute(X, n_draws=draws, random_state=seed)
         tables = filled if draws else [filled]
         for assumption in family_notes(model):

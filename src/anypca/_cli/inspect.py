@@ -24,8 +24,7 @@ def inspect(
 ) -> None:
     """Show how a file would be read, column by column. It fits nothing."""
     from anypca._cli.inspection import described
-    from anypca._io.read import read_dataset
+    from anypca._interface.data import Input
 
-    dataset = read_dataset(data, replace(reading, keep=tuple(keep or ())))
-    for line in described(dataset, None if every else _USUAL_COLUMNS):
-        say(line)
+    dataset = Input.read(data, replace(reading, keep=tuple(keep or ())))
+    say(*described(dataset, None if every else _USUAL_COLUMNS))

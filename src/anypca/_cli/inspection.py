@@ -7,58 +7,58 @@ from typing import Any
 import numpy as np
 from rich.cells import cell_len, set_cell_size
 
-from anypca._cli.terminal import plain
 from anypca._data.answers import order_of
-from anypca._data.choose_family import choose_families
 from anypca._data.source import Source, any_source
 from anypca._data.text.words import rough_word_count
-from anypca._io.dataset import Dataset, column_names
+from anypca._interface.data import Input
+from anypca._io.dataset import column_names
+from anypca._notice import plain
 
 _HEADINGS = ["column", "role", "family", "gaps", "values", "doubt"]
 _WIDEST_NAME, _WIDEST_VALUES, _SAMPLED_DOCUMENTS = 32, 60, 1000
 
 
-def described(dataset: Dataset, most: int | None) -> Iterator[str]:
-    """Beyond the ``most`` first columns of data, only those with a doubt are listed."""
-    if dataset._is_text:
+def described(dataset: Input, most: int | None) -> Iterator[str]:
+    """Yields the lines. Beyond the ``most`` first columns of data, only doubted ones are listed."""
+    if dataset.is_text:
         yield f"{len(dataset.X):,} documents."
-        facts, roles = _of_documents(dataset), dataset._roles or {"(text)": "documents"}
+        facts, roles = _of_documents(dataset), dataset.roles or {"(text)": "documents"}
     else:
         facts = _of_columns(dataset)
-        roles = dataset._roles or dict.fromkeys(facts, "data")
-        families = Counter(own[0] for own in facts.values()).most_common()
+        roles = dataset.roles or dict.fromkeys(facts, "data")
+        families = Counter(family for family, *_ in facts.values()).most_common()
         listed = ", ".join(f"{count:,} {family}" for family, count in families)
         yield f"{dataset.X.shape[0]:,} rows, and {len(facts):,} column(s) of data: {listed}."
     yield from dataset.notes
     yield ""
-    unlisted = set([] if most is None else list(facts)[most:]) - dataset._doubts.keys()
+    unlisted = set([] if most is None else list(facts)[most:]) - dataset.doubts.keys()
     rows = [
         [
             _shortened(name or "(no name)", _WIDEST_NAME),
             role,
             *facts.get(name, ["", "", ""]),
-            dataset._doubts.get(name, ""),
+            dataset.doubts.get(name, ""),
         ]
         for name, role in roles.items()
         if name not in unlisted
     ]
-    yield from _aligned([_HEADINGS[: 5 + bool(dataset._doubts)], *rows])
+    yield from _aligned([_HEADINGS[: 5 + bool(dataset.doubts)], *rows])
     if unlisted:
         yield f"There are {len(unlisted):,} more column(s) of data (--all lists them)."
 
 
-def _of_documents(dataset: Dataset) -> dict[str, list[str]]:
+def _of_documents(dataset: Input) -> dict[str, list[str]]:
     sample = dataset.X[:: 1 + len(dataset.X) // _SAMPLED_DOCUMENTS]
     length = f"about {np.median(list(map(rough_word_count, sample))):,.0f} words each"
     n_empty = sum(not text for text in dataset.X)
-    return {dataset._text_column or "(text)": ["poisson", f"{n_empty:,}", length]}
+    return {dataset.text_column or "(text)": ["poisson", f"{n_empty:,}", length]}
 
 
-def _of_columns(dataset: Dataset) -> dict[str, list[str]]:
+def _of_columns(dataset: Input) -> dict[str, list[str]]:
     source = any_source(dataset.X)
-    n_rows, n_columns = source.cells.shape
+    n_columns = source.shape[1]
     families = np.empty(n_columns, object)
-    for family, places in choose_families("auto", source, np.ones(n_rows), by_shape=True):
+    for family, places in dataset.families():
         families[places] = family.name
     gaps = np.bincount(source.cells.missing()[1], minlength=n_columns)
     values = [
@@ -69,7 +69,7 @@ def _of_columns(dataset: Dataset) -> dict[str, list[str]]:
         gaps[place], values[place] = _of_labels(source, place)
     names = dataset.feature_names or column_names(n_columns)
     columns = zip(names, families, gaps, values, strict=True)
-    return {name: [family, f"{n_gaps:,}", own] for name, family, n_gaps, own in columns}
+    return {name: [family, f"{n_gaps:,}", held] for name, family, n_gaps, held in columns}
 
 
 def _of_labels(source: Source, place: int) -> tuple[int, str]:

@@ -25,6 +25,10 @@ def checked_rank(text: str | None) -> str | None:
     return text and text.lower()
 
 
+def rank(help: str, metavar: str = "N|auto", check: Callable[..., Any] = checked_rank) -> Any:
+    return typer.Option("--components", "-k", metavar=metavar, callback=check, help=help)
+
+
 DataPath = Annotated[
     Path,
     typer.Argument(
@@ -36,17 +40,6 @@ DataPath = Annotated[
 ]
 Folder = Annotated[
     Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
-]
-Rank = Annotated[
-    str | None,
-    typer.Option(
-        "--components",
-        "-k",
-        metavar="N|auto",
-        callback=checked_rank,
-        help="How many components, at most; auto keeps as many as the data support. "
-        "[default: 10, or fewer for a small table]",
-    ),
 ]
 FamilyName = Annotated[
     str,
@@ -153,15 +146,15 @@ def grouped(*left_out: str) -> Callable[[Command], Command]:
 
     def spread(command: Command) -> Command:
         signature, parameters, groups = inspect.signature(command), [], {}
-        for one in signature.parameters.values():
-            if one.annotation not in list(_GROUPS):
-                parameters.append(one)
+        for given in signature.parameters.values():
+            if (group := given.annotation) not in list(_GROUPS):
+                parameters.append(given)
                 continue
-            names = [name for name in _GROUPS[one.annotation] if name not in left_out]
-            groups[one.name] = one.annotation, names
+            names = [name for name in _GROUPS[group] if name not in left_out]
+            groups[given.name] = group, names
             for name in names:
-                default, kind = getattr(one.annotation, name), _GROUPS[one.annotation][name]
-                parameters.append(one.replace(name=name, default=default, annotation=kind))
+                default, kind = getattr(group, name), _GROUPS[group][name]
+                parameters.append(given.replace(name=name, default=default, annotation=kind))
 
         @wraps(command)
         def gathered(**arguments: Any) -> None:
@@ -172,7 +165,7 @@ def grouped(*left_out: str) -> Callable[[Command], Command]:
             command(**arguments)
 
         gathered.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        gathered.__annotations__ = {one.name: one.annotation for one in parameters}
+        gathered.__annotations__ = {option.name: option.annotation for option in parameters}
         return gathered
 
     return spread
@@ -193,6 +186,6 @@ def as_flags(group: ReadOptions | Words) -> list[str]:
         if isinstance(value, bool):
             words.append(f"--{flag}" if value else f"--no-{flag}")
             continue
-        for one in value if isinstance(value, tuple) else [value]:
-            words += [f"--{flag}", "tab" if one == "\t" else str(one)]
+        for item in value if isinstance(value, tuple) else [value]:
+            words += [f"--{flag}", "tab" if item == "\t" else str(item)]
     return words

@@ -46,6 +46,11 @@ class Outputs:
                     "Move or remove it, or choose another -o."
                 )
 
+    def make_room_for(self, checkpoint: Path | None) -> None:
+        """Create the folder now if the checkpoint is to lie in it."""
+        if checkpoint is not None and checkpoint.resolve().parent == self.folder.resolve():
+            self.folder.mkdir(parents=True, exist_ok=True)
+
     def _is_input(self, path: Path) -> bool:
         return any(given is not None and _is_part_of(path, given) for given in self.inputs)
 

@@ -76,6 +76,7 @@ def stream(
     from anypca._base.typed_settings import build_estimator
     from anypca._cli.settings import DEFAULT_RANK, default_rank
     from anypca._cli.stream_run import Position, StreamRun, check_same_settings, resume
+    from anypca._interface.model import Model
     from anypca._io.stream_columns import StreamColumns
     from anypca._io.stream_open import open_stream
 
@@ -102,10 +103,10 @@ def stream(
         check_same_settings(model, resumed, checkpoint)
         model = resumed
 
-    saved = resumed._stream if resumed else {}
+    saved = Model(resumed).stream_state if resumed else {}
     earlier = None
     if resumed is not None and "columns" in saved:
-        earlier = StreamColumns(**saved["columns"], reading=dict(resumed._reading))
+        earlier = StreamColumns(**saved["columns"], reading=dict(Model(resumed).reading))
     records, columns, notes = open_stream(data, form, reading, earlier)
     for assumption in notes:
         note(assumption)
@@ -127,7 +128,7 @@ def stream(
     feed, run = Feed(records), StreamRun(model, columns, known, checkpoint, hash_size)
     with feed.stopping_on_signals():
         try:
-            for batch in feed.in_blocks(model._stream_rows):
+            for batch in feed.in_blocks(Model(model).stream_rows):
                 run.take(batch)
                 if run.output_closed:
                     break
@@ -136,7 +137,7 @@ def stream(
     if run.is_skipping and not (feed.stopped_by or run.output_closed):
         raise run.other_input_error()
     if model.__sklearn_is_fitted__():
-        note(model._stream_report())
+        note(Model(model).stream_report())
     if run.n_bad:
         raise ValueError(f"{run.n_bad:,} bad line(s) were skipped; all others were learned.")
     if feed.stopped_by:

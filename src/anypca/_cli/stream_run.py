@@ -14,15 +14,16 @@ import numpy as np
 
 from anypca._base.method import Method
 from anypca._base.registry import load
-from anypca._cli.terminal import note, plain
+from anypca._cli.terminal import note
 from anypca._data.cells import as_cells
 from anypca._data.errors import RowError
 from anypca._data.source import Source
 from anypca._data.text.documents import Documents
+from anypca._interface.model import Model
 from anypca._io.stream_columns import StreamColumns
 from anypca._io.stream_records import Record
 from anypca._io.write import as_text, component_names
-from anypca._notice import some
+from anypca._notice import plain, some
 from anypca._saved import Saved
 
 _SECONDS_BETWEEN_CHECKPOINTS = 1.0
@@ -61,6 +62,7 @@ class StreamRun:
         hash_size: int,
     ) -> None:
         self._model, self._columns, self._known = model, columns, known
+        self._learner = Model(model)
         self._checkpoint, self._hash_size = checkpoint, hash_size
         self._position, self._saved = Position(), known.n_records
         self._next_checkpoint = 0.0
@@ -80,7 +82,7 @@ class StreamRun:
         for record in records:
             is_new, value = position.n_records >= self._known.n_records, None
             try:
-                value = self._columns.value(record, gaps=self._model._takes_gaps)
+                value = self._columns.value(record, gaps=self._learner.takes_gaps)
             except ValueError as error:
                 if is_new:
                     self._reject(record, str(error))
@@ -127,7 +129,7 @@ class StreamRun:
         if self._columns.text is None:
             X = Source(as_cells(np.array(values, np.float64)), self._columns.numbers)
         try:
-            results = model._learn_and_score(X)
+            results = self._learner.learn_and_score(X)
         except RowError as error:
             # The learner refused one row and is unchanged, so the rows around it go in without it.
             if len(rows) > 1:
@@ -165,9 +167,8 @@ class StreamRun:
             or not model.__sklearn_is_fitted__()
         ):
             return
-        model._stream = {"position": self._position.state(), "columns": self._columns.state()}
-        model._reading = self._columns.reading
-        model.save(self._checkpoint)
+        state = {"position": self._position.state(), "columns": self._columns.state()}
+        self._learner.save_stream(self._checkpoint, state, self._columns.reading)
         self._saved, took = self._position.n_records, time.monotonic() - started
         self._next_checkpoint = started + max(
             _SECONDS_BETWEEN_CHECKPOINTS, took / _MOST_CHECKPOINT_SHARE

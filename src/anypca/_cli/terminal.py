@@ -6,27 +6,24 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from anypca._notice import recorded
+from anypca._notice import plain, recorded
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
 def without_controls(text: str) -> str:
-    """For a file, which may later be printed. Tabs and line ends stay."""
+    """Spell out control characters in a file, which may be printed. Tabs and line ends stay."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def plain(text: str) -> str:
-    """Spell out control characters, so that a name in the data cannot steer the terminal."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+def say(*lines: str) -> None:
+    for line in lines:
+        print(plain(line))
 
 
-def say(text: str) -> None:
-    print(plain(text))
-
-
-def note(text: str) -> None:
-    print(plain(text), file=sys.stderr)
+def note(*lines: str) -> None:
+    for line in lines:
+        print(plain(line), file=sys.stderr)
 
 
 @contextmanager
@@ -36,5 +33,4 @@ def collecting_warnings(*ignored: type[Warning]) -> Iterator[list[str]]:
         for category in ignored:
             warnings.simplefilter("ignore", category)
         yield messages
-    for message in messages:
-        note(f"Warning: {message}")
+    note(*(f"Warning: {message}" for message in messages))

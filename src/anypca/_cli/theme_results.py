@@ -2,26 +2,25 @@
 
 import sys
 import time
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from anypca._base.registry import command_name
 from anypca._cli.outputs import Outputs
-from anypca._cli.settings import DEFAULT_RANK, model_input
+from anypca._cli.results import model_files
+from anypca._cli.settings import DEFAULT_RANK
 from anypca._cli.terminal import collecting_warnings, note, say
 from anypca._data.text.rules import Text
+from anypca._interface.data import Input
+from anypca._interface.model import Model
 from anypca._io.column_names import find_column, is_called_id, listed_columns
-from anypca._io.dataset import Dataset, locating_errors, numbered
-from anypca._io.write import as_text, component_names, table_csv
+from anypca._io.dataset import locating_errors, numbered
+from anypca._io.write import as_text, table_csv
 from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
 from anypca._methods.exponential.theme_model import ThemeModel
 from anypca._report.themes.groups import Grouping, group_by
 from anypca._report.themes.page import Corpus, render_themes
 from anypca._report.themes.theme import Theme, describe_themes
-from anypca._storage.atomic import Content
-from anypca._storage.model_file import model_content
 from anypca._types import Array
 
 _TITLE_NAMES = "title", "headline", "subject", "heading", "name"
@@ -29,20 +28,11 @@ _PRINTED_WORDS = 10
 _CHARACTERS_IN_A_PASSAGE = 1200
 
 
-@dataclass(frozen=True)
-class Metadata:
-    """What goes with the documents into the results."""
-
-    kept: dict[str, list[str]]
-    groupings: list[Grouping]
-    titles: list[str] | None  # None where the documents' openings serve
-
-
 def chosen_columns(
-    dataset: Dataset, by: list[str], keep: list[str], title: str | None, label: str | None
-) -> Metadata:
-    """The labels are always a grouping."""
-    columns, notes = dict(dataset._columns), dataset.notes
+    dataset: Input, by: list[str], keep: list[str], title: str | None, label: str | None
+) -> Corpus:
+    """Returns the documents with the columns that go with them. Labels are always a grouping."""
+    columns, notes = dict(dataset.columns), dataset.notes
     if dataset.labels is not None:
         label = find_column(list(columns), label or "folder") or label or "label"
         columns[label], by = dataset.labels, [*by, label]
@@ -60,7 +50,9 @@ def chosen_columns(
     groupings = [group_by(name, columns[name], notes) for name in listed_columns(names, by)]
     kept = {name: columns[name] for name in listed_columns(names, [*ids, *titled, *by, *keep])}
     row_names = dataset.row_names
-    return Metadata(
+    return Corpus(
+        dataset.X if dataset.is_text else None,
+        row_names,
         {name: cells for name, cells in kept.items() if cells != row_names or name in by},
         groupings,
         columns[titled[0]] if titled else None,
@@ -68,58 +60,48 @@ def chosen_columns(
 
 
 def find_and_report(
-    dataset: Dataset,
-    columns: Metadata,
+    dataset: Input,
+    corpus: Corpus,
     n_themes: str | None,
     rules: Text,
     seed: int,
     title: str,
     outputs: Outputs,
 ) -> None:
-    outputs.check(["groups.csv"] if columns.groupings else [])
-    for assumption in dataset.notes:
-        note(assumption)
+    outputs.check(["groups.csv"] if corpus.groupings else [])
+    note(*dataset.notes)
     asked = n_themes if n_themes == "auto" else int(n_themes or _default_count(dataset))
-    model = ThemeModel(asked, text=rules, random_state=seed, verbose=sys.stderr.isatty())
-    X, started = model_input(dataset, rules), time.monotonic()
-    with collecting_warnings() as warnings, locating_errors(dataset._places):
-        placed = model._fit(X)
+    model = Model(ThemeModel(asked, text=rules, random_state=seed, verbose=sys.stderr.isatty()))
+    X, started = dataset.for_model(rules), time.monotonic()
+    with collecting_warnings() as warnings, locating_errors(dataset.places):
+        placed = model.fit_themes(X)
         seconds, assumptions = time.monotonic() - started, _notes(model, placed)
-        for assumption in assumptions:
-            note(assumption)
-    themes = describe_themes(model, placed)
-    texts = dataset.X if dataset._is_text else None
-    corpus = Corpus(texts, columns.titles, dataset.row_names, columns.kept, placed)
-    report = render_themes(
-        title, model, themes, corpus, columns.groupings, dataset.notes + assumptions, warnings
+        note(*assumptions)
+    themes, shares = describe_themes(model, placed), placed.document_shares
+    files = model_files(model, dataset, shares, corpus.columns)
+    files["themes.csv"] = _themes_csv(themes)
+    if corpus.groupings:
+        files["groups.csv"] = _groups_csv(corpus.groupings, shares[:, : len(themes)])
+    files["report.html"] = render_themes(
+        title, model.column_names(), themes, corpus, placed, dataset.notes + assumptions, warnings
     )
-    shares, model._reading = placed.document_shares, dataset._reading
-    headings = component_names(shares.shape[1], model._score_name)
-    files: dict[str, str | Content] = {
-        "model.anypca": model_content(command_name(ThemeModel), model._state()),
-        "scores.csv": table_csv("row", dataset.row_names, shares, headings, columns.kept),
-        "loadings.csv": table_csv("feature", model._file_names(), model.components_.T, headings),
-        "themes.csv": _themes_csv(themes),
-    }
-    if columns.groupings:
-        files["groups.csv"] = _groups_csv(columns.groupings, shares[:, : len(themes)])
-    outputs.write(files := files | {"report.html": report})
+    outputs.write(files)
     for theme in themes:
         say(f"{theme.number:>2} {theme.size:6.1%}  {', '.join(theme.words[:_PRINTED_WORDS])}")
     note(f"Found the themes in {seconds:.1f} s. Wrote {', '.join(files)} to {outputs.folder}.")
     note(f"Open {outputs.folder / 'report.html'}")
 
 
-def _default_count(dataset: Dataset) -> int:
-    """A few long documents have many passages."""
+def _default_count(dataset: Input) -> int:
+    """Returns a number of themes by that of passages, of which a few long documents have many."""
     n_passages = len(dataset.row_names)
-    if dataset._is_text:
+    if dataset.is_text:
         n_passages = max(n_passages, sum(map(len, dataset.X)) // _CHARACTERS_IN_A_PASSAGE)
     return min(DEFAULT_RANK, max(n_passages // 5, min(2, n_passages)))
 
 
-def _notes(model: ThemeModel, placed: PlacedPassages) -> list[str]:
-    notes, n_passages = model._summary(None, None).notes, np.bincount(placed.documents)
+def _notes(model: Model, placed: PlacedPassages) -> list[str]:
+    notes, n_passages = model.summary(None, None).notes, np.bincount(placed.documents)
     if n_cut := int((n_passages > 1).sum()):
         notes.append(
             f"{n_cut:,} long document(s) were cut into {n_passages[n_passages > 1].sum():,} "
@@ -127,8 +109,8 @@ def _notes(model: ThemeModel, placed: PlacedPassages) -> list[str]:
         )
     if n_empty := int((~placed.document_shares.any(axis=1)).sum()):
         notes.append(f"{n_empty:,} document(s) have no word of the vocabulary, and so no shares.")
-    if model.n_components == "auto":
-        notes.append(f"-k auto chose {model.n_components_} theme(s).")
+    if model.estimator.n_components == "auto":
+        notes.append(f"-k auto chose {model.estimator.n_components_} theme(s).")
     return notes
 
 

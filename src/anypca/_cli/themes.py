@@ -20,12 +20,8 @@ def themes(
     output: options.Folder,
     components: Annotated[
         str | None,
-        typer.Option(
-            "--components",
-            "-k",
-            metavar="N|auto",
-            callback=options.checked_rank,
-            help="How many themes; auto finds a number. [default: 10, or fewer for few documents]",
+        options.rank(
+            "How many themes; auto finds a number. [default: 10, or fewer for few documents]"
         ),
     ] = None,
     by: Annotated[
@@ -44,18 +40,18 @@ def themes(
     """Find the themes in documents or word counts, and write a report and each one's shares."""
     from anypca._cli.settings import text_rules
     from anypca._cli.theme_results import chosen_columns, find_and_report
-    from anypca._io.read import read_dataset
+    from anypca._interface.data import Input
 
     outputs = Outputs(output, [data, *options.files(reading, words)])
     outputs.check(THEME_FILES)
     rules, by, keep = text_rules(words, reading.encoding), by or [], keep or []
     aside = *by, *keep, *filter(None, [title])
-    dataset = read_dataset(data, replace(reading, keep=aside, prefers_text=True))
+    dataset = Input.read(data, replace(reading, keep=aside, prefers_text=True))
     # A file of short texts and a year must not pass for the counts of one word.
-    if not dataset._is_text and dataset.X.shape[1] < _LEAST_COUNTED_WORDS:
+    if not dataset.is_text and dataset.X.shape[1] < _LEAST_COUNTED_WORDS:
         raise ValueError(
             f"{data}: no column looks like documents, and there are too few columns for word "
             "counts. Name the column of documents with --text."
         )
-    columns = chosen_columns(dataset, by, keep, title, reading.label)
-    find_and_report(dataset, columns, components, rules, seed, data.resolve().name, outputs)
+    corpus = chosen_columns(dataset, by, keep, title, reading.label)
+    find_and_report(dataset, corpus, components, rules, seed, data.resolve().name, outputs)

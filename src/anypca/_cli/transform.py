@@ -9,9 +9,10 @@ import typer
 
 from anypca._cli import options
 from anypca._cli.outputs import Outputs
-from anypca._cli.terminal import collecting_warnings, note, plain, without_controls
-from anypca._cli.written import holds_scores
+from anypca._cli.terminal import collecting_warnings, note, without_controls
+from anypca._cli.written import MODEL_FILE, holds_scores
 from anypca._io.options import ReadOptions
+from anypca._notice import plain
 
 
 @options.grouped("label", "label_file", "ignore", "use", "order")
@@ -41,47 +42,45 @@ def transform(
     """Score new rows or documents with a fitted model. Columns are matched by name."""
     import numpy as np
 
-    from anypca._base.batches import placed
-    from anypca._base.registry import command_name, load
+    from anypca._base.batches import covariate_names
+    from anypca._base.registry import load
     from anypca._cli.matching import matched_columns, options_for
-    from anypca._cli.row_columns import batches_for, covariate_names, covariates_for, named_cells
-    from anypca._io.cluster import connected, read_for
+    from anypca._cli.row_columns import batches_for, covariates_for, named_cells
+    from anypca._interface.data import Input
+    from anypca._interface.model import Model
+    from anypca._io.cluster import connected
     from anypca._io.dataset import locating_errors
     from anypca._io.write import component_names, predictions_csv, table_csv
 
-    model_file = model_path / "model.anypca" if model_path.is_dir() else model_path
-    model = load(model_file)
+    model_file = model_path / MODEL_FILE if model_path.is_dir() else model_path
+    model = Model(load(model_file))
     for flag, needed in (("--predict" * predict, "predict"), ("--second" * second, "second_view_")):
-        if flag and not hasattr(model, needed):
-            raise ValueError(f"{flag} does not apply to the method {command_name(type(model))!r}.")
-    model = model.second_view_ if second else model
-    if "device" in model.get_params():
-        model.set_params(device="cpu")  # this machine need not be the one that fitted it
+        if flag and not hasattr(model.estimator, needed):
+            raise ValueError(f"{flag} does not apply to the method {model.name!r}.")
+    model = Model(model.estimator.second_view_) if second else model
+    if "device" in model.estimator.get_params():
+        model.estimator.set_params(device="cpu")  # this machine need not be the one that fitted it
     if output is not None:
         outputs = Outputs(output.parent, [model_file, data, reading.feature_file], holds_scores)
         outputs.check([output.name])
-    aside = *(keep or ()), *covariate_names(model)
-    dataset = read_for(scheduler, data, replace(options_for(reading, model, data), keep=aside))
-    for assumption in dataset.notes:
-        note(assumption)
+    aside = *(keep or ()), *covariate_names(model.reading)
+    dataset = Input.read(data, replace(options_for(reading, model, data), keep=aside), scheduler)
+    note(*dataset.notes)
     names = dataset.row_names if output else [plain(name) for name in dataset.row_names]
-    with connected(scheduler), collecting_warnings(), locating_errors(dataset._places):
+    with connected(scheduler), collecting_warnings(), locating_errors(dataset.places):
         X = matched_columns(dataset, model, data)
         if predict:
-            heading, values = model._predictions(X)
+            heading, values = model.predictions(X)
             if output is None and values.dtype.kind in "OU":
                 values = np.array([plain(str(label)) for label in values])
             content = predictions_csv(names, heading, values)
         else:
-            arguments = covariates_for(model, dataset, reading.decimal)
-            if model._alignment:
-                batches = batches_for(model, dataset)
-                scores = placed(model, model._read_input(X), batches, arguments.get("covariates"))
-            else:
-                scores = model.transform(X, **arguments)
-            headings = component_names(scores.shape[1], model._score_name)
+            covariates = covariates_for(model, dataset, reading.decimal)
+            scores = model.scores(X, batches_for(model, dataset), covariates)
+            headings = component_names(scores.shape[1], model.score_name)
             kept = named_cells(dataset, keep or ())
-            kept = kept if output else {name: list(map(plain, own)) for name, own in kept.items()}
+            if output is None:
+                kept = {name: list(map(plain, cells)) for name, cells in kept.items()}
             content = table_csv("row", names, scores, headings, kept)
     if output is None:
         sys.stdout.write(without_controls(content))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anypca._interface.model import best_for_command
 from anypca._report.page import filled, score_plot
 from anypca._selection.compare import Comparison
 from anypca.plot._style import colour_by_label
@@ -42,6 +43,7 @@ def render_comparison(
         label_measure=next((name for name in ("accuracy", "r_squared") if name in table), None),
         best_gain=max(np.nan_to_num(result.table["held_out_gain"].to_numpy(float)).max(), 0.01),
         legend=legend,
+        best=best_for_command(result),
         command=command,
         assumptions=assumptions + result.notes,
         warnings=warnings,
@@ -51,6 +53,6 @@ def render_comparison(
 def _listed(top: pd.DataFrame | None) -> list[tuple[Any, list[tuple[Any, float]]]]:
     groups = [] if top is None else list(top.groupby("component"))[:_SHOWN_COMPONENTS]
     return [
-        (number, list(zip(own["feature"], own["loading"], strict=True))[:_SHOWN_FEATURES])
-        for number, own in groups
+        (number, list(zip(rows["feature"], rows["loading"], strict=True))[:_SHOWN_FEATURES])
+        for number, rows in groups
     ]

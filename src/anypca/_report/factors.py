@@ -1,6 +1,5 @@
 """The report's sections for a table: loadings, the number of factors, columns and groups."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ from scipy import stats
 
 from anypca._io.column import Column
 from anypca._numerics.parallel_analysis import ParallelAnalysis
-from anypca._report.page import picture
+from anypca._report.page import pairs_of, picture
 from anypca._types import Array
 from anypca.plot._style import ACCENT, NEGATIVE, axes_or_new, literally, shortened, whole_ticks
 
@@ -21,34 +20,11 @@ _MOST_GROUPS = 20
 _MOST_EIGENVALUES = 15
 
 
-class Item(NamedTuple):
-    name: str
-    loadings: Array
-    communality: float
-    family: str
-    gaps: float
-    starts_block: bool
-
-
 class Group(NamedTuple):
     name: str
     size: int
     means: Array
     margins: Array  # half the widths of 95% intervals
-
-
-@dataclass(frozen=True)
-class Factors:
-    numbers: list[int]  # of the components that are not zero
-    items: list[Item]
-    variance_shares: Array
-    determinacy: Array | None
-    correlations: Array | None  # None where all are near 0
-    circles: list[str]
-    n_beyond_chance: int | None
-    evidence: str | None
-    groups: dict[str, list[Group]]
-    salient: float = SALIENT
 
 
 def describe_factors(
@@ -58,59 +34,48 @@ def describe_factors(
     groups: dict[str, list[str]],
     weights: Array | None,
     analysis: ParallelAnalysis | None,
-) -> Factors | None:
+) -> dict[str, Any] | None:
+    """Returns what factors.html shows of the components that are not zero, if there are any."""
     if not len(live := np.flatnonzero(model.components_.any(axis=1))):
         return None
     loadings, names = model.standardized_loadings_[live].T, list(map(str, X.columns))
     correlations = model.factor_correlations_[np.ix_(live, live)]
     numbers, structure = (live + 1).tolist(), loadings @ correlations
-    pairs = [
-        (first, first + 1) if first + 1 < len(live) else (0, first)
-        for first in range(0, len(live), 2)
-    ]
     circles = [
         picture(partial(_circle, names=names, pair=pair, numbers=numbers), loadings, (4.6, 4.6))
-        for pair in pairs[: _MOST_CIRCLES * (len(live) > 1)]
+        for pair in pairs_of(len(live))[: _MOST_CIRCLES * (len(live) > 1)]
     ]
     weights = np.ones(len(scores)) if weights is None else weights
-    means = {name: _group_means(own, scores[:, live], weights) for name, own in groups.items()}
-    return Factors(
-        numbers=numbers,
-        items=_items(model, X, loadings),
-        variance_shares=(structure * loadings).mean(axis=0),
-        determinacy=model.factor_determinacy_[live] if model._learns_prior else None,
-        correlations=correlations if np.abs(np.tril(correlations, -1)).max() > 0.05 else None,
-        circles=circles,
-        n_beyond_chance=analysis.n_factors if analysis else None,
-        evidence=picture(_eigenvalues, analysis) if analysis else None,
-        groups={name: own for name, own in means.items() if own},
-    )
+    means = {name: _group_means(cells, scores[:, live], weights) for name, cells in groups.items()}
+    determinacy = getattr(model, "factor_determinacy_", None)
+    return {
+        "numbers": numbers,
+        "columns": _columns(model, X, loadings).to_dict("records"),
+        "salient": SALIENT,
+        "variance_shares": (structure * loadings).mean(axis=0),
+        "determinacy": None if determinacy is None else determinacy[live],
+        "correlations": correlations if np.abs(np.tril(correlations, -1)).max() > 0.05 else None,
+        "circles": circles,
+        "analysis": analysis,
+        "evidence": analysis and picture(_eigenvalues, analysis),
+        "groups": {name: rows for name, rows in means.items() if rows},
+    }
 
 
-def _items(model: Any, X: pd.DataFrame, loadings: Array) -> list[Item]:
-    """By the factor on which each loads most, and then by that loading. Weak ones come last."""
-    largest, gaps, communalities = (
-        np.abs(loadings).max(axis=1),
-        X.isna().mean(),
-        model.communalities_,
-    )
+def _columns(model: Any, X: pd.DataFrame, loadings: Array) -> pd.DataFrame:
+    """Returns them by the factor on which each loads most, then by that loading, the weak last."""
+    largest, is_mixed = np.abs(loadings).max(axis=1), isinstance(model.family_, dict)
     blocks = np.where(largest >= SALIENT, np.abs(loadings).argmax(axis=1), loadings.shape[1])
-    order, families = np.lexsort([-largest, blocks]), model.family_
-    return [
-        Item(
-            str(name := X.columns[place]),
-            loadings[place],
-            communalities[place],
-            (families[name] if isinstance(families, dict) else families).name.replace("_", " "),
-            gaps.iloc[place],
-            bool(is_first),
-        )
-        for place, is_first in zip(order, np.diff(blocks[order], prepend=-1), strict=True)
-    ]
+    families = (model.family_[name] if is_mixed else model.family_ for name in X.columns)
+    table = pd.DataFrame({"name": X.columns, "loadings": list(loadings)})
+    table["family"] = [family.name.replace("_", " ") for family in families]
+    table["communality"], table["gaps"] = model.communalities_, X.isna().mean().to_numpy()
+    order = np.lexsort([-largest, blocks])
+    return table.iloc[order].assign(starts_block=np.diff(blocks[order], prepend=-1) > 0)
 
 
 def _group_means(cells: list[str], scores: Array, weights: Array) -> list[Group]:
-    """Nothing for a column with too many values, such as an age or an id."""
+    """Returns each group's, or nothing for a column with too many values, such as an age."""
     labels = pd.Series(Column.of(cells).as_labels())
     if len(names := sorted(set(labels) - {""})) > _MOST_GROUPS:
         return []
@@ -139,7 +104,7 @@ def _circle(
         spot = np.array([tip[0] + np.copysign(width / 2 + 0.01, tip[0]), tip[1] + 0.04 * tip[1]])
         spot[0] = np.clip(spot[0], width / 2 - 1.1, 1.1 - width / 2)
         while any(
-            (np.abs(spot - other) < [(width + own) / 2, 0.07]).all() for other, own in placed
+            (np.abs(spot - other) < [(width + taken) / 2, 0.07]).all() for other, taken in placed
         ):
             spot[1] += np.copysign(0.02, tip[1])  # names must not overlap
         placed.append((spot, width))

@@ -1,12 +1,11 @@
 """The report of a fit."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from anypca import plot
-from anypca._base.method import Method, explained_ratios
-from anypca._report.factors import Factors
-from anypca._report.page import filled, picture, score_plot
+from anypca._base.method import explained_ratios
+from anypca._interface.model import Model
+from anypca._report.page import filled, pairs_of, picture, score_plot
 from anypca._types import Array
 from anypca.plot._maps import MOST_POINTS
 from anypca.plot._style import colour_by_label
@@ -14,48 +13,38 @@ from anypca.plot._style import colour_by_label
 _MOST_SCORE_PLOTS = 6
 
 
-@dataclass(frozen=True)
-class Component:
+class Component(NamedTuple):
     number: int
     explained: float
     features: list[tuple[str, float]]
 
 
-@dataclass(frozen=True)
-class FitReport:
-    title: str
-    facts: dict[str, str]
-    components: list[Component]
-    scores: Array
-    labels: list[str] | None
-    model: Method
-    assumptions: list[str]
-    warnings: list[str]
-    supervised: bool
-    factors: Factors | None  # for a table of few columns
-    selection: Any  # a RankSelection, if the rank was chosen
-
-
-def render_report(summary: FitReport) -> str:
-    colours, legend = colour_by_label(summary.labels, len(summary.scores))
-    model = summary.model
-    rank = max((one.number for one in summary.components if one.features), default=0)
-    pairs = [(first, first + 1) if first + 1 < rank else (0, first) for first in range(0, rank, 2)]
-    measure, ratios = explained_ratios(model)
+def render_report(
+    model: Model,
+    components: list[Component],
+    scores: Array,
+    labels: list[str] | None,
+    selection: Any,
+    **shown: Any,
+) -> str:
+    """Returns the page. ``selection`` is any search for the rank. ``shown`` goes in as it is."""
+    estimator, (colours, legend) = model.estimator, colour_by_label(labels, len(scores))
+    rank = max((component.number for component in components if component.features), default=0)
+    measure, ratios = explained_ratios(estimator)
     return filled(
         "fit.html",
-        title=summary.title,
-        warnings=summary.warnings,
-        summary=summary,
-        factors=summary.factors,
+        **shown,
+        model=model,
+        components=components,
         legend=legend,
         score_plots=[
-            (pair, score_plot(summary.scores, pair, colours)) for pair in pairs[:_MOST_SCORE_PLOTS]
+            (pair, score_plot(scores, pair, colours)) for pair in pairs_of(rank)[:_MOST_SCORE_PLOTS]
         ],
-        most_points=MOST_POINTS,
+        n_sampled=MOST_POINTS if len(scores) > MOST_POINTS else None,
         measure=measure,
         total_explained=ratios.sum(),
-        deviance_plot=picture(plot.scree, model),
-        convergence_plot=hasattr(model, "objective_history_") and picture(plot.convergence, model),
-        selection_plot=summary.selection and picture(plot.selection, summary.selection),
+        deviance_plot=picture(plot.scree, estimator),
+        convergence_plot=hasattr(estimator, "objective_history_")
+        and picture(plot.convergence, estimator),
+        selection_plot=selection and picture(plot.selection, selection),
     )

@@ -24,7 +24,7 @@ def filled(name: str, **values: Any) -> str:
 
 
 def picture(draw: Callable[..., Any], shown: Any, size: tuple[float, float] = (4.8, 3.0)) -> str:
-    """``draw`` is one of `anypca.plot`."""
+    """Returns as a data URL what ``draw``, such as one of `anypca.plot`, makes of ``shown``."""
     from matplotlib.figure import Figure  # slow to import
 
     figure, content = Figure(size, layout="constrained"), io.BytesIO()
@@ -33,8 +33,13 @@ def picture(draw: Callable[..., Any], shown: Any, size: tuple[float, float] = (4
     return "data:image/png;base64," + base64.b64encode(content.getvalue()).decode()
 
 
+def pairs_of(rank: int) -> list[tuple[int, int]]:
+    """Returns the components two by two. An odd one out goes with the first."""
+    return [(first, first + 1) if first + 1 < rank else (0, first) for first in range(0, rank, 2)]
+
+
 def score_plot(scores: Array, pair: tuple[int, int], colours: Array) -> str:
-    def draw(own: Array, ax: Any) -> None:
-        draw_points(axes_or_new(ax), own, pair, colours)
+    def draw(points: Array, ax: Any) -> None:
+        draw_points(axes_or_new(ax), points, pair, colours)
 
     return picture(draw, scores, (4.4, 4.0))

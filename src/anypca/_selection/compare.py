@@ -2,9 +2,8 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,11 @@ from anypca._base.method import Method
 from anypca._base.parameters import check_parameters
 from anypca._data.text.documents import is_text, with_rules
 from anypca._data.text.rules import Text
+from anypca._notice import plain
 from anypca._selection.candidates import Candidate, asked_for, suited, with_all
 from anypca._selection.embedding import checked_labels
 from anypca._selection.folds import N_FOLDS, Folds
+from anypca._selection.held_out_gain import Gain
 from anypca._selection.inputs import step_for
 from anypca._selection.measures import overlap
 from anypca._selection.running import run_all
@@ -141,48 +142,15 @@ def compare(
     >>> result.table["method"].tolist()
     ['exponential', 'pca']
     """
+
+    def tell(line: str) -> None:
+        if verbose:
+            print(plain(line), file=sys.stderr)
+
     if is_text(X):
         X = with_rules(X, _shared_rules(text, methods))
-    return run_comparison(
-        X,
-        methods,
-        n_components,
-        labels,
-        family,
-        max_time,
-        random_state,
-        partial(print, file=sys.stderr) if verbose else lambda _: None,
-        word_counts=word_counts,
-        n_jobs=n_jobs,
-        checkpoint=checkpoint,
-    )
-
-
-def _shared_rules(text: Text | None, methods: Any) -> Text | None:
-    given = methods.values() if isinstance(methods, dict) else methods
-    given = given if isinstance(given, Iterable) else [given]
-    rules = {text, *(getattr(method, "text", None) for method in given)} - {None}
-    if len(rules) > 1:
-        raise ValueError("The methods are compared on the same counts, so they need the same text.")
-    return next(iter(rules), None)
-
-
-def run_comparison(
-    X: Data,
-    methods: Any,
-    n_components: Any,
-    labels: Any,
-    family: Any,
-    max_time: float | None,
-    random_state: Any,
-    tell: Callable[[str], None],
-    *,
-    word_counts: bool,
-    n_jobs: int | None,
-    checkpoint: str | os.PathLike[str] | None,
-) -> Comparison:
-    """``tell`` is given the notes, and then a line as each method starts and ends."""
-    ranks = list(n_components) if np.ndim(n_components) and len(n_components) else [n_components]
+    given: Any = n_components
+    ranks = list(given) if np.ndim(given) and len(given) else [given]
     for rank in ranks:
         check_parameters({"n_components": rank})
     check_parameters({"max_time": max_time, "n_jobs": n_jobs, "checkpoint": checkpoint})
@@ -202,28 +170,27 @@ def run_comparison(
     bench = Bench(folds.take(n_folds), labels, seed, max_time, has_words=has_words)
     chosen = with_all(asked, folds) if asked else suited(folds, labels is not None)
     candidates = [
-        one.for_data(folds, rank, family, names_rank=len(ranks) > 1)
+        candidate.for_data(folds, rank, family, names_rank=len(ranks) > 1)
         for rank in ranks
-        for one in chosen
+        for candidate in chosen
     ]
     trials = run_all(bench, candidates, n_jobs, checkpoint, tell)
 
-    scores = {one.candidate.name: one.scores for one in trials if one.scores is not None}
+    named = {trial.candidate.name: trial for trial in trials}
+    scores = {name: trial.scores for name, trial in named.items() if trial.scores is not None}
+    features = {name: trial.features for name, trial in named.items() if trial.features is not None}
     agreement = pd.DataFrame(
         {a: {b: overlap(scores[a], scores[b]) for b in scores} for a in scores}
     )
     measures = [bench.label_check.name] if bench.label_check else []
     table = _table(trials, agreement, measures + ["coherence"] * has_words)
     order = [name for name in table["method"] if name in scores]
-    recommendation, best, best_own = _advice(
-        [
-            replace(
-                one, candidate=replace(one.candidate, estimator=one.candidate.on_its_own(folds))
-            )
-            for one in trials
-        ]
-    )
-    features = {one.candidate.name: one.features for one in trials if one.features is not None}
+    ran = [
+        (replace(trial.candidate, estimator=trial.candidate.on_its_own(folds)), trial.gain)
+        for trial in trials
+        if trial.gain is not None
+    ]
+    recommendation, best, best_for_command = _advice(ran)
     return Comparison(
         table,
         agreement.loc[order, order],
@@ -233,8 +200,17 @@ def run_comparison(
         folds.rows,
         scores,
         features,
-        best_own,
+        best_for_command,
     )
+
+
+def _shared_rules(text: Text | None, methods: Any) -> Text | None:
+    given = methods.values() if isinstance(methods, dict) else methods
+    given = given if isinstance(given, Iterable) else [given]
+    rules = {text, *(getattr(method, "text", None) for method in given)} - {None}
+    if len(rules) > 1:
+        raise ValueError("The methods are compared on the same counts, so they need the same text.")
+    return next(iter(rules), None)
 
 
 def _notes(folds: Folds, n_folds: int) -> list[str]:
@@ -254,72 +230,52 @@ def _notes(folds: Folds, n_folds: int) -> list[str]:
 
 
 def _table(trials: list[Trial], agreement: pd.DataFrame, measures: list[str]) -> pd.DataFrame:
-    gains = [one.gain for one in trials if one.gain is not None]
+    gains = [trial.gain for trial in trials if trial.gain is not None]
     best, rows = max(gains, key=lambda gain: gain.value, default=None), []
     for trial in trials:
-        name, row = trial.candidate.name, dict[str, Any](trial.figures)
+        candidate, row = trial.candidate, dict[str, Any](trial.figures)
         if trial.gain is not None and best is not None:
             row |= {
                 "held_out_gain": trial.gain.value,
                 "standard_error": trial.gain.error,
                 "paired_error": (best - trial.gain).error,
-                "agreement": agreement[name].drop(name).mean(),
+                "agreement": agreement[candidate.name].drop(candidate.name).mean(),
             }
-        warning = " ".join(trial.warnings[:2]) or None
-        rows.append(
-            {
-                "method": name,
-                **row,
-                "input": trial.candidate.form,
-                "why": trial.candidate.why,
-                "warning": warning,
-                "error": trial.error,
-            }
-        )
+        row |= {"method": candidate.name, "input": candidate.form, "why": candidate.why}
+        rows.append(row | {"warning": " ".join(trial.warnings[:2]) or None, "error": trial.error})
     columns = ["method", "held_out_gain", "standard_error", "paired_error", *measures]
     columns += ["sparsity", "stability", "agreement", "seconds", "input", "why", "warning", "error"]
     table = pd.DataFrame(rows).reindex(columns=columns)
     return table.sort_values("held_out_gain", ascending=False, kind="stable", ignore_index=True)
 
 
-def _advice(trials: list[Trial]) -> tuple[str, Candidate | None, Candidate | None]:
-    """Among those within one paired error of the best, the first in the list is recommended."""
-    ran = [(one.candidate, one.gain) for one in trials if one.gain is not None]
+def _advice(ran: list[tuple[Candidate, Gain]]) -> tuple[str, Candidate | None, Candidate | None]:
+    """Returns the recommendation, its method, and the best of ours that takes the data as given.
+
+    Among those within one paired error of the best, the first of ours in the list is recommended.
+    """
     if not ran:
         return "No method ran, so there is nothing to recommend.", None, None
-    leader, lead = max(ran, key=lambda pair: pair[1].value)
-    if not lead.beats_intercepts:
+    ranked = sorted(ran, key=lambda pair: -pair[1].value)
+    if not (lead := ranked[0][1]).beats_intercepts:
         verdict = (
-            "Nothing beats the intercepts: at this rank, no method predicts held-out data better"
+            "Nothing beats the intercepts: at this rank, no method predicts held-out data better "
+            "than the columns' means do. Try fewer components; the data may be noise."
         )
-        return (
-            f"{verdict} than the columns' means do. Try fewer components; the data may be noise.",
-            None,
-            None,
-        )
+        return verdict, None, None
     tied = [pair for pair in ran if pair[1].ties(lead)]
-    own = [
-        pair for pair in ran if isinstance(pair[0].estimator, Method) and pair[1].beats_intercepts
-    ]
-    chosen, gain = next(
-        (pair for pair in tied if isinstance(pair[0].estimator, Method)), (leader, lead)
-    )
+    useful = [pair for pair in ranked if pair[1].beats_intercepts]
+    ours = [pair for pair in useful if isinstance(pair[0].estimator, Method)]
+    chosen, gain = next((pair for pair in tied if isinstance(pair[0].estimator, Method)), ranked[0])
     share = f"{gain.value:.1%} (± {gain.error:.1%})"
     after = f" on {chosen.form}" * (step_for(chosen.form) is not None)
     text = f"Use {chosen.name}{after}. It explains {share} of the held-out deviance"
     if others := [candidate.name for candidate, _ in tied if candidate is not chosen]:
         text += f", and these data cannot tell it from {', '.join(others)}"
-    elif len(ran) > 1:
-        second, next_best = max(
-            (pair for pair in ran if pair[0] is not chosen), key=lambda pair: pair[1].value
-        )
-        text += f", ahead of {second.name} with {next_best.value:.1%}"
-    if isinstance(chosen.estimator, Method) or not own:
-        return f"{text}.", chosen, chosen if own else None
+    elif len(ranked) > 1:
+        text += f", ahead of {ranked[1][0].name} with {ranked[1][1].value:.1%}"
+    if isinstance(chosen.estimator, Method) or not ours:
+        return f"{text}.", chosen, chosen if ours else None
     among = "The best that takes the data as they are" if after else "The best of anypca's own"
-    best_own, own_gain = max(own, key=lambda pair: pair[1].value)
-    return (
-        f"{text}. {among} is {best_own.name}, with {own_gain.value:.1%}.",
-        chosen,
-        best_own,
-    )
+    best, gain = ours[0]
+    return f"{text}. {among} is {best.name}, with {gain.value:.1%}.", chosen, best

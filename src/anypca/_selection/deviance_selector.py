@@ -53,12 +53,12 @@ class DevianceSelector(SelectorMixin, BaseEstimator):
         if is_dask_collection(X):
             source = any_source(X)
             validate_data(self, source.outline(), skip_check_array=True)
-            self.deviance_ = checked_deviances(source.cells)
+            self.deviance_ = _deviances(source.cells)
             return self
         as_source(X)  # refuses what is on disk
         X = validate_data(self, X, accept_sparse=["csr", "csc", "coo"])
         check_non_negative(X, "DevianceSelector")
-        self.deviance_ = column_deviances(as_cells(X))
+        self.deviance_ = _deviances(as_cells(X))
         return self
 
     def transform(self, X: Data) -> Any:
@@ -71,29 +71,24 @@ class DevianceSelector(SelectorMixin, BaseEstimator):
 
     def _get_support_mask(self) -> Array:
         check_is_fitted(self)
-        return highest(self.deviance_, self.n_features)
+        return _highest(self.deviance_, self.n_features)
 
 
-def checked_deviances(cells: Cells) -> Array:
+def _deviances(cells: Cells) -> Array:
     if cells.first_where(lambda x, _: x < 0):
         raise ValueError("Ranking by deviance needs counts, and there are negative values.")
-    return column_deviances(cells)
-
-
-def column_deviances(cells: Cells) -> Array:
-    """The caller has checked that no value is negative."""
     ones = np.ones(cells.shape[0])
     totals, sums = cells.margins(lambda x, _: x, ones)
-    own = cells.margins(lambda x, _: xlogy(x, x), ones)[1]
+    saturated = cells.margins(lambda x, _: xlogy(x, x), ones)[1]
     sizes = cells.margins(lambda x, _: x, np.log(np.where(totals > 0, totals, 1)))[1]
-    return np.maximum(2 * (own - sizes - xlogy(sums, sums / (sums.sum() or 1))), 0)
+    return np.maximum(2 * (saturated - sizes - xlogy(sums, sums / (sums.sum() or 1))), 0)
 
 
 def most_deviant(cells: Cells, n_features: int) -> Array:
-    """Their places."""
+    """Returns the places of the columns that `DevianceSelector` would keep."""
     check_parameters({"n_features": n_features})
-    return np.flatnonzero(highest(checked_deviances(cells), n_features))
+    return np.flatnonzero(_highest(_deviances(cells), n_features))
 
 
-def highest(deviances: Array, count: int) -> Array:
+def _highest(deviances: Array, count: int) -> Array:
     return np.argsort(-deviances, kind="stable").argsort() < count

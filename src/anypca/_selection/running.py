@@ -50,11 +50,11 @@ class _Finished:
         estimator = candidate.estimator
         usual = type(estimator)().get_params() if hasattr(estimator, "_purpose") else {}
         with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
-            chosen = {name: repr(own) for name, own in estimator.get_params().items()}
-        # Defaults are left out, so that a parameter of a later release changes no key.
-        own = sorted(pair for pair in chosen.items() if pair[1] != repr(usual.get(pair[0], ...)))
+            chosen = {name: repr(value) for name, value in estimator.get_params().items()}
+        # Defaults are left out, so that adding a parameter changes no key.
+        given = sorted(pair for pair in chosen.items() if pair[1] != repr(usual.get(pair[0], ...)))
         budget = self._bench.seconds and float(self._bench.seconds)
-        facts = candidate.name, candidate.form, type(estimator).__name__, own, budget
+        facts = candidate.name, candidate.form, type(estimator).__name__, given, budget
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
     def get(self, candidate: Candidate) -> Trial | None:
@@ -91,12 +91,12 @@ def run_all(
     tell: Callable[[str], None],
 ) -> list[Trial]:
     finished = _Finished(checkpoint, bench)
-    trials = {one.name: trial for one in candidates if (trial := finished.get(one))}
+    trials = {trial.candidate.name: trial for trial in map(finished.get, candidates) if trial}
     if trials:
         tell(f"{len(trials)} of the {len(candidates)} methods are taken from {checkpoint}.")
-    waiting = [one for one in candidates if one.name not in trials]
+    waiting = [candidate for candidate in candidates if candidate.name not in trials]
     # Methods with a link take longest. One that started last would leave the other cores idle.
-    waiting.sort(key=lambda one: not isinstance(one.estimator, LinkModel))
+    waiting.sort(key=lambda candidate: not isinstance(candidate.estimator, LinkModel))
 
     def calls() -> Iterator[Any]:
         for candidate in waiting:
@@ -114,4 +114,4 @@ def run_all(
         finished.add(trial)
         outcome = trial.error if trial.gain is None else f"It explains {trial.gain.value:.1%}."
         tell(f"{trial.candidate.name} ({len(trials)} of {len(candidates)}): {outcome}")
-    return [trials[one.name] for one in candidates]
+    return [trials[candidate.name] for candidate in candidates]

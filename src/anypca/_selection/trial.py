@@ -30,20 +30,20 @@ class OutOfTime(BaseException):
     """Not an Exception, so that a method's own handlers let it through."""
 
 
-def _ring(*_: Any) -> None:
+def _raise_timeout(*_: Any) -> None:
     raise OutOfTime
 
 
 @contextmanager
 def time_limit(seconds: float | None) -> Iterator[None]:
-    """Only a Unix main thread can be interrupted. Elsewhere an overrun is found at the end."""
+    """Raise `OutOfTime` on an overrun: at once in a Unix main thread, elsewhere at the end."""
     started, earlier = time.monotonic(), None
-    can_ring = (
+    can_interrupt = (
         hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
     )
     # A timer that is already running is somebody else's.
-    if seconds and can_ring and not signal.getitimer(signal.ITIMER_REAL)[0]:
-        earlier = signal.signal(signal.SIGALRM, _ring) or signal.SIG_DFL
+    if seconds and can_interrupt and not signal.getitimer(signal.ITIMER_REAL)[0]:
+        earlier = signal.signal(signal.SIGALRM, _raise_timeout) or signal.SIG_DFL
     try:
         if earlier is not None and seconds:
             signal.setitimer(signal.ITIMER_REAL, seconds)
@@ -67,7 +67,7 @@ class Trial:
     features: pd.DataFrame | None = None
 
     def state(self) -> dict[str, Any]:
-        """Its keys are part of the checkpoint's format."""
+        """Returns its results, whose keys are part of the checkpoint's format."""
         return {
             "gain": self.gain and [self.gain.explained, self.gain.null],
             "error": self.error,
@@ -109,13 +109,12 @@ class Bench:
         return null.shape == gain.null.shape and np.allclose(null, gain.null, 1e-3, 1e-3)
 
     def fingerprint(self) -> str:
-        """Of all that the results depend on, but for the methods and their budget."""
+        """Returns a digest of all that the results depend on but the methods and their budget."""
         source = (fold := self._folds[0]).whole.source
         cells = sparse.csr_array(source.cells.matrix, dtype=float)
-        labels = [
-            own.tolist() for own in (*source.labels.values(), self._labels) if own is not None
-        ]
-        families = [str(own.family) for own in (fold.whole, fold.hidden)]
+        columns = *source.labels.values(), self._labels
+        labels = [column.tolist() for column in columns if column is not None]
+        families = [str(part.family) for part in (fold.whole, fold.hidden)]
         facts = int(self._seed), self._has_words, source.names, labels, families
         digest = hashlib.sha256(repr(facts).encode())
         for numbers in (cells.data, cells.indices, cells.indptr, fold.train):
@@ -128,7 +127,7 @@ class Bench:
             try:
                 with time_limit(self.seconds):
                     fits = [self._fit(candidate, *fit) for fit in self._fits]
-                self._measure(trial, *map(list, zip(*fits, strict=True)))
+                self._measure(trial, fits)
             except OutOfTime:
                 return Trial(candidate, error=f"{OUT_OF_TIME} of {self.seconds:g} s.")
             except Exception as error:  # whatever one method does, the others go on
@@ -149,17 +148,19 @@ class Bench:
         scores = embed(model, part, fold, self._labels, candidate.form)
         return model, scores, time.monotonic() - started
 
-    def _measure(self, trial: Trial, *fits: list[Any]) -> None:
-        trial.gain = Gain.of(self._decoders, fits[1][: len(self._folds)])
-        models, scores, seconds = (own[len(self._folds) :] for own in fits)
-        fold, part = self._fits[len(self._folds)]
+    def _measure(self, trial: Trial, fits: list[tuple[Any, Array, float]]) -> None:
+        n_folds = len(self._folds)
+        on_seen = [scores for _, scores, _ in fits[:n_folds]]
+        (model, *_), on_all, seconds = zip(*fits[n_folds:], strict=True)
+        fold, part = self._fits[n_folds]
+        trial.gain = Gain.of(self._decoders, on_seen)
         if self.label_check is not None:
-            trial.figures[self.label_check.name] = self.label_check(self._folds, fits[1])
+            trial.figures[self.label_check.name] = self.label_check(self._folds, on_seen)
         if self._has_words:
-            trial.figures["coherence"] = measures.coherence(models[0], part.source)
+            trial.figures["coherence"] = measures.coherence(model, part.source)
         trial.figures |= {
-            "sparsity": measures.sparsity(models[0], part.source.take_rows(fold.train)),
-            "stability": measures.overlap(*(scores if len(scores) > 1 else fits[1])[:2]),
-            "seconds": float(np.min(seconds)),
+            "sparsity": measures.sparsity(model, part.source.take_rows(fold.train)),
+            "stability": measures.overlap(*(on_all if len(on_all) > 1 else on_seen)[:2]),
+            "seconds": min(seconds),
         }
-        trial.scores, trial.features = scores[0], measures.top_features(models[0], part.source)
+        trial.scores, trial.features = on_all[0], measures.top_features(model, part.source)

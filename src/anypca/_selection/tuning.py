@@ -1,6 +1,6 @@
 """``anypca.select_rank`` and ``anypca.tune``: one method along one parameter."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,7 +92,7 @@ def _measurer(
     random: np.random.RandomState,
     warm: bool,
 ) -> Callable[[Any], Gain]:
-    """From a value of the parameter to its gain."""
+    """Returns the function from a value of the parameter to its gain."""
     enough = folds.is_large and folds.shape[0] >= N_FOLDS * _ENOUGH_HELD_OUT_ROWS
     used, seed = folds.take(1 if enough else N_FOLDS), random.randint(2**31)
     labels = checked_labels(labels, folds.n_given, folds.rows)
@@ -117,17 +117,21 @@ def _measurer(
     return measure
 
 
-def _judged(name: str, values: list[Any], gains: list[Gain]) -> tuple[pd.DataFrame, Gain]:
+def _first_good(gains: Sequence[Gain]) -> int:
+    """Returns the place of the first gain that is within one paired error of the best."""
+    best = max(gains, key=lambda gain: gain.value)
+    return next(place for place, gain in enumerate(gains) if gain.ties(best))
+
+
+def _table(name: str, values: Sequence[Any], gains: Sequence[Gain]) -> pd.DataFrame:
     best = max(gains, key=lambda gain: gain.value)
     if not best.beats_intercepts:
         notify(f"Nothing beats the intercepts, at any {name}: the data may be noise.")
     rows = [
         (value, gain.value, gain.error, (best - gain).error)
-        for value, gain in zip(values, gains, strict=False)
+        for value, gain in zip(values, gains, strict=True)
     ]
-    return pd.DataFrame(
-        rows, columns=[name, "held_out_gain", "standard_error", "paired_error"]
-    ), best
+    return pd.DataFrame(rows, columns=[name, "held_out_gain", "standard_error", "paired_error"])
 
 
 def tune(
@@ -159,17 +163,14 @@ def tune(
     Tuning
     """
     names, random = _names(estimator, parameter), check_random_state(random_state)
-    if not (values := [one.item() if isinstance(one, np.generic) else one for one in values]):
+    values = [value.item() if isinstance(value, np.generic) else value for value in values]
+    if not values:
         raise ValueError("values is empty.")
     folds = Folds(X, own_family(estimator), random, getattr(estimator, "text", None))
     # A warm start would carry one penalty's zeros over to the next.
-    gains = list(
-        map(_measurer(estimator, names, folds, labels, random, parameter == "alpha"), values)
-    )
-    table, best = _judged(parameter, values, gains)
-    return Tuning(
-        next(value for value, gain in zip(values, gains, strict=True) if gain.ties(best)), table
-    )
+    measure = _measurer(estimator, names, folds, labels, random, warm=parameter == "alpha")
+    gains = [measure(value) for value in values]
+    return Tuning(values[_first_good(gains)], _table(parameter, values, gains))
 
 
 def select_rank(
@@ -194,8 +195,7 @@ def select_rank(
     rule : "held_out", "bic" or float
         "held_out" takes the least rank within one paired error of the best by `compare`'s
         held-out gain. "bic" is for the methods that have one. A share such as 0.9 takes the least
-        rank
-        that explains so much of the variance, or of the deviance.
+        rank that explains so much of the variance, or of the deviance.
     labels : array of shape (rows,), optional
         For a supervised method.
     random_state : int, RandomState or None
@@ -233,9 +233,7 @@ def select_rank(
         gains[middle] = measure(middle)
     if (chosen := _least_good(gains)) == tried[-1] < folds.most_components and len(tried) > 1:
         notify(f"The largest rank that was tried, {chosen}, is the best. More may do better.")
-    return RankSelection(
-        chosen, _judged("rank", sorted(gains), [gains[k] for k in sorted(gains)])[0]
-    )
+    return RankSelection(chosen, _table("rank", *zip(*sorted(gains.items()), strict=True)))
 
 
 def _checked_ranks(ranks: Any) -> list[int]:
@@ -247,8 +245,8 @@ def _checked_ranks(ranks: Any) -> list[int]:
 
 
 def _least_good(gains: dict[int, Gain]) -> int:
-    best = max(gains.values(), key=lambda gain: gain.value)
-    return min(rank for rank, gain in gains.items() if gain.ties(best))
+    ranks = sorted(gains)
+    return ranks[_first_good([gains[rank] for rank in ranks])]
 
 
 def _by_whole_fits(

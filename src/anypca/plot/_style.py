@@ -35,9 +35,9 @@ def percent_ticks(axis: Any) -> None:
     axis.set_major_formatter(PercentFormatter(1))
 
 
-def shortened(name: Any) -> str:
-    shown = " ".join(str(name).split())
-    return shown if len(shown) <= _LONGEST_NAME else shown[: _LONGEST_NAME - 1] + "…"
+def shortened(name: Any, length: int = _LONGEST_NAME) -> str:
+    shown = " ".join(str(name)[: 3 * length].split())
+    return shown if len(shown) <= length else shown[: length - 1].rstrip() + "…"
 
 
 def literally(text: Any, name: Any) -> None:

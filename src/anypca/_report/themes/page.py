@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
-from anypca._methods.exponential.theme_model import ThemeModel
 from anypca._report.page import filled
 from anypca._report.themes.charts import charts_of
 from anypca._report.themes.groups import Grouping
@@ -14,6 +13,7 @@ from anypca._report.themes.layout import lay_out
 from anypca._report.themes.payload import longest_text, packed, word_index
 from anypca._report.themes.theme import Theme
 from anypca._types import Array
+from anypca.plot._style import shortened
 
 _MOST_DOCUMENTS = 200_000
 _TITLE_CHARACTERS = 90
@@ -25,80 +25,81 @@ _PLACE_STEPS = 4095
 @dataclass(frozen=True)
 class Corpus:
     texts: list[str] | None  # None for word counts
-    titles: list[str] | None
     row_names: list[str]
-    columns: dict[str, list[str]]
-    placed: PlacedPassages
+    columns: dict[str, list[str]]  # to go with the documents into the results
+    groupings: list[Grouping]
+    titles: list[str] | None  # None where the documents' openings serve
 
     def title(self, row: int) -> str:
-        """Without one, the first line serves, after the row's name unless that is a number."""
+        """Returns its title, or its first line after the row's name unless that is a number."""
         if self.titles and self.titles[row]:
-            return _shortened(self.titles[row], _TITLE_CHARACTERS)
+            return shortened(self.titles[row], _TITLE_CHARACTERS)
         name = self.row_names[row]
         opening = self.texts[row].lstrip()[: 3 * _TITLE_CHARACTERS] if self.texts else ""
         parts = [name * (not (opening and name.isdigit())), opening.partition("\n")[0]]
-        return _shortened(": ".join(filter(None, parts)), _TITLE_CHARACTERS)
+        return shortened(": ".join(filter(None, parts)), _TITLE_CHARACTERS)
 
     def details(self, row: int) -> str:
-        cells = (own[row] for own in self.columns.values() if own is not self.titles)
-        return " \u00b7 ".join(_shortened(cell, _DETAIL_CHARACTERS) for cell in cells if cell)
-
-
-def _shortened(text: str, length: int) -> str:
-    text = " ".join(text[: 3 * length].split())
-    return text if len(text) <= length else text[: length - 1].rstrip() + "\u2026"
+        cells = (column[row] for column in self.columns.values() if column is not self.titles)
+        return " \u00b7 ".join(shortened(cell, _DETAIL_CHARACTERS) for cell in cells if cell)
 
 
 def render_themes(
     title: str,
-    model: ThemeModel,
+    terms: list[Any],
     themes: list[Theme],
     corpus: Corpus,
-    groupings: list[Grouping],
+    placed: PlacedPassages,
     assumptions: list[str],
     warnings: list[str],
 ) -> str:
-    shares = corpus.placed.document_shares[:, : len(themes)]
-    typical = np.array([one.document for theme in themes for one in theme.typical], dtype=int)
+    shares = placed.document_shares[:, : len(themes)]
+    typical = np.array([shown.document for theme in themes for shown in theme.typical], dtype=int)
     rows = np.union1d(np.random.default_rng(0).permutation(len(shares))[:_MOST_DOCUMENTS], typical)
     texts = [corpus.texts[row].strip() if corpus.texts else "" for row in rows]
     longest = longest_text(texts)
     if len(rows) < len(shares):
-        assumptions = [
-            *assumptions,
-            f"The map and the search hold a random {len(rows):,} documents.",
-        ]
+        assumptions.append(f"The map and the search hold a random {len(rows):,} documents.")
     if any(len(text) > longest for text in texts):
-        assumptions = [
-            *assumptions,
+        assumptions.append(
             f"To keep this page small, it holds the first {longest:,} characters of each document. "
-            "The search still finds the vocabulary's words in the rest.",
-        ]
+            "The search still finds the vocabulary's words in the rest."
+        )
+    is_cut = np.array([corpus.texts is None or len(text) > longest for text in texts])
+    starts, index = word_index(placed.summing[rows] @ placed.counts, is_cut)
+    searched = {
+        "texts": [text[:longest] + " \u2026" * (len(text) > longest) for text in texts],
+        "terms": [str(term).lower() for term in terms],
+        "starts": starts,
+    }
+    text_payloads = {"texts": packed(searched), "index": packed(index)}
     return filled(
         "themes/page.html",
         title=f"Themes in {title}",
         warnings=warnings,
         assumptions=assumptions,
         n_documents=len(shares),
-        n_words=model.n_features_in_,
+        n_words=len(terms),
         themes=themes,
         corpus=corpus,
         shares=shares,
         place_of=dict(zip(typical.tolist(), np.searchsorted(rows, typical).tolist(), strict=True)),
-        all_charts=[charts_of(grouping, shares) for grouping in groupings],
-        payloads=_map_payloads(themes, corpus, rows)
-        | _text_payloads(model, corpus, rows, texts, longest),
+        all_charts=[charts_of(grouping, shares) for grouping in corpus.groupings],
+        payloads=_map_payloads(themes, corpus, placed, rows) | text_payloads,
     )
 
 
-def _map_payloads(themes: list[Theme], corpus: Corpus, rows: Array) -> dict[str, str]:
-    placed = corpus.placed
+def _map_payloads(
+    themes: list[Theme], corpus: Corpus, placed: PlacedPassages, rows: Array
+) -> dict[str, str]:
     shares = placed.document_shares[rows, : len(themes)]
     places, has_shares = np.zeros((len(rows), 2)), shares.any(axis=1)
     directions = placed.by_document(placed.scores)[rows]
     places[has_shares] = lay_out(shares[has_shares], directions[has_shares])
     facts = {
-        "themes": [{"name": one.name, "colour": one.colour, "words": one.words} for one in themes],
+        "themes": [
+            {"name": theme.name, "colour": theme.colour, "words": theme.words} for theme in themes
+        ],
         "titles": [corpus.title(row) for row in rows],
         "details": [corpus.details(row) for row in rows],
         "ids": [corpus.row_names[row] for row in rows],
@@ -109,16 +110,3 @@ def _map_payloads(themes: list[Theme], corpus: Corpus, rows: Array) -> dict[str,
     }
     in_bytes = np.rint(_SHARE_STEPS * shares).astype(np.uint8).tobytes()
     return {"facts": packed(facts), "shares": packed(in_bytes)}
-
-
-def _text_payloads(
-    model: ThemeModel, corpus: Corpus, rows: Array, texts: list[str], longest: int
-) -> dict[str, str]:
-    is_cut = np.array([corpus.texts is None or len(text) > longest for text in texts])
-    starts, index = word_index(corpus.placed.summing[rows] @ corpus.placed.counts, is_cut)
-    content: dict[str, Any] = {
-        "texts": [text[:longest] + " \u2026" * (len(text) > longest) for text in texts],
-        "terms": [str(term).lower() for term in model._file_names()],
-        "starts": starts,
-    }
-    return {"texts": packed(content), "index": packed(index)}

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from anypca._data.text.words import PAUSE, SENTENCE_ENDS, as_token, segments
+from anypca._interface.model import Model
 from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
-from anypca._methods.exponential.theme_model import ThemeModel
 
 _N_WORDS = 15
 _WORDS_IN_A_NAME = 3
@@ -42,9 +42,9 @@ class Theme:
     typical: list[Typical]
 
 
-def describe_themes(model: ThemeModel, placed: PlacedPassages) -> list[Theme]:
-    themes, terms = [], model._file_names()
-    for place, relevance in enumerate(model._relevance()[: model.n_components_]):
+def describe_themes(model: Model, placed: PlacedPassages) -> list[Theme]:
+    themes, terms = [], model.column_names()
+    for place, relevance in enumerate(model.relevance()[: model.estimator.n_components_]):
         # A small vocabulary runs out of words that the theme uses more than the others do.
         n_words = min(np.count_nonzero(relevance > 0) or _N_WORDS, _N_WORDS)
         words = [str(terms[j]) for j in np.argsort(-relevance, kind="stable")[:n_words]]
@@ -54,13 +54,13 @@ def describe_themes(model: ThemeModel, placed: PlacedPassages) -> list[Theme]:
             )
             for j in placed.typical(place, relevance, _N_TYPICAL)
         ]
-        colour, size = _COLOURS[place % len(_COLOURS)], float(model.sizes_[place])
+        colour, size = _COLOURS[place % len(_COLOURS)], float(model.estimator.sizes_[place])
         themes.append(Theme(place + 1, name_from(words), colour, size, words, typical))
     return themes
 
 
 def name_from(words: list[str]) -> str:
-    """The first few, but not both "film" and "films"."""
+    """Returns the first few words, but not both "film" and "films"."""
     chosen: list[str] = []
     for word in words:
         pairs = product(word.split(), " ".join(chosen).split())
@@ -69,10 +69,10 @@ def name_from(words: list[str]) -> str:
     return ", ".join(chosen)
 
 
-def _are_alike(one: str, other: str) -> bool:
-    shorter, longer = sorted([one, other], key=len)
+def _are_alike(word: str, other: str) -> bool:
+    shorter, longer = sorted([word, other], key=len)
     has_stem = len(shorter) > 2 and shorter.isalpha()
-    return longer.startswith(shorter[:_SHARED_STEM]) if has_stem else one == other
+    return longer.startswith(shorter[:_SHARED_STEM]) if has_stem else word == other
 
 
 def excerpt(passage: str, words: list[str]) -> list[Run]:

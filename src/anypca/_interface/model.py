@@ -1,0 +1,110 @@
+"""An estimator as the command sees it."""
+
+from collections.abc import Mapping
+from inspect import signature
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from anypca._base import batches
+from anypca._base.registry import command_name
+from anypca._data.source import flat_name
+from anypca._io.options import FittedReading
+from anypca._storage.atomic import Content
+from anypca._storage.model_file import model_content
+from anypca._types import Array
+
+if TYPE_CHECKING:
+    from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
+    from anypca._selection.candidates import Candidate
+    from anypca._selection.compare import Comparison
+
+
+class Model:
+    """What an estimator's method declares, and what a command does with the estimator."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator, self.name = estimator, command_name(type(estimator))
+        self.purpose, self.accepts = estimator._purpose, estimator._accepts
+        self.places = estimator._places()
+        self.takes_as_y, self.takes_gaps = estimator._takes_as_y, estimator._takes_gaps
+        self.takes_covariates = batches.takes_covariates(estimator)
+        has_weights = "sample_weight" in signature(estimator.fit).parameters
+        self.takes_weights = has_weights and getattr(estimator, "_takes_weights", True)
+        self.learns_prior = estimator.get_params().get("alpha") == "auto"
+        self.score_name, self.stream_rows = estimator._score_name, estimator._stream_rows
+        self.summary, self.predictions = estimator._summary, estimator._predictions
+        self.column_names, self.relevance = estimator._file_names, estimator._relevance
+        # What a command left in the model's file.
+        self.reading, self.stream_state = estimator._reading, estimator._stream
+        self.is_aligned = bool(estimator._alignment)
+
+    def fit_themes(self, X: Any) -> "PlacedPassages":
+        """Fits a `ThemeModel`, and returns its passages."""
+        return self.estimator._fit(X)
+
+    def keep_first(self, rank: int) -> None:
+        """Drops the later components of a fit under the learnt prior, which must be zero."""
+        self.estimator._keep_first(rank)
+
+    def loading_names(self) -> list[Any]:
+        """Returns a name for each column of ``components_``: one of labels has one per level."""
+        return self.estimator._loading_names(self.column_names())
+
+    def thresholds(self) -> dict[str, Array]:
+        """Returns the ordinal columns' less their intercepts, as item response theory has them."""
+        names, intercepts = self.loading_names(), self.estimator.intercept_
+        found: dict[str, Array] = {}
+        for family, places in self.estimator._design.columns.placed():
+            if family._takes_order and family.thresholds.size:
+                shifted = family.thresholds - intercepts[places, None]
+                found |= dict(zip((names[place] for place in places), shifted, strict=True))
+        return found
+
+    def file_content(self, reading: Mapping[str, Any]) -> Content:
+        """Returns the model's file, which also says how its data were read."""
+        self.estimator._reading = reading
+        return model_content(self.name, self.estimator._state())
+
+    def input_names(self) -> list[Any] | None:
+        """Returns the fitted columns' names, if they had any."""
+        return self.estimator._input_names
+
+    def fitted_reading(self) -> tuple[FittedReading, bool]:
+        """Returns how new rows are to be read, and whether they are documents."""
+        text = self.estimator._vocabulary
+        reading = FittedReading.from_saved(
+            self.reading,
+            columns=() if text else tuple(map(flat_name, self.input_names() or ())),
+            levels={} if text else self.estimator._text_levels(),
+            text=text and text.column,
+            n_features=self.estimator.n_features_in_,
+        )
+        return reading, text is not None
+
+    def covariate_levels(self) -> dict[int, list[Any]]:
+        """Returns the levels of the covariates that are labels, by their places."""
+        return self.estimator._design.covariates.levels
+
+    def scores(self, X: Any, labels: Any, covariates: pd.DataFrame | None) -> Array:
+        """Scores new rows, and aligns them by their batches' ``labels`` if the fit did."""
+        if not self.is_aligned:
+            return self.estimator.transform(X, **batches.fit_arguments(self.estimator, covariates))
+        return batches.placed(self.estimator, self.estimator._read_input(X), labels, covariates)
+
+    def learn_and_score(self, X: Any) -> Array:
+        """Learns a stream's rows, and returns each one's scores and loss from before that."""
+        return self.estimator._learn_and_score(X)
+
+    def stream_report(self) -> str:
+        return self.estimator._stream_report()
+
+    def save_stream(self, path: Path, state: dict[str, Any], reading: Mapping[str, Any]) -> None:
+        self.estimator._stream, self.estimator._reading = state, reading
+        self.estimator.save(path)
+
+
+def best_for_command(comparison: "Comparison") -> "Candidate | None":
+    """Returns the best of the compared methods that ``anypca fit`` can run."""
+    return comparison._best_own
