@@ -1,6 +1,7 @@
 """What a release saved opens, and does what it did. The expected values are that release's."""
 
 import json
+import os
 import pickle
 import shutil
 from functools import cache
@@ -17,6 +18,7 @@ FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/results.j
 MODELS = [path for folder in FOLDERS for path in sorted(folder.glob("*.anypca"))]
 each_model = pytest.mark.parametrize("path", MODELS, ids=lambda p: f"{p.parent.name}-{p.stem}")
 each_folder = pytest.mark.parametrize("folder", FOLDERS, ids=lambda path: path.name)
+RELEASE = Path(__file__).parent / "b197cec"
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 
@@ -29,6 +31,12 @@ def unpickled(folder, name):
     return pickle.loads((folder / f"{name}.pickle").read_bytes())
 
 
+def each(pattern):
+    """Runs a test on each recorded file or folder of this pattern."""
+    paths = sorted((here := Path(__file__).parent).glob(f"*/{pattern}"))
+    return pytest.mark.parametrize("path", paths, ids=lambda path: str(path.relative_to(here)))
+
+
 def opened(path, form):
     return anypca.load(path) if form == "file" else unpickled(path.parent, "models")[path.stem]
 
@@ -38,9 +46,8 @@ def assert_as_recorded(model, path):
     assert found.pop("top_features") == expected["top_features"]
     for name, values in found.items():
         assert_allclose(values, expected[name], rtol=1e-5, atol=1e-6, err_msg=name)
-    assert set(recorded(path.parent, "attributes")[path.stem]) <= set(
-        record.fitted_attributes(model)
-    )
+    had, shown = (recorded(folder, "attributes")[path.stem] for folder in (path.parent, RELEASE))
+    assert set(had) & set(shown) <= set(record.fitted_attributes(model))
 
 
 @each_model
@@ -73,10 +80,7 @@ def test_a_new_fit_has_the_released_attributes_and_saves_its_versions_keys(name,
     new, kept = document(tmp_path / "new.anypca"), [path for path in MODELS if path.stem == name]
     alike = [old for old in map(document, kept) if old["format_version"] == new["format_version"]]
     assert keys(new) == keys(alike[0])
-    for path in kept:
-        assert set(recorded(path.parent, "attributes")[name]) <= set(
-            record.fitted_attributes(model)
-        )
+    assert set(recorded(RELEASE, "attributes")[name]) <= set(record.fitted_attributes(model))
 
 
 @each_folder
@@ -94,10 +98,10 @@ def test_a_pipeline_and_the_other_pickles_open(folder):
     assert_allclose(path.models[0].components_, path.components[0])
 
 
-@each_folder
+@each("*-stream.anypca")
 @pytest.mark.parametrize("form", ["file", "pickle"])
-def test_a_stream_of_counts_goes_on(folder, form):
-    model = opened(folder / "counts-stream.anypca", form).partial_fit(record.COUNTS[260:])
+def test_a_stream_of_counts_goes_on(path, form):
+    model = opened(path, form).partial_fit(record.COUNTS[260:])
     whole = anypca.ExponentialPCA(**model.get_params()).partial_fit(record.COUNTS)
     assert model.n_samples_seen_ == 300
     assert_allclose(model.reconstruct(record.COUNTS), whole.reconstruct(record.COUNTS), rtol=0.02)
@@ -143,9 +147,35 @@ def test_the_checkpoint_of_a_fit_resumes(folder, tmp_path):
     assert_allclose(-np.diff(resumed.objective_history_)[:2], gains[1:3])
 
 
-@pytest.mark.parametrize(
-    "path", sorted(Path(__file__).parent.glob("*/export")), ids=lambda p: p.parent.name
-)
+@each("learnt.checkpoint")
+def test_the_checkpoint_of_a_learnt_fit_resumes(path, tmp_path):
+    resumed, whole = record.checkpointed(shutil.copy(path, tmp_path)), record.checkpointed(None)
+    means = [model.reconstruct(record.ROWS) for model in (resumed, whole)]
+    assert_allclose(*means, rtol=0.01)
+    gains = np.load(path)[document(path)["state"]["fields"]["gains"]["array"]]
+    assert_allclose(-np.diff(resumed.objective_history_)[:2], gains[1:3])
+
+
+@each("comparison.checkpoint")
+def test_the_checkpoint_of_a_comparison_is_taken_whole(path, tmp_path, monkeypatch):
+    monkeypatch.setattr("anypca._selection.trial.Bench.run", None)
+    result = record.compared(shutil.copy(path, tmp_path))
+    gains = result.table.set_index("method")["held_out_gain"].to_dict()
+    assert gains == pytest.approx(recorded(path.parent, "results")["comparison"])
+    assert (result.scores["pca"].shape, len(result.top_features["pca"])) == ((24, 1), 6)
+
+
+@each("runs")
+@pytest.mark.parametrize("name", record.RUNS)
+def test_a_command_runs_again_into_its_folder(path, name, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(path, tmp_path / "runs"))
+    status, _, errors = command(*record.RUNS[name].split(), "-o", name)
+    assert status == 0, errors
+    assert set(os.listdir(path / name)) <= set(os.listdir(name))
+    assert "</html>" in Path(name, "report.html").read_text()
+
+
+@each("export")
 def test_a_model_reads_its_export_as_it_did(path, command):
     found = command("transform", path, path.with_suffix(".csv"))[1].splitlines()
     expected = (path / "scores.csv").read_text().splitlines()

@@ -1,7 +1,5 @@
-import shutil
 import threading
 import time
-from pathlib import Path
 from string import ascii_lowercase
 from types import SimpleNamespace
 
@@ -9,7 +7,6 @@ import numpy as np
 import pandas as pd
 import planted
 import pytest
-from release.record import COUNTS
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import ColumnTransformer
@@ -155,14 +152,6 @@ def test_a_named_method_gets_the_counts_if_it_can_take_them(counts):
     result = anypca.compare(counts, "pca", n_components=2, word_counts=True, random_state=0)
     assert result.table["input"].tolist() == ["counts"]
     assert isinstance(result.best_estimator, anypca.PCA)
-
-
-def test_a_kept_checkpoint_is_taken_whole(tmp_path, monkeypatch):
-    path = shutil.copy(Path(__file__).parent / "comparison-format-3.anypca", tmp_path)
-    monkeypatch.setattr(Bench, "run", None)
-    result = anypca.compare(COUNTS[:24], "pca", n_components=1, random_state=0, checkpoint=path)
-    assert result.scores["pca"].shape == (24, 1)
-    assert len(result.top_features["pca"]) == 6
 
 
 def test_coherence_is_the_npmi_of_one_side():
