@@ -57,12 +57,13 @@ def test_results_may_lie_among_documents_but_not_replace_one(command):
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
-def test_a_full_disk_leaves_the_earlier_run_whole(command):
+@pytest.mark.parametrize("words", ["fit table.csv -k 2", "compare table.csv -k 1 --methods pca"])
+def test_a_full_disk_leaves_the_earlier_run_whole(command, words):
     command("fit", "table.csv", "-k", 1, "-o", "out")
     Path("out/report.html").unlink()
     Path("out/report.html").symlink_to("/dev/full")
     before = held()
-    status, _, errors = command("fit", "table.csv", "-k", 2, "-o", "out")
+    status, _, errors = command(*words.split(), "-o", "out")
     assert (status, held()) == (1, before)
     assert "Cannot write out/report.html: No space left" in errors
 
