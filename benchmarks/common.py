@@ -5,7 +5,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 import warnings
 from collections.abc import Callable
@@ -25,7 +24,7 @@ import anypca
 warnings.simplefilter("ignore", ConvergenceWarning)  # several runs stop early on purpose
 warnings.filterwarnings("ignore", ".*components are zero")
 
-FIRST_RELEASE = "6543b70"
+EXACT_RIDGE = {"alpha": 2.0, "solver": "exact"}
 
 
 def data_path(name: str) -> Path:
@@ -86,22 +85,18 @@ def planted_counts(n_rows: int, n_columns: int, density: float, seed: int) -> An
     return sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), link.shape)
 
 
-def in_both_versions(case: Callable[..., list[float]], *arguments: str) -> list[list[float]]:
-    """A function's figures under the first release, from git's history, and under this code."""
-    script, results = Path(inspect.getfile(case)).resolve(), []
-    call = f"{script.stem}.{case.__name__}(*{arguments})"
+def in_a_process(case: Callable[..., list[float]], *arguments: str, **settings: Any) -> list[float]:
+    """A function's figures, from a process of its own."""
+    script = Path(inspect.getfile(case)).resolve()
+    call = f"{script.stem}.{case.__name__}(*{arguments}, **{settings})"
     code = f"import json, {script.stem}; print(json.dumps({call}))"
-    with tempfile.TemporaryDirectory() as released:
-        archive = subprocess.check_output(
-            ["git", "archive", FIRST_RELEASE, "src"], cwd=script.parents[1]
-        )
-        subprocess.run(["tar", "x", "-C", released], input=archive, check=True)
-        for name, root in (("the first release", Path(released)), ("now", script.parents[1])):
-            paths = {"PYTHONPATH": os.pathsep.join([str(root / "src"), str(script.parent)])}
-            output = subprocess.check_output([sys.executable, "-c", code], env=os.environ | paths)
-            results.append(json.loads(output))
-            print(f"{case.__name__}, {name}: {np.round(results[-1], 4).tolist()}", flush=True)
-    return results
+    paths = os.pathsep.join([str(script.parents[1] / "src"), str(script.parent)])
+    output = subprocess.check_output(
+        [sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": paths}
+    )
+    figures = json.loads(output)
+    print(f"{case.__name__}, {settings or 'the default'}: {np.round(figures, 4)}", flush=True)
+    return figures
 
 
 def newsgroups() -> tuple[Any, Any, Any, Any]:

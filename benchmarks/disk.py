@@ -13,7 +13,7 @@ from typing import Any
 import anndata
 import h5py
 import numpy as np
-from common import compile_kernels, in_both_versions, planted_counts, timed
+from common import EXACT_RIDGE, compile_kernels, in_a_process, planted_counts, timed
 
 import anypca
 
@@ -43,12 +43,12 @@ def objective(X: Any, model: Any, scores: Any) -> float:
     return float(total)
 
 
-def fit(path: str, alpha: str = "2") -> list[float]:
+def fit(path: str, **settings: Any) -> list[float]:
     """The seconds, the peak memory in GB, and the objective."""
     compile_kernels("poisson")
     X = anndata.io.sparse_dataset(h5py.File(path)["X"])
     model = anypca.ExponentialPCA(10, family="poisson", random_state=0)
-    seconds, scores = timed(model.set_params(alpha=2.0 if alpha == "2" else alpha).fit_transform, X)
+    seconds, scores = timed(model.set_params(**settings).fit_transform, X)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     return [seconds, peak, objective(X, model, scores)]
 
@@ -57,8 +57,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         if not (path := Path([*sys.argv, scratch][1]) / "counts.h5ad").exists():
             write(path)
-        in_both_versions(fit, str(path))
-        print("the default:", fit(str(path), "auto"))
+        for settings in (EXACT_RIDGE, {"alpha": 2.0}, {}):
+            in_a_process(fit, str(path), **settings)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The defaults beside the first release's and beside the usual peers, each in its own process.
+"""The defaults beside an exact ridge fit and the usual peers, each in its own process.
 
 With a file's name, it also draws accuracy against time on the text test.
 """
@@ -9,9 +9,10 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from common import (
+    EXACT_RIDGE,
     cell_accuracy,
     compile_kernels,
-    in_both_versions,
+    in_a_process,
     load_counts,
     newsgroups,
     pearson_residuals,
@@ -45,23 +46,23 @@ def text(**parameters: Any) -> list[float]:
     return text_test(model(20, **parameters))
 
 
-def genes() -> list[float]:
+def genes(**parameters: Any) -> list[float]:
     X = anypca.DevianceSelector(2000).fit_transform(load_counts("pbmc_facs"))
-    seconds, scores = timed(model(30).fit_transform, X)
+    seconds, scores = timed(model(30, **parameters).fit_transform, X)
     peer = min(timed(lambda: PCA(30).fit_transform(pearson_residuals(X)))[0] for _ in range(3))
     return [seconds, seconds / peer, cell_accuracy(scores)]
 
 
-def transform() -> list[float]:
-    fitted = model(20).fit(X := load_counts("pbmc_facs"))
+def transform(**parameters: Any) -> list[float]:
+    fitted = model(20, **parameters).fit(X := load_counts("pbmc_facs"))
     return [min(timed(fitted.transform, X)[0] for _ in range(2))]
 
 
-def taller() -> list[float]:
+def taller(**parameters: Any) -> list[float]:
     ratios = []
     for density in (0.15, 0.8):
         tables = [planted_counts(n_rows, 200, density, 0) for n_rows in (2000, 2000, 20_000)]
-        _, short, tall = (timed(model(10).fit_transform, X)[0] for X in tables)
+        _, short, tall = (timed(model(10, **parameters).fit_transform, X)[0] for X in tables)
         ratios.append(tall / short)
     return ratios
 
@@ -78,8 +79,8 @@ def plot(points: dict[str, list[list[float]]], path: str) -> None:
 
 
 def main() -> None:
-    points = {}
-    points["The first release"], points["The default"] = ([one] for one in in_both_versions(text))
+    points = {"Exact, alpha=2": [in_a_process(text, **EXACT_RIDGE)]}
+    points["The default"] = [in_a_process(text)]
     for seed in (1, 2):
         print(f"text, seed {seed}:", np.round(text(random_state=seed), 4), flush=True)
     print("text, ten times the columns:", np.round(text_test(model(20), 10), 4), flush=True)
@@ -94,7 +95,8 @@ def main() -> None:
     if len(sys.argv) > 1:
         plot(points, sys.argv[1])
     for case in (genes, transform, taller):
-        in_both_versions(case)
+        in_a_process(case, **EXACT_RIDGE)
+        in_a_process(case)
 
 
 if __name__ == "__main__":
