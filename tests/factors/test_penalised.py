@@ -84,8 +84,6 @@ def test_both_solvers_take_any_prior_to_the_same_minimum(prior):
             row_prior = smooth._prior.row_prior(likelihood, fitted)
             return problem.null_model.solution(likelihood, fitted, trace, row_prior=row_prior)
 
-    dense, other = (
-        kind(alpha=2, n_init=1, random_state=0).fit(planted_counts())
-        for kind in (Dense, Orthantwise)
-    )
+    dense = Dense(alpha=2, n_init=1, random_state=0).fit(planted_counts())
+    other = Orthantwise(random_state=0).fit(planted_counts())
     assert dense.objective_history_[-1] == pytest.approx(other.objective_history_[-1], rel=1e-4)

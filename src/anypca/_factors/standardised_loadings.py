@@ -53,6 +53,10 @@ class FactorScales(Saved):
         scales = np.where(self.deviations > 0, self.deviations, 1)
         return self.covariance / np.outer(scales, scales) + np.diag(self.deviations == 0)
 
+    def first(self, rank: int) -> "FactorScales":
+        determinacy = None if self.determinacy is None else self.determinacy[:rank]
+        return FactorScales(self.covariance[:rank, :rank], self.noise, determinacy)
+
     def by_level(self, loadings: Array, design: Design) -> Array:
         """Returns the model's columns x factors. Levels share one column's weight."""
         rows = loadings * self.deviations

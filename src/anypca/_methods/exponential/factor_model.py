@@ -79,6 +79,12 @@ class FactorModel(LinkModel):
         )
         super()._keep(prepared, solution)
 
+    def _keep_first(self, rank: int) -> None:
+        """Drops the later components, which must be zero."""
+        self.n_components, self._scales = rank, self._scales and self._scales.first(rank)
+        self.explained_deviance_ratio_ = self.explained_deviance_ratio_[:rank]
+        self._fitted = self._fitted.first(rank)
+
     def _warn_of_zero_components(self, condition: str = "") -> None:
         if not self._fitted.scoring.is_uncertain:
             super()._warn_of_zero_components(condition)
