@@ -22,7 +22,9 @@ def recorded(category: type[Warning] = UserWarning) -> Iterator[list[str]]:
     with warnings.catch_warnings(record=True, action="always") as caught:
         yield messages
     messages.extend(
-        dict.fromkeys(str(one.message) for one in caught if issubclass(one.category, category))
+        dict.fromkeys(
+            str(warning.message) for warning in caught if issubclass(warning.category, category)
+        )
     )
 
 

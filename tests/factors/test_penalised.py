@@ -18,6 +18,7 @@ from anypca._factors.penalised.objective import UnderPrior
 from anypca._factors.penalised.projection import Projection
 from anypca._factors.penalised.sparse_projection import SparseProjection
 from anypca._factors.penalised.standardised import Standardised
+from anypca._factors.plan.families import choose_families
 from anypca._factors.priors import Ridge
 from anypca._factors.relevance import Relevance
 from anypca._numerics.loop import Limits
@@ -44,7 +45,9 @@ def test_gradients(name, awkward, penalty):
         X, weights, size_factor = with_gaps(X), random.uniform(0.5, 2, 30), "fit"
         offset, covariates = random.normal(0, 0.2, X.shape), random.normal(size=30)
         family = dict.fromkeys(range(6), "poisson") | dict.fromkeys((6, 7), families.Gaussian(9))
-    columns, _ = Columns.learn(family, as_source(X), weights)
+    columns, _ = Columns.learn(
+        choose_families(family, source := as_source(X), weights), source, weights
+    )
     table = columns.table(as_source(X))
     design = Design.learn(columns, table, weights, size_factor, offset, covariates)
     rows = design.rows(table, offset, covariates)

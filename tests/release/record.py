@@ -100,6 +100,7 @@ def fitted(name):
 
 EXAMPLES = [*ESTIMATORS, "mixed", "survey", "text", "ridge", "sampled", "sampled-ridge"]
 EXAMPLES += ["counts-stream", "ridge-stream"]
+EDITED = ["survey", "counts-stream", "ThemeModel", "PoissonLognormalPCA", "ExponentialCCA"]
 
 
 def results(model, name):
@@ -122,6 +123,13 @@ def fitted_attributes(model):
     return [name for name in named if hasattr(model, name)]
 
 
+def edited(name):
+    """A model that no longer hangs together is pickled by its attributes."""
+    model = fitted(name)
+    del model.explained_deviance_ratio_
+    return model
+
+
 def pipeline():
     steps = anypca.DevianceSelector(5), anypca.ExponentialPCA(random_state=0), LogisticRegression()
     return make_pipeline(*steps).set_output(transform="pandas").fit(ROWS, LABELS)
@@ -132,6 +140,7 @@ def other_pickles():
     search = anypca.PCA(), COUNTS
     return {
         "pipeline": pipeline(),
+        "edited": {name: edited(name) for name in EDITED},
         "unfitted": anypca.SparseExponentialPCA(3, family=anypca.families.Binomial(4)),
         "comparison": anypca.compare(COUNTS[:60], ["pca", "log-pca"], n_components=2),
         "rank-selection": anypca.select_rank(*search, [1, 2], random_state=0),

@@ -177,3 +177,15 @@ def test_a_model_reads_its_export_as_it_did(path, command):
     found = command("transform", path, path.with_suffix(".csv"))[1].splitlines()
     expected = (path / "scores.csv").read_text().splitlines()
     assert_allclose(*(np.loadtxt(own[1:], delimiter=",") for own in (found, expected)), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).parent.glob("*/edited.pickle")), ids=lambda p: p.parent.name
+)
+def test_the_pickle_of_an_edited_model_gives_the_same_results(path):
+    models = unpickled(path.parent, "edited")
+    for name, model in models.items():
+        found, expected = record.results(model, name), recorded(path.parent, "results")[name]
+        for key in ("scores", "means"):
+            assert_allclose(found[key], expected[key], rtol=1e-5, atol=1e-6, err_msg=name)
+    assert models["counts-stream"].partial_fit(record.COUNTS[260:]).n_samples_seen_ == 300

@@ -12,7 +12,6 @@ from anypca._base.link_model import LinkModel
 from anypca._base.method import Method
 from anypca._data.cells import as_cells
 from anypca._data.centred import dense
-from anypca._data.partitioned import PartitionedCells
 from anypca._data.source import Source
 from anypca._notice import notify, recorded
 from anypca._numerics.batch_alignment import Clusters, find_shifts
@@ -148,13 +147,7 @@ def _changes(model: Method, source: Source, covariates: pd.DataFrame | None) -> 
 
 
 def _dense_rows(source: Source, rows: Array) -> Array:
-    cells = source.cells.take_rows(rows)
-    parts = (
-        cells.each(lambda part: part.matrix)
-        if isinstance(cells, PartitionedCells)
-        else [cells.matrix]
-    )
-    return np.vstack([dense(part) for part in parts], dtype=np.float32)
+    return source.cells.take_rows(rows).map_rows(lambda part: dense(part.matrix).astype(np.float32))
 
 
 def _scored(

@@ -258,7 +258,7 @@ class LinkModel(Method):
 
         source = any_source(X, least_rows=least_rows, refuser="device='cuda'")
         source = super()._checked(source, reset=reset, least_rows=least_rows)
-        if isinstance(source.cells, DeviceCells):
+        if source.cells.is_on_gpu:
             return source
         return replace(source, cells=DeviceCells.of(source.cells.matrix))
 

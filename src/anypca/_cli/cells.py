@@ -52,7 +52,7 @@ def anndata_writer(
     if find_spec("anndata") is None:
         raise ImportError("--h5ad needs anypca's 'io' extra: pip install \".[io]\".")
     _check_numbers(whole, "--h5ad")
-    if is_on_disk(whole.X) or any_source(whole.X).cells.location != "memory":
+    if is_on_disk(whole.X) or not any_source(whole.X).cells.is_in_memory:
         raise ValueError("--h5ad needs the data in memory: leave out --backed and --scheduler.")
     from anypca._annotated import store_fit
     from anypca._io.formats.annotated import as_anndata

@@ -8,7 +8,7 @@ from pathlib import Path
 from anypca._base.gaps import find_gaps
 from anypca._data.source import any_source
 from anypca._io.dataset import Dataset, column_names
-from anypca._io.delimited import read_delimited
+from anypca._io.formats.delimited import read_delimited
 from anypca._io.options import ReadOptions
 
 

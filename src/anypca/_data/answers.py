@@ -1,4 +1,4 @@
-"""The order of a column's labels, and which columns of numbers are rating scales."""
+"""The order of a column's labels."""
 
 import re
 import unicodedata
@@ -6,16 +6,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from anypca._data.cells import Cells, whole_tally
-from anypca._types import Array
-
-_MOST_SPAN = 10  # as from 0 to 10
-_MOST_ITEMS = 1000
-# Counts would thin out towards their largest. From 0, or over 7 steps, needs more evidence.
-_LEAST_AT_THE_TOP, _LEAST_IF_UNUSUAL, _LEAST_SHARE_AT_THE_TOP = 4, 10, 0.02
+MOST_SPAN = 10  # as from 0 to 10
 
 
 def _two_sided(against: str, towards: str) -> list[str]:
@@ -109,7 +102,7 @@ def in_order(labels: Iterable[Any], scales: Iterable[Iterable[str]] = ()) -> lis
         if answers <= set(scale):
             return [spelt[plain] for plain in dict.fromkeys(scale) if plain in spelt]
     numbers = {int(found[1]): plain for plain in answers if (found := _NUMBERED.match(plain))}
-    if len(numbers) < len(answers) or len(numbers) > _MOST_SPAN + 1:
+    if len(numbers) < len(answers) or len(numbers) > MOST_SPAN + 1:
         return None
     ranked = [numbers[number] for number in sorted(numbers)]
     return [spelt[plain] for plain in ranked] if _numbers_are_ranks(ranked) else None
@@ -147,24 +140,3 @@ def as_known_answers(column: "pd.Series[Any]", order: list[Any]) -> "pd.Series[A
         else:
             meant[label] = label
     return column.astype(object).map(meant)
-
-
-def rating_scales(cells: Cells, weights: Array) -> tuple[Array, Array]:
-    """The columns that surely are ratings, and all those of whole numbers in a short range."""
-    n_columns = cells.shape[1]
-    if cells.location != "memory" or n_columns > _MOST_ITEMS:
-        return np.zeros(n_columns, bool), np.zeros(n_columns, bool)
-    lowest, highest = cells.extremes()
-    fractions = cells.margins(lambda x, _: x != np.floor(x), weights)[1]
-    few = (fractions == 0) & (lowest <= highest) & (highest - lowest <= _MOST_SPAN)
-    sure = np.zeros(n_columns, bool)
-    if few.any():
-        places, values, totals = whole_tally(cells.take_columns(np.flatnonzero(few)), weights)
-        table = pd.DataFrame({"place": places, "value": values, "total": totals})
-        by_column = table.sort_values("value").groupby("place")["total"]
-        is_usual = ((lowest != 0) & (highest - lowest <= 6))[few][by_column.size().index]
-        fewest = np.where(is_usual, _LEAST_AT_THE_TOP, _LEAST_IF_UNUSUAL)
-        least = np.maximum(fewest, _LEAST_SHARE_AT_THE_TOP * by_column.sum())
-        found = (by_column.size() >= 3) & (by_column.last() >= least)
-        sure[np.flatnonzero(few)[found.index[found]]] = True
-    return sure, few

@@ -55,6 +55,8 @@ class Cells(ABC):
     location: ClassVar[str]  # "memory", "thinned", "parts" or "gpu": the sweep has a pass for each
     is_in_memory: ClassVar[bool] = False  # and whole, so that `matrix` costs nothing
     is_in_parts: ClassVar[bool] = False  # on disk or on a cluster
+    is_on_gpu: ClassVar[bool] = False
+    is_thinned: ClassVar[bool] = False
     workers = Workers()  # which make the calls of `drawn`
 
     @cached_property

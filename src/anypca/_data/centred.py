@@ -1,6 +1,6 @@
 """Rows less a shift, as products with thin matrices, so that sparse rows stay sparse."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import add
@@ -186,21 +186,21 @@ class PartitionedRows:
     shift: Array
     factors: Any = 1.0  # a column that scales the products' columns, after the shift
 
-    def each(self, work: Callable[..., Array]) -> Iterator[Array]:
-        return self.cells.each(partial(_on_shifted, work, self.shift))
+    def map_rows(self, work: Callable[..., Array]) -> Array:
+        return self.cells.map_rows(partial(_on_shifted, work, self.shift))
 
     def total(self, work: Callable[..., Array], *by_row: Array) -> Array:
         return self.cells.total(partial(_on_shifted, work, self.shift), add, *by_row)
 
     def times(self, thin: Array) -> Array:
         thin = self.factors * thin
-        return np.concatenate(list(self.each(lambda rows: rows.times(thin))))
+        return self.map_rows(lambda rows: rows.times(thin))
 
     def transposed_times(self, thin: Array) -> Array:
         return self.factors * self.total(ShiftedRows.transposed_times, thin)
 
     def squared_norms(self) -> Array:
-        return np.concatenate(list(self.each(ShiftedRows.squared_norms)))
+        return self.map_rows(ShiftedRows.squared_norms)
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from scipy import sparse
 
 from anypca._data.answers import as_known_answers, is_no_answer, order_of
 from anypca._data.cells import Cells, SparseCells, as_cells
-from anypca._data.choose_family import Group, choose_families, settle
 from anypca._data.errors import CellError
+from anypca._data.family_parameters import settle
 from anypca._data.levels import find_levels, indicators, level_codes
 from anypca._data.ranges import Ranges
 from anypca._data.source import Source
@@ -25,6 +25,8 @@ from anypca._notice import notify, some
 from anypca._saved import Saved
 from anypca._types import Array
 from anypca.families import Family
+
+Group = tuple[Family, Array]  # with its input columns
 
 
 @dataclass(frozen=True)
@@ -36,13 +38,7 @@ class Columns(Saved):
 
     @classmethod
     def learn(
-        cls,
-        choice: Any,
-        source: Source,
-        weights: Array,
-        earlier: "Columns | None" = None,
-        *,
-        by_shape: bool = False,
+        cls, choices: list[Group], source: Source, weights: Array, earlier: "Columns | None" = None
     ) -> tuple["Columns", list[int]]:
         """Also returns the groups whose dispersion is left for the fit to estimate.
 
@@ -50,7 +46,6 @@ class Columns(Saved):
         """
         groups: list[Group] = []
         levels, estimated = {}, []
-        choices = choose_families(choice, source, weights, by_shape=by_shape)
         orders = _find_orders(choices, source)
         source = with_ranks(source, orders)
         for chosen, places in choices:
@@ -95,9 +90,9 @@ class Columns(Saved):
 
     def names(self, input_names: list[Any]) -> list[Any]:
         return [
-            own
+            shown
             for place, name in enumerate(input_names)
-            for own in (
+            for shown in (
                 [f"{name}={x}" for x in self.levels[place]] if place in self.levels else [name]
             )
         ]
@@ -141,8 +136,8 @@ class Columns(Saved):
     def means(self, link: Array) -> Array:
         """Overwrites the links."""
         for family, columns in self.placed():
-            own = slice(None) if len(self.groups) == 1 else columns
-            link[:, own] = family.mean(link[:, own])
+            chosen = slice(None) if len(self.groups) == 1 else columns
+            link[:, chosen] = family.mean(link[:, chosen])
         return link
 
     def values_at(
@@ -151,19 +146,19 @@ class Columns(Saved):
         """What the input would hold at these places: a possible number, or the likeliest level."""
         starts = np.searchsorted(self.inputs, inputs)
         values = ranges.nearest(cells[rows, starts], starts, unbounded)
-        for family, columns in (one for one in self.placed() if one[0]._takes_order):
-            own = np.isin(starts, columns)
-            taken = family._take(np.searchsorted(columns, starts[own]))
-            values[own] = taken._nearest_possible(cells[rows[own], starts[own]])
+        for family, columns in (group for group in self.placed() if group[0]._takes_order):
+            chosen = np.isin(starts, columns)
+            taken = family._take(np.searchsorted(columns, starts[chosen]))
+            values[chosen] = taken._nearest_possible(cells[rows[chosen], starts[chosen]])
         if self.labels:
             values = values.astype(object)
         for place, order in (self.orders or {}).items():
-            own = inputs == place
-            values[own] = np.array(order, dtype=object)[values[own].astype(int)]
+            chosen = inputs == place
+            values[chosen] = np.array(order, dtype=object)[values[chosen].astype(int)]
         for place, levels in self.levels.items():
-            own, start = inputs == place, np.searchsorted(self.inputs, place)
-            likeliest = cells[rows[own], start : start + len(levels)].argmax(axis=1)
-            values[own] = np.array(levels, dtype=object)[likeliest]
+            chosen, start = inputs == place, np.searchsorted(self.inputs, place)
+            likeliest = cells[rows[chosen], start : start + len(levels)].argmax(axis=1)
+            values[chosen] = np.array(levels, dtype=object)[likeliest]
         return values
 
     def as_input(self, means: Array, input_names: list[Any]) -> pd.DataFrame:
@@ -180,10 +175,12 @@ class Columns(Saved):
 
 def _find_orders(choices: list[Group], source: Source) -> dict[int, list[Any]]:
     orders = {}
-    for place in (j for family, own in choices if family._takes_order for j in own.tolist()):
+    for place in (j for family, places in choices if family._takes_order for j in places.tolist()):
         if place in source.labels:
             answers = [
-                own for own in source.labels[place].dropna().unique() if not is_no_answer(own)
+                answer
+                for answer in source.labels[place].dropna().unique()
+                if not is_no_answer(answer)
             ]
             if not (order := order_of(source.labels[place]) or (len(answers) == 1 and answers)):
                 raise ValueError(
@@ -204,16 +201,16 @@ def with_ranks(source: Source, orders: dict[int, list[Any]]) -> Source:
         answers = as_known_answers(source.column(place), order)
         ranks = level_codes(answers, order, source.name(place))
         matrix[:, place] = np.where(ranks < 0, np.nan, ranks)
-    labels = {place: own for place, own in source.labels.items() if place not in orders}
+    labels = {place: column for place, column in source.labels.items() if place not in orders}
     return Source(as_cells(matrix), source.names, labels)
 
 
-def _has_same_form(one: Family, other: Family) -> bool:
+def _has_same_form(first: Family, other: Family) -> bool:
     shapes = [
-        [np.shape(value) for value in family._parameters().values()] for family in (one, other)
+        [np.shape(value) for value in family._parameters().values()] for family in (first, other)
     ]
-    same_levels = np.array_equal(getattr(one, "levels", 0), getattr(other, "levels", 0))
-    return type(one) is type(other) and shapes[0] == shapes[1] and same_levels
+    same_levels = np.array_equal(getattr(first, "levels", 0), getattr(other, "levels", 0))
+    return type(first) is type(other) and shapes[0] == shapes[1] and same_levels
 
 
 def check_support(family: Family, cells: Cells, source: Source, places: Array) -> None:
@@ -229,8 +226,12 @@ def check_support(family: Family, cells: Cells, source: Source, places: Array) -
     found = cells.first_where(lambda x, j: np.isinf(x) | ~family._take(j).in_support(x))
     if found is not None:
         row, column, value = found
-        own = family._take(column)
-        takes = "finite values" if np.isinf(value) else own.support.format(**own._parameters())
+        of_column = family._take(column)
+        takes = (
+            "finite values"
+            if np.isinf(value)
+            else of_column.support.format(**of_column._parameters())
+        )
         place = int(places[column])
         raise CellError(
             f"The {family} family takes {takes}", row, place, source.name(place), f"{value:.15g}"

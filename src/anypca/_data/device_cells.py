@@ -20,7 +20,7 @@ _ALL = slice(None)
 class DeviceCells(Cells):
     """A cell that is not stored is an observed zero."""
 
-    location = "gpu"
+    location, is_on_gpu = "gpu", True
 
     def __init__(self, by_row: Compressed, n_columns: int) -> None:
         self.by_row, self.shape = by_row, (by_row.n_lines, n_columns)

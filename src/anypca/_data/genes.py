@@ -21,7 +21,7 @@ def matched_genes(source: Source, wanted: list[Any], *, takes_gaps: bool) -> Sou
     lack = f"The data lack {len(absent):,} of the model's {len(wanted):,} genes, {some(absent, 3)}"
     if np.mean(found >= 0) < _LEAST_SHARE_FOUND:
         raise ValueError(f"{lack}. Are var_names of the same kind, such as symbols, in both?")
-    if not takes_gaps or source.cells.location != "memory":
+    if not takes_gaps or not source.cells.is_in_memory:
         raise ValueError(
             f"{lack}. Only a method that takes gaps, on data in memory, can do without."
         )

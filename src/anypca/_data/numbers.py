@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from anypca._data.errors import CellError
-from anypca._data.partitioned import PartitionedCells
 from anypca._data.source import Source
 
 # Sums of squares over any table or stream must stay finite.
@@ -16,7 +15,7 @@ _LARGEST_VALUE = 1e100
 def plain_numbers(source: Source, method: str, gaps: bool = False) -> Any:
     """The source's matrix, or its partitioned cells. ``gaps`` says whether it may have any."""
     matrix: Any = source.cells
-    if not isinstance(matrix, PartitionedCells):
+    if not source.cells.is_in_parts:
         matrix = source.cells.matrix
         stored = (matrix.data if sparse.issparse(matrix) else matrix).ravel(order="K")
         with np.errstate(all="ignore"):  # one quick pass settles the usual case

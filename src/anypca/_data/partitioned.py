@@ -62,8 +62,8 @@ def _census(keeps_rows: bool, cells: LocalCells) -> Census | None:
     return census if keeps_rows or not census else census._replace(row_totals=None)
 
 
-def _merged_tallies(one: tuple[Array, ...], other: tuple[Array, ...]) -> tuple[Array, ...]:
-    return add_up(*map(np.concatenate, zip(one, other, strict=True)))
+def _merged_tallies(first: tuple[Array, ...], other: tuple[Array, ...]) -> tuple[Array, ...]:
+    return add_up(*map(np.concatenate, zip(first, other, strict=True)))
 
 
 def _weights_or_ones(cells: Cells, weights: Array | None) -> Array:
@@ -115,7 +115,13 @@ class PartitionedCells(Cells):
     def _calls(self, work: Callable[..., Any], by_row: tuple[Any, ...]) -> list[Call]:
         common = shared(partial(_on_selection, work, self._columns, np.geterr()))
         return [
-            Call(call, common, cells, rows, *(one if one is None else one[run] for one in by_row))
+            Call(
+                call,
+                common,
+                cells,
+                rows,
+                *(array if array is None else array[run] for array in by_row),
+            )
             for run, cells, rows in self._parts
         ]
 
@@ -138,7 +144,9 @@ class PartitionedCells(Cells):
     ) -> Result:
         """``work`` gives its rows' results, which go to ``take``, and a share of the columns'."""
         calls, parts = self._calls(work, by_row), self._parts
-        total: Result = self.workers.split(calls, lambda k, own: take(parts[k].run, own), combine)
+        total: Result = self.workers.split(
+            calls, lambda k, result: take(parts[k].run, result), combine
+        )
         return total
 
     @cached_property
@@ -191,7 +199,9 @@ class PartitionedCells(Cells):
     def column_sums(self, function: CellFunction, row_weights: Array | None = None) -> Array:
         if row_weights is not None and np.ptp(row_weights) == 0:  # these need not be sent
             return row_weights[0] * self.column_sums(function)
-        return self.total(lambda cells, own: cells.column_sums(function, own), add, row_weights)
+        return self.total(
+            lambda cells, weights: cells.column_sums(function, weights), add, row_weights
+        )
 
     def row_totals(self, column_weights: Array | None = None) -> Array:
         if not self.workers.is_remote:
@@ -201,7 +211,9 @@ class PartitionedCells(Cells):
     def tally(self, row_weights: Array) -> tuple[Array, Array, Array]:
         weights = row_weights if np.ptp(row_weights) else None
         columns, values, totals = self.total(
-            lambda cells, own: cells.tally(_weights_or_ones(cells, own)), _merged_tallies, weights
+            lambda cells, share: cells.tally(_weights_or_ones(cells, share)),
+            _merged_tallies,
+            weights,
         )
         return columns, values, totals * (row_weights[0] if weights is None else 1)
 
@@ -245,5 +257,5 @@ class PartitionedProducts:
     def transposed_times(self, thin: Array) -> Array:
         function = self.function
         return self.cells.total(
-            lambda own, rows: own.evaluated(function).transposed_times(rows), add, thin
+            lambda part, rows: part.evaluated(function).transposed_times(rows), add, thin
         )

@@ -36,7 +36,7 @@ class Saturated:
         missing = []
         for block in table.blocks:
             links = partial(block.cells.evaluated, partial(self._link, block.family, saturation))
-            dense = block.cells.location == "memory" and not sparse.issparse(block.cells.matrix)
+            dense = block.cells.is_in_memory and not sparse.issparse(block.cells.matrix)
             if keep and not (dense and math.prod(table.shape) > _MOST_KEPT_CELLS):
                 links = partial(copy, links().kept())
             self._parts.append((block.columns, links))

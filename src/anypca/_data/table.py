@@ -102,9 +102,11 @@ class Table:
         """``chosen`` is a mask of whole groups."""
         places, blocks = np.cumsum(chosen) - 1, []
         for block in self.blocks:
-            if len(own := np.flatnonzero(chosen[block.columns])):
-                cells = block.cells.take_columns(own)
-                blocks.append(Block(block.family._take(own), cells, places[block.columns[own]]))
+            if len(within := np.flatnonzero(chosen[block.columns])):
+                cells = block.cells.take_columns(within)
+                blocks.append(
+                    Block(block.family._take(within), cells, places[block.columns[within]])
+                )
         return Table(blocks, None if self.cell_offset is None else self.cell_offset[:, chosen])
 
     def alone(self, block: Block) -> "Table":

@@ -22,7 +22,7 @@ class Sample(NamedTuple):
 
 
 class ThinnedCells(SparseCells):
-    location, is_in_memory = "thinned", False
+    location, is_in_memory, is_thinned = "thinned", False, True
 
     def __init__(self, matrix: Any, sample: Sample) -> None:
         super().__init__(matrix)

@@ -15,6 +15,7 @@ from anypca._data.table import Link, Table
 from anypca._factors.fitted_link import FittedLink
 from anypca._factors.null_model import FitProblem, NullModel, ProblemOutline, Solution
 from anypca._factors.plan.columns import choose_size_factor, noisy_blocks, with_first_noise
+from anypca._factors.plan.families import choose_families
 from anypca._factors.plan.settings import Settings
 from anypca._numerics.loop import Limits, Report
 from anypca._sweep.sweep import Sweep
@@ -93,12 +94,11 @@ def prepare(
 
     ``check`` may refuse the table, as soon as its shape is known.
     """
+    groups = choose_families(
+        settings.family, source, weights, detect_ordinal_and_overdispersed=settings.learns_prior
+    )
     columns, estimated = Columns.learn(
-        settings.family,
-        source,
-        weights,
-        earlier.design.columns if earlier else None,
-        by_shape=settings.learns_prior,
+        groups, source, weights, earlier.design.columns if earlier else None
     )
     table = columns.table(source, notice_fractions=notice_fractions)
     check(table)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from anypca._data.choose_family import column_moments
 from anypca._data.design import Design
+from anypca._data.family_parameters import column_moments
 from anypca._data.table import Table
 from anypca._factors.null_model import Solution
 from anypca._numerics.eigen import symmetric_power

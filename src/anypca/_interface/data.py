@@ -6,10 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from anypca._data.choose_family import Group, choose_families
+from anypca._data.columns import Group
 from anypca._data.source import any_source
 from anypca._data.text.documents import Documents
 from anypca._data.text.rules import Text
+from anypca._factors.plan.families import choose_families
 from anypca._io.cluster import read_for
 from anypca._io.dataset import Dataset
 from anypca._io.options import ReadOptions
@@ -37,7 +38,9 @@ class Input(Dataset):
     def families(self, choice: Any = "auto") -> list[Group]:
         """Returns the families that the main fit would give the columns, each with its places."""
         source = any_source(self.X)
-        return choose_families(choice, source, np.ones(source.shape[0]), by_shape=True)
+        return choose_families(
+            choice, source, np.ones(source.shape[0]), detect_ordinal_and_overdispersed=True
+        )
 
     def count_ordered(self, choice: Any) -> int:
         """Returns how many columns are ordered answers under this choice of family."""

@@ -70,7 +70,7 @@ class Comparison:
 
     def __repr__(self) -> str:
         shown = self.table.drop(columns=["why", "warning", "error"]).dropna(axis=1, how="all")
-        if "input" in shown and shown["input"].nunique() == 1:  # an older pickle has none
+        if "input" in shown and shown["input"].nunique() == 1:
             shown = shown.drop(columns="input")
         text = shown.to_string(index=False, float_format="{:.3f}".format, na_rep="")
         failed = self.table.dropna(subset="error")

@@ -13,12 +13,13 @@ import numpy as np
 from scipy import sparse
 
 from anypca._data.cells import as_cells
-from anypca._data.choose_family import Group, choose_families, settle
-from anypca._data.columns import check_support
+from anypca._data.columns import Group, check_support
+from anypca._data.family_parameters import settle
 from anypca._data.source import Source, as_source
 from anypca._data.text.documents import is_text, with_rules
 from anypca._data.text.rules import Text
 from anypca._data.text.vocabulary import Vocabulary
+from anypca._factors.plan.families import choose_families
 from anypca._notice import recorded
 from anypca._types import Array, Data
 from anypca.families import Binomial, Multinomial
@@ -204,7 +205,7 @@ class Folds:
 def _settled_types(choice: Any, source: Source) -> list[Group]:
     """A number of trials is part of a column's type. Variances are left to each fit."""
     groups, ones = [], np.ones(source.cells.shape[0])
-    chosen = choose_families(choice, source, ones, by_shape=True)
+    chosen = choose_families(choice, source, ones, detect_ordinal_and_overdispersed=True)
     if not any(family._takes_order for family, _ in chosen):  # as the main fit would find
         chosen = choose_families(choice, source, ones)
     for family, places in chosen:

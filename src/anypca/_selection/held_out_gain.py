@@ -13,6 +13,7 @@ from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.map_stepper import MapStepper
 from anypca._factors.null_model import NullModel
+from anypca._factors.plan.families import choose_families
 from anypca._factors.plan.sizes import is_large
 from anypca._factors.priors import MapPrior
 from anypca._factors.row_newton import solve_rows
@@ -75,7 +76,9 @@ class Decoder:
         fold = fold.without_outliers()
         train, test = (fold.hidden.source.take_rows(rows) for rows in (fold.train, fold.test))
         ones = np.ones(len(fold.train))
-        columns, estimated = Columns.learn(fold.hidden.family, train, ones)
+        columns, estimated = Columns.learn(
+            choose_families(fold.hidden.family, train, ones), train, ones
+        )
         table = columns.table(train)
         design = Design.learn(columns, table, ones, None, None, None)
         rows = design.rows(table, None, None)
@@ -135,7 +138,9 @@ class Gain:
     @classmethod
     def of(cls, decoders: Sequence[Decoder], scores: Sequence[Array]) -> "Gain":
         null = np.concatenate([decoder.null_deviances for decoder in decoders])
-        left = [decoder.deviances(own) for decoder, own in zip(decoders, scores, strict=True)]
+        left = [
+            decoder.deviances(of_fold) for decoder, of_fold in zip(decoders, scores, strict=True)
+        ]
         return cls(null - np.concatenate(left), null)
 
     @property

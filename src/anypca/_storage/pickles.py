@@ -5,6 +5,7 @@ nothing heavy until a pickle is opened.
 """
 
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
@@ -13,6 +14,7 @@ from typing import Any
 # The modules that released pickles name, and where their classes now are.
 _MOVED = {
     "_data.size_factor": "_data.design",
+    "_data.text": "_data.text.vocabulary",
     "_factors.learnt.loadings": "_storage.pickles",
     "_methods.exponential.solvers.stream_factors": "_factors.memory",
     "_methods.exponential.solvers.stream_learnt": "_factors.memory",
@@ -100,6 +102,18 @@ def _with_link(attributes: dict[str, Any], method: str) -> dict[str, Any]:
     return lacking | attributes
 
 
+def moved_names(module: str) -> Callable[[str], Any]:
+    """Returns a module's ``__getattr__``, which finds the names that have left it."""
+
+    def find(name: str) -> Any:
+        new = _MOVED.get(module.removeprefix("anypca."))
+        if new is None or name.startswith("__"):
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        return getattr(import_module(f"anypca.{new}"), _RENAMED.get(name, name))
+
+    return find
+
+
 class _OldModules:
     """Python asks this finder last, so it stands in only for modules that are gone."""
 
@@ -111,10 +125,7 @@ class _OldModules:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        if new := _MOVED.get(module.__name__.removeprefix("anypca.")):
-            names = vars(import_module(f"anypca.{new}"))
-            held = names | {old: names[name] for old, name in _RENAMED.items() if name in names}
-            vars(module).update({name: held[name] for name in held if not name.startswith("__")})
+        vars(module)["__getattr__"] = moved_names(module.__name__)
 
 
 sys.meta_path.append(_OldModules())

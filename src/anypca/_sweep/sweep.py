@@ -112,7 +112,7 @@ class Sweep:
         ``dearness`` is a cell's cost over the usual one.
         """
         n_rows, n_columns = cells.shape
-        if cells.location != "memory":
+        if not cells.is_in_memory:
             return [work(_ALL)]
         return self.share_out(work, n_rows, n_rows * n_columns * dearness)
 

@@ -1,6 +1,5 @@
 """Raw text as word counts."""
 
-# The pickles of release 6543b70 look for these two here.
-from anypca._data.text.vocabulary import Hashing, Vocabulary
+from anypca._storage.pickles import moved_names
 
-__all__ = ["Hashing", "Vocabulary"]
+__getattr__ = moved_names(__name__)

@@ -95,7 +95,7 @@ class Text:
         return {name: value for name, value in vars(self).items() if name != "tokenizer"}
 
     def __repr__(self) -> str:
-        values = ((one.name, getattr(self, one.name), one.default) for one in fields(self))
+        values = ((rule.name, getattr(self, rule.name), rule.default) for rule in fields(self))
         changed = (f"{name}={value!r}" for name, value, usual in values if value != usual)
         return f"Text({', '.join(changed)})"
 

@@ -42,7 +42,7 @@ class Counting(Saved):
 
     stop_words: list[str]
     column: str | None
-    pattern: str | None = None  # of a word, in a model from before Unicode's rules were used
+    pattern: str | None = None  # of a word, if a saved model has one in place of Unicode's rules
     language: str | None = None  # whose stop words these are
     phrases: Sequence[str] = ()
     own_tokenizer: bool = False

@@ -176,11 +176,15 @@ def _towards_groups(likelihood: Likelihood, factors: Factors, groups: Array) -> 
     members = np.eye(rank)[groups] * (likelihood.weights * (scores**2).sum(axis=1))[:, None]
     centres = members.T @ scores / members.sum(axis=0)[:, None]
     # A row's score is its membership, as far as its present scores can tell it.
-    own = scores @ np.linalg.lstsq(scores, members - members.mean(axis=0), rcond=None)[0]
-    own *= (
-        (own * (scores @ centres.T)).sum(axis=0) / (own**2).sum(axis=0) / (centres**2).sum(axis=1)
+    memberships = scores @ np.linalg.lstsq(scores, members - members.mean(axis=0), rcond=None)[0]
+    memberships *= (
+        (memberships * (scores @ centres.T)).sum(axis=0)
+        / (memberships**2).sum(axis=0)
+        / (centres**2).sum(axis=1)
     )
-    return standardised(likelihood, factors.with_components(own, factors.loadings @ centres.T))
+    return standardised(
+        likelihood, factors.with_components(memberships, factors.loadings @ centres.T)
+    )
 
 
 def _towards_sparse(likelihood: Likelihood, factors: Factors) -> Factors:

@@ -102,14 +102,18 @@ class SmoothObjective(ABC):
 
         free = self.likelihood.free_columns[:, None]
         return lambda vector: solved(
-            vector, curvature.row_solver(), lambda own: np.where(free, solve_columns(own), 0)
+            vector,
+            curvature.row_solver(),
+            lambda targets: np.where(free, solve_columns(targets), 0),
         )
 
     def _column_solver(
         self, parameters: Factors, curvature: Curvature, compliance: Array
     ) -> Solver:
         rank = self.rank
-        return lambda targets: curvature.solve_columns(targets, rank, lambda own: compliance * own)
+        return lambda targets: curvature.solve_columns(
+            targets, rank, lambda forces: compliance * forces
+        )
 
     def _likelihood(
         self, parameters: Factors, curvature: bool
@@ -165,5 +169,7 @@ class UnderPrior(SmoothObjective):
         return updated
 
     def better_axes(self, parameters: Factors) -> Remapping | None:
-        own = self.likelihood
-        return least_prior(own.link, parameters, lambda moved: self._prior.evaluate(own, moved))
+        likelihood = self.likelihood
+        return least_prior(
+            likelihood.link, parameters, lambda moved: self._prior.evaluate(likelihood, moved)
+        )

@@ -63,11 +63,11 @@ class ProjectionSteps:
         self._normals = np.empty((rank, rank, rank))
         across = np.ascontiguousarray(basis.T)
         by_component = np.array([compliance.T, mean.T], order="C")
-        for k, (own, own_mean) in enumerate(by_component.swapaxes(0, 1)):
-            weighted = across * own
+        for k, (giving, component_mean) in enumerate(by_component.swapaxes(0, 1)):
+            weighted = across * giving
             normals = weighted @ basis + np.diag(crossing_softness[k])
             self._normals[k] = np.linalg.inv(normals + np.diag(1e-10 * np.diag(normals) + 1e-300))
-            coupling = weighted * own_mean @ basis
+            coupling = weighted * component_mean @ basis
             coupling[:, k] += weighted @ gaps
             shifts -= coupling.T @ self._normals[k] @ coupling
         self._shifts = np.linalg.inv(shifts)
@@ -185,14 +185,17 @@ class Projection(SmoothObjective):
         large table of rare counts those are far too high, and at the minimum one rare column takes
         up the whole difference. A descent needs a thousand steps to find that out.
         """
-        own, factors = self.likelihood, factors.copy()
+        likelihood, factors = self.likelihood, factors.copy()
         if not (
-            is_large(own.table.shape) and all(one._takes_size_factor for one in own.table.families)
+            is_large(likelihood.table.shape)
+            and all(family._takes_size_factor for family in likelihood.table.families)
         ):
             return self.from_factors(factors)
-        totals = np.where(own.free_columns, own.table.column_totals(own.weights), np.inf)
+        totals = np.where(
+            likelihood.free_columns, likelihood.table.column_totals(likelihood.weights), np.inf
+        )
         if totals.min() <= _RARE_TOTAL:
-            gaps = (self._link_means - factors.coefficients)[:, 0] * own.free_columns
+            gaps = (self._link_means - factors.coefficients)[:, 0] * likelihood.free_columns
             rarest = totals.argmin()
             factors.loadings[rarest] = 0
             excess = gaps @ factors.loadings

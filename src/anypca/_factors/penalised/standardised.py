@@ -64,7 +64,7 @@ class Standardised(SmoothObjective):
                 local,
                 mass=mass,
                 mean=local.mean * local.mass / mass,
-                row_solver=cache(lambda own=local: self._tangent_solver(scores, own)),
+                row_solver=cache(lambda measured=local: self._tangent_solver(scores, measured)),
             )
         return Measured(replace(point, value=float(value)), point.value, local), multipliers
 

@@ -100,21 +100,24 @@ class Candidates:
         )
 
     def _narrowed(self, by_column: Array) -> Array:
-        own = by_column[self._chosen]
-        return np.pad(own, ((0, self._n_columns - len(own)), (0, 0)))
+        taken = by_column[self._chosen]
+        return np.pad(taken, ((0, self._n_columns - len(taken)), (0, 0)))
 
     def narrowed(self, factors: Factors, support: Array) -> tuple[Factors, Array]:
         """These columns' parameters and support, from the whole table's factors and support."""
-        own = replace(factors, columns=self._narrowed(factors.columns))
-        return self.smooth.from_factors(own), self._narrowed(support)
+        narrow = replace(factors, columns=self._narrowed(factors.columns))
+        return self.smooth.from_factors(narrow), self._narrowed(support)
 
     def widened(self, parameters: Factors, support: Array) -> tuple[Factors, Array]:
         """The way back."""
-        own, n_own = self.smooth.as_factors(parameters), self._chosen.sum()
-        columns = self._null.padded(own.rank).columns
-        whole_support = np.zeros((len(columns), own.rank), bool)
-        columns[self._chosen], whole_support[self._chosen] = own.columns[:n_own], support[:n_own]
-        return replace(own, columns=columns), whole_support
+        narrow, n_chosen = self.smooth.as_factors(parameters), self._chosen.sum()
+        columns = self._null.padded(narrow.rank).columns
+        whole_support = np.zeros((len(columns), narrow.rank), bool)
+        columns[self._chosen], whole_support[self._chosen] = (
+            narrow.columns[:n_chosen],
+            support[:n_chosen],
+        )
+        return replace(narrow, columns=columns), whole_support
 
 
 def fit_counts(

@@ -1,5 +1,6 @@
 """Every choice that "auto" or the data's size makes in a fit of the link model, with its reason.
 
-`columns` settles the families and the size factor, `plan` the prior and the solver, and `sizes`
-holds the thresholds. No other module compares a size in a way that can change a result.
+`families` and `columns` settle what the data are taken to be. `plan` and `sampling` choose the
+prior and the solver, by the thresholds in `sizes`. Buffers and threads, which change no result, are
+sized where they are used.
 """

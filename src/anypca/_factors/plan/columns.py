@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from anypca._data.choose_family import settle
+from anypca._data.family_parameters import settle
 from anypca._data.table import Table
 from anypca._factors.plan.settings import Settings
 from anypca._types import Array

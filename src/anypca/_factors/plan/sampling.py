@@ -19,7 +19,7 @@ def obstacle_in_cells(table: Table) -> str | None:
         return f"the {family.name} family"
     if table.cell_offset is not None:
         return "an offset per cell"
-    return "data on a GPU" if cells.location == "gpu" else None
+    return "data on a GPU" if cells.is_on_gpu else None
 
 
 def obstacle_in_rows(

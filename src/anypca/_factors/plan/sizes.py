@@ -53,7 +53,7 @@ def sweep_dtype(design: Design, table: Table) -> DTypeLike:
     quadratic = table.per_column(lambda block: block.family._quadratic)
     far_from_zero = (quadratic * np.abs(design.column_means) / design.units).max() > 100
     # Too little is saved to pay for a second compilation. Sampled scores are in float32 anyway.
-    small = not is_large(table.shape) and table.blocks[0].cells.location != "thinned"
+    small = not is_large(table.shape) and not table.blocks[0].cells.is_thinned
     odd_units = np.abs(np.log10(design.units)).max() > 5
     return np.float64 if small or far_from_zero or odd_units or largest > 1e5 else np.float32
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from anypca._data.answers import MOST_SPAN
 from anypca._io.column_names import words_in
 from anypca._io.options import ReadOptions
 from anypca._notice import some
@@ -10,7 +11,6 @@ from anypca._types import Array
 
 _MOST_COLUMNS = 1000  # wider tables hold counts, among which any code occurs by chance
 _MOST_CELLS = 200_000
-_MOST_SPAN = 10  # of a rating scale
 _CODES_BESIDE_RATINGS = [-98, -88, -77, -8, -7, -1, 8, 9, 66, 77, 88, 96, 97, 98, 997, 998]
 _CODES = [-99999, -9999, -999.9, -999, -99.9, -99, -9, 99, 999, 999.9, 9999, 99999]
 
@@ -96,7 +96,7 @@ def _codes_for_gaps(values: Array) -> list[list[float]]:
 
     rest = np.where(is_code, np.nan, values)
     lowest, highest = np.fmin.reduce(rest), np.fmax.reduce(rest)
-    is_rating = (highest - lowest <= _MOST_SPAN) & ~(rest % 1 > 0).any(axis=0)
+    is_rating = (highest - lowest <= MOST_SPAN) & ~(rest % 1 > 0).any(axis=0)
     if is_rating.sum() >= 3:
         low, high = (
             np.quantile(ends[is_rating], 0.5, method="lower") for ends in (lowest, highest)

@@ -11,6 +11,7 @@ from anypca._base.subspace import Task
 from anypca._data.centred import Centred
 from anypca._data.columns import Columns
 from anypca._data.text.rules import Text
+from anypca._factors.plan.families import choose_families
 from anypca._methods.robust.base import OfScatter
 from anypca._methods.robust.solvers import debiasing
 from anypca._notice import notify
@@ -91,7 +92,8 @@ class DebiasedPCA(OfScatter):
 
     def _noise(self, task: Task, means: Array) -> Array:
         source = task.source.take_rows(task.used) if task.used is not None else task.source
-        columns, estimated = Columns.learn(self.family, source, task.weights)
+        groups = choose_families(self.family, source, task.weights)
+        columns, estimated = Columns.learn(groups, source, task.weights)
         if estimated:
             raise ValueError(
                 "DebiasedPCA cannot tell a dispersion from the signal. Give it, as in "

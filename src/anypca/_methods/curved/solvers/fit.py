@@ -78,9 +78,9 @@ def curved_fit(
         weighted = terms.T * weights
         ridge = np.diag([1.0] * features.size + [0])
         mapping = np.linalg.solve(weighted @ terms + ridge, weighted @ scores) @ loadings.T
-        own = np.hstack([mapping[:-1].T, linear.coefficients])
-        own[:, features.size] += mapping[-1]
-        start = Factors(np.hstack([first, linear.intercepts]), own, features.rank)
+        columns = np.hstack([mapping[:-1].T, linear.coefficients])
+        columns[:, features.size] += mapping[-1]
+        start = Factors(np.hstack([first, linear.intercepts]), columns, features.rank)
         return LongMemory(Curved(replace(likelihood), features, alpha), start)
 
     points = scores * np.linalg.norm(loadings, axis=0)
@@ -103,13 +103,13 @@ def _solution(
     null_model.centre_row_intercepts(mapped)
     rows[:, rank:] = mapped.intercepts
     whole = null_model.solution(objective.likelihood, mapped, trace, sort=False)
-    roots, own = np.sqrt(weights)[:, None], mapped.scores
+    roots, mapped_scores = np.sqrt(weights)[:, None], mapped.scores
     terms = roots * np.column_stack([rows[:, :rank], np.ones(len(rows))])
-    slopes = whole.loadings @ np.linalg.lstsq(terms, roots * own)[0][:rank].T
+    slopes = whole.loadings @ np.linalg.lstsq(terms, roots * mapped_scores)[0][:rank].T
 
     # A score's share of the deviance is that of the link's change when it is set to 0.
     gram = mapped.loadings.T @ mapped.loadings
-    changes = [own - features(rows[:, :rank] * kept) for kept in 1 - np.eye(rank)]
+    changes = [mapped_scores - features(rows[:, :rank] * kept) for kept in 1 - np.eye(rank)]
     sizes = np.array([weights @ (change @ gram * change).sum(axis=1) for change in changes])
     order = np.argsort(-sizes, kind="stable")
     turn, padding = np.diag(leading_signs(slopes))[:, order], (0, problem.rank - rank)

@@ -66,10 +66,10 @@ class Features(Saved):
 
     def pull_back(self, rows: Array, gradients: Array) -> Array:
         scores = rows[:, : self.rank]
-        own, of_bumps, of_intercepts = np.hsplit(gradients, [self.rank, self.size])
+        of_scores, of_bumps, of_intercepts = np.hsplit(gradients, [self.rank, self.size])
         pulls = 2 * self.gamma * self._bumps(scores) * (of_bumps @ self.whitening.T)
         moved = pulls @ self.landmarks - pulls.sum(axis=1, keepdims=True) * scores
-        return np.hstack([own + moved, of_intercepts])
+        return np.hstack([of_scores + moved, of_intercepts])
 
 
 @dataclass(frozen=True)
@@ -112,16 +112,17 @@ class CurvedRows(RowPosteriors):
 
     def best_anchors(self, intercepts: Array, anchors: Array) -> Array:
         """Each row's best among some starts, whose intercepts are relative to the row's own."""
-        own = np.hstack([np.zeros((len(intercepts), self.features.rank)), intercepts])
+        at_zero = np.hstack([np.zeros((len(intercepts), self.features.rank)), intercepts])
         mapped = self.features(anchors)
         padded = np.pad(intercepts, ((0, 0), (self.features.size, 0)))
         losses = [
-            self.sweep(self.table, self.link.left(padded + one), self.columns.means).row_loss
-            for one in mapped
+            self.sweep(self.table, self.link.left(padded + anchor), self.columns.means).row_loss
+            for anchor in mapped
         ]
         ridges = self.alpha * (anchors[:, : self.features.rank] ** 2).sum(axis=1) / 2
         return (
-            own + anchors[np.nan_to_num(np.transpose(losses) + ridges, nan=np.inf).argmin(axis=1)]
+            at_zero
+            + anchors[np.nan_to_num(np.transpose(losses) + ridges, nan=np.inf).argmin(axis=1)]
         )
 
 
@@ -164,7 +165,9 @@ class Curved(Unconstrained[Factors]):
                 likelihood.column_solver(blocks, sums, np.full(mapped.rank, self.alpha)),
             )
 
-        return Point(parameters, value, gradient, point.noise, lambda own: solved(own, *solvers()))
+        return Point(
+            parameters, value, gradient, point.noise, lambda vector: solved(vector, *solvers())
+        )
 
     def limit_step(self, parameters: Factors, step: Factors) -> Factors:
         limited = [step.rows] if self.likelihood.table.is_quadratic else [step.rows, step.columns]

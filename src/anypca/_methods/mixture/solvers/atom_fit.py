@@ -89,12 +89,14 @@ class AtomFit:
             if not touched.isdisjoint(pair := [int(nearest[atom]), atom]):
                 continue
             share = shares[pair].sum()
-            one = with_atoms(shares[None, pair] @ atoms[pair] / share, np.zeros(1))
+            joined = with_atoms(shares[None, pair] @ atoms[pair] / share, np.zeros(1))
             trial = logs.copy()
-            trial[:, pair[0]] = self._objective(one).expect(one.vector).logs[:, 0] + np.log(share)
+            trial[:, pair[0]] = self._objective(joined).expect(joined.vector).logs[:, 0] + np.log(
+                share
+            )
             trial[:, atom] = -np.inf
             if self._weights @ (logsumexp(logs, axis=1) - logsumexp(trial, axis=1)) < worth:
-                logs, atoms[pair[0]], shares[pair[0]] = trial, one.factors.rows, share
+                logs, atoms[pair[0]], shares[pair[0]] = trial, joined.factors.rows, share
                 left.remove(atom)
                 touched.update(pair)
         kept = sorted(left)

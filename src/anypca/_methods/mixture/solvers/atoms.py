@@ -164,5 +164,5 @@ class _OfFactors:
     def gradient(self, point: Point[Array]) -> Array:
         factors = self.atoms.split(point.parameters).factors
         return self.atoms.mapped(
-            point.gradient, lambda own: self.symmetry.gradient(Point(factors, 0, own, 0))
+            point.gradient, lambda gradient: self.symmetry.gradient(Point(factors, 0, gradient, 0))
         )

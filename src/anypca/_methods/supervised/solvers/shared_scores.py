@@ -141,5 +141,9 @@ def _joint_fit(
     start = start.with_components(*spectral_start(joint, rank, sized, problem.random))
     stepper = LongMemory(Objective(joint, ridge := Ridge(alpha)), start)
     trace = iterate(stepper, null_model.limits, null_model.gain_scale, problem.report)
-    own = replace(stepper.point.parameters, columns=stepper.point.parameters.columns[:n_columns])
-    return MapFit(problem, ridge, rotate).solution(Descent(likelihood, ridge, own, trace)), weight
+    of_data = replace(
+        stepper.point.parameters, columns=stepper.point.parameters.columns[:n_columns]
+    )
+    return MapFit(problem, ridge, rotate).solution(
+        Descent(likelihood, ridge, of_data, trace)
+    ), weight

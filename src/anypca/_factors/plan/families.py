@@ -1,14 +1,16 @@
-"""From the ``family`` argument to groups of columns, each with a family whose numbers are set."""
+"""From the ``family`` argument, and its "auto", to groups of columns with a family each."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import pdtrc
 
-from anypca._data.answers import order_of, rating_scales
+from anypca._data.answers import MOST_SPAN, order_of
 from anypca._data.cells import CellFunction, Cells, gathered, whole_tally
+from anypca._data.columns import Group
+from anypca._data.family_parameters import column_moments
 from anypca._data.source import Source
 from anypca._notice import some
 from anypca._types import Array
@@ -22,31 +24,34 @@ from anypca.families import (
     Ordinal,
     Poisson,
 )
-from anypca.families._base import Tally
 from anypca.families._lookup import as_family
 from anypca.families._ordinal import MOST_LEVELS
 
-Group = tuple[Family, Array]
-
 _MOST_GUESSED_TRIALS = 10
+_MOST_ITEMS = 1000  # a wider table is no questionnaire
+# Counts would thin out towards their largest. From 0, or over 7 steps, needs more evidence.
+_LEAST_AT_THE_TOP, _LEAST_IF_UNUSUAL, _LEAST_SHARE_AT_THE_TOP = 4, 10, 0.02
 
 
 def choose_families(
-    choice: Any, source: Source, weights: Array, *, by_shape: bool = False
+    choice: Any, source: Source, weights: Array, *, detect_ordinal_and_overdispersed: bool = False
 ) -> list[Group]:
-    """With ``by_shape``, "auto" also finds ordered answers, and counts by their spread and tail."""
+    """Returns each family with its columns. Its parameters may still be words, such as "max"."""
     if _is_auto(choice):
         with np.errstate(all="ignore"):  # infinity gets its error once there is a family to name
-            return _guess(source, weights, by_shape)
+            return _guess(source, weights, detect_ordinal_and_overdispersed)
     if not isinstance(choice, Mapping):
         return [(as_family(choice), np.arange(source.cells.shape[1]))]
     groups: list[tuple[Family, list[int]]] = []
     asked = _in_column_order(choice, source)
     if len(left := np.flatnonzero(list(map(_is_auto, asked)))):
-        for family, own in choose_families(
-            "auto", source.take_columns(left), weights, by_shape=by_shape
+        for family, chosen in choose_families(
+            "auto",
+            source.take_columns(left),
+            weights,
+            detect_ordinal_and_overdispersed=detect_ordinal_and_overdispersed,
         ):
-            for place in left[own]:
+            for place in left[chosen]:
                 asked[place] = family.name if family == Gaussian() else family
     for place, named in enumerate(asked):
         family = as_family(named)
@@ -65,17 +70,6 @@ def _is_auto(choice: Any) -> bool:
     return isinstance(choice, str) and choice.lower() == "auto"
 
 
-def settle(family: Family, cells: Cells, weights: Array) -> Family:
-    """Replace the words among a family's parameters with numbers from the data."""
-    n_columns = cells.shape[1]
-    if family._takes_order and cells.location == "gpu":
-        raise ValueError("The ordinal family does not run on a GPU. Use device='cpu'.")
-    for name, value in family._parameters().items():
-        if isinstance(value, np.ndarray) and value.ndim == 1 and len(value) != n_columns:
-            raise ValueError(f"{name} has {len(value)} values, for {n_columns} {family} column(s).")
-    return family._settled(_Summary(cells, weights))
-
-
 def _in_column_order(choice: Mapping[Any, Any], source: Source) -> list[Any]:
     n_columns = source.cells.shape[1]
     names = [source.name(place) for place in range(n_columns)]
@@ -87,37 +81,8 @@ def _in_column_order(choice: Mapping[Any, Any], source: Source) -> list[Any]:
     return [by_place.get(place, "auto") for place in range(n_columns)]
 
 
-@dataclass(frozen=True)
-class _Summary:
-    cells: Cells
-    weights: Array
-
-    @property
-    def n_columns(self) -> int:
-        return self.cells.shape[1]
-
-    def largest(self) -> float:
-        return self.cells.largest()
-
-    def tally(self) -> Tally:
-        return Tally(*whole_tally(self.cells, self.weights))
-
-    @np.errstate(all="ignore")
-    def moments(self) -> tuple[Array, Array]:
-        def sums(function: CellFunction) -> Array:
-            return self.cells.column_sums(function, self.weights)
-
-        observed = np.maximum(sums(lambda x, _: np.ones_like(x)), 1e-300)
-        means = sums(lambda x, _: x) / observed
-        return means, sums(lambda x, j: (x - gathered(means, j)) ** 2) / observed
-
-
-def column_moments(cells: Cells, weights: Array) -> tuple[Array, Array]:
-    return _Summary(cells, weights).moments()
-
-
-def _guess(source: Source, weights: Array, by_shape: bool) -> list[Group]:
-    """One family for a matrix of one kind; else one per column. docs/families.md has the rules."""
+def _guess(source: Source, weights: Array, detect_ordinal_and_overdispersed: bool) -> list[Group]:
+    """Gives one family to a matrix of one kind, and else one per column (docs/families.md)."""
     cells, n_columns = source.cells, source.cells.shape[1]
 
     def sums(function: CellFunction) -> Array:
@@ -146,7 +111,9 @@ def _guess(source: Source, weights: Array, by_shape: bool) -> list[Group]:
         has_yes_no = (binary & (observed * pdtrc(1, means) >= 3 + np.log(n_columns))).any()
         if capped and (largest == 2 or not has_yes_no):
             return Binomial(int(largest))
-        if has_yes_no or (by_shape and _has_narrow_column(cells, weights, observed, zeros)):
+        if has_yes_no or (
+            detect_ordinal_and_overdispersed and _has_narrow_column(cells, weights, observed, zeros)
+        ):
             return None
         mostly_zero = 2 * zeros.sum() >= observed.sum()
         if whole.all() or (mostly_zero and not cells.first_where(lambda x, _: x < 0)):
@@ -154,7 +121,11 @@ def _guess(source: Source, weights: Array, by_shape: bool) -> list[Group]:
         return None
 
     family = None if source.labels else whole_matrix()
-    ordered = _ordered_columns(source, weights, family) if by_shape else np.zeros(n_columns, bool)
+    ordered = (
+        _ordered_columns(source, weights, family)
+        if detect_ordinal_and_overdispersed
+        else np.zeros(n_columns, bool)
+    )
     if ordered.all():
         return [(Ordinal(), np.arange(n_columns))]
     if family is not None and not ordered.any():
@@ -162,7 +133,7 @@ def _guess(source: Source, weights: Array, by_shape: bool) -> list[Group]:
     labelled = np.isin(np.arange(n_columns), list(source.labels)) & ~ordered
     binary &= (means > 0) & (means < 1)
     like_counts = zeros >= 0.05 * observed
-    if by_shape and whole.any():
+    if detect_ordinal_and_overdispersed and whole.any():
         like_counts |= _is_overdispersed(cells, weights, observed)
     ordered &= ~binary
     counts = whole & ~binary & ~ordered & (means > 0) & like_counts
@@ -186,9 +157,9 @@ def _guess(source: Source, weights: Array, by_shape: bool) -> list[Group]:
 def _ordered_columns(source: Source, weights: Array, of_whole: Family | None) -> Array:
     """``of_whole`` is the family that the table would have as a whole."""
     cells, ordered = source.cells, np.zeros(source.cells.shape[1], bool)
-    if cells.location != "memory" or of_whole in (Bernoulli(), Binomial(2)):  # such as genotypes
+    if not cells.is_in_memory or of_whole in (Bernoulli(), Binomial(2)):  # such as genotypes
         return ordered
-    sure, few = rating_scales(cells, weights)
+    sure, few = _rating_scales(cells, weights)
     for place, labels in source.labels.items():
         ordered[place] = 1 < len(order_of(labels) or ()) <= MOST_LEVELS
     if isinstance(of_whole, Binomial) and few.any():
@@ -215,3 +186,24 @@ def _has_narrow_column(cells: Cells, weights: Array, observed: Array, zeros: Arr
         return False
     means, variances = column_moments(cells, weights)
     return bool((suspect & (variances > 1e-9 * means) & (variances < means / 4)).any())
+
+
+def _rating_scales(cells: Cells, weights: Array) -> tuple[Array, Array]:
+    """Returns the columns that surely are ratings, and all of whole numbers in a short range."""
+    n_columns = cells.shape[1]
+    if n_columns > _MOST_ITEMS:
+        return np.zeros(n_columns, bool), np.zeros(n_columns, bool)
+    lowest, highest = cells.extremes()
+    fractions = cells.margins(lambda x, _: x != np.floor(x), weights)[1]
+    few = (fractions == 0) & (lowest <= highest) & (highest - lowest <= MOST_SPAN)
+    sure = np.zeros(n_columns, bool)
+    if few.any():
+        places, values, totals = whole_tally(cells.take_columns(np.flatnonzero(few)), weights)
+        table = pd.DataFrame({"place": places, "value": values, "total": totals})
+        by_column = table.sort_values("value").groupby("place")["total"]
+        is_usual = ((lowest != 0) & (highest - lowest <= 6))[few][by_column.size().index]
+        fewest = np.where(is_usual, _LEAST_AT_THE_TOP, _LEAST_IF_UNUSUAL)
+        least = np.maximum(fewest, _LEAST_SHARE_AT_THE_TOP * by_column.sum())
+        found = (by_column.size() >= 3) & (by_column.last() >= least)
+        sure[np.flatnonzero(few)[found.index[found]]] = True
+    return sure, few
