@@ -63,6 +63,12 @@ def tall() -> Any:
     return sparse.vstack([planted_counts(5000, 1000, 0.1, seed) for seed in range(20)], "csr")
 
 
+def deep_counts() -> Any:
+    """So large that the prior is weak, and the objective nearly flat along changes of axes."""
+    random = np.random.default_rng(0)
+    return random.poisson(np.exp(5 + random.normal(size=(100, 5)) @ random.normal(0, 0.4, (5, 20))))
+
+
 def two_views(n_cells: int, n_genes: int) -> tuple[Any, Any]:
     counts = cells(n_cells, n_genes)
     return counts[:, ::2], counts[:, 1::2]
@@ -92,6 +98,8 @@ PATHS: dict[str, tuple[Any, Callable[[], Any]]] = {
     "sparse": (anypca.SparseExponentialPCA(4, n_nonzero=20), partial(cells, 600, 300)),
     "lognormal-small": (anypca.PoissonLognormalPCA(5), FEW_CELLS),
     "lognormal-cells": (anypca.PoissonLognormalPCA(10), MANY_CELLS),
+    "lognormal-deep": (anypca.PoissonLognormalPCA(5), deep_counts),
+    "ica-deep": (anypca.ExponentialICA(5), deep_counts),
     "ica-cells": (anypca.ExponentialICA(5), partial(cells, 1000, 200)),
     "ica-votes": (anypca.ExponentialICA(3), votes),
     "ica-gaussian": (anypca.ExponentialICA(5, family="gaussian"), sensors),

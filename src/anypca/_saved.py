@@ -11,4 +11,4 @@ class Saved:
 
     def state(self) -> dict[str, Any]:
         values = ((key, getattr(self, key)) for key in self._saved)
-        return {key: own.state() if isinstance(own, Saved) else own for key, own in values}
+        return {key: part.state() if isinstance(part, Saved) else part for key, part in values}

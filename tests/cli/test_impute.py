@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from support import planted_link
 
@@ -35,6 +36,7 @@ def text(separator=",", ending="\n", decimal="."):
 
 def filled_cells(command, tmp_path, template, gap="", *flags, encoding="utf-8"):
     (tmp_path / "in.csv").write_bytes(template.replace(GAP, gap).encode(encoding))
+    (tmp_path / "out.csv").unlink(missing_ok=True)
     status, _, errors = command("impute", tmp_path / "in.csv", *flags, "-o", tmp_path / "out.csv")
     assert (status, "Filled 20 cell(s) in 4 column(s)" in errors) == (0, True), errors
     pattern = '("[^"]*"|[^\\t\\r\\n;]+)'.join(map(re.escape, template.split(GAP)))
@@ -116,3 +118,45 @@ def test_what_cannot_be_filled_stays_and_the_input_is_safe(command, tmp_path):
     assert "cannot end in .xlsx" in command("impute", path, "-o", tmp_path / "f.xlsx")[2]
     assert "'notes', so they stay empty" in command("impute", path, "-o", tmp_path / "f.csv")[2]
     assert re.fullmatch(content.replace(",,,", r",\d,,"), (tmp_path / "f.csv").read_text())
+
+
+@pytest.mark.parametrize("gap", ["", "?", "NaN", None])
+def test_a_region_called_na_stays_however_the_gaps_are_spelt(command, tmp_path, gap):
+    table = pd.DataFrame(planted_link((60, 3), 1, 2).round(2), columns=list("abc")).astype(str)
+    table["region"] = ["NA", "EU", "AS"] * 20
+    if gap is not None:
+        table.loc[[4, 9], "a"] = gap
+    table.to_csv(tmp_path / "in.csv", index=False)
+    for _ in range(2):  # the second run knows the first one's file
+        assert command("impute", tmp_path / "in.csv", "-o", tmp_path / "out.csv")[0] == 0
+    filled = pd.read_csv(tmp_path / "out.csv", keep_default_na=False)
+    assert (filled["region"].tolist(), filled["a"].dtype) == (table["region"].tolist(), float)
+
+
+@pytest.mark.parametrize(("yes", "no"), [(1, 2), (0, 1)])
+@pytest.mark.parametrize("flags", [[], ["--use", "smokes"]])
+def test_transform_reads_labelled_answers_as_the_fit_did(command, tmp_path, yes, no, flags):
+    link = planted_link((80, 4), 1, 2) + np.random.default_rng(1).normal(0, 0.3, (80, 4))
+    table = pd.DataFrame(link[:, 1:], columns=list("abc")).assign(
+        smokes=np.where(link[:, 0] > 0, yes, no)
+    )
+    labels, path = {"smokes": {yes: "Yes", no: "No"}}, tmp_path / "in.sav"
+    pyreadstat.write_sav(table, path, variable_value_labels=labels)
+    assert command("fit", path, "-k", 1, *flags, "-o", tmp_path / "out")[0] == 0
+    assert command("transform", tmp_path / "out", path, "-o", tmp_path / "new.csv")[0] == 0
+    new, fitted = (pd.read_csv(tmp_path / name) for name in ("new.csv", "out/scores.csv"))
+    pd.testing.assert_frame_equal(new, fitted, atol=1e-4)
+
+
+def test_a_filled_tick_box_holds_its_mark_or_a_blank(command, tmp_path):
+    link = planted_link((90, 4), 1, 2) + np.random.default_rng(1).normal(0, 0.3, (90, 4))
+    ticks = np.where(np.arange(90) % 5 == 0, 9, np.where(link[:, 0] > 0, 1, np.nan))
+    pyreadstat.write_sav(
+        pd.DataFrame(link[:, 1:], columns=list("abc")).assign(tick=ticks),
+        tmp_path / "in.sav",
+        variable_value_labels={"tick": {1: "Selected"}},
+        missing_ranges={"tick": [9]},
+    )
+    assert command("impute", tmp_path / "in.sav", "-o", tmp_path / "out.csv")[0] == 0
+    filled = pd.read_csv(tmp_path / "out.csv", keep_default_na=False)["tick"]
+    assert set(filled) == set(filled[::5]) == {"Selected", ""}

@@ -194,6 +194,42 @@ def test_impute_replaces_a_filled_table_and_not_one_with_gaps(command):
     assert_refused(command, "impute table.csv -o gaps.csv", "gaps.csv")
 
 
+@pytest.mark.parametrize("change", ["other rows", "more rows", "more columns"])
+def test_impute_replaces_no_other_table_of_the_same_columns(command, change):
+    table = pd.read_csv("table.csv")
+    changed = {
+        "other rows": table + 1,
+        "more rows": pd.concat([table, table]),
+        "more columns": table.assign(income=5),
+    }
+    changed[change].to_csv("mine.csv", index=False)
+    assert_refused(command, "impute gaps.csv -o mine.csv", "mine.csv")
+
+
+def test_a_fit_replaces_neither_a_lone_model_nor_tables_without_one(command):
+    command(*FIT.split())
+    model = Path("out/model.anypca").rename("model.anypca")
+    assert_refused(command, FIT, "scores.csv")
+    Path("alone").mkdir()
+    model.rename("alone/model.anypca")
+    assert_refused(command, FIT.replace("-o out", "-o alone"), "model.anypca")
+
+
+def test_a_users_columns_beside_ours_are_not_lost(command):
+    command(*FIT.split())
+    Path("mine.csv").write_text("row,grade,cluster\nann,3,1\n")
+    assert_refused(command, "transform out table.csv -o mine.csv", "mine.csv")
+    pd.read_csv("out/loadings.csv").assign(remark="odd").to_csv("out/loadings.csv", index=False)
+    assert_refused(command, FIT, "out")
+
+
+def test_transform_points_to_a_model_that_has_moved(command):
+    for words in (FIT, COMPARE):
+        command(*words.split())
+    status, _, errors = command("transform", "out", "table.csv")
+    assert (status != 0, "earlier-1" in errors) == (True, True)
+
+
 def test_a_stream_replaces_neither_a_runs_model_nor_a_users_file(command):
     command("fit", "table.csv", "-k", 1, "-o", "out")
     for name in ("out/model.anypca", "gaps.csv"):

@@ -184,11 +184,9 @@ class LinkModel(Method):
         except CellError as error:
             raise CellError(error.rule + self._other_data, *error.args[1:]) from None
         if self._fits_noise:
-            table, families, rank = (
-                prepared.table,
-                prepared.table.families,
-                self._rank(prepared.table.shape),
-            )
+            table = prepared.table
+            families = prepared.table.families
+            rank = self._rank(prepared.table.shape)
             for place in prepared.noisy_blocks:
                 cells = table.blocks[place].cells
                 families[place] = Gaussian(noise_variance(cells, weights, rank, len(families) == 1))
@@ -234,15 +232,22 @@ class LinkModel(Method):
         self.family_ = fitted.design.columns.reported(self._family_choice(), self._names())
         self._fitted = fitted
 
+    @property
+    def _scorer(self) -> FittedLink:
+        """The link under the present parameters, some of which may be set after the fit."""
+        if getattr(self, "solver", None) != "exact":
+            return self._fitted
+        return replace(self._fitted, scoring=replace(self._fitted.scoring, is_sampled=False))
+
     def _row_parameters(self, sweep: Sweep, rows: Rows, start: Array | None = None) -> Array:
         """Returns each row's scores, then any free intercept. ``start`` only saves time."""
-        return self._fitted.row_parameters(rows, sweep, start)
+        return self._scorer.row_parameters(rows, sweep, start)
 
     def _fitted_means(self, sweep: Sweep, rows: Rows) -> Array:
-        return self._fitted.means(rows, sweep)
+        return self._checked_means(self._scorer.means(rows, sweep), rows)
 
     def _row_losses(self, sweep: Sweep, rows: Rows) -> Array:
-        return self._fitted.losses(rows, self._fitted.score_rows(rows, sweep), sweep)
+        return self._fitted.losses(rows, self._scorer.score_rows(rows, sweep), sweep)
 
     def _link_factors(self, link: Link, row_parameters: Array) -> tuple[Array, Array]:
         """Returns the two matrices whose product is the link, for reported scores."""
@@ -305,11 +310,10 @@ class LinkModel(Method):
         """
         rows = self._rows(X, offset, covariates)
         with open_sweep(self.n_jobs) as sweep:
-            means = self._checked_means(sweep, rows)
+            means = self._fitted_means(sweep, rows)
         return self._presented(means, probabilities, X)
 
-    def _checked_means(self, sweep: Sweep, rows: Rows) -> Array:
-        means = self._fitted_means(sweep, rows)
+    def _checked_means(self, means: Array, rows: Rows) -> Array:
         notice_wild_means(means, rows.table, self._design, self._loading_names(self._names()))
         return means
 

@@ -26,7 +26,7 @@ class CertainScores(LinkModel):
 
     def _fitted_means(self, sweep: Sweep, rows: Rows) -> Array:
         left, right = self._link_factors(rows.link, self._row_parameters(sweep, rows))
-        return self._design.columns.means(rows.links(left, right))
+        return self._checked_means(self._design.columns.means(rows.links(left, right)), rows)
 
     def _row_losses(self, sweep: Sweep, rows: Rows) -> Array:
         factors = self._link_factors(rows.link, self._row_parameters(sweep, rows))

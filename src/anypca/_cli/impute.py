@@ -1,6 +1,7 @@
 """``anypca impute``."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -51,12 +52,11 @@ def impute(
     from anypca._base.method import ZeroComponentsWarning
     from anypca._base.summary import family_notes
     from anypca._base.typed_settings import build_estimator
-    from anypca._cli.filled_copies import filled_copies
     from anypca._cli.settings import command_defaults, rank_bound
     from anypca._data.source import any_source
     from anypca._interface.data import Input
     from anypca._io.dataset import locating_errors
-    from anypca._io.filled import filled_file
+    from anypca._io.filled import as_written, filled_file, is_filled_copy
     from anypca._notice import some
 
     if output.suffix.lower() in _OTHER_FORMATS:
@@ -66,7 +66,8 @@ def impute(
     dataset = Input.read(data, replace(reading, keeps_cells=True, wants_text=False))
     if dataset.is_text:
         raise ValueError(f"{data} holds documents, which have no empty cells.")
-    outputs = Outputs(output.parent, [data, reading.feature_file], filled_copies(dataset, reading))
+    is_earlier_result = partial(is_filled_copy, replace(dataset), data, reading.encoding)
+    outputs = Outputs(output.parent, [data, reading.feature_file], is_earlier_result)
     outputs.check(names)
     for assumption in dataset.notes:
         note(assumption)
@@ -93,7 +94,7 @@ def impute(
     files = {}
     for name, table in zip(names, tables, strict=True):
         text, encoding = filled_file(dataset, table, data, reading.encoding)
-        files[name] = text.replace("\x1b", r"\x1b").encode(encoding, "backslashreplace")
+        files[name] = as_written(text, encoding)
     if "\x1b" in text:
         note("The table holds terminal escape codes, which are spelt out in its copy.")
     outputs.write(files)

@@ -31,6 +31,7 @@ class Outputs:
         if not next(place for place in places if place.exists()).is_dir():
             raise ValueError(f"-o needs a folder, and {self.folder} is a file or lies under one.")
         written, run = written_files(self.folder), earlier_run(self.folder)
+        foreign = []
         for name in names:
             if (path := self.folder / name).is_dir():
                 raise ValueError(f"Cannot write {path}: it is a folder.")
@@ -41,10 +42,12 @@ class Outputs:
             if self.is_earlier_result and name in run:
                 raise ValueError(f"{path} belongs to the run in its folder. Name another file.")
             if not (self.is_earlier_result(path) if self.is_earlier_result else name in written):
-                raise ValueError(
-                    f"{path} does not look like this command's result, so it is not replaced. "
-                    "Move or remove it, or choose another -o."
-                )
+                foreign.append(name)
+        if foreign:
+            raise ValueError(
+                f"In {self.folder}, {', '.join(foreign)} would be replaced, and may not be from an "
+                "earlier run of this command. Move or remove that, or choose another -o."
+            )
 
     def make_room_for(self, checkpoint: Path | None) -> None:
         """Create the folder now if the checkpoint is to lie in it."""

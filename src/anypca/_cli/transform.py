@@ -53,6 +53,9 @@ def transform(
     from anypca._io.write import component_names, predictions_csv, table_csv
 
     model_file = model_path / MODEL_FILE if model_path.is_dir() else model_path
+    if model_path.is_dir() and not model_file.exists():
+        moved = ", ".join(str(path.parent) for path in sorted(model_path.glob(f"*/{MODEL_FILE}")))
+        raise ValueError(f"{model_path} holds no {MODEL_FILE}." + f" Try {moved}." * bool(moved))
     model = Model(load(model_file))
     for flag, needed in (("--predict" * predict, "predict"), ("--second" * second, "second_view_")):
         if flag and not hasattr(model.estimator, needed):

@@ -26,8 +26,8 @@ METHOD_FILES = {
     "exponential-cca": ("second_scores.csv", "second_loadings.csv"),
 }
 
-_OF_ROWS = r'row,([^\n"]|"[^"]*")*((component|theme|prediction)_\d+|prediction|cluster)\n'
-_OF_FEATURES = r"feature,(component|theme|threshold)_1\b"
+_OF_ROWS = r'row,(([^\n"]|"[^"]*")*(component|theme|prediction)_\d+|prediction|cluster)\n'
+_OF_FEATURES = r"feature(,(component|theme|threshold)_\d+)+(,communality)?\n"
 _BEGINNINGS = {
     MODEL_FILE: "PK",
     "report.html": r"<!DOCTYPE html>(?s:.*)<title>anypca: ",
@@ -47,8 +47,9 @@ def written_files(folder: Path) -> set[str]:
     names = {name for name, start in _BEGINNINGS.items() if _begins(folder / name, start)}
     if "comparison.csv" not in names:
         names.discard("agreement.csv")
-    if names <= {"scores.csv"}:  # scores that somebody put there, with nothing to make them again
-        return set()
+    # A model alone may be a stream's checkpoint, and tables alone have nothing to make them again.
+    if not names >= {MODEL_FILE, "loadings.csv"}:
+        return names.intersection(COMPARISON_FILES)
     if (folder / ANNDATA_FILE).is_file():
         with suppress(ImportError, OSError):
             import h5py

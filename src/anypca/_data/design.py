@@ -240,15 +240,11 @@ class Design(Saved):
         if offset is not None:
             offset = check_offset(offset, (n_rows, inputs[-1] + 1))
             if offset.shape[1] == 1:
-                offset_rows, offset_columns = (
-                    np.broadcast_to(offset.astype(float), (n_rows, 1)),
-                    np.ones((n_columns, 1)),
-                )
+                offset_rows = np.broadcast_to(offset.astype(float), (n_rows, 1))
+                offset_columns = np.ones((n_columns, 1))
             elif offset.shape[0] == 1:
-                offset_rows, offset_columns = (
-                    np.broadcast_to(1.0, (n_rows, 1)),
-                    offset.T[inputs].astype(float),
-                )
+                offset_rows = np.broadcast_to(1.0, (n_rows, 1))
+                offset_columns = offset.T[inputs].astype(float)
             else:
                 cell_offset = offset[:, inputs] if self.columns.levels else offset
         terms = self.covariates.terms(covariates, n_rows)

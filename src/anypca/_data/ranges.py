@@ -41,10 +41,8 @@ class Ranges(Saved):
         return cls(lowest, highest, fractions == 0, two_valued)
 
     def joined(self, other: "Ranges") -> "Ranges":
-        lowest, highest = (
-            np.minimum(self.lowest, other.lowest),
-            np.maximum(self.highest, other.highest),
-        )
+        lowest = np.minimum(self.lowest, other.lowest)
+        highest = np.maximum(self.highest, other.highest)
         same = (self.lowest == other.lowest) & (self.highest == other.highest)
         two_valued = self.two_valued & other.two_valued & same
         return Ranges(lowest, highest, self.whole & other.whole, two_valued)

@@ -50,10 +50,8 @@ class Checkpoint:
         table, link, n_rows = likelihood.table, likelihood.link, likelihood.table.shape[0]
         names, estimated = [family.name for family in table.families], null_model.estimated_blocks
         self._fitted_blocks, self._link = estimated + noisy_blocks, link
-        prior, kind = (
-            alpha if isinstance(alpha, str) else float(alpha or 0),
-            design.size_factor.kind,
-        )
+        prior = alpha if isinstance(alpha, str) else float(alpha or 0)
+        kind = design.size_factor.kind
         self._settings = [*table.shape, rank, prior, kind, *names, *estimated]
         # The rows' positions are weights here, so that another order is told apart too.
         places = np.cos(np.arange(n_rows))

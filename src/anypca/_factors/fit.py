@@ -15,7 +15,7 @@ from anypca._factors.likelihood import Likelihood
 from anypca._factors.map_stepper import MapStepper
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.plan.sizes import ridge_iterations
-from anypca._factors.priors import INITIAL_RIDGE, MapPrior, Ridge
+from anypca._factors.priors import INITIAL_RIDGE, Prior, Ridge
 from anypca._factors.row_newton import solve_rows
 from anypca._factors.starts import spectral_start
 from anypca._numerics.loop import Limits, Trace, best_of
@@ -24,7 +24,7 @@ from anypca._numerics.principal_axes import varimax
 
 class Descent(NamedTuple):
     likelihood: Likelihood  # with the dispersions that it reached
-    prior: MapPrior
+    prior: Prior
     factors: Factors
     trace: Trace
 
@@ -32,7 +32,7 @@ class Descent(NamedTuple):
 @dataclass(frozen=True)
 class MapFit:
     problem: FitProblem
-    prior: MapPrior
+    prior: Prior
     rotate: bool = False
 
     def starts(self, n_starts: int, *, new_size: float = 0.1) -> Iterator[Factors]:

@@ -105,21 +105,29 @@ class FittedLink(Saved):
     def score_rows(self, rows: Rows, sweep: Sweep, start: Array | None = None) -> Side:
         """Returns the posteriors in the fit's axes. A ``start``, in the reported, saves time."""
         rank = len(self.scoring.axes)
+        if not self.scoring.is_uncertain and (modes := self._sampled(rows, sweep)) is not None:
+            return Side.certain(modes, rank)
         start = rows.start(rank) if start is None else self.scoring.as_fitted(start)
         return self.row_problems(rows, sweep).posteriors(start, rows.informative)
 
     def row_parameters(self, rows: Rows, sweep: Sweep, start: Array | None = None) -> Array:
-        """Returns each row's reported scores, then its free intercept if it has one.
+        """Returns each row's reported scores, then its free intercept if it has one."""
+        if (means := self._sampled(rows, sweep)) is None:
+            means = self.score_rows(rows, sweep, start).means
+        return self.scoring.reported(means)
 
-        Sampled scores ignore ``start``, so that `fit_transform` gives just what `transform` does.
+    def _sampled(self, rows: Rows, sweep: Sweep) -> Array | None:
+        """Returns the rows' means from samples of their cells, after a fit that took samples.
+
+        They take no start, so that `fit_transform` gives just what `transform` does.
         """
-        scoring, prior, rank = self.scoring, self.scoring.prior, len(self.scoring.axes)
-        if not scoring.is_sampled or not rank or obstacle_in_cells(rows.table):
-            return scoring.reported(self.score_rows(rows, sweep, start).means)
+        prior, rank = self.scoring.prior, len(self.scoring.axes)
+        if not self.scoring.is_sampled or not rank or obstacle_in_cells(rows.table):
+            return None
         assert isinstance(prior, RowPrior)
         columns, means = self.columns(rows.link), self.design.column_means
         problems = SampledRows.of(sweep, rows, columns, prior.precision[0, 0], means)
-        return scoring.reported(problems.solve(rows.start(rank), rows.informative))
+        return problems.solve(rows.start(rank), rows.informative)
 
     def means(self, rows: Rows, sweep: Sweep) -> Array:
         """Returns each cell's posterior mean, the missing ones included."""

@@ -73,10 +73,8 @@ class Likelihood:
 
         The same sweep multiplies the curvature with the ``extra`` thin matrices.
         """
-        factors, right = (
-            Factors(rows.means, columns.means, rows.form.rank),
-            columns.in_link(self.link),
-        )
+        factors = Factors(rows.means, columns.means, rows.form.rank)
+        right = columns.in_link(self.link)
         thin = right.thin(rows.form, extra.for_rows), rows.thin(columns.form, extra.for_columns)
         swept = self.swept(
             factors, self.designs(factors), Products(*thin), link_variance(rows, right)

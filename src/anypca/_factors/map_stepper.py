@@ -4,7 +4,7 @@ from anypca._factors.dispersion import DispersionFit
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.objective import Objective
-from anypca._factors.priors import MapPrior
+from anypca._factors.priors import Prior
 from anypca._numerics.quasi_newton import Point, QuasiNewton
 from anypca._sweep.request import Products
 from anypca._types import Array
@@ -18,7 +18,7 @@ class MapStepper(QuasiNewton[Factors]):
     def __init__(
         self,
         likelihood: Likelihood,
-        prior: MapPrior,
+        prior: Prior,
         start: Factors,
         dispersions: DispersionFit | None = None,
     ) -> None:

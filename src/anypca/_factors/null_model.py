@@ -163,10 +163,8 @@ class NullModel:
         """
         if likelihood.table.families != self._likelihood.table.families:
             # Deviances can be compared only at the same dispersion.
-            self._likelihood.table, self._likelihood.constant = (
-                likelihood.table,
-                likelihood.constant,
-            )
+            self._likelihood.table = likelihood.table
+            self._likelihood.constant = likelihood.constant
             self._fit(self.factors, None)
         fitted = replace(likelihood, link=fitted_link or likelihood.link)
         explained, order = self._explained_deviance(fitted, factors), np.arange(factors.rank)
@@ -225,16 +223,18 @@ class FitProblem:
 class ProblemOutline:
     """A `FitProblem` but for its rows, which can be sent to where those are."""
 
-    null_model: Callable[..., NullModel]
+    make_null_model: Callable[..., NullModel] = NullModel
     design: Design
-    estimated: list[int]
+    estimated_blocks: list[int]
     limits: Limits
     rank: int
     random: np.random.RandomState
     earlier: tuple[Array, Array] | None  # the loadings and coefficients to start from
 
     def problem(self, sweep: Sweep, rows: Rows, weights: Array, report: Report) -> FitProblem:
-        null_model = self.null_model(sweep, self.design, rows, weights, self.limits, self.estimated)
+        null_model = self.make_null_model(
+            sweep, self.design, rows, weights, self.limits, self.estimated_blocks
+        )
         earlier = None if self.earlier is None else null_model.column_parameters(*self.earlier)
         return FitProblem(
             null_model=null_model,

@@ -13,7 +13,7 @@ from anypca._factors.covariance import POINT_MASSES, CovarianceForm, Forms
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.memory import ColumnMemory
-from anypca._factors.priors import Prior
+from anypca._factors.priors import FactorPrior
 from anypca._factors.side import Side
 from anypca._numerics.block_curvature import Blocks, ExactBlocks, Solver
 from anypca._numerics.quasi_newton import Point, Preconditioner, Symmetry
@@ -56,7 +56,7 @@ class _InverseHessians(ExactBlocks):
 @dataclass(frozen=True)
 class Objective:
     likelihood: Likelihood
-    prior: Prior
+    prior: FactorPrior
     forms: Forms = POINT_MASSES
     memory: ColumnMemory | None = None  # of a stream's earlier rows
     noise_terms: float = 0.0  # what learnt Gaussian variances add to the likelihood's constant

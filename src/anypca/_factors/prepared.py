@@ -13,7 +13,7 @@ from anypca._data.errors import NoInformation
 from anypca._data.source import Source
 from anypca._data.table import Link, Table
 from anypca._factors.fitted_link import FittedLink
-from anypca._factors.null_model import FitProblem, NullModel, ProblemOutline, Solution
+from anypca._factors.null_model import FitProblem, ProblemOutline, Solution
 from anypca._factors.plan.columns import choose_size_factor, noisy_blocks, with_first_noise
 from anypca._factors.plan.families import choose_families
 from anypca._factors.plan.settings import Settings
@@ -56,9 +56,8 @@ class Prepared:
     def outline(self, rank: int, limits: Limits, random: np.random.RandomState) -> ProblemOutline:
         earlier = (self.earlier.components.T, self.earlier.coefficients) if self.earlier else None
         return ProblemOutline(
-            null_model=NullModel,
             design=self.design,
-            estimated=self.estimated_blocks,
+            estimated_blocks=self.estimated_blocks,
             limits=limits,
             rank=rank,
             random=random,

@@ -27,7 +27,7 @@ class PriorTerms(NamedTuple):
     on_loadings: Array  # the precisions: one for each component, or for each loading
 
 
-class Prior(ABC):
+class FactorPrior(ABC):
     """Minus a log density of the scores and the loadings.
 
     A row's weight multiplies its share of the prior, as it does its loss.
@@ -45,7 +45,7 @@ class Prior(ABC):
         return None
 
 
-class MapPrior(Prior):
+class Prior(FactorPrior):
     """For point masses. Both the dense and the sparse solver take it."""
 
     #: Whether a rotation of the components leaves it as it is.
@@ -91,7 +91,7 @@ class MapPrior(Prior):
         """Picks, in place, the axes to report among those that are equally good."""
 
 
-class Flat(MapPrior):
+class Flat(Prior):
     """No prior at all, as for the intercepts."""
 
     def evaluate(self, likelihood: Likelihood, factors: Factors) -> tuple[float, Factors]:
@@ -102,7 +102,7 @@ class Flat(MapPrior):
 
 
 @dataclass
-class Ridge(MapPrior):
+class Ridge(Prior):
     """alpha / 2 (|scores|^2 + |loadings|^2). At 0 it still asks for the balanced scale."""
 
     alpha: float
@@ -127,7 +127,7 @@ class Ridge(MapPrior):
 
 
 @dataclass(frozen=True)
-class LearntPrior(Prior):
+class LearntPrior(FactorPrior):
     """Standard normal scores, and normal loadings with the best precision for each component."""
 
     max_precision: float = math.inf
@@ -142,7 +142,7 @@ class LearntPrior(Prior):
 
 
 @dataclass(frozen=True)
-class FixedPrior(Prior):
+class FixedPrior(FactorPrior):
     """Any prior on the scores, and normal loadings. At a precision of 0 those are free."""
 
     on_scores: ScorePrior

@@ -7,7 +7,7 @@ import numpy as np
 
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
-from anypca._factors.priors import MapPrior
+from anypca._factors.priors import Prior
 from anypca._sweep.request import Products
 from anypca._types import Array
 
@@ -21,7 +21,7 @@ class _Terms(NamedTuple):
     stiffness: Array  # the same, but positive, for scaling the steps
 
 
-class Relevance(MapPrior):
+class Relevance(Prior):
     """|Z|^2 / 2 + p / 2 sum log |w_k|^2, since the best precision is p / |w_k|^2.
 
     ``corrected`` adds sum log(1 + sum_j curvature_ij w_jk^2) / 2, the price of each score's

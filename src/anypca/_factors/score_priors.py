@@ -41,10 +41,15 @@ class HeavyTailed(Saved):
 
     _saved = ()
 
+    @staticmethod
+    def precisions(sizes: Array) -> Array:
+        """Takes the roots of the scores' second moments."""
+        return np.tanh(sizes) / sizes
+
     def terms(self, rows: Side, covariates: Array) -> ScoreTerms:
         sizes = np.sqrt(rows.factors**2 + rows.variances)
         costs = (np.logaddexp(sizes, -sizes) + np.log(np.pi / 8) / 2).sum(axis=1)
-        precisions = np.tanh(sizes) / sizes
+        precisions = self.precisions(sizes)
         return ScoreTerms(
             costs, precisions * rows.factors, precisions[..., None] * np.eye(rows.form.rank)
         )

@@ -10,7 +10,7 @@ from anypca._factors.learnt.fit import LearntFit
 from anypca._factors.null_model import Solution
 from anypca._factors.plan.plan import Plan
 from anypca._factors.prepared import Prepared
-from anypca._factors.priors import MapPrior
+from anypca._factors.priors import Prior
 from anypca._factors.sampled.batches import Batches
 from anypca._factors.sampled.fit import SampledFit
 from anypca._factors.sampled.null_model import sampled_null_model
@@ -29,7 +29,7 @@ def solve(
     settings, rank = plan.settings, plan.settings.n_components
     outline = prepared.outline(rank, plan.limits, random)
     if plan.solver != "exact":
-        outline = replace(outline, null_model=sampled_null_model)
+        outline = replace(outline, make_null_model=sampled_null_model)
     if plan.solver == "sampled":
         batches = Batches(prepared.design, prepared.table, prepared.link, prepared.weights)
         return TallFit(outline, plan).solve(batches, sweep, report)
@@ -45,7 +45,7 @@ def solve(
     starts = checkpoint.saved() if checkpoint else []
     if not starts and plan.solver == "sampled_then_exact":
         starts = [SampledFit(problem, plan).descend()[0].as_start()]
-    if isinstance(plan.prior, MapPrior):
+    if isinstance(plan.prior, Prior):
         ridge = MapFit(problem, plan.prior, plan.rotates)
         solution = ridge.solve(
             starts or map(Start, ridge.starts(plan.n_starts)), plan.limits, checkpoint

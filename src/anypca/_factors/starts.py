@@ -73,8 +73,8 @@ class _Residuals:
 
         slopes, curvatures = np.empty((2, len(means)))
         for block in table.blocks:
-            own = block.columns
-            slopes[own], curvatures[own] = block.family._linearised(means[own])
+            places = block.columns
+            slopes[places], curvatures[places] = block.family._linearised(means[places])
         self._slopes, mass = slopes * units, np.maximum(curvatures * units**2, 1e-12)
         sizes = (
             totals * weights.sum() / (weights @ totals) if totals.any() else np.ones(len(totals))
@@ -89,8 +89,8 @@ class _Residuals:
     def times(self, thin: Array) -> Array:
         product = -np.outer(self._extra_size, self._sized_slope @ thin)
         for block in self._table.blocks:
-            own = (self._slopes[:, None] * thin)[block.columns]
-            product += np.vstack(self._share_out(block, None, own))
+            scaled = (self._slopes[:, None] * thin)[block.columns]
+            product += np.vstack(self._share_out(block, None, scaled))
         return product
 
     def transposed_times(self, thin: Array) -> Array:

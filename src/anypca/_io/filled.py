@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from anypca._data.answers import plain_label
 from anypca._io.cell_values import YES_NO
 from anypca._io.column import Column
 from anypca._io.dataset import Dataset, Typed, column_names
@@ -20,19 +21,22 @@ from anypca._io.write import as_text, table_csv
 Fills = dict[int, dict[str, str]]  # by line, and by the file's name for the column
 
 _MOST_DECIMALS = 10
+_ANY_FILL = "\0"
 _DIGITS = re.compile(r"([^\w.,]*)([\d.,].*?)(\W*)")
 
 
 def filled_file(dataset: Dataset, filled: Any, path: Path, encoding: str) -> tuple[str, str]:
-    """``filled`` is the dataset's X without gaps. Gives the text and its encoding.
+    """Returns the text and its encoding. A text file keeps every other character.
 
-    A text file keeps every other character.
+    ``filled`` is the dataset's X without gaps. With None, each gap gets a mark.
     """
     if (typed := dataset._typed) is None:
-        check_table_size(filled.shape[0] * filled.shape[1])
-        names = dataset.feature_names or column_names(filled.shape[1])
-        values = filled.toarray() if sparse.issparse(filled) else np.asarray(filled)
-        return table_csv("row", dataset.row_names, values, names), "utf-8"
+        matrix = dataset.X if filled is None else filled
+        check_table_size(matrix.shape[0] * matrix.shape[1])
+        names = dataset.feature_names or column_names(matrix.shape[1])
+        values = matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
+        text = table_csv("row", dataset.row_names, values, names)
+        return re.sub("(?<=,)(?=[,\n])", _ANY_FILL, text) if filled is None else text, "utf-8"
     fills = _fills(dataset, typed, filled)
     if typed.separator is None:
         return _as_csv(typed, fills), "utf-8"
@@ -40,19 +44,46 @@ def filled_file(dataset: Dataset, filled: Any, path: Path, encoding: str) -> tup
         return _edited(stream.readlines(), typed, typed.separator, fills), encoding
 
 
-def _fills(dataset: Dataset, typed: Typed, filled: pd.DataFrame) -> Fills:
+def as_written(text: str, encoding: str) -> bytes:
+    return text.replace("\x1b", r"\x1b").encode(encoding, "backslashreplace")
+
+
+def is_filled_copy(dataset: Dataset, path: Path, encoding: str, other: Path) -> bool:
+    """Tells whether another file is this table, or its first rows, with any values in the gaps."""
+    text, encoding = filled_file(dataset, None, path, encoding)
+    wanted = as_written(text, encoding).decode(encoding).split("\n")
+    found = other.read_bytes().decode(encoding, "replace").removesuffix("\n").split("\n")
+    return len(found) <= len(wanted) and all(map(_fits_around_gaps, wanted, found))
+
+
+def _fits_around_gaps(marked: str, line: str) -> bool:
+    # Each piece is matched at its first place and for good, so a long line takes no backtracking.
+    first, *rest = map(re.escape, marked.split(_ANY_FILL))
+    middle = "".join(f"(?>.*?{piece})" for piece in rest[:-1])
+    return line == marked or bool(rest and re.fullmatch(f"{first}{middle}.*{rest[-1]}", line))
+
+
+def _fills(dataset: Dataset, typed: Typed, filled: pd.DataFrame | None) -> Fills:
     places, fills = dataset._places, Fills()
     assert places is not None
     gaps = dataset.X.isna()
     for name in dataset.X.columns[gaps.any()]:
-        rows, values = np.flatnonzero(gaps[name]), filled[name]
-        spell: Callable[[Any], str] = str
-        if dataset.X[name].dtype.kind != "O":
-            spell = _number_speller(typed.upright.column(name), typed.decimal)
-        for row, value in zip(rows.tolist(), values.iloc[rows], strict=True):
+        rows, spell = np.flatnonzero(gaps[name]), _speller(dataset, typed, name)
+        cells = [_ANY_FILL] * len(rows) if filled is None else map(spell, filled[name].iloc[rows])
+        for row, cell in zip(rows.tolist(), cells, strict=True):
             line, heading = places.of(row, name)
-            fills.setdefault(line, {})[heading] = spell(value)
+            fills.setdefault(line, {})[heading] = cell
     return fills
+
+
+def _speller(dataset: Dataset, typed: Typed, name: str) -> Callable[[Any], str]:
+    if dataset.X[name].dtype.kind == "O":
+        return str
+    column = typed.upright.column(name)
+    if (ticks := dataset._reading.get("words", {}).get(name)) is None:
+        return _number_speller(column, typed.decimal)
+    marks = {ticks[key]: cell for cell in column.distinct if (key := plain_label(cell)) in ticks}
+    return lambda value: marks.get(round(value), "")
 
 
 def _number_speller(column: Column, decimal: str) -> Callable[[Any], str]:

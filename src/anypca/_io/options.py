@@ -23,6 +23,7 @@ class FittedReading:
     sheet: str | None = None
     decimal: str | None = None
     missing: tuple[str, ...] = ()
+    use: tuple[str, ...] = ()  # the columns of an SPSS or Stata file whose codes were kept
     # By column, the number that each word counts as. For a tick box, an empty cell is such a word.
     words: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     header_rows: int = 1

@@ -15,7 +15,7 @@ from anypca._factors.map_stepper import MapStepper
 from anypca._factors.null_model import NullModel
 from anypca._factors.plan.families import choose_families
 from anypca._factors.plan.sizes import is_large
-from anypca._factors.priors import MapPrior
+from anypca._factors.priors import Prior
 from anypca._factors.row_newton import solve_rows
 from anypca._factors.score_priors import RowPrior
 from anypca._notice import recorded
@@ -41,7 +41,7 @@ def whitened(scores: Array, train: Array) -> Array:
 
 
 @dataclass
-class _RidgeOnSlopes(MapPrior):
+class _RidgeOnSlopes(Prior):
     """In a model of rank 0 whose covariates are the scores, each column is a ridge regression."""
 
     ridges: Array

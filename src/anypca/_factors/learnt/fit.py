@@ -71,10 +71,8 @@ class LearntFit:
 
     def start(self) -> Start:
         """Grows the components under a ridge first, at half the price per step."""
-        problem, likelihood = (
-            replace(self.problem, report=None),
-            self.problem.null_model.likelihood(),
-        )
+        problem = replace(self.problem, report=None)
+        likelihood = self.problem.null_model.likelihood()
         ridge, table = MapFit(problem, Ridge(INITIAL_RIDGE)), likelihood.table
         starts = ridge.starts(1 if table.is_quadratic else self.plan.n_starts, new_size=1)
         # Gaussian data start at their SVD, from which a ridge would only take the small components.

@@ -105,10 +105,8 @@ def with_residual_components(
         times, transposed_times, likelihood.table.shape, wanted, random
     )
     new = np.flatnonzero(singular[:wanted] ** 2 > n_rows * noise_edge(n_rows, max(free.sum(), 1)))
-    scores, loadings = (
-        row_scale / root_weights * left[:, new],
-        -column_scale * right[:, new] * singular[new],
-    )
+    scores = row_scale / root_weights * left[:, new]
+    loadings = -column_scale * right[:, new] * singular[new]
     return factors.with_components(
         np.hstack([factors.scores, scores]), np.hstack([factors.loadings, loadings])
     )

@@ -189,7 +189,7 @@ class OrthantNewton(QuasiNewton[Factors]):
         direction.loadings[point.held] = 0
         step = smooth.limit_step(point.parameters, direction.copy())
         if point.gradient @ step >= 0:  # limiting its parts has turned it, so limit it as a whole
-            limited, whole = (pack(own.rows, own.columns) for own in (step, direction))
+            limited, whole = (pack(part.rows, part.columns) for part in (step, direction))
             if (moving := limited != 0).any():
                 step = np.min(limited[moving] / whole[moving]) * direction
         if math.isinf(objective.penalty.entry_slope) and objective.weights.any():

@@ -12,13 +12,12 @@ from anypca._factors.axes import Remapping, least_prior
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.objective import solved
-from anypca._factors.priors import MapPrior
+from anypca._factors.plan.sizes import MAX_EXACT_WORK_IF_SPARSE
+from anypca._factors.priors import Prior
 from anypca._numerics.block_curvature import DAMPING, MomentBlocks, Solver
 from anypca._numerics.quasi_newton import Point, Preconditioner
 from anypca._sweep.request import Products
 from anypca._types import Array
-
-_MOST_EXACT_WORK = 2e7
 
 
 @dataclass(frozen=True)
@@ -124,8 +123,7 @@ class SmoothObjective(ABC):
             return likelihood.measure(parameters)[0], None
         row_design, column_design = likelihood.designs(parameters)
         for_columns = MomentBlocks(column_design, self.rank)
-        # Sparse loadings leave a row's Hessian nearly diagonal, so exact ones seldom pay.
-        for_rows = likelihood.blocks(row_design, self.rank, _MOST_EXACT_WORK)
+        for_rows = likelihood.blocks(row_design, self.rank, MAX_EXACT_WORK_IF_SPARSE)
         point, sums = likelihood.measure(parameters, Products(for_rows.thin, for_columns.thin))
 
         def complete(on_scores: Array, on_loadings: Array) -> Curvature:
@@ -140,7 +138,7 @@ class SmoothObjective(ABC):
 class UnderPrior(SmoothObjective):
     """The likelihood of free scores, plus any prior."""
 
-    def __init__(self, likelihood: Likelihood, rank: int, prior: MapPrior) -> None:
+    def __init__(self, likelihood: Likelihood, rank: int, prior: Prior) -> None:
         super().__init__(likelihood, rank)
         self._prior, self.needs_a_loading = prior, prior.needs_a_loading
 

@@ -113,10 +113,8 @@ class Candidates:
         narrow, n_chosen = self.smooth.as_factors(parameters), self._chosen.sum()
         columns = self._null.padded(narrow.rank).columns
         whole_support = np.zeros((len(columns), narrow.rank), bool)
-        columns[self._chosen], whole_support[self._chosen] = (
-            narrow.columns[:n_chosen],
-            support[:n_chosen],
-        )
+        columns[self._chosen] = narrow.columns[:n_chosen]
+        whole_support[self._chosen] = support[:n_chosen]
         return replace(narrow, columns=columns), whole_support
 
 

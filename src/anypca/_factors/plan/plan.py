@@ -10,11 +10,11 @@ from anypca._factors.covariance import POINT_MASSES, Diagonal, Forms, Full
 from anypca._factors.plan import sampling, sizes
 from anypca._factors.plan.settings import Settings
 from anypca._factors.prepared import Prepared
-from anypca._factors.priors import LearntPrior, MapPrior, Ridge
+from anypca._factors.priors import LearntPrior, Prior, Ridge
 from anypca._notice import notify
 from anypca._numerics.loop import Limits
 
-Solver = Literal["exact", "sampled", "sampled_then_exact"]
+SolverName = Literal["exact", "sampled", "sampled_then_exact"]
 
 _SETTLING_STEPS = 10
 
@@ -24,8 +24,8 @@ class Plan:
     """It holds none of the data, so it can be sent to where they are."""
 
     settings: Settings
-    prior: LearntPrior | MapPrior
-    solver: Solver
+    prior: LearntPrior | Prior
+    solver: SolverName
     forms: Forms
     n_starts: int
     limits: Limits
@@ -77,13 +77,13 @@ def make_plan(prepared: Prepared, settings: Settings, started: float | None = No
     )
 
 
-def _prior(settings: Settings) -> tuple[LearntPrior | MapPrior, str]:
+def _prior(settings: Settings) -> tuple[LearntPrior | Prior, str]:
     if settings.learns_prior:
         return LearntPrior(), "The prior is learnt, so that the rank needs no tuning."
     return settings.prior or Ridge(float(settings.alpha or 0)), "The prior is given."
 
 
-def _solver(prepared: Prepared, settings: Settings, n_sampled_rows: int) -> tuple[Solver, str]:
+def _solver(prepared: Prepared, settings: Settings, n_sampled_rows: int) -> tuple[SolverName, str]:
     table, means, learns_prior = prepared.table, prepared.design.column_means, settings.learns_prior
     if settings.solver == "exact":
         return "exact", "The exact solver is asked for."
@@ -113,7 +113,7 @@ def _solver(prepared: Prepared, settings: Settings, n_sampled_rows: int) -> tupl
     return "sampled", "The solver samples the zeros, and any rows beyond those that it needs."
 
 
-def _forms(prepared: Prepared, settings: Settings, solver: Solver) -> tuple[Forms, str]:
+def _forms(prepared: Prepared, settings: Settings, solver: SolverName) -> tuple[Forms, str]:
     if not settings.learns_prior:
         return POINT_MASSES, "Under a given prior, the factors are point masses."
     if solver != "sampled":

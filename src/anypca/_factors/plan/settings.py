@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from anypca._factors.priors import MapPrior
+from anypca._factors.priors import Prior
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,7 +14,7 @@ class Settings:
     n_components: int = 2
     family: Any = "auto"
     alpha: float | str | None = "auto"  # None for a method that has a solver of its own
-    prior: MapPrior | None = None  # in place of the ridge
+    prior: Prior | None = None  # in place of the ridge
     size_factor: str | None = "auto"
     rotation: str | None = None
     solver: str = "auto"

@@ -13,6 +13,8 @@ Shape = tuple[int, int]
 
 # Exact Hessians cost cells x parameters squared. Up to this, they are cheap enough to always pay.
 MAX_EXACT_WORK = 5e8
+# Sparse loadings leave a row's Hessian nearly diagonal, so there exact ones seldom pay.
+MAX_EXACT_WORK_IF_SPARSE = 2e7
 # With so few columns, a row's gaps leave its scores correlated, and diagonal posteriors fit badly.
 MAX_NARROW_COLUMNS = 64
 # Multiplications for a step with full covariances on both sides, that nobody would notice.

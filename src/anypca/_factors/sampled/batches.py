@@ -54,7 +54,9 @@ class Batches:
     def call(self, draw: Draw) -> Call:
         """It gives a `Batch`."""
         by_row = self.link.covariates, self.link.offset_rows, self.weights
-        given = [own[draw.rows()] if own.size and own.strides[0] else own[:1] for own in by_row]
+        given = [
+            part[draw.rows()] if part.size and part.strides[0] else part[:1] for part in by_row
+        ]
         return Gather(_batch, self._common, given, *self.table.blocks[0].cells.drawn(draw))
 
 
@@ -63,7 +65,7 @@ def _batch(common: tuple[Design, Family, Link], given: list[Array], *pieces: Any
     design, family, link = common
     matrix = narrowed(sparse.vstack(pieces, format="csr") if len(pieces) > 1 else pieces[0])
     covariates, offset_rows, weights = (
-        np.broadcast_to(own, (matrix.shape[0], *own.shape[1:])).copy() for own in given
+        np.broadcast_to(part, (matrix.shape[0], *part.shape[1:])).copy() for part in given
     )
     table = Table([Block(family, SparseCells(matrix), np.arange(matrix.shape[1]))])
     rows = design.sized(table, replace(link, covariates=covariates, offset_rows=offset_rows))

@@ -13,7 +13,7 @@ from anypca._factors.learnt.rank import PATIENCE
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.plan import sizes
 from anypca._factors.plan.plan import Plan
-from anypca._factors.priors import INITIAL_RIDGE, MapPrior, Ridge
+from anypca._factors.priors import INITIAL_RIDGE, Prior, Ridge
 from anypca._factors.sampled.descent import SampledDescent
 from anypca._factors.side import Side
 from anypca._numerics.loop import StopReason, Trace
@@ -75,7 +75,7 @@ class SampledFit:
         factors = descent.factors.astype(np.float64)
         if not factors.rank:
             factors, trace = null_model.factors.copy(), replace(trace, value=null_model.value)
-        if isinstance(prior, MapPrior):
+        if isinstance(prior, Prior):
             fit = MapFit(self.problem, prior, self.plan.rotates)
             return fit.solution(Descent(likelihood, prior, factors, trace))
         # From the balanced scale to standard normal scores.

@@ -89,11 +89,9 @@ class FittedColumns:
 
     def sums(self, sweep: Sweep, rows: Rows, weights: Array, number: int) -> ColumnSums:
         """A batch's ``number`` decides which of its zeros are drawn."""
-        posteriors, rows, weights = (
-            self.posteriors(sweep, rows),
-            self._as_fitted(rows),
-            weights[:, None],
-        )
+        posteriors = self.posteriors(sweep, rows)
+        rows = self._as_fitted(rows)
+        weights = weights[:, None]
         columns = self.momentum.posteriors(rows.link.right(self.parameters))
         design = np.hstack([posteriors.factors, rows.link.covariates])
         blocks = MomentBlocks(design.astype(self.dtype), columns.form.rank)

@@ -14,7 +14,7 @@ from anypca._factors.objective import Objective
 from anypca._factors.priors import FixedPrior
 from anypca._factors.score_priors import HeavyTailed, RowPrior, ScorePrior
 from anypca._factors.scoring import Scoring
-from anypca._factors.variational.stepper import VariationalStepper
+from anypca._factors.variational.stepper import FixedPriorStepper
 from anypca._factors.variational.turns import Turn, newton_turn, unit_scale, unmixing_turn
 from anypca._numerics.loop import Limits, Trace, best_of
 from anypca._numerics.principal_axes import leading_signs, varimax
@@ -37,11 +37,10 @@ def descend(
     turns: Sequence[Turn],
     limits: Limits,
 ) -> tuple[Likelihood, Factors, Trace]:
-    def stepper(start: InitialFit) -> VariationalStepper:
+    def stepper(start: InitialFit) -> FixedPriorStepper:
         prior = FixedPrior(on_scores, np.zeros(problem.rank))
         objective = Objective(start.likelihood, prior, (form, PointMass))
-        precisions = objective.first_precisions(start.factors)
-        return VariationalStepper(objective, start.factors, precisions, turns)
+        return FixedPriorStepper(objective, start.factors, turns)
 
     best, trace = best_of(
         map(stepper, starts), limits, problem.null_model.gain_scale, problem.report

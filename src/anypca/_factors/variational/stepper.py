@@ -1,6 +1,7 @@
 """Lowering the objective of uncertain factors."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,8 +27,6 @@ class VariationalStepper(QuasiNewton[Factors]):
     def __init__(
         self, objective: Objective, start: Factors, precisions: Precisions, turns: Sequence[Turn]
     ) -> None:
-        if not objective.forms[1].is_uncertain:  # no pruning will clear the pairs
-            self._memory = long_memory(start.size)
         super().__init__(objective, objective.evaluate(start, precisions, curvature=True))
         self._turns = turns
         self._is_revising = False  # at every step, while that gains more than the step does
@@ -86,3 +85,25 @@ class VariationalStepper(QuasiNewton[Factors]):
             self.point.rows.form.transformed(precisions[0], for_rows),
             self.point.columns.form.transformed(precisions[1], for_columns),
         )
+
+
+class FixedPriorStepper(VariationalStepper):
+    """For certain loadings, under a prior on the scores whose precision may depend on them."""
+
+    def __init__(self, objective: Objective, start: Factors, turns: Sequence[Turn]) -> None:
+        self._memory = long_memory(start.size)
+        super().__init__(objective, start, objective.first_precisions(start), turns)
+
+    def _evaluate(self, parameters: Factors, fraction: float, *, curvature: bool) -> Posterior:
+        """The prior's part of the precisions follows the means at once, since it takes no sweep.
+
+        A step behind them, it would hide from L-BFGS how flat the objective is.
+        """
+        old, objective = self.point, self.objective
+        before, after = (
+            objective.prior.terms(objective.likelihood, rows, old.columns).on_scores
+            for rows in (old.rows, replace(old.rows, means=parameters.rows))
+        )
+        of_rows, of_columns = old.towards_implied(_SHARE * fraction)
+        of_rows += _SHARE * fraction * old.rows.form.entries(after - before)
+        return objective.evaluate(parameters, (of_rows, of_columns), curvature=curvature)

@@ -11,11 +11,12 @@ from scipy.linalg import expm
 
 from anypca._factors.axes import Remapping, newton_shift, whitening_matrix
 from anypca._factors.objective import Objective, Posterior
-from anypca._factors.side import Side
+from anypca._factors.score_priors import HeavyTailed
 from anypca._types import Array
 
 _LARGEST_ANGLE = 0.1
-_UNMIXING_ROUNDS = 5  # they need no sweep, and more save no further steps
+_MAX_UNMIXING_ROUNDS = 30  # they need no sweep
+_LAST_SHARE = 1e-2  # of the whole turn, that the last round adds
 
 Turn = Callable[[Objective, Posterior], Array]
 
@@ -39,7 +40,7 @@ def centred_and_turned(objective: Objective, posterior: Posterior, turn: Turn) -
         rows=replace(posterior.rows, means=factors.scores - link.covariates @ explained),
         columns=replace(posterior.columns, means=factors.loadings - link.row_intercept @ common),
     )
-    stretch = (turn if factors.rank > 1 else unit_scale)(objective, centred)
+    stretch = (turn if factors.rank else unit_scale)(objective, centred)
     return Remapping(link, stretch, explained, common, link.row_intercept @ common)
 
 
@@ -61,11 +62,9 @@ def principal_turn(objective: Objective, posterior: Posterior) -> Array:
 
 def newton_turn(objective: Objective, posterior: Posterior) -> Array:
     """Returns expm(E), with a step for each pair of entries E[r, s] and E[s, r] on its own."""
-    factors, gradient, weights = (
-        posterior.parameters,
-        posterior.gradient,
-        objective.likelihood.weights,
-    )
+    factors = posterior.parameters
+    gradient = posterior.gradient
+    weights = objective.likelihood.weights
     slopes = np.asarray(factors.scores.T @ gradient.scores - gradient.loadings.T @ factors.loadings)
     of_rows, of_columns = posterior.ridges
     curvatures = np.asarray(
@@ -85,15 +84,16 @@ def newton_turn(objective: Objective, posterior: Posterior) -> Array:
 def unmixing_turn(objective: Objective, posterior: Posterior) -> Array:
     """Takes rounds of iterative projection (Ono and Miyabe, 2010), for full covariances.
 
-    Each minimises the quadratic that bounds a heavy-tailed prior, one score at a time.
+    Each minimises the quadratic that bounds the `HeavyTailed` prior, one score at a time.
     """
-    likelihood, rows, form = objective.likelihood, posterior.rows, posterior.rows.form
-    shares, turn = likelihood.weights / likelihood.weights.sum(), np.eye(form.rank)
-    for _ in range(_UNMIXING_ROUNDS):
-        turned = Side(rows.factors @ turn, form, form.transformed(rows.covariances, turn))
-        precisions = objective.prior.terms(likelihood, turned, posterior.columns).on_scores
-        for place, unit in enumerate(np.eye(form.rank)):
-            moments = rows.moments(shares * precisions[..., place, place])
-            direction = np.linalg.solve(turn.T @ moments, unit)
+    rows, form, weights = posterior.rows, posterior.rows.form, objective.likelihood.weights
+    by_row, turn = form.outer(rows.factors) + rows.covariances, np.eye(form.rank)
+    for _ in range(_MAX_UNMIXING_ROUNDS):
+        sizes, before = np.sqrt(by_row @ form.for_traces(form.outer(turn.T)).T), turn.copy()
+        shares = weights / weights.sum() * HeavyTailed.precisions(sizes).T
+        for place, moments in enumerate(form.symmetric(shares @ by_row)):
+            direction = np.linalg.solve(turn.T @ moments, np.eye(form.rank)[place])
             turn[:, place] = direction / np.sqrt(direction @ moments @ direction)
+        if np.abs(turn - before).max() <= _LAST_SHARE * np.abs(turn - np.eye(form.rank)).max():
+            break
     return turn

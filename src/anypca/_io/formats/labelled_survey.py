@@ -10,6 +10,7 @@ import pandas as pd
 
 from anypca._data.answers import in_order, is_no_answer
 from anypca._data.source import unique_names
+from anypca._io.cell_values import YES_NO
 from anypca._io.column_names import listed_columns
 from anypca._io.dataset import Dataset
 from anypca._io.formats.matrix import blaming_the_file
@@ -47,7 +48,10 @@ def read_spss_or_stata(path: Path, options: ReadOptions) -> Dataset:
         # Where a second answer has a code, an empty cell does not stand for it.
         has_no_blank = _n_answers(name, labels, header.missing_ranges.get(name, ()), codes) > 1
         declared_gaps[name] = np.flatnonzero(frame[name].isna() & (stored.notna() | has_no_blank))
-    return frame_dataset(frame, options, notes, declared_gaps)
+    dataset = frame_dataset(frame, options, notes, declared_gaps)
+    if used := listed_columns(frame.columns.tolist(), options.use):
+        dataset._reading["use"] = used
+    return dataset
 
 
 def _n_answers(name: str, labels: dict[Any, str], gap_ranges: Any, codes: MissingCodes) -> int:
@@ -66,10 +70,17 @@ def _apply_labels(
     """Turn codes into labels or gaps, in place, and return notes of what was done."""
     fitted = options.fitted
     as_codes = set(listed_columns(frame.columns.tolist(), options.use))
-    as_codes |= set(fitted.columns) - fitted.levels.keys() if fitted else set()
     labelled = {
         name: labels for name, labels in about.variable_value_labels.items() if name in frame
     }
+    if fitted:  # the model has yes/no answers and ticks as numbers, though they were read as words
+        in_words = [
+            name
+            for name, labels in labelled.items()
+            if YES_NO.keys() & {*map(str.lower, labels.values())}
+        ]
+        as_codes |= set(fitted.columns) - {*fitted.levels, *fitted.words, *in_words}
+        as_codes |= set(fitted.use)
     scales = Counter(tuple(labels.items()) for labels in labelled.values())
     notes, shown, unanswered, apart = [], [], [], dict[float, Any]()
     for name, labels in labelled.items():

@@ -1,7 +1,7 @@
 """Telling a label such as "NA", for North America, from a gap."""
 
 from anypca._data.answers import in_order
-from anypca._io.cell_values import YES_NO
+from anypca._io.cell_values import YES_NO, is_missing
 from anypca._io.column import Column
 from anypca._io.column_names import listed_columns
 from anypca._io.grid import Grid
@@ -17,8 +17,8 @@ def labels_spelt_like_gaps(
 ) -> dict[str, list[str]]:
     """Return, by column, the spellings of a gap that are labels there.
 
-    A program writes all its gaps one way. So such a word is a label if the table has blanks, and
-    the word stands in no column where it can only be a gap.
+    A program writes all its gaps one way. So such a word is a label if the table spells its gaps
+    otherwise, and the word stands in no column where it can only be a gap.
     """
     doubtful = {}
     untyped = [name for name in names if name in grid.wordy and name not in grid.labels]
@@ -30,15 +30,23 @@ def labels_spelt_like_gaps(
     if not doubtful:
         return {}
     sure_gaps = grid.gap_spellings([name for name in names if name not in doubtful])
-    has_blanks = "" in sure_gaps or any("" in grid.column(name).counts for name in doubtful)
+    other_gaps = {
+        cell
+        for name, words in doubtful.items()
+        for cell in grid.column(name).distinct
+        if is_missing(cell) and cell not in words
+    }
+    # Where gaps are to be overwritten, a word that only one column has is no proof of one.
+    spares_doubts = options.keeps_cells and len(doubtful) == 1
     used = listed_columns(grid.names, options.use)
     labels, gaps = dict[str, list[str]](), dict[str, list[str]]()
     for name, words in doubtful.items():
         for word in words:
             # No program writes a gap as "Na" or "Null".
-            if name in used or ((has_blanks or word.istitle()) and word not in sure_gaps):
+            is_label = bool(sure_gaps or other_gaps) or spares_doubts or word.istitle()
+            if name in used or (is_label and word not in sure_gaps):
                 labels.setdefault(name, []).append(word)
-            elif has_blanks or word not in sure_gaps:
+            elif options.keeps_cells or word not in sure_gaps or "" in {*sure_gaps, *other_gaps}:
                 gaps.setdefault(name, []).append(word)
     for found, reading in (
         (labels, "a label (--missing makes it a gap)"),

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from anypca._base.parameters import check_parameters, with_parameters
-from anypca._data.design import Rows
 from anypca._data.ranges import Ranges
 from anypca._data.source import Source, any_source, check_weights
 from anypca._data.text.documents import is_text
@@ -16,10 +15,10 @@ from anypca._data.text.rules import Text
 from anypca._factors.null_model import Solution
 from anypca._factors.plan.settings import Settings
 from anypca._factors.prepared import Prepared
-from anypca._factors.priors import MapPrior
+from anypca._factors.priors import Prior
 from anypca._methods.exponential.factor_model import FactorModel
 from anypca._methods.exponential.solvers.stream_state import BLOCK_ROWS, Learned, StreamState
-from anypca._sweep.sweep import Sweep, open_sweep
+from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data
 
 _FIXED_IN_A_STREAM = ("n_components", "family", "alpha", "size_factor")
@@ -164,7 +163,7 @@ class ExponentialPCA(FactorModel):
     device: str = "cpu"
     text: Text | None = None
 
-    def _factor_prior(self) -> MapPrior | None:
+    def _factor_prior(self) -> Prior | None:
         """A subclass returns what is to replace the ridge. docs/development.md has an example."""
         return None
 
@@ -180,11 +179,6 @@ class ExponentialPCA(FactorModel):
         self._stream_state: StreamState | None = None
         self._batch_weight = float(prepared.weights.sum())
         super()._keep(prepared, solution)
-
-    def _row_parameters(self, sweep: Sweep, rows: Rows, start: Array | None = None) -> Array:
-        if self.solver != "exact":
-            return super()._row_parameters(sweep, rows, start)
-        return self._fitted.scoring.reported(self._fitted.score_rows(rows, sweep, start).means)
 
     def partial_fit(self, X: Data, y: Any = None, *, sample_weight: Any = None) -> Self:
         """Learn any number of further rows, in memory that does not grow. ``y`` is ignored.
@@ -208,12 +202,10 @@ class ExponentialPCA(FactorModel):
             )
             fitted, self.explained_deviance_ratio_ = latest.reported(self.alpha)
             self._record(latest.trace)
-            self.solver_, self._one_sided, self._word_relevance, self._scales = (
-                "exact",
-                False,
-                None,
-                None,
-            )
+            self.solver_ = "exact"
+            self._one_sided = False
+            self._word_relevance = None
+            self._scales = None
             ranges = Ranges.of(fitted.design.columns.table(source))
             self._ranges = (
                 self._ranges and self._ranges.joined(ranges) if self.n_samples_seen_ else ranges

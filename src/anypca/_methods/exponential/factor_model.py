@@ -128,7 +128,7 @@ class FactorModel(LinkModel):
         """
         rows, axes = self._rows(X, offset, covariates), self._fitted.scoring.axes
         with open_sweep(self.n_jobs) as sweep:
-            hessians = NormalRows.of(self._fitted, rows, sweep).hessians
+            hessians = NormalRows.of(self._scorer, rows, sweep).hessians
         return axes.T @ np.linalg.inv(hessians)[:, : len(axes), : len(axes)] @ axes
 
     def standard_errors(self, X: Data, *, offset: Any = None, covariates: Any = None) -> Array:
@@ -221,9 +221,9 @@ class FactorModel(LinkModel):
             run = slice(*np.searchsorted(gaps[0], [chosen[0], chosen[-1] + 1]))
             places = np.searchsorted(chosen, gaps[0][run]), gaps[1][run]
             if n_draws is None:
-                tables: Any = [self._checked_means(sweep, rows.take(chosen))]
+                tables: Any = [self._fitted_means(sweep, rows.take(chosen))]
             else:
-                normal = NormalRows.of(self._fitted, rows.take(chosen), sweep)
+                normal = NormalRows.of(self._scorer, rows.take(chosen), sweep)
                 tables = (normal.draw(seed, random) for seed in seeds)
             for values, cells in zip(fills, tables, strict=True):
                 values[run] = columns.values_at(
@@ -237,11 +237,9 @@ class FactorModel(LinkModel):
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        (rank, n_columns), ranges, scales = (
-            self.components_.shape,
-            state["ranges"],
-            state["factor_scales"],
-        )
+        (rank, n_columns) = self.components_.shape
+        ranges = state["ranges"]
+        scales = state["factor_scales"]
         if ranges and any(np.shape(part) != (n_columns,) for part in ranges.values()):
             raise ValueError("The ranges do not match the columns.")
         if scales and (scales["covariance"].shape, scales["noise"].shape) != (

@@ -238,10 +238,8 @@ class ThemeModel(Subspace):
         matrix, n_themes = self._counts(self._read_input(X), passages), self.n_components_
         with open_sweep(self.n_jobs) as sweep:
             scores = self._passage_scores(sweep, matrix)
-            counts, words = (
-                Counts(sweep, matrix, np.ones(len(scores))),
-                self.components_[:n_themes].T,
-            )
+            counts = Counts(sweep, matrix, np.ones(len(scores)))
+            words = self.components_[:n_themes].T
             shares = share_words(counts, words, self._mixture.memberships(scores)).shares
         return _placed(matrix, scores, _padded(shares.T, len(self.components_)).T, passages)
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from functools import partial
 from typing import Any
 
@@ -174,9 +174,14 @@ class ExponentialCCA(Variational):
             raise ValueError(f"In the second view: {error}") from error
 
     @property
-    def components_(self) -> Array:  # type: ignore[override]
+    def components_(self) -> Array:
         """The link's further components are private to the view."""
         return self._fitted.components[: len(self.correlations_)]
+
+    @components_.setter
+    def components_(self, shared: Array) -> None:
+        private = self._fitted.components[len(self.correlations_) :]
+        self._fitted = replace(self._fitted, components=np.vstack([shared, private]))
 
     def _checked_scores(self, Z: Data) -> Array:
         n_private = len(self._fitted.components) - len(self.components_)

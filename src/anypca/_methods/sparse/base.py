@@ -56,7 +56,9 @@ class SparseMethod(LinkModel):
             return super()._solution(prepared, target, sweep, report, started)
         used, outline = prepared.used, self._outline(prepared, started)
         rows, weights = _presence(prepared.rows).take(used), prepared.weights[used]
-        chosen = self._solve(replace(outline, estimated=[]).problem(sweep, rows, weights, report))
+        chosen = self._solve(
+            replace(outline, estimated_blocks=[]).problem(sweep, rows, weights, report)
+        )
         problem = prepared.problem(self._outline(prepared, started), used, sweep, report)
         earlier = problem.null_model.column_parameters(chosen.loadings, chosen.coefficients)
         refitted = self._solve(replace(problem, earlier=earlier, keeps_support=True))

@@ -40,9 +40,7 @@ def word_index(counts: Any, indexed: Array) -> tuple[list[int], bytes]:
     by_word = sparse.csc_array(sparse.diags_array(1.0 * indexed) @ counts)
     by_word.eliminate_zeros()
     by_word.sort_indices()
-    gaps, firsts = (
-        np.diff(by_word.indices, prepend=0),
-        by_word.indptr[:-1][np.diff(by_word.indptr) > 0],
-    )
+    gaps = np.diff(by_word.indices, prepend=0)
+    firsts = by_word.indptr[:-1][np.diff(by_word.indptr) > 0]
     gaps[firsts] = by_word.indices[firsts]
     return by_word.indptr.tolist(), gaps.astype("<u4").view(np.uint8).reshape(-1, 4).T[:3].tobytes()

@@ -36,12 +36,12 @@ def learn_block(
     likelihood: Likelihood,
     start: Array,
     alpha: float | str,
-    batch_weight: float,
+    earlier_weight: float,
 ) -> tuple[ColumnMemory, Factors, Trace]:
     """Returns the new memory and the block's own fit. ``start`` is that of the rows' parameters.
 
-    ``batch_weight`` is that of a batch fit which is not yet in the memory. Its rows are taken to be
-    like these.
+    ``earlier_weight`` is that of a batch fit which is not yet in the memory. Its rows are taken
+    to be like these.
     """
     learns_prior, rank, weight = alpha == "auto", len(memory.scores_gram), likelihood.weights.sum()
     memory = _reseed_dead_components(memory.faded(weight), has_posterior=learns_prior)
@@ -49,22 +49,20 @@ def learn_block(
     rows = solve_rows(
         likelihood.sweep, likelihood.table, likelihood.link, memory.columns, on_scores, start
     )
-    factors, prior, precisions = (
-        Factors(rows, memory.columns, rank),
-        np.diag(on_scores.precision),
-        None,
-    )
+    factors = Factors(rows, memory.columns, rank)
+    prior = np.diag(on_scores.precision)
+    precisions = None
     objective = Objective(likelihood, Ridge(prior[0]), memory=memory)
     if learns_prior:
-        most = _max_precision(memory, likelihood, factors, batch_weight)
+        most = _max_precision(memory, likelihood, factors, earlier_weight)
         first = len(memory.columns) / ((factors.loadings**2).sum(axis=0) + 1e-12)
         prior = np.minimum(memory.prior_precisions if memory.weight else first, most)
         objective = replace(
             objective, prior=LearntPrior(most), forms=stream_forms(len(memory.columns))
         )
         precisions = objective.first_precisions(factors, prior)
-    if batch_weight:
-        memory = _with_batch(objective, factors, precisions, prior, batch_weight).faded(weight)
+    if earlier_weight:
+        memory = _with_batch(objective, factors, precisions, prior, earlier_weight).faded(weight)
         objective = replace(objective, memory=memory)
 
     stepper: _WarmStepper | VariationalStepper
@@ -125,7 +123,7 @@ def _with_batch(
 
 
 def _max_precision(
-    memory: ColumnMemory, likelihood: Likelihood, factors: Factors, batch_weight: float
+    memory: ColumnMemory, likelihood: Likelihood, factors: Factors, earlier_weight: float
 ) -> float:
     """A prior learnt from few rows is too narrow, and the past rows' quadratics would keep it so.
 
@@ -134,11 +132,9 @@ def _max_precision(
     """
     weights = likelihood.weights
     masses = likelihood.curvature(factors, Products(for_columns=np.ones((len(weights), 1))))
-    masses = masses.for_columns[:, 0] * (1 + batch_weight / weights.sum())
-    masses, n_rows = (
-        masses + memory.precisions[:, -1, -1],
-        memory.faded_weight + batch_weight + weights.sum(),
-    )
+    masses = masses.for_columns[:, 0] * (1 + earlier_weight / weights.sum())
+    masses = masses + memory.precisions[:, -1, -1]
+    n_rows = memory.faded_weight + earlier_weight + weights.sum()
     weak = max(_WIDE_PRIOR, 0.1 * float(np.median(masses)))
     return min(weak, float(np.sqrt((masses**2).sum() / n_rows)))
 

@@ -83,10 +83,8 @@ class Learned(Saved):
         else:
             loadings, explained = memory.principal_loadings(memory.loadings, alpha)
             scoring = Scoring(RowPrior(alpha * np.eye(rank)), np.eye(rank))
-        components, intercept = (
-            np.ascontiguousarray(loadings.T * units),
-            memory.columns[:, -1] * units,
-        )
+        components = np.ascontiguousarray(loadings.T * units)
+        intercept = memory.columns[:, -1] * units
         return FittedLink(self.design, components, intercept, components[:0], scoring), explained
 
 
@@ -192,10 +190,8 @@ def _with_means(design: Design, sums: Array) -> Design:
             inside = np.isfinite(family.link(means[places] * (1 + 1e-12))) & (observed[places] > 0)
         added = totals[places] + _PSEUDO_ROWS * family.mean(np.zeros(len(places)))
         means[places] = np.where(inside, means[places], added / (observed[places] + _PSEUDO_ROWS))
-        acts[places], logarithmic[places] = (
-            design.size_factor.columns[places].any(),
-            family._has_log_link(),
-        )
+        acts[places] = design.size_factor.columns[places].any()
+        logarithmic[places] = family._has_log_link()
     size = SizeFactor.of_means(design.size_factor.kind, acts, logarithmic * means)
     return replace(
         design, size_factor=size, column_means=means, free_columns=np.ones(len(means), bool)

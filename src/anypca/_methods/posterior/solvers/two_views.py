@@ -14,8 +14,8 @@ from anypca._factors.objective import Objective
 from anypca._factors.priors import FixedPrior
 from anypca._factors.score_priors import Correlated, RowPrior
 from anypca._factors.variational.fits import descend, tidy, unit_starts
-from anypca._factors.variational.stepper import VariationalStepper
-from anypca._factors.variational.turns import unit_scale, unmixing_turn
+from anypca._factors.variational.stepper import FixedPriorStepper
+from anypca._factors.variational.turns import principal_turn, unit_scale
 from anypca._numerics.eigen import symmetric_power, top_eigen
 from anypca._numerics.gaussian.noise import noise_edge
 from anypca._numerics.loop import iterate
@@ -24,7 +24,7 @@ from anypca._types import Array
 _HELD = 1e12  # a prior's precision that keeps a loading at zero
 
 
-def _side_by_side(first: Likelihood, second: Likelihood) -> Likelihood:
+def _joined(first: Likelihood, second: Likelihood) -> Likelihood:
     link, other = first.link, second.link
     link = Link(
         link.covariates,
@@ -47,7 +47,7 @@ def _above_noise(problem: FitProblem) -> tuple[Likelihood, Factors, Array]:
     """Fits a view alone. The directions that stand out from its noise come first, with a mask."""
     starts, brief = unit_starts(problem, 1), problem.null_model.limits.brief()
     prior = RowPrior(np.eye(problem.rank))
-    likelihood, factors, _ = descend(problem, starts, Full, prior, [unmixing_turn], brief)
+    likelihood, factors, _ = descend(problem, starts, Full, prior, [principal_turn], brief)
     weights = likelihood.weights * problem.null_model.rows.informative
     scores = factors.scores
     n_rows, n_columns = max(weights.sum(), 1), max(likelihood.free_columns.sum(), 1)
@@ -61,7 +61,7 @@ def _above_noise(problem: FitProblem) -> tuple[Likelihood, Factors, Array]:
 def canonical_fit(problems: list[FitProblem]) -> tuple[list[Solution], Array]:
     """Each view's scores have a standard normal prior. Also returns the canonical correlations."""
     views, starts, lives = zip(*map(_above_noise, problems), strict=True)
-    likelihood = _side_by_side(*views)
+    likelihood = _joined(*views)
     # The view that each score, each of a row's parameters and each column belongs to.
     of_score = np.repeat([0, 1], [start.rank for start in starts])
     rank = len(of_score)
@@ -81,8 +81,7 @@ def canonical_fit(problems: list[FitProblem]) -> tuple[list[Solution], Array]:
         likelihood.free_columns, np.concatenate(lives)
     )
     objective = Objective(likelihood, FixedPrior(on_scores, _HELD * ~support), (Full, PointMass))
-    start = Factors(rows, columns, rank)
-    stepper = VariationalStepper(objective, start, objective.first_precisions(start), [unit_scale])
+    stepper = FixedPriorStepper(objective, Factors(rows, columns, rank), [unit_scale])
     # The likelihood ties a correlation only loosely, so a nat for each row is the gain scale.
     trace = iterate(
         stepper,
@@ -100,10 +99,8 @@ def canonical_fit(problems: list[FitProblem]) -> tuple[list[Solution], Array]:
         alone = Factors(
             factors.rows[:, of_row == side], factors.columns[places[side]], problem.rank
         )
-        alone.scores[:], alone.loadings[:] = (
-            alone.scores @ turn,
-            alone.loadings @ np.linalg.inv(turn).T,
-        )
+        alone.scores[:] = alone.scores @ turn
+        alone.loadings[:] = alone.loadings @ np.linalg.inv(turn).T
         correlations = correlations * tidy(problem.null_model, alone)[: len(correlations)]
         if side:  # the first view's signs stand, and each pair correlates positively
             flipped = np.pad(correlations < 0, (0, alone.rank - len(correlations)))

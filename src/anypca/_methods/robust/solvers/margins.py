@@ -130,8 +130,12 @@ def _bin_edges(distinct: Array, starts: Array) -> Array:
     firsts = _LEAST_GROUP * np.unique(np.minimum(starts // _LEAST_GROUP, last_start))
     lasts = np.append(firsts[1:], len(distinct)) - 1
     quarters = (lasts - firsts) // 4
-    steps = _grid_step(distinct[lasts - quarters] - distinct[firsts + quarters])
-    medians = np.round(distinct[(firsts + lasts) // 2] / steps) * steps
+    middles = distinct[(firsts + lasts) // 2]
+    widths = distinct[lasts - quarters] - distinct[firsts + quarters]
+    # A group that spans orders of magnitude, as p-values do, would otherwise be rounded to 0.
+    has_one_sign = np.sign(distinct[firsts]) == np.sign(distinct[lasts])
+    steps = _grid_step(np.where(has_one_sign, np.minimum(widths, np.abs(middles)), widths))
+    medians = np.round(middles / steps) * steps
     low_step, high_step = _grid_step(distinct[lasts] - distinct[firsts])[[0, -1]]
     lowest, highest = distinct[0] // low_step, distinct[-1] // high_step + 1
     return np.unique(np.append(medians, [lowest * low_step, highest * high_step]))
