@@ -127,6 +127,11 @@ def _forms(prepared: Prepared, settings: Settings, solver: SolverName) -> tuple[
     return (Diagonal, Diagonal), "The covariances are diagonal, to save time and memory."
 
 
+def stream_prior(settings: Settings) -> LearntPrior | Ridge:
+    """A memory knows no other priors than these."""
+    return LearntPrior() if settings.learns_prior else Ridge(float(settings.alpha or 0))
+
+
 def stream_forms(n_columns: int) -> Forms:
     """A block's rows are few, so only the table's width decides."""
     return (Full if n_columns <= sizes.MAX_NARROW_COLUMNS else Diagonal), Diagonal

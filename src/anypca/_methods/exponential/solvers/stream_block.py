@@ -35,7 +35,7 @@ def learn_block(
     memory: ColumnMemory,
     likelihood: Likelihood,
     start: Array,
-    alpha: float | str,
+    prior: LearntPrior | Ridge,
     earlier_weight: float,
 ) -> tuple[ColumnMemory, Factors, Trace]:
     """Returns the new memory and the block's own fit. ``start`` is that of the rows' parameters.
@@ -43,26 +43,31 @@ def learn_block(
     ``earlier_weight`` is that of a batch fit which is not yet in the memory. Its rows are taken
     to be like these.
     """
-    learns_prior, rank, weight = alpha == "auto", len(memory.scores_gram), likelihood.weights.sum()
-    memory = _reseed_dead_components(memory.faded(weight), has_posterior=learns_prior)
-    on_scores = RowPrior((1 if learns_prior else float(alpha)) * np.eye(rank))
-    rows = solve_rows(
-        likelihood.sweep, likelihood.table, likelihood.link, memory.columns, on_scores, start
+    rank, weight = len(memory.scores_gram), likelihood.weights.sum()
+    memory = _reseed_dead_components(memory.faded(weight), prior)
+    on_scores = np.full(rank, prior.alpha if isinstance(prior, Ridge) else 1.0)
+    sweep, table, link = likelihood.sweep, likelihood.table, likelihood.link
+    rows = solve_rows(sweep, table, link, memory.columns, RowPrior(np.diag(on_scores)), start)
+    factors, objective = (
+        Factors(rows, memory.columns, rank),
+        Objective(likelihood, prior, memory=memory),
     )
-    factors = Factors(rows, memory.columns, rank)
-    prior = np.diag(on_scores.precision)
-    precisions = None
-    objective = Objective(likelihood, Ridge(prior[0]), memory=memory)
-    if learns_prior:
-        most = _max_precision(memory, likelihood, factors, earlier_weight)
+    on_loadings, precisions = (
+        on_scores,
+        None,
+    )  # a ridge is the same on both sides, and has no spread
+    if isinstance(prior, LearntPrior):
+        prior = LearntPrior(_max_precision(memory, likelihood, factors, earlier_weight))
         first = len(memory.columns) / ((factors.loadings**2).sum(axis=0) + 1e-12)
-        prior = np.minimum(memory.prior_precisions if memory.weight else first, most)
-        objective = replace(
-            objective, prior=LearntPrior(most), forms=stream_forms(len(memory.columns))
+        on_loadings = np.minimum(
+            memory.prior_precisions if memory.weight else first, prior.max_precision
         )
-        precisions = objective.first_precisions(factors, prior)
+        objective = replace(objective, prior=prior, forms=stream_forms(len(memory.columns)))
+        precisions = objective.first_precisions(factors, on_loadings)
     if earlier_weight:
-        memory = _with_batch(objective, factors, precisions, prior, earlier_weight).faded(weight)
+        memory = _with_batch(objective, factors, precisions, on_loadings, earlier_weight).faded(
+            weight
+        )
         objective = replace(objective, memory=memory)
 
     stepper: _WarmStepper | VariationalStepper
@@ -75,7 +80,8 @@ def learn_block(
     first_value = stepper.value
     trace = iterate(stepper, _LIMITS, lambda value: first_value - value)
     memory = _added(memory, likelihood, stepper.point, 1)
-    return memory.whitened() if learns_prior else memory.balanced(), stepper.point.parameters, trace
+    memory = memory.balanced() if isinstance(prior, Ridge) else memory.whitened()
+    return memory, stepper.point.parameters, trace
 
 
 def _added(
@@ -139,9 +145,9 @@ def _max_precision(
     return min(weak, float(np.sqrt((masses**2).sum() / n_rows)))
 
 
-def _reseed_dead_components(memory: ColumnMemory, *, has_posterior: bool) -> ColumnMemory:
+def _reseed_dead_components(memory: ColumnMemory, prior: LearntPrior | Ridge) -> ColumnMemory:
     """Zero is a saddle, which a component could never leave when later rows support it."""
-    loadings, is_known = memory.loadings, has_posterior and memory.weight
+    loadings, is_known = memory.loadings, isinstance(prior, LearntPrior) and memory.weight
     variances = memory.variances if is_known else np.full(loadings.shape, _SEED_VARIANCE)
     dead = (loadings**2).sum(axis=0) < _DEAD_SHARE * variances.sum(axis=0)
     noise = np.random.default_rng(int(memory.weight)).normal(size=loadings.shape)

@@ -17,9 +17,10 @@ from anypca._factors.factors import Factors
 from anypca._factors.fitted_link import FittedLink
 from anypca._factors.memory import ColumnMemory
 from anypca._factors.null_model import likelihood_of
-from anypca._factors.plan.plan import first_block_settings, make_plan, stream_forms
+from anypca._factors.plan.plan import first_block_settings, make_plan, stream_forms, stream_prior
 from anypca._factors.plan.settings import Settings
 from anypca._factors.prepared import prepare
+from anypca._factors.priors import LearntPrior, Ridge
 from anypca._factors.score_priors import RowPrior
 from anypca._factors.scoring import Scoring
 from anypca._factors.solve import solve
@@ -51,7 +52,9 @@ class Learned(Saved):
         memory = ColumnMemory.blank(np.insert(columns, [found] * (rank - found), 0, axis=1))
         return cls(design, memory, sums, Trace([0.0], 0.0, "converged"))
 
-    def after(self, sweep: Sweep, block: Source, weights: Array, alpha: float | str) -> "Learned":
+    def after(
+        self, sweep: Sweep, block: Source, weights: Array, prior: LearntPrior | Ridge
+    ) -> "Learned":
         table = self.design.columns.table(block)
         sums = self.sums + _sums(table, weights)
         design = _with_means(self.design, sums)
@@ -61,17 +64,17 @@ class Learned(Saved):
         rows, rank = rows.take(used), len(self.memory.scores_gram)
         likelihood = likelihood_of(sweep, design, rows, weights[used])
         memory, fitted, trace = learn_block(
-            self.memory, likelihood, rows.start(rank), alpha, self.earlier_weight
+            self.memory, likelihood, rows.start(rank), prior, self.earlier_weight
         )
         null = Factors(rows.intercepts, _mean_links(design)[:, None], 0)
         losses = np.array([likelihood.swept(factors).row_loss for factors in (null, fitted)])
         deviances = memory.deviances + rows.table.deviances(losses) @ likelihood.weights
         return Learned(design, replace(memory, deviances=deviances), sums, trace)
 
-    def reported(self, alpha: float | str) -> tuple[FittedLink, Array]:
+    def reported(self, prior: LearntPrior | Ridge) -> tuple[FittedLink, Array]:
         """Returns the model so far, and the share of the deviance that each component explains."""
         memory, units, rank = self.memory, self.design.units, len(self.memory.scores_gram)
-        if isinstance(alpha, str):
+        if isinstance(prior, LearntPrior):
             is_kept = np.isin(np.arange(rank), kept := memory.supported())
             loadings, explained = memory.principal_loadings(memory.loadings * is_kept, 0)
             kept = kept[: loadings.any(axis=0).sum()]
@@ -81,8 +84,8 @@ class Learned(Saved):
                 axes, stream_forms(len(units)), variances * units[:, None] ** 2
             )
         else:
-            loadings, explained = memory.principal_loadings(memory.loadings, alpha)
-            scoring = Scoring(RowPrior(alpha * np.eye(rank)), np.eye(rank))
+            loadings, explained = memory.principal_loadings(memory.loadings, prior.alpha)
+            scoring = Scoring(RowPrior(prior.alpha * np.eye(rank)), np.eye(rank))
         components = np.ascontiguousarray(loadings.T * units)
         intercept = memory.columns[:, -1] * units
         return FittedLink(self.design, components, intercept, components[:0], scoring), explained
@@ -145,7 +148,7 @@ def _after(
         except NoInformation:  # zero components stand in until a row says something
             flat = Source(as_cells(np.eye(2)[:, [0] * block.cells.shape[1]]), block.names)
             return _first_fit(sweep, flat, np.ones(2), settings, seed)
-    return learned.after(sweep, block, weights, settings.alpha or 0)
+    return learned.after(sweep, block, weights, stream_prior(settings))
 
 
 def _first_fit(
