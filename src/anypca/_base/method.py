@@ -8,13 +8,13 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import ClassifierTags, Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from anypca._base.parameters import OPTIONAL_RANK, Rule, check_rank
 from anypca._base.saves_state import SavesState
+from anypca._base.scikit_learn import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from anypca._base.summary import Summary, common_summary
 from anypca._notice import notify
 from anypca._numerics.loop import Trace

@@ -6,9 +6,9 @@ from types import MappingProxyType
 from typing import Any, ClassVar
 
 import pandas as pd
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from anypca._base.scikit_learn import BaseEstimator
 from anypca._data.genes import matched_genes
 from anypca._data.source import Source, any_source, flat_name
 from anypca._data.text.documents import Documents, as_documents, is_text, with_rules
