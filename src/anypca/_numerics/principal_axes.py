@@ -49,12 +49,16 @@ def varimax(scores: Array, weights: Array, tol: float = 1e-12) -> Array:
     if not live.any():
         return rotation
     weighted, turn, criterion = scores.T * shares, np.eye(scores.shape[1]), 0.0
+    previous = turn
     for _ in range(_MOST_VARIMAX_STEPS):
         turned = scores @ turn
         squares = turned * turned
         left, singular, right = np.linalg.svd(weighted @ (turned * (squares - shares @ squares)))
         if singular.sum() <= criterion * (1 + tol):
             break
-        turn, criterion = left @ right, singular.sum()
+        previous, turn, criterion = turn, left @ right, singular.sum()
+    # With two clean factors of like size the steps swing about the maximum, and never settle.
+    left, _, right = np.linalg.svd(previous + turn)
+    turn = left @ right
     rotation[np.ix_(live, live)] = turn * np.where(shares @ (scores @ turn) ** 3 < 0, -1, 1)
     return rotation

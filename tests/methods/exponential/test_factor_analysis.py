@@ -137,3 +137,15 @@ def test_on_the_big_five_it_agrees_with_psych_and_rotates_as_mirt_does(public):
     unrotated = np.linalg.cholesky(stored("mirt_correlations")).T @ mirt
     again = np.linalg.solve(simple_structure(unrotated.T, oblique=True), unrotated)
     assert_allclose(matching(again, mirt) @ again, mirt, atol=1e-3)
+
+
+@pytest.mark.parametrize("noise", [0, 0.01, 0.2])
+def test_varimax_of_two_factors_has_kaisers_angle(noise):
+    random = np.random.default_rng(0)
+    loadings = np.eye(2).repeat(5, axis=0) + noise * random.normal(size=(10, 2))
+    loadings = loadings @ np.linalg.qr(random.normal(size=(2, 2)))[0]
+    doubled = (loadings @ [1, 1j]) ** 2 / (loadings**2).sum(axis=1)
+    angle = np.angle((doubled**2).mean() - doubled.mean() ** 2) / 4
+    expected = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    found = simple_structure(loadings, oblique=False).T
+    assert_allclose(matching(found, expected) @ found, expected, atol=1e-4)
