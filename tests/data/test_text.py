@@ -74,7 +74,12 @@ def test_own_stop_words_come_beside_the_list_or_in_its_place():
             "Der Hund ist nicht mit dem Ball auf die Wiese, und er hat sich",
             "ball hund wiese",
         ),
-        ("ru", "Россия и война не на что он как это по но она так для", "война россия это"),
+        ("ru", "Россия и война не на что он как это по но она так для", "война россия"),
+        (
+            "es",
+            "El trabajo y el poder no son de la casa, pero siempre se van con un",
+            "casa poder trabajo",
+        ),
         ("hi", "यह क्रिकेट का मैच है और वह भी इस में से नहीं था", "क्रिकेट मैच"),
     ],
 )

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from anypca._base.parameters import OPTIONAL_RANK
-from anypca._data.text.stop_words import LANGUAGE_NAMES, stop_words_of
+from anypca._data.text.rules import Text
+from anypca._data.text.stop_words import LANGUAGE_NAMES
 from anypca._data.text.vocabulary import Vocabulary
 from anypca._notice import some
 from anypca._types import Array
@@ -45,7 +46,7 @@ def common_summary(model: Any) -> Summary:
     """One name has one meaning in every method, so this goes by the names that the model has."""
     summary = Summary({}, [])
     if isinstance(vocabulary := model._vocabulary, Vocabulary):
-        summary.notes += _vocabulary_notes(vocabulary)
+        summary.notes += _vocabulary_notes(vocabulary, model.text or Text())
     if hasattr(model, "family_"):
         mixed = isinstance(model.family_, dict)
         summary.facts["Family"] = "one per column" if mixed else _with_numbers(model.family_)
@@ -63,7 +64,7 @@ def common_summary(model: Any) -> Summary:
     return summary
 
 
-def _vocabulary_notes(vocabulary: Vocabulary) -> list[str]:
+def _vocabulary_notes(vocabulary: Vocabulary, rules: Text) -> list[str]:
     terms, language = vocabulary.terms, vocabulary.language
     n_phrases = sum(" " in term for term in terms)
     notes = [
@@ -74,8 +75,9 @@ def _vocabulary_notes(vocabulary: Vocabulary) -> list[str]:
     if language:
         name = LANGUAGE_NAMES[language]
         notes.append(f"{name} stop words are left out (--language overrides this).")
-    if n_own := len(set(vocabulary.stop_words) - set(stop_words_of(language) if language else ())):
-        notes.append(f"Your {n_own:,} stop word(s) are left out.")
+    listed = () if isinstance(rules.stop_words, str | None) else rules.stop_words
+    if n_given := len({*listed, *rules.extra_stop_words}):
+        notes.append(f"Your {n_given:,} stop word(s) are left out.")
     if vocabulary.damped:
         notes.append("Counts are damped, so that repeating a word adds little.")
     return notes

@@ -44,8 +44,31 @@ sl Slovenian so Somali st Sotho sv Swedish sw Swahili th Thai tl Tagalog tr Turk
 ur Urdu vi Vietnamese yo Yoruba zh Chinese zu Zulu
 """.split()  # noqa: SIM905
 LANGUAGE_NAMES = dict(zip(_LANGUAGES[::2], _LANGUAGES[1::2], strict=True))
-# Its lists also drop words such as "war" and "money", so NLTK's are taken where bm25s has them.
-_SHORT_LISTS = "da", "de", "es", "fr", "it", "nl", "no", "pt", "ru", "sv", "tr"
+# Some of its lists were made by frequency. These words of theirs carry a subject, and are kept.
+_SUBJECT_WORDS = {
+    "da": "far mand",
+    "de": "ehrlich ei ernst gott jahr jahre jahren macht mann mensch menschen mittel ordnung recht "
+    "rechte rechten rechter suche tag tage tagen uhr wissen zeit",
+    "es": "acuerdo cuenta día días embargo empleo estado estados general horas pais poder sal "
+    "tiempo trabajar trabajo valor verdad",
+    "fr": "dos droite essai état force gens mine mot naturel naturelle naturelles parole personnes "
+    "pièce sein sujet valeur voie",
+    "it": "anni anno citta città consiglio forza futuro generale gente giorni giorno gruppo luogo "
+    "male mesi miliardi milioni mondo nome paese peccato persone piedi registrazione stati stato "
+    "tempo titolo uomo vita",
+    "nl": "weer weg",
+    "no": "arbeid folk makt navn tid tilstand verdi",
+    "pt": "ano anos apoio área caminho conselho dia direita estado grupo hora horas local lugar "
+    "maioria meses mês noite nome nível número obra pessoas poder povo sistema tempo trabalhar "
+    "trabalho valor verdade viagem",
+    "ru": "белый вечер взгляд вода война вопрос время глаз год года году голова голос город дверь "
+    "дело день деньги дом дорога друг душа жена женщина жизнь жить земля имя книга комната лет "
+    "лицо любить люди мать машина место мир мира москва народ нога ночь окно отец плечо пол правда "
+    "процентов путь работа работать ребенок россия рука русский свет сила слово советский стол "
+    "страна товарищ улица утро час человек",
+    "sv": "beslut dag dagar dagen höger sex vänster",
+    "tr": "iş kaynak",
+}
 # Running text has more of its own language's stop words, and fewer of any other's by chance.
 _LEAST_SHARE = 0.08
 _LEAST_DISTINCT = 8
@@ -63,29 +86,19 @@ def language_code(language: str) -> str:
 
 @cache
 def stop_words_of(code: str) -> frozenset[str]:
-    if code not in _SHORT_LISTS:
-        return _frequent_words(code)
-    from bm25s import stopwords  # slow to import
-
-    return frozenset(
-        map(normal_form, getattr(stopwords, f"STOPWORDS_{LANGUAGE_NAMES[code].upper()}"))
-    )
-
-
-@cache
-def _frequent_words(code: str) -> frozenset[str]:
     if code == "en":
         return frozenset((_ENGLISH + _FRAGMENTS).split())
     from stopwordsiso import stopwords
 
-    return frozenset(normal_form(word) for word in stopwords(code) if " " not in word)
+    words = frozenset(normal_form(word) for word in stopwords(code) if " " not in word)
+    return words.difference(_SUBJECT_WORDS.get(code, "").split())
 
 
 def guess_language(counts: Counter[str]) -> str:
     """The one whose stop words are the greatest share of these words, or else English."""
     shares = {"en": 0.0}
     for code in LANGUAGE_NAMES:
-        found = _frequent_words(code) & counts.keys()
+        found = stop_words_of(code) & counts.keys()
         share = sum(counts[word] for word in found) / max(counts.total(), 1)
         if code == "en" or (share >= _LEAST_SHARE and len(found) >= _LEAST_DISTINCT):
             shares[code] = share
