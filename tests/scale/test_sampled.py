@@ -17,18 +17,14 @@ from anypca import ExponentialPCA
 from anypca._data.cells import SparseCells
 from anypca._factors.plan import sizes
 from anypca._factors.sampled import tall
+from anypca.families import NegativeBinomial
 
 RANK = 3
-
-
-@pytest.fixture(autouse=True)
-def few_zeros(monkeypatch):
-    """Tables as small as these would have all their zeros drawn."""
-    monkeypatch.setattr(sizes, "MIN_CELLS_PER_PASS", 0)
+LARGE = 1200, 15_000  # a pass draws about a third of these cells
 
 
 @cache
-def planted(shape=(700, 6000), total=120):
+def planted(shape=LARGE, total=240):
     """Like text: Zipf's law, and rows of very different lengths."""
     random = np.random.default_rng(0)
     scores, loadings = random.normal(size=(shape[0], RANK)), random.normal(0, 0.6, (RANK, shape[1]))
@@ -67,7 +63,7 @@ def gain_share(model, X):
 def test_long_rows_bursts_and_dense_columns_leave_it_near_the_minimum():
     X = planted()[0].tolil()
     random = np.random.default_rng(1)
-    X[0], X[:, 5000], X[3, 4000], X[4, 5999] = random.poisson(2, 6000), 3, 500, 2000
+    X[0], X[:, 5000], X[3, 4000], X[4, -1] = random.poisson(2, LARGE[1]), 3, 500, 2000
     model = fitted(X := X.tocsr(), alpha=2.0)
     assert model.converged_
     assert gain_share(model, X) > 0.97
@@ -76,19 +72,37 @@ def test_long_rows_bursts_and_dense_columns_leave_it_near_the_minimum():
 
 @pytest.mark.parametrize("family", ["poisson", "multinomial", "negative_binomial", "bernoulli"])
 def test_the_default_finds_the_planted_rank_and_scores(family):
-    X, truth = planted()
+    X, truth = planted((3000, 6000), 120)
     X = X.sign() if family == "bernoulli" else X
     model = fitted(X, 8, "auto", family=family, size_factor="fit")
     assert (model.solver_, model.n_components_) == ("sampled", RANK)
     assert found_share(model.transform(X), truth) > 0.88
 
 
-@pytest.mark.parametrize(("least_cells", "nats_per_loading"), [(0, 0.25), (1e9, 0.005)])
-def test_it_agrees_with_the_exact_fit_under_the_learnt_prior(
-    least_cells, nats_per_loading, monkeypatch
-):
-    monkeypatch.setattr(sizes, "MIN_CELLS_PER_PASS", least_cells)
-    X = planted()[0]
+@pytest.mark.xfail(strict=True, reason="on a wide table, weak components outlast the passes")
+def test_a_higher_bound_does_not_raise_the_planted_rank_of_a_wide_table():
+    assert fitted(planted()[0], 8).n_components_ == RANK
+
+
+@pytest.mark.parametrize(
+    ("family", "size_factor"),
+    [("auto", None), ("auto", "fit"), ("negative_binomial", "fit"), (NegativeBinomial(5), "fit")],
+)
+def test_the_explained_deviance_is_the_exact_fits(family, size_factor):
+    X = planted((700, 6000), 120)[0]
+    X = X.sign() if family == "auto" else X
+    sampled, exact = (
+        fitted(X, solver=solver, family=family, size_factor=size_factor).explained_deviance_ratio_
+        for solver in ("sampled", "exact")
+    )
+    assert sampled.sum() == pytest.approx(exact.sum(), abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("shape", "nats_per_loading"), [(LARGE, 0.25), ((700, 6000), 0.005)], ids=["some zeros", "all"]
+)
+def test_it_agrees_with_the_exact_fit_under_the_learnt_prior(shape, nats_per_loading):
+    X = planted(shape)[0]
     sampled, exact = (fitted(X, solver=solver) for solver in ("sampled", "exact"))
     assert found_share(sampled.transform(X), exact.transform(X)) > 0.995
     # The data's own noise costs half a nat for each parameter that they determine.
@@ -99,7 +113,7 @@ def test_it_agrees_with_the_exact_fit_under_the_learnt_prior(
 
 
 def test_noise_keeps_no_component():
-    X = sparse.csr_array(np.random.default_rng(0).poisson(0.02, (700, 6000)))
+    X = sparse.csr_array(np.random.default_rng(0).poisson(0.02, LARGE))
     model = fitted(X, 4)
     assert model.n_components_ == 0
     assert not model.transform(X[:5]).any()
@@ -135,18 +149,18 @@ def test_a_numeric_tol_goes_on_to_the_exact_minimum():
 
 
 def test_gaps_weights_offsets_and_covariates_act_as_in_the_exact_fit():
-    random, X = np.random.default_rng(0), planted((400, 4000))[0].copy()
+    random, X = np.random.default_rng(0), planted()[0].copy()
+    # The rows have no intercepts here, so without the offset a component must carry their lengths.
+    known = {"covariates": random.choice(["a", "b"], LARGE[0]), "offset": np.log1p(X.sum(axis=1))}
     X.data[random.random(X.nnz) < 0.05] = np.nan
-    known = {
-        "covariates": random.choice(["a", "b"], 400),
-        "offset": np.log1p(X.sign().nnz * np.ones(400)),
-    }
-    fit = {"sample_weight": random.integers(0, 4, 400), **known}
+    fit = {"sample_weight": random.integers(0, 4, LARGE[0]), **known}
+    settings = {"size_factor": None, "rotation": "varimax"}
     sampled, exact = (
-        fitted(X, solver=own, fit=fit, size_factor="fit", rotation="varimax")
-        for own in ("sampled", "exact")
+        fitted(X, solver=solver, fit=fit, **settings).transform(X, **known)
+        for solver in ("sampled", "exact")
     )
-    assert found_share(*(own.transform(X, **known) for own in (sampled, exact))) > 0.98
+    assert found_share(sampled, exact) > 0.98
+    assert found_share(fitted(X, **settings).transform(X), exact) < 0.5
 
 
 @pytest.mark.parametrize("alpha", ["auto", 2.0])

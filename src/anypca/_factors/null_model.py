@@ -161,7 +161,7 @@ class NullModel:
         ``sort`` puts the components in the order of the deviance that they explain.
         ``fitted_link`` gives the fitted means, if the likelihood's own link does not.
         """
-        if likelihood.table.families != self._likelihood.table.families:
+        if self.estimated_blocks or likelihood.table.families != self._likelihood.table.families:
             # Deviances can be compared only at the same dispersion.
             self._likelihood.table = likelihood.table
             self._likelihood.constant = likelihood.constant
