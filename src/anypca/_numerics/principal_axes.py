@@ -59,6 +59,12 @@ def varimax(scores: Array, weights: Array, tol: float = 1e-12) -> Array:
         previous, turn, criterion = turn, left @ right, singular.sum()
     # With two clean factors of like size the steps swing about the maximum, and never settle.
     left, _, right = np.linalg.svd(previous + turn)
-    turn = left @ right
+    turn = max(turn, left @ right, key=lambda matrix: _unevenness(scores @ matrix, shares))
     rotation[np.ix_(live, live)] = turn * np.where(shares @ (scores @ turn) ** 3 < 0, -1, 1)
     return rotation
+
+
+def _unevenness(scores: Array, shares: Array) -> float:
+    """The varimax criterion: the summed variances of the squared scores."""
+    squares = scores * scores
+    return float((shares @ squares**2 - (shares @ squares) ** 2).sum())
