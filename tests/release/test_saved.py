@@ -179,9 +179,7 @@ def test_a_model_reads_its_export_as_it_did(path, command):
     assert_allclose(*(np.loadtxt(own[1:], delimiter=",") for own in (found, expected)), atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    "path", sorted(Path(__file__).parent.glob("*/edited.pickle")), ids=lambda p: p.parent.name
-)
+@each("edited.pickle")
 def test_the_pickle_of_an_edited_model_gives_the_same_results(path):
     models = unpickled(path.parent, "edited")
     for name, model in models.items():

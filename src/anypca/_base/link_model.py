@@ -185,8 +185,7 @@ class LinkModel(Method):
             raise CellError(error.rule + self._other_data, *error.args[1:]) from None
         if self._fits_noise:
             table = prepared.table
-            families = prepared.table.families
-            rank = self._rank(prepared.table.shape)
+            families, rank = table.families, self._rank(table.shape)
             for place in prepared.noisy_blocks:
                 cells = table.blocks[place].cells
                 families[place] = Gaussian(noise_variance(cells, weights, rank, len(families) == 1))

@@ -69,8 +69,7 @@ def impute(
     is_earlier_result = partial(is_filled_copy, replace(dataset), data, reading.encoding)
     outputs = Outputs(output.parent, [data, reading.feature_file], is_earlier_result)
     outputs.check(names)
-    for assumption in dataset.notes:
-        note(assumption)
+    note(*dataset.notes)
 
     X = dataset.X
     rows, columns = find_gaps(any_source(X))

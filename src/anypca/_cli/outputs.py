@@ -30,7 +30,7 @@ class Outputs:
         places = self.folder, *self.folder.absolute().parents
         if not next(place for place in places if place.exists()).is_dir():
             raise ValueError(f"-o needs a folder, and {self.folder} is a file or lies under one.")
-        written, run = written_files(self.folder), earlier_run(self.folder)
+        ours = (earlier_run if self.is_earlier_result else written_files)(self.folder)
         foreign = []
         for name in names:
             if (path := self.folder / name).is_dir():
@@ -39,9 +39,9 @@ class Outputs:
                 raise ValueError(f"-o would overwrite the input {path}. Choose another.")
             if not (path.is_file() and path.stat().st_size):
                 continue  # a pipe or an empty file has nothing to lose
-            if self.is_earlier_result and name in run:
+            if self.is_earlier_result and name in ours:
                 raise ValueError(f"{path} belongs to the run in its folder. Name another file.")
-            if not (self.is_earlier_result(path) if self.is_earlier_result else name in written):
+            if not (self.is_earlier_result(path) if self.is_earlier_result else name in ours):
                 foreign.append(name)
         if foreign:
             raise ValueError(

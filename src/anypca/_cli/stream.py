@@ -108,8 +108,7 @@ def stream(
     if resumed is not None and "columns" in saved:
         earlier = StreamColumns(**saved["columns"], reading=dict(Model(resumed).reading))
     records, columns, notes = open_stream(data, form, reading, earlier)
-    for assumption in notes:
-        note(assumption)
+    note(*notes)
     if (
         resumed is None
         and components is None

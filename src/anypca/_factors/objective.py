@@ -5,14 +5,14 @@ lognormal fit has uncertain rows and certain columns, and the learnt prior has b
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from anypca._factors.covariance import POINT_MASSES, CovarianceForm, Forms
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
-from anypca._factors.memory import ColumnMemory
+from anypca._factors.memory import ColumnMemory, times
 from anypca._factors.priors import FactorPrior
 from anypca._factors.side import Side
 from anypca._numerics.block_curvature import Blocks, ExactBlocks, Solver
@@ -50,7 +50,7 @@ class _InverseHessians(ExactBlocks):
 
     def solver(self, sums: Array, ridge: Array, _weights: Array, _other_sums: Array) -> Solver:
         inverses = self._rows.form.symmetric(self._rows.covariances)
-        return lambda vectors: np.einsum("nij,nj->ni", inverses, vectors)
+        return partial(times, inverses)
 
 
 @dataclass(frozen=True)

@@ -100,9 +100,8 @@ class RowPosteriors(RowProblems):
     def _batches(self, rows: Array, start: Array) -> tuple[list[Array], bool]:
         height = max(1, _BUFFER_NUMBERS // 2 // max(1, start.shape[1] - self.form.n_entries) ** 2)
         # A GPU's sweeps leave the cores idle, so there they take a batch each.
-        return np.split(rows, range(height, len(rows), height)), self.table.blocks[
-            0
-        ].cells.is_on_gpu
+        in_threads = self.table.blocks[0].cells.is_on_gpu
+        return np.split(rows, range(height, len(rows), height)), in_threads
 
     def _at(self, means: Array, precisions: Array, dtype: DTypeLike) -> tuple[Array, Evaluation]:
         covariances, entropies = self.form.inverted(precisions)

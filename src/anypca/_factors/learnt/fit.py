@@ -91,9 +91,8 @@ class LearntFit:
         null_model, likelihood = self.problem.null_model, self._likelihood()
         place, first = likelihood.table.placed, likelihood.table.families
         reached, estimated = start.families_or(first), null_model.estimated_blocks
-        if (
-            estimated
-        ):  # the constant follows their dispersions, while the noise has terms of its own
+        # The constant follows the estimated dispersions, while the noise has terms of its own.
+        if estimated:
             likelihood = likelihood.with_families(
                 [(reached if block in estimated else first)[block] for block in range(len(first))]
             )

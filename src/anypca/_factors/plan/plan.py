@@ -79,8 +79,8 @@ def make_plan(prepared: Prepared, settings: Settings, started: float | None = No
 
 def _prior(settings: Settings) -> tuple[LearntPrior | Prior, str]:
     if settings.learns_prior:
-        return LearntPrior(), "The prior is learnt, so that the rank needs no tuning."
-    return settings.prior or Ridge(float(settings.alpha or 0)), "The prior is given."
+        return built_in_prior(settings), "The prior is learnt, so that the rank needs no tuning."
+    return settings.prior or built_in_prior(settings), "The prior is given."
 
 
 def _solver(prepared: Prepared, settings: Settings, n_sampled_rows: int) -> tuple[SolverName, str]:
@@ -127,8 +127,8 @@ def _forms(prepared: Prepared, settings: Settings, solver: SolverName) -> tuple[
     return (Diagonal, Diagonal), "The covariances are diagonal, to save time and memory."
 
 
-def stream_prior(settings: Settings) -> LearntPrior | Ridge:
-    """A memory knows no other priors than these."""
+def built_in_prior(settings: Settings) -> LearntPrior | Ridge:
+    """Returns the prior that ``alpha`` stands for. A stream's memory knows no others."""
     return LearntPrior() if settings.learns_prior else Ridge(float(settings.alpha or 0))
 
 

@@ -13,7 +13,7 @@ from anypca._data.source import Source, any_source, check_weights
 from anypca._data.text.documents import is_text
 from anypca._data.text.rules import Text
 from anypca._factors.null_model import Solution
-from anypca._factors.plan.plan import stream_prior
+from anypca._factors.plan.plan import built_in_prior
 from anypca._factors.plan.settings import Settings
 from anypca._factors.prepared import Prepared
 from anypca._factors.priors import Prior
@@ -201,7 +201,9 @@ class ExponentialPCA(FactorModel):
             self._stream_state, latest = state.extended(
                 sweep, source, weights, self._settings(), self.random_state
             )
-            fitted, self.explained_deviance_ratio_ = latest.reported(stream_prior(self._settings()))
+            fitted, self.explained_deviance_ratio_ = latest.reported(
+                built_in_prior(self._settings())
+            )
             self._record(latest.trace)
             self.solver_ = "exact"
             self._one_sided = False

@@ -48,14 +48,10 @@ def learn_block(
     on_scores = np.full(rank, prior.alpha if isinstance(prior, Ridge) else 1.0)
     sweep, table, link = likelihood.sweep, likelihood.table, likelihood.link
     rows = solve_rows(sweep, table, link, memory.columns, RowPrior(np.diag(on_scores)), start)
-    factors, objective = (
-        Factors(rows, memory.columns, rank),
-        Objective(likelihood, prior, memory=memory),
-    )
-    on_loadings, precisions = (
-        on_scores,
-        None,
-    )  # a ridge is the same on both sides, and has no spread
+    factors = Factors(rows, memory.columns, rank)
+    objective = Objective(likelihood, prior, memory=memory)
+    # A ridge is the same on both sides, and has no spread.
+    on_loadings, precisions = on_scores, None
     if isinstance(prior, LearntPrior):
         prior = LearntPrior(_max_precision(memory, likelihood, factors, earlier_weight))
         first = len(memory.columns) / ((factors.loadings**2).sum(axis=0) + 1e-12)
@@ -65,9 +61,8 @@ def learn_block(
         objective = replace(objective, prior=prior, forms=stream_forms(len(memory.columns)))
         precisions = objective.first_precisions(factors, on_loadings)
     if earlier_weight:
-        memory = _with_batch(objective, factors, precisions, on_loadings, earlier_weight).faded(
-            weight
-        )
+        memory = _with_batch(objective, factors, precisions, on_loadings, earlier_weight)
+        memory = memory.faded(weight)
         objective = replace(objective, memory=memory)
 
     stepper: _WarmStepper | VariationalStepper

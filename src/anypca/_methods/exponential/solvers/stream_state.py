@@ -17,7 +17,7 @@ from anypca._factors.factors import Factors
 from anypca._factors.fitted_link import FittedLink
 from anypca._factors.memory import ColumnMemory
 from anypca._factors.null_model import likelihood_of
-from anypca._factors.plan.plan import first_block_settings, make_plan, stream_forms, stream_prior
+from anypca._factors.plan.plan import built_in_prior, first_block_settings, make_plan, stream_forms
 from anypca._factors.plan.settings import Settings
 from anypca._factors.prepared import prepare
 from anypca._factors.priors import LearntPrior, Ridge
@@ -148,7 +148,7 @@ def _after(
         except NoInformation:  # zero components stand in until a row says something
             flat = Source(as_cells(np.eye(2)[:, [0] * block.cells.shape[1]]), block.names)
             return _first_fit(sweep, flat, np.ones(2), settings, seed)
-    return learned.after(sweep, block, weights, stream_prior(settings))
+    return learned.after(sweep, block, weights, built_in_prior(settings))
 
 
 def _first_fit(

@@ -141,9 +141,6 @@ def _joint_fit(
     start = start.with_components(*spectral_start(joint, rank, sized, problem.random))
     stepper = LongMemory(Objective(joint, ridge := Ridge(alpha)), start)
     trace = iterate(stepper, null_model.limits, null_model.gain_scale, problem.report)
-    of_data = replace(
-        stepper.point.parameters, columns=stepper.point.parameters.columns[:n_columns]
-    )
-    return MapFit(problem, ridge, rotate).solution(
-        Descent(likelihood, ridge, of_data, trace)
-    ), weight
+    fitted = stepper.point.parameters
+    descent = Descent(likelihood, ridge, replace(fitted, columns=fitted.columns[:n_columns]), trace)
+    return MapFit(problem, ridge, rotate).solution(descent), weight
