@@ -111,3 +111,32 @@ def test_parallel_analysis_leaves_out_the_covariates():
     groups = np.arange(300)[:, None] % 2.0
     values = np.random.default_rng(0).normal(2 * groups, size=(300, 8))
     assert [parallel_analysis(values, own).n_factors for own in (None, groups)] == [1, 0]
+
+
+def test_a_code_is_a_gap_in_every_command(command):
+    coded = pd.DataFrame(ANSWERS).add_prefix("q").astype(object)
+    coded.iloc[::7, ::3] = 99
+    coded.to_csv("coded.csv", index=False)
+    coded.replace(99, "").to_csv("empty.csv", index=False)
+    for name in ("coded", "empty"):
+        for arguments in (
+            f"fit {name}.csv -o {name}",
+            f"impute {name}.csv -o {name}_filled.csv",
+            f"transform coded {name}.csv -o {name}_scores.csv",
+        ):
+            status, _, errors = command(*arguments.split())
+            assert (status, errors.count("taken as gaps")) == (0, name == "coded")
+            assert "fitted as they are" not in errors
+    for file in ("{}/scores.csv", "{}_filled.csv", "{}_scores.csv"):
+        assert Path(file.format("coded")).read_text() == Path(file.format("empty")).read_text()
+    errors = command("fit", "coded.csv", "--set", "gap_codes=None", "-o", "kept")[2]
+    assert "fitted as they are" in errors
+
+
+def test_a_narrow_table_gets_a_map_whose_weak_axis_is_marked(command):
+    sizes = np.random.default_rng(0).normal(SCORES[:, :1], 0.5, (300, 4))
+    pd.DataFrame(sizes, columns=list("abcd")).to_csv("sizes.csv", index=False)
+    _, output, errors = command("fit", "sizes.csv", "-o", "out")
+    assert ["(weak)" in line for line in output.splitlines()] == [False, True]
+    assert "PCA of the standardised columns" in errors
+    assert "Scores on components 1 and 2" in Path("out/report.html").read_text()

@@ -39,8 +39,9 @@ def test_auto_gives_a_survey_one_family_per_column():
         }
     )
     expected = ["gaussian", "bernoulli", "negative_binomial", "categorical"]
-    assert list(ExponentialPCA().fit(survey).family_.values()) == expected
-    assert list(ExponentialPCA().fit(survey.iloc[:, :3]).family_.values()) == expected[:3]
+    model = ExponentialPCA(rotation="oblimin")
+    assert list(model.fit(survey).family_.values()) == expected
+    assert list(model.fit(survey.iloc[:, :3]).family_.values()) == expected[:3]
 
 
 def test_auto_standardises_measurements_that_the_ridge_would_erase():
@@ -70,7 +71,35 @@ def test_a_mixed_table_has_counts_without_zeros_told_from_ages_and_ratings():
         "rating": random.choice(5, 400, p=[0.5, 0.2, 0.1, 0.1, 0.1]) + 1,
         "calls": random.negative_binomial(3, 0.07, 400),
     }
-    learnt, ridge = (ExponentialPCA(alpha=own).fit(pd.DataFrame(table)) for own in ("auto", 2.0))
+    learnt, ridge = (
+        ExponentialPCA(alpha=own, rotation="oblimin").fit(pd.DataFrame(table))
+        for own in ("auto", 2.0)
+    )
     assert list(learnt.family_.values()) == ["gaussian", "gaussian", "ordinal", "negative_binomial"]
     assert learnt.family_["calls"].dispersion == pytest.approx(3, rel=0.25)
-    assert ridge.family_ == "gaussian"  # a numeric alpha keeps the released guess
+    assert ridge.family_ == "gaussian"
+
+
+def sized(n_rows, n_columns, level):
+    random = np.random.default_rng(0)
+    link = planted_link((n_rows, n_columns), 2, 0.3) + random.normal(0, 0.4, (n_rows, 1))
+    return link + random.normal(level, 1, n_columns)
+
+
+@pytest.mark.parametrize(
+    ("X", "family"),
+    [
+        (draw(families.Poisson(), sized(200, 30, 0)), "poisson"),
+        (draw(families.Poisson(), sized(100, 1000, -3)), "poisson"),
+        (draw(families.NegativeBinomial(0.7), sized(70, 30, 1)), "negative_binomial"),
+        (draw(families.NegativeBinomial(20.0), sized(6, 1000, 6)), "negative_binomial"),
+        (draw(families.Gaussian(9.0), 100 + 10 * sized(200, 30, 0)).round(), "gaussian"),
+        (draw(families.Gaussian(400.0), 150 + 10 * sized(50, 500, 0)).round(), "gaussian"),
+        (np.exp(draw(families.Gaussian(0.2), sized(200, 6, 5))).round(), "gaussian"),
+    ],
+    ids=["counts", "words", "species", "reads", "sizes", "pixels", "prices"],
+)
+def test_hidden_cells_tell_what_whole_numbers_are(X, family):
+    model = ExponentialPCA(random_state=0).fit(X)
+    assert (model.family_, model.size_factor_) == (family, None if family == "gaussian" else "fit")
+    assert "on hidden cells, counts gain" in model.choice_

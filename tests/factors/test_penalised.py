@@ -46,7 +46,7 @@ def test_gradients(name, awkward, penalty):
         offset, covariates = random.normal(0, 0.2, X.shape), random.normal(size=30)
         family = dict.fromkeys(range(6), "poisson") | dict.fromkeys((6, 7), families.Gaussian(9))
     columns, _ = Columns.learn(
-        choose_families(family, source := as_source(X), weights), source, weights
+        choose_families(family, source := as_source(X), weights).groups, source, weights
     )
     table = columns.table(as_source(X))
     design = Design.learn(columns, table, weights, size_factor, offset, covariates)

@@ -93,7 +93,7 @@ def test_lazy_scores_are_those_of_transform_and_go_to_zarr(counts, tmp_path):
         anypca.transform_dask(blocks, model, covariates=groups[1:])
     with pytest.raises(ValueError, match="X has 5 columns"):
         anypca.transform_dask(blocks[:, :5], model)
-    blocks[45, 3] = -1
+    blocks[45, 3] = -2
     with pytest.raises(ValueError, match="row 45, column 'gene3'"):
         anypca.transform_dask(blocks, model, covariates=groups).compute()
 
@@ -173,3 +173,20 @@ def test_dask_tells_two_fits_with_the_same_parameters_apart(counts):
     models, X = [anypca.PCA().fit(own) for own in (counts[:30], counts[30:])], da.from_array(counts)
     lazy = [X.map_blocks(model.transform, chunks=(60, 2), dtype=float) for model in models]
     assert_allclose(da.compute(*lazy, scheduler="sync"), [own.transform(counts) for own in models])
+
+
+@pytest.mark.filterwarnings("ignore:.*taken as gaps")
+@pytest.mark.parametrize("kind", ["measurements", "wide", "ratings", "counts"])
+def test_the_default_is_the_same_in_memory_on_disk_and_on_dask(kind, tmp_path):
+    random = np.random.default_rng(0)
+    n_columns = 300 if kind == "wide" else 10
+    link = random.normal(size=(120, 2)) @ random.normal(0, 0.6, (2, n_columns))
+    X = random.poisson(np.exp(link)) + 0.0 if kind == "counts" else random.normal(link + 3, 0.7)
+    X = np.clip(np.rint(X), 1, 5) if kind == "ratings" else X
+    X[::9, 2] = -99
+    da.from_array(X).to_zarr(tmp_path / "x.zarr")
+    expected = (first := anypca.ExponentialPCA(4, random_state=0)).fit_transform(X)
+    for stored in (da.from_array(X, chunks=(50, -1)), zarr.open(tmp_path / "x.zarr")):
+        scores = (model := anypca.ExponentialPCA(4, random_state=0)).fit_transform(stored)
+        assert (model.choice_, model.n_components_) == (first.choice_, 2)
+        assert_allclose(scores, expected, atol=1e-3)

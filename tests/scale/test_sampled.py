@@ -79,7 +79,6 @@ def test_the_default_finds_the_planted_rank_and_scores(family):
     assert found_share(model.transform(X), truth) > 0.88
 
 
-@pytest.mark.xfail(strict=True, reason="on a wide table, weak components outlast the passes")
 def test_a_higher_bound_does_not_raise_the_planted_rank_of_a_wide_table():
     assert fitted(planted()[0], 8).n_components_ == RANK
 
@@ -116,7 +115,7 @@ def test_noise_keeps_no_component():
     X = sparse.csr_array(np.random.default_rng(0).poisson(0.02, LARGE))
     model = fitted(X, 4)
     assert model.n_components_ == 0
-    assert not model.transform(X[:5]).any()
+    assert not model.explained_deviance_ratio_.any()
 
 
 def test_a_seed_gives_one_result_on_any_threads_and_from_dense_input():

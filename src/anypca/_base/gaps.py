@@ -34,7 +34,7 @@ def filled(X: Data, rows: Array, columns: Array, values: Array) -> Any:
     if sparse.issparse(X):
         table = X.tocsr(copy=True)
         table.sum_duplicates()
-        table.data[np.isnan(table.data)] = values
+        table[rows, columns] = values
         table.eliminate_zeros()
         return table.asformat(X.format)
     table = X.copy() if isinstance(X, np.ndarray) else np.array(X, dtype=object)

@@ -170,6 +170,7 @@ class LinkModel(Method):
             weights = np.broadcast_to(1.0, n_rows)  # which takes no memory
         else:
             weights = check_weights(sample_weight, n_rows)
+        source = source if warm else self._learn_gaps(source, weights)
         try:
             prepared = prepare(
                 source,
@@ -177,7 +178,7 @@ class LinkModel(Method):
                 self._settings(),
                 offset=offset,
                 covariates=covariates,
-                earlier=self._fitted if warm else None,
+                earlier=self._fitted.strong() if warm else None,
                 notice_fractions=not self._has_damped_words,
                 check=lambda table: self._check_size(table, self._rank(table.shape)),
             )
@@ -192,6 +193,10 @@ class LinkModel(Method):
             prepared = prepared.with_families(families)
         notice_tiny_values(prepared.table)
         return prepared
+
+    def _learn_gaps(self, source: Source, weights: Array) -> Source:
+        """Returns it with gaps in the places of any values that stand for them."""
+        return source
 
     def _check_size(self, table: Table, rank: int) -> None:
         """Refuses what is beyond the method's limit, before any work."""
@@ -223,6 +228,9 @@ class LinkModel(Method):
             directions = normalize(solution.row_parameters[:, : solution.loadings.shape[1]])
             counts = sparse.csr_array(block.cells.matrix)[solution.used]
             relevance = word_relevance(counts, np.maximum(directions, 0) ** 3)
+            is_weak = ~directions.any(axis=0)[:, None]  # and so without documents of its own
+            by_loading = solution.loadings.T * prepared.design.column_means**0.25
+            relevance = np.where(is_weak, by_loading, relevance)
             self._word_relevance = np.where(solution.loadings.T > 0, relevance, -2.0)
         self._set_link(FittedLink.of(prepared.design, solution))
 
@@ -243,10 +251,11 @@ class LinkModel(Method):
         return self._scorer.row_parameters(rows, sweep, start)
 
     def _fitted_means(self, sweep: Sweep, rows: Rows) -> Array:
-        return self._checked_means(self._scorer.means(rows, sweep), rows)
+        return self._checked_means(self._scorer.strong().means(rows, sweep), rows)
 
     def _row_losses(self, sweep: Sweep, rows: Rows) -> Array:
-        return self._fitted.losses(rows, self._scorer.score_rows(rows, sweep), sweep)
+        strong = self._scorer.strong()
+        return strong.losses(rows, strong.score_rows(rows, sweep), sweep)
 
     def _link_factors(self, link: Link, row_parameters: Array) -> tuple[Array, Array]:
         """Returns the two matrices whose product is the link, for reported scores."""
@@ -268,7 +277,7 @@ class LinkModel(Method):
 
     def _family_choice(self) -> Any:
         choice = self.get_params(deep=False)["family"]
-        return "poisson" if choice == "auto" and self._has_damped_words else choice
+        return "poisson" if choice == "auto" and self._vocabulary is not None else choice
 
     def _from_word_counts(self, counts: Source) -> Source:
         """A family of yes/no answers asks whether each word occurs."""

@@ -139,6 +139,7 @@ _RULES: dict[str, Rule] = {
         lambda x: x is None or (isinstance(x, Integral) and x != 0),
     ),
     "text": ("None or an anypca.Text", lambda x: isinstance(x, Text | None)),
+    "gap_codes": among("auto", None),
     "device": among("cpu", "cuda"),
     "checkpoint": ("None or a file's path", lambda x: isinstance(x, str | os.PathLike | None)),
 }

@@ -5,6 +5,7 @@ from dataclasses import replace
 from types import MappingProxyType
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -17,6 +18,8 @@ from anypca._data.text.vocabulary import Hashing, Vocabulary
 from anypca._notice import notify
 from anypca._types import Data
 
+_MANY_NAMES = 1000  # scikit-learn takes a second to check 30,000
+
 
 class ReadsInput(BaseEstimator):
     _takes_parts: ClassVar[bool] = False  # cells on disk or on a cluster
@@ -24,6 +27,7 @@ class ReadsInput(BaseEstimator):
 
     text: Text | None
     _vocabulary: Vocabulary | Hashing | None = None
+    n_features_in_: int
     _input_names: list[Any] | None
     # What the commands keep in the model's file, and the model itself never reads: the options
     # with which `anypca fit` read its file, and where `anypca stream` is in its input.
@@ -106,6 +110,12 @@ class ReadsInput(BaseEstimator):
             and source.cells.shape[1] == self.n_features_in_
         ):
             return source
+        if reset and source.names and len(source.names) > _MANY_NAMES:
+            names = {name for name in source.names if isinstance(name, str)}
+            if len(names) == len(source.names):
+                self.feature_names_in_ = np.array(source.names, dtype=object)
+                self.n_features_in_ = len(names)
+                return source
         shaped = (
             source.outline()
             if source.names is None

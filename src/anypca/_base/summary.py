@@ -52,7 +52,7 @@ def common_summary(model: Any) -> Summary:
         summary.facts["Family"] = "one per column" if mixed else _with_numbers(model.family_)
         summary.notes += family_notes(model)
     summary.facts["Fit"] = "was solved directly"
-    if hasattr(model, "converged_"):
+    if hasattr(model, "converged_") and not getattr(model, "choice_", "").startswith("PCA"):
         stopped = "converged" if model.converged_ else "stopped short"
         summary.facts["Fit"] = f"{stopped} after {model.n_iter_} iterations"
     if getattr(model, "solver_", None) == "sampled":
@@ -84,7 +84,7 @@ def _vocabulary_notes(vocabulary: Vocabulary, rules: Text) -> list[str]:
 
 
 def family_notes(model: Any) -> list[str]:
-    notes = []
+    notes = [model.choice_] if getattr(model, "choice_", "") else []
     is_guessed = getattr(model, "family", None) == "auto" and "family" not in model._own_rules
     guessed = " It was chosen from the values (--family overrides this)." * is_guessed
     if isinstance(model.family_, dict):
@@ -134,13 +134,11 @@ def _choices(model: Any) -> list[str]:
             f"The kernel is {model.kernel}. The loadings are the columns' slopes on the scores."
         )
     if parameters.get("alpha") == "auto":
-        kept, bound = model.n_components_, len(model.components_)
-        notes.append(
-            "The prior is learnt from the data (--set alpha=2 gives a fixed ridge)."
-            if kept == bound
-            else f"Under the learnt prior the data support {kept} of the {bound} components, and "
-            "the rest are zero. A numeric alpha, as in --set alpha=2, fits them all."
-        )
+        strong, n_live = model.n_components_, int(model.components_.any(axis=1).sum())
+        if strong < n_live:
+            notes.append(
+                f"{strong} of the {n_live} components stand out from the noise. The rest are weak."
+            )
     elif "alpha" in parameters:
         notes.append(f"The ridge is alpha={model.alpha}.")
     if "saturation" in parameters:

@@ -86,7 +86,7 @@ def compare(
     with collecting_warnings() as warnings, locating_errors(dataset.places):
         if components == "auto":
             main_fit.set_params(n_components=rank_bound(dataset))
-            with recorded():  # that the other components are zero
+            with recorded():  # that any other components are zero
                 ranks = [trim(Model(main_fit.fit(X)), notes)]
             note(notes[-1])
         result = compare_methods(

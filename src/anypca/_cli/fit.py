@@ -23,7 +23,7 @@ def fit(
     components: Annotated[
         str | None,
         options.rank(
-            "How many components, at most; auto keeps as many as the data support. "
+            "How many components; auto keeps those that stand out from the noise. "
             "[default: 10, or fewer for a small table]"
         ),
     ] = None,
@@ -118,6 +118,7 @@ def fit(
             row_columns.batches_to_fit(whole, batch) if batch else None,
         )
         dataset, fitted = with_features(whole, features) if features else (whole, None)
+        dataset.take_codes_as_gaps(trial.estimator)
         if has_factors(trial, dataset):
             outputs.check(FACTOR_FILES)
         anndata = anndata_writer(data, whole, fitted) if h5ad else None
@@ -138,7 +139,10 @@ def fit(
             if components in (None, "auto") and (
                 analysis := count_factors(dataset, by_row.covariates)
             ):
-                defaults["n_components"], rank_seed = max(analysis.n_factors, 1), None
+                least, rank_seed = 1 if components else 2, None
+                defaults["n_components"] = max(analysis.n_factors, least)
+                if analysis.n_factors < least:  # the second axis is only for the map
+                    defaults["rotation"] = None
                 dataset.notes.append(
                     f"Parallel analysis finds {analysis.n_factors} factor(s) (-k overrides this)."
                 )

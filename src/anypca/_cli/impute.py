@@ -55,6 +55,7 @@ def impute(
     from anypca._cli.settings import command_defaults, rank_bound
     from anypca._data.source import any_source
     from anypca._interface.data import Input
+    from anypca._interface.model import Model
     from anypca._io.dataset import locating_errors
     from anypca._io.filled import as_written, filled_file, is_filled_copy
     from anypca._notice import some
@@ -66,6 +67,8 @@ def impute(
     dataset = Input.read(data, replace(reading, keeps_cells=True, wants_text=False))
     if dataset.is_text:
         raise ValueError(f"{data} holds documents, which have no empty cells.")
+    defaults = command_defaults(dataset, 1, seed) | {"family": family}
+    dataset.take_codes_as_gaps(build_estimator("exponential", defaults, settings or []))
     is_earlier_result = partial(is_filled_copy, replace(dataset), data, reading.encoding)
     outputs = Outputs(output.parent, [data, reading.feature_file], is_earlier_result)
     outputs.check(names)
@@ -82,14 +85,11 @@ def impute(
             note(f"Nothing is known of the column(s) {some(empty)}, so they stay empty.")
             dataset.X = X = X.drop(columns=empty)
             rows, columns = find_gaps(any_source(X))
-        defaults = command_defaults(dataset, components or rank_bound(dataset), seed)
-        model = build_estimator("exponential", defaults | {"family": family}, settings or [])
+        defaults["n_components"] = components or rank_bound(dataset)
+        model = build_estimator("exponential", defaults, settings or [])
         with collecting_warnings(ZeroComponentsWarning), locating_errors(dataset.places):
-            filled = model.fit(X).impute(X, n_draws=draws, random_state=seed)
-        tables = filled if draws else [filled]
-        for assumption in family_notes(model):
-            note(assumption)
-        note(f"The data support {model.n_components_} component(s).")
+            tables, check = Model(model.fit(X)).imputed(X, draws, seed)
+        note(*family_notes(model), check)
     files = {}
     for name, table in zip(names, tables, strict=True):
         text, encoding = filled_file(dataset, table, data, reading.encoding)

@@ -25,6 +25,8 @@ def inspect(
     """Show how a file would be read, column by column. It fits nothing."""
     from anypca._cli.inspection import described
     from anypca._interface.data import Input
+    from anypca._methods.exponential.exponential_pca import ExponentialPCA
 
     dataset = Input.read(data, replace(reading, keep=tuple(keep or ())))
+    dataset.take_codes_as_gaps(ExponentialPCA())
     say(*described(dataset, None if every else _USUAL_COLUMNS))

@@ -61,10 +61,10 @@ def _choose_rank(estimator: Method, X: Any, y: Any, seed: int) -> "tuple[RankSel
 
 
 def trim(model: Model, notes: list[str]) -> int:
-    """Remove the zero components of a fit under the learnt prior. One always stays."""
+    """Removes the weak components of a fit under the learnt prior. One always stays."""
     found, bound = model.estimator.n_components_, model.estimator.n_components
     more = " A larger -k may find more." * (found == bound)
-    notes.append(f"-k auto chose {found}, of up to {bound}: as many as the data support.{more}")
+    notes.append(f"-k auto chose {found}, of up to {bound}: those that stand out from noise.{more}")
     model.keep_first(max(found, 1))
     return max(found, 1)
 
@@ -78,7 +78,7 @@ def _components(model: Model) -> list[Component]:
         if getattr(estimator, "rotation", None) in ("oblimin", "varimax_loadings"):
             listed = listed[: max(1, (model.relevance()[place] >= SALIENT).sum())]
         features = list(zip(listed["feature"], listed["loading"], strict=True))
-        components.append(Component(place + 1, explained, features))
+        components.append(Component(place + 1, explained, features, place >= model.n_strong))
     return components
 
 
@@ -170,7 +170,8 @@ def fit_and_report(
         features = ", ".join(
             f"{name} (-)" if loading < 0 else name for name, loading in component.features
         )
-        say(f"{component.number:>2} {component.explained:6.1%}  {features or '(zero)'}")
+        mark = "(weak) " * bool(features and component.is_weak)
+        say(f"{component.number:>2} {component.explained:6.1%}  {mark}{features or '(zero)'}")
     say(*(f"{name}: {finding}" for name, finding in summary.findings.items()))
     output = outputs.folder
     note(f"The fit {facts['Fit']}, in {facts['Time']}. Wrote {', '.join(files)} to {output}.")

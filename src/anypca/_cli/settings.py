@@ -14,7 +14,8 @@ _MOST_FOUND_RANK = 30
 
 
 def default_rank(smaller_side: int) -> int:
-    return max(1, min(DEFAULT_RANK, smaller_side // 3))
+    """Two axes make a map."""
+    return min(max(2, smaller_side // 3), DEFAULT_RANK, max(smaller_side, 1))
 
 
 def given_rank(components: str | None, *datasets: Input) -> int:

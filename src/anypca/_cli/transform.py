@@ -68,6 +68,7 @@ def transform(
         outputs.check([output.name])
     aside = *(keep or ()), *covariate_names(model.reading)
     dataset = Input.read(data, replace(options_for(reading, model, data), keep=aside), scheduler)
+    dataset.leave_codes_to(model.estimator)
     note(*dataset.notes)
     names = dataset.row_names if output else [plain(name) for name in dataset.row_names]
     with connected(scheduler), collecting_warnings(), locating_errors(dataset.places):

@@ -79,6 +79,14 @@ class Cells(ABC):
     @abstractmethod
     def take_columns(self, columns: Array) -> Self: ...
 
+    @abstractmethod
+    def changed(self, function: CellFunction) -> Self:
+        """Returns other cells, with the function's values. It sees gaps too, and must keep 0."""
+
+    def on_host(self) -> "Cells":
+        """Returns the same cells where NumPy's functions all work."""
+        return self
+
     def map_rows(self, work: Callable[..., Array], *by_row: Any) -> Array:
         """Stacks ``work(cells, *their share of by_row)`` over runs of rows, done where they lie."""
         return work(self, *by_row)
@@ -196,6 +204,9 @@ class LocalCells(Cells):
 
 
 class DenseCells(LocalCells):
+    def changed(self, function: CellFunction) -> Self:
+        return type(self)(function(self.matrix, np.arange(self.shape[1])))
+
     def _chunks(self, rows: slice = _ALL) -> Iterator[tuple[slice, Array]]:
         first, last, _ = rows.indices(self.shape[0])
         height = max(8, (1 << 16) // self.shape[1])
@@ -249,6 +260,11 @@ class SparseCells(LocalCells):
     @cached_property
     def census(self) -> Census | None:
         return Census.of(self.matrix) if self.matrix.nnz >= _LEAST_CELLS_FOR_A_CENSUS else None
+
+    def changed(self, function: CellFunction) -> Self:
+        stored = self.matrix
+        values = function(stored.data, stored.indices)
+        return type(self)(sparse.csr_array((values, stored.indices, stored.indptr), self.shape))
 
     def _edges(self, rows: slice, size: int) -> list[int]:
         """Cuts the rows into runs of about ``size`` stored cells."""
@@ -310,6 +326,8 @@ class SparseCells(LocalCells):
         return float(np.fmax.reduce(self.matrix.data, dtype=np.float64, initial=least))
 
     def extremes(self) -> tuple[Array, Array]:
+        if self.census:
+            return self.census.lowest, self.census.highest
         lowest, highest = np.full(self.shape[1], np.inf), np.full(self.shape[1], -np.inf)
         n_stored = np.zeros(self.shape[1], int)
         for _, values, columns, _ in self._chunks():

@@ -80,6 +80,11 @@ class Columns(Saved):
         widths[list(self.levels)] = [len(levels) for levels in self.levels.values()]
         return np.arange(len(widths)).repeat(widths)
 
+    @cached_property
+    def is_level(self) -> Array:
+        """Which of the model's columns are a label's levels."""
+        return np.isin(self.inputs, list(self.levels))
+
     def placed(self) -> list[Group]:
         """Each family with its columns of the model."""
         placed = []

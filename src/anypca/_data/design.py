@@ -133,11 +133,12 @@ class Design(Saved):
         size_factor: str | None,
         offset: Any,
         covariates: Any,
+        set_aside: Array | bool = False,
     ) -> "Design":
         observed = table.observed(weights)
         seen = observed > 1e-12 * weights.sum()
         means = table.column_totals(weights) / np.where(seen, observed, 1)
-        free = seen.copy()
+        free = seen & np.logical_not(set_aside)
         for block in table.blocks:
             places, is_seen = block.columns, seen[block.columns]
             means[places[~is_seen]] = means[places[is_seen]].mean() if is_seen.any() else 0.5

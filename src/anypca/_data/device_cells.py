@@ -56,6 +56,12 @@ class DeviceCells(Cells):
             return self
         return self.of(self.matrix[:, columns].sorted_indices())
 
+    def changed(self, function: CellFunction) -> Self:
+        return self.of(self.on_host().changed(function).matrix)
+
+    def on_host(self) -> SparseCells:
+        return SparseCells(self.matrix)
+
     def panel(self, rows: slice, dtype: Any) -> Any:
         """Some rows, dense."""
         own = self.by_row.between(rows.start, rows.stop)

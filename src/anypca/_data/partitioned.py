@@ -30,6 +30,26 @@ class Store(ABC):
         """Its cells, as the argument of a call."""
 
 
+class _ChangedStore(Store):
+    """Another's cells, each time with a function of them in their place."""
+
+    def __init__(self, store: Store, function: CellFunction) -> None:
+        self.place, self.edges, self.n_columns = store.place, store.edges, store.n_columns
+        self.workers, self._store, self._function = store.workers, store, shared(function)
+
+    def part(self, number: int) -> Call:
+        return Call(_changed, self._store.part(number), self._function)
+
+
+def _changed(cells: LocalCells, function: CellFunction) -> LocalCells:
+    return cells.changed(function)
+
+
+def _by_places(function: CellFunction, places: Array, values: Array, columns: Array) -> Array:
+    """``places`` has each stored column's place in the selection."""
+    return function(values, places[columns])
+
+
 class _Part(NamedTuple):
     run: slice  # of the selection's rows
     cells: Any
@@ -181,6 +201,13 @@ class PartitionedCells(Cells):
         chosen = columns if self._columns is None else self._columns[columns]
         return type(self)(self.store, self._rows, chosen)
 
+    def changed(self, function: CellFunction) -> Self:
+        if self._columns is not None:
+            places = np.zeros(self.store.n_columns, int)
+            places[self._columns] = np.arange(len(self._columns))
+            function = partial(_by_places, function, places)
+        return type(self)(_ChangedStore(self.store, function), self._rows, self._columns)
+
     def evaluated(self, function: CellFunction, rows: slice = _ALL) -> "PartitionedProducts":
         return PartitionedProducts(self if rows == _ALL else self.take_rows(rows), function)
 
@@ -234,6 +261,8 @@ class PartitionedCells(Cells):
         return self.total(lambda cells: cells.largest(), max)
 
     def extremes(self) -> tuple[Array, Array]:
+        if self.census:
+            return self.census.lowest, self.census.highest
         return self.total(
             lambda cells: cells.extremes(),
             lambda a, b: (np.minimum(a[0], b[0]), np.maximum(a[1], b[1])),

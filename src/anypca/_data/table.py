@@ -6,11 +6,13 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from anypca._data.cells import Cells
+from anypca._data.cells import Cells, DenseCells
+from anypca._data.centred import dense
 from anypca._types import Array
 from anypca.families import Family
 
 _MOST_SHARE_OF_RARE_COUNTS = 0.2
+_CELLS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,35 @@ class Table:
     def take_rows(self, rows: Array | slice) -> "Table":
         blocks = [replace(block, cells=block.cells.take_rows(rows)) for block in self.blocks]
         return Table(blocks, None if self.cell_offset is None else self.cell_offset[rows])
+
+    def spread_rows(self, most: int, weights: Array | None = None) -> Array:
+        """Returns a fixed random choice among the rows that have weight, in their order."""
+        rows = np.arange(self.shape[0]) if weights is None else np.flatnonzero(weights)
+        return np.sort(np.random.default_rng(0).permutation(rows)[: max(most, 1)])
+
+    def dense(self) -> Array:
+        values = np.empty(self.shape)
+        for block in self.blocks:
+            values[:, block.columns] = block.cells.map_rows(lambda cells: dense(cells.matrix))
+        return values
+
+    def map_dense(self, work: Callable[..., Array], *by_row: Array) -> Array:
+        """Stacks ``work(values, *their share of by_row)`` over runs of rows, where they lie."""
+        block, *others = self.blocks
+        if block.cells.is_in_parts and not others:
+            return block.cells.map_rows(partial(_in_part, block.family, work), *by_row)
+        height = max(1, _CELLS_AT_ONCE // self.shape[1])
+        runs = (slice(start, start + height) for start in range(0, self.shape[0], height))
+        return np.concatenate(
+            [work(self.take_rows(run).dense(), *(part[run] for part in by_row)) for run in runs]
+        )
+
+    def with_values(self, values: Array) -> "Table":
+        blocks = [
+            replace(block, cells=DenseCells(values[:, block.columns].copy()))
+            for block in self.blocks
+        ]
+        return replace(self, blocks=blocks)
 
     def whole_groups(self, chosen: Array) -> Array:
         """A mask of columns, with every level of a categorical column that has one chosen."""
@@ -194,6 +225,10 @@ class Table:
         if all(block.cells.census for block in self.blocks):
             return np.full(self.shape[0], column_weights.sum())
         return self.margins(_ones, np.ones(self.shape[0]), column_weights)[0]
+
+
+def _in_part(family: Family, work: Callable[..., Array], cells: Cells, *by_row: Array) -> Array:
+    return Table([Block(family, cells, np.arange(cells.shape[1]))]).map_dense(work, *by_row)
 
 
 def _ones(_family: Family, values: Array) -> Array:

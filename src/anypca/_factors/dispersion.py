@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from anypca._data.cells import whole_tally
-from anypca._data.table import Table
+from anypca._data.cells import add_up, whole_tally
+from anypca._data.table import Block, Table
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._numerics.quasi_newton import Point
@@ -18,11 +18,20 @@ from anypca.families._base import Tally
 _MOST_HALVINGS = 3
 
 
+def _tally(block: Block, weights: Array, free: Array) -> Tally:
+    """Under one dispersion, equal values count together, as if one free column held them all."""
+    columns, values, totals = whole_tally(block.cells, weights)
+    if any(map(np.ndim, block.family._parameters().values())):
+        return Tally(columns, values, totals)
+    is_free = free[block.columns]
+    return Tally(*add_up(np.where(is_free[columns], is_free.argmax(), columns), values, totals))
+
+
 class DispersionFit:
     """Each family proposes a step in its parameters, whatever their shape, and this tries them."""
 
-    def __init__(self, table: Table, weights: Array, blocks: list[int]) -> None:
-        self._tallies = {k: Tally(*whole_tally(table.blocks[k].cells, weights)) for k in blocks}
+    def __init__(self, table: Table, weights: Array, blocks: list[int], free: Array) -> None:
+        self._tallies = {place: _tally(table.blocks[place], weights, free) for place in blocks}
 
     def improve(
         self, likelihood: Likelihood, point: Point[Factors], measure: Callable[[], Point[Factors]]

@@ -12,7 +12,7 @@ from anypca._factors.plan.sampling import obstacle_in_cells
 from anypca._factors.row_newton import RowPosteriors
 from anypca._factors.sampled.scoring import SampledRows
 from anypca._factors.score_priors import RowPrior
-from anypca._factors.scoring import Scoring
+from anypca._factors.scoring import Projection, Scoring
 from anypca._factors.side import Side, link_of_means, link_variance
 from anypca._saved import Saved
 from anypca._sweep.sweep import Sweep
@@ -55,7 +55,7 @@ class FittedLink(Saved):
         ):
             raise ValueError("The design does not match the columns.")
         n_columns, rank = len(design.columns.inputs), len(scoring.axes)
-        parts = [
+        parts: list[tuple[Array, tuple[int, ...]]] = [
             (self.covariate_coefficients, (design.covariates.n_fitted_terms - 1, n_columns)),
             (self.fitted_columns, (n_columns, rank + self.coefficients.shape[1])),
         ]
@@ -64,7 +64,13 @@ class FittedLink(Saved):
         if scoring.loading_covariances is not None:
             n_entries = scoring.forms[1].of_rank(rank).n_entries
             parts.append((scoring.loading_covariances, (n_columns, n_entries)))
-        if any(part.shape != shape or not np.isfinite(part).all() for part, shape in parts):
+        if projection := scoring.projection:
+            normal = projection.normal
+            parts += [(normal.mean, (n_columns,)), (normal.units, (n_columns,))]
+            parts += [(normal.covariance, (n_columns,) * 2), (projection.matrix, (n_columns, rank))]
+        if not 0 <= scoring.n_weak <= rank or any(
+            part.shape != shape or not np.isfinite(part).all() for part, shape in parts
+        ):
             raise ValueError("The components do not match the columns.")
 
     @property
@@ -72,9 +78,18 @@ class FittedLink(Saved):
         """The number of components that are not zero."""
         return int(self.components.any(axis=1).sum())
 
+    @property
+    def n_strong(self) -> int:
+        """The number of those that stand out from the noise. They come first."""
+        return max(self.n_live - self.scoring.n_weak, 0)
+
+    def strong(self) -> Self:
+        return self.first(self.n_strong) if self.scoring.n_weak else self
+
     def first(self, rank: int) -> Self:
-        """Drops the later components, which must be zero."""
-        scoring = replace(self.scoring, axes=self.scoring.axes[:, :rank])
+        """Drops the later components, which must be weak or zero."""
+        scoring = self.scoring.with_fewer_weak(max(rank - self.n_strong, 0))
+        scoring = replace(scoring, axes=scoring.axes[:, :rank])
         return replace(self, components=self.components[:rank], scoring=scoring)
 
     @property
@@ -105,10 +120,19 @@ class FittedLink(Saved):
     def score_rows(self, rows: Rows, sweep: Sweep, start: Array | None = None) -> Side:
         """Returns the posteriors in the fit's axes. A ``start``, in the reported, saves time."""
         rank = len(self.scoring.axes)
+        if projection := self.scoring.projection:
+            scores, form = rows.table.map_dense(projection.scores), self.scoring.forms[0]
+            shrunk = (projection.matrix * self._slopes(projection)).sum(axis=0)
+            return Side(scores, form.of_rank(rank), np.tile(1 - shrunk, (len(scores), 1)))
         if not self.scoring.is_uncertain and (modes := self._sampled(rows, sweep)) is not None:
             return Side.certain(modes, rank)
         start = rows.start(rank) if start is None else self.scoring.as_fitted(start)
         return self.row_problems(rows, sweep).posteriors(start, rows.informative)
+
+    def _slopes(self, projection: Projection) -> Array:
+        """Returns those of the columns' means in the scores. A level's link is a logarithm."""
+        shares = np.where(self.design.columns.is_level, projection.normal.mean, 1)
+        return (self.scoring.axes @ self.components * shares).T
 
     def row_parameters(self, rows: Rows, sweep: Sweep, start: Array | None = None) -> Array:
         """Returns each row's reported scores, then its free intercept if it has one."""
@@ -131,6 +155,8 @@ class FittedLink(Saved):
 
     def means(self, rows: Rows, sweep: Sweep) -> Array:
         """Returns each cell's posterior mean, the missing ones included."""
+        if projection := self.scoring.projection:
+            return self._projected_means(projection, rows.table.dense())
         posteriors, columns = self.score_rows(rows, sweep), self.columns(rows.link)
         links = rows.links(rows.link.left(posteriors.means), columns.means)
         if (variance := link_variance(posteriors, columns)) is None:
@@ -142,6 +168,18 @@ class FittedLink(Saved):
                     links[:, block.columns], variances
                 )
         return links
+
+    def _projected_means(self, projection: Projection, values: Array) -> Array:
+        """A gap is predicted from the whole covariance, and not from the components alone."""
+        completed, inputs = projection.normal.completed(values), self.design.columns.inputs
+        means = np.tile(self.intercept, (len(values), 1))
+        levels = np.flatnonzero(self.design.columns.is_level)
+        means[:, levels] = projection.normal.mean[levels]
+        means += projection.scores(completed) @ self._slopes(projection).T
+        means = np.where(np.isnan(values), completed, means)
+        shares = means[:, levels].clip(1e-6)
+        means[:, levels] = shares / (shares @ (inputs[levels, None] == inputs[levels]))
+        return means
 
     def losses(self, rows: Rows, posteriors: Side, sweep: Sweep) -> Array:
         """Returns each row's loss at its cells' posterior means."""

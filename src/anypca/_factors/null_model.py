@@ -70,7 +70,7 @@ class NullModel:
         self.design, self.rows, self.weights, self.limits = design, rows, weights, limits
         self.whitening, table = whitening(rows.link.covariates, weights), rows.table
         self.estimated_blocks = estimated_blocks
-        self.dispersions = DispersionFit(table, weights, estimated_blocks)
+        self.dispersions = DispersionFit(table, weights, estimated_blocks, design.free_columns)
         likelihood = likelihood_of(sweep, design, rows, weights)
         self._likelihood = replace(
             likelihood,

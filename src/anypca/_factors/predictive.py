@@ -16,10 +16,10 @@ from anypca.families import Poisson
 _LARGEST_COUNT_LINK = 35.0  # NumPy draws no larger Poisson counts
 
 
-def _drawn_loadings(columns: Side, seed: int) -> Array:
+def _drawn_loadings(columns: Side, random: np.random.Generator) -> Array:
     """Returns the link's right factor with one draw of the loadings, if they are uncertain."""
     form, right = columns.form, columns.means.copy()
-    noise = np.random.default_rng(seed).normal(size=columns.factors.shape)
+    noise = random.normal(size=columns.factors.shape)
     if form.follows_turns:
         # A column that is set aside has zeros, and so no Cholesky factor.
         variances, axes = np.linalg.eigh(form.symmetric(columns.covariances))
@@ -48,7 +48,12 @@ class NormalRows:
     def _roots(self) -> Array:
         return np.linalg.inv(np.linalg.cholesky(self.hessians))
 
-    def draw(self, loadings_seed: int, random: np.random.Generator) -> Array:
+    def draw(
+        self,
+        intercept_errors: Array,
+        of_parameters: np.random.Generator,
+        random: np.random.Generator,
+    ) -> Array:
         """Returns every cell, with an indicator for each level of a label."""
         table, link = self.rows.table, self.rows.link
         noise = np.einsum("ia,iab->ib", random.normal(size=self.means.shape), self._roots)
@@ -56,8 +61,9 @@ class NormalRows:
             noise[:, -1] -= 0.5 / self.hessians[:, -1, -1]  # so that a row's size keeps its mean
         noise[~self.rows.informative, link.rank(noise) :] = 0  # nothing bounds such a row's size
         cells = self.rows.links(
-            link.left(self.means + noise), _drawn_loadings(self.columns, loadings_seed)
+            link.left(self.means + noise), _drawn_loadings(self.columns, of_parameters)
         )
+        cells += of_parameters.normal(0, intercept_errors)
         for block in table.blocks:
             family, links = block.family, cells[:, block.columns]
             if family._takes_size_factor:

@@ -15,7 +15,7 @@ from anypca._data.table import Link, Table
 from anypca._factors.fitted_link import FittedLink
 from anypca._factors.null_model import FitProblem, ProblemOutline, Solution
 from anypca._factors.plan.columns import choose_size_factor, noisy_blocks, with_first_noise
-from anypca._factors.plan.families import choose_families
+from anypca._factors.plan.families import Choice, choose_families
 from anypca._factors.plan.settings import Settings
 from anypca._numerics.loop import Limits, Report
 from anypca._sweep.sweep import Sweep
@@ -32,6 +32,7 @@ class Prepared:
     estimated_blocks: list[int]  # those whose dispersion is left to the fit
     noisy_blocks: list[int]  # the Gaussian ones whose variance is not given
     earlier: FittedLink | None  # a fit to start from
+    choice: Choice
 
     @cached_property
     def rows(self) -> Rows:
@@ -93,22 +94,29 @@ def prepare(
 
     ``check`` may refuse the table, as soon as its shape is known.
     """
-    groups = choose_families(
-        settings.family, source, weights, detect_ordinal_and_overdispersed=settings.learns_prior
+    choice = choose_families(
+        settings.family,
+        source,
+        weights,
+        learns_prior=settings.learns_prior,
+        allows_pca=settings.allows_pca and offset is None and covariates is None,
+        presumes_counts=offset is not None or settings.size_factor in ("fit", "total"),
     )
     columns, estimated = Columns.learn(
-        groups, source, weights, earlier.design.columns if earlier else None
+        choice.groups, source, weights, earlier.design.columns if earlier else None
     )
     table = columns.table(source, notice_fractions=notice_fractions)
     check(table)
-    size_factor = choose_size_factor(table, settings, has_offset=offset is not None)
-    design = Design.learn(columns, table, weights, size_factor, offset, covariates)
+    constant = choice.constant[columns.inputs]
+    size_factor = choose_size_factor(table, settings, constant, has_offset=offset is not None)
+    constant &= not choice.constant.all()
+    design = Design.learn(columns, table, weights, size_factor, offset, covariates, constant)
     link, cell_offset = design.link(len(weights), offset, covariates)
     if not design.free_columns.any():
         raise NoInformation("X holds no information: every cell is missing, or every count is 0.")
     table, noisy = replace(table, cell_offset=cell_offset), noisy_blocks(table, settings.family)
     earlier = earlier if earlier and design.continues(earlier.design) else None
-    prepared = Prepared(design, table, link, weights, estimated, noisy, earlier)
+    prepared = Prepared(design, table, link, weights, estimated, noisy, earlier, choice)
     if settings.learns_prior and noisy:
         return prepared.with_families(with_first_noise(table, noisy, weights))
     return prepared

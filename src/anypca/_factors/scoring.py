@@ -1,6 +1,6 @@
 """What a fit keeps, beside the columns' means, in order to score rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +8,23 @@ from scipy.linalg import block_diag
 
 from anypca._factors.covariance import POINT_MASSES, Diagonal, Forms, Full, PointMass
 from anypca._factors.score_priors import HeavyTailed, RowPrior
+from anypca._numerics.gaussian.covariance import Normal
 from anypca._saved import Saved
 from anypca._types import Array
 
 _FORMS = {form.__name__: form for form in (PointMass, Diagonal, Full)}
+
+
+@dataclass(frozen=True)
+class Projection(Saved):
+    """Scores that are linear in a row, once its gaps are predicted from its other cells."""
+
+    normal: Normal
+    matrix: Array
+    _saved = "normal", "matrix"
+
+    def scores(self, values: Array) -> Array:
+        return (self.normal.completed(values) - self.normal.mean) @ self.matrix
 
 
 @dataclass(frozen=True)
@@ -23,7 +36,9 @@ class Scoring(Saved):
     forms: Forms = POINT_MASSES
     loading_covariances: Array | None = None  # in the link's units
     is_sampled: bool = False
-    _saved = "prior", "axes", "loading_covariances", "is_sampled"
+    n_weak: int = 0  # the last axes, which do not stand out from the noise
+    projection: Projection | None = None
+    _saved = "prior", "axes", "loading_covariances", "is_sampled", "n_weak", "projection"
 
     @classmethod
     def standard(cls, axes: Array, forms: Forms, covariances: Array | None = None) -> Self:
@@ -33,6 +48,26 @@ class Scoring(Saved):
     @property
     def is_uncertain(self) -> bool:
         return self.forms[0].is_uncertain
+
+    def covariances_at_rank(self, rank: int) -> Array | None:
+        """Returns the loadings' for the first axes, or with zeros for further ones."""
+        form, covariances = self.forms[1].of_rank(len(self.axes)), self.loading_covariances
+        return (
+            None if covariances is None else form.transformed(covariances, np.eye(form.rank, rank))
+        )
+
+    def with_fewer_weak(self, n_weak: int) -> Self:
+        if n_weak >= self.n_weak:
+            return self
+        rank, projection = len(self.axes) - self.n_weak + n_weak, self.projection
+        return replace(
+            self,
+            prior=RowPrior(np.eye(rank)),
+            axes=self.axes[:rank],
+            loading_covariances=self.covariances_at_rank(rank),
+            n_weak=n_weak,
+            projection=projection and replace(projection, matrix=projection.matrix[:, :rank]),
+        )
 
     def reported(self, parameters: Array) -> Array:
         """Returns the rows' parameters with their scores on the reported axes."""
@@ -50,6 +85,8 @@ class Scoring(Saved):
             "prior": RowPrior(**state["prior"]) if state["prior"] else HeavyTailed(),
             "forms": tuple(_FORMS[name] for name in state["forms"]),
         }
+        if saved := state["projection"]:
+            state["projection"] = Projection(Normal(**saved["normal"]), saved["matrix"])
         return cls(**state)
 
 

@@ -9,7 +9,7 @@ from anypca._data.family_parameters import column_moments
 from anypca._data.table import Table
 from anypca._factors.null_model import Solution
 from anypca._numerics.eigen import symmetric_power
-from anypca._numerics.principal_axes import leading_signs
+from anypca._numerics.principal_axes import majority_signs
 from anypca._numerics.simple_structure import simple_structure
 from anypca._saved import Saved
 from anypca._types import Array
@@ -105,22 +105,41 @@ def rotated(solution: Solution, scales: FactorScales, design: Design, *, oblique
     loadings = np.linalg.solve(turn, loadings.T).T
     strengths = (turn.T @ turn * (loadings.T @ loadings)).sum(axis=1).clip(1e-300)
     order = np.argsort(-strengths, kind="stable")
-    turn = (turn * leading_signs(loadings))[:, order]
+    turn = (turn * majority_signs(loadings))[:, order]
 
     whole = np.eye(rank)
     whole[np.ix_(live, live)] = (
         symmetric_power(correlations, -0.5) / scales.deviations[live, None] @ turn
     )
-    inverse, explained = np.linalg.inv(whole), solution.explained_deviance.copy()
+    explained = solution.explained_deviance.copy()
     explained[live] = explained.sum() * strengths[order] / strengths.sum()
+    return _turned(solution, whole, explained)
+
+
+def by_shares_of_columns(solution: Solution, scales: FactorScales, design: Design) -> Solution:
+    """Returns the same components, in the order of the mean share of a column that they explain.
+
+    The deviances of different families have no common unit.
+    """
+    shares = (scales.by_column(solution.loadings, design) ** 2).mean(axis=0)
+    order = np.argsort(-shares, kind="stable")
+    return _turned(solution, np.eye(len(order))[:, order], shares[order])
+
+
+def with_majority_signs(solution: Solution, scales: FactorScales, design: Design) -> Solution:
+    signs = majority_signs(scales.by_level(solution.loadings, design))
+    return _turned(solution, np.diag(signs), solution.explained_deviance)
+
+
+def _turned(solution: Solution, turn: Array, explained: Array) -> Solution:
     parameters = solution.row_parameters.copy()
-    parameters[:, :rank] = parameters[:, :rank] @ whole
+    parameters[:, : len(turn)] = parameters[:, : len(turn)] @ turn
     assert solution.score_moments is not None
     return replace(
         solution,
         row_parameters=parameters,
-        score_moments=whole.T @ solution.score_moments @ whole,
-        loadings=solution.loadings @ inverse.T + 0.0,
+        score_moments=turn.T @ solution.score_moments @ turn,
+        loadings=solution.loadings @ np.linalg.inv(turn).T + 0.0,
         explained_deviance=explained,
-        scoring=replace(solution.scoring, axes=solution.scoring.axes @ whole),
+        scoring=replace(solution.scoring, axes=solution.scoring.axes @ turn),
     )

@@ -1,6 +1,6 @@
 """A dataset as the command sees it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ from anypca._factors.plan.families import choose_families
 from anypca._io.cluster import read_for
 from anypca._io.dataset import Dataset
 from anypca._io.options import ReadOptions
+from anypca._io.roles.doubts import CODES_WARNING
 
 
 @dataclass(repr=False)
@@ -35,13 +36,32 @@ class Input(Dataset):
             return Documents(self.X, rules, self.text_column, shows_progress=True)
         return self._with_names()
 
-    def families(self, choice: Any = "auto") -> list[Group]:
+    def take_codes_as_gaps(self, estimator: Any) -> None:
+        """Does for a table what this estimator would, so that all else sees the same gaps."""
+        if self.is_text or not (self.places and getattr(estimator, "gap_codes", None)):
+            return
+        source, ones = any_source(self.X), np.ones(len(self.X))
+        rule = estimator._codes_in(source, ones)
+        cleaned, found = replace(rule, stray=rule.stray * np.nan).applied(source)
+        if found:
+            self.X = self.X.mask(np.isnan(cleaned.cells.matrix) > np.isnan(source.cells.matrix))
+            self.leave_codes_to(estimator)
+            self.notes.append(f"{found} (--set gap_codes=None keeps them).")
+
+    def leave_codes_to(self, estimator: Any) -> None:
+        """Drops the reader's warning that codes are fitted, if the estimator takes them out."""
+        if getattr(estimator, "gap_codes", None):
+            self.notes[:] = [note for note in self.notes if CODES_WARNING not in note]
+
+    def families(self, choice: Any = "auto", *, allows_pca: bool = True) -> list[Group]:
         """Returns the families that the main fit would give the columns, each with its places."""
         source = any_source(self.X)
+        ones = np.ones(source.shape[0])
         return choose_families(
-            choice, source, np.ones(source.shape[0]), detect_ordinal_and_overdispersed=True
-        )
+            choice, source, ones, learns_prior=True, allows_pca=allows_pca
+        ).groups
 
     def count_ordered(self, choice: Any) -> int:
         """Returns how many columns are ordered answers under this choice of family."""
-        return sum(len(places) for family, places in self.families(choice) if family._takes_order)
+        groups = self.families(choice, allows_pca=False)
+        return sum(len(places) for family, places in groups if family._takes_order)

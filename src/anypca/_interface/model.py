@@ -45,8 +45,18 @@ class Model:
         return self.estimator._fit(X)
 
     def keep_first(self, rank: int) -> None:
-        """Drops the later components of a fit under the learnt prior, which must be zero."""
+        """Drops the later components of a fit under the learnt prior, which must be weak."""
         self.estimator._keep_first(rank)
+
+    @property
+    def n_strong(self) -> int:
+        """How many components stand out from the noise. Only a learnt prior tells."""
+        fit = self.estimator
+        return fit.n_components_ if self.learns_prior else len(fit.components_)
+
+    def imputed(self, X: Any, n_draws: int | None, seed: int) -> tuple[list[Any], str]:
+        """Returns the filled tables, and in words how the predictions did on hidden cells."""
+        return self.estimator._imputed(X, n_draws, seed, None, None)
 
     def loading_names(self) -> list[Any]:
         """Returns a name for each column of ``components_``: one of labels has one per level."""

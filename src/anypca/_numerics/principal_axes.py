@@ -39,6 +39,13 @@ def leading_signs(loadings: Array) -> Array:
     return np.where(loadings[largest, np.arange(loadings.shape[1])] < 0, -1.0, 1.0)
 
 
+def majority_signs(loadings: Array) -> Array:
+    """The signs that make each component's loadings add up to more than zero."""
+    sums = loadings.sum(axis=0)
+    is_tie = np.abs(sums) <= 1e-4 * np.abs(loadings).sum(axis=0)
+    return np.where(is_tie, leading_signs(loadings), np.sign(sums))
+
+
 def varimax(scores: Array, weights: Array, tol: float = 1e-12) -> Array:
     """The rotation that maximises the variance of the squared scores, signed for positive skew.
 

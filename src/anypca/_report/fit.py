@@ -17,6 +17,7 @@ class Component(NamedTuple):
     number: int
     explained: float
     features: list[tuple[str, float]]
+    is_weak: bool
 
 
 def render_report(

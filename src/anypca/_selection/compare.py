@@ -3,7 +3,10 @@
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,7 +24,7 @@ from anypca._selection.folds import N_FOLDS, Folds
 from anypca._selection.held_out_gain import Gain
 from anypca._selection.inputs import step_for
 from anypca._selection.measures import overlap
-from anypca._selection.running import run_all
+from anypca._selection.running import is_checkpoint_of, run_all
 from anypca._selection.trial import Bench, Trial
 from anypca._types import Array, Data
 
@@ -159,15 +162,25 @@ def compare(
             "A checkpoint needs a random_state, so that the splits are the same again."
         )
     asked, ranks = None if methods is None else asked_for(methods), sorted(set(map(int, ranks)))
-    random = check_random_state(random_state)
-    folds = Folds(X, family, random, word_counts=word_counts)
-    folds.check_rank(ranks[-1])
-    labels = checked_labels(labels, folds.n_given, folds.rows)
-    n_folds = 2 if folds.is_large or (folds.is_long and not asked) else N_FOLDS
+
+    def split(family: Any, state: Any) -> tuple[Folds, Bench, int]:
+        folds = Folds(X, family, random := check_random_state(state), word_counts=word_counts)
+        folds.check_rank(ranks[-1])
+        known, seed = checked_labels(labels, folds.n_given, folds.rows), random.randint(2**31)
+        n_folds = 2 if folds.is_large or (folds.is_long and not asked) else N_FOLDS
+        bench = Bench(folds.take(n_folds), known, seed, max_time, has_words=folds.kind == "text")
+        return folds, bench, n_folds
+
+    first_state = deepcopy(random_state)
+    folds, bench, n_folds = split(family, random_state)
+    if checkpoint and Path(checkpoint).exists() and not is_checkpoint_of(checkpoint, bench):
+        # Checkpoints of format 3 took all whole numbers for counts, and are resumed as such.
+        with suppress(ValueError):
+            earlier = split("poisson" if family == "auto" else family, first_state)
+            if is_checkpoint_of(checkpoint, earlier[1]):
+                folds, bench, n_folds = earlier
     for note in (notes := _notes(folds, n_folds)):
         tell(note)
-    has_words, seed = folds.kind == "text", random.randint(2**31)
-    bench = Bench(folds.take(n_folds), labels, seed, max_time, has_words=has_words)
     chosen = with_all(asked, folds) if asked else suited(folds, labels is not None)
     candidates = [
         candidate.for_data(folds, rank, family, names_rank=len(ranks) > 1)
@@ -183,7 +196,7 @@ def compare(
         {a: {b: overlap(scores[a], scores[b]) for b in scores} for a in scores}
     )
     measures = [bench.label_check.name] if bench.label_check else []
-    table = _table(trials, agreement, measures + ["coherence"] * has_words)
+    table = _table(trials, agreement, measures + ["coherence"] * (folds.kind == "text"))
     order = [name for name in table["method"] if name in scores]
     ran = [
         (replace(trial.candidate, estimator=trial.candidate.on_its_own(folds)), trial.gain)

@@ -37,7 +37,8 @@ def fresh_copy(estimator: Any, part: Part, seed: int) -> Any:
     if isinstance(copy, LinkModel) and (isinstance(family, dict) or family == "auto"):
         # As an object, the guessed Gaussian would pass for one whose variance was given.
         is_plain = family == "auto" and part.family == Gaussian()
-        copy.set_params(family="gaussian" if is_plain else part.family)
+        is_main = family == "auto" and copy._settings().allows_pca and part.main_family
+        copy.set_params(family=is_main or ("gaussian" if is_plain else part.family))
     return copy
 
 

@@ -22,7 +22,7 @@ from anypca._data.text.vocabulary import Vocabulary
 from anypca._factors.plan.families import choose_families
 from anypca._notice import recorded
 from anypca._types import Array, Data
-from anypca.families import Binomial, Multinomial
+from anypca.families import Binomial, Multinomial, NegativeBinomial
 
 N_FOLDS = 4
 MOST_ROWS = 20_000
@@ -41,6 +41,7 @@ class Part:
 
     source: Source
     family: Any
+    main_family: Any = None  # for the main fit at its defaults, if that takes another
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class Folds:
                 f"shape is {source.cells.shape}. Choose the method and the rank yourself."
             )
         self._groups = _settled_types(family, source)
+        self._main_family = _main_family(family, source)
         self.kind = self._kind(source)
         self.n_given = source.cells.shape[0]
         self.rows = np.sort(random.permutation(self.n_given)[:MOST_ROWS])  # among those given
@@ -191,23 +193,31 @@ class Folds:
     def _part(self, source: Source, places: Array) -> Part:
         part = source.take_columns(places)
         if len(self._groups) == 1:
-            return Part(part, self._groups[0][0]._take(places))
+            return Part(part, self._groups[0][0]._take(places), self._main_family)
         families = {
             place: family._take(within)
             for family, own in self._groups
             for within, place in enumerate(own.tolist())
         }
-        return Part(
-            part, {part.name(new): families[old] for new, old in enumerate(places.tolist())}
-        )
+        by_name = {part.name(new): families[old] for new, old in enumerate(places.tolist())}
+        return Part(part, by_name, self._main_family)
+
+
+def _main_family(choice: Any, source: Source) -> Any:
+    """A named Gaussian family would stand for factor analysis, and Poisson for too little noise."""
+    ones = np.ones(source.cells.shape[0])
+    chosen = choose_families(choice, source, ones, learns_prior=True, allows_pca=True)
+    if [family for family, _ in chosen.groups] == [NegativeBinomial()]:
+        return NegativeBinomial()
+    return "auto" if chosen.is_pca else None
 
 
 def _settled_types(choice: Any, source: Source) -> list[Group]:
     """A number of trials is part of a column's type. Variances are left to each fit."""
     groups, ones = [], np.ones(source.cells.shape[0])
-    chosen = choose_families(choice, source, ones, detect_ordinal_and_overdispersed=True)
+    chosen = choose_families(choice, source, ones, learns_prior=True).groups
     if not any(family._takes_order for family, _ in chosen):  # as the main fit would find
-        chosen = choose_families(choice, source, ones)
+        chosen = choose_families(choice, source, ones).groups
     for family, places in chosen:
         cells = source.cells.take_columns(places)
         family = settle(family, cells, ones) if isinstance(family, Binomial) else family

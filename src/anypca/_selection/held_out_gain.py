@@ -77,7 +77,7 @@ class Decoder:
         train, test = (fold.hidden.source.take_rows(rows) for rows in (fold.train, fold.test))
         ones = np.ones(len(fold.train))
         columns, estimated = Columns.learn(
-            choose_families(fold.hidden.family, train, ones), train, ones
+            choose_families(fold.hidden.family, train, ones).groups, train, ones
         )
         table = columns.table(train)
         design = Design.learn(columns, table, ones, None, None, None)

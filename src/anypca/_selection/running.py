@@ -26,6 +26,12 @@ from anypca._threads import thread_count
 _LEAST_SHARED_WORK = 400_000
 
 
+def is_checkpoint_of(path: str | os.PathLike[str], bench: Bench) -> bool:
+    kind, state = read_model(path)
+    with blaming_damage(path):
+        return kind == UNFINISHED_COMPARISON and state["data"] == bench.fingerprint()
+
+
 class _Finished:
     def __init__(self, path: str | os.PathLike[str] | None, bench: Bench) -> None:
         self._path, self._bench = path, bench
@@ -36,15 +42,12 @@ class _Finished:
         if not Path(path).exists():
             self._write()  # so that a path that cannot be written fails before any work
             return
-        kind, state = read_model(path)
-        with blaming_damage(path):
-            is_same = kind == UNFINISHED_COMPARISON and state["data"] == self._fingerprint
-        if not is_same:
+        if not is_checkpoint_of(path, bench):
             raise ValueError(
                 f"{path} is not the checkpoint of a comparison with these data, labels and seed. "
                 "Remove it, or name another file."
             )
-        self._trials = state["trials"]
+        self._trials = read_model(path)[1]["trials"]
 
     def _key(self, candidate: Candidate) -> str:
         estimator = candidate.estimator

@@ -49,11 +49,14 @@ def _from_version_2(method: str, state: State) -> State:
 def _from_version_3(method: str, state: State) -> State:
     """Version 4 holds a link model's parts under one key, and sums up the rank methods' margins.
 
-    An older model keeps its margins' knots, since a summary of them would change its scores.
+    It added weak components, the closed form for measurements and the codes for gaps. An older
+    model keeps its margins' knots, since a summary of them would change its scores.
     """
     fitted = state.get("fitted", {})
     if "design" in fitted:
         fitted["link"] = taken_link(method, fitted)
+    if method == "exponential":
+        fitted |= {"gap_codes": None, "choice": ""}
     if second := fitted.get("second_view"):
         _from_version_3(method, second)
     if method == "theme-model":
@@ -86,6 +89,8 @@ def taken_link(method: str, fitted: State) -> State:
         "forms": forms,
         "loading_covariances": covariances,
         "is_sampled": fitted.get("solver") == "sampled" and not is_oblique,
+        "n_weak": 0,
+        "projection": None,
     }
     return link
 
@@ -107,6 +112,7 @@ UPGRADES: dict[int, Callable[[str, State], State]] = {
 IMPLIED_PARAMETERS: State = {
     "checkpoint": None,
     "device": "cpu",
+    "gap_codes": None,
     "solver": "exact",
     "text": None,
     "nonnegative": False,

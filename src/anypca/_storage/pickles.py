@@ -99,6 +99,7 @@ def _with_link(attributes: dict[str, Any], method: str) -> dict[str, Any]:
         stream = [attributes.pop(name, None) for name in ("_begun_with", "_learned", "_waiting")]
         kind = import_module("anypca._methods.exponential.solvers.stream_state").StreamState
         lacking |= {"solver_": "exact", "_stream_state": stream[-1] and kind(*stream)}
+        lacking |= {"_codes": None, "choice_": ""}
     return lacking | attributes
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anypca._notice import plain
 from anypca._types import Array
 
 ACCENT, NEGATIVE = "#2f6fb0", "#b3402e"
@@ -36,7 +37,7 @@ def percent_ticks(axis: Any) -> None:
 
 
 def shortened(name: Any, length: int = _LONGEST_NAME) -> str:
-    shown = " ".join(str(name)[: 3 * length].split())
+    shown = plain(" ".join(str(name)[: 3 * length].split()))
     return shown if len(shown) <= length else shown[: length - 1].rstrip() + "…"
 
 

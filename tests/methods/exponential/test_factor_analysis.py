@@ -95,7 +95,9 @@ def test_a_rotation_keeps_the_means_and_turns_the_scores_and_their_covariances(
 def test_measurements_in_any_units_give_scikit_learns_factor_analysis():
     X = np.random.default_rng(0).normal(SCORES @ SLOPES, np.linspace(0.7, 2, 18))
     peer = FactorAnalysis(3, tol=1e-6, svd_method="lapack").fit(X / X.std(axis=0))
-    model = ExponentialPCA(3, random_state=0).fit(X * 10.0 ** (np.arange(18) % 5))
+    model = ExponentialPCA(3, rotation="varimax_loadings", random_state=0).fit(
+        X * 10.0 ** (np.arange(18) % 5)
+    )
     assert_allclose(model.communalities_, 1 - peer.noise_variance_, atol=0.01)
 
 
@@ -109,11 +111,13 @@ def test_two_labels_are_standardised_as_a_yes_no_column():
     assert yes_no[0, -1] > 0.15
 
 
-@pytest.mark.filterwarnings("ignore:.*components are zero")
-def test_zero_components_stay_out_of_the_rotation():
-    model = ExponentialPCA(6, rotation="oblimin", random_state=0).fit(ANSWERS[:500])
-    assert_allclose(model.factor_correlations_[3:], np.eye(6)[3:])
-    assert model.standardized_loadings_.any(axis=1).tolist() == [True] * 3 + [False] * 3
+def test_weak_components_stay_out_of_the_rotation():
+    few, many = (
+        ExponentialPCA(rank, rotation="oblimin", random_state=0).fit(ANSWERS[:500])
+        for rank in (3, 6)
+    )
+    assert_allclose(many.factor_correlations_[3:], np.eye(6)[3:])
+    assert_allclose(many.standardized_loadings_[:3], few.standardized_loadings_, atol=0.02)
 
 
 def test_parallel_analysis_counts_the_planted_factors():

@@ -1,11 +1,13 @@
 """Filling gaps: what stays, what is possible, and how well the draws cover the truth."""
 
+import re
+
 import dask.array
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from scipy import sparse, stats
 from support import draw, planted_counts, planted_link, with_gaps
 
@@ -43,12 +45,68 @@ def test_only_gaps_change_and_every_value_is_possible(people, alpha):
     pd.testing.assert_frame_equal(people, before)
 
 
-def test_the_best_prediction_is_the_mean_or_the_likeliest_level(people):
-    model, gaps = ExponentialPCA(3, random_state=0).fit(people), people.isna()
-    filled, means = model.impute(people), model.reconstruct(people)
-    assert_allclose(filled["score"][gaps["score"]], means["score"][gaps["score"]])
-    assert_array_equal(filled["smokes"][gaps["smokes"]], means["smokes"][gaps["smokes"]] > 0.5)
-    assert_array_equal(filled["group"][gaps["group"]], means["group"][gaps["group"]])
+def error_over_means(X, **parameters):
+    gappy = with_gaps(X)
+    filled = ExponentialPCA(1, random_state=0, **parameters).fit(gappy).impute(gappy)
+    assert (filled <= np.nanmax(gappy, axis=0)).all()
+    found, of_means = (
+        np.mean(((guess - X) / X.std(axis=0))[np.isnan(gappy)] ** 2)
+        for guess in (filled, np.nanmean(gappy, axis=0))
+    )
+    return found / of_means
+
+
+@pytest.mark.parametrize("parameters", [{}, {"family": "poisson"}, {"alpha": 0.01}])
+def test_fills_are_never_clearly_worse_than_the_means_even_from_a_wrong_model(parameters):
+    random = np.random.default_rng(0)
+    houses = np.c_[random.integers(1900, 2010, (400, 2)), random.lognormal(5, 1, (400, 4)).round()]
+    houses[:, 5] *= random.random(400) < 0.2
+    assert error_over_means(houses, **parameters) < 1.05
+
+
+def test_fills_use_more_than_the_components_and_follow_curves():
+    random = np.random.default_rng(0)
+    pairs = random.normal(size=(600, 4)).repeat(2, axis=1) + random.normal(0, 0.1, (600, 8))
+    assert error_over_means(pairs) < 0.3
+    angles = random.uniform(0, 2 * np.pi, (600, 1)) * np.arange(1, 5)
+    assert error_over_means(np.c_[np.sin(angles), np.cos(angles)]) < 0.5
+
+
+@pytest.mark.parametrize("X", [planted_counts((300, 20)), planted_link((300, 20), 2) + 0.0])
+def test_the_reported_error_is_that_of_the_real_gaps(X, capsys):
+    X = X + np.random.default_rng(1).normal(0, 0.5, X.shape) * (X.min() < 0)
+    gappy, model = with_gaps(X), ExponentialPCA(3, random_state=0)
+    filled = model.fit(gappy).set_params(verbose=True).impute(gappy)
+    reported = float(re.search(r"have (\S+) times", capsys.readouterr().err)[1])
+    found, of_means = (
+        np.mean(((guess - X) / X.std(axis=0))[np.isnan(gappy)] ** 2)
+        for guess in (filled, np.nanmean(gappy, axis=0))
+    )
+    assert reported == pytest.approx(found / of_means, abs=0.1)
+
+
+def test_dummy_columns_keep_exactly_one_level():
+    random = np.random.default_rng(0)
+    X = np.c_[random.normal(size=(200, 3)), np.eye(4)[random.integers(4, size=200)]]
+    X[:30, 3:], X[30:60, 4:6] = np.nan, np.nan
+    model = ExponentialPCA(random_state=0).fit(X)
+    for filled in (model.impute(X), *model.impute(X, n_draws=2, random_state=0)):
+        assert_array_equal(filled[:, 3:].sum(axis=1), 1)
+
+
+def test_draws_vary_as_the_posterior_of_a_mean_does():
+    """The mean of 1,000 gaps is as uncertain as that of the 40 values seen, and not 5 times less."""
+    X = np.random.default_rng(0).normal(size=(1040, 2))
+    X[40:, 1] = np.nan
+    draws = np.array(ExponentialPCA(1).fit(X).impute(X, n_draws=300, random_state=0))
+    assert draws[:, 40:, 1].mean(axis=1).std() == pytest.approx(X[:40, 1].std() / 40**0.5, rel=0.4)
+
+
+def test_a_few_new_rows_are_filled_from_the_fit():
+    X = np.random.default_rng(0).normal(size=(500, 1)) * [1, 2, 3] + planted_link((500, 3), 3, 0.05)
+    model, row = ExponentialPCA(1).fit(X), [[1, 2, np.nan]]
+    assert model.impute(row)[0][2] == pytest.approx(3, abs=0.2)
+    assert np.mean(model.impute(row, n_draws=30, random_state=0)) == pytest.approx(2, abs=0.1)
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from anypca import ExponentialPCA, families, load
 @pytest.mark.parametrize(("alpha", "rise", "share"), [(2.0, 0, 0.5), ("auto", 1, 1)])
 def test_warm_start_continues_where_the_fit_stopped(counts, alpha, rise, share):
     """Under the learnt prior, the posteriors' covariances have to be found again."""
-    cold = ExponentialPCA(alpha=alpha, random_state=0).fit(counts)
-    model = ExponentialPCA(alpha=alpha, max_iter=4, warm_start=True, random_state=0)
+    cold = ExponentialPCA(alpha=alpha, tol=1e-11, random_state=0).fit(counts)
+    model = ExponentialPCA(alpha=alpha, tol=1e-11, max_iter=4, warm_start=True, random_state=0)
     with pytest.warns(ConvergenceWarning):
         stopped_at = model.fit(counts).objective_history_[-1]
     model.set_params(max_iter=1000).fit(counts)
@@ -23,16 +23,18 @@ def test_warm_start_continues_where_the_fit_stopped(counts, alpha, rise, share):
 
 @pytest.mark.parametrize(("before", "after"), [(1, 2), (4, 2)])
 def test_warm_start_across_ranks_and_rows(counts, before, after):
-    model = ExponentialPCA(before, warm_start=True, random_state=0).fit(counts[:40])
+    model = ExponentialPCA(before, tol=1e-11, warm_start=True, random_state=0).fit(counts[:40])
     model.set_params(n_components=after).fit(counts)
-    assert_allclose(model.components_, ExponentialPCA(after).fit(counts).components_, atol=1e-4)
+    assert_allclose(
+        model.components_, ExponentialPCA(after, tol=1e-11).fit(counts).components_, atol=1e-4
+    )
 
 
 def test_tol_zero_only_turns_the_test_off(counts):
     with pytest.warns(ConvergenceWarning):
         model = ExponentialPCA(tol=0, max_iter=150).fit(counts)
     assert model.n_iter_ == len(model.objective_history_) == 150
-    assert_allclose(model.components_, ExponentialPCA().fit(counts).components_, atol=1e-4)
+    assert_allclose(model.components_, ExponentialPCA(tol=1e-11).fit(counts).components_, atol=1e-4)
 
 
 def test_max_time_stops_with_a_usable_model(counts):

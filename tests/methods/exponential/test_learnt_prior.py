@@ -47,7 +47,9 @@ def test_the_learnt_noise_solves_its_closed_form():
 def test_columns_get_their_own_noise_only_if_it_differs():
     spreads = np.repeat([0.3, 1.5], 10)
     link, noise = planted_link((800, 20), 2, 1), np.random.default_rng(3).normal(size=(800, 20))
-    unlike, alike = (ExponentialPCA(6).fit(link + own * noise) for own in (spreads, 1))
+    unlike, alike = (
+        ExponentialPCA(6, family="gaussian").fit(link + own * noise) for own in (spreads, 1)
+    )
     assert (unlike.n_components_, alike.n_components_) == (2, 2)
     assert_allclose(np.sqrt(unlike.family_.variance), spreads, rtol=0.15)
     assert alike.family_.variance == pytest.approx(1, rel=0.05)
@@ -106,7 +108,7 @@ def test_posterior_means_agree_with_the_samplers():
 def test_a_gaussian_rows_covariance_is_that_of_regression():
     """With so many rows the loadings are as good as known."""
     X = draw(families.Gaussian(), planted_link((20_000, 6), 2, 1))
-    model = ExponentialPCA(3, family=families.Gaussian(), random_state=0).fit(X)
+    model = ExponentialPCA(2, family=families.Gaussian(), random_state=0).fit(X)
     scores, rows = model.transform(X)[:, :2], np.array([X[0], [1, 2, *[np.nan] * 4], [np.nan] * 6])
     prior = np.cov(scores.T) + model.posterior_covariance(X[:1])[0, :2, :2]
     for row, found in zip(rows, model.posterior_covariance(rows), strict=True):
@@ -114,7 +116,6 @@ def test_a_gaussian_rows_covariance_is_that_of_regression():
         assert_allclose(
             found[:2, :2], np.linalg.inv(np.linalg.inv(prior) + seen @ seen.T), 0.01, 1e-5
         )
-        assert not found[2].any()
 
 
 def test_a_ridge_gives_the_laplace_covariance(counts):
@@ -134,25 +135,25 @@ def test_a_planted_rank_is_found_and_noise_has_none(family):
     assert model.fit(draw(family, 0 * link)).n_components_ == 0
 
 
-def test_outputs_keep_their_shapes_and_a_note_says_why(counts, tmp_path):
-    with pytest.warns(
-        UserWarning, match="3 of the 5 components are zero.*support 2.*numeric alpha"
-    ):
-        scores = (model := ExponentialPCA(5, random_state=0)).fit_transform(counts)
-    assert scores.shape == (60, 5)
+def test_surplus_components_are_weak_and_take_no_part_in_the_means(counts):
+    scores = (model := ExponentialPCA(5, tol=1e-10, random_state=0)).fit_transform(counts)
+    assert (scores.shape, model.n_components_) == ((60, 5), 2)
     assert model.posterior_covariance(counts).shape == (60, 5, 5)
-    for zeros in (scores[:, 2:], model.components_[2:], model.explained_deviance_ratio_[2:]):
-        assert not zeros.any()
-    assert_allclose(scores.T @ scores, model.components_ @ model.components_.T, atol=1e-3)
+    assert 0 < scores[:, 2:].std(axis=0).min() <= scores[:, 2:].std() < scores[:, 1].std() / 3
+    assert not model.explained_deviance_ratio_[2:].any()
+    two = ExponentialPCA(2, tol=1e-10, random_state=0).fit(counts)
+    assert_allclose(model.reconstruct(counts), two.reconstruct(counts), rtol=1e-3)
+    scores = two.transform(counts)
+    assert_allclose(scores.T @ scores, two.components_ @ two.components_.T, atol=1e-3)
     assert model.set_params(alpha=0.5).fit(counts).n_components_ == 5
 
 
-def test_a_model_without_components_does_all_the_rest(tmp_path):
+def test_a_model_without_strong_components_does_all_the_rest(tmp_path):
     X = with_gaps(draw(families.Poisson(), np.ones((100, 20))))
     ExponentialPCA(3, size_factor=None, rotation="varimax").fit(X).save(tmp_path / "m")
     model = anypca.load(tmp_path / "m")
-    assert not model.transform(X).any()
-    assert not model.posterior_covariance(X).any()
+    assert model.n_components_ == 0
+    assert np.linalg.matrix_rank(model.transform(X)) == 3
     assert_allclose(model.reconstruct(X)[0], np.nanmean(X, axis=0), rtol=1e-5)
     assert np.isfinite(model.impute(X, n_draws=1)).all()
     assert model.set_params(rotation=None).partial_fit(X).n_components_ == 0

@@ -49,7 +49,9 @@ class LearntFit:
         ):
             factors = stepper.point.parameters.map(np.asarray)
             likelihood = stepper.objective.likelihood.with_rows_moved(np.asarray)
-            larger = with_residual_components(likelihood, factors, problem.rank, problem.random)
+            larger = with_residual_components(
+                likelihood, factors, self.plan.settings.n_tried, problem.random
+            )
             if larger.rank == factors.rank:
                 break
             trial = self._stepper(Start(larger, dict(enumerate(likelihood.table.families))))
@@ -71,7 +73,7 @@ class LearntFit:
 
     def start(self) -> Start:
         """Grows the components under a ridge first, at half the price per step."""
-        problem = replace(self.problem, report=None)
+        problem = replace(self.problem, report=None, rank=self.plan.settings.n_tried)
         likelihood = self.problem.null_model.likelihood()
         ridge, table = MapFit(problem, Ridge(INITIAL_RIDGE)), likelihood.table
         starts = ridge.starts(1 if table.is_quadratic else self.plan.n_starts, new_size=1)

@@ -33,6 +33,7 @@ class Supported:
 
     def __init__(self, rank: int) -> None:
         self._margins = np.full(rank, -np.inf)
+        self.are_falling = False  # whether a few more revisions like the last would drop one
 
     @property
     def are_safe(self) -> bool:
@@ -42,8 +43,9 @@ class Supported:
     def kept(self, now: Array, patience: int) -> Array:
         """Returns those that pass, or would after ``patience`` more revisions like the last."""
         # A turn changes the components' places, so they are matched by their order.
-        rises = np.maximum(np.sort(now) - np.sort(self._margins), 0)[now.argsort().argsort()]
-        kept = np.flatnonzero(now + (patience * rises if patience else 0) > 0)
+        changes = (np.sort(now) - np.sort(self._margins))[now.argsort().argsort()]
+        kept = np.flatnonzero(now + (patience * np.maximum(changes, 0) if patience else 0) > 0)
+        self.are_falling = bool((now + PATIENCE * changes < 0)[kept].any())
         self._margins = now[kept]
         return kept
 

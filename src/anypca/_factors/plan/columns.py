@@ -16,11 +16,14 @@ _MIN_TOTAL_BESIDE_GAPS = 10
 _ROWS_FOR_A_MEDIAN = 20_000
 
 
-def choose_size_factor(table: Table, settings: Settings, *, has_offset: bool) -> str | None:
+def choose_size_factor(
+    table: Table, settings: Settings, constant: Array, *, has_offset: bool
+) -> str | None:
     if settings.size_factor != "auto":
         return settings.size_factor
     # An offset is the user's own size factor, and a mixed table's counts have no common total.
-    if has_offset or not all(family._takes_size_factor for family in table.families):
+    varying = [block for block in table.blocks if not constant[block.columns].all()] or table.blocks
+    if has_offset or not all(block.family._takes_size_factor for block in varying):
         return None
     if settings.learns_prior and (table.observed() < (n_rows := table.shape[0])).any():
         totals = table.take_rows(slice(0, n_rows, 1 + n_rows // _ROWS_FOR_A_MEDIAN)).row_totals()

@@ -117,7 +117,7 @@ def _forms(prepared: Prepared, settings: Settings, solver: SolverName) -> tuple[
     if not settings.learns_prior:
         return POINT_MASSES, "Under a given prior, the factors are point masses."
     if solver != "sampled":
-        weights, rank = prepared.weights[prepared.used], settings.n_components
+        weights, rank = prepared.weights[prepared.used], settings.n_tried
         n_rows, n_columns = max(weights.sum(), len(weights)), prepared.design.free_columns.sum()
         if (n_rows * n_columns + (n_rows + n_columns) * rank) * rank**2 <= sizes.MAX_CHEAP_WORK:
             return (Full, Full), "All covariances are full, since that costs little."

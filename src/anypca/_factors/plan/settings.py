@@ -12,6 +12,7 @@ class Settings:
     """The names mean what they mean in `ExponentialPCA`."""
 
     n_components: int = 2
+    most_strong: int | None = None  # a bound on those that a learnt prior starts with
     family: Any = "auto"
     alpha: float | str | None = "auto"  # None for a method that has a solver of its own
     prior: Prior | None = None  # in place of the ridge
@@ -27,3 +28,12 @@ class Settings:
     @property
     def learns_prior(self) -> bool:
         return self.alpha == "auto"
+
+    @property
+    def n_tried(self) -> int:
+        return min(self.n_components, self.most_strong or self.n_components)
+
+    @property
+    def allows_pca(self) -> bool:
+        """Whether nothing is asked that only a fitted link model has."""
+        return self.learns_prior and self.rotation is None and self.size_factor in ("auto", None)

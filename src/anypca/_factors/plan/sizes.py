@@ -22,6 +22,9 @@ MAX_CHEAP_WORK = 1e7
 # Full covariances for more rows than this allows would take gigabytes.
 MAX_COVARIANCE_NUMBERS = 5e7
 
+# Up to this many columns and levels, their whole covariance matrix is quick to find and to keep.
+MAX_COVARIANCE_COLUMNS = 256
+
 # With fewer cells, an exact iteration is as quick as a sampled pass.
 MIN_CELLS_TO_SAMPLE = 4e6
 # A pass visits every stored cell, so it saves time only on the zeros. Exact iterations under a
@@ -69,9 +72,11 @@ def tolerance(tol: float | str, shape: Shape, *, learns_prior: bool = False) -> 
     work = longest * max(min(shape), 200 if longest >= 10_000 else 1)
     magnitude = math.floor(math.log10(work))
     tol = {4: 1e-9, 5: 1e-7, 6: 1e-6, 7: 3e-5}.get(magnitude, 1e-11 if magnitude < 4 else 2e-4)
-    if learns_prior and math.prod(shape) >= 10_000:
-        # Nothing visible changes along the ELBO's flat directions, so it stops sooner.
-        return min(1000 * tol, max(10 * tol, 1e-4))
+    if learns_prior:
+        # Nothing visible changes along the ELBO's flat directions, so it stops sooner. In a very
+        # wide table the scores settle long before the last loadings do.
+        least = 1e-3 if shape[1] >= 10_000 else 1e-4 if math.prod(shape) >= 10_000 else 1e-5
+        return max(10 * tol, least)
     return tol
 
 

@@ -108,7 +108,9 @@ class SampledDescent:
     @property
     def rank_is_settled(self) -> bool:
         is_early = self._n_passes <= 2 * _EARLY_PASSES  # while the posteriors are still too narrow
-        return self._supported is None or (self._supported.are_safe and not is_early)
+        if (supported := self._supported) is None:
+            return True
+        return supported.are_safe and not supported.are_falling and not is_early
 
     @property
     def share_drawn(self) -> float:

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from anypca._data.answers import MOST_SPAN
+from anypca._data.cells import as_cells
+from anypca._data.gap_codes import CODES, GapCodes
 from anypca._io.column_names import words_in
 from anypca._io.options import ReadOptions
 from anypca._notice import some
@@ -11,8 +12,7 @@ from anypca._types import Array
 
 _MOST_COLUMNS = 1000  # wider tables hold counts, among which any code occurs by chance
 _MOST_CELLS = 200_000
-_CODES_BESIDE_RATINGS = [-98, -88, -77, -8, -7, -1, 8, 9, 66, 77, 88, 96, 97, 98, 997, 998]
-_CODES = [-99999, -9999, -999.9, -999, -99.9, -99, -9, 99, 999, 999.9, 9999, 99999]
+CODES_WARNING = "lie far from the others, and are fitted as they are"
 
 
 @np.errstate(all="ignore")  # numbers near the largest overflow
@@ -41,8 +41,8 @@ def doubts_about(
     if found:
         every = ",".join(f"{code:g}" for code in sorted(set().union(*found.values()))[::-1])
         notes.append(
-            f"Warning: in {some(list(found), 10)}, the value(s) {every} lie far from the others, "
-            f"and are fitted as they are. If they stand for no answer, pass --missing {every}."
+            f"Warning: in {some(list(found), 10)}, the value(s) {every} {CODES_WARNING}. "
+            f"If they stand for no answer, pass --missing {every}."
         )
         doubts |= {
             name: f"{', '.join(f'{code:g}' for code in suspects)} may stand for a gap (--missing)"
@@ -84,25 +84,6 @@ def _is_a_sum(values: Array, place: int) -> bool:
 
 def _codes_for_gaps(values: Array) -> list[list[float]]:
     """By column, values such as 99 that lie well beyond a shared scale or the column's range."""
-    is_usual = np.isin(values, _CODES)
-    is_code = is_usual | np.isin(values, _CODES_BESIDE_RATINGS)
-    rest = np.where(is_usual, np.nan, values)
-    lowest, highest = np.fmin.reduce(rest), np.fmax.reduce(rest)
-    is_far = np.maximum(values - highest, lowest - values) > 2 * (highest - lowest)
-    is_far |= (values < 0) & (lowest >= 0)
-    found = is_usual & is_far & ((~np.isnan(rest)).sum(axis=0) >= 10)
-    # A count's tail may reach 99 once.
-    found &= (found.sum(axis=0) > 1) | (values < 0) | (values > 99) | (lowest > 0)
-
-    rest = np.where(is_code, np.nan, values)
-    lowest, highest = np.fmin.reduce(rest), np.fmax.reduce(rest)
-    is_rating = (highest - lowest <= MOST_SPAN) & ~(rest % 1 > 0).any(axis=0)
-    if is_rating.sum() >= 3:
-        low, high = (
-            np.quantile(ends[is_rating], 0.5, method="lower") for ends in (lowest, highest)
-        )
-        # The largest of several columns of counts would differ.
-        if low < high and 2 * (highest[is_rating] == high).sum() > is_rating.sum():
-            on_scale = is_rating & (lowest >= low) & (highest <= high)
-            found |= is_code & on_scale & ((values < low - 1) | (values > high + 1))
+    rule = GapCodes.learn(as_cells(values), np.ones(len(values)))
+    found = rule.is_gap(values, np.arange(values.shape[1])) & np.isin(values, CODES)
     return [np.unique(values[is_found, k]).tolist() for k, is_found in enumerate(found.T)]

@@ -110,7 +110,7 @@ class BinaryPCA(FactorModel, YesNo):
         solution = self._solve(
             prepared.problem(self._outline(prepared, started), used, sweep, report)
         )
-        return self._in_final_axes(prepared, replace(solution, used=used))
+        return self._in_final_axes(prepared, replace(solution, used=used), sweep)
 
     def _solve(self, problem: FitProblem) -> Solution:
         null_model, ridge = problem.null_model, Ridge(float(self.alpha))

@@ -1,6 +1,7 @@
 """Exponential-family PCA with free scores."""
 
 import os
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import KW_ONLY, replace
 from typing import Any, Self
@@ -8,17 +9,20 @@ from typing import Any, Self
 import numpy as np
 
 from anypca._base.parameters import check_parameters, with_parameters
+from anypca._data.gap_codes import GapCodes
 from anypca._data.ranges import Ranges
 from anypca._data.source import Source, any_source, check_weights
 from anypca._data.text.documents import is_text
 from anypca._data.text.rules import Text
 from anypca._factors.null_model import Solution
+from anypca._factors.plan.families import in_column_order, is_auto
 from anypca._factors.plan.plan import built_in_prior
 from anypca._factors.plan.settings import Settings
 from anypca._factors.prepared import Prepared
 from anypca._factors.priors import Prior
 from anypca._methods.exponential.factor_model import FactorModel
 from anypca._methods.exponential.solvers.stream_state import BLOCK_ROWS, Learned, StreamState
+from anypca._notice import notify
 from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data
 
@@ -29,10 +33,10 @@ _FIXED_IN_A_STREAM = ("n_components", "family", "alpha", "size_factor")
 class ExponentialPCA(FactorModel):
     """PCA under the likelihood that suits the data: counts, yes/no answers, labels or a mix.
 
-    Each cell follows its column's family, with the link ``offset + intercept_ + scores @
-    components_``. By default the scores and the loadings are integrated out, under a prior that is
-    learnt from the data. The fit then finds how many components the data support, and does not get
-    worse when more are allowed. See :doc:`/learnt-prior`.
+    By default the data choose the model, and ``choice_`` says how. Measurements get PCA of the
+    standardised columns. Counts and answers get a link model: each cell follows its column's
+    family, with the link ``offset + intercept_ + scores @ components_``, and the scores and the
+    loadings are integrated out under a prior that is learnt. See :doc:`/default`.
 
     With a numeric ``alpha``, it minimises the negative log-likelihood of the observed cells plus
     ``alpha / 2 * (|scores|^2 + |components_|^2)``. With the Gaussian family and ``alpha=0`` that
@@ -44,19 +48,24 @@ class ExponentialPCA(FactorModel):
     Parameters
     ----------
     n_components : int
-        At most the smaller of the numbers of rows and columns. Under the learnt prior it is an
-        upper bound: the components that the data do not support are zero.
+        How many you get, up to the data's own rank, and at most the smaller of the numbers of rows
+        and columns. Under the learnt prior, those that do not stand out from the noise are weak:
+        they come last, have a small scale, and take no part in `reconstruct`, `impute` or `score`.
     family : str, Family or dict
         "gaussian", "poisson", "bernoulli", "binomial", "negative_binomial", "multinomial",
         "gamma", "ordinal" or "categorical"; an object from `anypca.families`; or "auto", which
         looks at the values. A dict gives some columns theirs, by name or position, and leaves the
-        rest to "auto". In a dict, "gaussian" standardises its column.
+        rest to "auto". Measurements get factor analysis, and not PCA, with "gaussian" or a dict.
+        In a dict, "gaussian" standardises its column.
     alpha : "auto" or float
         "auto" learns the prior, and any Gaussian variance that is not given as a number. A number
         is a fixed ridge. At 0, zeros or separable classes often leave no finite minimum.
     size_factor : "auto", "fit", "total" or None
         "fit" gives each row a free intercept, and "total" the fixed offset log(row total). "auto"
         is "fit" where all columns are unbounded counts and no offset is given, and else None.
+    gap_codes : "auto" or None
+        "auto" takes a code such as 99 or -1 for a gap where it is far off its column's scale, and
+        a lone wild value too, with a warning. None keeps them, and so does a named family.
     rotation : None, "varimax", "oblimin" or "varimax_loadings"
         None gives principal axes. "varimax" makes each row's scores uneven, which reads as topics.
         The other two make the standardised loadings simple, as in factor analysis, with factors of
@@ -72,8 +81,8 @@ class ExponentialPCA(FactorModel):
     tol : float or "auto"
         Stop when an iteration, on average over ten, gains less than this share of the gain over
         the intercepts, or of the gap to a perfect fit if that is smaller. "auto" runs from 1e-11
-        on small tables to 2e-4 from 1e8 cells, or to 2e-3 under the learnt prior. 0 turns the test
-        off.
+        on small tables to 2e-4 from 1e8 cells, or from 1e-5 to 2e-3 under the learnt prior. 0 turns
+        the test off.
     max_time : float, optional
         In seconds. The last iteration and the final scoring may overrun it.
     checkpoint : path, optional
@@ -96,7 +105,9 @@ class ExponentialPCA(FactorModel):
         By falling explained deviance, at the scale where Z'Z = W'W. A categorical column is
         replaced, in its place, by one feature per level.
     n_components_ : int
-        How many are not zero.
+        How many stand out from the noise. Under a ridge, how many are not zero.
+    choice_ : str
+        What ``family="auto"`` chose and on what evidence, in one line.
     standardized_loadings_ : ndarray of shape (components, input columns)
         On the scale of correlations. See :doc:`/factors`.
     communalities_ : ndarray of shape (input columns,)
@@ -108,7 +119,8 @@ class ExponentialPCA(FactorModel):
     covariate_coefficients_ : ndarray of shape (terms, features)
         One term per numeric covariate and one per level of a labelled one.
     explained_deviance_ratio_ : ndarray of shape (components,)
-        They add up to 1 - deviance / (deviance of the model without components).
+        They add up to 1 - deviance / (deviance of the model without components). By default, those
+        of measurements are PCA's, and those of several families are mean shares of the columns.
     family_ : Family or dict
         With every estimated parameter filled in.
     solver_ : "exact" or "sampled"
@@ -143,13 +155,14 @@ class ExponentialPCA(FactorModel):
     _purpose = "The main fit: components under the likelihood that suits each column"
     _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
     _stream_rows = BLOCK_ROWS
-    _saved = ("solver_",)
+    _saved = ("solver_", "choice_")
 
     n_components: int = 2
     _: KW_ONLY
     family: Any = "auto"
     alpha: float | str = "auto"
     size_factor: str | None = "auto"
+    gap_codes: str | None = "auto"
     rotation: str | None = None
     solver: str = "auto"
     n_init: int | str = "auto"
@@ -174,7 +187,38 @@ class ExponentialPCA(FactorModel):
             raise ValueError(f"{type(self).__name__} has its own prior: give a numeric alpha.")
         return settings
 
+    def _learn_input(self, X: Data, least_rows: int = 2) -> Source:
+        self._codes: GapCodes | None = None
+        self.choice_ = ""
+        return super()._learn_input(X, least_rows)
+
+    def _learn_gaps(self, source: Source, weights: Array) -> Source:
+        if self.gap_codes is not None and self._takes_codes(source).any():
+            self._codes = self._codes_in(source, weights)
+        return self._with_gaps(source)
+
+    def _takes_codes(self, source: Source) -> Array:
+        """A family that the user names says which values it takes, unless that is any code."""
+        choice = self._family_choice()
+        asked = in_column_order(choice, source) if isinstance(choice, Mapping) else [choice]
+        return np.array([is_auto(family) or family == "ordinal" for family in asked])
+
+    def _codes_in(self, source: Source, weights: Array) -> GapCodes:
+        return GapCodes.learn(source.cells.on_host(), weights).only_in(self._takes_codes(source))
+
+    def _read_input(self, X: Data) -> Source:
+        return self._with_gaps(super()._read_input(X))
+
+    def _with_gaps(self, source: Source) -> Source:
+        if self._codes is None or self.gap_codes is None:
+            return source
+        source, found = self._codes.applied(source)
+        if found:
+            notify(f"{found}. gap_codes=None keeps them (in a command, --set gap_codes=None).")
+        return source
+
     def _keep(self, prepared: Prepared, solution: Solution) -> None:
+        self.choice_ = prepared.choice.reason
         self.solver_ = "sampled" if solution.scoring.is_sampled else "exact"
         self.n_samples_seen_ = len(prepared.weights)
         self._stream_state: StreamState | None = None
@@ -241,7 +285,7 @@ class ExponentialPCA(FactorModel):
             sums = weight * np.stack([design.column_means, np.ones(len(design.column_means))])
             if self._settings().learns_prior != self._fitted.scoring.is_uncertain:
                 raise ValueError("alpha cannot change during a stream. Start with a new model.")
-            begun = Learned.from_fit(self._fitted, sums, rank)
+            begun = Learned.from_fit(self._fitted.strong(), sums, rank)
             state = StreamState(
                 settings | {"n_components": rank}, replace(begun, earlier_weight=weight)
             )
@@ -265,11 +309,15 @@ class ExponentialPCA(FactorModel):
     def _fitted_state(self) -> dict[str, Any]:
         stream = self._stream_state
         parts = {"batch_weight": self._batch_weight} if stream is None else stream.state()
+        parts |= {"gap_codes": self._codes and self._codes.state()}
         return super()._fitted_state() | {"n_samples_seen": self.n_samples_seen_} | parts
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        self.n_samples_seen_ = state["n_samples_seen"]
+        self.n_samples_seen_, codes = state["n_samples_seen"], state["gap_codes"]
+        if codes and any(np.shape(part) != (self.n_features_in_,) for part in codes.values()):
+            raise ValueError("The codes for gaps do not match the columns.")
+        self._codes = codes and GapCodes(**codes)
         self._stream_state = StreamState.from_state(state) if "waiting" in state else None
         if self._stream_state is None:
             self._batch_weight = state["batch_weight"]

@@ -1,5 +1,8 @@
 """What the two dense fits with free scores share: loadings on a standard scale, and imputing."""
 
+import logging
+import sys
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,20 +11,28 @@ from sklearn.utils.validation import check_is_fitted
 
 from anypca._base.gaps import filled, find_gaps
 from anypca._base.link_model import LinkModel
-from anypca._base.method import ZeroComponentsWarning
 from anypca._base.parameters import AUTO_OR_AMOUNT, Rule, among, is_count
 from anypca._data.design import Rows
+from anypca._data.gap_codes import CODES
 from anypca._data.ranges import Ranges
-from anypca._data.source import any_source
+from anypca._data.source import Source, any_source
 from anypca._data.text.documents import as_documents, is_text
+from anypca._factors.filling.filler import Filler
+from anypca._factors.learnt.weak import with_weak_components
 from anypca._factors.null_model import Solution
 from anypca._factors.plan.columns import noisy_blocks
 from anypca._factors.plan.plan import make_plan
 from anypca._factors.plan.settings import Settings
 from anypca._factors.predictive import NormalRows
 from anypca._factors.prepared import Prepared
+from anypca._factors.principal import most_strong, principal_fit
 from anypca._factors.solve import solve
-from anypca._factors.standardised_loadings import FactorScales, rotated
+from anypca._factors.standardised_loadings import (
+    FactorScales,
+    by_shares_of_columns,
+    rotated,
+    with_majority_signs,
+)
 from anypca._notice import notify, some
 from anypca._numerics.loop import Report
 from anypca._sweep.sweep import Sweep, open_sweep
@@ -29,7 +40,16 @@ from anypca._types import Array, Data
 from anypca.families import Gaussian
 
 _OF_LOADINGS = "oblimin", "varimax_loadings"
-_CELLS_AT_ONCE = 1 << 22
+
+
+def _gaps_to_fill(given: Source, read: Source) -> tuple[Array, Array]:
+    """A code for a gap is filled too. A stray value may be true, and stays."""
+    rows, columns = find_gaps(read)
+    if read.cells is given.cells or not len(rows):
+        return rows, columns
+    values = np.ravel(given.cells.matrix[rows, columns])
+    is_gap = np.isnan(values) | np.isin(values, CODES)
+    return rows[is_gap], columns[is_gap]
 
 
 class FactorModel(LinkModel):
@@ -48,7 +68,7 @@ class FactorModel(LinkModel):
 
     @property
     def n_components_(self) -> int:
-        return self._fitted.n_live
+        return self._fitted.n_strong
 
     def _settings(self) -> Settings:
         names = Settings.__dataclass_fields__.keys() & (given := self.get_params(deep=False)).keys()
@@ -57,43 +77,62 @@ class FactorModel(LinkModel):
     def _solution(
         self, prepared: Prepared, target: Array | None, sweep: Sweep, report: Report, started: float
     ) -> Solution:
-        plan = make_plan(prepared, self._settings(), started)
-        solution = solve(prepared, plan, sweep, check_random_state(self.random_state), report)
-        return self._in_final_axes(prepared, solution)
+        settings, random = self._settings(), check_random_state(self.random_state)
+        if prepared.choice.is_pca:
+            solution, self._scales = principal_fit(
+                prepared, self._rank(prepared.table.shape), random
+            )
+            return solution
+        plan = make_plan(prepared, settings, started)
+        if settings.learns_prior and plan.solver == "exact":
+            plan = make_plan(
+                prepared, replace(settings, most_strong=most_strong(prepared)), started
+            )
+        solution = solve(prepared, plan, sweep, random, report)
+        return self._in_final_axes(prepared, solution, sweep)
 
-    def _in_final_axes(self, prepared: Prepared, solution: Solution) -> Solution:
+    def _in_final_axes(self, prepared: Prepared, solution: Solution, sweep: Sweep) -> Solution:
         if solution.score_moments is None:
             solution = solution.with_moments(prepared.weights[solution.used])
-        if self.rotation not in _OF_LOADINGS:
-            return solution
-        design = prepared.design.with_families(solution.families)
-        scales = FactorScales.of(solution, design, prepared.table, prepared.weights)
-        return rotated(solution, scales, design, oblique=self.rotation == "oblimin")
+        design, is_learnt = prepared.design.with_families(solution.families), self.alpha == "auto"
+
+        def scales(solution: Solution) -> FactorScales:
+            return FactorScales.of(solution, design, prepared.table, prepared.weights)
+
+        varying = (
+            block for block in prepared.table.blocks if design.free_columns[block.columns].any()
+        )
+        if is_learnt and len(list(varying)) > 1:
+            solution = by_shares_of_columns(solution, scales(solution), design)
+        if self.rotation in _OF_LOADINGS:
+            solution = rotated(
+                solution, scales(solution), design, oblique=self.rotation == "oblimin"
+            )
+        elif (
+            is_learnt and prepared.choice.reason and not (self.rotation or design.size_factor.kind)
+        ):
+            solution = with_majority_signs(solution, scales(solution), design)
+        if is_learnt:
+            random = check_random_state(self.random_state)
+            solution = with_weak_components(solution, prepared, sweep, random)
+        self._scales = scales(solution)
+        return solution
 
     def _keep(self, prepared: Prepared, solution: Solution) -> None:
         table, weights = prepared.table, prepared.weights
-        design = prepared.design.with_families(solution.families)
-        self._scales = FactorScales.of(solution, design, table, weights)
         self._ranges = Ranges.of(
             table if weights.all() else table.take_rows(np.flatnonzero(weights))
         )
         super()._keep(prepared, solution)
 
     def _keep_first(self, rank: int) -> None:
-        """Drops the later components, which must be zero."""
+        """Drops the later components, which must be weak or zero."""
         self.n_components, self._scales = rank, self._scales and self._scales.first(rank)
         self.explained_deviance_ratio_ = self.explained_deviance_ratio_[:rank]
         self._fitted = self._fitted.first(rank)
 
     def _warn_of_zero_components(self, condition: str = "") -> None:
-        if not self._fitted.scoring.is_uncertain:
-            super()._warn_of_zero_components(condition)
-        elif surplus := len(self.components_) - self.n_components_:
-            notify(
-                f"{surplus} of the {len(self.components_)} components are zero: the data support "
-                f"{self.n_components_ or 'none'}. A numeric alpha, such as alpha=2, fits them all.",
-                ZeroComponentsWarning,
-            )
+        super()._warn_of_zero_components("" if self._fitted.scoring.is_uncertain else condition)
 
     def _known_scales(self) -> FactorScales:
         check_is_fitted(self)
@@ -142,7 +181,8 @@ class FactorModel(LinkModel):
         return np.sqrt(np.einsum("ikk->ik", covariances))
 
     def _relevance(self) -> Array:
-        if self.rotation not in _OF_LOADINGS or self._scales is None:
+        is_standard = self.rotation in _OF_LOADINGS or self._fitted.scoring.projection
+        if not is_standard or self._scales is None:
             return super()._relevance()
         return np.abs(self._scales.by_level(self.components_.T, self._design).T)
 
@@ -157,8 +197,10 @@ class FactorModel(LinkModel):
     ) -> Any:
         """Fill the gaps of X, and change nothing else.
 
-        A filled value is one that its column could hold: a label, a whole number where all the
-        training values were whole, and within their range. `reconstruct` gives the plain means.
+        It hides some cells of X, and blends the components' predictions with those of regressions,
+        of the nearest rows and of the columns' means, as does best there. ``verbose`` prints the
+        error, and the logger "anypca" gets it. A filled value is one that its column could hold: a
+        label, a whole number where all the training values were whole, and within their range.
 
         Parameters
         ----------
@@ -172,20 +214,39 @@ class FactorModel(LinkModel):
         -------
         A table of the type of X, or a list of ``n_draws`` of them.
         """
+        tables, check = self._imputed(X, n_draws, random_state, offset, covariates)
+        logging.getLogger("anypca").info(check)
+        if self.verbose:
+            print(check, file=sys.stderr)
+        return tables if n_draws else tables[0]
+
+    def _imputed(
+        self, X: Data, n_draws: int | None, seed: Any, offset: Any, covariates: Any
+    ) -> tuple[list[Any], str]:
+        """Returns the filled tables, and in words how the predictions did on hidden cells."""
         if n_draws is not None and not is_count(n_draws):
             raise ValueError(
                 f"n_draws must be None or a whole number of 1 or more; got {n_draws!r}."
             )
         if is_text(as_documents(X, fitted_on_text=False)):
             raise ValueError("Documents have no gaps to fill: a word that is absent counts as 0.")
-        source = self._read_input(any_source(X, refuser="impute"))
-        rows, gaps = self._design.prepare(source, offset, covariates), find_gaps(source)
+        given = any_source(X, refuser="impute")
+        source = self._read_input(given)
+        rows, gaps = self._design.prepare(source, offset, covariates), _gaps_to_fill(given, source)
+        if not len(gaps[0]):
+            return [filled(X, *gaps, np.zeros(0)) for _ in range(n_draws or 1)], "X has no gaps."
         self._check_gaps(rows, gaps[1], draws=n_draws is not None)
-        random = np.random.default_rng(check_random_state(random_state).randint(2**31))
+        random = np.random.default_rng(check_random_state(seed).randint(2**31))
+        link = self._design.link(source.shape[0], offset, covariates)[0]
+        ranges, n_fitted = (
+            self._ranges or Ranges.of(rows.table),
+            getattr(self, "n_samples_seen_", 0),
+        )
         with open_sweep(self.n_jobs) as sweep:
-            fills = self._fills(sweep, rows, gaps, n_draws, random)
-        tables = [filled(X, *gaps, values) for values in fills]
-        return tables if n_draws else tables[0]
+            fitted, settings = self._scorer.strong(), self._settings()
+            filler = Filler(fitted, settings, n_fitted, ranges, rows.table, link, sweep)
+            fills = filler.fills(gaps, n_draws, random)
+        return [filled(X, *gaps, values) for values in fills], filler.blend.described()
 
     def _check_gaps(self, rows: Rows, inputs: Array, *, draws: bool) -> None:
         families, unknown = rows.table.families, noisy_blocks(rows.table, self._family_choice())
@@ -202,34 +263,6 @@ class FactorModel(LinkModel):
                     f"The fit saw no value of {some([self._names()[place] for place in unseen])}, "
                     "so what is filled in there is only typical of the other columns."
                 )
-
-    def _fills(
-        self,
-        sweep: Sweep,
-        rows: Rows,
-        gaps: tuple[Array, Array],
-        n_draws: int | None,
-        random: np.random.Generator,
-    ) -> Array:
-        """Returns tables x gaps of values. Only rows that have gaps are scored."""
-        columns, ranges = self._design.columns, self._ranges or Ranges.of(rows.table)
-        fills = np.empty((n_draws or 1, len(gaps[0])), object if columns.labels else float)
-        gappy, height = np.unique(gaps[0]), max(1, _CELLS_AT_ONCE // rows.table.shape[1])
-        seeds = random.integers(2**63, size=n_draws or 0)  # a table's rows share their loadings
-        for first in range(0, len(gappy), height):
-            chosen = gappy[first : first + height]
-            run = slice(*np.searchsorted(gaps[0], [chosen[0], chosen[-1] + 1]))
-            places = np.searchsorted(chosen, gaps[0][run]), gaps[1][run]
-            if n_draws is None:
-                tables: Any = [self._fitted_means(sweep, rows.take(chosen))]
-            else:
-                normal = NormalRows.of(self._scorer, rows.take(chosen), sweep)
-                tables = (normal.draw(seed, random) for seed in seeds)
-            for values, cells in zip(fills, tables, strict=True):
-                values[run] = columns.values_at(
-                    cells, *places, ranges, self._design.size_factor.shares
-                )
-        return fills
 
     def _fitted_state(self) -> dict[str, Any]:
         parts = {"ranges": self._ranges, "factor_scales": self._scales}

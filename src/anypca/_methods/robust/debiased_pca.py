@@ -92,7 +92,7 @@ class DebiasedPCA(OfScatter):
 
     def _noise(self, task: Task, means: Array) -> Array:
         source = task.source.take_rows(task.used) if task.used is not None else task.source
-        groups = choose_families(self.family, source, task.weights)
+        groups = choose_families(self.family, source, task.weights, presumes_counts=True).groups
         columns, estimated = Columns.learn(groups, source, task.weights)
         if estimated:
             raise ValueError(
