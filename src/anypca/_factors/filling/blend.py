@@ -82,6 +82,7 @@ class Blend:
     shares: dict[str, float]
     errors: dict[str, float]  # squared, on the hidden cells, over that of the columns' means
     error: float = np.nan  # the blend's
+    rounded_error: float = np.nan  # the same, once each value is one that its column could hold
     n_hidden: int = 0
 
     @classmethod
@@ -89,7 +90,8 @@ class Blend:
         cls,
         donors: Donors,
         by_model: Callable[[Array], Array] | None,
-        possible: Callable[[Array], Array],
+        within_range: Callable[[Array], Array],
+        rounded: Callable[[Array, Array], Array],
         most_rounds: int,
     ) -> Self:
         """``by_model`` predicts the donors' cells from some of them, without having seen the rest.
@@ -100,25 +102,31 @@ class Blend:
         can_hide = ~np.isnan(truth) & (np.fmin.reduce(truth) < np.fmax.reduce(truth))
         names = [MEANS, *[MODEL] * bool(by_model), *[REGRESSION] * bool(donors.normal), NEIGHBOURS]
         lots, rounds = random.random((len(truth), groups[-1] + 1))[:, groups], list[Array]()
+        places = []
         while len(rounds) < most_rounds and sum(map(len, rounds)) < _ENOUGH_HIDDEN:
             is_hidden = lots // _HIDDEN_SHARE == len(rounds)
             seen = np.where(is_hidden, np.nan, truth)
             means = by_model and by_model(seen)
             fewer = Donors(seen, groups, donors.means, by_model and (lambda means=means: means))
             predictions = (fewer.predicted(name, seen, fewer.by_model) for name in names)
-            errors = [(possible(cells) - truth) / donors.units for cells in predictions]
+            errors = [(within_range(cells) - truth) / donors.units for cells in predictions]
+            places.append(np.argwhere(is_hidden & can_hide))
             rounds.append(np.column_stack([cells[is_hidden & can_hide] for cells in errors]))
         if len(missed := np.vstack(rounds)) < _LEAST_HIDDEN or not missed[:, 0].any():
             return cls({MODEL: 1.0}, {})
-        missed /= np.linalg.norm(missed[:, 0])
+        missed /= (scale := np.linalg.norm(missed[:, 0]))
         # Least squares with shares that add up to 1 have this solution, once it is scaled.
         shares = nnls(np.vstack([missed, np.ones(len(names))]), np.r_[0 * missed[:, 0], 1])[0]
         shares = np.where(shares < 0.01 * shares.sum(), 0, shares)
         shares /= shares.sum()
+        rows, columns = np.vstack(places).T
+        hidden, units = truth[rows, columns], scale * donors.units[columns]
+        fills = rounded(hidden + missed @ shares * units, columns)
         return cls(
             {name: share for name, share in zip(names, shares.tolist(), strict=True) if share},
             dict(zip(names, (missed**2).sum(axis=0).tolist(), strict=True)),
             float(((missed @ shares) ** 2).sum()),
+            float((((fills - hidden) / units) ** 2).sum()),
             len(missed),
         )
 
@@ -127,7 +135,8 @@ class Blend:
             return "The fills come from the fit. The table is too small to check them on."
         ranked = sorted(self.shares.items(), key=lambda pair: -pair[1])
         parts = ", ".join(f"{share:.0%} {name}" for name, share in ranked)
+        before = f" ({self.error:.2f} before rounding)" * (self.rounded_error > self.error + 0.01)
         return (
-            f"On {self.n_hidden:,} hidden cells, the best predictions have {self.error:.2f} times "
-            f"the squared error of the columns' means. They are {parts}."
+            f"On {self.n_hidden:,} hidden cells, the fills have {self.rounded_error:.2f} times the "
+            f"squared error of the columns' means{before}. They are {parts}."
         )

@@ -61,6 +61,7 @@ class Filler:
             self._donors,
             None if is_same else self._from_some_cells,
             partial(self._within_range, values),
+            partial(ranges.nearest, unbounded=self._is_sized),
             _ROUNDS if is_same or self._n_other else _ROUNDS_WITH_FITS,
         )
 
