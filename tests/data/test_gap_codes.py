@@ -47,6 +47,11 @@ def test_a_code_gives_the_fit_that_a_gap_does(X, code):
         np.exp(2 * LATENT),
         np.c_[RATINGS, np.rint(LATENT[:, 0]).clip(-1, 1)],
         RANDOM.poisson(3, (200, 8)),
+        np.rint(0.3 + LATENT / 1.5).clip(-1, 2),  # copy numbers
+        np.rint(97 + LATENT).clip(95, 99),
+        np.c_[RATINGS, RANDOM.choice([5, 8, 9], 200)],
+        np.c_[LATENT, np.r_[-1, RANDOM.integers(1, 30, 199)]],
+        np.exp(RANDOM.normal(size=(25, 10))),
     ],
 )
 def test_true_values_stay(X):
@@ -73,6 +78,12 @@ def test_a_stray_value_is_left_out_of_the_fit_and_not_overwritten():
         filled = ExponentialPCA(1).fit(X).impute(X)
     assert filled[0, 0] == 512.3
     assert abs(filled[0, 1]) < 4
+
+
+def test_one_code_does_not_hide_another():
+    ages = np.r_[[998] * 4, [999] * 4, RANDOM.integers(18, 80, 192)]
+    with pytest.warns(UserWarning, match=r"8 value\(s\)"):
+        ExponentialPCA(1).fit(np.c_[LATENT, ages])
 
 
 def test_a_named_family_takes_its_values_as_they_are():

@@ -170,7 +170,7 @@ class LinkModel(Method):
             weights = np.broadcast_to(1.0, n_rows)  # which takes no memory
         else:
             weights = check_weights(sample_weight, n_rows)
-        source = source if warm else self._learn_gaps(source, weights)
+        source = self._learn_gaps(source, weights)
         try:
             prepared = prepare(
                 source,

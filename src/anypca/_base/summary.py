@@ -52,7 +52,7 @@ def common_summary(model: Any) -> Summary:
         summary.facts["Family"] = "one per column" if mixed else _with_numbers(model.family_)
         summary.notes += family_notes(model)
     summary.facts["Fit"] = "was solved directly"
-    if hasattr(model, "converged_") and not getattr(model, "choice_", "").startswith("PCA"):
+    if hasattr(model, "converged_") and not getattr(model, "_is_closed_form", False):
         stopped = "converged" if model.converged_ else "stopped short"
         summary.facts["Fit"] = f"{stopped} after {model.n_iter_} iterations"
     if getattr(model, "solver_", None) == "sampled":

@@ -189,6 +189,10 @@ class Design(Saved):
         return fitted if same else replace(fitted, first_units=self.units)
 
     @property
+    def n_free_inputs(self) -> int:
+        return len(np.unique(self.columns.inputs[self.free_columns]))
+
+    @property
     def units(self) -> Array:
         if self.first_units is not None:
             return self.first_units

@@ -120,7 +120,7 @@ class FittedLink(Saved):
     def score_rows(self, rows: Rows, sweep: Sweep, start: Array | None = None) -> Side:
         """Returns the posteriors in the fit's axes. A ``start``, in the reported, saves time."""
         rank = len(self.scoring.axes)
-        if projection := self.scoring.projection:
+        if projection := self._projection(rows):
             scores, form = rows.table.map_dense(projection.scores), self.scoring.forms[0]
             shrunk = (projection.matrix * self._slopes(projection)).sum(axis=0)
             return Side(scores, form.of_rank(rank), np.tile(1 - shrunk, (len(scores), 1)))
@@ -128,6 +128,10 @@ class FittedLink(Saved):
             return Side.certain(modes, rank)
         start = rows.start(rank) if start is None else self.scoring.as_fitted(start)
         return self.row_problems(rows, sweep).posteriors(start, rows.informative)
+
+    def _projection(self, rows: Rows) -> Projection | None:
+        has_offset = rows.link.offset_rows.shape[1] or rows.table.cell_offset is not None
+        return None if has_offset else self.scoring.projection
 
     def _slopes(self, projection: Projection) -> Array:
         """Returns those of the columns' means in the scores. A level's link is a logarithm."""
@@ -155,7 +159,7 @@ class FittedLink(Saved):
 
     def means(self, rows: Rows, sweep: Sweep) -> Array:
         """Returns each cell's posterior mean, the missing ones included."""
-        if projection := self.scoring.projection:
+        if projection := self._projection(rows):
             return self._projected_means(projection, rows.table.dense())
         posteriors, columns = self.score_rows(rows, sweep), self.columns(rows.link)
         links = rows.links(rows.link.left(posteriors.means), columns.means)

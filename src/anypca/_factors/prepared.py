@@ -15,7 +15,7 @@ from anypca._data.table import Link, Table
 from anypca._factors.fitted_link import FittedLink
 from anypca._factors.null_model import FitProblem, ProblemOutline, Solution
 from anypca._factors.plan.columns import choose_size_factor, noisy_blocks, with_first_noise
-from anypca._factors.plan.families import Choice, choose_families
+from anypca._factors.plan.families import NO_GUESS, Choice, choose_families
 from anypca._factors.plan.settings import Settings
 from anypca._numerics.loop import Limits, Report
 from anypca._sweep.sweep import Sweep
@@ -32,7 +32,7 @@ class Prepared:
     estimated_blocks: list[int]  # those whose dispersion is left to the fit
     noisy_blocks: list[int]  # the Gaussian ones whose variance is not given
     earlier: FittedLink | None  # a fit to start from
-    choice: Choice
+    choice: Choice = NO_GUESS
 
     @cached_property
     def rows(self) -> Rows:

@@ -14,6 +14,7 @@ from scipy.linalg import eigh
 
 from anypca._data.cells import Cells, gathered
 from anypca._data.centred import Centred, PartitionedCentred
+from anypca._data.design import Design
 from anypca._data.family_parameters import column_moments
 from anypca._data.table import Table
 from anypca._factors.covariance import Diagonal, PointMass
@@ -52,18 +53,14 @@ def principal_fit(
 ) -> tuple[Solution, FactorScales]:
     design, table, total = prepared.design, prepared.table, prepared.weights.sum()
     is_level, means = design.columns.is_level, design.column_means
-    units, n_rows = _units(prepared), _effective_rows(prepared)
-    normal = None
+    units, n_rows, normal = _units(prepared), _effective_rows(prepared), None
     if table.shape[1] <= MAX_COVARIANCE_COLUMNS:
-        normal = _normal(prepared)
-        spectrum, means = _of_covariance(normal, n_rows, design.columns.inputs), normal.mean
+        normal = _normal(prepared, units, n_rows)
+        spectrum, means = _of_covariance(normal, n_rows, design), normal.mean
     else:
         spectrum = _of_wide_table(prepared, rank, n_rows, random)
 
-    variances, n_free = (
-        spectrum.variances[:rank],
-        len(set(design.columns.inputs[design.free_columns])),
-    )
+    variances, n_free = spectrum.variances[:rank], design.n_free_inputs
     axes = spectrum.axes[:, :rank] * design.free_columns[:, None]
     axes *= majority_signs(axes)
     n_strong, padding = min(spectrum.n_strong, len(variances)), (0, rank - len(variances))
@@ -111,8 +108,8 @@ def most_strong(prepared: Prepared) -> int | None:
     n_columns, n_rows = prepared.table.shape[1], _effective_rows(prepared)
     if n_columns > min(MAX_NARROW_COLUMNS, n_rows / _ROWS_FOR_EACH_COLUMN):
         return None
-    spectrum = _of_covariance(_normal(prepared), n_rows, prepared.design.columns.inputs)
-    return spectrum.n_strong * 3 // 2 + 1
+    normal = _normal(prepared, _units(prepared), n_rows)
+    return _of_covariance(normal, n_rows, prepared.design).n_strong * 3 // 2 + 1
 
 
 def _units(prepared: Prepared) -> Array:
@@ -127,15 +124,14 @@ def _effective_rows(prepared: Prepared) -> float:
     return effective_rows(total, observed[prepared.design.free_columns].mean() / total)
 
 
-def _normal(prepared: Prepared) -> Normal:
-    units, n_rows = _units(prepared), _effective_rows(prepared)
+def _normal(prepared: Prepared, units: Array, n_rows: float) -> Normal:
     table, weights, groups = prepared.table, prepared.weights, prepared.design.columns.inputs
     rows = table.spread_rows(_SAMPLED_CELLS // table.shape[1], weights)
     sample = table.take_rows(rows).dense()
     normal = Normal.fit(sample, weights[rows], prepared.design.column_means, units, groups)
     if len(rows) == np.count_nonzero(weights):
         return normal
-    moments = table.map_dense(partial(_moments, normal), weights).sum(axis=0)
+    moments = table.map_dense(partial(_moments, normal.for_fitting(n_rows)), weights).sum(axis=0)
     return normal.updated(moments, n_rows, groups)
 
 
@@ -143,38 +139,62 @@ def _moments(normal: Normal, values: Array, weights: Array) -> Array:
     return normal.moments(values, weights)[None]
 
 
-def _of_covariance(normal: Normal, n_rows: float, groups: Array) -> _Spectrum:
+def _of_covariance(normal: Normal, n_rows: float, design: Design) -> _Spectrum:
     """A column's noise is taken as its error when it is hidden, and predicted from the others.
 
     That is never below the true noise, so no more components pass than there are (Guttman, 1954).
+    It vanishes for a sum of other columns, or among few rows, so they must also pass a second test.
     """
-    variances, axes = (part[..., ::-1] for part in np.linalg.eigh(normal.covariance))
+    covariance = normal.covariance * np.outer(design.free_columns, design.free_columns)
+    variances, axes = (part[..., ::-1] for part in np.linalg.eigh(covariance))
     is_real = variances > 1e-11 * max(variances[0], 1)
-    variances, axes, own = variances[is_real], axes[:, is_real], normal.covariance.diagonal()
-    noise = normal.noise(n_rows, groups) + _LEAST_NOISE * np.eye(len(groups))
-    ratios = eigh(normal.covariance, noise, eigvals_only=True)
-    n_strong = int((ratios > noise_edge(n_rows, max(int((own > 1e-9).sum()), 1))).sum())
-    typical = max(noise.trace() / max(own.sum(), 1), _LEAST_NOISE)
-    return _Spectrum(variances, axes, (noise @ axes * axes).sum(axis=0), n_strong, own, typical)
+    variances, axes, own = variances[is_real], axes[:, is_real], covariance.diagonal()
+    n_columns = max(int((own > 1e-9).sum()), 1)
+    noise = replace(normal, covariance=covariance).noise(n_rows, design.columns.inputs)
+    noise += _LEAST_NOISE * np.eye(len(own))
+    n_above = (eigh(covariance, noise, eigvals_only=True) > noise_edge(n_rows, n_columns)).sum()
+    n_dimensions = len(variances) if n_rows > n_columns else n_columns
+    passes = _above_the_rest(variances, axes, own, n_rows, n_columns / max(n_dimensions, 1))
+    # Among many rows, a later component that passes vouches for the stronger ones.
+    is_long = n_rows >= _ROWS_FOR_EACH_COLUMN * n_columns
+    n_passing = (np.cumsum(passes[::-1]) > 0).sum() if is_long else np.cumprod(passes).sum()
+    typical, n_strong = (
+        max(noise.trace() / max(own.sum(), 1), _LEAST_NOISE),
+        min(n_above, n_passing),
+    )
+    return _Spectrum(
+        variances, axes, (noise @ axes * axes).sum(axis=0), int(n_strong), own, typical
+    )
+
+
+def _above_the_rest(
+    variances: Array, axes: Array, left: Array, n_rows: float, columns_per_dimension: float = 1
+) -> Array:
+    """Holds each component against what the stronger ones leave of the columns' variances."""
+    passes, n_dimensions = [], np.count_nonzero(left > 1e-9) / columns_per_dimension
+    for place, (variance, axis) in enumerate(zip(variances, axes.T, strict=True)):
+        # Each component takes a dimension from the rows, and one from the columns.
+        noise = left.clip(1e-12) * n_rows / max(n_rows - place - 1, 1)
+        noise *= columns_per_dimension * n_dimensions / max(n_dimensions - place, 1)
+        # Unequal noise acts like fewer columns with more of it (Satterthwaite).
+        level, n_columns = noise @ noise / noise.sum(), noise.sum() ** 2 / (noise @ noise)
+        is_all = variance > (1 - 1e-9) * left.sum() and place < min(n_rows - 2, len(left) / 2)
+        edge = noise_edge(n_rows, n_columns) * max(level, noise @ axis**2)
+        passes.append(is_all or variance > edge)
+        left = left - variance * axis**2
+    return np.array(passes, bool)
 
 
 def _of_wide_table(
     prepared: Prepared, rank: int, n_rows: float, random: np.random.RandomState
 ) -> _Spectrum:
-    """Each component is held against what the stronger ones leave of each column."""
     design, cells = prepared.design, _without_gaps(prepared.table, prepared.design.column_means)
     kind, matrix = (PartitionedCentred, cells) if cells.is_in_parts else (Centred, cells.matrix)
     data = kind.of(matrix, prepared.weights).scaled(design.free_columns / design.units)
     variances, axes, _ = leading_axes(data, rank, random, exact=True)
     variances, axes = variances[variances > 0], axes[:, variances > 0]
-    left, n_strong = data.variances, 0
-    for variance, axis in zip(variances, axes.T, strict=True):
-        noise = left.clip(_LEAST_NOISE) * n_rows / max(n_rows - n_strong - 1, 1)
-        # Unequal noise acts like fewer columns with more of it (Satterthwaite).
-        level, n_columns = noise @ noise / noise.sum(), noise.sum() ** 2 / (noise @ noise)
-        if variance <= noise_edge(n_rows, n_columns) * max(level, noise @ axis**2):
-            break
-        left, n_strong = left - variance * axis**2, n_strong + 1
+    n_strong = int(np.cumprod(_above_the_rest(variances, axes, data.variances, n_rows)).sum())
+    left = data.variances - axes[:, :n_strong] ** 2 @ variances[:n_strong]
     typical = max(left.sum() / max(design.free_columns.sum(), 1), _LEAST_NOISE)
     # With few rows, a sample's axes gather noise from all the columns.
     noises = np.full(len(variances), typical * (1 + len(left) / n_rows))

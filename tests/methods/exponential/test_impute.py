@@ -102,6 +102,20 @@ def test_draws_vary_as_the_posterior_of_a_mean_does():
     assert draws[:, 40:, 1].mean(axis=1).std() == pytest.approx(X[:40, 1].std() / 40**0.5, rel=0.4)
 
 
+def test_draws_of_unrelated_columns_keep_their_spread():
+    X = with_gaps(np.random.default_rng(0).normal(size=(200, 20)), 0.2)
+    draws = np.array(ExponentialPCA(2).fit(X).impute(X, n_draws=5, random_state=0))
+    assert draws[:, np.isnan(X)].std() == pytest.approx(1, abs=0.12)
+
+
+def test_a_column_that_a_long_new_table_lacks_is_filled_from_the_fit():
+    X = planted_link((1600, 8), 2, 1) + np.random.default_rng(1).normal(0, 0.2, (1600, 8))
+    new = X[1000:].copy()
+    new[3:, 0] = np.nan
+    filled = ExponentialPCA(2).fit(X[:1000]).impute(new)
+    assert (filled - X[1000:])[:, 0].std() < 0.3
+
+
 def test_a_few_new_rows_are_filled_from_the_fit():
     X = np.random.default_rng(0).normal(size=(500, 1)) * [1, 2, 3] + planted_link((500, 3), 3, 0.05)
     model, row = ExponentialPCA(1).fit(X), [[1, 2, np.nan]]
@@ -177,7 +191,7 @@ def test_whole_numbers_beside_a_year_are_not_taken_for_counts():
 
 
 def test_draws_of_small_counts_keep_their_mean_even_in_rows_of_zeros():
-    X = with_gaps(np.random.default_rng(0).poisson(0.5, (300, 6)).astype(float), 0.3)
+    X = with_gaps(np.random.default_rng(0).poisson(0.5, (1500, 6)).astype(float), 0.3)
     draws = np.mean(ExponentialPCA(2).fit(X).impute(X, n_draws=50, random_state=0), axis=0)
     for rows in (np.nansum(X, axis=1) == 0, np.nansum(X, axis=1) > 0):
         assert draws[rows][np.isnan(X[rows])].mean() == pytest.approx(0.5, abs=0.06)

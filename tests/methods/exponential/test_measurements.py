@@ -38,6 +38,7 @@ TABLES = {
     "wine": load_wine().data,
     "iris in millimetres": (10 * load_iris().data).round(),
     "bodies in whole units": bodies().round(),
+    "test scores": np.random.default_rng(0).normal(bodies()[:, :1] - 100, 8, (150, 6)).round(),
     "digits": load_digits().data[:500],
     "wide": planted(40, 400)[0],
 }
@@ -96,6 +97,22 @@ def test_no_bound_changes_a_planted_rank(shape):
     assert found == [2, 3, 3, 3]
     noise = np.random.default_rng(0).normal(size=shape)
     assert ExponentialPCA(3, random_state=0).fit(noise).n_components_ == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*components are zero")
+def test_few_rows_a_total_or_an_empty_column_do_not_either():
+    random = np.random.default_rng(0)
+    for shape in [(5, 5), (8, 8), (12, 12), (20, 40)]:
+        assert ExponentialPCA(4).fit(random.normal(size=shape)).n_components_ == 0
+    X = random.normal(random.normal(size=(300, 1)) * random.choice([-1, 1], 12))
+    assert ExponentialPCA(8).fit(np.c_[X, np.full(300, np.nan)]).n_components_ == 1
+    assert ExponentialPCA(8).fit(np.c_[X, X.sum(axis=1)]).n_components_ <= 2  # the total's own
+
+
+def test_most_cells_may_be_missing():
+    X = planted(500, 12, 2)[0]
+    whole, gappy = (ExponentialPCA(2).fit(table) for table in (X, with_gaps(X, 0.6)))
+    assert_allclose(gappy.explained_deviance_ratio_, whole.explained_deviance_ratio_, atol=0.05)
 
 
 def test_nor_does_it_in_a_factor_analysis():

@@ -57,9 +57,10 @@ def drawn_models(
         if len(seen := values[is_seen[:, columns].all(axis=1), columns[0]]) >= _LEAST_DONORS
         and np.unique(seen, return_counts=True)[1].max() > max(2, _LEAST_TIED_SHARE * len(seen))
     ]
-    # The ridge that predicts best would bias the slopes. It is needed only where rows are few.
-    prior = start.ridge * min(n_rows, 2 * n_columns) * np.eye(n_columns)
-    normal, freedom = start, max(n_rows - 1, n_columns + 2)
+    # The prior is some rows without correlations. The ridge that predicts best would bias slopes.
+    n_prior = min(start.ridge, 1) * min(n_rows, 2 * n_columns)
+    prior = n_prior * np.diag(start.covariance.diagonal() + 1e-9)
+    normal, freedom = start.for_fitting(n_rows), max(n_rows + n_prior - 1, n_columns + 2)
     # Each step keeps the gaps' share of the last one's parameters.
     known_share = ((is_seen.sum(axis=0) + n_earlier) / n_rows).min()
     n_steps = int(min(np.ceil(_LEAST_STEPS / max(known_share, 1e-9)), _MOST_STEPS))

@@ -14,7 +14,6 @@ from anypca._factors.filling.blend import MODEL, REGRESSION, Blend, Donors
 from anypca._factors.filling.draws import DrawnModel, drawn_models
 from anypca._factors.filling.dummies import dummy_runs, with_one_of_each
 from anypca._factors.fitted_link import FittedLink
-from anypca._factors.plan.families import Choice
 from anypca._factors.plan.plan import make_plan
 from anypca._factors.plan.settings import Settings
 from anypca._factors.predictive import NormalRows
@@ -24,6 +23,7 @@ from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 
 _MOST_DONORS, _MOST_DONOR_CELLS = 5000, 2_000_000
+_LEAST_DONORS = 50
 _CELLS_AT_ONCE = 1 << 22
 _ROUNDS, _ROUNDS_WITH_FITS = 10, 3  # of hiding cells, at most
 _CLEARLY_WORSE = 1.05
@@ -44,8 +44,16 @@ class Filler:
         self._fitted, self._settings, self._ranges, self._sweep = fitted, settings, ranges, sweep
         design, (n_rows, n_columns) = fitted.design, table.shape
         self._rows = design.sized(table, link)
-        # A table this long may be the model's own, which it predicts better than it would a gap.
-        self._n_other = 0 if 2 * n_rows >= n_fitted else n_fitted
+        ones = np.ones(n_rows)
+        observed = table.observed(ones)
+        errors = table.column_totals(ones) - observed * design.column_means
+        tolerance = 1e-9 * observed * (np.abs(design.column_means) + design.units)
+        is_own = (np.abs(errors) <= tolerance).all()  # whether the model was fitted to this table
+        self._n_other = 0 if is_own else max(n_fitted, 1)
+        # The model has seen more of these columns than the table shows.
+        self._is_scarce = observed < min(_LEAST_DONORS, self._n_other, n_rows / 2)
+        # A table this long may hold the model's rows, whose cells it predicts better than gaps.
+        self._refits = 2 * n_rows >= n_fitted and fitted.scoring.projection is None
         chosen = table.spread_rows(min(_MOST_DONORS, _MOST_DONOR_CELLS // n_columns))
         self._table, self._link = table.take_rows(chosen), link.take_rows(chosen)
         values, groups = self._table.dense(), design.columns.inputs.copy()
@@ -56,13 +64,13 @@ class Filler:
         by_model = self._by_model(self._rows.take(chosen))
         self._donors = Donors(values, groups, design.column_means, by_model)
         # A model with a covariance predicts its own rows by the same regression.
-        is_same = fitted.scoring.projection is not None and not self._n_other
+        is_same = fitted.scoring.projection is not None and is_own
         self.blend = Blend.checked(
             self._donors,
             None if is_same else self._from_some_cells,
             partial(self._within_range, values),
             partial(ranges.nearest, unbounded=self._is_sized),
-            _ROUNDS if is_same or self._n_other else _ROUNDS_WITH_FITS,
+            _ROUNDS_WITH_FITS if self._refits else _ROUNDS,
         )
 
     def _by_model(self, rows: Rows) -> Callable[[], Array]:
@@ -70,13 +78,9 @@ class Filler:
 
     def _from_some_cells(self, seen: Array) -> Array:
         design, ones = self._fitted.design, np.ones(len(seen))
-        table, choice = self._table.with_values(seen), Choice([], ones < 0)
-        prepared, fitted = (
-            Prepared(design, table, self._link, ones, [], [], None, choice),
-            self._fitted,
-        )
-        rank = min(fitted.n_live, len(prepared.used), table.shape[1])
-        if rank and not self._n_other:
+        table, fitted = self._table.with_values(seen), self._fitted
+        prepared = Prepared(design, table, self._link, ones, [], [], None)
+        if self._refits and (rank := min(fitted.n_live, len(prepared.used), table.shape[1])):
             brief = replace(self._settings, n_components=rank, rotation=None, solver="exact")
             brief = replace(brief, n_init=1, tol=1e-3, max_iter=100, max_time=None, checkpoint=None)
             random = np.random.RandomState(0)
@@ -107,10 +111,8 @@ class Filler:
         for first in range(0, len(gappy), height):
             chosen = gappy[first : first + height]
             run = slice(*np.searchsorted(gaps[0], [chosen[0], chosen[-1] + 1]))
-            places, rows = (
-                (np.searchsorted(chosen, gaps[0][run]), gaps[1][run]),
-                self._rows.take(chosen),
-            )
+            places = np.searchsorted(chosen, gaps[0][run]), gaps[1][run]
+            rows = self._rows.take(chosen)
             values = rows.table.dense()
             tables = (
                 self._drawn(rows, values, seed, random) if n_draws else self._best(rows, values)
@@ -126,6 +128,8 @@ class Filler:
         for name, share in self.blend.shares.items():
             predicted = self._donors.predicted(name, values, by_model)
             cells += share * self._within_range(values, predicted)
+        if self._is_scarce.any():
+            cells[:, self._is_scarce] = by_model()[:, self._is_scarce]
         yield cells
 
     def _drawn(

@@ -47,8 +47,7 @@ def with_weak_components(
     n_real = min(leading.any(axis=0).sum() - n_strong, (sizes > 1e-6 * np.abs(leading).max()).sum())
     if (n_weak := int(n_real)) <= 0:
         return solution
-    n_columns = len(set(design.columns.inputs[design.free_columns]))
-    shares = weak_share(n_columns, n_strong) * (sizes[:n_weak] / sizes[0]) ** 2
+    shares = weak_share(design.n_free_inputs, n_strong) * (sizes[:n_weak] / sizes[0]) ** 2
     weak = axes[:, :n_weak] * np.sqrt(shares / (1 - shares)) / np.where(roots > 0, roots, np.inf)
     weak *= leading_signs(weak)
 

@@ -54,18 +54,19 @@ class CountEvidence:
         has_zero = (values == 0).any(axis=0)
         return cls(is_wide, has_zero, shared - normal, shared - counts[-1])
 
-    @property
-    def are_counts(self) -> bool:
-        """Counts are the simpler model, so they need only not lose.
+    def are_counts(self, *, wins_ties: bool) -> bool:
+        """Counts must predict better, but they win a tie anyway where most columns reach 0.
 
         Skewed measurements can pass for overdispersed counts. There no column may be much at odds,
         and a few columns must mostly reach 0. A wide table's must beat its one normal noise.
         """
         gain, error = _mean(self.over_normal)
-        if gain < -max(2 * error, _TIE) or len(self.has_zero) < 2:
+        reaches_zero = self.has_zero.mean() > 0.5
+        least = -max(2 * error, _TIE) if reaches_zero or wins_ties else max(2 * error, _MARGIN / 2)
+        if gain < least or len(self.has_zero) < 2:
             return False
         typical, spread = _mean(np.nanmean(self.over_normal, axis=0))
-        is_telling = len(self.has_zero) >= _MANY_COLUMNS or self.has_zero.mean() > 0.5
+        is_telling = len(self.has_zero) >= _MANY_COLUMNS or reaches_zero
         is_alike = typical - 2 * spread > (_TIE if self.is_wide else -_MARGIN)
         return not self.is_overdispersed or bool(is_alike and is_telling)
 

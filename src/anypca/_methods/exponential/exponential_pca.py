@@ -14,6 +14,7 @@ from anypca._data.ranges import Ranges
 from anypca._data.source import Source, any_source, check_weights
 from anypca._data.text.documents import is_text
 from anypca._data.text.rules import Text
+from anypca._factors.covariance import Diagonal, PointMass
 from anypca._factors.null_model import Solution
 from anypca._factors.plan.families import in_column_order, is_auto
 from anypca._factors.plan.plan import built_in_prior
@@ -191,6 +192,14 @@ class ExponentialPCA(FactorModel):
         self._codes: GapCodes | None = None
         self.choice_ = ""
         return super()._learn_input(X, least_rows)
+
+    def _prepare(self, X: Data, sample_weight: Any, offset: Any, covariates: Any) -> Prepared:
+        self._codes = None  # a warm start may be on other scales
+        return super()._prepare(X, sample_weight, offset, covariates)
+
+    @property
+    def _is_closed_form(self) -> bool:
+        return self._fitted.scoring.forms == (Diagonal, PointMass)
 
     def _learn_gaps(self, source: Source, weights: Array) -> Source:
         if self.gap_codes is not None and self._takes_codes(source).any():

@@ -32,12 +32,17 @@ class Normal(Saved):
         normal = cls(means, units, np.eye(n_columns), 1.0)
         work = (is_gap.sum(axis=1) ** 3.0).sum() + (len(values) + 10 * n_columns) * n_columns**2
         for _ in range(int(np.clip(_WORK_OF_ALL_STEPS / work, _LEAST_STEPS, _MOST_STEPS))):
-            last, normal = normal, normal.updated(normal.moments(values, weights), n_rows, groups)
+            last, moments = normal, normal.for_fitting(n_rows).moments(values, weights)
+            normal = normal.updated(moments, n_rows, groups)
             # A small ridge shows columns that predict each other closely, and so need more steps.
             change = np.abs(normal.covariance - last.covariance).max()
             if not is_gap.any() or change < min(_TOLERANCE, 10 * normal.ridge):
                 break
         return normal
+
+    def for_fitting(self, n_rows: float) -> Self:
+        """A large ridge would weaken the gaps' correlations, which would then call for a larger."""
+        return replace(self, ridge=min(self.ridge, len(self.mean) / n_rows))
 
     @cached_property
     def precision(self) -> Array:
