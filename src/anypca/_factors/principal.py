@@ -153,48 +153,43 @@ def _of_covariance(normal: Normal, n_rows: float, design: Design) -> _Spectrum:
     noise = replace(normal, covariance=covariance).noise(n_rows, design.columns.inputs)
     noise += _LEAST_NOISE * np.eye(len(own))
     n_above = (eigh(covariance, noise, eigvals_only=True) > noise_edge(n_rows, n_columns)).sum()
-    n_dimensions = len(variances) if n_rows > n_columns else n_columns
-    passes = _above_the_rest(variances, axes, own, n_rows, n_columns / max(n_dimensions, 1))
-    # Among many rows, a later component that passes vouches for the stronger ones.
-    is_long = n_rows >= _ROWS_FOR_EACH_COLUMN * n_columns
-    n_passing = (np.cumsum(passes[::-1]) > 0).sum() if is_long else np.cumprod(passes).sum()
-    typical, n_strong = (
-        max(noise.trace() / max(own.sum(), 1), _LEAST_NOISE),
-        min(n_above, n_passing),
-    )
-    return _Spectrum(
-        variances, axes, (noise @ axes * axes).sum(axis=0), int(n_strong), own, typical
-    )
+    n_strong = int(min(n_above, _n_above_the_rest(variances, n_rows, n_columns)))
+    typical = max(noise.trace() / max(own.sum(), 1), _LEAST_NOISE)
+    return _Spectrum(variances, axes, (noise @ axes * axes).sum(axis=0), n_strong, own, typical)
 
 
-def _above_the_rest(
-    variances: Array, axes: Array, left: Array, n_rows: float, columns_per_dimension: float = 1
-) -> Array:
-    """Holds each component against what the stronger ones leave of the columns' variances."""
-    passes, n_dimensions = [], np.count_nonzero(left > 1e-9) / columns_per_dimension
-    for place, (variance, axis) in enumerate(zip(variances, axes.T, strict=True)):
+def _n_above_the_rest(variances: Array, n_rows: float, n_columns: int) -> int:
+    """Returns how many come before the rest could all be one noise."""
+    if len(variances) < min(n_rows - 1, n_columns) and 2 * len(variances) <= n_columns:
+        return len(variances)  # the table has no noise
+    passes, n_dimensions = [], len(variances) if n_rows > n_columns else n_columns
+    for place, variance in enumerate(variances):
         # Each component takes a dimension from the rows, and one from the columns.
-        noise = left.clip(1e-12) * n_rows / max(n_rows - place - 1, 1)
-        noise *= columns_per_dimension * n_dimensions / max(n_dimensions - place, 1)
-        # Unequal noise acts like fewer columns with more of it (Satterthwaite).
-        level, n_columns = noise @ noise / noise.sum(), noise.sum() ** 2 / (noise @ noise)
-        is_all = variance > (1 - 1e-9) * left.sum() and place < min(n_rows - 2, len(left) / 2)
-        edge = noise_edge(n_rows, n_columns) * max(level, noise @ axis**2)
-        passes.append(is_all or variance > edge)
-        left = left - variance * axis**2
-    return np.array(passes, bool)
+        rows, columns = max(n_rows - place - 1, 1), n_dimensions - place
+        passes.append(variance > noise_edge(rows, columns) * variances[place:].sum() / columns)
+    if n_rows < _ROWS_FOR_EACH_COLUMN * n_columns:
+        return int(np.cumprod(passes).sum())
+    # Among many rows, a later component that passes vouches for the stronger ones.
+    return int(np.count_nonzero(np.cumsum(passes[::-1])))
 
 
 def _of_wide_table(
     prepared: Prepared, rank: int, n_rows: float, random: np.random.RandomState
 ) -> _Spectrum:
+    """Each component is held against what the stronger ones leave of each column."""
     design, cells = prepared.design, _without_gaps(prepared.table, prepared.design.column_means)
     kind, matrix = (PartitionedCentred, cells) if cells.is_in_parts else (Centred, cells.matrix)
     data = kind.of(matrix, prepared.weights).scaled(design.free_columns / design.units)
     variances, axes, _ = leading_axes(data, rank, random, exact=True)
     variances, axes = variances[variances > 0], axes[:, variances > 0]
-    n_strong = int(np.cumprod(_above_the_rest(variances, axes, data.variances, n_rows)).sum())
-    left = data.variances - axes[:, :n_strong] ** 2 @ variances[:n_strong]
+    left, n_strong = data.variances, 0
+    for variance, axis in zip(variances, axes.T, strict=True):
+        noise = left.clip(_LEAST_NOISE) * n_rows / max(n_rows - n_strong - 1, 1)
+        # Unequal noise acts like fewer columns with more of it (Satterthwaite).
+        level, n_columns = noise @ noise / noise.sum(), noise.sum() ** 2 / (noise @ noise)
+        if variance <= noise_edge(n_rows, n_columns) * max(level, noise @ axis**2):
+            break
+        left, n_strong = left - variance * axis**2, n_strong + 1
     typical = max(left.sum() / max(design.free_columns.sum(), 1), _LEAST_NOISE)
     # With few rows, a sample's axes gather noise from all the columns.
     noises = np.full(len(variances), typical * (1 + len(left) / n_rows))
