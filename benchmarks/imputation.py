@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from common import data_path, timed
-from scipy import stats
+from scipy import special, stats
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
 
@@ -76,7 +76,31 @@ def mixed_table() -> None:
     print(f"NHANES as saved: {model.n_components_} kept in {seconds:.0f} s, covering {share:.1%}")
 
 
+def pooled_slope(n_repeats: int = 200, n_draws: int = 20) -> None:
+    """A predictor with a slope of 0.5 lacks 40% of its values, more where the outcome is high."""
+    estimates, covers = [], []
+    for seed in range(n_repeats):
+        random = np.random.default_rng(seed)
+        predictors = random.multivariate_normal(np.zeros(3), 0.3 + 0.7 * np.eye(3), 200)
+        outcome = predictors @ [0.5, 0.3, 0] + random.normal(size=200)
+        table = np.c_[predictors, outcome]
+        table[random.random(200) < special.expit(1.2 * outcome / outcome.std() - 0.5), 0] = np.nan
+        model, slopes, variances = anypca.ExponentialPCA(3, random_state=0).fit(table), [], []
+        for drawn in model.impute(table, n_draws=n_draws, random_state=seed):
+            terms = np.c_[drawn[:, :3], np.ones(200)]
+            coefficients, squares = np.linalg.lstsq(terms, outcome)[:2]
+            slopes.append(coefficients[0])
+            variances.append(squares[0] / 196 * np.linalg.inv(terms.T @ terms)[0, 0])
+        between = np.var(slopes, ddof=1) * (1 + 1 / n_draws)  # Rubin's rules
+        total = np.mean(variances) + between
+        margin = stats.t.ppf(0.975, (n_draws - 1) * (total / between) ** 2) * np.sqrt(total)
+        estimates.append(np.mean(slopes))
+        covers.append(abs(estimates[-1] - 0.5) < margin)
+    print(f"A slope of 0.5 comes out as {np.mean(estimates):.3f}, covered {np.mean(covers):.1%}")
+
+
 if __name__ == "__main__":
     for name, table in tables().items():
         report(name, table)
     mixed_table()
+    pooled_slope()

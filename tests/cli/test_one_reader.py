@@ -136,7 +136,7 @@ def test_inspect_shows_each_column_and_writes_nothing(command, tmp_path):
     assert "99 may stand for a gap (--missing)" in " ".join(lines["q1"])
     assert (lines["day"], lines["bus"][:3]) == (
         ["left", "out:", "dates"],
-        ["data", "bernoulli", "0"],
+        ["data", "ordinal", "0"],
     )
     assert [path.name for path in tmp_path.iterdir()] == ["a.csv"]
 

@@ -117,7 +117,7 @@ def test_a_code_is_a_gap_in_every_command(command):
     coded = pd.DataFrame(ANSWERS).add_prefix("q").astype(object)
     coded.iloc[::7, ::3] = 99
     coded.to_csv("coded.csv", index=False)
-    coded.replace(99, "").to_csv("empty.csv", index=False)
+    coded.mask(coded == 99).to_csv("empty.csv", index=False)
     for name in ("coded", "empty"):
         for arguments in (
             f"fit {name}.csv -o {name}",

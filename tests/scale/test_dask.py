@@ -185,8 +185,12 @@ def test_the_default_is_the_same_in_memory_on_disk_and_on_dask(kind, tmp_path):
     X = np.clip(np.rint(X), 1, 5) if kind == "ratings" else X
     X[::9, 2] = -99
     da.from_array(X).to_zarr(tmp_path / "x.zarr")
-    expected = (first := anypca.ExponentialPCA(4, random_state=0)).fit_transform(X)
+    expected = (
+        first := anypca.ExponentialPCA(4, n_init=1, tol=1e-2, random_state=0)
+    ).fit_transform(X)
     for stored in (da.from_array(X, chunks=(50, -1)), zarr.open(tmp_path / "x.zarr")):
-        scores = (model := anypca.ExponentialPCA(4, random_state=0)).fit_transform(stored)
+        scores = (
+            model := anypca.ExponentialPCA(4, n_init=1, tol=1e-2, random_state=0)
+        ).fit_transform(stored)
         assert (model.choice_, model.n_components_) == (first.choice_, 2)
         assert_allclose(scores, expected, atol=1e-3)

@@ -45,7 +45,7 @@ def render_report(
         measure=measure,
         total_explained=ratios.sum(),
         deviance_plot=picture(plot.scree, estimator),
-        convergence_plot=hasattr(estimator, "objective_history_")
+        convergence_plot=len(getattr(estimator, "objective_history_", ())) > 1
         and picture(plot.convergence, estimator),
         selection_plot=selection and picture(plot.selection, selection),
     )

@@ -182,6 +182,8 @@ def _choices(folds: Folds) -> Iterator[tuple[str, str]]:
         yield "probabilistic", "Gaussian, with a fitted noise and room for gaps"
         yield "bayesian", "Drops the components that the data do not support"
     yield "exponential", "The main fit, under each column's own likelihood"
+    if folds.gets_pca and folds.kind == "mixed":
+        yield "exponential:rotation=oblimin", "Factor analysis, where the main fit is PCA"
     if folds.are_counts:
         if moderate:
             yield "exponential:negative_binomial", "For counts that come in bursts"

@@ -117,6 +117,11 @@ class Folds:
         return distances > _OUTLYING * np.quantile(distances, 0.9)
 
     @property
+    def gets_pca(self) -> bool:
+        """Whether the main fit is PCA of the standardised columns."""
+        return isinstance(self._main_family, str)
+
+    @property
     def has_ordered_answers(self) -> bool:
         return any(family._takes_order for family, _ in self._groups)
 

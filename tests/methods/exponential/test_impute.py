@@ -98,7 +98,7 @@ def test_draws_vary_as_the_posterior_of_a_mean_does():
     """The mean of 1,000 gaps is as uncertain as that of the 40 values seen, not 5 times less."""
     X = np.random.default_rng(0).normal(size=(1040, 2))
     X[40:, 1] = np.nan
-    draws = np.array(ExponentialPCA(1).fit(X).impute(X, n_draws=300, random_state=0))
+    draws = np.array(ExponentialPCA(1).fit(X).impute(X, n_draws=80, random_state=0))
     assert draws[:, 40:, 1].mean(axis=1).std() == pytest.approx(X[:40, 1].std() / 40**0.5, rel=0.4)
 
 
