@@ -94,7 +94,8 @@ def ridge_iterations(shape: Shape, *, learns_prior: bool) -> int:
     For the other objectives it would only tune itself to rare words, and a sparse fit ends higher.
     """
     if not is_large(shape):
-        return 30
+        # So many columns fix a few rows' scores at the start, and the ridge only tunes loadings.
+        return 5 if learns_prior and shape[1] >= 10_000 else 30
     return 60 if learns_prior else 4
 
 
