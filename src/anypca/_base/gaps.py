@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from anypca._data.gap_codes import CODES
 from anypca._data.source import Source
 from anypca._types import Array, Data
 
@@ -19,6 +20,16 @@ def find_gaps(source: Source) -> tuple[Array, Array]:
             is_gap[columns == place] = labels.isna().to_numpy()
         rows, columns = rows[is_gap], columns[is_gap]
     return rows, columns
+
+
+def gaps_to_fill(given: Source, read: Source) -> tuple[Array, Array]:
+    """A code for a gap is filled too. A stray value may be true, and stays."""
+    rows, columns = find_gaps(read)
+    if read.cells is given.cells or not len(rows):
+        return rows, columns
+    values = np.ravel(given.cells.matrix[rows, columns])
+    is_gap = np.isnan(values) | np.isin(values, CODES)
+    return rows[is_gap], columns[is_gap]
 
 
 def filled(X: Data, rows: Array, columns: Array, values: Array) -> Any:

@@ -189,6 +189,14 @@ class Design(Saved):
         return fitted if same else replace(fitted, first_units=self.units)
 
     @property
+    def curvatures(self) -> Array:
+        """Each column's loss's, at its mean."""
+        curvatures = np.empty(len(self.column_means))
+        for family, columns in self.columns.placed():
+            curvatures[columns] = family._linearised(self.column_means[columns])[1]
+        return curvatures
+
+    @property
     def n_free_inputs(self) -> int:
         return len(np.unique(self.columns.inputs[self.free_columns]))
 

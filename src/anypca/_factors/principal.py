@@ -53,7 +53,7 @@ def principal_fit(
 ) -> tuple[Solution, FactorScales]:
     design, table, total = prepared.design, prepared.table, prepared.weights.sum()
     is_level, means = design.columns.is_level, design.column_means
-    units, n_rows, normal = _units(prepared), _effective_rows(prepared), None
+    units, n_rows, normal = _units(design, design.units**2), _effective_rows(prepared), None
     if table.shape[1] <= MAX_COVARIANCE_COLUMNS:
         normal = _normal(prepared, units, n_rows)
         spectrum, means = _of_covariance(normal, n_rows, design), normal.mean
@@ -105,16 +105,17 @@ def most_strong(prepared: Prepared) -> int | None:
 
     Surplus ones fall so slowly there that a fit would keep more of them the more it is allowed.
     """
-    n_columns, n_rows = prepared.table.shape[1], _effective_rows(prepared)
-    if n_columns > min(MAX_NARROW_COLUMNS, n_rows / _ROWS_FOR_EACH_COLUMN):
+    design, table, weights = prepared.design, prepared.table, prepared.weights
+    if table.shape[1] > MAX_NARROW_COLUMNS:
         return None
-    normal = _normal(prepared, _units(prepared), n_rows)
-    return _of_covariance(normal, n_rows, prepared.design).n_strong * 3 // 2 + 1
+    if table.shape[1] > (n_rows := _effective_rows(prepared)) / _ROWS_FOR_EACH_COLUMN:
+        return None
+    variances = table.per_column(lambda block: column_moments(block.cells, weights)[1])
+    normal = _normal(prepared, _units(design, variances), n_rows)
+    return _of_covariance(normal, n_rows, design).n_strong * 3 // 2 + 1
 
 
-def _units(prepared: Prepared) -> Array:
-    design, weights = prepared.design, prepared.weights
-    variances = prepared.table.per_column(lambda block: column_moments(block.cells, weights)[1])
+def _units(design: Design, variances: Array) -> Array:
     variances = np.where(design.columns.is_level, design.column_means, variances)
     return np.sqrt(np.where(variances > 1e-24 * design.column_means**2, variances, 1))
 

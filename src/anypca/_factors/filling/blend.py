@@ -12,7 +12,7 @@ from sklearn.neighbors import NearestNeighbors
 from anypca._numerics.gaussian.covariance import Normal
 from anypca._types import Array
 
-NAMES = MEANS, MODEL, REGRESSION, NEIGHBOURS = (
+MEANS, MODEL, REGRESSION, NEIGHBOURS = (
     "the columns' means",
     "the components",
     "regression on the other columns",

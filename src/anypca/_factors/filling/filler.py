@@ -145,12 +145,8 @@ class Filler:
 
     def _normal_models(self, random: np.random.Generator) -> Iterator[DrawnModel] | None:
         """Regression is taken unless the components clearly do better, as it drops none."""
-        donors, errors, projection = (
-            self._donors,
-            self.blend.errors,
-            self._fitted.scoring.projection,
-        )
-        if projection is not None:
+        donors, errors = self._donors, self.blend.errors
+        if (projection := self._fitted.scoring.projection) is not None:
             start = projection.normal if self._n_other else donors.normal
         else:
             is_close = errors.get(REGRESSION, np.inf) <= _CLEARLY_WORSE * errors.get(MODEL, 0)
@@ -163,8 +159,5 @@ class Filler:
     def _intercept_errors(self) -> Array:
         """Returns their standard errors, from the curvature at each column's mean."""
         design, table = self._fitted.design, self._rows.table
-        curvatures = table.per_column(
-            lambda block: block.family._linearised(design.column_means[block.columns])[1]
-        )
-        information = curvatures * (self._n_other or table.observed())
+        information = design.curvatures * (self._n_other or table.observed())
         return design.free_columns / np.sqrt(information + 1 / design.units**2)

@@ -35,10 +35,8 @@ def with_weak_components(
     if n_strong == rank:
         return solution
     design, scoring = prepared.design.with_families(solution.families), solution.scoring
-    units, masses = design.units[:, None], np.empty((len(design.units), 1))
-    for family, columns in design.columns.placed():
-        masses[columns, 0] = family._linearised(design.column_means[columns])[1]
-    roots = np.sqrt(masses.clip(1e-300)) * units * design.free_columns[:, None]
+    units = design.units[:, None]
+    roots = np.sqrt(design.curvatures.clip(1e-300))[:, None] * units * design.free_columns[:, None]
 
     leading = roots * _leading_directions(prepared, rank, scoring.is_sampled, sweep, random)
     taken = roots / units * np.c_[solution.loadings[:, :n_strong], design.size_factor.columns]

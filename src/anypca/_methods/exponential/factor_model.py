@@ -9,13 +9,12 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from anypca._base.gaps import filled, find_gaps
+from anypca._base.gaps import filled, gaps_to_fill
 from anypca._base.link_model import LinkModel
 from anypca._base.parameters import AUTO_OR_AMOUNT, Rule, among, is_count
 from anypca._data.design import Rows
-from anypca._data.gap_codes import CODES
 from anypca._data.ranges import Ranges
-from anypca._data.source import Source, any_source
+from anypca._data.source import any_source
 from anypca._data.text.documents import as_documents, is_text
 from anypca._factors.filling.filler import Filler
 from anypca._factors.learnt.weak import with_weak_components
@@ -40,16 +39,6 @@ from anypca._types import Array, Data
 from anypca.families import Gaussian
 
 _OF_LOADINGS = "oblimin", "varimax_loadings"
-
-
-def _gaps_to_fill(given: Source, read: Source) -> tuple[Array, Array]:
-    """A code for a gap is filled too. A stray value may be true, and stays."""
-    rows, columns = find_gaps(read)
-    if read.cells is given.cells or not len(rows):
-        return rows, columns
-    values = np.ravel(given.cells.matrix[rows, columns])
-    is_gap = np.isnan(values) | np.isin(values, CODES)
-    return rows[is_gap], columns[is_gap]
 
 
 class FactorModel(LinkModel):
@@ -232,16 +221,14 @@ class FactorModel(LinkModel):
             raise ValueError("Documents have no gaps to fill: a word that is absent counts as 0.")
         given = any_source(X, refuser="impute")
         source = self._read_input(given)
-        rows, gaps = self._design.prepare(source, offset, covariates), _gaps_to_fill(given, source)
+        rows, gaps = self._design.prepare(source, offset, covariates), gaps_to_fill(given, source)
         if not len(gaps[0]):
             return [filled(X, *gaps, np.zeros(0)) for _ in range(n_draws or 1)], "X has no gaps."
         self._check_gaps(rows, gaps[1], draws=n_draws is not None)
         random = np.random.default_rng(check_random_state(seed).randint(2**31))
         link = self._design.link(source.shape[0], offset, covariates)[0]
-        ranges, n_fitted = (
-            self._ranges or Ranges.of(rows.table),
-            getattr(self, "n_samples_seen_", 0),
-        )
+        ranges = self._ranges or Ranges.of(rows.table)
+        n_fitted = getattr(self, "n_samples_seen_", 0)
         with open_sweep(self.n_jobs) as sweep:
             fitted, settings = self._scorer.strong(), self._settings()
             filler = Filler(fitted, settings, n_fitted, ranges, rows.table, link, sweep)

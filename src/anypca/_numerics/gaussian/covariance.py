@@ -78,9 +78,8 @@ class Normal(Saved):
         for rows, columns, covariances in self._fill(standard):
             if random is not None:
                 noise = random.normal(size=(*columns.shape, 1))
-                standard[rows[:, None], columns] += (np.linalg.cholesky(covariances) @ noise)[
-                    ..., 0
-                ]
+                drawn = np.linalg.cholesky(covariances) @ noise
+                standard[rows[:, None], columns] += drawn[..., 0]
         return np.where(is_gap, self.mean + standard * self.units, values)
 
     def _fill(self, standard: Array) -> Iterator[tuple[Array, Array, Array]]:
