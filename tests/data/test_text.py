@@ -5,6 +5,7 @@ import tracemalloc
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import planted
 import pytest
 from hypothesis import given, settings
@@ -86,6 +87,78 @@ def test_own_stop_words_come_beside_the_list_or_in_its_place():
 def test_a_language_is_named_or_found(language, text, kept):
     assert list(counted(text, stop_words=language)) == list(counted(text)) == kept.split()
     assert len(counted(text, stop_words="english")) > 8
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "kept"),
+    [
+        ("ro", "Câinele și pisica şi noștri", "câinele pisica"),
+        ("el", "Είναι ότι δεν επειδή οικονομία", "οικονομία"),
+        ("uk", "Люди на війні не дуже", "війні люди"),
+        ("de", "Zudem wurden etwa mehrere Häuser", "häuser"),
+        ("german, en", "Der Hund and the cat", "cat hund"),
+    ],
+)
+def test_stop_words_are_known_as_people_spell_them(language, text, kept):
+    assert list(counted(text, stop_words=language)) == kept.split()
+
+
+ENGLISH = [
+    "The man and his son did not die in the war, and they were at the sea",
+    "Die cast man war son hat",
+    "It was one of the best that we have had",
+]
+GERMAN = "Der Hund ist nicht mit dem Ball auf die Wiese, und er war froh"
+SPANISH = "El perro y los gatos no son de la casa, pero siempre se van con una pelota"
+
+
+@pytest.mark.parametrize(
+    ("others", "languages"),
+    [([], "en"), ([GERMAN] * 10, "de en"), ([GERMAN] * 10 + [SPANISH] * 30, "de en es")],
+)
+def test_each_language_of_a_corpus_loses_its_stop_words(others, languages):
+    vocabulary = Vocabulary.learn(Documents(ENGLISH * 30 + others))[0]
+    assert sorted(vocabulary.languages) == languages.split()
+    assert not {"the", "der", "nicht", "los", "pero"} & set(vocabulary.terms)
+    assert others or {"die", "war", "man", "son", "hat"} <= set(vocabulary.terms)
+
+
+@pytest.mark.parametrize(
+    ("text", "terms"),
+    [
+        ("Port C# or c#, F# and C/C++11 to R.", "C R c# c++ f# port"),
+        ("Use .NET, not example.net or http://x.org/C#", ".net example net use"),
+        ("The WHO's view of US-led IT after 9/11", "9/11 IT US WHO led view"),
+        ("The US GDP grew", "US gdp grew"),
+        ("Who told us it? I am NOT happy. A pity", "happy pity told"),
+        (
+            "WHO IS IT? HELP US PLEASE. IT'S BAD. just FIX IT. IT BROKE!",
+            "bad broke fix help please",
+        ),
+        ("Due 3/4, 12/25, 19/11 or 9/11/2020, 24/7", "24/7 due"),
+        ("John F. Kennedy, J Smith, R&D, X-ray, C'est", "est john kennedy ray smith"),
+    ],
+)
+def test_names_are_terms(text, terms):
+    assert list(counted(text, stop_words="english")) == terms.split()
+
+
+def test_own_stop_words_and_phrases_reach_the_names():
+    text = "The US and WHO on vitamin C in R and C++"
+    own = {"extra_stop_words": ["us", "R", "C++"], "phrases": ["vitamin c"]}
+    assert counted(text, **own) == {"WHO": 1, "vitamin c": 1}
+
+
+def test_a_list_of_top_words_has_one_form_of_each():
+    words = ["posts", "post", "university", "universe", "news", "new", "posted"]
+    text = " ".join(f"{word} " * (9 - place) for place, word in enumerate(words))
+    model = anypca.PCA(1).fit([text, "", text, ""])
+    assert model.top_features(5)["feature"].tolist() == [words[0], *words[2:6]]
+    assert sorted(words) == model.feature_names_in_.tolist()
+    table = pd.DataFrame([range(9, 2, -1), [0] * 7], columns=words)
+    assert anypca.PCA(1).fit(table).top_features(7)["feature"].tolist() == words
+    opposed = anypca.PCA(1).fit(["window", "windows windows"])
+    assert opposed.top_features(2)["feature"].tolist() == ["windows", "window"]
 
 
 def test_given_phrases_are_one_term_but_do_not_run_across_punctuation():
@@ -173,6 +246,11 @@ def test_a_released_model_keeps_its_own_rules():
     assert_allclose(model.transform(["pear interest bill mp3"]), model.transform(["pear"]))
 
 
+def test_a_model_of_version_3_knows_no_names():
+    model = anypca.load(Path(__file__).parents[1] / "release" / "b197cec" / "text.anypca")
+    assert_array_equal(model.transform(["pear US C++ 9/11"]), model.transform(["pear"]))
+
+
 def test_counting_shows_progress_and_takes_memory_by_the_non_zeros(capsys, monkeypatch):
     monkeypatch.setattr("anypca._progress._BETWEEN_LINES", 1500)
     peaks = []
@@ -191,6 +269,7 @@ def test_counting_shows_progress_and_takes_memory_by_the_non_zeros(capsys, monke
         ({"stop_words": "klingon"}, "no stop words for the language 'klingon'"),
         ({"extra_stop_words": "said"}, "a list of words"),
         ({"phrases": "new york"}, "a list of phrases"),
+        ({"keep_boilerplate": "no"}, "True or False"),
         ({"passage_words": 0}, "10 or more"),
         ({"max_terms": None}, "whole number"),
         ({"tokenizer": "jieba"}, "a function"),

@@ -3,6 +3,7 @@
 from abc import ABC
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from numbers import Integral
 from typing import Any, ClassVar, Literal
 
@@ -16,6 +17,8 @@ from anypca._base.parameters import OPTIONAL_RANK, Rule, check_rank
 from anypca._base.saves_state import SavesState
 from anypca._base.scikit_learn import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from anypca._base.summary import Summary, common_summary
+from anypca._data.text.stems import first_forms
+from anypca._data.text.vocabulary import Counting, Vocabulary
 from anypca._notice import notify
 from anypca._numerics.loop import Trace
 from anypca._types import Array, Data
@@ -35,14 +38,21 @@ def explained_ratios(model: Any) -> tuple[str, Array]:
     return measure, getattr(model, name)
 
 
-def ranked_features(loadings: Array, relevance: Array, names: list[Any], n: int) -> pd.DataFrame:
-    best = np.argsort(-relevance, axis=1, kind="stable")[:, :n]
-    components = np.arange(len(best)).repeat(best.shape[1])
+def ranked_features(
+    loadings: Array, relevance: Array, names: list[Any], n: int, words: Counting | None = None
+) -> pd.DataFrame:
+    """If the columns are the terms of ``words``, only the best form of each is listed."""
+    lists = []
+    for own, order in zip(loadings, np.argsort(-relevance, axis=1, kind="stable"), strict=True):
+        if isinstance(words, Vocabulary) and len(words.terms) == len(own):
+            order = first_forms(order, words.terms, np.sign(own), words.languages)
+        lists.append(np.fromiter(islice(order, n), np.intp))
+    components, best = np.arange(len(lists)).repeat(list(map(len, lists))), np.concatenate(lists)
     table = pd.DataFrame(
         {
             "component": components,
-            "feature": pd.Series(names).to_numpy()[best.ravel()],
-            "loading": loadings[components, best.ravel()],
+            "feature": pd.Series(names).to_numpy()[best],
+            "loading": loadings[components, best],
         }
     )
     return table[table["loading"] != 0].reset_index(drop=True)
@@ -154,6 +164,8 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavesState, ABC)
     ) -> pd.DataFrame:
         """The features that say most about each component, the most telling first.
 
+        A model of documents lists one form of a word, and not both "post" and "posts".
+
         Parameters
         ----------
         n : int
@@ -172,7 +184,8 @@ class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavesState, ABC)
         names = self._shown_names() if feature_names is None else list(feature_names)
         if len(names) != self.n_features_in_:
             raise ValueError(f"Got {len(names)} feature_names for {self.n_features_in_} columns.")
-        return ranked_features(self.components_, self._relevance(), self._loading_names(names), n)
+        names = self._loading_names(names)
+        return ranked_features(self.components_, self._relevance(), names, n, self._vocabulary)
 
     def _loading_units(self) -> Array | float:
         """What makes the columns' loadings comparable."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from textwrap import shorten
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,8 +74,13 @@ def _vocabulary_notes(vocabulary: Vocabulary, rules: Text) -> list[str]:
         + ", in lower case."
     ]
     if language:
-        name = LANGUAGE_NAMES[language]
-        notes.append(f"{name} stop words are left out (--language overrides this).")
+        names = " and ".join(LANGUAGE_NAMES[code] for code in vocabulary.languages or [language])
+        notes.append(f"{names} stop words are left out (--language overrides this).")
+    if runs := [shorten(run, 80, placeholder=" ...") for run in vocabulary.boilerplate]:
+        notes.append(
+            f"Text that recurs word for word is left out: {some(runs)} "
+            "(--keep-boilerplate overrides this)."
+        )
     listed = () if isinstance(rules.stop_words, str | None) else rules.stop_words
     if n_given := len({*listed, *rules.extra_stop_words}):
         notes.append(f"Your {n_given:,} stop word(s) are left out.")

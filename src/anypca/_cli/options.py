@@ -72,6 +72,7 @@ class Words:
     language: str | None = None
     stop_word_file: Path | None = None
     phrases: bool = False
+    keep_boilerplate: bool = False
     damp: bool | None = None
     passage_words: int | None = None
 
@@ -116,9 +117,12 @@ _GROUPS: dict[type, dict[str, Any]] = {
             min=1,
         ),
         "stop_words": _option(bool, None, "Whether to leave out the language's stop words."),
-        "language": _option(str | None, "NAME", "The documents' language. [default: guessed]"),
+        "language": _option(str | None, "NAME", "The documents' languages. [default: guessed]"),
         "stop_word_file": _option(Path | None, "FILE", "More words to leave out, one a line."),
         "phrases": _option(bool, None, "Find phrases, such as 'interest rates'.", "--phrases"),
+        "keep_boilerplate": _option(
+            bool, None, "Count notices and footers that recur word for word.", "--keep-boilerplate"
+        ),
         "damp": _option(
             bool | None,
             None,

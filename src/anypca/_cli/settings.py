@@ -49,6 +49,7 @@ def text_rules(words: Words, encoding: str) -> Text:
         stop_words=(words.language or "auto") if words.stop_words else None,
         extra_stop_words=filter(None, extra),
         phrases=words.phrases,
+        keep_boilerplate=words.keep_boilerplate,
         damped="auto" if words.damp is None else words.damp,
         passage_words="auto" if words.passage_words is None else words.passage_words or None,
         max_terms=words.max_terms,

@@ -50,8 +50,11 @@ def _from_version_3(method: str, state: State) -> State:
     """Version 4 holds a link model's parts under one key, and sums up the rank methods' margins.
 
     It added weak components, the closed form for measurements and the codes for gaps. An older
-    model keeps its margins' knots, since a summary of them would change its scores.
+    model keeps its margins' knots, since a summary of them would change its scores. It also
+    counts and lists words as it did: without names such as "C++", boilerplate or stems.
     """
+    if words := state.get("vocabulary"):
+        words |= {"languages": [], "capitals": None, "boilerplate": [], "counts_copies": True}
     fitted = state.get("fitted", {})
     if "design" in fitted:
         fitted["link"] = taken_link(method, fitted)

@@ -1,6 +1,8 @@
 """Telling documents from other input."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,12 @@ class Documents:
 
     def __len__(self) -> int:
         return len(self.texts)
+
+    def by_owner(self) -> Iterator[list[str]]:
+        """Each document's passages, or the document alone."""
+        owners = np.arange(len(self)) if self.owners is None else self.owners
+        starts = np.flatnonzero(np.diff(owners, prepend=-1)).tolist()
+        return (self.texts[start:end] for start, end in pairwise([*starts, len(self)]))
 
 
 def with_rules(X: Data, rules: Text | None = None) -> Documents:

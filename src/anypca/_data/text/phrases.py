@@ -14,10 +14,12 @@ class Joiner:
     """Replaces each phrase's words by the phrase. The longest wins, and then the earliest."""
 
     def __init__(self, phrases: Iterable[str]) -> None:
-        self._phrases = set(phrases)
+        # In lower case, so that "vitamin c" stands for "vitamin C" too.
+        self._phrases = {phrase.lower(): phrase for phrase in phrases}
         lengths: dict[str, set[int]] = {}
         for words in (phrase.split(" ") for phrase in self._phrases):
-            lengths.setdefault(words[0], set()).add(len(words))
+            for first in (words[0], words[0].upper()):
+                lengths.setdefault(first, set()).add(len(words))
         self._lengths = {first: sorted(own, reverse=True) for first, own in lengths.items()}
 
     def __call__(self, tokens: list[str]) -> list[str]:
@@ -26,7 +28,7 @@ class Joiner:
         joined, done = [], 0
         for place in [place for place, token in enumerate(tokens) if token in self._lengths]:
             for length in self._lengths[tokens[place]] if place >= done else ():
-                if (phrase := " ".join(tokens[place : place + length])) in self._phrases:
+                if phrase := self._phrases.get(" ".join(tokens[place : place + length]).lower()):
                     joined += [*tokens[done:place], phrase]
                     done = place + length
                     break

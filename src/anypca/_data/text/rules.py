@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any
 
-from anypca._data.text.stop_words import language_code
+from anypca._data.text.stop_words import language_codes
 from anypca._defaults import MAX_TERMS
 from anypca._storage.pickles import blank
 
@@ -17,17 +17,21 @@ class Text:
     """How documents become word counts. Every estimator takes one as ``text=``, and saves it.
 
     By default the words are found by Unicode's rules, in any script, and put in lower case.
-    Numbers and single letters are left out. See :doc:`/words`.
+    Numbers are left out, and so are notices that recur. See :doc:`/words`.
 
     Parameters
     ----------
     stop_words : "auto", a language, a list of words or None
-        The words to leave out. "auto" takes the list of the language that the documents are in, or
-        the English one for a stream. A language is a name or a code, such as "german" or "de".
+        The words to leave out. "auto" takes the lists of the languages that the documents are in,
+        or the English one for a stream. A language is a name or a code, such as "german" or "de",
+        and commas separate several.
     extra_stop_words : list of str
         More words or phrases to leave out.
     phrases : bool or list of str
         Runs of words that count as one term, such as "interest rates". True finds them.
+    keep_boilerplate : bool
+        Count the notices, signatures and footers that recur word for word, and the passages that
+        repeat a document's earlier ones.
     passage_words : "auto", int or None
         Fit passages of about this many words in place of long documents. "auto" does so for themes,
         with passages of 200 words from 600 on. None keeps the documents whole.
@@ -54,6 +58,7 @@ class Text:
     stop_words: str | Iterable[str] | None = "auto"
     extra_stop_words: Iterable[str] = ()
     phrases: bool | Iterable[str] = False
+    keep_boilerplate: bool = False
     passage_words: int | str | None = "auto"
     damped: bool | str = "auto"
     tokenizer: Tokenizer | None = None
@@ -64,7 +69,7 @@ class Text:
         if not isinstance(self.stop_words, str | None):
             self._freeze("stop_words", "'auto', a language, None or a list of words")
         elif self.stop_words not in ("auto", None):
-            language_code(str(self.stop_words))
+            language_codes(str(self.stop_words))
         self._freeze("extra_stop_words", "a list of words")
         if not isinstance(self.phrases, bool):
             self._freeze("phrases", "True, False or a list of phrases")
@@ -73,6 +78,8 @@ class Text:
         self._check("min_documents", "None or a whole number of 1 or more", 1, None)
         if not isinstance(self.damped, bool) and self.damped != "auto":
             raise ValueError(f"damped must be 'auto', True or False; got {self.damped!r}.")
+        if not isinstance(keeps := self.keep_boilerplate, bool):
+            raise ValueError(f"keep_boilerplate must be True or False; got {keeps!r}.")
         if self.tokenizer is not None and not callable(self.tokenizer):
             raise ValueError(f"tokenizer must be None or a function; got {self.tokenizer!r}.")
 

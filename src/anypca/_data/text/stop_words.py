@@ -1,7 +1,8 @@
-"""Each language's stop words, and which language a corpus is in."""
+"""Each language's stop words, and which languages a corpus is in."""
 
 from collections import Counter
 from functools import cache
+from itertools import chain
 
 from anypca._data.text.words import normal_form
 
@@ -68,38 +69,96 @@ _SUBJECT_WORDS = {
     "страна товарищ улица утро час человек",
     "sv": "beslut dag dagar dagen höger sex vänster",
     "tr": "iş kaynak",
+    "uk": "відсотків день життя ім'я люди людина мати миру рік років року році справ час часу",
+}
+# What the list lacks among the commonest words of news.
+_MORE_GERMAN = """
+bezüglich bzw demnach dennoch derzeit dürfe dürfte dürften ebenfalls eher eigentlich fast hingegen
+innerhalb insgesamt jedenfalls könne könnten mehrere mehreren meist meisten mindestens mittlerweile
+müsse müsste müssten nämlich pro sogar solle trotz unserem unseren unseres wären wolle zudem zufolge
+zuletzt zumindest zuvor
+"""
+# Letters that a list writes in one way and many texts in another.
+_OTHER_LETTERS = {
+    "el": str.maketrans("\u2206", "δ"),
+    "fa": str.maketrans("\u06cc\u06a9", "\u064a\u0643"),
+    "ro": str.maketrans("şţ", "șț"),
+    "ru": str.maketrans("\u0451", "\u0435"),
 }
 # Running text has more of its own language's stop words, and fewer of any other's by chance.
 _LEAST_SHARE = 0.08
 _LEAST_DISTINCT = 8
+# A further language has this share of the texts. Its list adds this share of their words, and this
+# many distinct ones.
+_LEAST_TEXTS, _LEAST_ADDED, _LEAST_NEW = 0.04, 0.15, 6
 
 
-def language_code(language: str) -> str:
-    for code, name in LANGUAGE_NAMES.items():
-        if language.lower() in (code, name.lower()):
-            return code
-    raise ValueError(
-        f"There are no stop words for the language {language!r}. Give a list of words, or one of "
-        f"{', '.join(sorted(LANGUAGE_NAMES.values()))}."
-    )
+def language_codes(languages: str) -> list[str]:
+    """Of names or codes with commas between them."""
+    codes = {key: code for code, name in LANGUAGE_NAMES.items() for key in (code, name.lower())}
+    given = [language.strip() for language in languages.split(",")]
+    if unknown := [language for language in given if language.lower() not in codes]:
+        raise ValueError(
+            f"There are no stop words for the language {unknown[0]!r}. Give a list of words, or "
+            f"one of {', '.join(sorted(LANGUAGE_NAMES.values()))}."
+        )
+    return [codes[language.lower()] for language in given]
 
 
 @cache
 def stop_words_of(code: str) -> frozenset[str]:
     if code == "en":
         return frozenset((_ENGLISH + _FRAGMENTS).split())
+    from stop_words import get_stop_words
     from stopwordsiso import stopwords
 
-    words = frozenset(normal_form(word) for word in stopwords(code) if " " not in word)
-    return words.difference(_SUBJECT_WORDS.get(code, "").split())
+    listed = stopwords(code).union(_MORE_GERMAN.split() if code == "de" else ())
+    if code == "uk":  # Stopwords ISO has 73 words, and lacks the commonest
+        listed.update(get_stop_words(code))
+    words = {normal_form(word) for word in listed if " " not in word}
+    words |= {word.translate(_OTHER_LETTERS.get(code, {})) for word in words}
+    if code == "el":  # the list is without accents, and a word has one on any of its vowels
+        words |= {
+            normal_form(f"{word[:end]}\u0301{word[end:]}")
+            for word in words
+            for end, letter in enumerate(word, 1)
+            if letter in "αεηιουω"
+        }
+    return frozenset(words.difference(_SUBJECT_WORDS.get(code, "").split()))
 
 
-def guess_language(counts: Counter[str]) -> str:
-    """The one whose stop words are the greatest share of these words, or else English."""
-    shares = {"en": 0.0}
-    for code in LANGUAGE_NAMES:
-        found = stop_words_of(code) & counts.keys()
-        share = sum(counts[word] for word in found) / max(counts.total(), 1)
-        if code == "en" or (share >= _LEAST_SHARE and len(found) >= _LEAST_DISTINCT):
-            shares[code] = share
-    return max(shares, key=lambda code: shares[code])
+def guess_languages(texts: list[list[str]]) -> list[str]:
+    """The main language of these texts' words, or else English, and those of large minorities."""
+    counts = Counter(chain(*texts))
+    lists = {code: frozenset(filter(counts.get, stop_words_of(code))) for code in LANGUAGE_NAMES}
+    uses = {code: sum(counts[word] for word in own) for code, own in lists.items()}
+    least = _LEAST_SHARE * counts.total()
+    likely = [
+        code
+        for code, own in lists.items()
+        if code == "en" or (uses[code] >= least and len(own) >= _LEAST_DISTINCT)
+    ]
+    codes = [max(likely, key=lambda code: uses[code])]
+    while further := _further_language(texts, lists, codes):
+        codes.append(further)
+    return codes
+
+
+def _further_language(
+    texts: list[list[str]], lists: dict[str, frozenset[str]], codes: list[str]
+) -> str | None:
+    """It must have texts of its own, since any text has a few homographs of its stop words."""
+    known, gains = frozenset[str]().union(*(lists[code] for code in codes)), {}
+    n_known = [sum(map(known.__contains__, words)) for words in texts]
+    for code, listed in lists.items():
+        if len(new := listed - known) >= _LEAST_NEW:
+            pairs = zip(texts, n_known, strict=True)
+            own = [words for words, n in pairs if sum(map(listed.__contains__, words)) > n + 1]
+            counts = Counter(filter(new.__contains__, chain(*own)))
+            if (
+                len(own) >= max(2, _LEAST_TEXTS * len(texts))
+                and len(counts) >= _LEAST_NEW
+                and counts.total() >= _LEAST_ADDED * sum(map(len, own))
+            ):
+                gains[code] = counts.total()
+    return max(gains, key=lambda code: gains[code], default=None)

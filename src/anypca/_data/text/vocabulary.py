@@ -2,11 +2,10 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,18 +13,26 @@ from scipy import sparse
 
 from anypca._data.cells import as_cells
 from anypca._data.source import Source
+from anypca._data.text.boilerplate import (
+    Stripper,
+    find_boilerplate,
+    paused_at_sentences,
+    without_copies,
+)
 from anypca._data.text.documents import Documents
+from anypca._data.text.names import capitals_beside
 from anypca._data.text.phrases import Joiner, find_phrases
 from anypca._data.text.rules import Text
-from anypca._data.text.stop_words import guess_language, language_code, stop_words_of
+from anypca._data.text.stop_words import guess_languages, language_codes, stop_words_of
 from anypca._data.text.words import PAUSE, is_word, own_tokens, tokens
 from anypca._defaults import HASH_SIZE
 from anypca._notice import notify
 from anypca._progress import tracked
 from anypca._saved import Saved
 
-# The sizes of the samples from which the language and the phrases are learnt, in characters.
+# The sizes of the samples from which these are learnt, in characters.
 _LANGUAGE_SAMPLE = 100_000
+_BOILERPLATE_SAMPLE = 600_000
 _PHRASE_SAMPLE = 12_000_000
 _LEAST_KEPT = 0.6  # of the counts that are not zero
 
@@ -43,7 +50,11 @@ class Counting(Saved):
     stop_words: list[str]
     column: str | None
     pattern: str | None = None  # of a word, if a saved model has one in place of Unicode's rules
-    language: str | None = None  # whose stop words these are
+    language: str | None = None  # the main one, if these are the stop words of `languages`
+    languages: Sequence[str] = ()  # of the documents; a model without any lists all forms of a word
+    capitals: Sequence[str] | None = None  # the terms that keep theirs; None if it knows no names
+    boilerplate: Sequence[str] = ()
+    counts_copies: bool = True  # among a document's passages
     phrases: Sequence[str] = ()
     own_tokenizer: bool = False
     damped: bool = False
@@ -52,6 +63,10 @@ class Counting(Saved):
         "column",
         "pattern",
         "language",
+        "languages",
+        "capitals",
+        "boilerplate",
+        "counts_copies",
         "phrases",
         "own_tokenizer",
         "damped",
@@ -67,7 +82,7 @@ class Counting(Saved):
                 "Give it again in Python: "
                 "model.set_params(text=dataclasses.replace(model.text, tokenizer=...))."
             )
-        return _splitter(rules) if self.own_tokenizer else tokens
+        return _splitter(rules) if self.own_tokenizer else partial(tokens, capitals=self.capitals)
 
     def _is_term(self) -> Callable[[str], bool]:
         left_out, takes_any = {*self.stop_words, PAUSE}, self.own_tokenizer or bool(self.pattern)
@@ -79,8 +94,14 @@ class Counting(Saved):
         """One document at a time, so that only the counts take memory."""
         split, is_term = self._tokens(documents.rules), self._is_term()
         join = Joiner([*self.phrases, *(words for words in self.stop_words if " " in words)])
-        for text in tracked(documents.texts, "Counting words", documents.shows_progress):
-            yield filter(is_term, join(split(text)))
+        strip = Stripper(self.boilerplate, is_term)
+        texts = iter(tracked(documents.texts, "Counting words", documents.shows_progress))
+        for n_passages in map(len, documents.by_owner()):
+            passages = strip(list(map(split, islice(texts, n_passages))))
+            if n_passages > 1 and not self.counts_copies:
+                passages = list(without_copies(passages))
+            yield from (filter(is_term, join(passage)) for passage in passages)
+        next(texts, None)  # which ends the report of progress
 
     def _source(self, counts: Any, names: list[str] | None = None) -> Source:
         counts = sparse.csr_array(counts)
@@ -88,38 +109,48 @@ class Counting(Saved):
 
 
 def _splitter(rules: Text) -> Callable[[str], list[str]]:
-    return tokens if rules.tokenizer is None else partial(own_tokens, rules.tokenizer)
+    """Wholly in lower case."""
+    own = rules.tokenizer
+    return partial(tokens, capitals=()) if own is None else partial(own_tokens, own)
 
 
-def _settled(documents: Documents, language: str | None, damps: bool) -> dict[str, Any]:
+def _settled(documents: Documents, languages: list[str], damps: bool) -> dict[str, Any]:
     """The fields of a `Counting`. The other arguments are what the rules' "auto" stands for."""
     rules, split = documents.rules, _splitter(documents.rules)
 
     def as_terms(given: Any) -> set[str]:
         return {" ".join(split(words)).strip(f"{PAUSE} ") for words in given} - {""}
 
-    if rules.stop_words != "auto":
-        language = language_code(rules.stop_words) if isinstance(rules.stop_words, str) else None
-    listed = stop_words_of(language) if language else as_terms(rules.stop_words or ())
+    listed, own = set[str](), as_terms(rules.extra_stop_words)
+    if isinstance(rules.stop_words, str):
+        languages = languages if rules.stop_words == "auto" else language_codes(rules.stop_words)
+        listed.update(*map(stop_words_of, languages))
+    else:
+        own |= as_terms(rules.stop_words or ())
+    # The user's own "us" or "r" is meant in capitals too.
+    capitals = [name for name in capitals_beside(listed) if name.lower() not in own]
     given = () if isinstance(rules.phrases, bool) else as_terms(rules.phrases)
     return {
-        "stop_words": sorted(listed | as_terms(rules.extra_stop_words)),
+        "stop_words": sorted(listed | own),
         "column": documents.column,
-        "language": language,
+        "language": languages[0] if listed else None,
+        "languages": languages,
+        "capitals": capitals,
+        "counts_copies": rules.keep_boilerplate,
         "phrases": sorted(phrase for phrase in given if " " in phrase),
         "own_tokenizer": rules.tokenizer is not None,
         "damped": damps if rules.damped == "auto" else rules.damped,
     }
 
 
-def _sample(documents: Documents, n_characters: int) -> Iterator[list[str]]:
-    """The tokens of texts from all over the corpus, in about this many characters."""
-    texts, split = documents.texts, _splitter(documents.rules)
+def _sample(texts: Sequence[str], n_characters: int) -> Iterator[str]:
+    """Texts from all over the corpus, in about this many characters. Long ones give their ends."""
     share = min(1, n_characters / max(1, sum(map(len, texts))))
     n_taken = max(min(len(texts), 200), int(share * len(texts)))
-    longest = None if share == 1 else 10 * n_characters // n_taken
+    half = n_characters if share == 1 else 2 * n_characters // n_taken
     for place in np.random.default_rng(0).permutation(len(texts))[:n_taken]:
-        yield split(texts[place][:longest])
+        text = texts[place]
+        yield text if len(text) <= 2 * half else f"{text[:half]}\n{text[-half:]}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,11 +163,19 @@ class Vocabulary(Counting):
         """``damps`` is what the method would do, if the rules leave it the choice."""
         rules, n_texts = documents.rules, len(documents)
         least = rules.min_documents or int(np.clip(n_texts // 50, 1 + (n_texts >= 10), 5))
-        sample = (word for text in _sample(documents, _LANGUAGE_SAMPLE) for word in text)
-        language = guess_language(Counter(filter(is_word, sample)))
-        self = cls(terms=[], **_settled(documents, language, damps))
+        sample = map(_splitter(rules), _sample(documents.texts, _LANGUAGE_SAMPLE))
+        languages = guess_languages([list(filter(is_word, text)) for text in sample])
+        self = cls(terms=[], **_settled(documents, languages, damps))
+        split = self._tokens(rules)
+        if not rules.keep_boilerplate:
+            wholes = _sample(list(map("".join, documents.by_owner())), _BOILERPLATE_SAMPLE)
+            if not self.own_tokenizer:
+                wholes = map(paused_at_sentences, wholes)
+            texts = list(map(split, dict.fromkeys(wholes)))
+            self = replace(self, boilerplate=find_boilerplate(texts))
         if rules.phrases is True:
-            texts = list(_sample(documents, _PHRASE_SAMPLE))
+            strip = Stripper(self.boilerplate, self._is_term())
+            texts = [strip([split(text)])[0] for text in _sample(documents.texts, _PHRASE_SAMPLE)]
             self = replace(self, phrases=find_phrases(texts, self._is_term(), max(least, 3)))
         counts, terms = self._count_all(documents)
         holders = np.bincount(counts.indices, minlength=len(terms))
@@ -185,7 +224,7 @@ class Hashing(Counting):
         if documents.rules.phrases is True:
             raise ValueError("A stream cannot find its own phrases. Give a list of them.")
         size = documents.hash_size or HASH_SIZE
-        return cls(size=size, counts=counts, **_settled(documents, "en", damps=False))
+        return cls(size=size, counts=counts, **_settled(documents, ["en"], damps=False))
 
     def count(self, documents: Documents) -> Source:
         from sklearn.feature_extraction import FeatureHasher

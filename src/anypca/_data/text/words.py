@@ -3,8 +3,10 @@
 import html
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
+
+from anypca._data.text.names import NUMBER_NAMES, find_names
 
 # Stands for any punctuation among the tokens, since no phrase may run across it.
 PAUSE = "."
@@ -38,12 +40,18 @@ def segments(text: str) -> Iterable[str]:
 
     ICU finds the words of Chinese, Japanese and Thai with its dictionaries.
     """
-    from icu4py.breakers import WordBreaker
+    return _broken(_cleaned(text))
 
+
+def _cleaned(text: str) -> str:
     if "<" in text or "&" in text or "://" in text:
         text = _MARKUP.sub(_without_markup, text)
-    if not text.isascii():
-        text = _HALF_A_CHARACTER.sub("\ufffd", text)
+    return text if text.isascii() else _HALF_A_CHARACTER.sub("\ufffd", text)
+
+
+def _broken(text: str) -> Iterable[str]:
+    from icu4py.breakers import WordBreaker
+
     return WordBreaker(_JOINING_STOP.sub(";", text), "")
 
 
@@ -68,8 +76,15 @@ def as_token(segment: str) -> str:
     return _POSSESSIVE_OR_ELISION.sub("", normal_form(segment).strip("_"))
 
 
-def tokens(text: str) -> list[str]:
-    return list(filter(None, map(as_token, segments(text))))
+def tokens(text: str, capitals: Collection[str] | None) -> list[str]:
+    """``capitals`` are the names that keep theirs. With None, no names are looked for."""
+    text, done = _cleaned(text), 0
+    found: list[str] = []
+    for name, start, end in () if capitals is None else find_names(text, capitals):
+        found += [*filter(None, map(as_token, _broken(text[done:start]))), name]
+        done = end
+    found += filter(None, map(as_token, _broken(text[done:])))
+    return found
 
 
 def own_tokens(tokenizer: Callable[[str], Iterable[str]], text: str) -> list[str]:
@@ -89,12 +104,12 @@ def _as_own_token(word: str) -> str:
 
 @lru_cache(_MOST_CACHED)
 def is_word(token: str) -> bool:
-    """Numbers and single letters make poor themes. One ideograph can be a whole word."""
+    """Numbers and single letters make poor themes. A name or one ideograph is a whole word."""
     if _AMOUNT.fullmatch(token) or _JAPANESE_PARTICLE.fullmatch(token):
         return False
     if len(token) == 1:
-        return bool(_IDEOGRAPH_OR_HANGUL.match(token))
-    return any(map(str.isalpha, token))
+        return "A" <= token <= "Z" or bool(_IDEOGRAPH_OR_HANGUL.match(token))
+    return token in NUMBER_NAMES or any(map(str.isalpha, token))
 
 
 def rough_word_count(text: str) -> float:

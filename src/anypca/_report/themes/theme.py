@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from anypca._data.text.names import find_names
 from anypca._data.text.words import PAUSE, SENTENCE_ENDS, as_token, segments
 from anypca._interface.model import Model
 from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
@@ -44,10 +45,11 @@ class Theme:
 
 def describe_themes(model: Model, placed: PlacedPassages) -> list[Theme]:
     themes, terms = [], model.column_names()
+    top = model.estimator.top_features(_N_WORDS, feature_names=range(len(terms)))
     for place, relevance in enumerate(model.relevance()[: model.estimator.n_components_]):
         # A small vocabulary runs out of words that the theme uses more than the others do.
-        n_words = min(np.count_nonzero(relevance > 0) or _N_WORDS, _N_WORDS)
-        words = [str(terms[j]) for j in np.argsort(-relevance, kind="stable")[:n_words]]
+        best = top["feature"][top["component"] == place]
+        words = [str(terms[j]) for j in best if relevance[j] > 0 or relevance.max() <= 0]
         typical = [
             Typical(
                 int(placed.documents[j]), excerpt(placed.texts[j], words) if placed.texts else []
@@ -84,7 +86,8 @@ def excerpt(passage: str, words: list[str]) -> list[Run]:
         start += len(segment)
     if not spans:
         return [Run(passage[:_EXCERPT_CHARACTERS], False)]
-    marks = _found(spans, words)
+    names = [(start, end) for name, start, end in find_names(passage, words) if name in words]
+    marks = sorted(_found(spans, words) + names, key=lambda span: (span[0], -span[1]))
     starts = np.array([start for _, start, _ in spans])
     hits = np.array([start for start, _ in marks])
     n_within = np.searchsorted(hits, starts + _EXCERPT_CHARACTERS) - np.searchsorted(hits, starts)
@@ -109,7 +112,7 @@ def excerpt(passage: str, words: list[str]) -> list[Run]:
 
 
 def _found(spans: list[tuple[str, int, int]], words: list[str]) -> list[tuple[int, int]]:
-    """Where the words and phrases lie, in order. Of two that begin together the longer is first."""
+    """Where the words and phrases lie."""
     tokens, found = [token for token, _, _ in spans], []
     for parts in map(str.split, words):
         found += [
@@ -117,4 +120,4 @@ def _found(spans: list[tuple[str, int, int]], words: list[str]) -> list[tuple[in
             for place, token in enumerate(tokens)
             if token == parts[0] and tokens[place : place + len(parts)] == parts
         ]
-    return sorted(found, key=lambda span: (span[0], -span[1]))
+    return found
