@@ -44,7 +44,8 @@ def ranked_features(
     """If the columns are the terms of ``words``, only the best form of each is listed."""
     lists = []
     for own, order in zip(loadings, np.argsort(-relevance, axis=1, kind="stable"), strict=True):
-        if isinstance(words, Vocabulary) and len(words.terms) == len(own):
+        is_whole = np.count_nonzero(own) <= n < len(own)  # a sparse component is its few words
+        if isinstance(words, Vocabulary) and len(words.terms) == len(own) and not is_whole:
             order = first_forms(order, words.terms, np.sign(own), words.languages)
         lists.append(np.fromiter(islice(order, n), np.intp))
     components, best = np.arange(len(lists)).repeat(list(map(len, lists))), np.concatenate(lists)
