@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.special import logsumexp
-from sklearn.preprocessing import normalize
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -32,7 +31,7 @@ from anypca._factors.prepared import Prepared, prepare
 from anypca._notice import recorded
 from anypca._numerics.gaussian.noise import noise_variance
 from anypca._numerics.loop import Report
-from anypca._numerics.theme_words import word_relevance
+from anypca._numerics.theme_words import component_relevance
 from anypca._progress import progress_bar
 from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
@@ -65,6 +64,7 @@ class LinkModel(Method):
     _other_data: ClassVar[str] = ""
     # Whether results depend on the Gaussian noise, so that it is estimated unless it is given.
     _fits_noise: ClassVar[bool] = False
+    _is_sparse: ClassVar[bool] = False  # if so, a loading of zero means that the column has no part
 
     size_factor: str | None
     random_state: int | np.random.RandomState | None
@@ -73,7 +73,7 @@ class LinkModel(Method):
     _fitted: FittedLink
     # Whether each component's positive side is its theme, as after a rotation of counts.
     _one_sided: bool
-    _word_relevance: Array | None  # of such themes in text, read off their documents
+    _word_relevance: Array | None  # after a fit to documents
 
     components_ = _part_of_the_link("components")
     intercept_ = _part_of_the_link("intercept")
@@ -222,17 +222,18 @@ class LinkModel(Method):
         self.explained_deviance_ratio_ = solution.explained_deviance
         self._record(solution.trace)
         self._one_sided, self._word_relevance = getattr(self, "rotation", None) == "varimax", None
-        block, *others = prepared.table.blocks
-        if self._one_sided and self._vocabulary is not None and not others:
-            # A document belongs to the themes along which its scores point.
-            directions = normalize(solution.row_parameters[:, : solution.loadings.shape[1]])
-            counts = sparse.csr_array(block.cells.matrix)[solution.used]
-            relevance = word_relevance(counts, np.maximum(directions, 0) ** 3)
-            is_weak = ~directions.any(axis=0)[:, None]  # and so without documents of its own
-            by_loading = solution.loadings.T * prepared.design.column_means**0.25
-            relevance = np.where(is_weak, by_loading, relevance)
-            self._word_relevance = np.where(solution.loadings.T > 0, relevance, -2.0)
         self._set_link(FittedLink.of(prepared.design, solution))
+        block, *others = prepared.table.blocks
+        if self._vocabulary is not None and not others and len(solution.used):
+            counts = sparse.csr_array(block.cells.matrix)[solution.used]
+            self._rank_words(counts, solution.row_parameters)
+
+    def _rank_words(self, counts: Any, scores: Array) -> None:
+        """Reads them off these documents, since the largest loadings are those of rare words."""
+        components = self.components_
+        self._word_relevance = component_relevance(
+            counts, scores[:, : len(components)], components, one_sided=self._one_sided
+        )
 
     def _set_link(self, fitted: FittedLink) -> None:
         self.size_factor_ = fitted.design.size_factor.kind
@@ -390,7 +391,8 @@ class LinkModel(Method):
         return self._design.columns.names(input_names)
 
     def _loading_units(self) -> Array:
-        return self._design.units
+        """Those of counts under a size factor only set the widths of their priors."""
+        return np.where(self._design.size_factor.shares > 0, 1.0, self._design.units)
 
     def _text_levels(self) -> dict[str, list[str]]:
         names, levels = self._names(), self._design.columns.labels
@@ -402,12 +404,13 @@ class LinkModel(Method):
 
     def _relevance(self) -> Array:
         if self._word_relevance is not None:
-            return self._word_relevance
-        loadings, shares = self.components_ / self._design.units, self._design.size_factor.shares
+            return self._word_relevance[: len(self.components_)]
+        loadings, shares = self.components_ / self._loading_units(), self._design.size_factor.shares
         if not np.array_equal(shares > 0, self._design.free_columns):
             return np.abs(loadings)
         # A shift common to all words is only a change of size, and a rare word's loading is noisy.
-        relevance = (loadings - (loadings @ shares)[:, None]) * shares**0.25
+        shift = 0 if self._is_sparse else (loadings @ shares)[:, None]
+        relevance = (loadings - shift) * shares**0.25
         return relevance if self._one_sided else np.abs(relevance)
 
     def _fitted_state(self) -> dict[str, Any]:

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 from anypca._types import Array
 
 _COMMON_SHARE = 0.03  # of the rows: beyond it, being commoner does little for a word
 _N_LEADERS = 20
 _LEAST_COMPANY = 0.01
+_NEGLIGIBLE = 1e-100  # keeps the order of the words that say nothing about a theme
 
 
 def word_relevance(counts: Any, memberships: Array) -> Array:
@@ -36,6 +38,23 @@ def word_relevance(counts: Any, memberships: Array) -> Array:
         together = (by_word[leaders] @ present).toarray().astype(np.float64) / present.shape[0]
         merits *= _company(together, rates, leaders, merits[leaders]) ** 3
     return np.where(relevance > 0, relevance, own - 1)
+
+
+def component_relevance(counts: Any, scores: Array, components: Array, *, one_sided: bool) -> Array:
+    """The same for a link's components, each of whose sides is a theme unless it has only one.
+
+    A row belongs to the sides along which its scores point, and a word to that of its loading.
+    None is below 0, so that a biplot can take lengths.
+    """
+    directions = normalize(scores)
+    sides = directions if one_sided else np.hstack([directions, -directions])
+    by_side = word_relevance(counts, np.maximum(sides, 0) ** 3)
+    by_side = np.where(by_side > 0, by_side, _NEGLIGIBLE * (by_side + 2))
+    positive, negative = (by_side, 0) if one_sided else np.split(by_side, 2)
+    relevance = np.select([components > 0, components < 0], [positive, negative])
+    is_weak = ~directions.any(axis=0)[:, None]  # and so without documents of its own
+    sizes = np.maximum(components, 0) if one_sided else np.abs(components)
+    return np.where(is_weak, sizes * counts.mean(axis=0) ** 0.25, relevance)
 
 
 def _company(together: Array, rates: Array, leaders: Array, merits: Array) -> Array:

@@ -151,9 +151,9 @@ class ExponentialCCA(Variational):
             ]
             solutions, correlations = canonical_fit(problems)
         for model, view, solution in zip((self, other), views, solutions, strict=True):
-            model._keep(view, solution)
-            model.explained_deviance_ratio_ = solution.explained_deviance[: self.n_components]
             model.correlations_ = correlations[: self.n_components]
+            model._keep(view, replace(solution, used=used))
+            model.explained_deviance_ratio_ = solution.explained_deviance[: self.n_components]
         self.second_view_ = other
         if any(view.design.columns.levels for view in views):
             notify(

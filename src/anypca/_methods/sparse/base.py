@@ -33,6 +33,7 @@ def _presence(rows: Rows) -> Rows:
 
 class SparseMethod(LinkModel):
     _saved = ("sparsity_",)
+    _is_sparse = True
 
     n_nonzero: Any
     sparsity: Any
@@ -93,9 +94,3 @@ class SparseMethod(LinkModel):
         if weights is not None and (weights.ndim != 1 or not len(weights)):
             raise ValueError("sparsities must hold one or more numbers.")
         return trace_path(model, X, weights, fit_arguments)
-
-    def _relevance(self) -> Array:
-        """Zero means zero here, so no common shift is taken out."""
-        loadings, shares = self.components_ / self._design.units, self._design.size_factor.shares
-        sized = np.array_equal(shares > 0, self._design.free_columns)
-        return np.abs(loadings) * (shares**0.25 if sized else 1)
