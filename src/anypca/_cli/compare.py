@@ -40,8 +40,8 @@ def compare(
         str | None,
         typer.Option(
             metavar="A,B,C|all",
-            help="From 'anypca methods', or tfidf-svd, log-pca or scaled-pca. A family or "
-            "name=value may follow each colon. [default: those that suit the data]",
+            help="From 'anypca methods', or tfidf-svd, correspondence, log-pca or scaled-pca. "
+            "A family or name=value may follow each colon. [default: those that suit the data]",
         ),
     ] = None,
     family: options.FamilyName = "auto",

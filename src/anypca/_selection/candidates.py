@@ -21,6 +21,7 @@ from anypca._base.typed_settings import build_estimator
 from anypca._data.text.rules import Text
 from anypca._methods.least_squares.pca import PCA
 from anypca._notice import some
+from anypca._selection.correspondence import CorrespondenceAnalysis
 from anypca._selection.embedding import names_for, set_all
 from anypca._selection.folds import Folds
 from anypca._selection.inputs import AS_GIVEN, WordCounter, input_for, step_for
@@ -60,6 +61,7 @@ class _Indicators(TransformerMixin, BaseEstimator):
 
 BASELINES: dict[str, Callable[[], Pipeline]] = {
     "tfidf-svd": lambda: make_pipeline(TfidfTransformer(sublinear_tf=True), TruncatedSVD()),
+    "correspondence": lambda: make_pipeline(CorrespondenceAnalysis()),
     "log-pca": lambda: make_pipeline(_LogNormaliser(), PCA()),
     "scaled-pca": lambda: make_pipeline(
         _Indicators(),
@@ -67,6 +69,10 @@ BASELINES: dict[str, Callable[[], Pipeline]] = {
         StandardScaler(with_mean=False),
         PCA(),
     ),
+}
+_SPARSE_BASELINES = {
+    "tfidf-svd": "The usual baseline for text and sparse counts: tf-idf, then SVD",
+    "correspondence": "Correspondence analysis: as quick as tf-idf and SVD, and often better",
 }
 
 
@@ -153,7 +159,7 @@ def with_all(asked: list[Candidate], folds: Folds) -> list[Candidate]:
     given = [one for one in asked if one.estimator is not None]
     if len(given) == len(asked):
         return asked
-    every = [*((name, kind._purpose) for name, kind in all_methods().items()), _baseline(folds)]
+    every = [*((name, kind._purpose) for name, kind in all_methods().items()), *_baselines(folds)]
     taken = {one.name for one in given}
     others = [replace(named(*one), is_named=False) for one in every if one[0] not in taken]
     return [_readable(one, folds) for one in others] + given
@@ -194,7 +200,7 @@ def _choices(folds: Folds) -> Iterator[tuple[str, str]]:
         if complete:
             yield "debiased", "PCA with the counts' noise taken out, and nearly as fast"
         if complete and not moderate and folds.kind == "counts":
-            yield "tfidf-svd", "Latent semantic indexing, a quick baseline for sparse counts"
+            yield from _SPARSE_BASELINES.items()
     elif folds.kind != "measurements":
         yield "simple-exponential", "Drops the components that the data do not support"
         if folds.kind == "answers":
@@ -215,15 +221,13 @@ def _choices(folds: Folds) -> Iterator[tuple[str, str]]:
         yield "semiparametric", "For rows that fall into clusters"
     if folds.kind == "mixed" and not (folds.is_large or folds.is_long):
         yield "sparse-exponential", "Sparse, with uncorrelated scores"
-    yield _baseline(folds)
+    yield from _baselines(folds)
 
 
-def _baseline(folds: Folds) -> tuple[str, str]:
+def _baselines(folds: Folds) -> Iterator[tuple[str, str]]:
     if folds.kind == "text":
-        return "tfidf-svd", "The usual baseline for text: tf-idf, then SVD"
-    if folds.are_counts and not folds.has_gaps:
-        return "log-pca", "The usual baseline for counts: PCA of log-normalised rows"
-    return (
-        "scaled-pca",
-        "The usual baseline for tables: PCA of scaled columns, gaps filled by means",
-    )
+        yield from _SPARSE_BASELINES.items()
+    elif folds.are_counts and not folds.has_gaps:
+        yield "log-pca", "The usual baseline for counts: PCA of log-normalised rows"
+    else:
+        yield "scaled-pca", "The usual baseline for tables: PCA of scaled columns, gaps as means"

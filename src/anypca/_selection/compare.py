@@ -106,9 +106,9 @@ def compare(
     X : array, SciPy sparse matrix, DataFrame or list of documents
     methods : "all", list or dict, optional
         Names from ``anypca methods``, with a family or settings after colons if wanted, as in
-        "exponential:poisson:alpha=2"; the baselines "tfidf-svd", "log-pca" and "scaled-pca"; or any
-        scikit-learn transformers. A dict's keys name the rows. By default four or more that suit
-        the data are chosen, with a baseline.
+        "exponential:poisson:alpha=2"; the baselines "tfidf-svd", "correspondence", "log-pca" and
+        "scaled-pca"; or any scikit-learn transformers. A dict's keys name the rows. By default four
+        or more that suit the data are chosen, with a baseline.
     n_components : int, or several
         Every method is given this, or is run with each.
     labels : array of shape (rows,), optional

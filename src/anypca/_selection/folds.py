@@ -52,6 +52,7 @@ class Fold:
     hidden: Part
     whole: Part
     outlying: Array  # a mask of rows
+    vocabulary: Vocabulary | None  # whose terms are the whole's columns, if the data are documents
 
     def without_outliers(self) -> "Fold":
         train, test = (rows[~self.outlying[rows]] for rows in (self.train, self.test))
@@ -166,12 +167,12 @@ class Folds:
 
     def _fold(self, number: int) -> Fold:
         train, test = (np.flatnonzero(is_in(self._row_folds, number)) for is_in in (ne, eq))
-        source = self.source if self._documents is None else self._counted(train, test)
+        vocabulary, source = self._counted(train, test)
         places = np.arange(source.cells.shape[1])
         hidden = np.resize(self._column_folds, len(places)) == number % min(N_FOLDS, len(places))
         seen, whole = (self._part(source, own) for own in (places[~hidden], places))
         targets = self._targets(source, places[hidden], train)
-        return Fold(train, test, seen, targets, whole, self.outlying)
+        return Fold(train, test, seen, targets, whole, self.outlying, vocabulary)
 
     def _targets(self, source: Source, hidden: Array, train: Array) -> Part:
         """Counts are predicted given their total, so that knowing a row's size earns nothing."""
@@ -183,8 +184,9 @@ class Folds:
                 return Part(source.take_columns(hidden[np.sort(common)]), Multinomial())
         return self._part(source, hidden[:_MOST_TARGETS])
 
-    def _counted(self, train: Array, test: Array) -> Source:
-        assert self._documents is not None
+    def _counted(self, train: Array, test: Array) -> tuple[Vocabulary | None, Source]:
+        if self._documents is None:
+            return None, self.source
         texts, quiet = self._documents.texts, replace(self._documents, shows_progress=False)
         known, new = (
             replace(quiet, texts=[texts[row] for row in self.rows[own]]) for own in (train, test)
@@ -193,7 +195,8 @@ class Folds:
         with recorded():  # that held-out documents have new words
             parts = counts.cells.matrix, vocabulary.count(new).cells.matrix
         matrix = sparse.vstack(parts, "csr")[np.argsort(np.r_[train, test])]
-        return replace(counts, cells=as_cells(matrix if self.are_counts else matrix.sign()))
+        cells = as_cells(matrix if self.are_counts else matrix.sign())
+        return vocabulary, replace(counts, cells=cells)
 
     def _part(self, source: Source, places: Array) -> Part:
         part = source.take_columns(places)

@@ -9,6 +9,7 @@ from scipy import sparse
 from anypca._base.method import Method, ranked_features
 from anypca._data.source import Source
 from anypca._data.target import coded_target
+from anypca._data.text.vocabulary import Vocabulary
 from anypca._numerics.linear_head import fit_head
 from anypca._selection.folds import Fold
 from anypca._selection.held_out_gain import whitened
@@ -77,37 +78,37 @@ def sparsity(model: Any, train: Source) -> float:
     return float((components[components.any(axis=1)] == 0).mean())
 
 
-def top_features(model: Any, source: Source, n: int = _TOP_FEATURES) -> pd.DataFrame | None:
+def top_features(
+    model: Any, source: Source, words: Vocabulary | None, n: int = _TOP_FEATURES
+) -> pd.DataFrame | None:
+    """The model was fitted to bare counts, and so does not know the ``words`` itself."""
     if isinstance(model, Method):
-        return model.top_features(n)
+        names = model._loading_names(model._shown_names())
+        return ranked_features(model.components_, model._relevance(), names, n, words)
     components = getattr(_last_step(model), "components_", None)
-    names = getattr(model[0], "names_", None) if hasattr(model, "steps") else None
-    names = (
-        [source.name(place) for place in range(source.cells.shape[1])]
-        if names is None
-        else list(names)
-    )
+    coded = getattr(model[0], "names_", None) if hasattr(model, "steps") else None
+    names = list(map(source.name, range(source.shape[1])) if coded is None else coded)
     if components is None or components.shape[1] != len(names):
         return None
-    return ranked_features(components, np.abs(components), names, n)
+    return ranked_features(components, np.abs(components), names, n, words)
 
 
-def coherence(model: Any, counts: Source) -> float:
+def coherence(model: Any, counts: Source, words: Vocabulary | None = None) -> float:
     """The mean NPMI of each component's top words, among those of its first word's sign.
 
     A pair that shares no document counts as -1.
     """
-    if (top := top_features(model, counts, 4 * _COHERENT_WORDS)) is None:
+    if (top := top_features(model, counts, words, 4 * _COHERENT_WORDS)) is None:
         return np.nan
     names = pd.Index([counts.name(place) for place in range(counts.shape[1])], tupleize_cols=False)
     present, means = sparse.csc_array(counts.cells.matrix > 0, dtype=float), []
     for _, own in top.groupby("component") if names.is_unique else ():
         side = own[np.sign(own["loading"]) == np.sign(own["loading"].iloc[0])]
-        words = names.get_indexer(pd.Index(side["feature"][:_COHERENT_WORDS]))
-        if len(words := words[words >= 0]) > 1:
-            both = (present[:, words].T @ present[:, words]).toarray() / present.shape[0]
+        best = names.get_indexer(pd.Index(side["feature"][:_COHERENT_WORDS]))
+        if len(best := best[best >= 0]) > 1:
+            both = (present[:, best].T @ present[:, best]).toarray() / present.shape[0]
             with np.errstate(all="ignore"):
                 npmi = np.log(both / np.outer(both.diagonal(), both.diagonal())) / -np.log(both)
             npmi = np.where(both > 0, np.nan_to_num(npmi), -1)
-            means.append(npmi[np.triu_indices(len(words), 1)].mean())
+            means.append(npmi[np.triu_indices(len(best), 1)].mean())
     return float(np.mean(means)) if means else np.nan

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from anypca._base.link_model import LinkModel
 from anypca._notice import recorded
 from anypca._selection import measures
 from anypca._selection.candidates import Candidate
@@ -157,10 +158,14 @@ class Bench:
         if self.label_check is not None:
             trial.figures[self.label_check.name] = self.label_check(self._folds, on_seen)
         if self._has_words:
-            trial.figures["coherence"] = measures.coherence(model, part.source)
+            if isinstance(model, LinkModel):  # as it would have, had it been given the documents
+                counts = sparse.csr_array(part.source.cells.matrix)[fold.train]
+                model._rank_words(counts, on_all[0][fold.train])
+            trial.figures["coherence"] = measures.coherence(model, part.source, fold.vocabulary)
         trial.figures |= {
             "sparsity": measures.sparsity(model, part.source.take_rows(fold.train)),
             "stability": measures.overlap(*(on_all if len(on_all) > 1 else on_seen)[:2]),
             "seconds": min(seconds),
         }
-        trial.scores, trial.features = on_all[0], measures.top_features(model, part.source)
+        trial.scores = on_all[0]
+        trial.features = measures.top_features(model, part.source, fold.vocabulary)
