@@ -14,12 +14,14 @@ from typing import Any
 
 import numpy as np
 from scipy import optimize, sparse
+from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
 
 import anypca
+from anypca._selection.correspondence import CorrespondenceAnalysis
 
 warnings.simplefilter("ignore", ConvergenceWarning)  # several runs stop early on purpose
 warnings.filterwarnings("ignore", ".*components are zero")
@@ -115,6 +117,12 @@ def newsgroups() -> tuple[Any, Any, Any, Any]:
 def text_accuracy(train: Any, test: Any, train_labels: Any, test_labels: Any) -> float:
     neighbours = KNeighborsClassifier(15).fit(normalize(train), train_labels)
     return float(neighbours.score(normalize(test), test_labels))
+
+
+def correspondence_groups(counts: Any, n_groups: int, seed: int) -> Any:
+    """Each document's group, by k-means on its unit scores in a correspondence analysis."""
+    scores = CorrespondenceAnalysis(50, random_state=seed).fit_transform(counts)
+    return KMeans(n_groups, n_init=10, random_state=seed).fit_predict(normalize(scores))
 
 
 def cell_accuracy(scores: Any) -> float:

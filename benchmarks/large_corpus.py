@@ -1,4 +1,4 @@
-"""100,000 documents: counting beside CountVectorizer, the command beside NMF, and the report.
+"""100,000 documents: counting beside CountVectorizer, the command beside its peers, and the report.
 
 The documents are stretches of 60 to 240 words from BBC News. The report needs Chromium.
 """
@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import data_path, timed
+from common import correspondence_groups, data_path, timed
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 from sklearn.decomposition import NMF
@@ -52,6 +52,8 @@ def counting(texts: list[str]) -> None:
             tracemalloc.stop()
     tfidf = TfidfTransformer(sublinear_tf=True).fit_transform(counts)
     print(f"NMF, after that: {timed(NMF(THEMES, random_state=0).fit, tfidf)[0]:.0f} s", flush=True)
+    seconds = timed(correspondence_groups, counts, THEMES, 0)[0]
+    print(f"Correspondence analysis and k-means, after that: {seconds:.0f} s", flush=True)
 
 
 def browsing(page: Path) -> None:

@@ -26,6 +26,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.pipeline import make_pipeline
 
 import anypca
+from anypca._selection.correspondence import CorrespondenceAnalysis
 
 
 def model(rank: int, **parameters: Any) -> Any:
@@ -90,6 +91,7 @@ def main() -> None:
     for name, peer in (("Tf-idf + SVD", TruncatedSVD), ("Tf-idf + NMF", NMF)):
         steps = TfidfTransformer(sublinear_tf=True), peer(20, random_state=0)
         points[name] = [text_test(make_pipeline(*steps))]
+    points["Correspondence analysis"] = [text_test(CorrespondenceAnalysis(20, random_state=0))]
     for name, own in points.items():
         print(name, np.round(own, 4).tolist(), flush=True)
     if len(sys.argv) > 1:

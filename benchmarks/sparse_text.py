@@ -1,4 +1,4 @@
-"""Ten components of 20 words each on bbc_news, beside scikit-learn's SparsePCA, NMF and LDA.
+"""Ten components of 20 words each on bbc_news, beside SparsePCA, NMF, LDA and correspondence.
 
 Every method is fitted on 70% of the articles and judged on the rest. --split N draws another split.
 """
@@ -16,6 +16,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
 
 import anypca
+from anypca._selection.correspondence import CorrespondenceAnalysis
 
 RANK, WORDS = 10, 20
 
@@ -92,6 +93,8 @@ def main() -> None:
     peer, seconds = equally_sparse_peer(corpus.tfidf[0])
     corpus.report(f"SparsePCA of tf-idf, alpha={peer.alpha:.3f}", peer, corpus.tfidf, seconds)
     corpus.report("NMF of tf-idf", NMF(RANK, random_state=0), corpus.tfidf)
+    peer = CorrespondenceAnalysis(RANK, random_state=0)
+    corpus.report("Correspondence analysis", peer, corpus.counts)
     corpus.report("LDA", LatentDirichletAllocation(RANK, random_state=0), corpus.counts)
 
 

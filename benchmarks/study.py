@@ -2,6 +2,7 @@
 
 It takes about 40 minutes on two cores, and goes on where it stopped if it is killed. With --draw it
 only writes the tables and figures again, from the results in docs/study.csv.
+With --only and some of the tables' names, it measures those again and keeps the other results.
 """
 
 import shutil
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from common import data_path
+from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.decomposition import NMF, LatentDirichletAllocation
 from sklearn.feature_extraction.text import TfidfTransformer
@@ -19,6 +21,8 @@ from sklearn.pipeline import make_pipeline
 from study_page import RESULTS, write_page
 
 import anypca
+from anypca._numerics.theme_words import component_relevance
+from anypca._selection.candidates import named
 
 CHECKPOINTS = Path(__file__).parents[1] / "build" / "study"
 SPLITS = range(3)
@@ -38,7 +42,10 @@ CORPORA = {
 
 
 class CCAOfHalves(TransformerMixin, BaseEstimator):
-    """CCA needs two tables, so each gets every second word. Their scores are averaged."""
+    """CCA needs two tables, so each gets every second word. Their scores are averaged.
+
+    `compare` lists the words by the size of ``components_``, so those hold their signed relevance.
+    """
 
     def __init__(
         self, n_components: int = 2, max_time: float | None = None, random_state: Any = None
@@ -49,9 +56,12 @@ class CCAOfHalves(TransformerMixin, BaseEstimator):
         model = anypca.ExponentialCCA(family="poisson", second_family="poisson")
         model.set_params(**self.get_params()).fit(X[:, ::2], X[:, 1::2])
         self.views_ = model, model.second_view_
-        self.components_ = np.empty((self.n_components, X.shape[1]))
+        loadings = np.empty((self.n_components, X.shape[1]))
         for half, view in enumerate(self.views_):
-            self.components_[:, half::2] = view.components_
+            loadings[:, half::2] = view.components_
+        scores = self.transform(X)
+        relevance = component_relevance(sparse.csr_array(X), scores, loadings, one_sided=False)
+        self.components_ = np.sign(loadings) * relevance
         return self
 
     def transform(self, X: Any) -> Any:
@@ -82,8 +92,17 @@ METHODS = {
 }
 
 
-def compared(name: str, articles: pd.DataFrame) -> pd.DataFrame:
-    corpus, methods, tables = CORPORA[name], dict(METHODS), []
+def as_in_all(name: str) -> Any:
+    """A method that is named to `compare` gets neither the rotation nor tf-idf, as under "all"."""
+    estimator = named(name).estimator
+    if getattr(estimator, "_meant_for", None) == "tf-idf":
+        sys.exit(f"Only the whole study gives {name} its input.")
+    has_rotation = "rotation" in estimator.get_params()
+    return estimator.set_params(rotation="varimax") if has_rotation else estimator
+
+
+def compared(name: str, articles: pd.DataFrame, methods: dict[str, Any]) -> pd.DataFrame:
+    corpus, methods, tables = CORPORA[name], dict(methods), []
     for split in SPLITS:
         own = articles.sample(corpus.n_articles or len(articles), random_state=split)
         result = anypca.compare(
@@ -109,7 +128,12 @@ def main() -> None:
         articles = pd.read_json(data_path("bbc_news") / "docs.jsonl.gz", lines=True)
         articles = articles.drop_duplicates("text")  # a copy would be fitted and held out at once
         CHECKPOINTS.mkdir(parents=True, exist_ok=True)
-        results = pd.concat(compared(name, articles) for name in CORPORA)
+        only = sys.argv[sys.argv.index("--only") + 1 :] if "--only" in sys.argv else []
+        methods = {name: METHODS[name] if name in METHODS else as_in_all(name) for name in only}
+        results = pd.concat(compared(name, articles, methods or METHODS) for name in CORPORA)
+        if only:  # a paired error is to the best method of one run, so the new rows get none
+            kept = pd.read_csv(RESULTS).query("method not in @only")
+            results = pd.concat([kept, results.drop(columns="paired_error")])
         results.to_csv(RESULTS, index=False, float_format="%.4g")
         shutil.rmtree(CHECKPOINTS)  # so that the next study measures that day's code
     write_page()

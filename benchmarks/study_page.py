@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parents[1] / "docs"
 RESULTS = DOCS / "study.csv"
-PEERS = ["NMF", "LDA", "tfidf-svd"]
+PEERS = ["NMF", "LDA", "tfidf-svd", "correspondence"]
 # Each one's heading, its factor and its decimals.
 MEASURES = {
     "held_out_gain": ("Held-out gain, %", 100, 1),

@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
 
 import anypca
+from anypca._selection.correspondence import CorrespondenceAnalysis
 
 PASSAGE_WORDS = 30
 
@@ -33,6 +34,7 @@ def main() -> None:
     counts, train, test, labels = newsgroups()
     methods = {
         "tf-idf + SVD": [TfidfTransformer(sublinear_tf=True), TruncatedSVD(20, random_state=0)],
+        "correspondence analysis": [CorrespondenceAnalysis(20, random_state=0)],
         "alpha=2, exact": [anypca.ExponentialPCA(20, alpha=2.0, solver="exact", random_state=0)],
         "the default": [anypca.ExponentialPCA(20, random_state=0)],
     }

@@ -1,16 +1,19 @@
-"""ThemeModel beside NMF of tf-idf and LDA, on three splits. --words prints the first split's lists.
+"""ThemeModel beside NMF of tf-idf, LDA and k-means on a correspondence analysis, on three splits.
 
 Each method is fitted on 70% of the documents and 5,000 terms. docs/benchmarks.md has the measures.
+--words prints the first split's lists.
 """
 
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from common import coherence, data_path, load_counts, timed
+from common import coherence, correspondence_groups, data_path, load_counts, timed
 from scipy.optimize import linear_sum_assignment
+from scipy.special import rel_entr
+from sklearn.base import BaseEstimator
 from sklearn.decomposition import NMF, LatentDirichletAllocation
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.metrics import normalized_mutual_info_score
@@ -46,12 +49,30 @@ def newsgroups(split: int) -> tuple[Any, Any, Any, Any]:
     return counts[train], counts[test], labels[train], terms[kept]
 
 
+class CorrespondenceGroups(BaseEstimator):
+    """A group's words are those whose share q most exceeds the corpus's p, by q log(q / p)."""
+
+    def __init__(self, n_groups: int, seed: int) -> None:
+        self.n_groups, self.seed = n_groups, seed
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.members_ = np.eye(self.n_groups)[correspondence_groups(X, self.n_groups, self.seed)]
+        holders = ((X > 0).T @ self.members_).T
+        own = holders / holders.sum(axis=1, keepdims=True)
+        self.components_ = rel_entr(own, holders.sum(axis=0) / holders.sum())
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        return self.fit(X).members_
+
+
 METHODS: dict[str, Callable[[int, int], Any]] = {
     "ThemeModel": lambda k, seed: make_pipeline(anypca.ThemeModel(k, random_state=seed)),
     "NMF": lambda k, seed: make_pipeline(
         TfidfTransformer(sublinear_tf=True), NMF(k, random_state=seed)
     ),
     "LDA": lambda k, seed: make_pipeline(LatentDirichletAllocation(k, random_state=seed)),
+    "Correspondence": lambda k, seed: make_pipeline(CorrespondenceGroups(k, seed)),
 }
 
 
