@@ -222,7 +222,7 @@ class LinkModel(Method):
         self.explained_deviance_ratio_ = solution.explained_deviance
         self._record(solution.trace)
         self._one_sided, self._word_relevance = getattr(self, "rotation", None) == "varimax", None
-        self._set_link(FittedLink.of(prepared.design, solution))
+        self._set_link(prepared.fitted_link(solution))
         block, *others = prepared.table.blocks
         if self._vocabulary is not None and not others and len(solution.used):
             counts = sparse.csr_array(block.cells.matrix)[solution.used]

@@ -83,6 +83,10 @@ class Cells(ABC):
     def changed(self, function: CellFunction) -> Self:
         """Returns other cells, with the function's values. It sees gaps too, and must keep 0."""
 
+    def mapped(self, work: Callable[[Any], Any]) -> "Cells":
+        """Returns other cells: what ``work`` makes of each run of rows, as cells in memory."""
+        return work(self)
+
     def on_host(self) -> "Cells":
         """Returns the same cells where NumPy's functions all work."""
         return self

@@ -112,7 +112,8 @@ class Design(Saved):
     column_means: Array
     # A column that is wholly missing, or never leaves the edge of its support, is set aside.
     free_columns: Array
-    # The columns' units, once a learnt noise has replaced the variances that gave them.
+    # The columns' units, unless the families give them: a learnt noise has replaced the variances
+    # that did, or each column has a ridge of its own.
     first_units: Array | None = None
     _saved = (
         "columns",
@@ -187,6 +188,12 @@ class Design(Saved):
         fitted = replace(self, columns=self.columns.with_families(families))
         same = np.array_equal(fitted.units, self.units)
         return fitted if same else replace(fitted, first_units=self.units)
+
+    def times(self, ratios: Array) -> "Design":
+        """Returns that of counts whose columns' means are multiplied by these."""
+        means, size = self.column_means * ratios, self.size_factor
+        size = SizeFactor.of_means(size.kind, size.columns, means)
+        return replace(self, column_means=means, size_factor=size)
 
     @property
     def curvatures(self) -> Array:

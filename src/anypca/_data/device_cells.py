@@ -1,6 +1,6 @@
 """Sparse rows on the GPU, where all that passes over the cells is done."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -56,8 +56,11 @@ class DeviceCells(Cells):
             return self
         return self.of(self.matrix[:, columns].sorted_indices())
 
+    def mapped(self, work: Callable[..., Any]) -> Self:
+        return self.of(work(self.on_host()).matrix)
+
     def changed(self, function: CellFunction) -> Self:
-        return self.of(self.on_host().changed(function).matrix)
+        return self.mapped(lambda cells: cells.changed(function))
 
     def on_host(self) -> SparseCells:
         return SparseCells(self.matrix)

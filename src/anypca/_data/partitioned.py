@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from operator import add, call
+from operator import add, call, methodcaller
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -30,24 +30,16 @@ class Store(ABC):
         """Its cells, as the argument of a call."""
 
 
-class _ChangedStore(Store):
-    """Another's cells, each time with a function of them in their place."""
+class _MappedStore(Store):
+    """Some of another's columns, each time with the result of some work in their place."""
 
-    def __init__(self, store: Store, function: CellFunction) -> None:
-        self.place, self.edges, self.n_columns = store.place, store.edges, store.n_columns
-        self.workers, self._store, self._function = store.workers, store, shared(function)
+    def __init__(self, store: Store, columns: Array | None, work: Callable[..., Any]) -> None:
+        self.place, self.edges, self.workers = store.place, store.edges, store.workers
+        self.n_columns = store.n_columns if columns is None else len(columns)
+        self._store, self._work = store, shared(partial(_on_selection, work, columns, {}))
 
     def part(self, number: int) -> Call:
-        return Call(_changed, self._store.part(number), self._function)
-
-
-def _changed(cells: LocalCells, function: CellFunction) -> LocalCells:
-    return cells.changed(function)
-
-
-def _by_places(function: CellFunction, places: Array, values: Array, columns: Array) -> Array:
-    """``places`` has each stored column's place in the selection."""
-    return function(values, places[columns])
+        return Call(call, self._work, self._store.part(number), None)
 
 
 class _Part(NamedTuple):
@@ -201,12 +193,11 @@ class PartitionedCells(Cells):
         chosen = columns if self._columns is None else self._columns[columns]
         return type(self)(self.store, self._rows, chosen)
 
+    def mapped(self, work: Callable[..., Any]) -> Self:
+        return type(self)(_MappedStore(self.store, self._columns, work), self._rows)
+
     def changed(self, function: CellFunction) -> Self:
-        if self._columns is not None:
-            places = np.zeros(self.store.n_columns, int)
-            places[self._columns] = np.arange(len(self._columns))
-            function = partial(_by_places, function, places)
-        return type(self)(_ChangedStore(self.store, function), self._rows, self._columns)
+        return self.mapped(methodcaller("changed", function))
 
     def evaluated(self, function: CellFunction, rows: slice = _ALL) -> "PartitionedProducts":
         return PartitionedProducts(self if rows == _ALL else self.take_rows(rows), function)

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from anypca._data.damping import Damping
 from anypca._data.design import Design, Rows
 from anypca._data.table import Link
 from anypca._factors.null_model import Solution
@@ -15,6 +16,7 @@ from anypca._factors.score_priors import RowPrior
 from anypca._factors.scoring import Projection, Scoring
 from anypca._factors.side import Side, link_of_means, link_variance
 from anypca._saved import Saved
+from anypca._sweep.request import Products
 from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 
@@ -28,7 +30,8 @@ class FittedLink(Saved):
     intercept: Array
     covariate_coefficients: Array
     scoring: Scoring
-    _saved = "design", "components", "intercept", "covariate_coefficients", "scoring"
+    damping: Damping | None = None  # of the counts that the scores are fitted to
+    _saved = "design", "components", "intercept", "covariate_coefficients", "scoring", "damping"
 
     @classmethod
     def of(cls, design: Design, solution: Solution) -> Self:
@@ -44,7 +47,24 @@ class FittedLink(Saved):
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         parts: dict[str, Any] = {"design": Design, "scoring": Scoring}
+        state = state | {"damping": state["damping"] and Damping(**state["damping"])}
         return cls(**state | {key: part.from_state(state[key]) for key, part in parts.items()})
+
+    def undamped(self, damping: Damping | None) -> Self:
+        """Returns the model of the counts as they are, from that of the damped ones."""
+        return replace(self._times(damping.ratios), damping=damping) if damping else self
+
+    def damped(self) -> Self:
+        """Returns the model that was fitted, and that scores rows."""
+        return replace(self._times(1 / self.damping.ratios), damping=None) if self.damping else self
+
+    def _times(self, ratios: Array) -> Self:
+        intercept = self.intercept + np.log(ratios)
+        return replace(self, design=self.design.times(ratios), intercept=intercept)
+
+    def damped_rows(self, rows: Rows) -> Rows:
+        damping = self.damping
+        return self.design.sized(damping.table(rows.table), rows.link) if damping else rows
 
     def check(self, n_features: int) -> None:
         """Raises ValueError unless the parts hang together, as they may not in a damaged file."""
@@ -64,6 +84,8 @@ class FittedLink(Saved):
         if scoring.loading_covariances is not None:
             n_entries = scoring.forms[1].of_rank(rank).n_entries
             parts.append((scoring.loading_covariances, (n_columns, n_entries)))
+        if self.damping:
+            parts.append((np.log(self.damping.ratios), (n_columns,)))
         if projection := scoring.projection:
             normal = projection.normal
             parts += [(normal.mean, (n_columns,)), (normal.units, (n_columns,))]
@@ -82,6 +104,12 @@ class FittedLink(Saved):
     def n_strong(self) -> int:
         """The number of those that stand out from the noise. They come first."""
         return max(self.n_live - self.scoring.n_weak, 0)
+
+    @property
+    def chosen_ridge(self) -> float | None:
+        """The ridge, if hidden cells chose it. Only then has each column one of its own."""
+        is_chosen = not self.scoring.is_uncertain and self.design.first_units is not None
+        return self.scoring.precision if is_chosen else None
 
     def strong(self) -> Self:
         return self.first(self.n_strong) if self.scoring.n_weak else self
@@ -120,6 +148,9 @@ class FittedLink(Saved):
     def score_rows(self, rows: Rows, sweep: Sweep, start: Array | None = None) -> Side:
         """Returns the posteriors in the fit's axes. A ``start``, in the reported, saves time."""
         rank = len(self.scoring.axes)
+        if self.damping:
+            posteriors = self.damped().score_rows(self.damped_rows(rows), sweep, start)
+            return self._at_totals(posteriors, rows, sweep)
         if projection := self._projection(rows):
             scores, form = rows.table.map_dense(projection.scores), self.scoring.forms[0]
             shrunk = (projection.matrix * self._slopes(projection)).sum(axis=0)
@@ -128,6 +159,15 @@ class FittedLink(Saved):
             return Side.certain(modes, rank)
         start = rows.start(rank) if start is None else self.scoring.as_fitted(start)
         return self.row_problems(rows, sweep).posteriors(start, rows.informative)
+
+    def _at_totals(self, posteriors: Side, rows: Rows, sweep: Sweep) -> Side:
+        """Moves the rows' intercepts, so that their Poisson means add up to their counts."""
+        parameters, right = posteriors.means.copy(), self.columns(rows.link).means
+        ones = Products(np.ones((len(right), 1)))
+        swept = sweep(rows.table, rows.link.left(parameters), right, curvature=ones)
+        totals, fitted = rows.table.row_totals(), np.asarray(swept.curvature.for_rows)[:, 0]
+        parameters[totals > 0, -1] += np.log(totals[totals > 0] / fitted[totals > 0])
+        return replace(posteriors, means=parameters)
 
     def _projection(self, rows: Rows) -> Projection | None:
         has_offset = rows.link.offset_rows.shape[1] or rows.table.cell_offset is not None
@@ -140,6 +180,8 @@ class FittedLink(Saved):
 
     def row_parameters(self, rows: Rows, sweep: Sweep, start: Array | None = None) -> Array:
         """Returns each row's reported scores, then its free intercept if it has one."""
+        if self.damping:
+            return self.damped().row_parameters(self.damped_rows(rows), sweep, start)
         if (means := self._sampled(rows, sweep)) is None:
             means = self.score_rows(rows, sweep, start).means
         return self.scoring.reported(means)
@@ -149,12 +191,11 @@ class FittedLink(Saved):
 
         They take no start, so that `fit_transform` gives just what `transform` does.
         """
-        prior, rank = self.scoring.prior, len(self.scoring.axes)
+        rank = len(self.scoring.axes)
         if not self.scoring.is_sampled or not rank or obstacle_in_cells(rows.table):
             return None
-        assert isinstance(prior, RowPrior)
         columns, means = self.columns(rows.link), self.design.column_means
-        problems = SampledRows.of(sweep, rows, columns, prior.precision[0, 0], means)
+        problems = SampledRows.of(sweep, rows, columns, self.scoring.precision, means)
         return problems.solve(rows.start(rank), rows.informative)
 
     def means(self, rows: Rows, sweep: Sweep) -> Array:

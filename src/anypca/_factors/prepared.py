@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from anypca._data.columns import Columns
+from anypca._data.damping import Damping
 from anypca._data.design import Design, Rows, SizeFactor
 from anypca._data.errors import NoInformation
 from anypca._data.source import Source
@@ -33,6 +34,16 @@ class Prepared:
     noisy_blocks: list[int]  # the Gaussian ones whose variance is not given
     earlier: FittedLink | None  # a fit to start from
     choice: Choice = NO_GUESS
+    ridge: float | None = None  # one that hidden cells chose in place of the learnt prior
+    damping: Damping | None = None  # which they chose with it
+
+    @cached_property
+    def damped(self) -> Self:
+        """The same with the counts that a solver is to fit."""
+        if not (damping := self.damping):
+            return self
+        design, table = self.design.times(1 / damping.ratios), damping.table(self.table)
+        return replace(self, design=design, table=table, damping=None)
 
     @cached_property
     def rows(self) -> Rows:
@@ -48,6 +59,14 @@ class Prepared:
         design = replace(self.design, columns=self.design.columns.with_families(families))
         link = replace(self.link, units=design.units)
         return replace(self, design=design, table=self.table.with_families(families), link=link)
+
+    def with_units(self, units: Array) -> Self:
+        design, link = replace(self.design, first_units=units), replace(self.link, units=units)
+        return replace(self, design=design, link=link)
+
+    def because(self, reason: str) -> Self:
+        choice = self.choice._replace(reason=f"{self.choice.reason} {reason}".strip())
+        return replace(self, choice=choice)
 
     def without_size_factor(self) -> Self:
         design = self.design
@@ -69,6 +88,9 @@ class Prepared:
         self, outline: ProblemOutline, used: Array, sweep: Sweep, report: Report
     ) -> FitProblem:
         return outline.problem(sweep, self.rows.take(used), self.weights[used], report)
+
+    def fitted_link(self, solution: Solution) -> FittedLink:
+        return FittedLink.of(self.damped.design, solution).undamped(self.damping)
 
     def fitted_rows(self, solution: Solution) -> tuple[Rows, Array | None]:
         """Returns the rows, and their fitted parameters if the solution holds them all."""

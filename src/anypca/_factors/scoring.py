@@ -49,6 +49,12 @@ class Scoring(Saved):
     def is_uncertain(self) -> bool:
         return self.forms[0].is_uncertain
 
+    @property
+    def precision(self) -> float:
+        """That of the scores' prior, if it is the same on all axes."""
+        assert isinstance(self.prior, RowPrior)
+        return float(self.prior.precision.max()) if len(self.axes) else 1.0
+
     def covariances_at_rank(self, rank: int) -> Array | None:
         """Returns the loadings' for the first axes, or with zeros for further ones."""
         form, covariances = self.forms[1].of_rank(len(self.axes)), self.loading_covariances
@@ -62,7 +68,7 @@ class Scoring(Saved):
         rank, projection = len(self.axes) - self.n_weak + n_weak, self.projection
         return replace(
             self,
-            prior=RowPrior(np.eye(rank)),
+            prior=RowPrior(self.precision * np.eye(rank)),
             axes=self.axes[:rank],
             loading_covariances=self.covariances_at_rank(rank),
             n_weak=n_weak,

@@ -32,7 +32,7 @@ class Model:
         self.takes_covariates = batches.takes_covariates(estimator)
         has_weights = "sample_weight" in signature(estimator.fit).parameters
         self.takes_weights = has_weights and getattr(estimator, "_takes_weights", True)
-        self.learns_prior = estimator.get_params().get("alpha") == "auto"
+        self.learns_prior = estimator.get_params().get("alpha") in ("auto", "learnt")
         self.score_name, self.stream_rows = estimator._score_name, estimator._stream_rows
         self.summary, self.predictions = estimator._summary, estimator._predictions
         self.column_names, self.relevance = estimator._file_names, estimator._relevance

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from anypca._data.text.vocabulary import damp
+from anypca._data.damping import log_counts
 from anypca._types import Array
 
 # Each margin is raised by this share of its mean, or the shortest rows and the rarest columns
@@ -50,7 +50,7 @@ class CorrespondenceAnalysis(TransformerMixin, BaseEstimator):
     def _damped(self, X: Any, *, reset: bool) -> Any:
         counts = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
         check_non_negative(counts, "correspondence analysis")
-        return damp(sparse.csr_array(counts))
+        return log_counts(sparse.csr_array(counts))
 
     def _scaled(self, damped: Any) -> Any:
         by_row = (damped.sum(axis=1) + _ROW_SMOOTHING * self.mean_row_total_) ** -_ROW_POWER

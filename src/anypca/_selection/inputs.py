@@ -10,10 +10,11 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import FunctionTransformer, Normalizer
 
 from anypca._data.cells import as_cells
+from anypca._data.damping import log_counts
 from anypca._data.source import Source
 from anypca._data.text.documents import is_text, with_rules
 from anypca._data.text.rules import Text
-from anypca._data.text.vocabulary import Vocabulary, damp
+from anypca._data.text.vocabulary import Vocabulary
 from anypca._selection.folds import Folds
 
 AS_GIVEN = "as given"
@@ -44,7 +45,7 @@ class WordCounter(TransformerMixin, BaseEstimator):
 
 _STEPS = {
     "presence": FunctionTransformer(_presence),
-    "damped counts": FunctionTransformer(damp),
+    "damped counts": FunctionTransformer(log_counts),
     "tf-idf": TfidfTransformer(sublinear_tf=True),  # whose rows have unit length
     "unit rows": Normalizer(),
 }

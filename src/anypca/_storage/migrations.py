@@ -95,7 +95,7 @@ def taken_link(method: str, fitted: State) -> State:
         "n_weak": 0,
         "projection": None,
     }
-    return link
+    return link | {"damping": None}
 
 
 def _designs(state: State) -> Iterator[State]:

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from anypca._data.cells import as_cells
+from anypca._data.damping import log_counts
 from anypca._data.source import Source
 from anypca._data.text.boilerplate import (
     Stripper,
@@ -35,12 +36,6 @@ _LANGUAGE_SAMPLE = 100_000
 _BOILERPLATE_SAMPLE = 600_000
 _PHRASE_SAMPLE = 12_000_000
 _LEAST_KEPT = 0.6  # of the counts that are not zero
-
-
-def damp(counts: Any) -> Any:
-    """log2(1 + count) of a CSR matrix. Hashed counts keep their signs."""
-    values = np.sign(counts.data) * np.log2(1.0 + np.abs(counts.data))
-    return sparse.csr_array((values, counts.indices, counts.indptr), counts.shape)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +100,7 @@ class Counting(Saved):
 
     def _source(self, counts: Any, names: list[str] | None = None) -> Source:
         counts = sparse.csr_array(counts)
-        return Source(as_cells(damp(counts) if self.damped else counts), names)
+        return Source(as_cells(log_counts(counts) if self.damped else counts), names)
 
 
 def _splitter(rules: Text) -> Callable[[str], list[str]]:

@@ -51,15 +51,17 @@ def with_weak_components(
 
     # The scores have about these shares as variances, and are balanced like the others.
     stretch = np.sqrt(np.linalg.norm(weak, axis=0) / np.sqrt(prepared.weights.sum() * shares))
-    places, n_fitted = slice(n_strong, n_strong + n_weak), len(scoring.axes)
-    loadings, turn = solution.loadings.copy(), np.pad(scoring.axes, ((0, n_weak), (0, 0)))
-    loadings[:, places], turn[n_fitted:, places] = weak * units / stretch + 0.0, np.diag(stretch)
+    places, precision = slice(n_strong, n_strong + n_weak), scoring.precision
+    fitted = scoring.axes if scoring.is_uncertain else scoring.axes[:n_strong]
+    loadings, turn = solution.loadings.copy(), np.pad(fitted, ((0, n_weak), (0, 0)))
+    loadings[:, places] = weak * units / stretch + 0.0
+    turn[len(fitted) :, places] = np.diag(stretch * np.sqrt(precision))
     assert solution.score_moments is not None
     moments = solution.score_moments.copy()
     moments[places, places] = np.diag(shares * stretch**2)
     scoring = replace(
         scoring,
-        prior=RowPrior(np.eye(len(turn))),
+        prior=RowPrior(precision * np.eye(len(turn))),
         axes=turn,
         loading_covariances=scoring.covariances_at_rank(len(turn)),
         n_weak=n_weak,

@@ -42,6 +42,7 @@ class Plan:
 
 def make_plan(prepared: Prepared, settings: Settings, started: float | None = None) -> Plan:
     """Settles all that the settings leave open. ``max_time`` counts from ``started``, or now."""
+    settings = replace(settings, alpha=prepared.ridge or settings.alpha)
     shape, learns_prior = prepared.table.shape, settings.learns_prior
     n_sampled_rows = sizes.rows_needed(prepared.design.column_means, settings.n_components)
     prior, why_prior = _prior(settings)

@@ -16,6 +16,7 @@ class Settings:
     family: Any = "auto"
     alpha: float | str | None = "auto"  # None for a method that has a solver of its own
     prior: Prior | None = None  # in place of the ridge
+    may_damp: bool = False  # whether the counts may be damped, if hidden cells say so
     size_factor: str | None = "auto"
     rotation: str | None = None
     solver: str = "auto"
@@ -27,7 +28,7 @@ class Settings:
 
     @property
     def learns_prior(self) -> bool:
-        return self.alpha == "auto"
+        return isinstance(self.alpha, str)
 
     @property
     def n_tried(self) -> int:

@@ -150,7 +150,8 @@ class SampledDescent:
         self._row_rates = row_rates(self._totals, self.means, self.factors.scores)
         n_drawn = _ZEROS_DRAWN + 2 * sizes.stored_shares(self.means).sum()
         n_drawn = max(n_drawn, sizes.MIN_CELLS_PER_PASS / len(self._totals))
-        self.column_rates = column_rates(self.means, self.factors.loadings, n_drawn, for_rows=False)
+        loadings = self.factors.loadings * self.likelihood.link.units[:, None]
+        self.column_rates = column_rates(self.means, loadings, n_drawn, for_rows=False)
 
     def _centre(self) -> None:
         """Gives, in place, the intercepts the shifts that lower the bound most."""
@@ -206,10 +207,11 @@ class SampledDescent:
         )
         priors = self.rows.cost(factors.scores) + self.columns.cost(factors.loadings)
         self.value = float(likelihood.weights @ swept.row_loss) + likelihood.constant + priors
+        units = likelihood.link.units[:, None]
         if curvature:
             self.rows.remember(swept.curvature.for_rows)
-            self.columns.remember(swept.curvature.for_columns)
-        return Products(swept.gradient.for_rows[:, :size], swept.gradient.for_columns)
+            self.columns.remember(units**2 * swept.curvature.for_columns)
+        return Products(swept.gradient.for_rows[:, :size], units * swept.gradient.for_columns)
 
     def _revise(self) -> None:
         likelihood, factors = self.likelihood, self.factors
@@ -225,9 +227,9 @@ class SampledDescent:
     def _build_solvers(self) -> None:
         designs, rank = self.likelihood.designs(self.factors), self.factors.rank
         self._on_both_sides(
-            lambda side, design, other: side.precondition(MomentBlocks(design, rank), other.masses),
+            lambda side, design, masses: side.precondition(MomentBlocks(design, rank), masses),
             designs,
-            self._sides[::-1],
+            (self.columns.masses / self.likelihood.link.units[:, None] ** 2, self.rows.masses),
         )
 
     def _on_both_sides(self, work: Callable[..., None], *pairs: Iterable[Any]) -> None:

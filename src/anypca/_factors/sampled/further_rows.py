@@ -108,8 +108,9 @@ class FittedColumns:
             variance=link_variance(posteriors, columns),
         )
         masses, curvature = swept.curvature
-        gram = blocks.gram(weights * masses)
-        return ColumnSums(len(weights), swept.gradient.for_columns, curvature, gram)
+        gram, units = blocks.gram(weights * masses), rows.link.units[:, None].astype(self.dtype)
+        gradient = units * swept.gradient.for_columns
+        return ColumnSums(len(weights), gradient, units**2 * curvature, gram)
 
     def after(self, sums: ColumnSums) -> Self:
         if not sums.n_rows:

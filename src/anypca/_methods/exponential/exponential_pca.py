@@ -20,6 +20,7 @@ from anypca._factors.plan.families import in_column_order, is_auto
 from anypca._factors.plan.plan import built_in_prior
 from anypca._factors.plan.settings import Settings
 from anypca._factors.prepared import Prepared
+from anypca._factors.prior_trial import with_best_prior
 from anypca._factors.priors import Prior
 from anypca._methods.exponential.factor_model import FactorModel
 from anypca._methods.exponential.solvers.stream_state import BLOCK_ROWS, Learned, StreamState
@@ -183,7 +184,8 @@ class ExponentialPCA(FactorModel):
         return None
 
     def _settings(self) -> Settings:
-        settings = replace(super()._settings(), prior=self._factor_prior())
+        may_damp = is_auto(self.family) and (self.text or Text()).damped is not False
+        settings = replace(super()._settings(), prior=self._factor_prior(), may_damp=may_damp)
         if settings.prior and settings.learns_prior:
             raise ValueError(f"{type(self).__name__} has its own prior: give a numeric alpha.")
         return settings
@@ -195,7 +197,9 @@ class ExponentialPCA(FactorModel):
 
     def _prepare(self, X: Data, sample_weight: Any, offset: Any, covariates: Any) -> Prepared:
         self._codes = None  # a warm start may be on other scales
-        return super()._prepare(X, sample_weight, offset, covariates)
+        prepared = super()._prepare(X, sample_weight, offset, covariates)
+        with open_sweep(self.n_jobs) as sweep:
+            return with_best_prior(prepared, self._settings(), sweep)
 
     @property
     def _is_closed_form(self) -> bool:
@@ -251,12 +255,16 @@ class ExponentialPCA(FactorModel):
             if self.n_components > n_columns:
                 raise ValueError(f"n_components is above the {n_columns} columns of X.")
             weights, state = check_weights(sample_weight, n_new), self._continued()
+            settings, damping, cells = self._settings(), None, source.cells
+            if self.__sklearn_is_fitted__():
+                settings = replace(settings, alpha=self._fitted.chosen_ridge or settings.alpha)
+                if damping := self._fitted.damping:
+                    self._design.columns.table(source)  # so that an error names the value as given
+                    cells = damping.cells(cells)
             self._stream_state, latest = state.extended(
-                sweep, source, weights, self._settings(), self.random_state
+                sweep, replace(source, cells=cells), weights, settings, self.random_state
             )
-            fitted, self.explained_deviance_ratio_ = latest.reported(
-                built_in_prior(self._settings())
-            )
+            fitted, self.explained_deviance_ratio_ = latest.reported(built_in_prior(settings))
             self._record(latest.trace)
             self.solver_ = "exact"
             self._one_sided = False
@@ -267,7 +275,7 @@ class ExponentialPCA(FactorModel):
                 self._ranges and self._ranges.joined(ranges) if self.n_samples_seen_ else ranges
             )
             self.n_samples_seen_ += n_new
-            self._set_link(fitted)
+            self._set_link(fitted.undamped(damping))
         return self
 
     def _chunk(self, X: Data) -> Source:
@@ -286,15 +294,16 @@ class ExponentialPCA(FactorModel):
             self.n_samples_seen_ = 0
             return StreamState(settings)
         if (state := self._stream_state) is None:
-            design, weight, rank = self._design, self._batch_weight, len(self.components_)
+            fitted = self._fitted.damped()
+            design, weight, rank = fitted.design, self._batch_weight, len(self.components_)
             if design.has_offset or design.covariates.n_columns:
                 raise ValueError(
                     "partial_fit cannot go on from a fit with an offset or covariates."
                 )
             sums = weight * np.stack([design.column_means, np.ones(len(design.column_means))])
-            if self._settings().learns_prior != self._fitted.scoring.is_uncertain:
+            if self._finds_rank != bool(fitted.scoring.is_uncertain or fitted.chosen_ridge):
                 raise ValueError("alpha cannot change during a stream. Start with a new model.")
-            begun = Learned.from_fit(self._fitted.strong(), sums, rank)
+            begun = Learned.from_fit(fitted.strong(), sums, rank)
             state = StreamState(
                 settings | {"n_components": rank}, replace(begun, earlier_weight=weight)
             )

@@ -45,7 +45,10 @@ class FactorModel(LinkModel):
     """Under a ridge a row's scores are its mode, and under a learnt prior its posterior mean."""
 
     _own_rules: ClassVar[dict[str, Rule]] = {
-        "alpha": AUTO_OR_AMOUNT,
+        "alpha": (
+            "'auto', 'learnt' or a number of 0 or more",
+            lambda x: among("learnt")[1](x) or AUTO_OR_AMOUNT[1](x),
+        ),
         "rotation": among(None, "varimax", *_OF_LOADINGS),
     }
 
@@ -58,6 +61,10 @@ class FactorModel(LinkModel):
     @property
     def n_components_(self) -> int:
         return self._fitted.n_strong
+
+    @property
+    def _finds_rank(self) -> bool:
+        return isinstance(self.alpha, str)
 
     def _settings(self) -> Settings:
         names = Settings.__dataclass_fields__.keys() & (given := self.get_params(deep=False)).keys()
@@ -72,8 +79,9 @@ class FactorModel(LinkModel):
                 prepared, self._rank(prepared.table.shape), random
             )
             return solution
+        prepared = prepared.damped
         plan = make_plan(prepared, settings, started)
-        if settings.learns_prior and plan.solver == "exact":
+        if plan.settings.learns_prior and plan.solver == "exact":
             plan = make_plan(
                 prepared, replace(settings, most_strong=most_strong(prepared)), started
             )
@@ -83,7 +91,7 @@ class FactorModel(LinkModel):
     def _in_final_axes(self, prepared: Prepared, solution: Solution, sweep: Sweep) -> Solution:
         if solution.score_moments is None:
             solution = solution.with_moments(prepared.weights[solution.used])
-        design, is_learnt = prepared.design.with_families(solution.families), self.alpha == "auto"
+        design, is_learnt = prepared.design.with_families(solution.families), self._finds_rank
 
         def scales(solution: Solution) -> FactorScales:
             return FactorScales.of(solution, design, prepared.table, prepared.weights)
@@ -121,7 +129,7 @@ class FactorModel(LinkModel):
         self._fitted = self._fitted.first(rank)
 
     def _warn_of_zero_components(self, condition: str = "") -> None:
-        super()._warn_of_zero_components("" if self._fitted.scoring.is_uncertain else condition)
+        super()._warn_of_zero_components("" if self._finds_rank else condition)
 
     def _known_scales(self) -> FactorScales:
         check_is_fitted(self)
@@ -144,7 +152,7 @@ class FactorModel(LinkModel):
     @property
     def factor_determinacy_(self) -> Array:
         if (determinacy := self._known_scales().determinacy) is None:
-            raise AttributeError("A ridge fit takes its scores to be exact. Use alpha='auto'.")
+            raise AttributeError("A ridge fit takes its scores to be exact. Use alpha='learnt'.")
         return determinacy
 
     def posterior_covariance(self, X: Data, *, offset: Any = None, covariates: Any = None) -> Array:
@@ -154,9 +162,10 @@ class FactorModel(LinkModel):
         -------
         ndarray of shape (rows, components, components)
         """
-        rows, axes = self._rows(X, offset, covariates), self._fitted.scoring.axes
+        rows, fitted = self._rows(X, offset, covariates), self._scorer
+        axes = fitted.scoring.axes
         with open_sweep(self.n_jobs) as sweep:
-            hessians = NormalRows.of(self._scorer, rows, sweep).hessians
+            hessians = NormalRows.of(fitted.damped(), fitted.damped_rows(rows), sweep).hessians
         return axes.T @ np.linalg.inv(hessians)[:, : len(axes), : len(axes)] @ axes
 
     def standard_errors(self, X: Data, *, offset: Any = None, covariates: Any = None) -> Array:

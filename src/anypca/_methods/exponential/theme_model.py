@@ -12,12 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 from anypca._base.parameters import Rule, check_parameters, check_rank, is_count, with_parameters
 from anypca._base.subspace import Subspace
 from anypca._data.cells import as_cells
+from anypca._data.damping import log_counts
 from anypca._data.errors import NOT_COUNTS, CellError
 from anypca._data.source import Source
 from anypca._data.text.documents import Documents, as_documents, is_text
 from anypca._data.text.passages import in_passages
 from anypca._data.text.rules import Text
-from anypca._data.text.vocabulary import damp
 from anypca._factors.fitted_link import FittedLink
 from anypca._factors.plan.plan import make_plan
 from anypca._factors.plan.settings import Settings
@@ -165,7 +165,7 @@ class ThemeModel(Subspace):
             row, column, value = found
             rule = f"ThemeModel takes word counts{NOT_COUNTS}"
             raise CellError(rule, row, column, source.name(column), f"{value:g}")
-        return damp(counts) if passages is None and self._damps_counts else counts
+        return log_counts(counts) if passages is None and self._damps_counts else counts
 
     def _solve(self, matrix: Any, passages: Documents | None) -> PlacedPassages:
         asked = None if self.n_components in ("auto", None) else int(self.n_components or 0)

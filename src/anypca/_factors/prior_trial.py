@@ -1,0 +1,169 @@
+"""Which prior suits a table of rare counts, such as words, by how it predicts hidden ones.
+
+With a few words to a row, the learnt prior finds that no component pays for its scores, though a
+ridge predicts well. So a tenth of a sample's ones are set to 0, a few candidates are fitted, and
+each has to pick the hidden ones from among their rows' zeros. A Poisson cell's odds of 1 against 0
+are its mean, whether the larger counts are damped or not.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import log_softmax
+
+from anypca._data.cells import as_cells
+from anypca._data.damping import Damping
+from anypca._data.sample import sample_of
+from anypca._data.source import Source
+from anypca._factors.fitted_link import FittedLink
+from anypca._factors.plan import sizes
+from anypca._factors.plan.plan import make_plan
+from anypca._factors.plan.settings import Settings
+from anypca._factors.prepared import Prepared, prepare
+from anypca._factors.solve import solve
+from anypca._sweep.sweep import Sweep
+from anypca._types import Array
+from anypca.families import Poisson
+
+_N_ROWS = _N_COLUMNS = 2000
+_RANK = 20  # whatever is asked for, so that the choice does not depend on that
+_HIDDEN_SHARE, _LEAST_HIDDEN = 0.1, 50
+_RIDGE_ITERATIONS, _LEARNT_ITERATIONS = 15, 25
+# Ones can speak for a table only if they are this share of its counts. Genes' are far fewer.
+_LEAST_SHARE_OF_ONES = 1 / 3
+# In units of the noise's largest singular value. Beyond the first, real components start to go.
+_STRENGTHS = 0.7, 0.56, 0.45, 0.36
+# A weaker ridge gives noisier scores, so it has to gain this share more.
+_LEAST_IMPROVEMENT = 0.1
+# A column's ridge follows (its mean + 0.3 of a typical one) to this power, as in Salakhutdinov and
+# Srebro (2010). One ridge for all would overfit the common words or silence the rare ones.
+_FREQUENCY_POWER, _ADDED_FREQUENCY = 0.7, 0.3
+
+
+def with_best_prior(prepared: Prepared, settings: Settings, sweep: Sweep) -> Prepared:
+    """Returns it with a ridge, and any damping, unless the learnt prior predicts better."""
+    if settings.alpha != "auto" or not (trial := _Trial.of(prepared, settings, sweep)):
+        return prepared
+    ridge = trial.best_ridge()
+    if not _is_clear(ridge.gains):
+        return prepared
+    learnt = trial.fit(None, damps=False, earlier=ridge.fitted)
+    evidence = (
+        f"on hidden counts a ridge gains {ridge.gains.mean():.2f} nats each, and the learnt prior "
+        f"{max(learnt.gains.mean(), 0):.2f}"
+    )
+    if _is_clear(learnt.gains - ridge.gains):
+        return prepared.because(f"The prior is learnt: {evidence}.")
+    prepared = _under_ridge(prepared, ridge.strength, ridge.damps, trial.are_whole)
+    counts = "damped counts" if ridge.damps else "the counts as they are"
+    return prepared.because(f"A ridge of {prepared.ridge:.3g} on {counts}: {evidence}.")
+
+
+def _is_clear(gains: Array) -> bool:
+    return bool(gains.mean() > 2 * gains.std() / np.sqrt(len(gains)))
+
+
+def _under_ridge(prepared: Prepared, strength: Any, damps: bool, takes_logs: bool) -> Prepared:
+    weights, means, damping = prepared.weights, prepared.design.column_means, None
+    if damps:
+        damping = Damping.learn(prepared.table, weights, takes_logs=takes_logs)
+        means = means / damping.ratios
+    frequencies = means / means[prepared.design.free_columns].mean()
+    variances = ((frequencies + _ADDED_FREQUENCY) / (1 + _ADDED_FREQUENCY)) ** -_FREQUENCY_POWER
+    # The roots of a typical row's and a typical column's sum of squared Poisson residuals.
+    noise = np.sqrt([means @ variances, weights.sum() * (means**2 @ variances) / means.sum()]).sum()
+    prepared = prepared.with_units(np.sqrt(variances))
+    return replace(prepared, ridge=float(f"{strength * noise:.6g}"), damping=damping)
+
+
+class _Candidate(NamedTuple):
+    strength: float | None  # of the ridge; None for the learnt prior
+    damps: bool
+    fitted: FittedLink
+    gains: Array  # for each hidden one: its log-probability, over that by the columns' totals alone
+
+
+@dataclass(frozen=True)
+class _Trial:
+    seen: Any
+    hidden: tuple[Array, Array]
+    may_damp: bool
+    are_whole: bool  # if not, they have been damped or weighted already
+    sweep: Sweep
+
+    @classmethod
+    def of(cls, prepared: Prepared, settings: Settings, sweep: Sweep) -> Self | None:
+        """Returns None for a table that does not hold enough rare counts."""
+        table, design = prepared.table, prepared.design
+        if (
+            [type(family) for family in table.families] != [Poisson]
+            or design.size_factor.kind != "fit"
+            or design.has_offset
+            or table.shape[1] <= sizes.MAX_NARROW_COLUMNS
+            or sizes.stored_shares(design.column_means).mean() > sizes.MAX_STORED_SHARE
+        ):
+            return None
+        sample = sample_of(table.blocks[0].cells.on_host(), _N_ROWS, prepared.weights)
+        values = np.nan_to_num(sample.data)
+        # A few huge counts, as from a pasted file, must not decide.
+        if (values == 1).sum() < _LEAST_SHARE_OF_ONES * values.clip(max=100).sum():
+            return None
+        holders = np.bincount(sample.indices[values > 0], minlength=table.shape[1])
+        commonest = np.argsort(-holders, kind="stable")[: min(_N_COLUMNS, (holders > 1).sum())]
+        seen = as_cells(sample[:, np.sort(commonest)]).matrix
+        seen.eliminate_zeros()
+        is_hidden = (seen.data == 1) & (np.random.default_rng(0).random(seen.nnz) < _HIDDEN_SHARE)
+        rows, columns = (places[is_hidden] for places in seen.tocoo().coords)
+        seen.data[is_hidden] = 0
+        seen.eliminate_zeros()
+        present = seen > 0
+        is_known = (present.sum(axis=1)[rows] > 0) & (present.sum(axis=0)[columns] > 0)
+        if is_known.sum() < _LEAST_HIDDEN:
+            return None
+        hidden = rows[is_known], columns[is_known]
+        return cls(seen, hidden, settings.may_damp, not (values % 1).any(), sweep)
+
+    def best_ridge(self) -> _Candidate:
+        best = self.fit(_STRENGTHS[0], damps=self.may_damp)
+        for strength in _STRENGTHS[1:]:
+            weaker = self.fit(strength, damps=best.damps, earlier=best.fitted)
+            if not _is_clear(weaker.gains - best.gains - _LEAST_IMPROVEMENT * best.gains.mean()):
+                break
+            best = weaker
+        if not best.damps:
+            return best
+        plain = self.fit(best.strength, damps=False, earlier=best.fitted)
+        return plain if _is_clear(plain.gains - best.gains) else best
+
+    def fit(
+        self, strength: float | None, *, damps: bool, earlier: FittedLink | None = None
+    ) -> _Candidate:
+        settings = Settings(
+            n_components=min(_RANK, *self.seen.shape),
+            family="poisson",
+            size_factor="fit",
+            solver="exact",
+            n_init=1,
+            max_iter=_RIDGE_ITERATIONS if strength else _LEARNT_ITERATIONS,
+            tol=1e-3,
+        )
+        source, ones = Source(as_cells(self.seen), None), np.ones(self.seen.shape[0])
+        prepared = prepare(source, ones, settings, earlier=earlier)
+        if strength:
+            prepared = _under_ridge(prepared, strength, damps, self.are_whole)
+        damped, random = prepared.damped, np.random.RandomState(0)
+        solution = solve(damped, make_plan(damped, settings), self.sweep, random)
+        fitted = FittedLink.of(damped.design, solution)
+        scores = np.zeros((len(ones), settings.n_components))
+        scores[solution.used] = solution.row_parameters[:, : settings.n_components]
+        baseline = np.log(damped.design.column_means + 1e-30)
+        gains = self._log_probabilities(scores, fitted.components, fitted.intercept)
+        gains -= self._log_probabilities(scores[:, :0], fitted.components[:0], baseline)
+        return _Candidate(strength, damps, fitted, gains)
+
+    def _log_probabilities(self, scores: Array, components: Array, intercept: Array) -> Array:
+        links = scores.astype(np.float32) @ components.astype(np.float32)
+        links += intercept
+        links[self.seen.nonzero()] = -1e4
+        return log_softmax(links, axis=1)[self.hidden].astype(np.float64)
