@@ -46,12 +46,13 @@ class MapFit:
 
         Local minima mostly differ in which of several similar directions got a component.
         """
-        null_model, rank, width = self.problem.null_model, self.problem.rank, self.problem.rank
+        problem = self.problem
+        null_model, rank, width = problem.null_model, problem.rank, problem.rank
         while math.comb(width, rank) < n_starts:
             width += 1
         sized = (null_model.design.size_factor.shares > 0).astype(np.float64)
         scores, loadings = spectral_start(
-            null_model.likelihood(), width, sized, self.problem.random
+            null_model.likelihood(), width, sized, problem.random, is_thorough=problem.starts_alike
         )
         choices = sorted(combinations(range(width), rank), key=lambda chosen: chosen[::-1])
         starts = [

@@ -215,6 +215,7 @@ class FitProblem:
     random: np.random.RandomState
     report: Report
     earlier: Array | None  # the columns' parameters to start from, of any rank
+    starts_alike: bool = False  # whether to spend time on a start that no seed changes
     keeps_support: bool = False  # whether the zero loadings of ``earlier`` must stay zero
     target: Array | None = None  # the rows' labels as numbers, for a supervised method
 
@@ -230,6 +231,7 @@ class ProblemOutline:
     rank: int
     random: np.random.RandomState
     earlier: tuple[Array, Array] | None  # the loadings and coefficients to start from
+    starts_alike: bool = False
 
     def problem(self, sweep: Sweep, rows: Rows, weights: Array, report: Report) -> FitProblem:
         null_model = self.make_null_model(
@@ -242,6 +244,7 @@ class ProblemOutline:
             random=self.random,
             report=report,
             earlier=earlier,
+            starts_alike=self.starts_alike,
         )
 
 

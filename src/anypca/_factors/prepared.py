@@ -82,6 +82,7 @@ class Prepared:
             rank=rank,
             random=random,
             earlier=earlier,
+            starts_alike=self.ridge is not None,  # words have many directions of nearly one size
         )
 
     def problem(

@@ -34,29 +34,34 @@ _RIDGE_ITERATIONS, _LEARNT_ITERATIONS = 15, 25
 _LEAST_SHARE_OF_ONES = 1 / 3
 # In units of the noise's largest singular value. Beyond the first, real components start to go.
 _STRENGTHS = 0.7, 0.56, 0.45, 0.36
-# A weaker ridge gives noisier scores, so it has to gain this share more.
-_LEAST_IMPROVEMENT = 0.1
+# The strongest ridge on damped counts gives the steadiest scores, so any other candidate has to
+# gain this share more.
+_LEAST_IMPROVEMENT = 0.05
 # A column's ridge follows (its mean + 0.3 of a typical one) to this power, as in Salakhutdinov and
 # Srebro (2010). One ridge for all would overfit the common words or silence the rare ones.
 _FREQUENCY_POWER, _ADDED_FREQUENCY = 0.7, 0.3
 
 
-def with_best_prior(prepared: Prepared, settings: Settings, sweep: Sweep) -> Prepared:
+def with_best_prior(
+    prepared: Prepared, settings: Settings, sweep: Sweep, *, are_words: bool
+) -> Prepared:
     """Returns it with a ridge, and any damping, unless the learnt prior predicts better."""
-    if settings.alpha != "auto" or not (trial := _Trial.of(prepared, settings, sweep)):
+    if settings.alpha != "auto" or not (trial := _Trial.of(prepared, settings, sweep, are_words)):
         return prepared
     ridge = trial.best_ridge()
-    if not _is_clear(ridge.gains):
-        return prepared
-    learnt = trial.fit(None, damps=False, earlier=ridge.fitted)
+    others = [trial.fit(None, damps=False, earlier=ridge.fitted)]
     evidence = (
-        f"on hidden counts a ridge gains {ridge.gains.mean():.2f} nats each, and the learnt prior "
-        f"{max(learnt.gains.mean(), 0):.2f}"
+        f"on hidden counts a ridge gains {max(ridge.gains.mean(), 0):.2f} nats each, and the "
+        f"learnt prior {max(others[0].gains.mean(), 0):.2f}"
     )
-    if _is_clear(learnt.gains - ridge.gains):
+    if ridge.damps:
+        others.append(trial.fit(ridge.strength, damps=False, earlier=ridge.fitted))
+    best = max(others, key=lambda candidate: candidate.gains.mean())
+    best = best if best.improves_on(ridge) else ridge
+    if best.strength is None or not _is_clear(best.gains):
         return prepared.because(f"The prior is learnt: {evidence}.")
-    prepared = _under_ridge(prepared, ridge.strength, ridge.damps, trial.are_whole)
-    counts = "damped counts" if ridge.damps else "the counts as they are"
+    prepared = _under_ridge(prepared, best.strength, best.damps, trial.are_whole)
+    counts = "damped counts" if best.damps else "the counts as they are"
     return prepared.because(f"A ridge of {prepared.ridge:.3g} on {counts}: {evidence}.")
 
 
@@ -64,7 +69,7 @@ def _is_clear(gains: Array) -> bool:
     return bool(gains.mean() > 2 * gains.std() / np.sqrt(len(gains)))
 
 
-def _under_ridge(prepared: Prepared, strength: Any, damps: bool, takes_logs: bool) -> Prepared:
+def _under_ridge(prepared: Prepared, strength: float, damps: bool, takes_logs: bool) -> Prepared:
     weights, means, damping = prepared.weights, prepared.design.column_means, None
     if damps:
         damping = Damping.learn(prepared.table, weights, takes_logs=takes_logs)
@@ -83,6 +88,10 @@ class _Candidate(NamedTuple):
     fitted: FittedLink
     gains: Array  # for each hidden one: its log-probability, over that by the columns' totals alone
 
+    def improves_on(self, other: "_Candidate") -> bool:
+        lead = self.gains - other.gains
+        return _is_clear(lead) and lead.mean() > _LEAST_IMPROVEMENT * other.gains.mean()
+
 
 @dataclass(frozen=True)
 class _Trial:
@@ -93,7 +102,9 @@ class _Trial:
     sweep: Sweep
 
     @classmethod
-    def of(cls, prepared: Prepared, settings: Settings, sweep: Sweep) -> Self | None:
+    def of(
+        cls, prepared: Prepared, settings: Settings, sweep: Sweep, are_words: bool
+    ) -> Self | None:
         """Returns None for a table that does not hold enough rare counts."""
         table, design = prepared.table, prepared.design
         if (
@@ -107,7 +118,8 @@ class _Trial:
         sample = sample_of(table.blocks[0].cells.on_host(), _N_ROWS, prepared.weights)
         values = np.nan_to_num(sample.data)
         # A few huge counts, as from a pasted file, must not decide.
-        if (values == 1).sum() < _LEAST_SHARE_OF_ONES * values.clip(max=100).sum():
+        n_counts = values.clip(max=100).sum()
+        if not are_words and (values == 1).sum() < _LEAST_SHARE_OF_ONES * n_counts:
             return None
         holders = np.bincount(sample.indices[values > 0], minlength=table.shape[1])
         commonest = np.argsort(-holders, kind="stable")[: min(_N_COLUMNS, (holders > 1).sum())]
@@ -128,13 +140,10 @@ class _Trial:
         best = self.fit(_STRENGTHS[0], damps=self.may_damp)
         for strength in _STRENGTHS[1:]:
             weaker = self.fit(strength, damps=best.damps, earlier=best.fitted)
-            if not _is_clear(weaker.gains - best.gains - _LEAST_IMPROVEMENT * best.gains.mean()):
+            if not weaker.improves_on(best):
                 break
             best = weaker
-        if not best.damps:
-            return best
-        plain = self.fit(best.strength, damps=False, earlier=best.fitted)
-        return plain if _is_clear(plain.gains - best.gains) else best
+        return best
 
     def fit(
         self, strength: float | None, *, damps: bool, earlier: FittedLink | None = None

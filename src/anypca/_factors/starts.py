@@ -16,7 +16,12 @@ _MOST_KEPT_CELLS = 2e7
 
 
 def spectral_start(
-    likelihood: Likelihood, rank: int, sized_columns: Array, random: np.random.RandomState
+    likelihood: Likelihood,
+    rank: int,
+    sized_columns: Array,
+    random: np.random.RandomState,
+    *,
+    is_thorough: bool = False,
 ) -> tuple[Array, Array]:
     """Scores and loadings for the quadratic model of the loss around the intercepts.
 
@@ -41,6 +46,7 @@ def spectral_start(
         table.shape,
         rank,
         random,
+        is_thorough=is_thorough,
     )
     root = np.sqrt(singular)
     factors = [row_scale / weights[:, None] * scores * root, column_scale * loadings * root]

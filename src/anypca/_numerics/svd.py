@@ -31,12 +31,13 @@ def leading_singular(
     shape: tuple[int, int],
     rank: int,
     random: np.random.RandomState,
+    *,
+    is_thorough: bool = False,
 ) -> tuple[Array, Array, Array]:
     """A randomised SVD: left vectors, values and right vectors, a few more than ``rank``."""
+    is_thorough |= shape[0] * shape[1] <= _SMALL_TABLE
     right = random.standard_normal((shape[1], min(rank + _OVERSAMPLING, *shape)))
-    return refine_singular(
-        times, transposed_times, right, 12 if shape[0] * shape[1] <= _SMALL_TABLE else 3
-    )
+    return refine_singular(times, transposed_times, right, 12 if is_thorough else 3)
 
 
 def refine_singular(

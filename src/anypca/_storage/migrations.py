@@ -65,7 +65,7 @@ def _from_version_3(method: str, state: State) -> State:
     if method == "theme-model":
         main = fitted["main"]["fitted"]
         fitted |= {key: main[key] for key in ("objective_history", "n_iter", "converged")}
-        fitted["main"] = taken_link("exponential", main)
+        fitted |= {"main": taken_link("exponential", main), "correspondence": None}
     return state
 
 

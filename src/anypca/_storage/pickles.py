@@ -72,8 +72,9 @@ def upgraded_attributes(
             }
     elif "_design" in attributes:
         attributes = _with_link(attributes, method)
-    elif hasattr(attributes.get("_main"), "_fitted"):  # a ThemeModel held a whole estimator
-        attributes["_main"] = attributes["_main"]._fitted
+    elif "_main" in attributes:  # a ThemeModel held a whole estimator
+        space = import_module("anypca._methods.exponential.solvers.theme_space").ThemeSpace
+        attributes["_space"] = space(attributes.pop("_main")._fitted, None)
     return attributes, saved
 
 

@@ -93,7 +93,7 @@ def biplot(
     """
     _check_components(components, len(model.components_))
     ax, pair = scores(Z, labels, components=components, ax=ax), list(components)
-    chosen = np.argsort(-np.hypot(*model._relevance()[pair]), kind="stable")[:n_features]
+    chosen = np.argsort(-np.hypot(*model._relevance()[pair].clip(0)), kind="stable")[:n_features]
     arrows = (model.components_ / model._loading_units())[pair].T[chosen]
     names = model._loading_names(model._shown_names())
     reach = np.abs(np.asarray(Z)[:, pair]).max(axis=0)

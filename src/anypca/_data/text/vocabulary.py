@@ -35,7 +35,7 @@ from anypca._saved import Saved
 _LANGUAGE_SAMPLE = 100_000
 _BOILERPLATE_SAMPLE = 600_000
 _PHRASE_SAMPLE = 12_000_000
-_LEAST_KEPT = 0.6  # of the counts that are not zero
+_LEAST_KEPT = 0.85  # of the counts that are not zero
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,7 +175,7 @@ class Vocabulary(Counting):
         counts, terms = self._count_all(documents)
         holders = np.bincount(counts.indices, minlength=len(terms))
         if rules.min_documents is None:
-            # In a few short texts, such as answers to a question, nearly all words are rare.
+            # In short texts, and in a language of compounds, much of the meaning is in rare words.
             while least > 2 and holders[holders >= least].sum() < _LEAST_KEPT * holders.sum():
                 least -= 1
         commonest = np.lexsort([-counts.sum(axis=0), -holders])[: rules.max_terms]

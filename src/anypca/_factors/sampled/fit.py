@@ -1,6 +1,7 @@
 """A whole sampled fit: the schedule of its passes, and any exact iterations that follow."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -18,6 +19,7 @@ from anypca._factors.sampled.descent import SampledDescent
 from anypca._factors.side import Side
 from anypca._numerics.loop import StopReason, Trace
 
+_STEP_LENGTHS = 1, 0.4, 0.15, 0.05
 _WINDOW = 4
 _LEVEL = 0.03  # the fading steps still gain several times as much
 _MOST_STEADY_PASSES = 100
@@ -31,6 +33,15 @@ class SampledFit:
     plan: Plan
 
     def descend(self) -> tuple[SampledDescent, Trace]:
+        """Steps that run away leave nothing to build on, so it begins again with shorter ones."""
+        for step_length in _STEP_LENGTHS:
+            with suppress(FloatingPointError), np.errstate(all="ignore"):
+                return self._descend(step_length)
+        raise FloatingPointError(
+            "The sampled steps ran away, however short they were. Ask for fewer components."
+        )
+
+    def _descend(self, step_length: float) -> tuple[SampledDescent, Trace]:
         problem, null_model, prior = self.problem, self.problem.null_model, self.plan.prior
         ridge = prior if isinstance(prior, Ridge) else Ridge(INITIAL_RIDGE)
         descent = SampledDescent(
@@ -41,7 +52,7 @@ class SampledFit:
             problem.random.uniform(),
             null_model.dispersions if null_model.estimated_blocks else None,
         )
-        schedule = _Schedule(problem, descent)
+        schedule = _Schedule(problem, descent, step_length)
         schedule.steady()
         if self.plan.settings.learns_prior:
             descent.learn_prior()
@@ -90,7 +101,8 @@ class SampledFit:
 class _Schedule:
     """Where ``max_iter`` is short, each stage leaves room for the steps to fade."""
 
-    def __init__(self, problem: FitProblem, descent: SampledDescent) -> None:
+    def __init__(self, problem: FitProblem, descent: SampledDescent, step_length: float) -> None:
+        self._step_length = step_length
         self._problem, self._descent, self._limits = problem, descent, problem.null_model.limits
         self._values: list[float] = []
         self._reason: StopReason = "converged"
@@ -110,10 +122,10 @@ class _Schedule:
         elif len(self._values) + spare >= self._limits.max_iter:
             self._reason = "max_iter"
         else:
-            self._descent.step(rate, patience)
+            self._descent.step(rate * self._step_length, patience)
             self._values.append(self._descent.value)
             if not self._descent.value < 1e3 * abs(self._values[0]):
-                raise FloatingPointError("The sampled steps ran away. Use solver='exact'.")
+                raise FloatingPointError
             if self._problem.report is not None:
                 self._problem.report(len(self._values), self._descent.value)
             return True

@@ -10,6 +10,7 @@ from anypca._types import Array
 _SHARE_OF_NEWTON_STEP = 0.6  # both sides correct the same residual, and overshoot together
 _MOMENTUM = 0.6
 _LEAST_MASS = 0.1  # a rare column's sample may hold next to no curvature
+_MOST_LINK_VARIANCE = 50  # at the start, summed over the components
 _SHARE = 0.7  # of the way to the implied precisions; the whole way can oscillate
 
 
@@ -96,7 +97,7 @@ class Momentum:
 
     def begin_posteriors(self, means: Array, other_means: Array) -> None:
         """Takes Laplace's, but never so wide that an exponential's mean could overflow."""
-        floor = np.max(other_means**2, axis=0)
+        floor = np.max(other_means**2, axis=0) * max(1, means.shape[1] / _MOST_LINK_VARIANCE)
         self.variances = (self.weights > 0)[:, None] / (self._implied_precisions + floor)
         self._learn_precision(means)
 

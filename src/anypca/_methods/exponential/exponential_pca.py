@@ -199,7 +199,8 @@ class ExponentialPCA(FactorModel):
         self._codes = None  # a warm start may be on other scales
         prepared = super()._prepare(X, sample_weight, offset, covariates)
         with open_sweep(self.n_jobs) as sweep:
-            return with_best_prior(prepared, self._settings(), sweep)
+            are_words = self._vocabulary is not None
+            return with_best_prior(prepared, self._settings(), sweep, are_words=are_words)
 
     @property
     def _is_closed_form(self) -> bool:

@@ -18,10 +18,10 @@ from anypca._data.source import Source
 from anypca._data.text.documents import Documents, as_documents, is_text
 from anypca._data.text.passages import in_passages
 from anypca._data.text.rules import Text
-from anypca._factors.fitted_link import FittedLink
 from anypca._factors.plan.plan import make_plan
 from anypca._factors.plan.settings import Settings
 from anypca._factors.prepared import prepare
+from anypca._factors.prior_trial import with_best_prior
 from anypca._factors.solve import solve
 from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
 from anypca._methods.exponential.solvers.theme_mixture import (
@@ -30,7 +30,9 @@ from anypca._methods.exponential.solvers.theme_mixture import (
     fit_mixture,
 )
 from anypca._methods.exponential.solvers.theme_shares import share_words, word_distributions
+from anypca._methods.exponential.solvers.theme_space import ThemeSpace
 from anypca._notice import notify, recorded
+from anypca._numerics.correspondence import Correspondence
 from anypca._numerics.theme_words import word_relevance
 from anypca._numerics.topic_counts import Counts, explained_deviance
 from anypca._progress import progress_bar
@@ -38,9 +40,8 @@ from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
 
 _SPARE_COMPONENTS = 10  # with only as many components as themes, small themes merge
-_MOST_FOUND = 30
+_MOST_COMPONENTS, _COMPONENTS_TO_COUNT_BY = 100, 50
 _MOST_FITTED = 30_000  # passages; the others are placed on their fit, and count for the words
-_RIDGES = 3.0, 1.0, 0.3  # for a small corpus: the strongest that leaves enough components
 
 
 @with_parameters
@@ -58,7 +59,7 @@ class ThemeModel(Subspace):
     Parameters
     ----------
     n_components : int or "auto"
-        The number of themes. "auto" or None finds it, up to 30.
+        The number of themes. "auto" or None finds it.
     text : Text, optional
         How documents become word counts. Its ``damped`` applies to a matrix of counts too.
     random_state : int, RandomState or None
@@ -171,10 +172,9 @@ class ThemeModel(Subspace):
         asked = None if self.n_components in ("auto", None) else int(self.n_components or 0)
         check_rank(asked or 1, matrix.shape, by_rows_alone=True)
         random = check_random_state(self.random_state)
-        scores = self._fit_main(matrix, asked, random)
-        n_themes = asked or count_themes(scores, _MOST_FOUND, random)
-        mixture = fit_mixture(scores, n_themes, random)
         with open_sweep(self.n_jobs) as sweep:
+            n_themes, scores = self._learn_space(matrix, asked, sweep, random)
+            mixture = fit_mixture(scores, n_themes, random)
             counts = Counts(sweep, matrix, np.ones(matrix.shape[0]))
             memberships = mixture.memberships(scores)
             words = word_distributions(counts, matrix.T @ memberships)
@@ -192,52 +192,47 @@ class ThemeModel(Subspace):
         )
         return replace(placed, shares=_padded(shares.T[order], n_rows).T)
 
-    def _fit_main(self, matrix: Any, n_themes: int | None, random: np.random.RandomState) -> Array:
-        """Returns the passages' scores."""
-        rank = min(n_themes + _SPARE_COMPONENTS if n_themes else _MOST_FOUND, *matrix.shape)
-        self._main: FittedLink
-        scores = self._fit_and_score(matrix, Settings(n_components=rank, family="poisson"), random)
-        found = self._main.n_live
-        if n_themes is None or 2 * found >= n_themes or n_themes == 1:
-            self._main = self._main.first(max(found, 1))
-            return scores[:, : max(found, 1)]
-        if n_themes > found + 1:
+    def _learn_space(
+        self, matrix: Any, n_themes: int | None, sweep: Sweep, random: np.random.RandomState
+    ) -> tuple[int, Array]:
+        """Returns the number of themes, and the passages' scores."""
+        sample, settings = matrix, Settings(family="poisson", may_damp=self._damps_counts)
+        if matrix.shape[0] > _MOST_FITTED:
+            sample = matrix[np.sort(random.permutation(matrix.shape[0])[:_MOST_FITTED])]
+        prepared = prepare(Source(as_cells(sample), None), np.ones(sample.shape[0]), settings)
+        prepared = with_best_prior(prepared, settings, sweep, are_words=True)
+
+        def scores_at(rank: int, least_axes: int) -> Array:
+            ranked = replace(settings, n_components=min(rank, *sample.shape))
+            with progress_bar("Fitting", bool(self.verbose)) as report:
+                plan = make_plan(prepared.damped, ranked)
+                solution = solve(prepared.damped, plan, sweep, random, report)
+            self._record(solution.trace)
+            main = prepared.fitted_link(solution)
+            analysis = Correspondence.learn(sample, max(main.n_live, least_axes), random)
+            self._space = ThemeSpace(main.first(max(main.n_live, 1)), analysis)
+            start = prepared.fitted_rows(solution)[1] if sample is matrix else None
+            if start is not None:
+                start = np.delete(start, slice(max(main.n_live, 1), ranked.n_components), axis=1)
+            return self._space.scores(matrix, sweep, start)
+
+        if n_themes is None:
+            n_themes = count_themes(scores_at(_COMPONENTS_TO_COUNT_BY, 0), random)
+        rank = min(n_themes + _SPARE_COMPONENTS, _MOST_COMPONENTS)
+        scores, found = scores_at(rank, min(n_themes - 1, rank)), self._space.main.n_live
+        if not prepared.ridge and n_themes > max(2 * found, found + 1):
             notify(
                 f"The documents show clear evidence of about {found + 1} theme(s), so some of the "
                 f"{n_themes} may be chance. More or longer documents would help."
             )
-        for alpha in _RIDGES:
-            settings = Settings(n_components=min(n_themes, rank), family="poisson", alpha=alpha)
-            scores = self._fit_and_score(matrix, settings, random)
-            if self._main.n_live >= settings.n_components - 1 and scores.any():
-                break
-        return scores
-
-    def _fit_and_score(
-        self, matrix: Any, settings: Settings, random: np.random.RandomState
-    ) -> Array:
-        sample = matrix
-        if matrix.shape[0] > _MOST_FITTED:
-            sample = matrix[np.sort(random.permutation(matrix.shape[0])[:_MOST_FITTED])]
-        prepared = prepare(Source(as_cells(sample), None), np.ones(sample.shape[0]), settings)
-        with open_sweep(self.n_jobs) as sweep:
-            with progress_bar("Fitting", bool(self.verbose)) as report:
-                solution = solve(prepared, make_plan(prepared, settings), sweep, random, report)
-            self._main = FittedLink.of(prepared.design, solution)
-            self._record(solution.trace)
-            start = prepared.fitted_rows(solution)[1] if sample is matrix else None
-            return self._passage_scores(sweep, matrix, start)
-
-    def _passage_scores(self, sweep: Sweep, matrix: Any, start: Array | None = None) -> Array:
-        rows = self._main.design.prepare(Source(as_cells(matrix), None), None, None)
-        return self._main.row_parameters(rows, sweep, start)[:, : len(self._main.components)]
+        return n_themes, scores
 
     def _place(self, X: Data) -> PlacedPassages:
         check_is_fitted(self)
         X, passages = self._in_passages(as_documents(X, fitted_on_text=bool(self._vocabulary)))
         matrix, n_themes = self._counts(self._read_input(X), passages), self.n_components_
         with open_sweep(self.n_jobs) as sweep:
-            scores = self._passage_scores(sweep, matrix)
+            scores = self._space.scores(matrix, sweep)
             counts = Counts(sweep, matrix, np.ones(len(scores)))
             words = self.components_[:n_themes].T
             shares = share_words(counts, words, self._mixture.memberships(scores)).shares
@@ -302,18 +297,16 @@ class ThemeModel(Subspace):
         return self._word_relevance
 
     def _fitted_state(self) -> dict[str, Any]:
-        parts = {"main": self._main.state(), "mixture": self._mixture.state()}
-        return super()._fitted_state() | parts
+        return super()._fitted_state() | self._space.state() | {"mixture": self._mixture.state()}
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        self._main = FittedLink.from_state(state["main"])
-        self._main.check(self.n_features_in_)
-        self._mixture = ThemeMixture(**state["mixture"])
+        self._space, self._mixture = ThemeSpace.from_state(state), ThemeMixture(**state["mixture"])
+        self._space.check(self.n_features_in_, len(self._mixture.slopes))
         shape = len(self.sizes_), self.n_features_in_
         if not (
             self.components_.shape == self._word_relevance.shape == shape
-            and self._mixture.slopes.shape == (len(self._main.components), self.n_components_)
+            and self._mixture.slopes.shape[1:] == (self.n_components_,)
         ):
             raise ValueError("The themes do not match the columns.")
 

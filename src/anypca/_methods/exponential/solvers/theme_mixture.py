@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 from sklearn.cluster import KMeans
+from sklearn.metrics import pairwise_distances, silhouette_score
 from sklearn.preprocessing import normalize
 
 from anypca._numerics.partition import group_directions, n_distinct
@@ -15,8 +16,11 @@ from anypca._saved import Saved
 from anypca._types import Array
 
 _MOST_ROWS = 30_000  # more would not move a few dozen centres
-_ROWS_TO_COUNT_BY = 5000
-_LEAST_GAIN = 0.007
+_ROWS_TO_COUNT_BY = 4000
+_ROWS_OF_A_THEME = 30  # on average; smaller groups look tight by chance
+_NEAR_THE_BEST = 0.95
+# Of the covariance, that is taken from a sphere. Without it, one wide group takes all vague rows.
+_SPHERICAL_SHARE = 0.5
 _MOST_STEPS = 30
 _LAST_CHANGE = 1e-4
 _LEAST_VARIANCE = 0.02  # summed over the dimensions; a direction's squared length is 1
@@ -44,12 +48,14 @@ def fit_mixture(scores: Array, n_themes: int, random: np.random.RandomState) -> 
         return ThemeMixture(np.zeros((scores.shape[1], 1)), np.zeros(1))
     groups = group_directions(scores, np.ones(len(scores)), n_themes, random)
     memberships, directions = (groups[:, None] == np.unique(groups)) * 1.0, normalize(scores)
-    floor = _LEAST_VARIANCE / scores.shape[1] * np.eye(scores.shape[1])
+    sphere = np.eye(scores.shape[1]) / scores.shape[1]
     second_moments = directions.T @ directions
     for _ in range(_MOST_STEPS):
         sizes = memberships.sum(axis=0) + 1e-10
         centres = directions.T @ memberships / sizes
-        covariance = (second_moments - centres * sizes @ centres.T) / len(scores) + floor
+        covariance = (second_moments - centres * sizes @ centres.T) / len(scores)
+        variance = _SPHERICAL_SHARE * np.trace(covariance) + _LEAST_VARIANCE
+        covariance = (1 - _SPHERICAL_SHARE) * covariance + variance * sphere
         slopes = np.linalg.solve(covariance, centres)
         mixture = ThemeMixture(slopes, np.log(sizes) - (centres * slopes).sum(axis=0) / 2)
         earlier, memberships = memberships, mixture.memberships(directions)
@@ -64,20 +70,18 @@ def _sample(scores: Array, size: int, random: np.random.RandomState) -> Array:
     return scores if len(scores) <= size else scores[random.choice(len(scores), size, False)]
 
 
-def count_themes(scores: Array, most: int, random: np.random.RandomState) -> int:
-    """One, and one more for each group that accounts for enough of the directions' spread."""
-    scores = _sample(scores, _ROWS_TO_COUNT_BY, random)
-    if not len(scores):
+def count_themes(scores: Array, random: np.random.RandomState) -> int:
+    """Returns the fewest groups whose mean silhouette is near the best (Rousseeuw 1987)."""
+    directions = _sample(scores, _ROWS_TO_COUNT_BY, random)
+    if len(directions) < 3:
         return 1
-    directions, weights = normalize(scores), (scores**2).sum(axis=1)
-    if (most := min(most, n_distinct(directions))) < 2:
+    directions, n_rows = normalize(directions).astype(np.float32), len(directions)
+    most = min(max(n_rows // _ROWS_OF_A_THEME, min(n_rows // 3, 12)), n_distinct(directions))
+    if most < 2:
         return 1
-    spreads = np.array(
-        [
-            KMeans(size, n_init=3, random_state=random).fit(directions, None, weights).inertia_
-            for size in range(1, most + 1)
-        ]
-    )
-    # In few dimensions, even halving a true group accounts for much.
-    least = max(_LEAST_GAIN, 1 / (1 + scores.shape[1] ** 2))
-    return 1 + int((-np.diff(spreads) >= least * spreads[0]).sum())
+    distances, silhouettes = pairwise_distances(directions), {}
+    for size in np.unique(np.geomspace(2, most, 2 + int(7 * np.log(most / 2))).round().astype(int)):
+        groups = KMeans(size, n_init=2, random_state=random).fit_predict(directions)
+        silhouettes[int(size)] = silhouette_score(distances, groups, metric="precomputed")
+    best = max(silhouettes.values())
+    return min(size for size, value in silhouettes.items() if value >= _NEAR_THE_BEST * best)
