@@ -139,7 +139,7 @@ def _choices(model: Any) -> list[str]:
         notes.append(
             f"The kernel is {model.kernel}. The loadings are the columns' slopes on the scores."
         )
-    if parameters.get("alpha") == "auto":
+    if parameters.get("alpha") in ("auto", "learnt"):
         strong, n_live = model.n_components_, int(model.components_.any(axis=1).sum())
         if strong < n_live:
             notes.append(

@@ -60,7 +60,10 @@ def with_best_prior(
     best = best if best.improves_on(ridge) else ridge
     if best.strength is None or not _is_clear(best.gains):
         return prepared.because(f"The prior is learnt: {evidence}.")
-    prepared = _under_ridge(prepared, best.strength, best.damps, trial.are_whole)
+    # Components that many more rows support need less of a ridge. The law fits hidden words in
+    # news posts and in dictionary definitions, from 2,000 rows to 16,000.
+    easing = np.clip((2 * _N_ROWS / prepared.weights.sum()) ** (1 / 3), 0.5, 1)
+    prepared = _under_ridge(prepared, best.strength * easing, best.damps, trial.are_whole)
     counts = "damped counts" if best.damps else "the counts as they are"
     return prepared.because(f"A ridge of {prepared.ridge:.3g} on {counts}: {evidence}.")
 

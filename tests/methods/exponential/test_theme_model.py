@@ -6,6 +6,7 @@ import planted
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.stats import multivariate_normal
 from sklearn.decomposition import NMF
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.metrics import normalized_mutual_info_score
@@ -114,6 +115,11 @@ def test_it_finds_the_number_of_themes(n_themes):
     assert model.n_components_ == model.transform(counts).shape[1] == n_themes
 
 
+def test_many_themes_of_short_texts_are_counted_without_a_warning():
+    counts = planted.themed_counts(36, 1300, length=10, concentration=0.002)[0]
+    assert 32 <= ThemeModel("auto", random_state=0).fit(counts).n_components_ <= 43
+
+
 def test_noise_has_one_theme_unless_more_are_asked_for():
     noise = np.random.default_rng(0).poisson(0.2, (100, 60))
     assert ThemeModel(None, random_state=0).fit(noise).n_components_ == 1
@@ -127,13 +133,26 @@ def test_a_large_corpus_is_placed_on_the_fit_of_a_sample(model, monkeypatch):
     assert np.abs(in_planted_order(sampled, shares) - SHARES).sum(axis=1).mean() / 2 < 0.08
 
 
-def test_the_mixture_is_scikit_learns_with_a_tied_covariance():
+def test_the_mixture_is_scikit_learns_with_a_tied_covariance(monkeypatch):
+    monkeypatch.setattr(theme_mixture, "_SPHERICAL_SHARE", 0)
     random = np.random.default_rng(0)
     scores = np.eye(4)[np.arange(600) % 3] + random.normal(size=(600, 4)) * [0.3, 0.3, 0.3, 0.6]
     found = theme_mixture.fit_mixture(scores, 3, np.random.RandomState(0)).memberships(scores)
     means = normalize(found.T, "l1") @ normalize(scores)
     peer = GaussianMixture(3, covariance_type="tied", reg_covar=0.005, means_init=means, tol=1e-9)
     assert_allclose(found, peer.fit(normalize(scores)).predict_proba(normalize(scores)), atol=0.01)
+
+
+def test_the_mixture_is_a_fixed_point_of_em_with_a_half_spherical_covariance():
+    random = np.random.default_rng(0)
+    scores = np.eye(4)[np.arange(600) % 3] + random.normal(size=(600, 4)) * [0.3, 0.3, 0.3, 0.6]
+    found = theme_mixture.fit_mixture(scores, 3, np.random.RandomState(0)).memberships(scores)
+    points, sizes = normalize(scores), found.mean(axis=0)
+    means = normalize(found.T, "l1") @ points
+    within = sum(np.cov(points.T, aweights=own, ddof=0) * own.mean() for own in found.T)
+    covariance = within / 2 + (np.trace(within) / 2 + 0.02) / 4 * np.eye(4)
+    densities = np.transpose([multivariate_normal.pdf(points, mean, covariance) for mean in means])
+    assert_allclose(found, normalize(sizes * densities, "l1"), atol=0.01)
 
 
 def test_the_relevance_of_words_is_the_manuals_formula():

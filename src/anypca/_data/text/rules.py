@@ -37,7 +37,7 @@ class Text:
         with passages of 200 words from 600 on. None keeps the documents whole.
     damped : "auto" or bool
         Replace each count by log2(1 + count), so that repeating a word adds little. "auto"
-        does so in `ThemeModel` alone.
+        does so in `ThemeModel`, and lets hidden words decide in `ExponentialPCA`.
     tokenizer : callable, optional
         Your own function from a text to its words, which are then put in lower case. A model file
         holds no code, so a loaded model needs it again.

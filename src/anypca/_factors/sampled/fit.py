@@ -35,7 +35,7 @@ class SampledFit:
     def descend(self) -> tuple[SampledDescent, Trace]:
         """Steps that run away leave nothing to build on, so it begins again with shorter ones."""
         for step_length in _STEP_LENGTHS:
-            with suppress(FloatingPointError), np.errstate(all="ignore"):
+            with suppress(FloatingPointError, np.linalg.LinAlgError), np.errstate(all="ignore"):
                 return self._descend(step_length)
         raise FloatingPointError(
             "The sampled steps ran away, however short they were. Ask for fewer components."

@@ -38,7 +38,8 @@ class ExponentialPCA(FactorModel):
     By default the data choose the model, and ``choice_`` says how. Measurements get PCA of the
     standardised columns. Counts and answers get a link model: each cell follows its column's
     family, with the link ``offset + intercept_ + scores @ components_``, and the scores and the
-    loadings are integrated out under a prior that is learnt. See :doc:`/default`.
+    loadings are integrated out under a prior that is learnt. Rare counts, such as words, get a
+    ridge and damping instead if that predicts hidden ones better. See :doc:`/default`.
 
     With a numeric ``alpha``, it minimises the negative log-likelihood of the observed cells plus
     ``alpha / 2 * (|scores|^2 + |components_|^2)``. With the Gaussian family and ``alpha=0`` that
@@ -59,9 +60,10 @@ class ExponentialPCA(FactorModel):
         looks at the values. A dict gives some columns theirs, by name or position, and leaves the
         rest to "auto". Measurements get factor analysis, and not PCA, with "gaussian" or a dict.
         In a dict, "gaussian" standardises its column.
-    alpha : "auto" or float
-        "auto" learns the prior, and any Gaussian variance that is not given as a number. A number
-        is a fixed ridge. At 0, zeros or separable classes often leave no finite minimum.
+    alpha : "auto", "learnt" or float
+        "learnt" learns the prior, and any Gaussian variance that is not given as a number. So does
+        "auto", unless hidden counts prefer a ridge. A number is a fixed ridge. At 0, zeros or
+        separable classes often leave no finite minimum.
     size_factor : "auto", "fit", "total" or None
         "fit" gives each row a free intercept, and "total" the fixed offset log(row total). "auto"
         is "fit" where all columns are unbounded counts and no offset is given, and else None.
@@ -104,12 +106,12 @@ class ExponentialPCA(FactorModel):
     Attributes
     ----------
     components_ : ndarray of shape (components, features)
-        By falling explained deviance, at the scale where Z'Z = W'W. A categorical column is
-        replaced, in its place, by one feature per level.
+        By falling explained deviance, at the scale where Z'Z = W'W. A ridge that "auto" chose
+        weights W's columns in that. A categorical column is replaced by one feature per level.
     n_components_ : int
         How many stand out from the noise. Under a ridge, how many are not zero.
     choice_ : str
-        What ``family="auto"`` chose and on what evidence, in one line.
+        What "auto" chose for the family and the prior, and on what evidence, in one line.
     standardized_loadings_ : ndarray of shape (components, input columns)
         On the scale of correlations. See :doc:`/factors`.
     communalities_ : ndarray of shape (input columns,)
