@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from common import compile_kernels, newsgroups, timed
+from common import compile_kernels, newsgroups, text_accuracy, timed
 from scipy import sparse
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfTransformer
@@ -45,6 +45,13 @@ def main() -> None:
             seconds, _ = timed(pipeline.fit, X[train], labels[train])
             accuracy = pipeline.score(X[test], labels[test])
             print(f"{version}, {name}: {accuracy:.3f}, fitted in {seconds:.1f} s", flush=True)
+    for rank in (20, 50):
+        for kind in (CorrespondenceAnalysis, anypca.ExponentialPCA):
+            for seed in range(3):
+                seconds, model = timed(kind(rank, random_state=seed).fit, counts[train])
+                scores = (model.transform(counts[rows]) for rows in (train, test))
+                accuracy = text_accuracy(*scores, labels[train], labels[test])
+                print(f"rank {rank}, {kind.__name__}: {accuracy:.3f}, {seconds:.1f} s", flush=True)
 
 
 if __name__ == "__main__":

@@ -95,3 +95,10 @@ def test_the_command_names_what_it_leaves_out(command, tmp_path, monkeypatch):
     assert "left out: 'this message is confidential" in command(*arguments, "-o", "one")[2]
     assert command(*arguments, "-o", "other", "--keep-boilerplate")[0] == 0
     assert "confidential" in Path("other/loadings.csv").read_text()
+
+
+def test_a_few_words_of_a_long_notice_are_an_ordinary_phrase():
+    texts = [f"{body}. {NOTICE}" if row % 3 == 0 else body for row, body in enumerate(bodies(12))]
+    vocabulary, counts = learnt([*texts, "w1 is meant solely for the named host"], min_documents=1)
+    assert {"meant", "solely", "named"} <= set(np.array(vocabulary.terms)[counts[-1] > 0])
+    assert "confidential" not in vocabulary.terms

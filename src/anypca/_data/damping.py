@@ -19,7 +19,7 @@ _LENGTH_POWER, _ADDED_LENGTH = 0.4, 0.3
 
 def log_counts(counts: Any) -> Any:
     """Returns log2(1 + count) of a CSR matrix. Hashed counts keep their signs."""
-    values = np.sign(counts.data) * np.log2(1.0 + np.abs(counts.data))
+    values = _log_count(counts.data, counts.indices)
     return sparse.csr_array((values, counts.indices, counts.indptr), counts.shape)
 
 
@@ -50,7 +50,7 @@ class Damping(Saved):
 
 
 def _log_count(values: Array, _columns: Array) -> Array:
-    return np.log1p(values) / np.log(2)
+    return np.sign(values) * np.log2(1.0 + np.abs(values))
 
 
 def _damped(takes_logs: bool, typical_total: float, cells: LocalCells) -> LocalCells:

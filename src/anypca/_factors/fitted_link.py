@@ -150,7 +150,7 @@ class FittedLink(Saved):
         rank = len(self.scoring.axes)
         if self.damping:
             posteriors = self.damped().score_rows(self.damped_rows(rows), sweep, start)
-            return self._at_totals(posteriors, rows, sweep)
+            return self.at_totals(posteriors, rows, sweep)
         if projection := self._projection(rows):
             scores, form = rows.table.map_dense(projection.scores), self.scoring.forms[0]
             shrunk = (projection.matrix * self._slopes(projection)).sum(axis=0)
@@ -160,8 +160,10 @@ class FittedLink(Saved):
         start = rows.start(rank) if start is None else self.scoring.as_fitted(start)
         return self.row_problems(rows, sweep).posteriors(start, rows.informative)
 
-    def _at_totals(self, posteriors: Side, rows: Rows, sweep: Sweep) -> Side:
-        """Moves the rows' intercepts, so that their Poisson means add up to their counts."""
+    def at_totals(self, posteriors: Side, rows: Rows, sweep: Sweep) -> Side:
+        """Moves damped rows' intercepts, so that their means add up to their counts."""
+        if not self.damping:
+            return posteriors
         parameters, right = posteriors.means.copy(), self.columns(rows.link).means
         ones = Products(np.ones((len(right), 1)))
         swept = sweep(rows.table, rows.link.left(parameters), right, curvature=ones)

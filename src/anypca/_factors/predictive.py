@@ -37,12 +37,25 @@ class NormalRows:
     columns: Side
     means: Array
     hessians: Array
+    are_modes: bool
 
     @classmethod
     def of(cls, fitted: FittedLink, rows: Rows, sweep: Sweep) -> Self:
         """Takes the whole Hessians, even where the fit kept their diagonals alone."""
-        problems, posteriors = fitted.row_problems(rows, sweep), fitted.score_rows(rows, sweep)
-        return cls(rows, problems.columns, posteriors.means, problems.hessians(posteriors))
+        scorer, scored = fitted.damped(), fitted.damped_rows(rows)
+        posteriors = scorer.score_rows(scored, sweep)
+        hessians = scorer.row_problems(scored, sweep).hessians(posteriors)
+        means = fitted.at_totals(posteriors, rows, sweep).means
+        return cls(
+            rows, fitted.columns(rows.link), means, hessians, not fitted.scoring.is_uncertain
+        )
+
+    @cached_property
+    def _link_variances(self) -> Array:
+        right = self.columns.means[:, : self.means.shape[1]]
+        pairs = (right[:, :, None] * right[:, None]).reshape(len(right), -1)
+        covariances = np.linalg.inv(self.hessians) * self.rows.informative[:, None, None]
+        return covariances.reshape(len(covariances), -1) @ pairs.T
 
     @cached_property
     def _roots(self) -> Array:
@@ -57,12 +70,15 @@ class NormalRows:
         """Returns every cell, with an indicator for each level of a label."""
         table, link = self.rows.table, self.rows.link
         noise = np.einsum("ia,iab->ib", random.normal(size=self.means.shape), self._roots)
-        if noise.shape[1] > link.rank(noise) and table.blocks[0].family._has_log_link():
+        is_sized = noise.shape[1] > link.rank(noise) and table.blocks[0].family._has_log_link()
+        if is_sized and not self.are_modes:
             noise[:, -1] -= 0.5 / self.hessians[:, -1, -1]  # so that a row's size keeps its mean
         noise[~self.rows.informative, link.rank(noise) :] = 0  # nothing bounds such a row's size
         cells = self.rows.links(
             link.left(self.means + noise), _drawn_loadings(self.columns, of_parameters)
         )
+        if is_sized and self.are_modes:  # whose means match the totals before any noise is added
+            cells -= self._link_variances / 2
         cells += of_parameters.normal(0, intercept_errors)
         for block in table.blocks:
             family, links = block.family, cells[:, block.columns]

@@ -24,7 +24,7 @@ from anypca._factors.prepared import Prepared, prepare
 from anypca._factors.solve import solve
 from anypca._sweep.sweep import Sweep
 from anypca._types import Array
-from anypca.families import Poisson
+from anypca.families import Bernoulli, Poisson
 
 _N_ROWS = _N_COLUMNS = 2000
 _RANK = 20  # whatever is asked for, so that the choice does not depend on that
@@ -100,7 +100,7 @@ class _Candidate(NamedTuple):
 class _Trial:
     seen: Any
     hidden: tuple[Array, Array]
-    may_damp: bool
+    settings: Settings
     are_whole: bool  # if not, they have been damped or weighted already
     sweep: Sweep
 
@@ -110,12 +110,13 @@ class _Trial:
     ) -> Self | None:
         """Returns None for a table that does not hold enough rare counts."""
         table, design = prepared.table, prepared.design
+        kinds, means = [type(family) for family in table.families], design.column_means
+        are_sized = kinds == [Poisson] and design.size_factor.kind == "fit"
         if (
-            [type(family) for family in table.families] != [Poisson]
-            or design.size_factor.kind != "fit"
+            not (are_sized or (kinds in ([Poisson], [Bernoulli]) and sizes.are_rare(means)))
             or design.has_offset
             or table.shape[1] <= sizes.MAX_NARROW_COLUMNS
-            or sizes.stored_shares(design.column_means).mean() > sizes.MAX_STORED_SHARE
+            or sizes.stored_shares(means).mean() > sizes.MAX_STORED_SHARE
         ):
             return None
         sample = sample_of(table.blocks[0].cells.on_host(), _N_ROWS, prepared.weights)
@@ -127,6 +128,9 @@ class _Trial:
         holders = np.bincount(sample.indices[values > 0], minlength=table.shape[1])
         commonest = np.argsort(-holders, kind="stable")[: min(_N_COLUMNS, (holders > 1).sum())]
         seen = as_cells(sample[:, np.sort(commonest)]).matrix
+        # A copy of a row would give its hidden cells away.
+        keys = seen @ np.random.default_rng(0).random(seen.shape[1])
+        seen = seen[np.sort(np.unique(keys, return_index=True, equal_nan=False)[1])]
         seen.eliminate_zeros()
         is_hidden = (seen.data == 1) & (np.random.default_rng(0).random(seen.nnz) < _HIDDEN_SHARE)
         rows, columns = (places[is_hidden] for places in seen.tocoo().coords)
@@ -137,10 +141,19 @@ class _Trial:
         if is_known.sum() < _LEAST_HIDDEN:
             return None
         hidden = rows[is_known], columns[is_known]
-        return cls(seen, hidden, settings.may_damp, not (values % 1).any(), sweep)
+        brief = Settings(
+            n_components=min(_RANK, *seen.shape),
+            family=table.families[0],
+            size_factor=design.size_factor.kind,
+            may_damp=settings.may_damp and are_sized,
+            solver="exact",
+            n_init=1,
+            tol=1e-3,
+        )
+        return cls(seen, hidden, brief, not (values % 1).any(), sweep)
 
     def best_ridge(self) -> _Candidate:
-        best = self.fit(_STRENGTHS[0], damps=self.may_damp)
+        best = self.fit(_STRENGTHS[0], damps=self.settings.may_damp)
         for strength in _STRENGTHS[1:]:
             weaker = self.fit(strength, damps=best.damps, earlier=best.fitted)
             if not weaker.improves_on(best):
@@ -151,15 +164,8 @@ class _Trial:
     def fit(
         self, strength: float | None, *, damps: bool, earlier: FittedLink | None = None
     ) -> _Candidate:
-        settings = Settings(
-            n_components=min(_RANK, *self.seen.shape),
-            family="poisson",
-            size_factor="fit",
-            solver="exact",
-            n_init=1,
-            max_iter=_RIDGE_ITERATIONS if strength else _LEARNT_ITERATIONS,
-            tol=1e-3,
-        )
+        n_iterations = _RIDGE_ITERATIONS if strength else _LEARNT_ITERATIONS
+        settings = replace(self.settings, max_iter=n_iterations)
         source, ones = Source(as_cells(self.seen), None), np.ones(self.seen.shape[0])
         prepared = prepare(source, ones, settings, earlier=earlier)
         if strength:

@@ -13,7 +13,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import normalized_mutual_info_score
 from sklearn.preprocessing import normalize
 
-from anypca import ExponentialPCA, Text
+from anypca import ExponentialPCA, Text, load
 from anypca._factors.sampled.momentum import Momentum
 
 # Five words to a text, and now and then one of them many times over.
@@ -48,6 +48,29 @@ def test_counts_of_a_true_low_rank_keep_the_learnt_prior_and_noise_has_no_compon
         assert fit.n_components_ == rank
 
 
+def test_copies_of_rows_are_no_evidence_for_a_ridge():
+    noise = np.random.default_rng(0).poisson(0.03, (600, 300))
+    fit = ExponentialPCA(2, random_state=0).fit(np.vstack([noise, noise[:200]]))
+    assert "The prior is learnt" in fit.choice_
+
+
+@pytest.mark.parametrize("kind", ["presence", "no more than 2", "a gap"])
+def test_other_matrices_of_short_texts_get_the_ridge(kind):
+    X = np.minimum(COUNTS, {"presence": 1.0, "no more than 2": 2.0}.get(kind, np.inf))
+    X[0, 0] = np.nan if kind == "a gap" else 0
+    fit = ExponentialPCA(8, tol=1e-3, random_state=0).fit(X)
+    assert "A ridge of" in fit.choice_
+    assert fit.size_factor_ == (None if kind == "presence" else "fit")
+    assert agreement(fit.transform(X)) > 0.6
+
+
+def test_draws_have_the_fitted_means(model):
+    gaps = np.random.default_rng(0).random((40, COUNTS.shape[1])) < 0.3
+    X = np.where(gaps, np.nan, COUNTS[:40])
+    draws = np.array(model.impute(X, n_draws=100, random_state=0))
+    assert draws[:, gaps].mean() == pytest.approx(model.reconstruct(X)[gaps].mean(), rel=0.15)
+
+
 def test_the_fit_is_stationary_in_the_manuals_objective(model):
     logs = np.log2(1 + COUNTS)
     totals = logs.sum(axis=1, keepdims=True)
@@ -74,9 +97,10 @@ def test_means_and_likelihoods_are_on_the_scale_of_the_counts_as_given(model):
     assert_allclose(shapes, normalize(means, "l1"), atol=1e-6)
 
 
-def test_a_row_is_scored_alone_and_a_saved_model_scores_alike(model):
+def test_a_row_is_scored_alone_and_a_saved_model_scores_alike(model, tmp_path):
     scores = model.transform(TEXTS)
-    assert_allclose(pickle.loads(pickle.dumps(model)).transform(COUNTS[:3]), scores[:3], atol=1e-5)
+    model.save(tmp_path / "model.anypca")
+    assert_allclose(load(tmp_path / "model.anypca").transform(COUNTS[:3]), scores[:3], atol=1e-5)
 
 
 def test_a_stream_goes_on_under_the_chosen_ridge_and_damping(model):

@@ -120,6 +120,12 @@ def test_many_themes_of_short_texts_are_counted_without_a_warning():
     assert 32 <= ThemeModel("auto", random_state=0).fit(counts).n_components_ <= 43
 
 
+def test_themes_of_a_few_short_texts_each_get_a_warning():
+    counts = planted.themed_counts(8, 400, length=5, concentration=0.02)[0]
+    with pytest.warns(UserWarning, match="may be chance"):
+        ThemeModel(50, random_state=0).fit(counts)
+
+
 def test_noise_has_one_theme_unless_more_are_asked_for():
     noise = np.random.default_rng(0).poisson(0.2, (100, 60))
     assert ThemeModel(None, random_state=0).fit(noise).n_components_ == 1

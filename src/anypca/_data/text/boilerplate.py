@@ -6,7 +6,7 @@ the numbers and punctuation. So a year may vary, and a name breaks only the shin
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from itertools import chain, compress, count, islice
 
 from anypca._data.text.words import PAUSE, is_word
@@ -37,7 +37,7 @@ def _word_places(tokens: list[str]) -> list[int]:
     return list(compress(count(), map(is_word, tokens)))
 
 
-def _starts(words: list[str], among: set[Shingle]) -> list[int]:
+def _starts(words: list[str], among: Container[Shingle]) -> list[int]:
     return list(compress(count(), map(among.__contains__, shingles(words))))
 
 
@@ -98,18 +98,26 @@ class Stripper:
     """Takes the runs out of a document's passages, unless that would leave it without a term."""
 
     def __init__(self, runs: Iterable[str], is_term: Callable[[str], bool]) -> None:
-        self._shingles = {shingle for run in runs for shingle in shingles(run.split(" "))}
+        # A few words of a long notice are an ordinary phrase, so each says how many it needs.
+        self._needed = {
+            shingle: min(len(words), _LONG_RUN)
+            for words in (run.split(" ") for run in runs)
+            for shingle in shingles(words)
+        }
         self._is_term = is_term
 
     def __call__(self, passages: list[list[str]]) -> list[list[str]]:
-        if not self._shingles:
+        if not self._needed:
             return passages
         tokens = list(chain.from_iterable(passages))  # a cut may fall within a notice
-        if not (starts := _starts(list(filter(is_word, tokens)), self._shingles)):
+        words = list(filter(is_word, tokens))
+        if not (starts := _starts(words, self._needed)):
             return passages
         places = _word_places(tokens)
-        for place in _covered(starts):
-            tokens[places[place]] = PAUSE
+        for run in _runs(starts, _WIDTH + _LONGEST_GAP):
+            needed = min(self._needed[tuple(words[start : start + _WIDTH])] for start in run)
+            for place in covered if len(covered := _covered(run)) >= needed else ():
+                tokens[places[place]] = PAUSE
         if not any(map(self._is_term, tokens)):
             return passages
         rest = iter(tokens)

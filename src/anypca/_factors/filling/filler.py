@@ -80,12 +80,15 @@ class Filler:
         design, ones = self._fitted.design, np.ones(len(seen))
         table, fitted = self._table.with_values(seen), self._fitted
         prepared = Prepared(design, table, self._link, ones, [], [], None)
+        prepared = replace(prepared, ridge=fitted.chosen_ridge, damping=fitted.damping)
         if self._refits and (rank := min(fitted.n_live, len(prepared.used), table.shape[1])):
             brief = replace(self._settings, n_components=rank, rotation=None, solver="exact")
             brief = replace(brief, n_init=1, tol=1e-3, max_iter=100, max_time=None, checkpoint=None)
             random = np.random.RandomState(0)
-            solution = solve(prepared, make_plan(prepared, brief), self._sweep, random)
-            fitted = FittedLink.of(design, solution)
+            solution = solve(
+                prepared.damped, make_plan(prepared.damped, brief), self._sweep, random
+            )
+            fitted = prepared.fitted_link(solution)
         return fitted.means(prepared.rows, self._sweep)
 
     def _within_range(self, values: Array, cells: Array) -> Array:

@@ -10,6 +10,7 @@ from anypca._data.answers import MOST_SPAN, order_of
 from anypca._data.cells import CellFunction, Cells, gathered, whole_tally
 from anypca._data.family_parameters import column_moments
 from anypca._data.source import Source
+from anypca._factors.plan.sizes import are_rare
 from anypca._types import Array
 from anypca.families import (
     Bernoulli,
@@ -72,6 +73,8 @@ def bounded_family(values: ColumnValues, judged: Array) -> tuple[Family | None, 
         return None, has_yes_no
     if (largest := values.highest[judged].max()) <= 1:
         return Bernoulli(), has_yes_no
+    if are_rare(means):  # a short text seldom repeats a word, but it may
+        return None, False
     is_capped = largest <= _MOST_GUESSED_TRIALS and observed @ pdtrc(largest, means) >= 10
     if is_capped and (largest == 2 or not has_yes_no):
         return Binomial(int(np.ceil(largest))), has_yes_no

@@ -25,7 +25,7 @@ def choose_size_factor(
     varying = [block for block in table.blocks if not constant[block.columns].all()] or table.blocks
     if has_offset or not all(block.family._takes_size_factor for block in varying):
         return None
-    if settings.learns_prior and (table.observed() < (n_rows := table.shape[0])).any():
+    if settings.learns_prior and table.observed().mean() < 0.99 * (n_rows := table.shape[0]):
         totals = table.take_rows(slice(0, n_rows, 1 + n_rows // _ROWS_FOR_A_MEDIAN)).row_totals()
         return None if np.median(totals) < _MIN_TOTAL_BESIDE_GAPS else "fit"
     return "fit"

@@ -104,6 +104,11 @@ def stored_shares(means: Array) -> Array:
     return -np.expm1(-np.abs(means))
 
 
+def are_rare(means: Array) -> bool:
+    """Whether the columns are many and nearly all zeros, like the words of short texts."""
+    return bool(len(means) > MAX_NARROW_COLUMNS and stored_shares(means).mean() < 0.05)
+
+
 def rows_needed(means: Array, rank: int) -> int:
     """Returns the rows for a first sample with 150 stored cells for each loading.
 

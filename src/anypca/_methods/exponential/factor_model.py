@@ -162,10 +162,9 @@ class FactorModel(LinkModel):
         -------
         ndarray of shape (rows, components, components)
         """
-        rows, fitted = self._rows(X, offset, covariates), self._scorer
-        axes = fitted.scoring.axes
+        rows, axes = self._rows(X, offset, covariates), self._fitted.scoring.axes
         with open_sweep(self.n_jobs) as sweep:
-            hessians = NormalRows.of(fitted.damped(), fitted.damped_rows(rows), sweep).hessians
+            hessians = NormalRows.of(self._scorer, rows, sweep).hessians
         return axes.T @ np.linalg.inv(hessians)[:, : len(axes), : len(axes)] @ axes
 
     def standard_errors(self, X: Data, *, offset: Any = None, covariates: Any = None) -> Array:

@@ -41,6 +41,7 @@ from anypca._types import Array, Data
 
 _SPARE_COMPONENTS = 10  # with only as many components as themes, small themes merge
 _MOST_COMPONENTS, _COMPONENTS_TO_COUNT_BY = 100, 50
+_FEWEST_OF_A_THEME = 20  # passages
 _MOST_FITTED = 30_000  # passages; the others are placed on their fit, and count for the words
 
 
@@ -220,7 +221,9 @@ class ThemeModel(Subspace):
             n_themes = count_themes(scores_at(_COMPONENTS_TO_COUNT_BY, 0), random)
         rank = min(n_themes + _SPARE_COMPONENTS, _MOST_COMPONENTS)
         scores, found = scores_at(rank, min(n_themes - 1, rank)), self._space.main.n_live
-        if not prepared.ridge and n_themes > max(2 * found, found + 1):
+        if prepared.ridge:  # which keeps components however little supports them
+            found = matrix.shape[0] // _FEWEST_OF_A_THEME
+        if n_themes > max(2 * found, found + 1):
             notify(
                 f"The documents show clear evidence of about {found + 1} theme(s), so some of the "
                 f"{n_themes} may be chance. More or longer documents would help."
