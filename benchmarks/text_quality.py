@@ -25,7 +25,7 @@ def versions(X: Any) -> Iterator[tuple[str, Any]]:
     thinned = np.random.default_rng(0).binomial(X.data.astype(int), shares)
     yield (
         f"at most about {PASSAGE_WORDS} words a post",
-        sparse.csr_array((thinned, X.indices, X.indptr), X.shape),
+        sparse.csr_array((thinned, X.indices, X.indptr), X.shape, copy=True),
     )
 
 

@@ -39,7 +39,7 @@ from anypca._progress import progress_bar
 from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
 
-_SPARE_COMPONENTS = 10  # with only as many components as themes, small themes merge
+_SPARE_COMPONENTS = 15  # with only as many components as themes, small themes merge
 _MOST_COMPONENTS, _COMPONENTS_TO_COUNT_BY = 100, 50
 _FEWEST_OF_A_THEME = 20  # passages
 _MOST_FITTED = 30_000  # passages; the others are placed on their fit, and count for the words

@@ -46,4 +46,6 @@ class ThemeSpace(Saved):
         scores = self.main.row_parameters(rows, sweep, start)[:, : len(self.main.components)]
         if not self.correspondence or not len(self.correspondence.axes):
             return scores
-        return np.hstack([normalize(scores), normalize(self.correspondence.scores(counts))])
+        # The main fit's length says how sure a direction is, and k-means weighs rows by it.
+        lengths = np.linalg.norm(scores, axis=1, keepdims=True) if self.main.n_live else 1
+        return np.hstack([scores, lengths * normalize(self.correspondence.scores(counts))])
