@@ -74,7 +74,7 @@ def plot(points: dict[str, list[list[float]]], path: str) -> None:
         axes.plot(*np.transpose(own), marker="o", label=name)
     axes.set(xscale="log", xlabel="Seconds to fit and score", ylabel="Nearest neighbours' accuracy")
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.legend(frameon=False, loc="lower right")
+    axes.legend(frameon=False, loc="center right")
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=100)
 
