@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import log_softmax
 
 from anypca._data.cells import as_cells
 from anypca._data.damping import Damping
@@ -184,4 +183,7 @@ class _Trial:
         links = scores.astype(np.float32) @ components.astype(np.float32)
         links += intercept
         links[self.seen.nonzero()] = -1e4
-        return log_softmax(links, axis=1)[self.hidden].astype(np.float64)
+        links -= links.max(axis=1, keepdims=True)
+        picked = links[self.hidden].astype(np.float64)
+        totals = np.exp(links, out=links).sum(axis=1)  # in place, as this is the largest array
+        return picked - np.log(totals)[self.hidden[0]]
