@@ -68,8 +68,9 @@ def _format_of(path: Path) -> _Format:
         return _FORMATS[".parquet"] if holds_parts(path) else _DOCUMENTS
     if (suffix := format_suffix(path)) not in _FORMATS:
         raise ValueError(
-            f"Cannot tell how to read {path}. Give a folder of .txt files, a 10x folder, or a file "
-            f"that ends in {', '.join(_FORMATS)} (text formats may add .gz)."
+            f"Cannot tell how to read {path}. Give a folder of .txt, .md, .docx or .pdf files, "
+            f"a 10x folder, or a file that ends in {', '.join(_FORMATS)} "
+            "(text formats may add .gz)."
         )
     return _FORMATS[suffix]
 
@@ -134,7 +135,7 @@ def read(
     ----------
     path : path
         CSV, TSV, JSON Lines, xlsx, Parquet, SPSS, Stata, BIOM, .npy, .npz, Matrix Market, 10x
-        (a folder or .h5), .h5ad, .zarr, or a folder of .txt files.
+        (a folder or .h5), .h5ad, .zarr, or a folder of .txt, .md, .docx and .pdf files.
     label : str, optional
         The column that holds the labels, which is then no part of X.
     transpose : bool
