@@ -36,14 +36,17 @@ class Margins:
         )
         total, spare, knots, ties = weights.sum(), min(1.0, weights.mean()), [], np.empty(n_columns)
         row_keys = _row_keys(rows)
-        for j in range(n_columns):
+        # Columns that store nothing are all alike, so the first stands for the rest.
+        empty = np.flatnonzero(np.diff(ranks.indptr) == 0 if is_sparse else [])
+        for j in (learnt := np.delete(np.arange(n_columns), empty[1:]).tolist()):
             if is_sparse:
                 stored = slice(*ranks.indptr[j : j + 2])
                 column, row_weights = ranks.data[stored], weights[ranks.indices[stored]]
                 repeats, keys = np.ones(len(column)), row_keys[ranks.indices[stored]]
                 if n_zeros := n_rows - len(column):  # one value stands for them all
-                    column, repeats = np.r_[column, 0], np.r_[repeats, n_zeros]
-                    row_weights = np.r_[row_weights, max(total - row_weights.sum(), 1e-16 * total)]
+                    column, repeats = np.append(column, 0), np.append(repeats, n_zeros)
+                    of_zeros = max(total - row_weights.sum(), 1e-16 * total)
+                    row_weights = np.append(row_weights, of_zeros)
             else:
                 column, row_weights, repeats, keys = rows[:, j], weights, None, row_keys
             distinct, places = np.unique(column, return_inverse=True)
@@ -62,9 +65,10 @@ class Margins:
             is_shared |= (distinct == 0) | (len(distinct) == 1)
             knots.append(_summary(distinct.astype(np.float64), is_shared, below))
         both = np.empty((2, max(len(values) for values, _ in knots), n_columns))
-        for j, pair in enumerate(knots):
+        for j, pair in zip(learnt, knots, strict=True):
             both[:, : len(pair[0]), j] = pair
             both[:, len(pair[0]) :, j] = np.array(pair)[:, -1:]
+        both[..., empty], ties[empty] = both[..., empty[:1]], ties[empty[:1]]
         return cls(both[0], both[1]), ranks.tocsr() if is_sparse else ranks, ties
 
     def normal_scores(self, rows: Any) -> ShiftedRows:
