@@ -62,8 +62,8 @@ class SideTerms(NamedTuple):
     @classmethod
     def of(cls, side: Side, other_form: CovarianceForm, gradients: Array, sums: Array) -> Self:
         """``sums`` are the curvature's products with the other side's `Side.thin`."""
-        edges = [side.form.n_entries, side.form.n_entries + other_form.n_entries]
-        from_means, from_other_side, extra_sums = np.hsplit(sums, edges)
+        own, both = side.form.n_entries, side.form.n_entries + other_form.n_entries
+        from_means, from_other_side, extra_sums = sums[:, :own], sums[:, own:both], sums[:, both:]
         gradients = gradients.astype(np.float64, copy=False)
         if other_form.is_uncertain:
             gradients[:, : side.form.rank] += other_form.times(from_other_side, side.factors)

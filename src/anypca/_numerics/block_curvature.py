@@ -6,6 +6,7 @@ ridge has one value per component, for all or for each.
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,12 +16,13 @@ Solver = Callable[[Array], Array]
 
 # Keeps a Hessian invertible where the data say nothing, as at alpha=0 or with separated classes.
 DAMPING = 1e-9
+_upper_triangle = lru_cache(8)(np.triu_indices)  # every step asks for the same few
 
 
 def hessians_from_pairs(sums: Array, size: int, precision: Array) -> Array:
     """Full matrices from their upper triangles, with a prior on the first parameters."""
     places = np.zeros((size, size), dtype=np.intp)
-    first, second = np.triu_indices(size)
+    first, second = _upper_triangle(size)
     places[first, second] = places[second, first] = np.arange(len(first))
     hessians = sums.astype(np.float64)[:, places]
     diagonal = np.arange(size)
@@ -41,7 +43,7 @@ class ExactBlocks:
 
     def __init__(self, design: Array, earlier: Array | float = 0.0) -> None:
         self._size, self._earlier = design.shape[1], earlier
-        first, second = np.triu_indices(self._size)
+        first, second = _upper_triangle(self._size)
         self.thin = design[:, first] * design[:, second]
 
     def solver(self, sums: Array, ridge: Array, _weights: Array, _other_sums: Array) -> Solver:

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise, starmap
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -230,8 +231,8 @@ class Unconstrained(Generic[Vector]):
 
 def unpack(vector: Array, *shapes: tuple[int, ...]) -> list[Array]:
     """Views of the parts that `pack` put together."""
-    parts = np.split(vector, np.cumsum([math.prod(shape) for shape in shapes])[:-1])
-    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+    runs = starmap(slice, pairwise([0, *accumulate(map(math.prod, shapes[:-1])), None]))
+    return [vector[run].reshape(shape) for run, shape in zip(runs, shapes, strict=True)]
 
 
 def pack(*parts: Array) -> Array:
