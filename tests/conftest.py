@@ -8,9 +8,17 @@ from support import planted_counts
 from anypca._cli.main import run
 
 
+def pytest_collection():
+    """Nearly all that the imports make lasts, so a search for garbage would find little."""
+    gc.disable()
+
+
 def pytest_collection_finish():
     """Spares the garbage collector from visiting every library and test again and again."""
     gc.freeze()
+    # Full passes still visit what is imported later, such as numba and PyTorch, so they are rare.
+    gc.set_threshold(*gc.get_threshold()[:2], 200)
+    gc.enable()
 
 
 def pytest_sessionfinish():

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from support import without_drawing
 
 import anypca
 from anypca._base.registry import all_methods
@@ -176,9 +177,7 @@ def test_nonzero_names_the_methods_that_take_it(command, tmp_path):
 @pytest.mark.parametrize(
     "name", [name for name, one in all_methods().items() if not hasattr(one, "partial_fit")]
 )
-def test_every_batch_method_fits_and_transforms_a_file(
-    command, tmp_path, counts, name, monkeypatch
-):
+def test_every_batch_method_fits_and_transforms_a_file(command, tmp_path, counts, name):
     table = pd.DataFrame(
         1 * (counts > 2) if "yes/no answers, or" in all_methods()[name]._accepts else counts
     )
@@ -192,9 +191,8 @@ def test_every_batch_method_fits_and_transforms_a_file(
         arguments += "--set", "n_warmup=5", "--set", "n_draws=4", "--set", "n_chains=2"
     if "max_iter" in all_methods()[name]().get_params():
         arguments += "--set", "max_iter=5"
-    # Drawing takes most of the time, and the report's own tests look at the pictures.
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
-    assert command("fit", tmp_path / "rows.csv", *arguments)[0] == 0
+    with without_drawing():
+        assert command("fit", tmp_path / "rows.csv", *arguments)[0] == 0
     assert (
         command("transform", tmp_path, tmp_path / "rows.csv", "-o", tmp_path / "again.csv")[0] == 0
     )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from exports import AMOUNTS, EXPORTS, GAPPY, GENES, SURVEY, TICKS
+from support import without_drawing
 
 import anypca
 from anypca._io.options import ReadOptions
@@ -47,12 +48,21 @@ def results(command, path, flags, out):
     }
 
 
+@pytest.fixture(scope="module")
+def twins_results():
+    """By the twin's text. Several exports have the same twin."""
+    return {}
+
+
 @pytest.mark.parametrize("export", EXPORTS, ids=lambda export: export.name)
-def test_each_command_gives_the_twins_result(command, tmp_path, export):
+def test_each_command_gives_the_twins_result(command, tmp_path, export, twins_results):
     export.twin.rename_axis("id").to_csv(twin := tmp_path / "twin.csv")
+    if (text := twin.read_text()) not in twins_results:
+        with without_drawing():  # the export's report draws the same fit
+            twins_results[text] = results(command, twin, (), tmp_path / "expected")[1]
     said, found = results(command, export.write(tmp_path), export.flags, tmp_path / "found")
     assert export.note in said
-    for name, expected in results(command, twin, (), tmp_path / "expected")[1].items():
+    for name, expected in twins_results[text].items():
         assert len(expected)
         pd.testing.assert_frame_equal(found[name], expected, obj=name)
 

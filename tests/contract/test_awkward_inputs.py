@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.linalg import subspace_angles
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import get_tags
 from support import never_rises, planted_counts, planted_link, planted_sparse, with_gaps, with_known
@@ -226,7 +227,7 @@ def test_float32_far_from_zero(make):
 
 
 @pytest.mark.parametrize("layout", ["csr", "csc", "coo"])
-def test_untidy_sparse_input_gives_the_dense_result(brief, counts, layout):
+def test_untidy_sparse_input_gives_the_dense_result(brief, counts, layout, plain_results):
     stored = counts if layout != "csc" else counts.T
     # Each cell twice, zeros included, in falling order and with 64-bit indices.
     halves = np.hstack([stored // 2, stored - stored // 2])[:, ::-1].ravel()
@@ -234,7 +235,9 @@ def test_untidy_sparse_input_gives_the_dense_result(brief, counts, layout):
     pointers = 2 * stored.shape[1] * np.arange(len(stored) + 1, dtype=np.int64)
     kind = sparse.csc_array if layout == "csc" else sparse.csr_array
     X = kind((halves.copy(), indices.copy(), pointers), counts.shape).asformat(layout)
-    assert_allclose(brief().fit_transform(X), brief().fit_transform(counts), atol=1e-4)
+    if (key := type(brief())) not in plain_results:
+        plain_results[key] = brief().fit_transform(counts)
+    assert_allclose(brief().fit_transform(X), plain_results[key], atol=1e-4)
     assert_array_equal(X.data, halves)
 
 
@@ -284,6 +287,8 @@ def test_sparse_input_takes_memory_linear_in_its_sides(make, shape, megabytes):
         pytest.skip(
             "exact online learners store a rank that grows; their limits have their own tests"
         )
+    if type(model) is anypca.ExponentialPCA and shape[1] > 6000:
+        clone(model).fit(X)  # compiles the sampled solver, which takes five times as long if traced
     tracemalloc.start()
     try:
         model.fit_transform(X)
