@@ -8,9 +8,12 @@ _LEAST_TRACKED = 2_000
 _BETWEEN_LINES = 20_000
 
 
-def tracked(texts: Sequence[str], title: str, shown: bool) -> Iterator[str]:
-    """Goes through the texts with a bar in a terminal, and with a line now and then in a log."""
-    if not shown or len(texts) < _LEAST_TRACKED:
+def tracked(texts: Sequence[str], title: str, shown: bool, cost: int = 1) -> Iterator[str]:
+    """Goes through the texts with a bar in a terminal, and with a line now and then in a log.
+
+    ``cost`` is the time that a text takes, over that of counting its words.
+    """
+    if not shown or len(texts) * cost < _LEAST_TRACKED:
         yield from texts
     elif sys.stderr.isatty():
         from rich.console import Console
@@ -20,7 +23,7 @@ def tracked(texts: Sequence[str], title: str, shown: bool) -> Iterator[str]:
     else:
         for done, text in enumerate(texts, start=1):
             yield text
-            if done % _BETWEEN_LINES == 0:
+            if done * cost % _BETWEEN_LINES == 0:
                 print(f"{title}: {done:,} of {len(texts):,}", file=sys.stderr)
 
 

@@ -4,6 +4,7 @@ import ast
 import sysconfig
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from anypca._cli import options
@@ -16,9 +17,13 @@ _FEWEST_WORDS = 12
 
 def demo(output: options.Folder = Path("anypca-demo")) -> None:
     """Find the themes in the docstrings of Python's standard library. Nothing is downloaded."""
-    from anypca._cli.theme_results import chosen_columns, find_and_report
+    from anypca._cli.theme_columns import ThemeColumns
+    from anypca._cli.theme_results import report_themes
     from anypca._data.text.rules import Text
     from anypca._interface.data import Input
+    from anypca._interface.model import Model
+    from anypca._interface.themes import Themes
+    from anypca._methods.exponential.theme_model import ThemeModel
 
     outputs = Outputs(output)
     outputs.check(THEME_FILES)
@@ -35,9 +40,9 @@ def demo(output: options.Folder = Path("anypca-demo")) -> None:
         f"in {len(_PACKAGES)} packages, labelled by package."
     )
     dataset = Input(list(documents), names, labels=labels, notes=[assumption])
-    corpus = chosen_columns(dataset, [], [], None, "package")
-    title = "Python's standard library"
-    find_and_report(dataset, corpus, str(len(_PACKAGES)), Text(), 0, title, outputs)
+    model = Model(ThemeModel(len(_PACKAGES), random_state=0))
+    fit = partial(Themes.fit, model, dataset.for_model(Text()))
+    report_themes(fit, dataset, ThemeColumns(label="package"), "Python's standard library", outputs)
 
 
 def _docstrings(library: Path, package: str) -> Iterator[tuple[str, str]]:

@@ -15,6 +15,7 @@ from anypca._cli.fit import fit
 from anypca._cli.impute import impute
 from anypca._cli.inspect import inspect
 from anypca._cli.methods import methods
+from anypca._cli.revise import revise
 from anypca._cli.stream import stream
 from anypca._cli.terminal import note, say
 from anypca._cli.themes import themes
@@ -26,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, inspect, themes, fit, transform, impute, compare, stream, methods):
+for command in (demo, inspect, themes, revise, fit, transform, impute, compare, stream, methods):
     app.command()(command)
 
 

@@ -34,9 +34,13 @@ DataPath = Annotated[
     typer.Argument(
         metavar="DATA",
         help="A .csv, .tsv, .jsonl, .xlsx, .parquet, .sav, .dta, .biom, .npy, .npz, .mtx, .h5, "
-        ".h5ad or .zarr file, a 10x folder, or a folder of .txt files. "
+        ".h5ad or .zarr file, a 10x folder, or a folder of .txt, .md, .docx or .pdf files. "
+        ""
         "Text formats may be gzipped.",
     ),
+]
+ModelPath = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A model file, or the folder that holds it.")
 ]
 Folder = Annotated[
     Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
@@ -54,6 +58,20 @@ Scheduler = Annotated[
 Keep = Annotated[
     list[str] | None,
     typer.Option(metavar="COLS", help="Columns to carry into the scores, and not to fit."),
+]
+By = Annotated[
+    list[str] | None, typer.Option(metavar="COLS", help="Show the themes over time, or by group.")
+]
+Adjust = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLS", help="Estimate the effects of --by with these held fixed."),
+]
+Cluster = Annotated[
+    str | None,
+    typer.Option(metavar="COL", help="Cluster the effects' errors by this column, as an author."),
+]
+Title = Annotated[
+    str | None, typer.Option(metavar="COL", help="The documents' titles. [default: guessed]")
 ]
 Seed = Annotated[int, typer.Option(metavar="S", min=0, max=2**32 - 1, help="The random seed.")]
 Settings = Annotated[

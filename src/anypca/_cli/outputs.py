@@ -10,7 +10,7 @@ from anypca._cli.written import ANNDATA_FILE, MODEL_FILE, RUN_FILES, earlier_run
 from anypca._storage.atomic import Content, write_files
 
 # No reader takes these from a folder, so results may lie among a folder's documents.
-_RESULT_SUFFIXES = (".csv", ".html", ".anypca")
+_RESULT_SUFFIXES = (".csv", ".html", ".anypca", ".npz")
 # These may have taken hours, or hold the data. They are replaced by their like, and never removed.
 _COSTLY_FILES = {MODEL_FILE, ANNDATA_FILE, "comparison.csv"}
 

@@ -11,6 +11,7 @@ from anypca._io.text_stream import read_lines
 
 DEFAULT_RANK = 10
 _MOST_FOUND_RANK = 30
+_CHARACTERS_IN_A_PASSAGE = 1200
 
 
 def default_rank(smaller_side: int) -> int:
@@ -30,6 +31,17 @@ def rank_bound(dataset: Input) -> int:
     """Returns the bound for a fit that finds its rank. A text's words are not yet counted."""
     room = len(dataset.X) // 3 if dataset.is_text else min(dataset.X.shape) - 1
     return max(1, min(_MOST_FOUND_RANK, room))
+
+
+def theme_count(components: str | None, dataset: Input, n_seeds: int) -> int | str:
+    """The default goes by the number of passages, and leaves at least half to be found."""
+    if components is not None:
+        return components if components == "auto" else int(components)
+    n_passages = len(dataset.row_names)
+    if dataset.is_text:
+        n_passages = max(n_passages, sum(map(len, dataset.X)) // _CHARACTERS_IN_A_PASSAGE)
+    most = max(n_passages // 5, min(2, n_passages), n_seeds)
+    return min(max(DEFAULT_RANK, 2 * n_seeds), most)
 
 
 def command_defaults(dataset: Input, n_components: int, seed: int) -> dict[str, Any]:

@@ -10,16 +10,14 @@ import typer
 from anypca._cli import options
 from anypca._cli.outputs import Outputs
 from anypca._cli.terminal import collecting_warnings, note, without_controls
-from anypca._cli.written import MODEL_FILE, holds_scores
+from anypca._cli.written import holds_scores, model_file_in
 from anypca._io.options import ReadOptions
 from anypca._notice import plain
 
 
 @options.grouped("label", "label_file", "ignore", "use", "order")
 def transform(
-    model_path: Annotated[
-        Path, typer.Argument(metavar="MODEL", help="A model file, or the folder that 'fit' wrote.")
-    ],
+    model_path: options.ModelPath,
     data: options.DataPath,
     *,
     output: Annotated[
@@ -30,7 +28,7 @@ def transform(
     ] = None,
     predict: Annotated[
         bool,
-        typer.Option("--predict", help="Give the predicted labels or clusters, not the scores."),
+        typer.Option("--predict", help="Give labels, clusters or main themes, not the scores."),
     ] = False,
     second: Annotated[
         bool, typer.Option("--second", help="DATA is like the second file of exponential-cca.")
@@ -48,15 +46,12 @@ def transform(
     from anypca._cli.row_columns import batches_for, covariates_for, named_cells
     from anypca._interface.data import Input
     from anypca._interface.model import Model
+    from anypca._interface.themes import Themes
     from anypca._io.cluster import connected
     from anypca._io.dataset import locating_errors
     from anypca._io.write import component_names, predictions_csv, table_csv
 
-    model_file = model_path / MODEL_FILE if model_path.is_dir() else model_path
-    if model_path.is_dir() and not model_file.exists():
-        moved = ", ".join(str(path.parent) for path in sorted(model_path.glob(f"*/{MODEL_FILE}")))
-        raise ValueError(f"{model_path} holds no {MODEL_FILE}." + f" Try {moved}." * bool(moved))
-    model = Model(load(model_file))
+    model = Model(load(model_file := model_file_in(model_path)))
     for flag, needed in (("--predict" * predict, "predict"), ("--second" * second, "second_view_")):
         if flag and not hasattr(model.estimator, needed):
             raise ValueError(f"{flag} does not apply to the method {model.name!r}.")
@@ -73,18 +68,23 @@ def transform(
     names = dataset.row_names if output else [plain(name) for name in dataset.row_names]
     with connected(scheduler), collecting_warnings(), locating_errors(dataset.places):
         X = matched_columns(dataset, model, data)
-        if predict:
+        kept, as_shown = named_cells(dataset, keep or ()), str if output else plain
+        if predict and not model.has_themes:
             heading, values = model.predictions(X)
-            if output is None and values.dtype.kind in "OU":
-                values = np.array([plain(str(label)) for label in values])
+            if values.dtype.kind in "OU":
+                values = np.array([as_shown(str(label)) for label in values])
             content = predictions_csv(names, heading, values)
         else:
-            covariates = covariates_for(model, dataset, reading.decimal)
-            scores = model.scores(X, batches_for(model, dataset), covariates)
+            if model.has_themes:
+                found = Themes.place(model, X)
+                scores = found.placed.document_shares[:, : 0 if predict else None]
+                kept = found.beside(kept)
+                note(*found.unusual_notes("the column 'unusual'"))
+            else:
+                covariates = covariates_for(model, dataset, reading.decimal)
+                scores = model.scores(X, batches_for(model, dataset), covariates)
             headings = component_names(scores.shape[1], model.score_name)
-            kept = named_cells(dataset, keep or ())
-            if output is None:
-                kept = {name: list(map(plain, cells)) for name, cells in kept.items()}
+            kept = {name: list(map(as_shown, cells)) for name, cells in kept.items()}
             content = table_csv("row", names, scores, headings, kept)
     if output is None:
         sys.stdout.write(without_controls(content))

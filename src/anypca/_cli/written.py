@@ -11,7 +11,8 @@ from pathlib import Path
 
 MODEL_FILE, ANNDATA_FILE = "model.anypca", "results.h5ad"
 FIT_FILES = MODEL_FILE, "scores.csv", "loadings.csv", "report.html"
-THEME_FILES = *FIT_FILES, "themes.csv"
+ENCODED_FILE = "encoded_passages.npz"
+THEME_FILES = *FIT_FILES, "themes.csv", "passages.csv", "diagnostics.csv"
 COMPARISON_FILES = "comparison.csv", "agreement.csv", "report.html"
 FACTOR_FILES = (
     "standardized_loadings.csv",
@@ -26,15 +27,22 @@ METHOD_FILES = {
     "exponential-cca": ("second_scores.csv", "second_loadings.csv"),
 }
 
-_OF_ROWS = r'row,(([^\n"]|"[^"]*")*(component|theme|prediction)_\d+|prediction|cluster)\n'
+_OF_ROWS = (
+    r'row,(([^\n"]|"[^"]*")*((component|theme|prediction)_\d+|main_name,unusual)'
+    r"|prediction|cluster)\n"
+)
 _OF_FEATURES = r"feature(,(component|theme|threshold)_\d+)+(,communality)?\n"
 _BEGINNINGS = {
     MODEL_FILE: "PK",
     "report.html": r"<!DOCTYPE html>(?s:.*)<title>anypca: ",
     "comparison.csv": "method,held_out_gain,",
     "agreement.csv": r"method\b",
-    "themes.csv": r"theme,name,words,size\n",
-    "groups.csv": r"by,group,documents,theme,share,lower,upper\n",
+    "themes.csv": r"theme,name,words,size(,coherence,stability,merge_with)?\n",
+    "passages.csv": r"theme,name,row,title,share(,passage)?\n",
+    "diagnostics.csv": r"row,misfit,distance,unusual,feature\n",
+    "effects.csv": r"theme,name,term,estimate,low,high,against\n",
+    ENCODED_FILE: "PK(?s:.{28})passage_digests",
+    "groups.csv": r"by,group,documents,theme,share,lower,upper(,name)?\n",
     **dict.fromkeys(["loadings.csv", *FACTOR_FILES], _OF_FEATURES),
     **dict.fromkeys(["scores.csv", "standard_errors.csv"], _OF_ROWS),
 }
@@ -69,6 +77,16 @@ def earlier_run(folder: Path) -> set[str]:
     """Returns the files of a folder's run. A stream's checkpoint or new rows' scores are none."""
     names = written_files(folder)
     return names if "loadings.csv" in names else names & set(COMPARISON_FILES)
+
+
+def model_file_in(path: Path) -> Path:
+    """Returns the path itself, or the model's in this folder."""
+    if not path.is_dir():
+        return path
+    if not (path / MODEL_FILE).exists():
+        moved = ", ".join(str(found.parent) for found in sorted(path.glob(f"*/{MODEL_FILE}")))
+        raise ValueError(f"{path} holds no {MODEL_FILE}." + f" Try {moved}." * bool(moved))
+    return path / MODEL_FILE
 
 
 def holds_scores(path: Path) -> bool:

@@ -16,7 +16,6 @@ from anypca._storage.model_file import model_content
 from anypca._types import Array
 
 if TYPE_CHECKING:
-    from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
     from anypca._selection.candidates import Candidate
     from anypca._selection.compare import Comparison
 
@@ -34,15 +33,12 @@ class Model:
         self.takes_weights = has_weights and getattr(estimator, "_takes_weights", True)
         self.learns_prior = estimator.get_params().get("alpha") in ("auto", "learnt")
         self.score_name, self.stream_rows = estimator._score_name, estimator._stream_rows
+        self.has_themes = self.score_name == "theme"
         self.summary, self.predictions = estimator._summary, estimator._predictions
         self.column_names, self.relevance = estimator._file_names, estimator._relevance
         # What a command left in the model's file.
         self.reading, self.stream_state = estimator._reading, estimator._stream
         self.is_aligned = bool(estimator._alignment)
-
-    def fit_themes(self, X: Any) -> "PlacedPassages":
-        """Fits a `ThemeModel`, and returns its passages."""
-        return self.estimator._fit(X)
 
     def keep_first(self, rank: int) -> None:
         """Drops the later components of a fit under the learnt prior, which must be weak."""

@@ -22,7 +22,7 @@ def table_csv(
     beside: Mapping[str, Sequence[str]] | None = None,
 ) -> str:
     """Without names, the columns are components. Those ``beside`` the rows' names hold text."""
-    columns = columns or component_names(values.shape[1])
+    columns = component_names(values.shape[1]) if columns is None else columns
     index = pd.Index([as_text(str(name)) for name in rows], name=heading)
     cells = values + 0.0 if values.dtype.kind == "f" else values  # never minus zero
     frame = pd.DataFrame(cells, index, [as_text(str(name)) for name in columns])
@@ -32,6 +32,13 @@ def table_csv(
             name += "_"
         frame.insert(place, name, list(map(as_text, texts)))
     return frame.to_csv(float_format="%.10g", lineterminator="\n")
+
+
+def frame_csv(table: pd.DataFrame) -> str:
+    """For a table whose headings are ours, and whose cells may be the user's."""
+    cells = table.select_dtypes(exclude=["number", "bool"])
+    texts = cells.map(lambda cell: as_text(str(cell)), na_action="ignore")
+    return table.assign(**texts).to_csv(index=False, float_format="%.6g", lineterminator="\n")
 
 
 def predictions_csv(rows: Sequence[Any], heading: str, values: Array) -> str:

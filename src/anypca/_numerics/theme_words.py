@@ -57,10 +57,15 @@ def component_relevance(counts: Any, scores: Array, components: Array, *, one_si
     return np.where(is_weak, sizes * counts.mean(axis=0) ** 0.25, relevance)
 
 
+def npmi(together: Array, row_rates: Array, column_rates: Array) -> Array:
+    """Normalised pointwise mutual information, from the shares of rows with both words and each."""
+    joint = np.clip(together, 1e-9, 1 - 1e-9)
+    return np.log(joint / np.clip(np.outer(row_rates, column_rates), 1e-9, 1)) / -np.log(joint)
+
+
 def _company(together: Array, rates: Array, leaders: Array, merits: Array) -> Array:
     """Each word's mean normalised pointwise mutual information with the other leading words."""
-    joint = np.clip(together, 1e-9, 1 - 1e-9)
-    npmi = np.log(joint / np.maximum(np.outer(rates[leaders], rates), 1e-9)) / -np.log(joint)
+    pairs = npmi(together, rates[leaders], rates)
     weights = merits[:, None] * (leaders[:, None] != np.arange(len(rates)))
-    means = (weights * npmi).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-300)
+    means = (weights * pairs).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-300)
     return np.maximum(means, _LEAST_COMPANY)

@@ -65,8 +65,19 @@ def _from_version_3(method: str, state: State) -> State:
     if method == "theme-model":
         main = fitted["main"]["fitted"]
         fitted |= {key: main[key] for key in ("objective_history", "n_iter", "converged")}
-        fitted |= {"main": taken_link("exponential", main), "correspondence": None}
+        fitted |= {"main": taken_link("exponential", main), "correspondence": None, "meaning": None}
+        fitted |= unrevised_themes(fitted["components"])
     return state
+
+
+def unrevised_themes(components: Any) -> State:
+    """Without a reference, a model gives the shares that it gave: none is spread."""
+    return {
+        "found_words": components[components.any(axis=1)].T,
+        "reference": None,
+        "revisions": [],
+        "given_names": [""] * len(components),
+    }
 
 
 _ROW_FORMS = {"poisson-lognormal": "Diagonal", "exponential-ica": "Full", "exponential-cca": "Full"}
@@ -115,7 +126,9 @@ UPGRADES: dict[int, Callable[[str, State], State]] = {
 IMPLIED_PARAMETERS: State = {
     "checkpoint": None,
     "device": "cpu",
+    "encoder": None,
     "gap_codes": None,
+    "seeds": None,
     "solver": "exact",
     "text": None,
     "nonnegative": False,

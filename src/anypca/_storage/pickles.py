@@ -61,7 +61,7 @@ def upgraded_attributes(
 
     Version 1 pickled the attributes alone, and so do the others for a model that was edited.
     """
-    from anypca._storage.migrations import upgraded
+    from anypca._storage.migrations import unrevised_themes, upgraded
 
     version, saved = attributes.pop("_format_version", 1), attributes.pop("_saved_state", None)
     if saved is not None:
@@ -73,8 +73,15 @@ def upgraded_attributes(
     elif "_design" in attributes:
         attributes = _with_link(attributes, method)
     elif "_main" in attributes:  # a ThemeModel held a whole estimator
-        space = import_module("anypca._methods.exponential.solvers.theme_space").ThemeSpace
+        solvers, fitted = (
+            "anypca._methods.exponential.solvers",
+            unrevised_themes(attributes["components_"]),
+        )
+        space = import_module(f"{solvers}.theme_space").ThemeSpace
+        themes = import_module(f"{solvers}.found_themes").FoundThemes
         attributes["_space"] = space(attributes.pop("_main")._fitted, None)
+        attributes["_themes"] = themes(attributes.pop("_mixture"), fitted["found_words"], None)
+        attributes["_given_names"] = fitted["given_names"]
     return attributes, saved
 
 

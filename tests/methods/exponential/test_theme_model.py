@@ -134,7 +134,7 @@ def test_noise_has_one_theme_unless_more_are_asked_for():
 
 
 def test_a_large_corpus_is_placed_on_the_fit_of_a_sample(model, monkeypatch):
-    monkeypatch.setattr("anypca._methods.exponential.theme_model._MOST_FITTED", 150)
+    monkeypatch.setattr("anypca._methods.exponential.solvers.theme_fit._MOST_FITTED", 150)
     shares = (sampled := ThemeModel(4, random_state=0)).fit_transform(COUNTS)
     assert np.abs(in_planted_order(sampled, shares) - SHARES).sum(axis=1).mean() / 2 < 0.08
 

@@ -19,6 +19,16 @@ def first_forms(
             yield place
 
 
+def forms_of(word: str, terms: Sequence[str], languages: Sequence[str]) -> list[int]:
+    """The places of the terms that are this word, or share its stem."""
+    return [
+        place
+        for place, term in enumerate(terms)
+        if term == word
+        or (term[0] == word[0] and any(_stem(term, own) == _stem(word, own) for own in languages))
+    ]
+
+
 @lru_cache(1 << 16)
 def _stem(term: str, code: str) -> str:
     from snowballstemmer import algorithms, stemmer

@@ -24,18 +24,28 @@ from anypca._data.text.documents import Documents
 from anypca._data.text.names import capitals_beside
 from anypca._data.text.phrases import Joiner, find_phrases
 from anypca._data.text.rules import Text
+from anypca._data.text.stems import forms_of
 from anypca._data.text.stop_words import guess_languages, language_codes, stop_words_of
 from anypca._data.text.words import PAUSE, is_word, own_tokens, tokens
 from anypca._defaults import HASH_SIZE
 from anypca._notice import notify
 from anypca._progress import tracked
 from anypca._saved import Saved
+from anypca._types import Array
 
 # The sizes of the samples from which these are learnt, in characters.
 _LANGUAGE_SAMPLE = 100_000
 _BOILERPLATE_SAMPLE = 600_000
 _PHRASE_SAMPLE = 12_000_000
 _LEAST_KEPT = 0.85  # of the counts that are not zero
+
+
+@dataclass(frozen=True, kw_only=True)
+class WordCounts(Source):
+    """With the counts of the words that the vocabulary lacks, which tell a foreign text."""
+
+    unknown: Any
+    unknown_terms: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,9 +108,9 @@ class Counting(Saved):
             yield from (filter(is_term, join(passage)) for passage in passages)
         next(texts, None)  # which ends the report of progress
 
-    def _source(self, counts: Any, names: list[str] | None = None) -> Source:
+    def _damped(self, counts: Any) -> Any:
         counts = sparse.csr_array(counts)
-        return Source(as_cells(log_counts(counts) if self.damped else counts), names)
+        return log_counts(counts) if self.damped else counts
 
 
 def _splitter(rules: Text) -> Callable[[str], list[str]]:
@@ -185,7 +195,7 @@ class Vocabulary(Counting):
                 f"of the {n_texts} document(s)."
             )
         self = replace(self, terms=[terms[place] for place in kept])
-        return self, self._source(counts[:, kept], self.terms)
+        return self, self._source(counts[:, kept], counts, terms, kept)
 
     def count(self, documents: Documents) -> Source:
         counts, terms = self._count_all(documents)
@@ -195,7 +205,24 @@ class Vocabulary(Counting):
             notify(f"Ignored {n_new:,} new word(s) that are not in the model's vocabulary.")
         known = counts[:, columns >= 0]
         parts = known.data, columns[columns >= 0][known.indices], known.indptr
-        return self._source(sparse.csr_array(parts, (len(documents), len(places))), self.terms)
+        known = sparse.csr_array(parts, (len(documents), len(places)))
+        return self._source(known, counts, terms, np.flatnonzero(columns >= 0))
+
+    def columns_of(self, words: str, rules: Text) -> list[list[int]]:
+        """The columns of a term's forms; for a phrase that is no term, those of each word."""
+        parts = [token for token in self._tokens(rules)(words) if token != PAUSE]
+        if parts and (whole := forms_of(" ".join(parts), self.terms, self.languages)):
+            return [whole]
+        return [forms_of(own, self.terms, self.languages) for own in filter(self._is_term(), parts)]
+
+    def _source(self, known: Any, counts: Any, terms: list[str], kept: Array) -> WordCounts:
+        others = np.delete(np.arange(len(terms)), kept)
+        return WordCounts(
+            as_cells(self._damped(known)),
+            self.terms,
+            unknown=self._damped(counts[:, others]),
+            unknown_terms=[terms[place] for place in others],
+        )
 
     def _count_all(self, documents: Documents) -> tuple[Any, list[str]]:
         from sklearn.feature_extraction.text import CountVectorizer  # slow to import
@@ -226,5 +253,5 @@ class Hashing(Counting):
         from sklearn.preprocessing import normalize
 
         hasher = FeatureHasher(self.size, input_type="string", alternate_sign=not self.counts)
-        source = self._source(hasher.transform(self._terms(documents)))
-        return source if self.counts else Source(as_cells(normalize(source.cells.matrix)))
+        counts = self._damped(hasher.transform(self._terms(documents)))
+        return Source(as_cells(counts if self.counts else normalize(counts.astype(np.float64))))

@@ -13,7 +13,8 @@ from anypca._io.options import ReadOptions
 
 
 def holds_parts(folder: Path) -> bool:
-    return any(folder.rglob("*.parquet")) and not any(folder.rglob("*.txt"))
+    documents = (path for kind in ("txt", "docx", "pdf") for path in folder.rglob(f"*.{kind}"))
+    return any(folder.rglob("*.parquet")) and not any(documents)
 
 
 def read_parquet(path: Path, options: ReadOptions) -> Dataset:

@@ -1,5 +1,8 @@
 """Themes of documents, found among the main fit's scores."""
 
+import os
+from collections.abc import Mapping, Sequence
+from copy import copy, deepcopy
 from dataclasses import KW_ONLY, replace
 from typing import Any, ClassVar, Self
 
@@ -11,38 +14,33 @@ from sklearn.utils.validation import check_is_fitted
 
 from anypca._base.parameters import Rule, check_parameters, check_rank, is_count, with_parameters
 from anypca._base.subspace import Subspace
-from anypca._data.cells import as_cells
 from anypca._data.damping import log_counts
 from anypca._data.errors import NOT_COUNTS, CellError
 from anypca._data.source import Source
 from anypca._data.text.documents import Documents, as_documents, is_text
+from anypca._data.text.encoder import Encoder, checked_embeddings, lasting_name
 from anypca._data.text.passages import in_passages
 from anypca._data.text.rules import Text
-from anypca._factors.plan.plan import make_plan
-from anypca._factors.plan.settings import Settings
-from anypca._factors.prepared import prepare
-from anypca._factors.prior_trial import with_best_prior
-from anypca._factors.solve import solve
-from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
-from anypca._methods.exponential.solvers.theme_mixture import (
-    ThemeMixture,
-    count_themes,
-    fit_mixture,
-)
-from anypca._methods.exponential.solvers.theme_shares import share_words, word_distributions
+from anypca._data.text.vocabulary import Vocabulary, WordCounts
+from anypca._methods.exponential.solvers.found_themes import FoundThemes
+from anypca._methods.exponential.solvers.placed_passages import Passages, PlacedPassages
+from anypca._methods.exponential.solvers.theme_evidence import coherence, merge_partners, stability
+from anypca._methods.exponential.solvers.theme_fit import SpaceFit
+from anypca._methods.exponential.solvers.theme_misfit import diagnostics
+from anypca._methods.exponential.solvers.theme_mixture import fit_mixture
+from anypca._methods.exponential.solvers.theme_names import name_from
+from anypca._methods.exponential.solvers.theme_revision import Revision, revised_names, sources_of
+from anypca._methods.exponential.solvers.theme_seeds import is_codebook, seeded_centres
+from anypca._methods.exponential.solvers.theme_shares import learn_words
 from anypca._methods.exponential.solvers.theme_space import ThemeSpace
-from anypca._notice import notify, recorded
-from anypca._numerics.correspondence import Correspondence
+from anypca._notice import recorded
+from anypca._numerics.effects import adjusted_effects
 from anypca._numerics.theme_words import word_relevance
 from anypca._numerics.topic_counts import Counts, explained_deviance
-from anypca._progress import progress_bar
 from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
 
-_SPARE_COMPONENTS = 15  # with only as many components as themes, small themes merge
-_MOST_COMPONENTS, _COMPONENTS_TO_COUNT_BY = 100, 50
-_FEWEST_OF_A_THEME = 20  # passages
-_MOST_FITTED = 30_000  # passages; the others are placed on their fit, and count for the words
+_LISTED_WORDS, _COHERENT_WORDS = 15, 10
 
 
 @with_parameters
@@ -55,12 +53,21 @@ class ThemeModel(Subspace):
 
     X is a list of documents, or word counts as an array, a SciPy sparse matrix or a DataFrame.
     `transform` gives shares that are 0 or more and sum to 1. Those of a document without any known
-    word are all 0.
+    word are all 0. A text with little evidence, or one that fits no theme, gets spread shares.
+
+    Every method that takes X also takes ``embeddings``, your own vectors with a row for each
+    document. A model that was fitted with them needs them for all later documents.
 
     Parameters
     ----------
     n_components : int or "auto"
         The number of themes. "auto" or None finds it.
+    encoder : str or path, optional
+        A sentence-transformers model, by its name on the Hugging Face hub or its folder. The
+        passages are then placed by their meaning too. It needs the extra ``embed``.
+    seeds : dict, optional
+        From a theme's name to a list of a few of its words. These themes come first, and the rest
+        are found. A seed that the documents do not support gets a warning, and no theme.
     text : Text, optional
         How documents become word counts. Its ``damped`` applies to a matrix of counts too.
     random_state : int, RandomState or None
@@ -71,7 +78,9 @@ class ThemeModel(Subspace):
     Attributes
     ----------
     components_ : ndarray of shape (themes, words)
-        Each theme's distribution over the words. The largest theme comes first.
+        Each theme's distribution over the words. After the seeded themes, the largest comes first.
+    names_ : list of str
+        Each theme's name: that of its seed or from `revise`, or else three of its words.
     n_components_ : int
         How many themes there are. It falls short only if too few documents differ.
     sizes_ : ndarray of shape (themes,)
@@ -105,16 +114,27 @@ class ThemeModel(Subspace):
         "_word_relevance",
         "_passage_words",
         "_damps_counts",
+        "_given_names",
     )
     _own_rules: ClassVar[dict[str, Rule]] = {
         "n_components": (
             "'auto', None or a whole number of 1 or more",
             lambda x: x is None or is_count(x) or (isinstance(x, str) and x == "auto"),
-        )
+        ),
+        "encoder": (
+            "None, or a model's name or folder",
+            lambda x: x is None or (isinstance(x, str | os.PathLike) and x != ""),
+        ),
+        "seeds": (
+            "None, or a dict from each theme's name to a list of its words",
+            lambda x: x is None or is_codebook(x),
+        ),
     }
 
     n_components: int | str | None = 10
     _: KW_ONLY
+    encoder: str | os.PathLike[str] | None = None
+    seeds: Mapping[str, Sequence[Any]] | None = None
     text: Text | None = None
     random_state: int | np.random.RandomState | None = None
     verbose: bool = False
@@ -132,119 +152,64 @@ class ThemeModel(Subspace):
     def _damps_words(self) -> bool:
         return True
 
-    def fit(self, X: Data, y: Any = None, **unsupported: Any) -> Self:
+    @property
+    def names_(self) -> list[str]:
+        listed, terms = self._listed_columns(), self._file_names()
+        return [
+            given or name_from([str(terms[j]) for j in columns])
+            for given, columns in zip(self._given_names, listed, strict=True)
+        ]
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the shares' columns. A theme that you have named has that name."""
+        usual = super().get_feature_names_out(input_features)
+        return np.where(list(map(bool, self._given_names)), np.array(self._given_names, "O"), usual)
+
+    def fit(self, X: Data, y: Any = None, *, embeddings: Any = None, **unsupported: Any) -> Self:
         """Find the themes. ``y`` is ignored."""
-        self._fit(X, **unsupported)
+        self._fit(X, embeddings, **unsupported)
         return self
 
-    def fit_transform(self, X: Data, y: Any = None, **unsupported: Any) -> Array:
+    def fit_transform(
+        self, X: Data, y: Any = None, *, embeddings: Any = None, **unsupported: Any
+    ) -> Array:
         """`fit`, then `transform`, without counting the words again."""
-        return self._fit(X, **unsupported).document_shares
+        return self._fit(X, embeddings, **unsupported).document_shares
 
-    def _fit(self, X: Data, **unsupported: Any) -> PlacedPassages:
-        self._refuse(unsupported)
-        check_parameters(self.get_params(deep=False), self._own_rules)
-        with self._unchanged_on_error():
-            X = as_documents(X, fitted_on_text=True)
-            rules = self._documents(X).rules if is_text(X) else self.text or Text()
-            self._passage_words, self._damps_counts = rules.passage_words, rules.damped is not False
-            X, passages = self._in_passages(X)
-            if passages is not None and len(passages) < 2:
-                raise ValueError("One short document has no themes to find. Give more text.")
-            placed = self._solve(self._counts(self._learn_input(X), passages), passages)
-            self._warn_of_zero_components()
-        return placed
+    def transform(self, X: Data, *, embeddings: Any = None) -> Array:
+        """The documents' shares: documents x themes. Each document is scored on its own."""
+        return self._place(X, embeddings).document_shares
 
-    def _in_passages(self, X: Data) -> tuple[Data, Documents | None]:
-        if not is_text(X):
-            return X, None
-        passages = in_passages(self._documents(X), self._passage_words)
-        return passages, passages
+    def predict(self, X: Data, *, embeddings: Any = None) -> Array:
+        """Each document's main theme. It is -1 without shares, or with little but dropped ones."""
+        return self._place(X, embeddings).main_themes
 
-    def _counts(self, source: Source, passages: Documents | None) -> Any:
-        counts = sparse.csr_array(self._numbers(source), dtype=np.float64)
-        if found := source.cells.first_where(lambda x, _: x < 0):
-            row, column, value = found
-            rule = f"ThemeModel takes word counts{NOT_COUNTS}"
-            raise CellError(rule, row, column, source.name(column), f"{value:g}")
-        return log_counts(counts) if passages is None and self._damps_counts else counts
+    def diagnose(self, X: Data, *, embeddings: Any = None) -> pd.DataFrame:
+        """How well the themes fit each document.
 
-    def _solve(self, matrix: Any, passages: Documents | None) -> PlacedPassages:
-        asked = None if self.n_components in ("auto", None) else int(self.n_components or 0)
-        check_rank(asked or 1, matrix.shape, by_rows_alone=True)
-        random = check_random_state(self.random_state)
-        with open_sweep(self.n_jobs) as sweep:
-            n_themes, scores = self._learn_space(matrix, asked, sweep, random)
-            mixture = fit_mixture(scores, n_themes, random)
-            counts = Counts(sweep, matrix, np.ones(matrix.shape[0]))
-            memberships = mixture.memberships(scores)
-            words = word_distributions(counts, matrix.T @ memberships)
-            # A passage of two themes has lent each the other's words, and now takes them back.
-            words = word_distributions(counts, share_words(counts, words, memberships).by_word)
-            shares, by_word = share_words(counts, words, memberships)
-            explained = explained_deviance(counts, words, shares, by_word)
-        placed = _placed(matrix, scores, shares, passages)
-        sizes = placed.document_shares.sum(axis=0) / placed.document_shares.sum()
-        order, n_rows = np.argsort(-sizes, kind="stable"), asked or len(sizes)
-        self._mixture = mixture.take(order)
-        self.components_, self.sizes_, self.explained_deviance_ratio_, self._word_relevance = (
-            _padded(by_theme[order], n_rows)
-            for by_theme in (words.T, sizes, explained, word_relevance(matrix, shares))
-        )
-        return replace(placed, shares=_padded(shares.T[order], n_rows).T)
+        Returns
+        -------
+        DataFrame
+            ``misfit`` is the mean of minus the log-probabilities of its words, unknown ones
+            included. ``distance`` is 1 less the cosine to the nearest theme's centre. ``unusual``
+            marks a document that fits no theme, and ``feature`` is the word most to blame.
+        """
+        table = self._diagnostics(self._place_again(X, embeddings), self._shown_names())
+        return table.set_axis(X.index) if isinstance(X, pd.Series | pd.DataFrame) else table
 
-    def _learn_space(
-        self, matrix: Any, n_themes: int | None, sweep: Sweep, random: np.random.RandomState
-    ) -> tuple[int, Array]:
-        """Returns the number of themes, and the passages' scores."""
-        sample, settings = matrix, Settings(family="poisson", may_damp=self._damps_counts)
-        if matrix.shape[0] > _MOST_FITTED:
-            sample = matrix[np.sort(random.permutation(matrix.shape[0])[:_MOST_FITTED])]
-        prepared = prepare(Source(as_cells(sample), None), np.ones(sample.shape[0]), settings)
-        prepared = with_best_prior(prepared, settings, sweep, are_words=True)
+    def describe(self, X: Data, *, embeddings: Any = None) -> pd.DataFrame:
+        """A table of the themes, with the evidence for each in the fitted documents X.
 
-        def scores_at(rank: int, least_axes: int) -> Array:
-            ranked = replace(settings, n_components=min(rank, *sample.shape))
-            with progress_bar("Fitting", bool(self.verbose)) as report:
-                plan = make_plan(prepared.damped, ranked)
-                solution = solve(prepared.damped, plan, sweep, random, report)
-            self._record(solution.trace)
-            main = prepared.fitted_link(solution)
-            analysis = Correspondence.learn(sample, max(main.n_live, least_axes), random)
-            self._space = ThemeSpace(main.first(max(main.n_live, 1)), analysis)
-            start = prepared.fitted_rows(solution)[1] if sample is matrix else None
-            if start is not None:
-                start = np.delete(start, slice(max(main.n_live, 1), ranked.n_components), axis=1)
-            return self._space.scores(matrix, sweep, start)
+        Returns
+        -------
+        DataFrame
+            A row for each theme, with its ``name``, ``words`` and ``size``. ``coherence`` runs from
+            -1 to 1, and is 0 for words that meet by chance. ``stability`` is the share of reruns in
+            which the theme returns. ``merge_with`` is a theme near enough to merge with, if any.
+        """
+        return self._description(self._place_again(X, embeddings))
 
-        if n_themes is None:
-            n_themes = count_themes(scores_at(_COMPONENTS_TO_COUNT_BY, 0), random)
-        rank = min(n_themes + _SPARE_COMPONENTS, _MOST_COMPONENTS)
-        scores, found = scores_at(rank, min(n_themes - 1, rank)), self._space.main.n_live
-        if prepared.ridge:  # which keeps components however little supports them
-            found = matrix.shape[0] // _FEWEST_OF_A_THEME
-        if n_themes > max(2 * found, found + 1):
-            notify(
-                f"The documents show clear evidence of about {found + 1} theme(s), so some of the "
-                f"{n_themes} may be chance. More or longer documents would help."
-            )
-        return n_themes, scores
-
-    def _place(self, X: Data) -> PlacedPassages:
-        check_is_fitted(self)
-        X, passages = self._in_passages(as_documents(X, fitted_on_text=bool(self._vocabulary)))
-        matrix, n_themes = self._counts(self._read_input(X), passages), self.n_components_
-        with open_sweep(self.n_jobs) as sweep:
-            scores = self._space.scores(matrix, sweep)
-            counts = Counts(sweep, matrix, np.ones(len(scores)))
-            words = self.components_[:n_themes].T
-            shares = share_words(counts, words, self._mixture.memberships(scores)).shares
-        return _placed(matrix, scores, _padded(shares.T, len(self.components_)).T, passages)
-
-    def _scores(self, X: Data) -> Array:
-        return self._place(X).document_shares
-
-    def typical_rows(self, X: Data, n: int = 5) -> pd.DataFrame:
+    def typical_rows(self, X: Data, n: int = 5, *, embeddings: Any = None) -> pd.DataFrame:
         """The documents that show each theme best, the most typical first.
 
         A typical document has a large share of the theme, and a passage that is dense in its words.
@@ -262,64 +227,276 @@ class ThemeModel(Subspace):
         """
         if not is_count(n):
             raise ValueError(f"n must be a whole number of 1 or more; got {n!r}.")
-        with recorded():  # X is mostly the fitted documents, whose rarest words are not new
-            placed = self._place(X)
-        pairs = [
-            (theme, passage)
-            for theme, relevance in enumerate(self._word_relevance)
-            for passage in placed.typical(theme, relevance, n)
-        ]
-        themes, passages = np.array(pairs, dtype=int).reshape(-1, 2).T
-        rows = placed.documents[passages]
-        table = pd.DataFrame(
-            {"component": themes, "row": rows, "share": placed.document_shares[rows, themes]}
-        )
-        texts = placed.texts
-        return (
-            table if texts is None else table.assign(passage=[texts[j].strip() for j in passages])
-        )
+        return self._place_again(X, embeddings).typical_rows(self._word_relevance, n)
 
-    def reconstruct(self, X: Data) -> Array:
+    def effects(
+        self, X: Data, covariates: Any, *, cluster: Any = None, embeddings: Any = None
+    ) -> pd.DataFrame:
+        """How each theme's share moves with each column of ``covariates``, given the others.
+
+        Parameters
+        ----------
+        covariates : DataFrame
+            A row for each document, in the order of X. A number gets a slope, and a date a slope
+            per year. A label's levels are compared with its first category, or else its commonest.
+        cluster : array-like or str, optional
+            Each document's author, or whatever else makes documents alike; or the name of such a
+            column of ``covariates``, which then has no term.
+
+        Returns
+        -------
+        DataFrame
+            Columns ``component``, ``term``, ``estimate``, and ``low`` and ``high`` for a 95%
+            interval. ``attrs["references"]`` has the level that each label is compared with.
+        """
+        shares = self._place_again(X, embeddings).document_shares
+        return adjusted_effects(shares[:, : self.n_components_], covariates, cluster)
+
+    def revise(
+        self,
+        X: Data,
+        *,
+        names: Mapping[int, str] | None = None,
+        merge: Sequence[Sequence[int]] | None = None,
+        split: Mapping[int, int] | None = None,
+        drop: Sequence[int] | None = None,
+        embeddings: Any = None,
+    ) -> Self:
+        """A new model with these changes, in which the other themes stay as they are.
+
+        All themes are given by their present positions. X holds the fitted documents.
+
+        Parameters
+        ----------
+        names : dict, optional
+            As ``{0: "Economy"}``. A merged theme takes the name of a member.
+        merge : list of lists, optional
+            As ``[[1, 4]]``. The shares add up, in the place of the first member.
+        split : dict, optional
+            As ``{2: 3}``, for three parts that divide theme 2's share and take its place.
+        drop : list, optional
+            As ``[7]``. Each document's other shares are scaled up to sum to 1.
+        """
+        return self._revised(X, embeddings, names or {}, merge, split or {}, drop)[0]
+
+    def reconstruct(self, X: Data, *, embeddings: Any = None) -> Array:
         """Each document's expected word counts, at the total of its own damped counts."""
-        placed = self._place(X)
+        placed = self._place(X, embeddings)
         totals = placed.summing @ placed.counts.sum(axis=1)
         return totals[:, None] * placed.document_shares @ self.components_
 
-    def score(self, X: Data, y: Any = None) -> float:
+    def score(self, X: Data, y: Any = None, *, embeddings: Any = None) -> float:
         """The mean log-likelihood per document of the damped counts, without its constant.
 
         The shares are fitted to the words that are then judged, so it cannot choose their number.
         """
-        placed = self._place(X)
+        placed = self._place(X, embeddings)
         with open_sweep(self.n_jobs) as sweep:
             counts = Counts(sweep, placed.counts, np.ones(len(placed.shares)))
             by_passage = counts.log_likelihoods(self.components_.T, placed.shares)
         return float(np.mean(placed.summing @ by_passage))
 
+    def _fit(self, X: Data, embeddings: Any = None, **unsupported: Any) -> PlacedPassages:
+        self._refuse(unsupported)
+        check_parameters(self.get_params(deep=False), self._own_rules)
+        asked = None if self.n_components in ("auto", None) else int(self.n_components or 0)
+        if (n_seeds := len(self.seeds or ())) > (asked or n_seeds):
+            raise ValueError(f"There are {n_seeds} seeds, for only {asked} theme(s) in all.")
+        with self._unchanged_on_error():
+            X = as_documents(X, fitted_on_text=True)
+            rules = self._documents(X).rules if is_text(X) else self.text or Text()
+            self._passage_words, self._damps_counts = rules.passage_words, rules.damped is not False
+            X = self._in_passages(X)
+            if isinstance(X, Documents) and len(X) < 2:
+                raise ValueError("One short document has no themes to find. Give more text.")
+            source = self._learn_input(X)
+            check_rank(asked or 1, source.shape, by_rows_alone=True)
+            with open_sweep(self.n_jobs) as sweep:
+                placed = self._solve(self._passages(X, source, embeddings, fits=True), asked, sweep)
+            self._warn_of_zero_components()
+        return placed
+
+    def _solve(self, passages: Passages, asked: int | None, sweep: Sweep) -> PlacedPassages:
+        random, verbose = check_random_state(self.random_state), bool(self.verbose)
+        fit = SpaceFit(passages, sweep, random, may_damp=self._damps_counts, verbose=verbose)
+        n_themes = asked or max(fit.count_themes(), len(self.seeds or ()) + 1)
+        self._space, scores, trace = fit.for_themes(n_themes)
+        self._record(trace)
+        seeds = self._seeded_centres(passages, scores)
+        mixture = fit_mixture(scores, n_themes, random, list(seeds.values()))
+        themes = FoundThemes.learn(mixture, passages, scores, sweep)
+        placed = themes.place(passages, scores, sweep)
+        sizes = placed.document_shares.sum(axis=0)
+        sizes[: len(seeds)] = np.inf
+        order, n_rows = np.argsort(-sizes, kind="stable"), asked or len(sizes)
+        self._themes = themes.take(order)
+        self._given_names = [*seeds, *[""] * (n_rows - len(seeds))]
+        placed = replace(placed, shares=placed.shares[:, order])
+        self._keep_themes(placed, self._themes.words, n_rows, sweep)
+        return replace(placed, shares=_padded(placed.shares.T, n_rows).T)
+
+    def _keep_themes(self, placed: PlacedPassages, words: Array, n_rows: int, sweep: Sweep) -> None:
+        shares, kept = placed.document_shares, placed.shares * placed.kept[:, None]
+        counts = Counts(sweep, placed.counts, np.ones(len(kept)))
+        explained = explained_deviance(counts, words, placed.shares, words * (counts.totals @ kept))
+        sizes, relevance = shares.sum(axis=0) / shares.sum(), word_relevance(placed.counts, kept)
+        self.components_, self.sizes_, self.explained_deviance_ratio_, self._word_relevance = (
+            _padded(by_theme, n_rows) for by_theme in (words.T, sizes, explained, relevance)
+        )
+
+    def _seeded_centres(self, passages: Passages, scores: Array) -> dict[str, Array]:
+        def columns_of(word: Any) -> list[list[int]]:
+            if isinstance(self._vocabulary, Vocabulary):
+                return self._vocabulary.columns_of(str(word), self.text or Text())
+            return [[j for j, name in enumerate(self._names()) if _is_called(name, word)]]
+
+        return seeded_centres(self.seeds, columns_of, passages.counts, scores) if self.seeds else {}
+
+    def _revised(
+        self,
+        X: Data,
+        embeddings: Any,
+        names: Mapping[int, str],
+        merge: Sequence[Sequence[int]] | None,
+        split: Mapping[int, int],
+        drop: Sequence[int] | None,
+    ) -> tuple[Self, PlacedPassages]:
+        check_is_fitted(self)
+        sources = sources_of(self.n_components_, names, merge, split, drop)
+        model, n_themes = copy(self), sources.shape[1]
+        model.set_params(n_components=n_themes, random_state=deepcopy(self.random_state))
+        model._given_names = revised_names(sources, self._given_names, names)
+        placed = self._place_again(X, embeddings)
+        if not placed.shares.any():
+            raise ValueError("No document has a word of the model. Give the fitted documents.")
+        random = check_random_state(model.random_state)
+        revision = Revision.learn(sources, placed.shares, placed.scores, random)
+        model._themes = replace(self._themes, revisions=(*self._themes.revisions, revision))
+        model._encoder = self._current_encoder()
+        with open_sweep(self.n_jobs) as sweep:
+            placed = model._themes.place(placed, placed.scores, sweep)
+            words = learn_words(Counts(sweep, placed.counts, placed.kept), placed.shares)[0]
+            old, new = revision.untouched
+            words[:, new] = self.components_[old].T
+            model._keep_themes(placed, words, n_themes, sweep)
+        model._word_relevance[new] = self._word_relevance[old]
+        return model, placed
+
+    def _in_passages(self, X: Data) -> Data:
+        return in_passages(self._documents(X), self._passage_words) if is_text(X) else X
+
+    def _passages(self, X: Data, source: Source, embeddings: Any, *, fits: bool) -> Passages:
+        counts = sparse.csr_array(self._numbers(source), dtype=np.float64)
+        if found := source.cells.first_where(lambda x, _: x < 0):
+            row, column, value = found
+            rule = f"ThemeModel takes word counts{NOT_COUNTS}"
+            raise CellError(rule, row, column, source.name(column), f"{value:g}")
+        if isinstance(source, WordCounts):
+            parts = counts, X.owners, X.texts, source.unknown, source.unknown_terms
+        else:
+            n_rows, counts = counts.shape[0], log_counts(counts) if self._damps_counts else counts
+            parts = counts, np.arange(n_rows), None, sparse.csr_array((n_rows, 0)), []
+        return Passages(*parts, self._vectors(X, parts[1], embeddings, fits=fits))
+
+    def _vectors(self, X: Data, documents: Array, embeddings: Any, *, fits: bool) -> Array | None:
+        if not fits and self._space.meaning is None:
+            if embeddings is not None:
+                raise ValueError("The model was fitted without embeddings, so it cannot take any.")
+            return None
+        if embeddings is not None:
+            return checked_embeddings(embeddings, documents[-1] + 1)[documents]
+        if encoder := self._current_encoder():
+            if not isinstance(X, Documents):
+                raise ValueError("An encoder needs the texts. With word counts, give embeddings=.")
+            return encoder.vectors(X, remembers=fits or not encoder.known)
+        if not fits:
+            raise ValueError(
+                "The model was fitted with your own embeddings, so it needs these documents' too. "
+                "In Python, give embeddings=, or name their model with set_params(encoder=...)."
+            )
+        return None
+
+    def _current_encoder(self) -> Encoder | None:
+        if self.encoder is None:
+            return None
+        kept: Encoder | None = getattr(self, "_encoder", None)
+        if kept is None or kept.name != os.fspath(self.encoder):
+            self._encoder: Encoder | None = Encoder(os.fspath(self.encoder))
+        return self._encoder
+
+    def _place(self, X: Data, embeddings: Any = None) -> PlacedPassages:
+        check_is_fitted(self)
+        X = self._in_passages(as_documents(X, fitted_on_text=bool(self._vocabulary)))
+        passages = self._passages(X, self._read_input(X), embeddings, fits=False)
+        with open_sweep(self.n_jobs) as sweep:
+            placed = self._themes.place(passages, self._space.scores(passages, sweep), sweep)
+        return replace(placed, shares=_padded(placed.shares.T, len(self.components_)).T)
+
+    def _place_again(self, X: Data, embeddings: Any = None) -> PlacedPassages:
+        with recorded():  # X is mostly the fitted documents, whose rarest words are not new
+            return self._place(X, embeddings)
+
+    def _scores(self, X: Data) -> Array:
+        return self._place(X).document_shares
+
+    def _diagnostics(self, placed: PlacedPassages, terms: list[Any]) -> pd.DataFrame:
+        return diagnostics(placed, self.components_, terms)
+
+    def _listed_columns(self) -> list[list[int]]:
+        """A small vocabulary runs out of words that a theme uses more than the others do."""
+        check_is_fitted(self)
+        top = self.top_features(_LISTED_WORDS, feature_names=range(self.n_features_in_))
+        return [
+            [j for j in top["feature"][top["component"] == place] if own[j] > 0 or own.max() <= 0]
+            for place, own in enumerate(self._word_relevance)
+        ]
+
+    def _description(self, placed: PlacedPassages) -> pd.DataFrame:
+        n_themes, terms = self.n_components_, self._file_names()
+        listed, shares = self._listed_columns()[:n_themes], placed.shares[:, :n_themes]
+        with recorded():  # the fit has reported the seeds without support
+            seeds = list(self._seeded_centres(placed, placed.scores).values())
+        partners = merge_partners(placed.counts, shares * placed.kept[:, None])
+        table = {
+            "name": self.names_[:n_themes],
+            "words": [", ".join(str(terms[j]) for j in columns) for columns in listed],
+            "size": self.sizes_[:n_themes],
+            "coherence": [coherence(placed.counts, own[:_COHERENT_WORDS]) for own in listed],
+            "stability": stability(self._themes, placed.scores, seeds),
+            "merge_with": pd.array(partners, dtype="Int64"),
+        }
+        return pd.DataFrame(table).rename_axis("component")
+
     def _relevance(self) -> Array:
         return self._word_relevance
 
+    def _state(self) -> dict[str, Any]:
+        state = super()._state()
+        state["parameters"] |= {
+            "encoder": self.encoder and lasting_name(self.encoder),
+            "seeds": self.seeds and {name: list(words) for name, words in self.seeds.items()},
+        }
+        return state
+
     def _fitted_state(self) -> dict[str, Any]:
-        return super()._fitted_state() | self._space.state() | {"mixture": self._mixture.state()}
+        return super()._fitted_state() | self._space.state() | self._themes.state()
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        self._space, self._mixture = ThemeSpace.from_state(state), ThemeMixture(**state["mixture"])
-        self._space.check(self.n_features_in_, len(self._mixture.slopes))
-        shape = len(self.sizes_), self.n_features_in_
+        self._space, self._themes = ThemeSpace.from_state(state), FoundThemes.from_state(state)
+        self._encoder = None  # what it remembers of the documents goes into no pickle
+        self._space.check(self.n_features_in_, len(self._themes.mixture.slopes))
+        shape = len(self._given_names), self.n_features_in_
         if not (
             self.components_.shape == self._word_relevance.shape == shape
-            and self._mixture.slopes.shape[1:] == (self.n_components_,)
+            and self._themes.words.shape == (shape[1], len(self._themes.mixture.intercepts))
+            and (len(self.sizes_), self._themes.n_themes) == (shape[0], self.n_components_)
         ):
             raise ValueError("The themes do not match the columns.")
 
 
-def _placed(
-    matrix: Any, scores: Array, shares: Array, passages: Documents | None
-) -> PlacedPassages:
-    if passages is None or passages.owners is None:
-        return PlacedPassages(matrix, scores, shares, np.arange(len(shares)), None)
-    return PlacedPassages(matrix, scores, shares, passages.owners, passages.texts)
+def _is_called(name: Any, word: Any) -> bool:
+    return str(name).casefold() == str(word).casefold()
 
 
 def _padded(by_theme: Array, n_rows: int) -> Array:

@@ -76,24 +76,38 @@ def intervals(sizes: Array, means: Array, variances: Array) -> tuple[Array, Arra
     )
 
 
-def group_by(name: str, cells: list[str], notes: list[str]) -> Grouping:
-    """Dates and numbers lie on an axis, in periods if they are many. Anything else is a label."""
+def _typed(name: str, cells: list[str]) -> "pd.Series[Any]":
+    """Numbers, dates or labels, for the documents that have a usable value."""
     column = pd.Series(cells, dtype=object)
     column = column[column.isin(values := list(Column.of(cells).present))]
     if column.empty:
         raise ValueError(f"The column {name!r} is empty, so it cannot group the documents.")
-    most = int(np.clip(len(column) // _DOCUMENTS_IN_A_PERIOD, 8, _MOST_PERIODS))
-    numbers = _numbers(column, values)
+    if len(numbers := _numbers(column, values)) >= _MOSTLY * len(column):
+        return _without_codes(numbers)
     dated = column[column.isin([one for one in values if is_date(one) or _DATE.fullmatch(one)])]
     dates = _dates(name, dated if len(dated) >= _MOSTLY * len(column) else dated[:0])
-    if len(numbers) >= _MOSTLY * len(column) and numbers.nunique() >= _FEWEST_PERIODS:
-        periods = _in_bins(_without_codes(numbers), most)
-    elif len(dates) >= _MOSTLY * len(column):
-        periods = _in_periods(dates, most)
-    elif len(years := dated.str.extract(_YEAR)[0].dropna()) >= _MOSTLY * len(column):
-        periods = _in_bins(years.astype(float), most)  # beyond the range of pandas' dates
+    if len(dates) >= _MOSTLY * len(column):
+        return dates
+    if len(years := dated.str.extract(_YEAR)[0].dropna()) >= _MOSTLY * len(column):
+        return years.astype(float)  # beyond the range of pandas' dates
+    return pd.Series(Column.of(column).as_labels(), column.index, dtype=object)
+
+
+def as_covariate(name: str, cells: list[str]) -> "pd.Series[Any]":
+    return _typed(name, cells).reindex(range(len(cells)))
+
+
+def group_by(name: str, cells: list[str], notes: list[str]) -> Grouping:
+    """Dates and numbers lie on an axis, in periods if they are many. Anything else is a label."""
+    values = _typed(name, cells)
+    most = int(np.clip(len(values) // _DOCUMENTS_IN_A_PERIOD, 8, _MOST_PERIODS))
+    if values.dtype.kind == "M":
+        periods = _in_periods(values, most)
+    elif values.dtype.kind == "f" and values.nunique() >= _FEWEST_PERIODS:
+        periods = _in_bins(values, most)
     else:
-        periods = pd.DataFrame({"group": Column.of(column).as_labels()}, column.index)
+        labels = pd.Series(Column.of(cells).as_labels(), dtype=object)
+        periods = pd.DataFrame({"group": labels[labels != ""]})
     distinct = periods.drop_duplicates().sort_values(list(periods.columns[::-1]))
     codes = np.full(len(cells), -1)
     codes[periods.index] = pd.Index(distinct["group"]).get_indexer(pd.Index(periods["group"]))

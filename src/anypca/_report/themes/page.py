@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
 from anypca._report.page import filled
 from anypca._report.themes.charts import charts_of
+from anypca._report.themes.effects import effect_charts
 from anypca._report.themes.groups import Grouping
 from anypca._report.themes.layout import lay_out
 from anypca._report.themes.payload import longest_text, packed, word_index
@@ -16,6 +18,7 @@ from anypca._types import Array
 from anypca.plot._style import shortened
 
 _MOST_DOCUMENTS = 200_000
+_MOST_UNUSUAL = 10
 _TITLE_CHARACTERS = 90
 _DETAIL_CHARACTERS = 60
 _SHARE_STEPS = 200  # a share is one byte
@@ -29,6 +32,8 @@ class Corpus:
     columns: dict[str, list[str]]  # to go with the documents into the results
     groupings: list[Grouping]
     titles: list[str] | None  # None where the documents' openings serve
+    covariates: pd.DataFrame | None  # of the effects, if those are wanted
+    cluster: str | None  # one of their columns
 
     def title(self, row: int) -> str:
         """Returns its title, or its first line after the row's name unless that is a number."""
@@ -44,18 +49,30 @@ class Corpus:
         return " \u00b7 ".join(shortened(cell, _DETAIL_CHARACTERS) for cell in cells if cell)
 
 
+@dataclass(frozen=True)
+class Findings:
+    themes: list[Theme]
+    diagnostics: pd.DataFrame
+    effects: pd.DataFrame | None
+
+
 def render_themes(
     title: str,
     terms: list[Any],
-    themes: list[Theme],
+    findings: Findings,
     corpus: Corpus,
     placed: PlacedPassages,
     assumptions: list[str],
     warnings: list[str],
 ) -> str:
-    shares = placed.document_shares[:, : len(themes)]
-    typical = np.array([shown.document for theme in themes for shown in theme.typical], dtype=int)
-    rows = np.union1d(np.random.default_rng(0).permutation(len(shares))[:_MOST_DOCUMENTS], typical)
+    themes, effects, diagnostics = findings.themes, findings.effects, findings.diagnostics
+    shares, unusual = placed.document_shares[:, : len(themes)], diagnostics[diagnostics["unusual"]]
+    # A text without shares says nothing that its having none does not.
+    listed = unusual.iloc[np.flatnonzero(shares[unusual.index].any(axis=1))]
+    worst = listed.nlargest(_MOST_UNUSUAL, "misfit")["feature"]
+    typical = [shown.document for theme in themes for shown in theme.typical]
+    linked = np.array([*typical, *worst.index], dtype=int)
+    rows = np.union1d(np.random.default_rng(0).permutation(len(shares))[:_MOST_DOCUMENTS], linked)
     texts = [corpus.texts[row].strip() if corpus.texts else "" for row in rows]
     longest = longest_text(texts)
     if len(rows) < len(shares):
@@ -83,8 +100,12 @@ def render_themes(
         themes=themes,
         corpus=corpus,
         shares=shares,
-        place_of=dict(zip(typical.tolist(), np.searchsorted(rows, typical).tolist(), strict=True)),
+        place_of=dict(zip(linked.tolist(), np.searchsorted(rows, linked).tolist(), strict=True)),
         all_charts=[charts_of(grouping, shares) for grouping in corpus.groupings],
+        effects=effects,
+        effect_charts=[] if effects is None else effect_charts(effects, corpus.covariates),
+        n_unusual=len(unusual),
+        unusual=worst.to_dict(),
         payloads=_map_payloads(themes, corpus, placed, rows) | text_payloads,
     )
 
@@ -103,7 +124,7 @@ def _map_payloads(
         "titles": [corpus.title(row) for row in rows],
         "details": [corpus.details(row) for row in rows],
         "ids": [corpus.row_names[row] for row in rows],
-        "strongest": np.where(has_shares, shares.argmax(axis=1), -1).tolist(),
+        "strongest": placed.main_themes[rows].tolist(),
         "places": np.rint(_PLACE_STEPS * places).astype(int).ravel().tolist(),
         "placeSteps": _PLACE_STEPS,
         "shareSteps": _SHARE_STEPS,

@@ -1,19 +1,15 @@
 """A theme as a reader meets it: a name, its words, and passages with those words marked."""
 
 from dataclasses import dataclass
-from itertools import pairwise, product, starmap
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from anypca._data.text.names import find_names
 from anypca._data.text.words import PAUSE, SENTENCE_ENDS, as_token, segments
-from anypca._interface.model import Model
-from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
+from anypca._interface.themes import Themes
 
-_N_WORDS = 15
-_WORDS_IN_A_NAME = 3
-_SHARED_STEM = 4  # letters; words that begin alike for so long add nothing to a name
 _N_TYPICAL = 3
 _EXCERPT_CHARACTERS = 330
 # Tableau's two palettes, the darker first. Further themes go round again, and keep their numbers.
@@ -41,40 +37,27 @@ class Theme:
     size: float
     words: list[str]
     typical: list[Typical]
+    coherence: float
+    stability: float
+    merge_with: int | None  # a theme's number
 
 
-def describe_themes(model: Model, placed: PlacedPassages) -> list[Theme]:
-    themes, terms = [], model.column_names()
-    top = model.estimator.top_features(_N_WORDS, feature_names=range(len(terms)))
-    for place, relevance in enumerate(model.relevance()[: model.estimator.n_components_]):
-        # A small vocabulary runs out of words that the theme uses more than the others do.
-        best = top["feature"][top["component"] == place]
-        words = [str(terms[j]) for j in best if relevance[j] > 0 or relevance.max() <= 0]
+def describe_themes(found: Themes) -> list[Theme]:
+    themes, placed, relevances = [], found.placed, found.model.relevance()
+    rows = zip(found.description().to_dict("records"), found.listed_words(), strict=False)
+    for place, (row, words) in enumerate(rows):
         typical = [
             Typical(
                 int(placed.documents[j]), excerpt(placed.texts[j], words) if placed.texts else []
             )
-            for j in placed.typical(place, relevance, _N_TYPICAL)
+            for j in placed.typical(place, relevances[place], _N_TYPICAL)
         ]
-        colour, size = _COLOURS[place % len(_COLOURS)], float(model.estimator.sizes_[place])
-        themes.append(Theme(place + 1, name_from(words), colour, size, words, typical))
+        partner = None if row["merge_with"] is None else row["merge_with"] + 1
+        colour, evidence = _COLOURS[place % len(_COLOURS)], (row["coherence"], row["stability"])
+        themes.append(
+            Theme(place + 1, row["name"], colour, row["size"], words, typical, *evidence, partner)
+        )
     return themes
-
-
-def name_from(words: list[str]) -> str:
-    """Returns the first few words, but not both "film" and "films"."""
-    chosen: list[str] = []
-    for word in words:
-        pairs = product(word.split(), " ".join(chosen).split())
-        if len(chosen) < _WORDS_IN_A_NAME and not any(starmap(_are_alike, pairs)):
-            chosen.append(word)
-    return ", ".join(chosen)
-
-
-def _are_alike(word: str, other: str) -> bool:
-    shorter, longer = sorted([word, other], key=len)
-    has_stem = len(shorter) > 2 and shorter.isalpha()
-    return longer.startswith(shorter[:_SHARED_STEM]) if has_stem else word == other
 
 
 def excerpt(passage: str, words: list[str]) -> list[Run]:

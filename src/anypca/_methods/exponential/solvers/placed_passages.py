@@ -1,10 +1,11 @@
-"""Where a corpus's passages lie among the themes, and what follows for its documents."""
+"""A corpus's passages, where they lie among the themes, and what follows for its documents."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
@@ -14,17 +15,19 @@ _TELLING_WORDS = 30
 _LEAST_SHARE = 0.2
 _OPENING = 300  # characters; passages that begin alike for so long are copies
 _SHORT_PASSAGE = 20  # distinct words; added to each passage's, so that a bare headline does not win
+_LEAST_KEPT = 0.1  # of a document; with less outside the dropped themes, it has no theme
 
 
 @dataclass(frozen=True)
-class PlacedPassages:
+class Passages:
     """Each row of a matrix of counts is one passage."""
 
     counts: Any  # passages x words, as the model sees them
-    scores: Array  # of the main fit
-    shares: Array
     documents: Array  # each passage's
     texts: list[str] | None
+    unknown: Any  # passages x the words that are not in the vocabulary
+    unknown_terms: list[str]
+    vectors: Array | None  # of the passages' meanings
 
     @cached_property
     def summing(self) -> Any:
@@ -32,13 +35,47 @@ class PlacedPassages:
         passages = np.arange(len(self.documents))
         return sparse.csr_array((np.ones(len(passages)), (self.documents, passages)))
 
+    @cached_property
+    def lengths(self) -> Array:
+        """A passage with a meaning but no known word counts as one word."""
+        totals = self.counts.sum(axis=1)
+        if self.vectors is None:
+            return totals
+        return np.where(totals > 0, totals, self.vectors.any(axis=1))
+
+    @cached_property
+    def n_distinct(self) -> Array:
+        """Each passage's number of distinct words, known or not."""
+        return (self.counts > 0).sum(axis=1) + np.diff(self.unknown.indptr)
+
     def by_document(self, values: Array) -> Array:
         """The mean over each document's passages, which count by their words."""
-        return normalize(self.summing * self.counts.sum(axis=1), "l1") @ values
+        return normalize(self.summing * self.lengths, "l1") @ values
+
+
+@dataclass(frozen=True)
+class PlacedPassages(Passages):
+    scores: Array
+    shares: Array
+    kept: Array  # the part of each passage that did not go to a dropped theme
+    surprise: Array  # minus the log-probability of its distinct words
+    floor: float  # the probability of an unknown word
+    distance: Array
+    foreign_odds: Array  # the log Bayes factor for its being unlike the fitted passages
 
     @cached_property
     def document_shares(self) -> Array:
-        return self.by_document(self.shares)
+        return normalize(self.by_document(self.shares * self.kept[:, None]), "l1")
+
+    @cached_property
+    def main_themes(self) -> Array:
+        """Each document's, or -1."""
+        has_theme = self.by_document(self.kept) >= _LEAST_KEPT
+        return np.where(has_theme, self.document_shares.argmax(axis=1), -1)
+
+    @cached_property
+    def unusual(self) -> Array:
+        return (self.summing @ self.foreign_odds > 0) | (self.main_themes < 0)
 
     def typical(self, theme: int, relevance: Array, n: int) -> list[int]:
         """The best passage of each of the theme's ``n`` most typical documents, copies aside.
@@ -49,8 +86,9 @@ class PlacedPassages:
         telling = np.sqrt(np.maximum(relevance[words], 0) + 1e-300)
         lengths = np.sqrt(np.diff(self.counts.indptr) + _SHORT_PASSAGE)
         density = self.counts[:, words].sign() @ telling / lengths
-        merits = density * self.shares[:, theme] * self.document_shares[self.documents, theme]
-        merits *= self.shares[:, theme] >= _LEAST_SHARE
+        shares = self.shares[:, theme] * self.kept
+        merits = density * shares * self.document_shares[self.documents, theme]
+        merits *= shares >= _LEAST_SHARE
         chosen: dict[int, int] = {}
         taken: set[str] = set()
         for passage in np.argsort(-merits, kind="stable")[: np.count_nonzero(merits)].tolist():
@@ -61,3 +99,18 @@ class PlacedPassages:
                 chosen[self.documents[passage]] = passage
                 taken.add(opening)
         return list(chosen.values())
+
+    def typical_rows(self, relevances: Array, n: int) -> pd.DataFrame:
+        pairs = [
+            (theme, passage)
+            for theme, relevance in enumerate(relevances)
+            for passage in self.typical(theme, relevance, n)
+        ]
+        themes, passages = np.array(pairs, dtype=int).reshape(-1, 2).T
+        rows = self.documents[passages]
+        table = pd.DataFrame(
+            {"component": themes, "row": rows, "share": self.document_shares[rows, themes]}
+        )
+        if self.texts is None:
+            return table
+        return table.assign(passage=[self.texts[j].strip() for j in passages])

@@ -3,6 +3,7 @@
 The shared covariance discounts the directions along which every theme's rows vary, such as style.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,19 +42,25 @@ class ThemeMixture(Saved):
         return ThemeMixture(self.slopes[:, themes], self.intercepts[themes])
 
 
-def fit_mixture(scores: Array, n_themes: int, random: np.random.RandomState) -> ThemeMixture:
-    """By EM from k-means. It has fewer themes if the rows point fewer ways."""
+def fit_mixture(
+    scores: Array, n_themes: int, random: np.random.RandomState, seeds: Sequence[Array] = ()
+) -> ThemeMixture:
+    """By EM from k-means. It has fewer themes if the rows point fewer ways.
+
+    The first themes' centres stay at the ``seeds``. Free to move, they would drift to other themes.
+    """
     scores = _sample(scores, _MOST_ROWS, random)
     if not len(scores):
         return ThemeMixture(np.zeros((scores.shape[1], 1)), np.zeros(1))
-    groups = group_directions(scores, np.ones(len(scores)), n_themes, random)
-    memberships, directions = (groups[:, None] == np.unique(groups)) * 1.0, normalize(scores)
+    directions, fixed = normalize(scores), np.reshape(seeds, (len(seeds), scores.shape[1])).T
+    memberships = _first_groups(scores, n_themes, fixed, random)
     sphere = np.eye(scores.shape[1]) / scores.shape[1]
     second_moments = directions.T @ directions
     for _ in range(_MOST_STEPS):
         sizes = memberships.sum(axis=0) + 1e-10
         centres = directions.T @ memberships / sizes
         covariance = (second_moments - centres * sizes @ centres.T) / len(scores)
+        centres[:, : len(seeds)] = fixed
         variance = _SPHERICAL_SHARE * np.trace(covariance) + _LEAST_VARIANCE
         covariance = (1 - _SPHERICAL_SHARE) * covariance + variance * sphere
         slopes = np.linalg.solve(covariance, centres)
@@ -62,6 +69,19 @@ def fit_mixture(scores: Array, n_themes: int, random: np.random.RandomState) -> 
         if np.abs(memberships - earlier).sum(axis=1).mean() < _LAST_CHANGE:
             break
     return mixture
+
+
+def _first_groups(
+    scores: Array, n_themes: int, seeds: Array, random: np.random.RandomState
+) -> Array:
+    """A row joins a seed that is nearer than the corpus's mean, and k-means groups the others."""
+    directions, n_seeds = normalize(scores), seeds.shape[1]
+    centres = np.column_stack([seeds, directions.mean(axis=0)])[:, :n_themes]
+    groups = (directions @ centres - (centres**2).sum(axis=0) / 2).argmax(axis=1)
+    if (is_free := groups == n_seeds).any():
+        weights = np.ones(is_free.sum())
+        groups[is_free] += group_directions(scores[is_free], weights, n_themes - n_seeds, random)
+    return (groups[:, None] == np.union1d(groups, np.arange(n_seeds))) * 1.0
 
 
 def _sample(scores: Array, size: int, random: np.random.RandomState) -> Array:

@@ -7,6 +7,7 @@ another. Its words tell the halves apart.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
 from anypca._numerics.topic_counts import Counts, Topics
@@ -15,12 +16,12 @@ from anypca._types import Array
 _PRIOR_WORDS = 10  # a row's memberships count as this many words
 _STEPS = 15
 _SMOOTHING = 0.2  # counts per word, added to each theme in the corpus's proportions
-_LEAST_SHARE = 1e-4  # less is only what the prior leaves
+LEAST_SHARE = 1e-4  # less is only what the prior leaves
 _FLOOR = 1e-9  # keeps the digamma function finite
 
 
 class SharedWords(NamedTuple):
-    shares: Array  # rows x themes; all 0 for a row without words
+    shares: Array  # rows x themes
     by_word: Array  # words x themes: the counts that went to each
 
 
@@ -30,6 +31,24 @@ def word_distributions(counts: Counts, by_word: Array) -> Array:
     return words / words.sum(axis=0)
 
 
+def learn_words(counts: Counts, memberships: Array) -> tuple[Array, Array]:
+    """Each theme's words, and the rows' shares that they were read from."""
+    words = word_distributions(counts, counts.matrix.T @ memberships)
+    # A passage of two themes has lent each the other's words, and now takes them back.
+    shares, by_word = share_words(counts, words, memberships)
+    return word_distributions(counts, by_word), shares
+
+
+def tempered(counts: Counts, words: Array, memberships: Array) -> Array:
+    """A direction is as sharp for one vague word as for a hundred. The words' likelihood is not.
+
+    So the memberships count only by the chance that two draws from the words' posterior agree.
+    """
+    posteriors = softmax(counts.matrix @ np.log(words), axis=1)
+    sureness = (posteriors**2).sum(axis=1, keepdims=True)
+    return sureness * memberships + (1 - sureness) * posteriors
+
+
 def share_words(counts: Counts, words: Array, memberships: Array) -> SharedWords:
     """Variational inference of latent Dirichlet allocation, under each row's own prior."""
     topics, prior = Topics(words, 1.0, None), _PRIOR_WORDS * memberships + _FLOOR
@@ -37,6 +56,6 @@ def share_words(counts: Counts, words: Array, memberships: Array) -> SharedWords
     posteriors = prior + counts.totals[:, None] * (memberships + 1 / n_themes) / 2
     for _ in range(_STEPS):
         posteriors = prior + counts.share(topics, posteriors, rows).by_row
-    shares = topics.scores(posteriors) * (counts.totals > 0)[:, None]
-    shares = normalize(shares * (shares > _LEAST_SHARE), "l1")
+    shares = topics.scores(posteriors)
+    shares = normalize(shares * (shares > LEAST_SHARE), "l1")
     return SharedWords(shares, counts.share(topics, posteriors).by_word)

@@ -1,0 +1,66 @@
+"""Evidence for each theme: whether its words go together, whether it returns, and its neighbour."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from sklearn.preprocessing import normalize
+
+from anypca._methods.exponential.solvers.found_themes import FoundThemes
+from anypca._methods.exponential.solvers.theme_mixture import fit_mixture
+from anypca._methods.exponential.solvers.theme_revision import Revision, ThemeError
+from anypca._numerics.theme_words import npmi
+from anypca._types import Array
+
+_N_RERUNS = 10
+_MOST_REGROUPED = 10_000
+_LEAST_OVERLAP = 0.7  # Jaccard's index of a theme's passages and its match's
+_LEAST_SIMILARITY = 0.45
+
+
+def coherence(counts: Any, columns: Sequence[int]) -> float:
+    """The mean normalised pointwise mutual information of these words, over the passages."""
+    if len(columns) < 2:
+        return np.nan
+    present = (counts[:, list(columns)] > 0).astype(np.float64)
+    together = (present.T @ present).toarray() / present.shape[0]
+    pairs = npmi(together, together.diagonal(), together.diagonal())
+    return float(pairs[np.triu_indices(len(columns), 1)].mean())
+
+
+def stability(themes: FoundThemes, scores: Array, seeds: Sequence[Array]) -> Array:
+    """The share of other seeds under which each theme returns, after the same revisions."""
+    scores, returns = scores[scores.any(axis=1)], np.zeros(themes.n_themes)
+    scores = scores[:: 1 + len(scores) // _MOST_REGROUPED]
+    for seed in range(_N_RERUNS):
+        random, own = np.random.RandomState(seed), themes.mixture.memberships(scores)
+        mixture = fit_mixture(scores, own.shape[1], random, seeds)
+        other, overlaps = _matched(mixture.memberships(scores), own)
+        for revision in themes.revisions:
+            own = revision.apply(own, scores)
+            try:
+                again = Revision.learn(revision.sources, other, scores, random)
+            except ThemeError:  # its match is too small to split, so the parts cannot return
+                again = revision
+            other, overlaps = _matched(again.apply(other, scores), own)
+        returns += overlaps >= _LEAST_OVERLAP
+    return returns / _N_RERUNS
+
+
+def _matched(other: Array, own: Array) -> tuple[Array, Array]:
+    """The other memberships in the order of our own, and each pair's Jaccard index."""
+    other = np.pad(other, ((0, 0), (0, max(0, own.shape[1] - other.shape[1]))))
+    both = own.T @ other
+    overlaps = both / np.maximum(own.sum(axis=0)[:, None] + other.sum(axis=0) - both, 1e-9)
+    rows, order = linear_sum_assignment(overlaps, maximize=True)
+    return other[:, order], overlaps[rows, order]
+
+
+def merge_partners(counts: Any, shares: Array) -> list[int | None]:
+    """Each theme's nearest, if their words depart from the corpus's in much the same way."""
+    holders = ((counts > 0).T @ shares).T
+    own, usual = normalize(holders, "l1"), holders.sum(axis=0) / max(holders.sum(), 1e-300)
+    departures = normalize(np.sqrt(own) - np.sqrt(usual)) * holders.any(axis=1, keepdims=True)
+    similarities = departures @ departures.T - 2 * np.eye(len(own))
+    return [int(row.argmax()) if row.max() >= _LEAST_SIMILARITY else None for row in similarities]

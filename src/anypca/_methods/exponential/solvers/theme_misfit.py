@@ -1,0 +1,127 @@
+"""How badly the themes explain a passage, beside how badly they explain the corpus's own."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from anypca._methods.exponential.solvers.placed_passages import Passages, PlacedPassages
+from anypca._methods.exponential.solvers.theme_shares import word_distributions
+from anypca._numerics.topic_counts import Counts
+from anypca._saved import Saved
+from anypca._sweep.sweep import Sweep
+from anypca._types import Array
+
+_N_FOLDS = 5
+_MOST_JUDGED = 1000  # passages of each fold
+_FENCE = 3  # standard deviations
+_LEAST_MARGIN = np.log(2)  # where all fit alike, words must still be half as likely
+_LEAST_SPREAD = 0.05  # of the distances
+_ONE_DEVIATION = 0.8413  # the normal distribution's quantile
+
+
+@dataclass(frozen=True)
+class Reference(Saved):
+    """What is usual in the fitted corpus."""
+
+    floor: float  # added to each word's probability, and all that an unknown word has
+    usual_surprise: float  # per word
+    surprise_spread: float
+    usual_length: float  # in distinct words
+    centres: Array  # dimensions x themes, of unit length
+    usual_distance: float
+    distance_spread: float
+    _saved = (
+        "floor",
+        "usual_surprise",
+        "surprise_spread",
+        "usual_length",
+        "centres",
+        "usual_distance",
+        "distance_spread",
+    )
+
+    @classmethod
+    def learn(cls, passages: Passages, scores: Array, shares: Array, sweep: Sweep) -> Self:
+        """Each passage is judged by the words of other documents, as a new one will be."""
+        counts, rates = Counts(sweep, passages.counts, np.ones(len(shares))), []
+        floor, folds = 1 / (1 + counts.totals.sum()), passages.documents % _N_FOLDS
+        for fold in np.unique(folds[passages.lengths > 0]):
+            words = word_distributions(
+                counts, counts.matrix.T @ (shares * (folds != fold)[:, None])
+            )
+            rows = np.flatnonzero((folds == fold) & (passages.lengths > 0))
+            rows = rows[:: 1 + len(rows) // _MOST_JUDGED]
+            totals = _surprise(passages, rows, words, shares, floor, sweep)
+            rates.append(totals / np.maximum(passages.n_distinct[rows], 1))
+        usual, spread = _middle_and_spread(np.concatenate(rates))
+        length = float(np.median(passages.n_distinct[passages.lengths > 0]))
+        centres = normalize(normalize(scores).T @ shares, axis=0)
+        distances = _distance(passages, scores, centres)[passages.lengths > 0]
+        return cls(floor, usual, spread, length, centres, *_middle_and_spread(distances))
+
+    def judge(
+        self, passages: Passages, scores: Array, words: Array, shares: Array, sweep: Sweep
+    ) -> tuple[Array, Array, Array]:
+        """Each passage's surprise and distance, and the log Bayes factor for its being foreign."""
+        surprise = _surprise(passages, slice(None), words, shares, self.floor, sweep)
+        distance = _distance(passages, scores, self.centres)
+        # Half of the variance is taken as the luck of few words, which a longer text has less of.
+        luck = np.minimum(self.usual_length / np.maximum(passages.n_distinct, 1), 1)
+        margin = np.maximum(_FENCE * self.surprise_spread * np.sqrt((1 + luck) / 2), _LEAST_MARGIN)
+        odds = surprise - (self.usual_surprise + margin) * passages.n_distinct
+        if passages.vectors is not None:  # without them, the scores only repeat the words' evidence
+            deviations = (distance - self.usual_distance) / max(self.distance_spread, _LEAST_SPREAD)
+            odds += _FENCE * (deviations - _FENCE / 2) * (passages.lengths > 0)
+        return surprise, distance, odds
+
+
+def _middle_and_spread(values: Array) -> tuple[float, float]:
+    """The spread is that of the upper side, and outliers do not widen it."""
+    middle, upper = np.quantile(values, [0.5, _ONE_DEVIATION]).tolist()
+    return middle, upper - middle
+
+
+def _surprise(
+    passages: Passages, rows: Any, words: Array, shares: Array, floor: float, sweep: Sweep
+) -> Array:
+    present = sparse.csr_array(passages.counts[rows] > 0, dtype=np.float64)
+    known = Counts(sweep, present, np.ones(0)).log_likelihoods(words + floor, shares[rows])
+    return -known - np.diff(passages.unknown.indptr)[rows] * np.log(floor)
+
+
+def _distance(passages: Passages, scores: Array, centres: Array) -> Array:
+    """Scores with a meaning keep their length, which lacks what the fitted corpus did not span."""
+    directions = normalize(scores) if passages.vectors is None else scores
+    return 1 - (directions @ centres).max(axis=1)
+
+
+def diagnostics(placed: PlacedPassages, words: Array, terms: list[Any]) -> pd.DataFrame:
+    """A row for each document. The word to blame is the one most above its expected count."""
+    known = sparse.coo_array(placed.summing @ placed.counts)
+    unknown = sparse.coo_array(placed.summing @ placed.unknown)
+    floor = placed.floor
+    rates = np.full(known.nnz, floor)
+    for shares, own in zip(placed.document_shares.T, words, strict=True):
+        rates += shares[known.row] * own[known.col]
+    rows, counts = np.append(known.row, unknown.row), np.append(known.data, unknown.data)
+    totals = np.bincount(rows, counts, known.shape[0])
+    expected = totals[rows] * np.append(rates, np.full(unknown.nnz, floor))
+    worst = pd.Series(counts * np.log(counts / expected)).groupby(rows).idxmax()
+    columns = np.append(known.col, len(terms) + unknown.col)[worst]
+    features = np.full(len(totals), None, dtype=object)
+    features[worst.index] = np.array([*terms, *placed.unknown_terms], dtype=object)[columns]
+    n_words = placed.summing @ placed.n_distinct
+    # A text without any word is explained no better than one of unknown words.
+    misfit = np.where(n_words > 0, placed.summing @ placed.surprise, -np.log(floor))
+    return pd.DataFrame(
+        {
+            "misfit": misfit / np.maximum(n_words, 1),
+            "distance": 1 - placed.by_document(1 - placed.distance),
+            "unusual": placed.unusual,
+            "feature": features,
+        }
+    )

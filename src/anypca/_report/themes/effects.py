@@ -1,0 +1,41 @@
+"""The geometry of the charts of adjusted effects: one for each term, with a row for each theme."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_MOST_TERMS = 12
+
+
+@dataclass(frozen=True)
+class EffectChart:
+    """Effects are in percentage points, and positions in per cent of the chart's width."""
+
+    term: str
+    against: str  # the level with which a label's is compared
+    per: str  # the unit of a slope
+    rows: list[dict[Any, Any]]
+
+
+def against(effects: pd.DataFrame) -> list[str]:
+    """For each row, the level with which its term is compared, or "" for a slope."""
+    references = effects.attrs["references"].items()
+    return [
+        next((str(level) for name, level in references if term.startswith(f"{name}=")), "")
+        for term in effects["term"]
+    ]
+
+
+def effect_charts(effects: pd.DataFrame, covariates: Any) -> list[EffectChart]:
+    charts, table = [], effects.assign(against=against(effects))
+    for term, own in list(table.groupby("term", sort=False))[:_MOST_TERMS]:
+        points = 100 * own[["estimate", "low", "high"]]
+        places = (50 + 50 * points / max(np.nanmax(points.abs()), 1e-12)).round(2)
+        rows = points.join(places.add_suffix("_at")).assign(
+            is_clear=(points["low"] > 0) | (points["high"] < 0), has_interval=points["low"].notna()
+        )
+        per = "year" if term in covariates and covariates[term].dtype.kind == "M" else "unit"
+        charts.append(EffectChart(str(term), own["against"].iloc[0], per, rows.to_dict("records")))
+    return charts
