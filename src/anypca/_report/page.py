@@ -11,16 +11,17 @@ from anypca._types import Array
 from anypca.plot._maps import draw_points
 from anypca.plot._style import axes_or_new
 
+_TEMPLATES = Environment(
+    loader=PackageLoader("anypca._report", "."),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
 
 def filled(name: str, **values: Any) -> str:
-    environment = Environment(
-        loader=PackageLoader("anypca._report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template(name).render(values)
+    return _TEMPLATES.get_template(name).render(values)
 
 
 def picture(draw: Callable[..., Any], shown: Any, size: tuple[float, float] = (4.8, 3.0)) -> str:

@@ -207,7 +207,7 @@ class ThemeModel(Subspace):
             -1 to 1, and is 0 for words that meet by chance. ``stability`` is the share of reruns in
             which the theme returns. ``merge_with`` is a theme near enough to merge with, if any.
         """
-        return self._description(self._place_again(X, embeddings))
+        return self._description(_with_words(self._place_again(X, embeddings)))
 
     def typical_rows(self, X: Data, n: int = 5, *, embeddings: Any = None) -> pd.DataFrame:
         """The documents that show each theme best, the most typical first.
@@ -322,7 +322,7 @@ class ThemeModel(Subspace):
         n_themes = asked or max(fit.count_themes(), len(self.seeds or ()) + 1)
         self._space, scores, trace = fit.for_themes(n_themes)
         self._record(trace)
-        seeds = self._seeded_centres(passages, scores)
+        seeds = self._seeded_centres(passages.counts, scores)
         mixture = fit_mixture(scores, n_themes, random, list(seeds.values()))
         themes = FoundThemes.learn(mixture, passages, scores, sweep)
         placed = themes.place(passages, scores, sweep)
@@ -344,13 +344,13 @@ class ThemeModel(Subspace):
             _padded(by_theme, n_rows) for by_theme in (words.T, sizes, explained, relevance)
         )
 
-    def _seeded_centres(self, passages: Passages, scores: Array) -> dict[str, Array]:
+    def _seeded_centres(self, counts: Any, scores: Array) -> dict[str, Array]:
         def columns_of(word: Any) -> list[list[int]]:
             if isinstance(self._vocabulary, Vocabulary):
                 return self._vocabulary.columns_of(str(word), self.text or Text())
             return [[j for j, name in enumerate(self._names()) if _is_called(name, word)]]
 
-        return seeded_centres(self.seeds, columns_of, passages.counts, scores) if self.seeds else {}
+        return seeded_centres(self.seeds, columns_of, counts, scores) if self.seeds else {}
 
     def _revised(
         self,
@@ -366,9 +366,7 @@ class ThemeModel(Subspace):
         model, n_themes = copy(self), sources.shape[1]
         model.set_params(n_components=n_themes, random_state=deepcopy(self.random_state))
         model._given_names = revised_names(sources, self._given_names, names)
-        placed = self._place_again(X, embeddings)
-        if not placed.shares.any():
-            raise ValueError("No document has a word of the model. Give the fitted documents.")
+        placed = _with_words(self._place_again(X, embeddings))
         random = check_random_state(model.random_state)
         revision = Revision.learn(sources, placed.shares, placed.scores, random)
         model._themes = replace(self._themes, revisions=(*self._themes.revisions, revision))
@@ -455,14 +453,14 @@ class ThemeModel(Subspace):
         n_themes, terms = self.n_components_, self._file_names()
         listed, shares = self._listed_columns()[:n_themes], placed.shares[:, :n_themes]
         with recorded():  # the fit has reported the seeds without support
-            seeds = list(self._seeded_centres(placed, placed.scores).values())
+            returns = stability(self._themes, self._space, placed, self._seeded_centres)
         partners = merge_partners(placed.counts, shares * placed.kept[:, None])
         table = {
             "name": self.names_[:n_themes],
             "words": [", ".join(str(terms[j]) for j in columns) for columns in listed],
             "size": self.sizes_[:n_themes],
             "coherence": [coherence(placed.counts, own[:_COHERENT_WORDS]) for own in listed],
-            "stability": stability(self._themes, placed.scores, seeds),
+            "stability": returns,
             "merge_with": pd.array(partners, dtype="Int64"),
         }
         return pd.DataFrame(table).rename_axis("component")
@@ -493,6 +491,12 @@ class ThemeModel(Subspace):
             and (len(self.sizes_), self._themes.n_themes) == (shape[0], self.n_components_)
         ):
             raise ValueError("The themes do not match the columns.")
+
+
+def _with_words(placed: PlacedPassages) -> PlacedPassages:
+    if not placed.counts.sum():
+        raise ValueError("No document has a word of the model. Give the fitted documents.")
+    return placed
 
 
 def _is_called(name: Any, word: Any) -> bool:

@@ -1,6 +1,6 @@
 """Evidence for each theme: whether its words go together, whether it returns, and its neighbour."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,14 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.preprocessing import normalize
 
 from anypca._methods.exponential.solvers.found_themes import FoundThemes
+from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
 from anypca._methods.exponential.solvers.theme_mixture import fit_mixture
 from anypca._methods.exponential.solvers.theme_revision import Revision, ThemeError
+from anypca._methods.exponential.solvers.theme_space import ThemeSpace
 from anypca._numerics.theme_words import npmi
 from anypca._types import Array
 
-_N_RERUNS = 10
+_N_RERUNS = 5
 _MOST_REGROUPED = 10_000
 _LEAST_OVERLAP = 0.7  # Jaccard's index of a theme's passages and its match's
 _LEAST_SIMILARITY = 0.45
@@ -29,21 +31,31 @@ def coherence(counts: Any, columns: Sequence[int]) -> float:
     return float(pairs[np.triu_indices(len(columns), 1)].mean())
 
 
-def stability(themes: FoundThemes, scores: Array, seeds: Sequence[Array]) -> Array:
+def stability(
+    themes: FoundThemes,
+    space: ThemeSpace,
+    placed: PlacedPassages,
+    seeded_centres: Callable[[Any, Array], dict[str, Array]],
+) -> Array:
     """The share of other seeds under which each theme returns, after the same revisions."""
-    scores, returns = scores[scores.any(axis=1)], np.zeros(themes.n_themes)
-    scores = scores[:: 1 + len(scores) // _MOST_REGROUPED]
-    for seed in range(_N_RERUNS):
+    rows, returns = np.flatnonzero(placed.lengths), np.zeros(themes.n_themes)
+    rows = rows[:: 1 + len(rows) // _MOST_REGROUPED]
+    counts, scores = placed.counts[rows], placed.scores[rows]
+    for seed in np.random.SeedSequence(0).generate_state(_N_RERUNS):  # none that a user would type
         random, own = np.random.RandomState(seed), themes.mixture.memberships(scores)
-        mixture = fit_mixture(scores, own.shape[1], random, seeds)
-        other, overlaps = _matched(mixture.memberships(scores), own)
+        redrawn = space.redrawn(counts, scores, random)
+        centres = list(seeded_centres(counts, redrawn).values())[: own.shape[1]]
+        mixture = fit_mixture(redrawn, own.shape[1], random, centres)
+        other, overlaps = _matched(mixture.memberships(redrawn), own)
         for revision in themes.revisions:
             own = revision.apply(own, scores)
             try:
-                again = Revision.learn(revision.sources, other, scores, random)
-            except ThemeError:  # its match is too small to split, so the parts cannot return
-                again = revision
-            other, overlaps = _matched(again.apply(other, scores), own)
+                other = Revision.learn(revision.sources, other, redrawn, random).apply(
+                    other, redrawn
+                )
+            except ThemeError:  # the match of a split theme is too small to split
+                other = revision.apply(other, scores)
+            other, overlaps = _matched(other, own)
         returns += overlaps >= _LEAST_OVERLAP
     return returns / _N_RERUNS
 

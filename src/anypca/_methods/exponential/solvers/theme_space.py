@@ -95,6 +95,18 @@ class ThemeSpace(Saved):
             return scores
         return self.meaning.joined(scores, passages.vectors)
 
+    def redrawn(self, counts: Any, scores: Array, random: np.random.RandomState) -> Array:
+        """The scores as another seed would give them.
+
+        That changes the last axes of correspondence analysis. The main fit, which costs far more
+        to repeat, moves too little to change a theme.
+        """
+        if not self.correspondence or not (rank := len(self.correspondence.axes)):
+            return scores
+        main, old, meanings = np.split(scores, np.cumsum([len(self.main.components), rank]), axis=1)
+        new = normalize(Correspondence.learn(counts, rank, random).scores(counts))
+        return np.hstack([main, new * np.linalg.norm(old, axis=1, keepdims=True), meanings])
+
     def _word_scores(self, counts: Any, sweep: Sweep, start: Array | None) -> Array:
         rows = self.main.design.prepare(Source(as_cells(counts), None), None, None)
         scores = self.main.row_parameters(rows, sweep, start)[:, : len(self.main.components)]
