@@ -130,3 +130,11 @@ def test_it_is_exported_and_its_parameters_are_documented(method):
     assert first.name == "n_components"
     assert all(other.kind is other.KEYWORD_ONLY for other in others)
     assert all(f"{name} :" in method.__doc__ for name in method().get_params())
+
+
+def test_a_docstring_takes_each_entry_from_the_nearest_class_that_has_one():
+    own, inherited = anypca.FollowThePerturbedLeader.__doc__, anypca.FollowTheLeader.__doc__
+    assert "RandomState or None\n    Seeds the noise.\ntext : " in own
+    assert "RandomState or None\n    For `sample_components` only.\ntext : " in inherited
+    assert re.findall(r"(\w+)\n-{4,}", inherited) == ["Parameters", "Attributes", "Examples"]
+    assert "max_iter" not in inherited

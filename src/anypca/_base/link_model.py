@@ -54,6 +54,7 @@ class LinkModel(Method):
     """It owns its parameters and one `FittedLink`. A method chooses the solver in `_solve`."""
 
     _meant_for: ClassVar[Form] = "counts"
+    _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
     _takes_parts = _takes_gaps = True
     _saved: ClassVar[tuple[str, ...]] = (
         "explained_deviance_ratio_",

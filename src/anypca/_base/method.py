@@ -60,7 +60,39 @@ def ranked_features(
 
 
 class Method(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavesState, ABC):
-    """The base of all estimators."""
+    """The base of all estimators. `with_parameters` gives each the entries that it lacks.
+
+    Parameters
+    ----------
+    n_components : int
+        At most the smaller of the numbers of rows and columns.
+    family : str, Family or dict
+        As in `ExponentialPCA`.
+    size_factor : "auto", "fit", "total" or None
+        As in `ExponentialPCA`.
+    rotation : None or "varimax"
+        As in `ExponentialPCA`.
+    n_init : int or "auto"
+        As in `ExponentialPCA`.
+    max_iter : int
+        As in `ExponentialPCA`.
+    tol : float or "auto"
+        As in `ExponentialPCA`.
+    max_time : float, optional
+        As in `ExponentialPCA`.
+    warm_start : bool
+        As in `ExponentialPCA`.
+    random_state : int, RandomState or None
+        As in `ExponentialPCA`.
+    verbose : bool
+        As in `ExponentialPCA`.
+    n_jobs : int
+        As in `ExponentialPCA`.
+    device : "cpu" or "cuda"
+        As in `ExponentialPCA`.
+    text : Text, optional
+        How documents become word counts.
+    """
 
     # For the table of methods.
     _purpose: ClassVar[str]

@@ -3,12 +3,14 @@
 import math
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, field, make_dataclass
+from inspect import get_annotations
 from numbers import Integral, Real
 from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
 
+from anypca._base.docstrings import whole_docstring
 from anypca._data.text.rules import Text
 from anypca._factors.plan.sizes import tolerance
 from anypca._numerics.loop import Limits
@@ -145,13 +147,67 @@ _RULES: dict[str, Rule] = {
 }
 
 
+# The order in signatures and docstrings. None stands for a method's other parameters.
+_ORDER = (
+    *("n_components", "family", None, "size_factor", "gap_codes", "rotation", "solver", "n_init"),
+    *("precomputed", "max_iter", "tol", "max_time", "checkpoint", "warm_start", "random_state"),
+    *("verbose", "n_jobs", "device", "text"),
+)
+
+
 @dataclass_transform(eq_default=False)
 def with_parameters(kind: type[Estimator]) -> type[Estimator]:
-    """Write the constructor from the annotated attributes, which it stores as they are."""
-    dataclass(kind, eq=False, repr=False, match_args=False)
+    """Write the constructor from the annotated attributes, which it stores as they are.
+
+    Those of any bases under this decorator join them, and so do the bases' docstrings' entries.
+    """
+    kind._declares_parameters = True  # type: ignore[attr-defined]
+    types = {
+        name: annotation
+        for base in reversed(kind.__mro__)
+        if "_declares_parameters" in vars(base)
+        for name, annotation in get_annotations(base).items()
+        if not name.startswith("_")
+    }
+    names = sorted(types, key=lambda name: _ORDER.index(name if name in _ORDER else None))
+    fields = [
+        (name, types[name], field(default=getattr(kind, name), kw_only=name != "n_components"))
+        for name in names
+    ]
     # Dask and others would take a dataclass's fields for all of it, and ignore the fit.
-    delattr(kind, "__dataclass_fields__")
+    kind.__init__ = vars(make_dataclass(kind.__name__, fields))["__init__"]  # type: ignore[method-assign]
+    if "_purpose" in vars(kind):
+        kind.__doc__ = whole_docstring(kind, names)
     return kind
+
+
+@with_parameters
+class TakesText:
+    _: KW_ONLY
+    text: Text | None = None
+
+
+@with_parameters
+class Seeded(TakesText):
+    _: KW_ONLY
+    random_state: int | np.random.RandomState | None = None
+
+
+@with_parameters
+class Iterative(TakesText):
+    _: KW_ONLY
+    max_iter: int = 1000
+    tol: float | str = "auto"
+    max_time: float | None = None
+
+
+@with_parameters
+class LinkParameters(Iterative, Seeded):
+    _: KW_ONLY
+    size_factor: str | None = "auto"
+    verbose: bool = False
+    n_jobs: int | None = -1
+    device: str = "cpu"
 
 
 def check_parameters(

@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 from anypca._base.link_model import LinkModel
+from anypca._base.parameters import LinkParameters
 from anypca._data.design import Rows
 from anypca._data.numbers import refuse_beyond
 from anypca._data.table import Table
@@ -12,8 +13,7 @@ from anypca._types import Array, Data
 _MOST_COVARIANCE_NUMBERS = 10_000_000
 
 
-class Variational(LinkModel):
-    _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
+class Variational(LinkModel, LinkParameters):
     _fits_noise = True
     _has_full_covariances: ClassVar[bool] = True
 

@@ -34,7 +34,17 @@ class CertainScores(LinkModel):
 
 
 class ProjectedScores(CertainScores):
-    """A row's scores are a projection of its saturated links."""
+    """A row's scores are a projection of its saturated links.
+
+    Parameters
+    ----------
+    saturation : float, "auto" or a sequence of floats
+        The link that stands for infinity, as at a count of 0. Larger gives more confident means.
+        "auto" or a sequence chooses it by five-fold cross-validation of the dense fit.
+    size_factor : "auto", "fit", "total" or None
+        As in `ExponentialPCA`, but "auto" is None, as in the paper. Under the others, log(total) is
+        taken from the saturated links before they are projected.
+    """
 
     _saved = ("saturation_",)
 

@@ -5,12 +5,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from anypca._base.parameters import AUTO_OR_COUNT, POSITIVE, Rule, among, with_parameters
+from anypca._base.parameters import (
+    AUTO_OR_COUNT,
+    POSITIVE,
+    LinkParameters,
+    Rule,
+    among,
+    with_parameters,
+)
 from anypca._base.scoring import CertainScores
 from anypca._data.design import Rows
 from anypca._data.numbers import refuse_beyond
 from anypca._data.table import Link, Table
-from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._methods.curved.solvers.fit import Decoder, curved_fit
 from anypca._methods.curved.solvers.objective import CurvedRows, Features
@@ -21,7 +27,7 @@ _MOST_LANDMARKS = 500
 
 
 @with_parameters
-class KernelExponentialPCA(CertainScores):
+class KernelExponentialPCA(CertainScores, LinkParameters):
     """Exponential-family PCA along a curve or surface, such as species along a gradient.
 
     Each column's link is a smooth function of the scores: linear, plus bumps about fixed landmarks.
@@ -35,10 +41,6 @@ class KernelExponentialPCA(CertainScores):
 
     Parameters
     ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
-    family : str, Family or dict
-        As in `ExponentialPCA`.
     kernel : "rbf" or "linear"
         "linear" leaves the bumps out, which gives the fit of `ExponentialPCA` at this ``alpha``.
     gamma : float, optional
@@ -47,17 +49,6 @@ class KernelExponentialPCA(CertainScores):
         At most 500. "auto" is 16 for one component, 32 for two and 64 beyond.
     alpha : float
         The ridge. More gives smoother functions.
-    size_factor : "auto", "fit", "total" or None
-    max_iter : int
-    tol : float or "auto"
-    max_time : float, optional
-    random_state : int, RandomState or None
-    verbose : bool
-    n_jobs : int
-    device : "cpu" or "cuda"
-        These eight are as in `ExponentialPCA`.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -85,7 +76,6 @@ class KernelExponentialPCA(CertainScores):
     """
 
     _purpose = "Curved structure, such as a gradient, in any data"
-    _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
     _saved = ("_alpha",)
     _least_auto_tol = 1e-10
     _own_rules: ClassVar[dict[str, Rule]] = {
@@ -101,15 +91,6 @@ class KernelExponentialPCA(CertainScores):
     gamma: float | None = None
     n_landmarks: int | str = "auto"
     alpha: float = 1.0
-    size_factor: str | None = "auto"
-    max_iter: int = 1000
-    tol: float | str = "auto"
-    max_time: float | None = None
-    random_state: int | np.random.RandomState | None = None
-    verbose: bool = False
-    n_jobs: int | None = -1
-    device: str = "cpu"
-    text: Text | None = None
 
     def _check_size(self, table: Table, rank: int) -> None:
         if not isinstance(self.n_landmarks, str):

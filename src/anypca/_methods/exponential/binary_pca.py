@@ -2,11 +2,8 @@
 
 from dataclasses import KW_ONLY, replace
 
-import numpy as np
-
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import LinkParameters, with_parameters
 from anypca._base.scoring import YesNo
-from anypca._data.text.rules import Text
 from anypca._factors.fit import Descent, MapFit
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.plan.settings import Settings
@@ -24,7 +21,7 @@ _LINKS = {"logit": (Bernoulli, 0.25), "probit": (Probit, 1.0)}
 
 
 @with_parameters
-class BinaryPCA(FactorModel, YesNo):
+class BinaryPCA(FactorModel, YesNo, LinkParameters):
     """Logit or probit PCA of yes/no answers, fitted by a sequence of SVDs.
 
     It minimises the negative log-likelihood plus ``alpha / 2 * (|scores|^2 + |components_|^2)``.
@@ -34,8 +31,6 @@ class BinaryPCA(FactorModel, YesNo):
 
     Parameters
     ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
     link : "logit" or "probit"
     alpha : float or "auto"
         The ridge. At 0, which is the paper's objective, the links usually grow without end. "auto"
@@ -43,17 +38,6 @@ class BinaryPCA(FactorModel, YesNo):
     size_factor : "auto", "fit" or None
         "fit" gives each row a free intercept. "auto" is None.
     rotation : None, "varimax", "oblimin" or "varimax_loadings"
-    max_iter : int
-    tol : float or "auto"
-    max_time : float, optional
-    warm_start : bool
-    random_state : int, RandomState or None
-    verbose : bool
-    n_jobs : int
-    device : "cpu" or "cuda"
-        These eight are as in `ExponentialPCA`.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -83,17 +67,8 @@ class BinaryPCA(FactorModel, YesNo):
     _: KW_ONLY
     link: str = "logit"
     alpha: float | str = 2.0
-    size_factor: str | None = "auto"
     rotation: str | None = None
-    max_iter: int = 1000
-    tol: float | str = "auto"
-    max_time: float | None = None
     warm_start: bool = False
-    random_state: int | np.random.RandomState | None = None
-    verbose: bool = False
-    n_jobs: int | None = -1
-    device: str = "cpu"
-    text: Text | None = None
 
     def _family_choice(self) -> Family:
         return _LINKS[self.link][0]()

@@ -157,7 +157,6 @@ class ExponentialPCA(FactorModel):
     """
 
     _purpose = "The main fit: components under the likelihood that suits each column"
-    _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
     _stream_rows = BLOCK_ROWS
     _saved = ("solver_", "choice_")
 

@@ -4,17 +4,14 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Any
 
-import numpy as np
-
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import LinkParameters, with_parameters
 from anypca._base.scoring import ProjectedScores
-from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import projection_fit
 
 
 @with_parameters
-class GeneralizedPCA(ProjectedScores):
+class GeneralizedPCA(ProjectedScores, LinkParameters):
     """Exponential-family PCA whose scores are a linear function of the data, as in ordinary PCA.
 
     Each cell has a saturated link, the one that fits it exactly. The scores are ``(saturated links
@@ -22,31 +19,6 @@ class GeneralizedPCA(ProjectedScores):
     minimise the negative log-likelihood. So new rows are scored by one product, and the number of
     parameters does not grow with the rows. It fits less closely than `ExponentialPCA`, and overfits
     less.
-
-    Parameters
-    ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
-    family : str, Family or dict
-        As in `ExponentialPCA`.
-    saturation : float, "auto" or a sequence of floats
-        The link that stands for infinity, as at a count of 0. Larger gives more confident means.
-        "auto" or a sequence chooses it by five-fold cross-validation of the dense fit.
-    size_factor : "auto", "fit", "total" or None
-        As in `ExponentialPCA`, but "auto" is None, as in the paper. Under the others, log(total) is
-        taken from the saturated links before they are projected.
-    rotation : None or "varimax"
-    max_iter : int
-    tol : float or "auto"
-    max_time : float, optional
-    warm_start : bool
-    random_state : int, RandomState or None
-    verbose : bool
-    n_jobs : int
-    device : "cpu" or "cuda"
-        These eight are as in `ExponentialPCA`.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -73,23 +45,13 @@ class GeneralizedPCA(ProjectedScores):
     """
 
     _purpose = "Scores that are one product with the data, for fast and stable new rows"
-    _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
 
     n_components: int = 2
     _: KW_ONLY
     family: Any = "auto"
     saturation: float | str | Sequence[float] = 4.0
-    size_factor: str | None = "auto"
     rotation: str | None = None
-    max_iter: int = 1000
-    tol: float | str = "auto"
-    max_time: float | None = None
     warm_start: bool = False
-    random_state: int | np.random.RandomState | None = None
-    verbose: bool = False
-    n_jobs: int | None = -1
-    device: str = "cpu"
-    text: Text | None = None
 
     def _solve(self, problem: FitProblem) -> Solution:
         saturation = self._choose_saturation(problem)

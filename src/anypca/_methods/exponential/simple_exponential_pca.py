@@ -3,18 +3,15 @@
 from dataclasses import KW_ONLY
 from typing import Any
 
-import numpy as np
-
 from anypca._base.link_model import LinkModel
 from anypca._base.method import FindsRank
-from anypca._base.parameters import with_parameters
-from anypca._data.text.rules import Text
+from anypca._base.parameters import LinkParameters, with_parameters
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import relevance_fit
 
 
 @with_parameters
-class SimpleExponentialPCA(FindsRank, LinkModel):
+class SimpleExponentialPCA(FindsRank, LinkModel, LinkParameters):
     """Exponential-family PCA that finds its own rank, by automatic relevance determination.
 
     The scores have a standard normal prior, and each component's loadings a normal prior whose
@@ -28,25 +25,9 @@ class SimpleExponentialPCA(FindsRank, LinkModel):
     ----------
     n_components : int, optional
         An upper bound. By default it is 10, or less for a small table.
-    family : str, Family or dict
-        As in `ExponentialPCA`.
     corrected : bool
         Charge each score for its uncertainty. False is the paper's form, which keeps components of
         pure noise when there are many more rows than columns.
-    size_factor : "auto", "fit", "total" or None
-        As in `ExponentialPCA`.
-    rotation : None or "varimax"
-    max_iter : int
-    tol : float or "auto"
-    max_time : float, optional
-    warm_start : bool
-    random_state : int, RandomState or None
-    verbose : bool
-    n_jobs : int
-    device : "cpu" or "cuda"
-        These eight are as in `ExponentialPCA`.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -74,24 +55,14 @@ class SimpleExponentialPCA(FindsRank, LinkModel):
     """
 
     _purpose = "Finds the number of components by itself"
-    _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
     _spare_rows = 1
 
     n_components: int | None = None
     _: KW_ONLY
     family: Any = "auto"
     corrected: bool = True
-    size_factor: str | None = "auto"
     rotation: str | None = None
-    max_iter: int = 1000
-    tol: float | str = "auto"
-    max_time: float | None = None
     warm_start: bool = False
-    random_state: int | np.random.RandomState | None = None
-    verbose: bool = False
-    n_jobs: int | None = -1
-    device: str = "cpu"
-    text: Text | None = None
 
     def _solve(self, problem: FitProblem) -> Solution:
         return relevance_fit(

@@ -4,13 +4,32 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from anypca._base.parameters import Iterative, Seeded
 from anypca._base.subspace import SubspaceFit
 from anypca._numerics.gaussian.em import Block, Posterior, View, posterior
 from anypca._types import Array, Data
 
 
-class Latent(SubspaceFit):
-    """x = intercept_ + z @ components_ + noise, with standard normal z."""
+class Latent(SubspaceFit, Iterative, Seeded):
+    """x = intercept_ + z @ components_ + noise, with standard normal z.
+
+    Parameters
+    ----------
+    random_state : int, RandomState or None
+        Seeds the iterative SVD that gives the start on large tables.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (components, features)
+        The change in each column per standard deviation of the score.
+    intercept_ : ndarray of shape (features,)
+    noise_variance_ : float
+    explained_variance_ratio_ : ndarray of shape (components,)
+        Of the model's covariance.
+    objective_history_ : ndarray of shape (iterations,)
+    n_iter_ : int
+    converged_ : bool
+    """
 
     _accepts = "numbers, dense or sparse; gaps"
     _takes_gaps = True

@@ -7,10 +7,9 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from anypca._base.method import FindsRank
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import Iterative, Seeded, with_parameters
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._base.summary import ExtraTable, Summary
-from anypca._data.text.rules import Text
 from anypca._methods.latent.base import principal_turn
 from anypca._methods.latent.solvers.clusters import fit_clusters, memberships
 from anypca._notice import listed
@@ -21,7 +20,7 @@ from anypca._types import Array, Data
 
 
 @with_parameters
-class BayesianMixturePCA(FindsRank, SubspaceFit):
+class BayesianMixturePCA(FindsRank, SubspaceFit, Iterative, Seeded):
     """Clusters of rows, each a `BayesianPCA` model that finds its own dimension.
 
     `predict` gives the cluster, and `local_scores` a row's scores within it. Scores from different
@@ -38,13 +37,6 @@ class BayesianMixturePCA(FindsRank, SubspaceFit):
         One that loses all its rows is dropped.
     n_init : int or "auto"
         This many starts are tried, and that of least BIC is kept. "auto" is 3, which need no seed.
-    max_iter : int
-    tol : float or "auto"
-    max_time : float, optional
-    random_state : int, RandomState or None
-        These four are as in `ExponentialPCA`.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -86,11 +78,6 @@ class BayesianMixturePCA(FindsRank, SubspaceFit):
     _: KW_ONLY
     n_clusters: int = 2
     n_init: int | str = "auto"
-    max_iter: int = 1000
-    tol: float | str = "auto"
-    max_time: float | None = None
-    random_state: int | np.random.RandomState | None = None
-    text: Text | None = None
 
     @property
     def cluster_dimensions_(self) -> Array:

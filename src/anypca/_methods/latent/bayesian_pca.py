@@ -1,13 +1,10 @@
 """Probabilistic PCA that finds its own rank."""
 
-from dataclasses import KW_ONLY
-
 import numpy as np
 
 from anypca._base.method import FindsRank
 from anypca._base.parameters import with_parameters
 from anypca._base.subspace import Task
-from anypca._data.text.rules import Text
 from anypca._methods.latent.base import Latent, principal_turn
 from anypca._numerics.gaussian import fits
 from anypca._numerics.gaussian.em import View
@@ -26,28 +23,11 @@ class BayesianPCA(FindsRank, Latent):
     n_components : int, optional
         An upper bound, itself capped at half the distinct rows. By default it is one less than the
         columns, and at most 30.
-    max_iter : int
-    tol : float or "auto"
-    max_time : float, optional
-        These three are as in `ExponentialPCA`.
-    random_state : int, RandomState or None
-        Seeds the iterative SVD that gives the start on large tables.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
     n_components_ : int
         How many survive. If none does, ``components_`` has one row of zeros.
-    components_ : ndarray of shape (components, features)
-        The change in each column per standard deviation of the score.
-    intercept_ : ndarray of shape (features,)
-    noise_variance_ : float
-    explained_variance_ratio_ : ndarray of shape (components,)
-        Of the model's covariance.
-    objective_history_ : ndarray of shape (iterations,)
-    n_iter_ : int
-    converged_ : bool
 
     Notes
     -----
@@ -69,12 +49,6 @@ class BayesianPCA(FindsRank, Latent):
     _default_bound = 30
 
     n_components: int | None = None
-    _: KW_ONLY
-    max_iter: int = 1000
-    tol: float | str = "auto"
-    max_time: float | None = None
-    random_state: int | np.random.RandomState | None = None
-    text: Text | None = None
 
     def _solve(self, task: Task) -> Trace:
         view = View.of(task.matrix, task.weights)

@@ -1,12 +1,9 @@
 """PCA as a Gaussian latent-variable model."""
 
-from dataclasses import KW_ONLY
-
 import numpy as np
 
 from anypca._base.parameters import with_parameters
 from anypca._base.subspace import Task
-from anypca._data.text.rules import Text
 from anypca._methods.latent.base import Latent, principal_turn
 from anypca._numerics.gaussian import fits
 from anypca._numerics.gaussian.em import View
@@ -21,31 +18,6 @@ class ProbabilisticPCA(Latent):
     A row is ``intercept_ + z @ components_`` plus noise of one variance, with standard normal z.
     The fit maximises the likelihood of the observed cells: in closed form, or by EM if there are
     gaps. The scores are posterior means, so they are shrunk, and `reconstruct` imputes.
-
-    Parameters
-    ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
-    max_iter : int
-    tol : float or "auto"
-    max_time : float, optional
-        These three are as in `ExponentialPCA`.
-    random_state : int, RandomState or None
-        Seeds the iterative SVD that gives the start on large tables.
-    text : Text, optional
-        How documents become word counts.
-
-    Attributes
-    ----------
-    components_ : ndarray of shape (components, features)
-        The change in each column per standard deviation of the score.
-    intercept_ : ndarray of shape (features,)
-    noise_variance_ : float
-    explained_variance_ratio_ : ndarray of shape (components,)
-        Of the model's covariance.
-    objective_history_ : ndarray of shape (iterations,)
-    n_iter_ : int
-    converged_ : bool
 
     Notes
     -----
@@ -66,12 +38,6 @@ class ProbabilisticPCA(Latent):
     _purpose = "Measurements with gaps; a likelihood that can choose the rank"
 
     n_components: int = 2
-    _: KW_ONLY
-    max_iter: int = 1000
-    tol: float | str = "auto"
-    max_time: float | None = None
-    random_state: int | np.random.RandomState | None = None
-    text: Text | None = None
 
     def _solve(self, task: Task) -> Trace:
         view = View.of(task.matrix, task.weights)

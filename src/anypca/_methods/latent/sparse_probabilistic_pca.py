@@ -8,7 +8,6 @@ import numpy as np
 
 from anypca._base.parameters import Rule, among, asked_sparsity, with_parameters
 from anypca._base.subspace import Task
-from anypca._data.text.rules import Text
 from anypca._methods.latent.base import Latent, principal_turn
 from anypca._numerics.gaussian import fits, priors
 from anypca._numerics.gaussian.em import View
@@ -27,8 +26,6 @@ class SparseProbabilisticPCA(Latent):
 
     Parameters
     ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
     n_nonzero : int, or one per component
         Exactly this many features in each component. The prior's mode picks them, and the fit is
         then redone on them without it.
@@ -44,26 +41,6 @@ class SparseProbabilisticPCA(Latent):
         small, and never zero.
     threshold : float
         Loadings below this many of their standard errors are set to zero at the end.
-    max_iter : int
-    tol : float or "auto"
-    max_time : float, optional
-        These three are as in `ExponentialPCA`.
-    random_state : int, RandomState or None
-        Seeds the iterative SVD that gives the start on large tables.
-    text : Text, optional
-        How documents become word counts.
-
-    Attributes
-    ----------
-    components_ : ndarray of shape (components, features)
-        The change in each column per standard deviation of the score.
-    intercept_ : ndarray of shape (features,)
-    noise_variance_ : float
-    explained_variance_ratio_ : ndarray of shape (components,)
-        Of the model's covariance.
-    objective_history_ : ndarray of shape (iterations,)
-    n_iter_ : int
-    converged_ : bool
 
     Notes
     -----
@@ -95,11 +72,6 @@ class SparseProbabilisticPCA(Latent):
     penalty: str = "jeffreys"
     inference: str = "map"
     threshold: float = 0.1
-    max_iter: int = 1000
-    tol: float | str = "auto"
-    max_time: float | None = None
-    random_state: int | np.random.RandomState | None = None
-    text: Text | None = None
 
     def _prior(self, weights: Array | None, default_rate: float) -> priors.Prior:
         if self.penalty == "jeffreys":

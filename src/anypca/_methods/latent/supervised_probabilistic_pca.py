@@ -3,12 +3,9 @@
 from dataclasses import KW_ONLY
 from typing import Any
 
-import numpy as np
-
 from anypca._base.parameters import with_parameters
 from anypca._base.subspace import Task
 from anypca._base.supervised import Supervised
-from anypca._data.text.rules import Text
 from anypca._methods.latent.base import Latent, principal_turn
 from anypca._numerics.gaussian import fits
 from anypca._numerics.gaussian.em import View
@@ -28,35 +25,16 @@ class SupervisedProbabilisticPCA(Supervised, Latent):
 
     Parameters
     ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
     target : "auto", "classes" or "numbers"
         "auto" takes text, and whole numbers with at most 20 values, as classes.
-    max_iter : int
-    tol : float or "auto"
-    max_time : float, optional
-        These three are as in `ExponentialPCA`.
-    random_state : int, RandomState or None
-        Seeds the iterative SVD that gives the start on large tables.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
-    components_ : ndarray of shape (components, features)
-        The change in each column per standard deviation of the score.
-    intercept_ : ndarray of shape (features,)
-    noise_variance_ : float
-    explained_variance_ratio_ : ndarray of shape (components,)
-        Of the model's covariance.
     classes_ : ndarray, or None for numbers
     target_components_ : ndarray of shape (components, targets)
     target_intercept_ : ndarray of shape (targets,)
     target_noise_variance_ : float
         At least 1% of the targets' variance, since for classes it could vanish.
-    objective_history_ : ndarray of shape (iterations,)
-    n_iter_ : int
-    converged_ : bool
 
     Notes
     -----
@@ -84,11 +62,6 @@ class SupervisedProbabilisticPCA(Supervised, Latent):
     n_components: int = 2
     _: KW_ONLY
     target: str = "auto"
-    max_iter: int = 1000
-    tol: float | str = "auto"
-    max_time: float | None = None
-    random_state: int | np.random.RandomState | None = None
-    text: Text | None = None
 
     def _solve(self, task: Task) -> Trace:
         view, target = View.of(task.matrix, task.weights), View.of(task.y, task.weights)

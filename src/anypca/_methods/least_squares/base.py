@@ -1,10 +1,12 @@
 """The methods that need only the covariance matrix, which may be given."""
 
 from abc import abstractmethod
+from dataclasses import KW_ONLY
 from typing import ClassVar
 
 import numpy as np
 
+from anypca._base.parameters import Iterative, with_parameters
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.centred import dense
 from anypca._data.numbers import refuse_beyond
@@ -14,11 +16,34 @@ from anypca._numerics.scatter import Scatter, WholeScatter, covariance_of
 from anypca._types import Array
 
 
-class OfCovariance(SubspaceFit):
+@with_parameters
+class OfCovariance(SubspaceFit, Iterative):
+    """Sparse PCA of the covariance matrix.
+
+    Parameters
+    ----------
+    precomputed : bool
+        Whether X is a covariance or correlation matrix, and not rows. The intercepts are then 0.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (components, features)
+        Of unit length.
+    intercept_ : ndarray of shape (features,)
+    explained_variance_ratio_ : ndarray of shape (components,)
+        What each adds to the ones before it, so correlated components count nothing twice.
+    sparsity_ : ndarray of shape (components,)
+        The weights as given, or those at which the support was picked.
+    objective_history_ : ndarray of shape (iterations,)
+    n_iter_ : int
+    converged_ : bool
+    """
+
     _accepts = "numbers without gaps, dense or sparse, or their covariance"
     _saved: ClassVar[tuple[str, ...]] = ("sparsity_",)
 
-    precomputed: bool
+    _: KW_ONLY
+    precomputed: bool = False
 
     @abstractmethod
     def _solve_covariance(self, task: Task, scatter: Scatter, mean: Array) -> Trace: ...

@@ -7,7 +7,6 @@ import numpy as np
 
 from anypca._base.parameters import asked_sparsity, with_parameters
 from anypca._base.subspace import Task
-from anypca._data.text.rules import Text
 from anypca._methods.least_squares.base import OfCovariance
 from anypca._methods.least_squares.solvers.elastic_net import ElasticNet
 from anypca._numerics.eigen import unit_columns
@@ -28,8 +27,6 @@ class ElasticNetPCA(OfCovariance):
 
     Parameters
     ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
     n_nonzero : int, or one per component
         Exactly this many features in each component. As in the authors' package, each lasso takes
         the weight that leaves this many.
@@ -43,27 +40,6 @@ class ElasticNetPCA(OfCovariance):
     alpha : float
         The ridge on B, in the covariance's units. Without L1 any value gives PCA. Raise it when
         columns outnumber rows.
-    precomputed : bool
-        Whether X is a covariance or correlation matrix, and not rows. The intercepts are then 0.
-    max_iter : int
-    tol : float or "auto"
-    max_time : float, optional
-        These three are as in `ExponentialPCA`.
-    text : Text, optional
-        How documents become word counts.
-
-    Attributes
-    ----------
-    components_ : ndarray of shape (components, features)
-        Of unit length.
-    intercept_ : ndarray of shape (features,)
-    explained_variance_ratio_ : ndarray of shape (components,)
-        What each adds to the ones before it, so correlated components count nothing twice.
-    sparsity_ : ndarray of shape (components,)
-        The weights as given, or those at which the support was picked.
-    objective_history_ : ndarray of shape (iterations,)
-    n_iter_ : int
-    converged_ : bool
 
     Notes
     -----
@@ -88,11 +64,6 @@ class ElasticNetPCA(OfCovariance):
     sparsity: float | Sequence[float] | None = None
     refit: bool = False
     alpha: float = 1e-6
-    precomputed: bool = False
-    max_iter: int = 1000
-    tol: float | str = "auto"
-    max_time: float | None = None
-    text: Text | None = None
 
     def _solve_covariance(self, task: Task, scatter: Scatter, mean: Array) -> Trace:
         usable = scatter.diagonal > 0

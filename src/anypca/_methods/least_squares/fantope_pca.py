@@ -7,7 +7,6 @@ import numpy as np
 from anypca._base.parameters import asked_sparsity, check_room, check_shared, with_parameters
 from anypca._base.subspace import Task
 from anypca._data.numbers import refuse_beyond
-from anypca._data.text.rules import Text
 from anypca._methods.least_squares.base import OfCovariance
 from anypca._numerics import fantope
 from anypca._numerics.eigen import principal_directions
@@ -26,38 +25,21 @@ class FantopePCA(OfCovariance):
 
     Parameters
     ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
     n_nonzero : int
         Exactly this many features, the same for all components. The relaxation picks them, and PCA
         is then redone on them.
     sparsity : float
         The L1 weight, in place of ``n_nonzero``. With neither, it is mild, and may remove no
         feature: the median size of a covariance.
-    precomputed : bool
-        Whether X is a covariance or correlation matrix, and not rows. The intercepts are then 0.
-    max_iter : int
     tol : float
         Stop when the duality gap is under this share of the last component's eigenvalue.
-    max_time : float, optional
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
-    components_ : ndarray of shape (components, features)
-        Of unit length.
-    intercept_ : ndarray of shape (features,)
-    explained_variance_ratio_ : ndarray of shape (components,)
-        What each adds to the ones before it, so correlated components count nothing twice.
-    sparsity_ : ndarray of shape (components,)
-        The weights as given, or those at which the support was picked.
     duality_gap_ : float
         The relaxation's optimum is at most this much better.
     objective_history_ : ndarray of shape (iterations,)
         The best value so far, negated.
-    n_iter_ : int
-    converged_ : bool
 
     Notes
     -----
@@ -84,11 +66,8 @@ class FantopePCA(OfCovariance):
     _: KW_ONLY
     n_nonzero: int | None = None
     sparsity: float | None = None
-    precomputed: bool = False
     max_iter: int = 5000
     tol: float = 1e-7
-    max_time: float | None = None
-    text: Text | None = None
 
     def _check_size(self, shape: tuple[int, int]) -> None:
         refuse_beyond("FantopePCA", shape[1], fantope.MOST_COLUMNS, "columns", "ElasticNetPCA")

@@ -5,10 +5,9 @@ from dataclasses import KW_ONLY
 import numpy as np
 
 from anypca._base.of_kernel import OfKernel
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import Seeded, with_parameters
 from anypca._base.subspace import Task
 from anypca._data.numbers import refuse_beyond
-from anypca._data.text.rules import Text
 from anypca._numerics.kernel_axes import exact_axes, nystroem_axes
 
 _MOST_EXACT_ROWS = 10_000
@@ -17,7 +16,7 @@ _AUTO_LANDMARKS = 1000
 
 
 @with_parameters
-class KernelPCA(OfKernel):
+class KernelPCA(OfKernel, Seeded):
     """PCA after a nonlinear map of the rows, which is known only through a kernel.
 
     The scores are no linear function of the columns, so there are no loadings. ``components_``
@@ -42,8 +41,6 @@ class KernelPCA(OfKernel):
         beyond.
     random_state : int, RandomState or None
         Seeds the choice of landmarks.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -79,8 +76,6 @@ class KernelPCA(OfKernel):
     degree: int = 3
     coef0: float = 1.0
     n_landmarks: int | str | None = "auto"
-    random_state: int | np.random.RandomState | None = None
-    text: Text | None = None
 
     def _landmark_count(self, n_rows: int) -> int:
         if isinstance(self.n_landmarks, str):

@@ -5,9 +5,8 @@ from dataclasses import KW_ONLY
 
 import numpy as np
 
-from anypca._base.parameters import asked_sparsity, with_parameters
+from anypca._base.parameters import Seeded, asked_sparsity, with_parameters
 from anypca._base.subspace import Task
-from anypca._data.text.rules import Text
 from anypca._factors.plan.sizes import start_count
 from anypca._methods.least_squares.base import OfCovariance
 from anypca._methods.least_squares.solvers.nonnegative import best_ascent
@@ -18,7 +17,7 @@ from anypca._types import Array
 
 
 @with_parameters
-class NonnegativeSparsePCA(OfCovariance):
+class NonnegativeSparsePCA(OfCovariance, Seeded):
     """Sparse PCA whose loadings are never negative, so that each score is a weighted sum.
 
     With C the covariance, it maximises ``tr(U'CU) / 2 - a |I - U'U|^2 / 4 - sparsity * sum(U)``
@@ -28,8 +27,6 @@ class NonnegativeSparsePCA(OfCovariance):
 
     Parameters
     ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
     n_nonzero : int, or one per component
         This many features in each component. The penalty picks them, and the fit is then redone on
         them without it. If too few features go together for that, it warns.
@@ -39,28 +36,6 @@ class NonnegativeSparsePCA(OfCovariance):
         a over the largest eigenvalue. Small values give duplicate components.
     n_init : int or "auto"
         Starts to try. "auto" is 6 up to 141 columns, and 1 beyond.
-    precomputed : bool
-        Whether X is a covariance or correlation matrix, and not rows. The intercepts are then 0.
-    max_iter : int
-    tol : float or "auto"
-    max_time : float, optional
-        These three are as in `ExponentialPCA`.
-    random_state : int, RandomState or None
-    text : Text, optional
-        How documents become word counts.
-
-    Attributes
-    ----------
-    components_ : ndarray of shape (components, features)
-        Of unit length.
-    intercept_ : ndarray of shape (features,)
-    explained_variance_ratio_ : ndarray of shape (components,)
-        What each adds to the ones before it, so correlated components count nothing twice.
-    sparsity_ : ndarray of shape (components,)
-        The weights as given, or those at which the support was picked.
-    objective_history_ : ndarray of shape (iterations,)
-    n_iter_ : int
-    converged_ : bool
 
     Notes
     -----
@@ -85,12 +60,7 @@ class NonnegativeSparsePCA(OfCovariance):
     sparsity: float | Sequence[float] | None = None
     orthogonality: float = 2.0
     n_init: int | str = "auto"
-    precomputed: bool = False
     max_iter: int = 5000
-    tol: float | str = "auto"
-    max_time: float | None = None
-    random_state: int | np.random.RandomState | None = None
-    text: Text | None = None
 
     def _solve_covariance(self, task: Task, scatter: Scatter, mean: Array) -> Trace:
         counts, weights = asked_sparsity(self, task.rank, scatter.diagonal > 0)

@@ -1,19 +1,17 @@
 """Ordinary PCA."""
 
-from dataclasses import KW_ONLY
 from numbers import Integral
 from typing import ClassVar
 
 import numpy as np
 
-from anypca._base.parameters import Rule, is_count, with_parameters
+from anypca._base.parameters import Rule, Seeded, is_count, with_parameters
 from anypca._base.subspace import SubspaceFit, Task
-from anypca._data.text.rules import Text
 from anypca._numerics.svd import axes_for_share, leading_axes
 
 
 @with_parameters
-class PCA(SubspaceFit):
+class PCA(SubspaceFit, Seeded):
     """The subspace of least squared distance from the rows, under the interface of the other
     methods.
 
@@ -26,8 +24,6 @@ class PCA(SubspaceFit):
         variance.
     random_state : int, RandomState or None
         For the iterative solvers, which run on tables with a side above 500.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -64,9 +60,6 @@ class PCA(SubspaceFit):
     }
 
     n_components: float = 2
-    _: KW_ONLY
-    random_state: int | np.random.RandomState | None = None
-    text: Text | None = None
 
     @property
     def n_components_(self) -> int:

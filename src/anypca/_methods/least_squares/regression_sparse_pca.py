@@ -5,10 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from anypca._base.parameters import asked_sparsity, check_room, check_shared, with_parameters
+from anypca._base.parameters import (
+    Seeded,
+    asked_sparsity,
+    check_room,
+    check_shared,
+    with_parameters,
+)
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.centred import Centred
-from anypca._data.text.rules import Text
 from anypca._methods.least_squares.solvers.regression_sparse import (
     regression_estimates,
     thresholded_subspace,
@@ -19,7 +24,7 @@ from anypca._types import Data
 
 
 @with_parameters
-class RegressionSparsePCA(SubspaceFit):
+class RegressionSparsePCA(SubspaceFit, Seeded):
     """Sparse PCA for very many columns, of which few carry any signal, with nothing to tune.
 
     It assumes the same noise in every column, and takes the median variance for it. Adding and
@@ -29,8 +34,6 @@ class RegressionSparsePCA(SubspaceFit):
 
     Parameters
     ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
     n_nonzero : int
         Exactly this many features, the same for all components. The regression ranks them, and PCA
         is then redone on them.
@@ -38,8 +41,6 @@ class RegressionSparsePCA(SubspaceFit):
         In place of ``n_nonzero``: a factor on the paper's thresholds, 1 by default.
     random_state : int, RandomState or None
         Seeds the noise, on which the result depends.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -72,8 +73,6 @@ class RegressionSparsePCA(SubspaceFit):
     _: KW_ONLY
     n_nonzero: int | None = None
     sparsity: float | None = None
-    random_state: int | np.random.RandomState | None = None
-    text: Text | None = None
 
     def fit(self, X: Data, y: Any = None, **unsupported: Any) -> Self:
         """Fit the components. ``y`` is ignored."""

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import Iterative, Seeded, with_parameters
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.centred import Centred, ShiftedRows, squared_norms
-from anypca._data.text.rules import Text
 from anypca._factors.plan.sizes import start_count
 from anypca._methods.least_squares.solvers.spherical import spherical_axes
 from anypca._numerics.eigen import unit_columns
@@ -22,7 +21,7 @@ _STARTS_ON_TINY_TABLES = 30
 
 
 @with_parameters
-class SphericalPCA(SubspaceFit):
+class SphericalPCA(SubspaceFit, Iterative, Seeded):
     """PCA of the rows' directions, as for text: rows and scores both have unit length.
 
     It minimises ``|X - scores @ components_|^2`` over orthonormal components and unit scores, with
@@ -31,17 +30,8 @@ class SphericalPCA(SubspaceFit):
 
     Parameters
     ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
     n_init : int or "auto"
         Starts to try. "auto" is 30 up to 2,000 cells, 6 up to 20,000, and 1 beyond.
-    max_iter : int
-    tol : float or "auto"
-    max_time : float, optional
-        These three are as in `ExponentialPCA`.
-    random_state : int, RandomState or None
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -78,11 +68,6 @@ class SphericalPCA(SubspaceFit):
     n_components: int = 2
     _: KW_ONLY
     n_init: int | str = "auto"
-    max_iter: int = 1000
-    tol: float | str = "auto"
-    max_time: float | None = None
-    random_state: int | np.random.RandomState | None = None
-    text: Text | None = None
 
     def _unit_rows(self, matrix: Any) -> Any:
         matrix = matrix.astype(np.float64, copy=False)

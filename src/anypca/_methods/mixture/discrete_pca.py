@@ -6,11 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
-from anypca._base.parameters import Rule, with_parameters
+from anypca._base.parameters import Iterative, Rule, Seeded, with_parameters
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.errors import NOT_COUNTS, CellError
 from anypca._data.source import Source
-from anypca._data.text.rules import Text
 from anypca._factors.plan.sizes import start_count
 from anypca._methods.mixture.solvers.topics import fit_topics
 from anypca._notice import notify
@@ -23,7 +22,7 @@ from anypca.families import Multinomial, Poisson
 
 
 @with_parameters
-class DiscretePCA(SubspaceFit):
+class DiscretePCA(SubspaceFit, Iterative, Seeded):
     """Topics: each row's counts are a non-negative mix of a few distributions over the columns.
 
     The components mix on the scale of the means, not of a link, so each is one theme. With the
@@ -36,8 +35,6 @@ class DiscretePCA(SubspaceFit):
 
     Parameters
     ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
     family : "auto", "multinomial" or "poisson"
         "multinomial", which "auto" stands for, gives the shares a Dirichlet prior and takes the
         totals as given. "poisson" is the gamma-Poisson form: each topic's count has a gamma prior
@@ -46,18 +43,8 @@ class DiscretePCA(SubspaceFit):
         The Dirichlet or gamma shape, by default 1 / n_components. Less gives a row fewer topics.
     component_prior : float, optional
         Added to each topic's count of each column, by default 1 / n_components.
-    n_init : int or "auto"
-    max_iter : int
-        These two are as in `ExponentialPCA`.
     tol : float or "auto"
         Stop when an iteration, on average over ten, gains less than this many nats per count.
-    max_time : float, optional
-    random_state : int, RandomState or None
-    verbose : bool
-    n_jobs : int
-        These four are as in `ExponentialPCA`.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -108,13 +95,8 @@ class DiscretePCA(SubspaceFit):
     score_prior: float | None = None
     component_prior: float | None = None
     n_init: int | str = "auto"
-    max_iter: int = 1000
-    tol: float | str = "auto"
-    max_time: float | None = None
-    random_state: int | np.random.RandomState | None = None
     verbose: bool = False
     n_jobs: int | None = -1
-    text: Text | None = None
 
     def _numbers(self, source: Source) -> Any:
         matrix = super()._numbers(source)

@@ -7,12 +7,11 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from anypca._base.link_model import LinkModel
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import Iterative, Seeded, with_parameters
 from anypca._base.summary import ExtraTable, Summary
 from anypca._data.design import Rows
 from anypca._data.numbers import refuse_beyond
 from anypca._data.table import Table
-from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.prepared import Prepared
 from anypca._methods.mixture.solvers.atom_fit import AtomFit
@@ -31,7 +30,7 @@ def _refuse(offset: Any, covariates: Any) -> None:
 
 
 @with_parameters
-class SemiparametricPCA(LinkModel):
+class SemiparametricPCA(LinkModel, Iterative, Seeded):
     """Components and clusters at once: the scores take a few values, the atoms, which are fitted.
 
     Each row comes from one atom, with the link ``intercept_ + atom @ components_``. The fit
@@ -45,24 +44,12 @@ class SemiparametricPCA(LinkModel):
 
     Parameters
     ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
-    family : str, Family or dict
-        As in `ExponentialPCA`.
     n_atoms : int
         An upper bound, at most 1,000. The atoms span at most one dimension fewer than their number.
     alpha : float
         The ridge, which keeps the link finite where an atom's rows never have a column.
     size_factor : "auto", "fit", "total" or None
         As in `ExponentialPCA`, but for Poisson and multinomial columns only.
-    max_iter : int
-    tol : float or "auto"
-    max_time : float, optional
-    random_state : int, RandomState or None
-    verbose : bool
-        These five are as in `ExponentialPCA`.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -91,7 +78,6 @@ class SemiparametricPCA(LinkModel):
     _takes_parts = False
     _takes_covariates = False
     _purpose = "Components and clusters at once, with no assumption about the scores' distribution"
-    _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
     _saved = ("atoms_", "cluster_weights_")
     _least_auto_tol = 1e-10
     # Threads would speed only the start, and their rounding could tip it into another minimum.
@@ -103,12 +89,7 @@ class SemiparametricPCA(LinkModel):
     n_atoms: int = 30
     alpha: float = 0.5
     size_factor: str | None = "auto"
-    max_iter: int = 1000
-    tol: float | str = "auto"
-    max_time: float | None = None
-    random_state: int | np.random.RandomState | None = None
     verbose: bool = False
-    text: Text | None = None
 
     def _check_size(self, table: Table, rank: int) -> None:
         refuse_beyond("SemiparametricPCA", self.n_atoms, _MOST_ATOMS, "atoms", "ExponentialPCA")

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from anypca._base.parameters import check_parameters, check_rank
+from anypca._base.parameters import Seeded, check_parameters, check_rank
 from anypca._base.subspace import Subspace
 from anypca._base.summary import Summary
 from anypca._methods.online.solvers.hedge import Observer
@@ -18,11 +18,10 @@ from anypca._types import Array, Data
 MOST_SQUARE_COLUMNS = 2000
 
 
-class OnlineMethod(Subspace):
+class OnlineMethod(Subspace, Seeded):
     """The base of the online learners. Its fitted attributes are views of one immutable state."""
 
     n_components: int
-    random_state: Any
     _begun_with: dict[str, Any]  # the parameters that cannot change
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -1,11 +1,13 @@
 """What the paper's learners share: their instances, state and limits."""
 
 from abc import abstractmethod
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import check_array
 
+from anypca._base.parameters import with_parameters
 from anypca._methods.online.base import MOST_SQUARE_COLUMNS, OnlineMethod
 from anypca._methods.online.solvers.capping import Capping
 from anypca._methods.online.solvers.exact import ExactLearner, Rule, each_instance
@@ -18,13 +20,31 @@ from anypca._types import Array, Data
 SLACK = 1e-6
 
 
+@with_parameters
 class ExactMethod(OnlineMethod):
-    """Starts at (k / n) I, goes one instance at a time, and does not centre."""
+    """Starts at (k / n) I, goes one instance at a time, and does not centre.
+
+    Parameters
+    ----------
+    n_components : int
+    instances : "rows", "matrices" or "experts"
+        What X holds: rows x, each standing for x x'; positive semi-definite matrices, stacked as
+        (instances, n, n); or rows of losses, each standing for a diagonal matrix.
+    random_state : int, RandomState or None
+        For `sample_components` only.
+
+    Attributes
+    ----------
+    components_, intercept_, explained_variance_ratio_, cumulative_loss_, regret_bounds_
+        As in `OnlinePCA`, without centring. The components span the directions of most weight.
+    """
 
     _cap: ClassVar[Capping]
     # Whether the stored rank can fall again, as it does where small weights are capped to zero.
     _sheds_directions = False
-    instances: str
+    n_components: int = 2
+    _: KW_ONLY
+    instances: str = "rows"
 
     @abstractmethod
     def _rule(self, n_columns: int) -> Rule: ...

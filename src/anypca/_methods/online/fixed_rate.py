@@ -4,11 +4,8 @@ from abc import abstractmethod
 from dataclasses import KW_ONLY
 from typing import NamedTuple
 
-import numpy as np
-
 from anypca._base.parameters import with_parameters
 from anypca._data.errors import RowError
-from anypca._data.text.rules import Text
 from anypca._methods.online.exact_base import SLACK, ExactMethod
 from anypca._methods.online.solvers.exact import Rule
 from anypca._methods.online.solvers.sketch import Sketch
@@ -26,21 +23,35 @@ class Game(NamedTuple):
 
 @with_parameters
 class FixedRateMethod(ExactMethod):
-    """Instances have eigenvalues up to 1 and traces up to ``max_trace``."""
+    """Instances have eigenvalues up to 1 and traces up to ``max_trace``.
+
+    Parameters
+    ----------
+    learning_rate : float, optional
+    horizon : int, optional
+        The number of instances to tune the rate for. With no rate or budget either, it is 1,000.
+    lazy : bool
+        Cap the sum of all instances afresh at each step (the paper's "incremental off-line" form).
+    max_trace : float, optional
+        A bound on each instance's trace: by default 1 for rows, and else the number of columns.
+
+    Attributes
+    ----------
+    learning_rate_ : float
+    theoretical_bound_ : float
+        The most regret that any sequence within the horizon or budget can cause. Otherwise it is
+        the bound for this rate and the instances so far.
+    """
 
     _meant_for = "unit rows"
     _accepts = "rows of length up to 1, matrices or experts' losses"
     lazy = False
 
-    n_components: int = 2
     _: KW_ONLY
     learning_rate: float | None = None
     horizon: int | None = None
     budget: float | None = None
-    instances: str = "rows"
     max_trace: float | None = None
-    random_state: int | np.random.RandomState | None = None
-    text: Text | None = None
 
     @abstractmethod
     def _tuned(self, game: Game, budget: float | None) -> tuple[float, float | None]:
@@ -106,16 +117,8 @@ class FixedRateMethod(ExactMethod):
 class OptionallyLazyMethod(FixedRateMethod):
     """A learner that caps small weights to zero, unless it is lazy."""
 
-    n_components: int = 2
     _: KW_ONLY
-    learning_rate: float | None = None
-    horizon: int | None = None
-    budget: float | None = None
     lazy: bool = False
-    instances: str = "rows"
-    max_trace: float | None = None
-    random_state: int | np.random.RandomState | None = None
-    text: Text | None = None
 
     @property
     def _sheds_directions(self) -> bool:  # type: ignore[override]

@@ -1,50 +1,24 @@
 """Following the best subspace so far, with or without noise."""
 
-from dataclasses import KW_ONLY
-
-import numpy as np
 from sklearn.utils import check_random_state
 
 from anypca._base.parameters import with_parameters
-from anypca._data.text.rules import Text
 from anypca._methods.online.exact_base import ExactMethod
 from anypca._methods.online.solvers.capping import cap_leader
 from anypca._methods.online.solvers.exact import Rule
 
 
-@with_parameters
 class _Leader(ExactMethod):
     _accepts = "rows, matrices or experts' losses"
     _cap = cap_leader
 
-    n_components: int = 2
-    _: KW_ONLY
-    instances: str = "rows"
-    random_state: int | np.random.RandomState | None = None
-    text: Text | None = None
 
-
+@with_parameters
 class FollowTheLeader(_Leader):
     """Plays the uncentred PCA of all instances so far. Tied directions share their places.
 
     It has no rate and no guarantee. On independent rows it is hard to beat, but an adversary can
     make its regret grow in proportion to the number of rows.
-
-    Parameters
-    ----------
-    n_components : int
-    instances : "rows", "matrices" or "experts"
-        What X holds: rows x, each standing for x x'; positive semi-definite matrices, stacked as
-        (instances, n, n); or rows of losses, each standing for a diagonal matrix.
-    random_state : int, RandomState or None
-        For `sample_components` only.
-    text : Text, optional
-        How documents become word counts.
-
-    Attributes
-    ----------
-    components_, intercept_, explained_variance_ratio_, cumulative_loss_, regret_bounds_
-        As in `OnlinePCA`, without centring. The components span the directions of most weight.
 
     Examples
     --------
@@ -59,6 +33,7 @@ class FollowTheLeader(_Leader):
         return Rule(self.n_components, self.instances, 1.0, lazy=True)
 
 
+@with_parameters
 class FollowThePerturbedLeader(_Leader):
     """Plays the PCA of the instances' sum plus fresh symmetric Gaussian noise.
 
@@ -69,19 +44,8 @@ class FollowThePerturbedLeader(_Leader):
 
     Parameters
     ----------
-    n_components : int
-    instances : "rows", "matrices" or "experts"
-        What X holds: rows x, each standing for x x'; positive semi-definite matrices, stacked as
-        (instances, n, n); or rows of losses, each standing for a diagonal matrix.
     random_state : int, RandomState or None
         Seeds the noise.
-    text : Text, optional
-        How documents become word counts.
-
-    Attributes
-    ----------
-    components_, intercept_, explained_variance_ratio_, cumulative_loss_, regret_bounds_
-        As in `OnlinePCA`, without centring. The components span the directions of most weight.
 
     Examples
     --------

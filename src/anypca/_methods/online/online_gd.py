@@ -2,10 +2,12 @@
 
 import math
 
+from anypca._base.parameters import with_parameters
 from anypca._methods.online.fixed_rate import Game, OptionallyLazyMethod
 from anypca._methods.online.solvers.capping import cap_euclidean
 
 
+@with_parameters
 class OnlineGD(OptionallyLazyMethod):
     """Additive updates of P: the least regret possible for a given horizon, but not for a budget.
 
@@ -15,33 +17,9 @@ class OnlineGD(OptionallyLazyMethod):
 
     Parameters
     ----------
-    n_components : int
-    learning_rate : float, optional
-    horizon : int, optional
-        The number of instances to tune the rate for. With no rate or budget either, it is 1,000.
     budget : float, optional
         A bound on the best subspace's total loss. The rate is then 1 / sqrt(budget), the best
         order against the paper's adversary; it has no bound of its own.
-    lazy : bool
-        Cap the sum of all instances afresh at each step (the paper's "incremental off-line" form).
-    instances : "rows", "matrices" or "experts"
-        What X holds: rows x, each standing for x x'; positive semi-definite matrices, stacked as
-        (instances, n, n); or rows of losses, each standing for a diagonal matrix.
-    max_trace : float, optional
-        A bound on each instance's trace: by default 1 for rows, and else the number of columns.
-    random_state : int, RandomState or None
-        For `sample_components` only.
-    text : Text, optional
-        How documents become word counts.
-
-    Attributes
-    ----------
-    components_, intercept_, explained_variance_ratio_, cumulative_loss_, regret_bounds_
-        As in `OnlinePCA`, without centring. The components span the directions of most weight.
-    learning_rate_ : float
-    theoretical_bound_ : float
-        The most regret that any sequence within the horizon or budget can cause. Otherwise it is
-        the bound for this rate and the instances so far.
 
     Examples
     --------

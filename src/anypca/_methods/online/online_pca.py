@@ -7,7 +7,6 @@ import numpy as np
 from scipy import sparse
 
 from anypca._base.parameters import with_parameters
-from anypca._data.text.rules import Text
 from anypca._methods.online.base import OnlineMethod
 from anypca._methods.online.solvers.adaptive import Learner, Settings
 from anypca._methods.online.solvers.hedge import Hedge, Observer, stack_rows
@@ -45,8 +44,6 @@ class OnlinePCA(OnlineMethod):
         on any stream, but ruins the components where the spectrum falls slowly, as on text.
     random_state : int, RandomState or None
         For `sample_components` only. Learning is deterministic.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -91,8 +88,6 @@ class OnlinePCA(OnlineMethod):
     drift: bool = False
     sketch_size: int | None = None
     shrink: bool = False
-    random_state: int | np.random.RandomState | None = None
-    text: Text | None = None
 
     def _begin(self, n_columns: int) -> None:
         size = self.sketch_size or self.n_components + _SKETCH_MARGIN

@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import Seeded, with_parameters
 from anypca._base.scoring import CertainScores
 from anypca._base.summary import ExtraTable, Summary
 from anypca._data.design import Rows
 from anypca._data.numbers import refuse_beyond
 from anypca._data.table import Table
-from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.prepared import Prepared
 from anypca._methods.posterior.solvers.chains import check_installed
@@ -41,7 +40,7 @@ def _check_limits(n_rows: int, n_columns: int, rank: int) -> None:
 
 
 @with_parameters
-class BayesianExponentialPCA(CertainScores):
+class BayesianExponentialPCA(CertainScores, Seeded):
     """The whole posterior of exponential-family PCA, with credible intervals for the fitted means.
 
     Each score is normal with an inverse gamma variance, each loading has its family's conjugate
@@ -56,11 +55,6 @@ class BayesianExponentialPCA(CertainScores):
 
     Parameters
     ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
-    family : str, Family or dict
-    size_factor : "auto", "fit", "total" or None
-        These two are as in `ExponentialPCA`.
     n_chains : int
         They start at random points about one rough fit, so they may all miss a distant mode.
     n_warmup : int
@@ -70,12 +64,6 @@ class BayesianExponentialPCA(CertainScores):
         up to three times.
     max_time : float, optional
         In seconds. It cuts the warm-up and the draws short.
-    random_state : int, RandomState or None
-    verbose : bool
-    n_jobs : int
-        These four are as in `ExponentialPCA`.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -117,7 +105,6 @@ class BayesianExponentialPCA(CertainScores):
     _fits_noise = True
     _takes_parts = False
     _purpose = "Credible intervals for the fitted means, by Hamiltonian Monte Carlo; small tables"
-    _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
     _saved = (
         "r_hat_",
         "effective_sample_size_",
@@ -134,10 +121,8 @@ class BayesianExponentialPCA(CertainScores):
     n_warmup: int = 300
     n_draws: int = 500
     max_time: float | None = None
-    random_state: int | np.random.RandomState | None = None
     verbose: bool = False
     n_jobs: int | None = -1
-    text: Text | None = None
 
     def _check_size(self, table: Table, rank: int) -> None:
         check_installed()

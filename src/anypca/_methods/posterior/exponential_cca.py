@@ -14,7 +14,6 @@ from anypca._base.parameters import with_parameters
 from anypca._base.posterior import Variational
 from anypca._base.summary import ExtraTable, Summary, family_notes
 from anypca._data.text.documents import is_text
-from anypca._data.text.rules import Text
 from anypca._factors.prepared import Prepared
 from anypca._methods.posterior.solvers.two_views import canonical_fit
 from anypca._notice import listed, notify
@@ -43,21 +42,8 @@ class ExponentialCCA(Variational):
     n_latent : int, or one for each view, optional
         The number of scores in a view, by default ``n_components``. Raise it if a view has strong
         variation of its own, which would otherwise take the place of what is shared.
-    family : str, Family or dict
-        As in `ExponentialPCA`.
     second_family : str, Family or dict, optional
         For y. By default it is ``family``.
-    size_factor : "auto", "fit", "total" or None
-    max_iter : int
-    tol : float or "auto"
-    max_time : float, optional
-    random_state : int, RandomState or None
-    verbose : bool
-    n_jobs : int
-    device : "cpu" or "cuda"
-        These eight are as in `ExponentialPCA`.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -102,15 +88,6 @@ class ExponentialCCA(Variational):
     n_latent: int | Sequence[int] | None = None
     family: Any = "auto"
     second_family: Any = None
-    size_factor: str | None = "auto"
-    max_iter: int = 1000
-    tol: float | str = "auto"
-    max_time: float | None = None
-    random_state: int | np.random.RandomState | None = None
-    verbose: bool = False
-    n_jobs: int | None = -1
-    device: str = "cpu"
-    text: Text | None = None
 
     def _rank(self, shape: tuple[int, int]) -> int:
         size = super()._rank(shape) if self.n_latent is None else int(np.ravel(self.n_latent)[0])

@@ -3,11 +3,8 @@
 from dataclasses import KW_ONLY
 from typing import Any
 
-import numpy as np
-
 from anypca._base.parameters import with_parameters
 from anypca._base.posterior import Variational
-from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.plan.sizes import start_count
 from anypca._factors.variational import fits
@@ -26,24 +23,6 @@ class ExponentialICA(Variational):
     rows can choose a rank. (Rows + columns) x components squared is limited to 10 million. Families
     other than Gaussian, Poisson, multinomial and categorical are integrated numerically, in at most
     2 million cells.
-
-    Parameters
-    ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
-    family : str, Family or dict
-    size_factor : "auto", "fit", "total" or None
-    n_init : int or "auto"
-    max_iter : int
-    tol : float or "auto"
-    max_time : float, optional
-    random_state : int, RandomState or None
-    verbose : bool
-    n_jobs : int
-    device : "cpu" or "cuda"
-        These ten are as in `ExponentialPCA`.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -76,16 +55,7 @@ class ExponentialICA(Variational):
     n_components: int = 2
     _: KW_ONLY
     family: Any = "auto"
-    size_factor: str | None = "auto"
     n_init: int | str = 1
-    max_iter: int = 1000
-    tol: float | str = "auto"
-    max_time: float | None = None
-    random_state: int | np.random.RandomState | None = None
-    verbose: bool = False
-    n_jobs: int | None = -1
-    device: str = "cpu"
-    text: Text | None = None
 
     def _solve(self, problem: FitProblem) -> Solution:
         return fits.independent(

@@ -8,7 +8,6 @@ import numpy as np
 from anypca._base.parameters import with_parameters
 from anypca._base.posterior import Variational
 from anypca._data.errors import NOT_COUNTS
-from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.plan.sizes import start_count
 from anypca._factors.variational import fits
@@ -29,24 +28,10 @@ class PoissonLognormalPCA(Variational):
 
     Parameters
     ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
     size_factor : "auto", "fit", "total" or None
         As in `ExponentialPCA`. "total" is PLNmodels' usual offset.
     rotation : None or "varimax"
         None keeps the axes in which the posteriors are diagonal.
-    n_init : int or "auto"
-    max_iter : int
-    tol : float or "auto"
-    max_time : float, optional
-    warm_start : bool
-    random_state : int, RandomState or None
-    verbose : bool
-    n_jobs : int
-    device : "cpu" or "cuda"
-        These nine are as in `ExponentialPCA`.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -82,18 +67,9 @@ class PoissonLognormalPCA(Variational):
 
     n_components: int = 2
     _: KW_ONLY
-    size_factor: str | None = "auto"
     rotation: str | None = None
     n_init: int | str = "auto"
-    max_iter: int = 1000
-    tol: float | str = "auto"
-    max_time: float | None = None
     warm_start: bool = False
-    random_state: int | np.random.RandomState | None = None
-    verbose: bool = False
-    n_jobs: int | None = -1
-    device: str = "cpu"
-    text: Text | None = None
 
     def _family_choice(self) -> str:
         return "poisson"

@@ -1,12 +1,14 @@
 """The methods that put another matrix in the covariance's place, such as one of ranks."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from anypca._base.parameters import asked_sparsity, check_shared
+from anypca._base.parameters import TakesText, asked_sparsity, check_shared, with_parameters
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.centred import Centred, ShiftedRows
 from anypca._data.numbers import refuse_beyond
@@ -24,12 +26,25 @@ _ALTERNATIVE = "SphericalPCA"
 _MOST_TIED_PAIRS = 0.1
 
 
-class OfScatter(SubspaceFit):
+@with_parameters
+class OfScatter(SubspaceFit, TakesText):
+    """PCA of another matrix than the covariance.
+
+    Parameters
+    ----------
+    n_nonzero : int, or one per component
+        Exactly this many features in each component, by the truncated power method.
+    sparsity : float
+        In place of ``n_nonzero``: the L1 weight of `FantopePCA`'s relaxation, for up to 1,000
+        columns. With neither, the components are dense.
+    """
+
     _accepts = f"numbers without gaps; up to {MOST_COLUMNS:,} columns"
     _most_columns: ClassVar[int] = MOST_COLUMNS
 
-    n_nonzero: Any
-    sparsity: Any
+    _: KW_ONLY
+    n_nonzero: int | Sequence[int] | None = None
+    sparsity: float | None = None
 
     def _check_size(self, shape: tuple[int, int]) -> None:
         refuse_beyond(type(self).__name__, shape[1], self._most_columns, "columns", _ALTERNATIVE)
@@ -43,7 +58,7 @@ class OfScatter(SubspaceFit):
             refuse_beyond(name, n_columns, fantope.MOST_COLUMNS, "columns", "n_nonzero")
 
     def _relaxed(self, task: Task, scatter: Array) -> Array:
-        relaxed = fantope.relax(scatter, task.rank, self.sparsity, task.limits)
+        relaxed = fantope.relax(scatter, task.rank, self.sparsity or 0, task.limits)
         if relaxed.trace.reason != "converged":
             notify(
                 f"The relaxation stopped {relaxed.gap:.2g} short of its optimum.",

@@ -1,6 +1,5 @@
 """PCA of a Gaussian copula."""
 
-from collections.abc import Sequence
 from dataclasses import KW_ONLY
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from anypca._base.parameters import with_parameters
 from anypca._base.subspace import Task
 from anypca._data.centred import Centred
-from anypca._data.text.rules import Text
 from anypca._methods.robust.base import OfRanks
 from anypca._methods.robust.solvers.ball import Ball
 from anypca._methods.robust.solvers.sparse_directions import within_ball
@@ -31,22 +29,16 @@ class CopulaPCA(OfRanks):
 
     Parameters
     ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
     scatter : "correlation" or "covariance"
         The latent correlations (COCA), or those times the columns' own standard deviations.
-    n_nonzero : int, or one per component
-        Exactly this many features in each component, by the truncated power method.
     sparsity : float
         In place of ``n_nonzero``: the L1 weight of `FantopePCA`'s relaxation, for up to 1,000
         columns.
     ball_radius : float
-        In place of those two: each component's ``sum |loading|^q`` is at most this, which is 1 or
-        more. With none of the three, the components are dense.
+        In place of ``n_nonzero`` and ``sparsity``: each component's ``sum |loading|^q`` is at most
+        this, which is 1 or more. With none of the three, the components are dense.
     ball_exponent : float
         That q, above 0 and at most 1. ``n_nonzero`` is the ball of q = 0.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -80,11 +72,8 @@ class CopulaPCA(OfRanks):
     n_components: int = 2
     _: KW_ONLY
     scatter: str = "correlation"
-    n_nonzero: int | Sequence[int] | None = None
-    sparsity: float | None = None
     ball_radius: float | None = None
     ball_exponent: float = 1.0
-    text: Text | None = None
 
     def _latent_scatter(self, ranks: Centred, scales: Array) -> Scatter:
         return latent_scatter(ranks, scales)

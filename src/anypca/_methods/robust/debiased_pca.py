@@ -1,16 +1,14 @@
 """PCA of the means behind noisy counts."""
 
-from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 
-from anypca._base.parameters import asked_sparsity, with_parameters
+from anypca._base.parameters import Seeded, asked_sparsity, with_parameters
 from anypca._base.subspace import Task
 from anypca._data.centred import Centred
 from anypca._data.columns import Columns
-from anypca._data.text.rules import Text
 from anypca._factors.plan.families import choose_families
 from anypca._methods.robust.base import OfScatter
 from anypca._methods.robust.solvers import debiasing
@@ -22,7 +20,7 @@ from anypca.families import Family
 
 
 @with_parameters
-class DebiasedPCA(OfScatter):
+class DebiasedPCA(OfScatter, Seeded):
     """PCA of the means behind noisy counts (ePCA), at the cost of one SVD.
 
     Here the means have low rank, not their logarithms as in `ExponentialPCA`. The family gives each
@@ -32,19 +30,9 @@ class DebiasedPCA(OfScatter):
 
     Parameters
     ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
     family : str, Family or dict
         As in `ExponentialPCA`, but a negative binomial needs its dispersion, and there are no
         labels.
-    n_nonzero : int, or one per component
-        Exactly this many features in each component, by the truncated power method.
-    sparsity : float
-        In place of ``n_nonzero``: the L1 weight of `FantopePCA`'s relaxation, for up to 1,000
-        columns. With neither, the components are dense.
-    random_state : int, RandomState or None
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -82,10 +70,6 @@ class DebiasedPCA(OfScatter):
     n_components: int = 2
     _: KW_ONLY
     family: Any = "auto"
-    n_nonzero: int | Sequence[int] | None = None
-    sparsity: float | None = None
-    random_state: int | np.random.RandomState | None = None
-    text: Text | None = None
 
     def _check_size(self, shape: tuple[int, int]) -> None:
         self._check_relaxation(shape[1])

@@ -1,15 +1,11 @@
 """PCA of the directions between rows."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY
-
 import numpy as np
 
 from anypca._base.parameters import with_parameters
 from anypca._base.subspace import Task
 from anypca._data.centred import ShiftedRows, dense
 from anypca._data.numbers import refuse_beyond
-from anypca._data.text.rules import Text
 from anypca._methods.robust.base import OfScatter
 from anypca._methods.robust.solvers.spatial import (
     spatial_kendall,
@@ -33,18 +29,6 @@ class EllipticalPCA(OfScatter):
     methods of ranks, it keeps the columns' units and turns with the data. The scores are the rows,
     less their spatial median, times the components. It visits all pairs of rows, so the limit is
     30,000 rows, or 5,000 if there are over 5,000 columns.
-
-    Parameters
-    ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
-    n_nonzero : int, or one per component
-        Exactly this many features in each component, by the truncated power method.
-    sparsity : float
-        In place of ``n_nonzero``: the L1 weight of `FantopePCA`'s relaxation, for up to 1,000
-        columns. With neither, the components are dense.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -75,10 +59,6 @@ class EllipticalPCA(OfScatter):
     _accepts = f"numbers without gaps, dense or sparse; up to {_MOST_ROWS:,} rows"
 
     n_components: int = 2
-    _: KW_ONLY
-    n_nonzero: int | Sequence[int] | None = None
-    sparsity: float | None = None
-    text: Text | None = None
 
     def _check_size(self, shape: tuple[int, int]) -> None:
         if shape[1] > MOST_COLUMNS:

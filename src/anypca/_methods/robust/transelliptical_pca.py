@@ -1,13 +1,11 @@
 """PCA of an elliptical copula."""
 
-from collections.abc import Sequence
 from dataclasses import KW_ONLY
 
 import numpy as np
 
 from anypca._base.parameters import with_parameters
 from anypca._data.centred import Centred, dense
-from anypca._data.text.rules import Text
 from anypca._methods.robust.base import OfRanks
 from anypca._methods.robust.solvers.ranks import kendall_matrix
 from anypca._numerics.scatter import Scatter, WholeScatter
@@ -26,17 +24,8 @@ class TransellipticalPCA(OfRanks):
 
     Parameters
     ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
-    n_nonzero : int, or one per component
-        Exactly this many features in each component, by the truncated power method.
-    sparsity : float
-        In place of ``n_nonzero``: the L1 weight of `FantopePCA`'s relaxation, for up to 1,000
-        columns. With neither, the components are dense.
     n_jobs : int
         The number of threads; -1 is one per core.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -67,10 +56,7 @@ class TransellipticalPCA(OfRanks):
 
     n_components: int = 2
     _: KW_ONLY
-    n_nonzero: int | Sequence[int] | None = None
-    sparsity: float | None = None
     n_jobs: int | None = -1
-    text: Text | None = None
 
     def _latent_scatter(self, ranks: Centred, scales: Array) -> Scatter:
         with open_sweep(self.n_jobs) as sweep:

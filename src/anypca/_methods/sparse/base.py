@@ -1,7 +1,7 @@
 """What the sparse methods share: how sparsity is asked for, reported and traced."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from anypca._base.link_model import LinkModel
-from anypca._base.parameters import asked_sparsity
+from anypca._base.parameters import LinkParameters, asked_sparsity, with_parameters
 from anypca._data.cells import as_cells
 from anypca._data.design import Rows
 from anypca._data.table import Block
@@ -31,17 +31,38 @@ def _presence(rows: Rows) -> Rows:
     return replace(rows, table=replace(rows.table, blocks=[Block(Poisson(), cells, block.columns)]))
 
 
-class SparseMethod(LinkModel):
+@with_parameters
+class SparseMethod(LinkModel, LinkParameters):
+    """A link model with a penalty on its loadings.
+
+    Parameters
+    ----------
+    n_nonzero : int, or one per component
+        Exactly this many features in each component. The penalty picks them, and the fit is then
+        redone on them without it.
+    sparsity : float, or one per component
+        The penalty's weight, in place of ``n_nonzero``. With neither, it is the weight at which a
+        typical loading stays if it lies sqrt(2 log p) standard errors from zero.
+    nonnegative : bool
+        Keep every loading at 0 or above, so that a component is one theme and not two opposed ones.
+    penalty : "l1", "scad", "l1+scad" or "l0"
+    scad_knot : float
+        SCAD is L1 up to a loading of this size, and flat from 3.7 times it.
+    l1_ratio : float
+        L1's share of "l1+scad".
+    """
+
     _saved = ("sparsity_",)
     _is_sparse = True
 
-    n_nonzero: Any
-    sparsity: Any
-    nonnegative: bool
-    penalty: str
-    scad_knot: float
-    l1_ratio: float
-    sparsity_: Array
+    _: KW_ONLY
+    n_nonzero: int | Sequence[int] | None = None
+    sparsity: float | Sequence[float] | None = None
+    nonnegative: bool = False
+    penalty: str = "l1"
+    scad_knot: float = 0.1
+    l1_ratio: float = 0.5
+    warm_start: bool = False
 
     def _asked(self, problem: FitProblem) -> Sparsity:
         counts, weights = asked_sparsity(self, problem.rank, problem.null_model.design.free_columns)

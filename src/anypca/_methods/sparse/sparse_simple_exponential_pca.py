@@ -1,6 +1,5 @@
 """Simple exponential PCA with the adaptive L0 penalty."""
 
-from collections.abc import Sequence
 from dataclasses import KW_ONLY, replace
 from typing import Any
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from anypca._base.method import FindsRank
 from anypca._base.parameters import with_parameters
-from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import relevance_fit
 from anypca._methods.sparse.base import SparseMethod
@@ -27,37 +25,10 @@ class SparseSimpleExponentialPCA(SparseMethod, FindsRank):
     ----------
     n_components : int, optional
         An upper bound. By default it is 10, or less for a small table.
-    family : str, Family or dict
-        As in `ExponentialPCA`.
-    n_nonzero : int, or one per component
-        Exactly this many features in each component. The penalty picks them, and the fit is then
-        redone on them without it.
-    sparsity : float, or one per component
-        The penalty's weight, in place of ``n_nonzero``. With neither, it is the weight at which a
-        typical loading stays if it lies sqrt(2 log p) standard errors from zero.
-    nonnegative : bool
-        Keep every loading at 0 or above, so that a component is one theme and not two opposed ones.
     penalty : "l0", "l1", "scad" or "l1+scad"
-    scad_knot : float
-        SCAD is L1 up to a loading of this size, and flat from 3.7 times it.
-    l1_ratio : float
-        L1's share of "l1+scad".
     corrected : bool
         Charge each score for its uncertainty. False is the paper's form, which keeps components of
         pure noise when there are many more rows than columns.
-    size_factor : "auto", "fit", "total" or None
-        As in `ExponentialPCA`.
-    max_iter : int
-    tol : float or "auto"
-    max_time : float, optional
-    warm_start : bool
-    random_state : int, RandomState or None
-    verbose : bool
-    n_jobs : int
-    device : "cpu" or "cuda"
-        These eight are as in `ExponentialPCA`.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -87,29 +58,13 @@ class SparseSimpleExponentialPCA(SparseMethod, FindsRank):
     """
 
     _purpose = "Components of a few features each, by the adaptive L0 penalty; can find the rank"
-    _accepts = "text, counts, yes/no answers, measurements and labels; sparse input, gaps"
     _spare_rows = 1
 
     n_components: int | None = None
     _: KW_ONLY
     family: Any = "auto"
-    n_nonzero: int | Sequence[int] | None = None
-    sparsity: float | Sequence[float] | None = None
-    nonnegative: bool = False
     penalty: str = "l0"
-    scad_knot: float = 0.1
-    l1_ratio: float = 0.5
     corrected: bool = True
-    size_factor: str | None = "auto"
-    max_iter: int = 1000
-    tol: float | str = "auto"
-    max_time: float | None = None
-    warm_start: bool = False
-    random_state: int | np.random.RandomState | None = None
-    verbose: bool = False
-    n_jobs: int | None = -1
-    device: str = "cpu"
-    text: Text | None = None
 
     def _solve(self, problem: FitProblem) -> Solution:
         solution = relevance_fit(problem, self._asked(problem), corrected=self.corrected)

@@ -7,12 +7,11 @@ import numpy as np
 from scipy.special import softmax
 
 from anypca._base.of_kernel import OfKernel
-from anypca._base.parameters import POSITIVE, Rule, with_parameters
+from anypca._base.parameters import POSITIVE, Iterative, Rule, with_parameters
 from anypca._base.subspace import Task
 from anypca._base.summary import Summary
 from anypca._base.supervised import Supervised
 from anypca._data.numbers import refuse_beyond
-from anypca._data.text.rules import Text
 from anypca._methods.supervised.solvers.convex import ridge_extension, solve_dual
 from anypca._notice import listed
 from anypca._numerics.eigen import adjusted_variances
@@ -24,7 +23,7 @@ _MOST_ROWS = 1000
 
 
 @with_parameters
-class ConvexSupervisedPCA(Supervised, OfKernel):
+class ConvexSupervisedPCA(Supervised, OfKernel, Iterative):
     """Supervised components, with kernels, from a convex problem that has no local minima.
 
     Orthonormal scores explain the classes through a softmax, and X through an exponential family
@@ -49,12 +48,6 @@ class ConvexSupervisedPCA(Supervised, OfKernel):
     degree : int
     coef0 : float
         These three are as in `KernelPCA`.
-    max_iter : int
-    tol : float or "auto"
-    max_time : float, optional
-        These three are as in `ExponentialPCA`.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -107,10 +100,6 @@ class ConvexSupervisedPCA(Supervised, OfKernel):
     gamma: float | None = None
     degree: int = 3
     coef0: float = 1.0
-    max_iter: int = 1000
-    tol: float | str = "auto"
-    max_time: float | None = None
-    text: Text | None = None
 
     def fit(self, X: Data, y: Any = None, **unsupported: Any) -> Self:
         """Fit the components. The rows are the model's base measure, and take no weights."""

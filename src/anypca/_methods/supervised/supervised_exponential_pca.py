@@ -7,10 +7,9 @@ import numpy as np
 from scipy.special import softmax
 
 from anypca._base.link_model import FittedRows, LinkModel
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import LinkParameters, with_parameters
 from anypca._base.supervised import Supervised
 from anypca._data.source import check_weights
-from anypca._data.text.rules import Text
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._methods.supervised.solvers.shared_scores import shared_scores_fit
 from anypca._numerics.linear_head import fit_head
@@ -19,7 +18,7 @@ from anypca._types import Array, Data
 
 
 @with_parameters
-class SupervisedExponentialPCA(Supervised, LinkModel):
+class SupervisedExponentialPCA(Supervised, LinkModel, LinkParameters):
     """`ExponentialPCA` whose scores explain the labels too, which keeps weak but useful directions.
 
     It minimises X's negative log-likelihood + ``label_weight`` times the labels' + the ridge.
@@ -33,10 +32,6 @@ class SupervisedExponentialPCA(Supervised, LinkModel):
 
     Parameters
     ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
-    family : str, Family or dict
-        As in `ExponentialPCA`.
     label_weight : float or "auto"
         Near 0 it gives `ExponentialPCA`. "auto" gives the labels ten times as much deviance to
         explain as X has, which puts them first. Choose a number by the accuracy of `predict` on
@@ -44,18 +39,7 @@ class SupervisedExponentialPCA(Supervised, LinkModel):
     target : "auto", "classes" or "numbers"
         "auto" takes text, and whole numbers with at most 20 values, as classes.
     alpha : float
-    size_factor : "auto", "fit", "total" or None
-    rotation : None or "varimax"
-    max_iter : int
-    tol : float or "auto"
-    max_time : float, optional
-    random_state : int, RandomState or None
-    verbose : bool
-    n_jobs : int
-    device : "cpu" or "cuda"
-        These ten are as in `ExponentialPCA`.
-    text : Text, optional
-        How documents become word counts.
+        As in `ExponentialPCA`.
 
     Attributes
     ----------
@@ -100,16 +84,7 @@ class SupervisedExponentialPCA(Supervised, LinkModel):
     label_weight: float | str = "auto"
     target: str = "auto"
     alpha: float = 2.0
-    size_factor: str | None = "auto"
     rotation: str | None = None
-    max_iter: int = 1000
-    tol: float | str = "auto"
-    max_time: float | None = None
-    random_state: int | np.random.RandomState | None = None
-    verbose: bool = False
-    n_jobs: int | None = -1
-    device: str = "cpu"
-    text: Text | None = None
 
     def _solve(self, problem: FitProblem) -> Solution:
         weight = None if isinstance(self.label_weight, str) else self.label_weight

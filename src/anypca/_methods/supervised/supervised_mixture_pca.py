@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import Iterative, Seeded, with_parameters
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._base.supervised import Supervised
 from anypca._data.centred import Centred
-from anypca._data.text.rules import Text
 from anypca._methods.supervised.solvers.class_atoms import fit_class_atoms
 from anypca._numerics.linear_head import labelled_rows
 from anypca._numerics.loop import Trace
@@ -37,7 +36,7 @@ def _axes(data: Centred, loadings: Array, atoms: Array, task: Task) -> Array:
 
 
 @with_parameters
-class SupervisedMixturePCA(Supervised, SubspaceFit):
+class SupervisedMixturePCA(Supervised, SubspaceFit, Iterative, Seeded):
     """A projection that separates classes, each of which may be several clusters.
 
     Each class owns a few atoms, and a row's probability of an atom is a softmax that is linear in
@@ -50,8 +49,6 @@ class SupervisedMixturePCA(Supervised, SubspaceFit):
 
     Parameters
     ----------
-    n_components : int
-        At most the smaller of the numbers of rows and columns.
     atoms_per_class : int
         Two separate XOR.
     alpha : float
@@ -59,13 +56,6 @@ class SupervisedMixturePCA(Supervised, SubspaceFit):
         other than 0 have a spread of about 1. At 0, separable classes leave no finite maximum.
     n_init : int or "auto"
         This many starts are tried, and the best is kept. "auto" is 2, which need no seed.
-    max_iter : int
-    tol : float or "auto"
-    max_time : float, optional
-    random_state : int, RandomState or None
-        These four are as in `ExponentialPCA`.
-    text : Text, optional
-        How documents become word counts.
 
     Attributes
     ----------
@@ -112,11 +102,6 @@ class SupervisedMixturePCA(Supervised, SubspaceFit):
     atoms_per_class: int = 2
     alpha: float = 1.0
     n_init: int | str = "auto"
-    max_iter: int = 1000
-    tol: float | str = "auto"
-    max_time: float | None = None
-    random_state: int | np.random.RandomState | None = None
-    text: Text | None = None
 
     def _solve(self, task: Task) -> Trace:
         data = task.centred()
