@@ -10,9 +10,10 @@ from numpy.testing import assert_allclose
 from statsmodels.stats.proportion import proportion_confint
 
 import anypca
+from anypca._methods.exponential.solvers.theme_names import name_from
 from anypca._report.themes.groups import Grouping, group_by
 from anypca._report.themes.payload import longest_text
-from anypca._report.themes.theme import excerpt, name_from
+from anypca._report.themes.theme import excerpt
 
 COUNTS, SHARES = planted.themed_counts(3, 150)
 TEXTS = planted.spelt_out(COUNTS)
@@ -37,8 +38,18 @@ def test_the_files_hold_the_librarys_shares_with_ids_and_chosen_columns(command,
         anypca.ThemeModel(3, random_state=0),
         pd.read_csv("out/scores.csv", index_col=0),
     )
-    assert_allclose(written.iloc[:, 3:], model.fit_transform(TEXTS), atol=1e-6)
-    assert list(written) == ["year", "party", "note", "theme_1", "theme_2", "theme_3"]
+    assert_allclose(written.filter(like="theme_"), model.fit_transform(TEXTS), atol=1e-6)
+    assert list(written) == [
+        "year",
+        "party",
+        "note",
+        "main_theme",
+        "main_name",
+        "unusual",
+        "theme_1",
+        "theme_2",
+        "theme_3",
+    ]
     assert (status, list(written.index), set(written["note"])) == (0, list(table.index), {"'@x"})
     listed = model.top_features(10).groupby("component")["feature"].agg(", ".join)
     assert [line.split("%")[1].strip() for line in output.splitlines()] == listed.tolist()
@@ -46,7 +57,9 @@ def test_the_files_hold_the_librarys_shares_with_ids_and_chosen_columns(command,
         pd.read_csv("out/groups.csv").query("by == 'party'").pivot(index="group", columns="theme")
     )
     assert_allclose(
-        groups["share"], written.groupby("party").mean(numeric_only=True).iloc[:, 1:], atol=1e-5
+        groups["share"],
+        written.groupby("party").mean(numeric_only=True).filter(like="theme_"),
+        atol=1e-5,
     )
     command("transform", "out", "speeches.csv", "-o", "again.csv")
     pd.testing.assert_frame_equal(

@@ -6,7 +6,14 @@ from itertools import count
 from pathlib import Path
 
 from anypca._cli.terminal import note, without_controls
-from anypca._cli.written import ANNDATA_FILE, MODEL_FILE, RUN_FILES, earlier_run, written_files
+from anypca._cli.written import (
+    ANNDATA_FILE,
+    MODEL_FILE,
+    RUN_FILES,
+    earlier_run,
+    holds_revision,
+    written_files,
+)
 from anypca._storage.atomic import Content, write_files
 
 # No reader takes these from a folder, so results may lie among a folder's documents.
@@ -24,6 +31,7 @@ class Outputs:
     # For files that the user names: whether one is an earlier result of the same command.
     # Without it, the files are a run, which takes the place of the folder's earlier run.
     is_earlier_result: Callable[[Path], bool] | None = None
+    keeps_earlier: bool = False  # whether the earlier run is moved aside, even for one of its like
 
     def check(self, names: Iterable[str]) -> None:
         """Raise if these files cannot be written. Called before the work, so that none is lost."""
@@ -68,7 +76,8 @@ class Outputs:
         paths, run = [path for path in paths if not self._is_input(path)], earlier_run(self.folder)
         leaving = dict.fromkeys(path for path in paths if path.name in run and path not in contents)
         shelf = None
-        if any(path.name in _COSTLY_FILES for path in leaving):
+        is_costly = any(path.name in _COSTLY_FILES for path in leaving)
+        if is_costly or self.keeps_earlier or holds_revision(self.folder):
             folders = (self.folder / f"earlier-{number}" for number in count(1))
             shelf = next(folder for folder in folders if not folder.exists())
             # A link stays, so that the new file goes where the user wants it.

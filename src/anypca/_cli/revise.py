@@ -8,7 +8,7 @@ import typer
 
 from anypca._cli import options
 from anypca._cli.outputs import Outputs
-from anypca._cli.written import ENCODED_FILE, THEME_FILES, model_file_in
+from anypca._cli.written import ENCODED_FILE, MODEL_FILE, THEME_FILES, model_file_in
 from anypca._io.options import ReadOptions
 
 _NUMBERS = r"\d+([\s,;+]+\d+)*"
@@ -46,6 +46,7 @@ def revise(
     from anypca._interface.themes import Themes
     from anypca._methods.exponential.solvers.theme_revision import ThemeError
 
+    name = [one for given in name or () for one in re.split(r"[,;]\s*(?=\d+=)", given)]
     names = {int(n) - 1: text for n, text in _parts("name", name, r"(\d+)\s*[=:](.*\S)")}
     parts = {int(n) - 1: int(k or 2) for n, k in _parts("split", split, r"(\d+)(?:[=:](\d+))?")}
     groups = [_themes(found[0]) for found in _parts("merge", merge, f"({_NUMBERS})")]
@@ -53,7 +54,9 @@ def revise(
     model = Model(load(model_file := model_file_in(model_path)))
     if not model.has_themes:
         raise ValueError(f"{model_path} is a fit of {model.name!r}. Only themes can be revised.")
-    outputs = Outputs(output, [model_file, data, reading.label_file, reading.feature_file])
+    in_place = model_file.resolve() == (output / MODEL_FILE).resolve()
+    inputs = [None if in_place else model_file, data, reading.label_file, reading.feature_file]
+    outputs = Outputs(output, inputs, keeps_earlier=in_place)
     outputs.check(THEME_FILES)
     columns = ThemeColumns(by, adjust, cluster, keep, title, reading.label).or_saved(model.reading)
     reading = replace(options_for(reading, model, data), keep=columns.aside, label=columns.label)

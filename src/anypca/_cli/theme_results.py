@@ -36,7 +36,7 @@ def report_themes(
         found = find()
         model, placed, assumptions = found.model, found.placed, _notes(found)
         note(*assumptions)
-        shares = placed.document_shares[:, : model.estimator.n_components_]
+        shares = placed.counted_shares[:, : model.estimator.n_components_]
         if corpus.covariates is not None:
             effects = adjusted_effects(shares, corpus.covariates, corpus.cluster)
     findings = Findings(describe_themes(found), found.diagnostics(), effects)
@@ -59,8 +59,8 @@ def report_themes(
 
 def _merge_notes(themes: list[Theme]) -> list[str]:
     pairs = {tuple(sorted((one.number, one.merge_with))) for one in themes if one.merge_with}
-    listed = "; ".join(f"{first} and {second}" for first, second in sorted(pairs))
-    return [f"Near enough to merge with 'anypca revise': themes {listed}."] if pairs else []
+    flags = " ".join(f"--merge {first},{second}" for first, second in sorted(pairs))
+    return [f"Some themes are near enough to merge, with 'anypca revise': {flags}"] if pairs else []
 
 
 def _notes(found: Themes) -> list[str]:
@@ -75,8 +75,13 @@ def _notes(found: Themes) -> list[str]:
         notes.append(f"The passages are placed by their words and by {estimator.encoder}.")
     if n_empty := int((~found.placed.document_shares.any(axis=1)).sum()):
         notes.append(f"{n_empty:,} document(s) have no word of the vocabulary, and so no shares.")
+    if n_dropped := int((~found.placed.counted_shares.any(axis=1)).sum()) - n_empty:
+        notes.append(
+            f"{n_dropped:,} document(s) have little but dropped themes. Their shares are spread, "
+            "and the sizes, groups and effects leave them out."
+        )
     if estimator.n_components == "auto":
-        notes.append(f"-k auto chose {estimator.n_components_} theme(s).")
+        notes.append(f"-k auto chose {found.n_found} theme(s).")
     return notes
 
 
@@ -108,7 +113,7 @@ def _tables(found: Themes, findings: Findings, corpus: Corpus) -> dict[str, pd.D
         "diagnostics.csv": pd.DataFrame({"row": rows}).join(findings.diagnostics),
     }
     if corpus.groupings:
-        shares = found.placed.document_shares[:, : len(themes)]
+        shares = found.placed.counted_shares[:, : len(themes)]
         groups = pd.concat([grouping.mean_shares(shares) for grouping in corpus.groupings])
         tables["groups.csv"] = groups.assign(name=names[groups["theme"] - 1])
     if (effects := findings.effects) is not None:

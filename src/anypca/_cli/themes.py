@@ -71,6 +71,7 @@ def themes(
             f"{data}: no column looks like documents, and there are too few columns for word "
             "counts. Name the column of documents with --text."
         )
+    dataset.notes += [f"The seed {name!r} is {words}." for name, words in (codebook or {}).items()]
     estimator = ThemeModel(
         theme_count(components, dataset, len(codebook or ())),
         encoder=encoder and lasting_name(encoder),

@@ -89,6 +89,16 @@ def model_file_in(path: Path) -> Path:
     return path / MODEL_FILE
 
 
+def holds_revision(folder: Path) -> bool:
+    """Returns whether a folder's themes were revised, which no new fit would give back."""
+    from anypca._storage.model_file import read_model
+
+    with suppress(OSError, ValueError):
+        if "themes.csv" in earlier_run(folder):
+            return bool(read_model(folder / MODEL_FILE)[1]["fitted"].get("revisions"))
+    return False
+
+
 def holds_scores(path: Path) -> bool:
     """Returns whether a file begins like the scores or predictions of ``anypca transform``."""
     return _begins(path, _OF_ROWS)

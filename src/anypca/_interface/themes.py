@@ -59,6 +59,11 @@ class Themes:
         return write
 
     @property
+    def n_found(self) -> int:
+        """Returns the number of themes before any revision."""
+        return self.model.estimator._themes.words.shape[1]
+
+    @property
     def given_names(self) -> list[str]:
         return self.model.estimator._given_names
 

@@ -12,6 +12,7 @@ from anypca._notice import notify, some
 from anypca._types import Array
 
 _MOST_TERMS = 250  # the degrees of freedom cost documents x terms³
+_ISO_DATE = r"\d{4}-(0[1-9]|1[0-2])(-\d\d([T ]\d.*)?)?"
 _YEAR = pd.Timedelta(days=365.25)
 
 
@@ -30,6 +31,17 @@ def adjusted_effects(shares: Array, covariates: Any, cluster: Any = None) -> pd.
     table.insert(1, "term", pd.Series(terms * shares.shape[1], dtype=object))
     table.attrs["references"] = references
     return table
+
+
+def check_same_order(*given: Any) -> None:
+    """Rows are matched by position, which is seldom meant where one index is another shuffled."""
+    indexes = [one.index for one in given if isinstance(one, pd.Series | pd.DataFrame)]
+    for index in indexes[1:]:
+        if not index.equals(indexes[0]) and index.sort_values().equals(indexes[0].sort_values()):
+            raise ValueError(
+                "The documents, covariates and cluster have one index in different orders. Put "
+                "them in one order, or reset the indexes if they already match by position."
+            )
 
 
 def _named_columns(covariates: Any) -> dict[Any, Any]:
@@ -86,8 +98,9 @@ def _as_numbers(column: "pd.Series[Any]") -> Array | None:
     held = pd.api.types.infer_dtype(column)
     if held == "period":
         column = column.dt.to_timestamp()
-    if held in ("datetime64", "datetime", "date", "period"):
-        dates = pd.to_datetime(column, utc=True)
+    is_spelt_date = held == "string" and column.str.fullmatch(_ISO_DATE).all()
+    if is_spelt_date or held in ("datetime64", "datetime", "date", "period"):
+        dates = pd.to_datetime(column, utc=True, format="ISO8601" if is_spelt_date else None)
         return ((dates - dates.min()) / _YEAR).to_numpy(np.float64)
     if held in ("integer", "floating", "mixed-integer-float", "boolean", "decimal"):
         return column.to_numpy(np.float64)

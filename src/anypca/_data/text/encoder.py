@@ -81,7 +81,7 @@ def _loaded(name: str) -> Any:
         from sentence_transformers import SentenceTransformer
     except ImportError:
         raise ImportError(
-            "An encoder needs sentence-transformers: pip install 'anypca[embed]'."
+            "An encoder needs anypca's 'embed' extra: pip install \".[embed]\"."
         ) from None
     try:
         return SentenceTransformer(name)

@@ -210,6 +210,8 @@ class Vocabulary(Counting):
 
     def columns_of(self, words: str, rules: Text) -> list[list[int]]:
         """The columns of a term's forms; for a phrase that is no term, those of each word."""
+        if start := words.lower().removesuffix("*") * words.endswith("*"):
+            return [[j for j, term in enumerate(self.terms) if term.lower().startswith(start)]]
         parts = [token for token in self._tokens(rules)(words) if token != PAUSE]
         if parts and (whole := forms_of(" ".join(parts), self.terms, self.languages)):
             return [whole]

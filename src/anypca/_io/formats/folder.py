@@ -19,7 +19,7 @@ from anypca._notice import some
 # Of a document that is saved in several forms, the earliest here has the cleanest text.
 _ENDINGS = (".txt", ".txt.gz", ".md", ".md.gz", ".docx", ".pdf")
 _NEEDS = {".docx": "docx", ".pdf": "pypdfium2"}
-_FRONT_MATTER = re.compile(r"(?ms)\A(---|\+\+\+) *\n(?=\S).*?^(?:\1|\.\.\.) *$")
+_FRONT_MATTER = re.compile(r"(?ms)\A(---|\+\+\+) *\n(?=[a-z_][\w-]* ?[:=]).*?^(?:\1|\.\.\.) *$")
 _TAG_WITHIN_WORD = re.compile(r"</?(?:a|b|i|s|em|strong|code)(?:\s[^<>]*)?>")
 _TAG = re.compile(r"(?is)<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1>|\Z)|<[^<>]*>")
 # python-docx's paragraphs lack text boxes and tracked insertions. Word saves boxes and moves twice.

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.preprocessing import normalize
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -33,13 +34,14 @@ from anypca._methods.exponential.solvers.theme_revision import Revision, revised
 from anypca._methods.exponential.solvers.theme_seeds import is_codebook, seeded_centres
 from anypca._methods.exponential.solvers.theme_shares import learn_words
 from anypca._methods.exponential.solvers.theme_space import ThemeSpace
-from anypca._notice import recorded
-from anypca._numerics.effects import adjusted_effects
+from anypca._notice import notify, recorded
+from anypca._numerics.effects import adjusted_effects, check_same_order
 from anypca._numerics.theme_words import word_relevance
 from anypca._numerics.topic_counts import Counts, explained_deviance
 from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._types import Array, Data
 
+_SAME_SIZE = 0.002
 _LISTED_WORDS, _COHERENT_WORDS = 15, 10
 
 
@@ -181,7 +183,7 @@ class ThemeModel(Subspace):
         return self._place(X, embeddings).document_shares
 
     def predict(self, X: Data, *, embeddings: Any = None) -> Array:
-        """Each document's main theme. It is -1 without shares, or with little but dropped ones."""
+        """Each document's main theme. It is -1 for one whose shares are none, or only spread."""
         return self._place(X, embeddings).main_themes
 
     def diagnose(self, X: Data, *, embeddings: Any = None) -> pd.DataFrame:
@@ -249,7 +251,8 @@ class ThemeModel(Subspace):
             Columns ``component``, ``term``, ``estimate``, and ``low`` and ``high`` for a 95%
             interval. ``attrs["references"]`` has the level that each label is compared with.
         """
-        shares = self._place_again(X, embeddings).document_shares
+        check_same_order(X, covariates, cluster)
+        shares = self._place_again(X, embeddings).counted_shares
         return adjusted_effects(shares[:, : self.n_components_], covariates, cluster)
 
     def revise(
@@ -336,10 +339,11 @@ class ThemeModel(Subspace):
         return replace(placed, shares=_padded(placed.shares.T, n_rows).T)
 
     def _keep_themes(self, placed: PlacedPassages, words: Array, n_rows: int, sweep: Sweep) -> None:
-        shares, kept = placed.document_shares, placed.shares * placed.kept[:, None]
+        shares, kept = placed.counted_shares, placed.shares * placed.kept[:, None]
         counts = Counts(sweep, placed.counts, np.ones(len(kept)))
         explained = explained_deviance(counts, words, placed.shares, words * (counts.totals @ kept))
-        sizes, relevance = shares.sum(axis=0) / shares.sum(), word_relevance(placed.counts, kept)
+        sizes = shares.sum(axis=0) / max(shares.sum(), 1e-300)
+        relevance = word_relevance(placed.counts, kept)
         self.components_, self.sizes_, self.explained_deviance_ratio_, self._word_relevance = (
             _padded(by_theme, n_rows) for by_theme in (words.T, sizes, explained, relevance)
         )
@@ -348,6 +352,8 @@ class ThemeModel(Subspace):
         def columns_of(word: Any) -> list[list[int]]:
             if isinstance(self._vocabulary, Vocabulary):
                 return self._vocabulary.columns_of(str(word), self.text or Text())
+            if self._input_names is None and isinstance(word, str):
+                raise ValueError("seeds need the texts, or a DataFrame with the words as columns.")
             return [[j for j, name in enumerate(self._names()) if _is_called(name, word)]]
 
         return seeded_centres(self.seeds, columns_of, counts, scores) if self.seeds else {}
@@ -364,20 +370,24 @@ class ThemeModel(Subspace):
         check_is_fitted(self)
         sources = sources_of(self.n_components_, names, merge, split, drop)
         model, n_themes = copy(self), sources.shape[1]
-        model.set_params(n_components=n_themes, random_state=deepcopy(self.random_state))
         model._given_names = revised_names(sources, self._given_names, names)
         placed = _with_words(self._place_again(X, embeddings))
-        random = check_random_state(model.random_state)
+        sizes = normalize(placed.counted_shares.sum(axis=0, keepdims=True), "l1")
+        if not np.allclose(sizes, self.sizes_, rtol=0, atol=_SAME_SIZE):
+            notify("These are not the fitted documents. The sizes, and any split, come from them.")
+        random = check_random_state(deepcopy(self.random_state))
         revision = Revision.learn(sources, placed.shares, placed.scores, random)
         model._themes = replace(self._themes, revisions=(*self._themes.revisions, revision))
         model._encoder = self._current_encoder()
         with open_sweep(self.n_jobs) as sweep:
             placed = model._themes.place(placed, placed.scores, sweep)
             words = learn_words(Counts(sweep, placed.counts, placed.kept), placed.shares)[0]
-            old, new = revision.untouched
-            words[:, new] = self.components_[old].T
+            carried = list(revision.carried(self.sizes_, self.components_, self._word_relevance))
+            for place, own, _ in carried:
+                words[:, place] = own
             model._keep_themes(placed, words, n_themes, sweep)
-        model._word_relevance[new] = self._word_relevance[old]
+        for place, _, relevance in carried:
+            model._word_relevance[place] = relevance
         return model, placed
 
     def _in_passages(self, X: Data) -> Data:
@@ -401,9 +411,10 @@ class ThemeModel(Subspace):
             if embeddings is not None:
                 raise ValueError("The model was fitted without embeddings, so it cannot take any.")
             return None
+        encoder = self._current_encoder()
         if embeddings is not None:
             return checked_embeddings(embeddings, documents[-1] + 1)[documents]
-        if encoder := self._current_encoder():
+        if encoder:
             if not isinstance(X, Documents):
                 raise ValueError("An encoder needs the texts. With word counts, give embeddings=.")
             return encoder.vectors(X, remembers=fits or not encoder.known)
@@ -415,11 +426,9 @@ class ThemeModel(Subspace):
         return None
 
     def _current_encoder(self) -> Encoder | None:
-        if self.encoder is None:
-            return None
+        name = self.encoder and os.fspath(self.encoder)
         kept: Encoder | None = getattr(self, "_encoder", None)
-        if kept is None or kept.name != os.fspath(self.encoder):
-            self._encoder: Encoder | None = Encoder(os.fspath(self.encoder))
+        self._encoder = kept if kept and kept.name == name else Encoder(name) if name else None
         return self._encoder
 
     def _place(self, X: Data, embeddings: Any = None) -> PlacedPassages:

@@ -30,7 +30,15 @@ def against(effects: pd.DataFrame) -> list[str]:
 
 def effect_charts(effects: pd.DataFrame, covariates: Any) -> list[EffectChart]:
     charts, table = [], effects.assign(against=against(effects))
-    for term, own in list(table.groupby("term", sort=False))[:_MOST_TERMS]:
+    # A label's best-known levels come first, and the slopes last but for terms without intervals.
+    widths = (table["high"] - table["low"]).where(table["against"] != "", np.inf)
+    for term in (
+        widths.groupby(table["term"], sort=False)
+        .mean()
+        .sort_values(kind="stable")
+        .index[:_MOST_TERMS]
+    ):
+        own = table[table["term"] == term]
         points = 100 * own[["estimate", "low", "high"]]
         places = (50 + 50 * points / max(np.nanmax(points.abs()), 1e-12)).round(2)
         rows = points.join(places.add_suffix("_at")).assign(

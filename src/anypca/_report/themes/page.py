@@ -67,8 +67,8 @@ def render_themes(
 ) -> str:
     themes, effects, diagnostics = findings.themes, findings.effects, findings.diagnostics
     shares, unusual = placed.document_shares[:, : len(themes)], diagnostics[diagnostics["unusual"]]
-    # A text without shares says nothing that its having none does not.
-    listed = unusual.iloc[np.flatnonzero(shares[unusual.index].any(axis=1))]
+    counted = placed.counted_shares[:, : len(themes)]
+    listed = unusual.iloc[np.flatnonzero(counted[unusual.index].any(axis=1))]
     worst = listed.nlargest(_MOST_UNUSUAL, "misfit")["feature"]
     typical = [shown.document for theme in themes for shown in theme.typical]
     linked = np.array([*typical, *worst.index], dtype=int)
@@ -101,7 +101,7 @@ def render_themes(
         corpus=corpus,
         shares=shares,
         place_of=dict(zip(linked.tolist(), np.searchsorted(rows, linked).tolist(), strict=True)),
-        all_charts=[charts_of(grouping, shares) for grouping in corpus.groupings],
+        all_charts=[charts_of(grouping, counted) for grouping in corpus.groupings],
         effects=effects,
         effect_charts=[] if effects is None else effect_charts(effects, corpus.covariates),
         n_unusual=len(unusual),

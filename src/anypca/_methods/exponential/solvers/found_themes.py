@@ -1,10 +1,9 @@
 """The themes that a fit found, with their revisions: all that gives a placed passage its shares."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
 from sklearn.preprocessing import normalize
 
 from anypca._methods.exponential.solvers.placed_passages import Passages, PlacedPassages
@@ -20,8 +19,6 @@ from anypca._methods.exponential.solvers.theme_shares import (
 from anypca._numerics.topic_counts import Counts
 from anypca._sweep.sweep import Sweep
 from anypca._types import Array
-
-_FOREIGN_PRIOR = np.log(1 / 19)  # the odds that a passage is about none of the themes
 
 
 @dataclass(frozen=True)
@@ -47,23 +44,14 @@ class FoundThemes:
             memberships = tempered(counts, self.words, memberships)
         shares = share_words(counts, self.words, memberships).shares
         shares *= (passages.lengths > 0)[:, None]
-        reference = self.reference or Reference.learn(passages, scores, shares, sweep)
-        surprise, distance, odds = reference.judge(passages, scores, self.words, shares, sweep)
-        if self.reference:
-            # Evenly, which keeps a passage's themes in their order.
-            doubt = expit(odds + _FOREIGN_PRIOR)[:, None] * shares.any(axis=1, keepdims=True)
-            shares = (1 - doubt) * shares + doubt / shares.shape[1]
+        reference = self.reference or Reference.guess(self.words, self.mixture.slopes)
+        judgement = reference.judge(passages, scores, self.words, shares, sweep)
+        if self.reference:  # evenly, which keeps a passage's themes in their order
+            shares += judgement.doubt[:, None] * (1 / shares.shape[1] - shares)
             shares = normalize(shares * (shares > LEAST_SHARE / shares.shape[1]), "l1")
-        shares, kept = revised(shares, scores, self.revisions)
+        given: Any = (getattr(passages, one.name) for one in fields(Passages))
         return PlacedPassages(
-            **{name: getattr(passages, name) for name in Passages.__match_args__},
-            scores=scores,
-            shares=shares,
-            kept=kept,
-            surprise=surprise,
-            floor=reference.floor,
-            distance=distance,
-            foreign_odds=odds,
+            *(*given, scores, *revised(shares, scores, self.revisions), judgement)
         )
 
     @property

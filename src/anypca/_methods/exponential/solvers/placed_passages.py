@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -53,29 +53,41 @@ class Passages:
         return normalize(self.summing * self.lengths, "l1") @ values
 
 
+class Judgement(NamedTuple):
+    """How well the themes fit each passage."""
+
+    surprise: Array  # minus the log-probability of its distinct words
+    floor: float  # the probability of an unknown word
+    distance: Array
+    foreign_odds: Array  # the log Bayes factor for its being unlike the fitted passages
+    doubt: Array  # the part of it whose shares are to be spread
+
+
 @dataclass(frozen=True)
 class PlacedPassages(Passages):
     scores: Array
     shares: Array
     kept: Array  # the part of each passage that did not go to a dropped theme
-    surprise: Array  # minus the log-probability of its distinct words
-    floor: float  # the probability of an unknown word
-    distance: Array
-    foreign_odds: Array  # the log Bayes factor for its being unlike the fitted passages
+    judgement: Judgement
 
     @cached_property
     def document_shares(self) -> Array:
         return normalize(self.by_document(self.shares * self.kept[:, None]), "l1")
 
     @cached_property
+    def counted_shares(self) -> Array:
+        """For sizes, means and effects: all 0 for a document that went with its dropped themes."""
+        return self.document_shares * (self.by_document(self.kept) >= _LEAST_KEPT)[:, None]
+
+    @cached_property
     def main_themes(self) -> Array:
-        """Each document's, or -1."""
-        has_theme = self.by_document(self.kept) >= _LEAST_KEPT
+        """Each document's, or -1 where its shares are none, or mostly spread."""
+        has_theme = self.counted_shares.any(axis=1) & (self.by_document(self.judgement.doubt) < 0.5)
         return np.where(has_theme, self.document_shares.argmax(axis=1), -1)
 
     @cached_property
     def unusual(self) -> Array:
-        return (self.summing @ self.foreign_odds > 0) | (self.main_themes < 0)
+        return (self.summing @ self.judgement.foreign_odds > 0) | (self.main_themes < 0)
 
     def typical(self, theme: int, relevance: Array, n: int) -> list[int]:
         """The best passage of each of the theme's ``n`` most typical documents, copies aside.

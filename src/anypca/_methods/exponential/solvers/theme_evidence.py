@@ -18,7 +18,7 @@ from anypca._types import Array
 _N_RERUNS = 5
 _MOST_REGROUPED = 10_000
 _LEAST_OVERLAP = 0.7  # Jaccard's index of a theme's passages and its match's
-_LEAST_SIMILARITY = 0.45
+_LEAST_SIMILARITY = 0.2
 
 
 def coherence(counts: Any, columns: Sequence[int]) -> float:
@@ -70,9 +70,15 @@ def _matched(other: Array, own: Array) -> tuple[Array, Array]:
 
 
 def merge_partners(counts: Any, shares: Array) -> list[int | None]:
-    """Each theme's nearest, if their words depart from the corpus's in much the same way."""
+    """Pairs whose words depart from the corpus's in much the same way, each nearest the other."""
     holders = ((counts > 0).T @ shares).T
     own, usual = normalize(holders, "l1"), holders.sum(axis=0) / max(holders.sum(), 1e-300)
-    departures = normalize(np.sqrt(own) - np.sqrt(usual)) * holders.any(axis=1, keepdims=True)
+    # Over the square root, as in chi-squared, the noise of rare words would decide.
+    departures = normalize((own - usual) / (usual + 1e-300) ** 0.25)
+    departures *= holders.any(axis=1, keepdims=True)
     similarities = departures @ departures.T - 2 * np.eye(len(own))
-    return [int(row.argmax()) if row.max() >= _LEAST_SIMILARITY else None for row in similarities]
+    nearest = similarities.argmax(axis=1)
+    return [
+        int(other) if nearest[other] == theme and row[other] >= _LEAST_SIMILARITY else None
+        for theme, (other, row) in enumerate(zip(nearest, similarities, strict=True))
+    ]

@@ -6,9 +6,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import entr, expit
 from sklearn.preprocessing import normalize
 
-from anypca._methods.exponential.solvers.placed_passages import Passages, PlacedPassages
+from anypca._methods.exponential.solvers.placed_passages import Judgement, Passages, PlacedPassages
 from anypca._methods.exponential.solvers.theme_shares import word_distributions
 from anypca._numerics.topic_counts import Counts
 from anypca._saved import Saved
@@ -20,6 +21,8 @@ _MOST_JUDGED = 1000  # passages of each fold
 _FENCE = 3  # standard deviations
 _LEAST_MARGIN = np.log(2)  # where all fit alike, words must still be half as likely
 _LEAST_SPREAD = 0.05  # of the distances
+_FOREIGN_PRIOR = np.log(1 / 19)  # the odds that a passage is about none of the themes
+_IGNORED_NEW_WORDS = 3  # a few names or misspellings must not move a text's shares
 _ONE_DEVIATION = 0.8413  # the normal distribution's quantile
 
 
@@ -63,20 +66,33 @@ class Reference(Saved):
         distances = _distance(passages, scores, centres)[passages.lengths > 0]
         return cls(floor, usual, spread, length, centres, *_middle_and_spread(distances))
 
+    @classmethod
+    def guess(cls, words: Array, slopes: Array) -> Self:
+        """For a saved model without one. The fence is halfway from a usual word to the rarest."""
+        entropy, floor = entr(words).sum(axis=0).mean(), words.min()
+        spread = (-np.log(floor) - entropy) / (2 * _FENCE)
+        return cls(floor, entropy, spread, np.inf, normalize(slopes, axis=0), 0, 1)
+
     def judge(
         self, passages: Passages, scores: Array, words: Array, shares: Array, sweep: Sweep
-    ) -> tuple[Array, Array, Array]:
-        """Each passage's surprise and distance, and the log Bayes factor for its being foreign."""
+    ) -> Judgement:
         surprise = _surprise(passages, slice(None), words, shares, self.floor, sweep)
         distance = _distance(passages, scores, self.centres)
-        # Half of the variance is taken as the luck of few words, which a longer text has less of.
-        luck = np.minimum(self.usual_length / np.maximum(passages.n_distinct, 1), 1)
-        margin = np.maximum(_FENCE * self.surprise_spread * np.sqrt((1 + luck) / 2), _LEAST_MARGIN)
-        odds = surprise - (self.usual_surprise + margin) * passages.n_distinct
+        by_meaning = np.zeros(len(distance))
         if passages.vectors is not None:  # without them, the scores only repeat the words' evidence
             deviations = (distance - self.usual_distance) / max(self.distance_spread, _LEAST_SPREAD)
-            odds += _FENCE * (deviations - _FENCE / 2) * (passages.lengths > 0)
-        return surprise, distance, odds
+            by_meaning = _FENCE * (deviations - _FENCE / 2) * (passages.lengths > 0)
+        odds = by_meaning + self._beyond_the_fence(surprise, passages.n_distinct)
+        n_ignored = np.minimum(np.diff(passages.unknown.indptr), _IGNORED_NEW_WORDS)
+        lenient = surprise + n_ignored * np.log(self.floor), passages.n_distinct - n_ignored
+        doubt = expit(_FOREIGN_PRIOR + by_meaning + self._beyond_the_fence(*lenient))
+        return Judgement(surprise, self.floor, distance, odds, doubt * (passages.lengths > 0))
+
+    def _beyond_the_fence(self, surprise: Array, n_words: Array) -> Array:
+        # Half of the variance is taken as the luck of few words, which a longer text has less of.
+        luck = np.minimum(self.usual_length / np.maximum(n_words, 1), 1)
+        margin = np.maximum(_FENCE * self.surprise_spread * np.sqrt((1 + luck) / 2), _LEAST_MARGIN)
+        return surprise - (self.usual_surprise + margin) * n_words
 
 
 def _middle_and_spread(values: Array) -> tuple[float, float]:
@@ -103,7 +119,7 @@ def diagnostics(placed: PlacedPassages, words: Array, terms: list[Any]) -> pd.Da
     """A row for each document. The word to blame is the one most above its expected count."""
     known = sparse.coo_array(placed.summing @ placed.counts)
     unknown = sparse.coo_array(placed.summing @ placed.unknown)
-    floor = placed.floor
+    floor = placed.judgement.floor
     rates = np.full(known.nnz, floor)
     for shares, own in zip(placed.document_shares.T, words, strict=True):
         rates += shares[known.row] * own[known.col]
@@ -116,11 +132,11 @@ def diagnostics(placed: PlacedPassages, words: Array, terms: list[Any]) -> pd.Da
     features[worst.index] = np.array([*terms, *placed.unknown_terms], dtype=object)[columns]
     n_words = placed.summing @ placed.n_distinct
     # A text without any word is explained no better than one of unknown words.
-    misfit = np.where(n_words > 0, placed.summing @ placed.surprise, -np.log(floor))
+    misfit = np.where(n_words > 0, placed.summing @ placed.judgement.surprise, -np.log(floor))
     return pd.DataFrame(
         {
             "misfit": misfit / np.maximum(n_words, 1),
-            "distance": 1 - placed.by_document(1 - placed.distance),
+            "distance": 1 - placed.by_document(1 - placed.judgement.distance),
             "unusual": placed.unusual,
             "feature": features,
         }

@@ -3,7 +3,7 @@
 The earlier themes stay in the model, so no theme that the step leaves alone can move.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
@@ -65,12 +65,18 @@ class Revision(Saved):
         dropped = shares[:, ~self.sources.any(axis=1)].sum(axis=1, keepdims=True)
         return revised + _LEFT_OVER * dropped / revised.shape[1]
 
-    @property
-    def untouched(self) -> tuple[Array, Array]:
-        """The old and the new places of the themes that stay as they were."""
-        is_alone = (self.sources.sum(axis=1, keepdims=True) == 1) & (self.sources.sum(axis=0) == 1)
-        old, new = np.nonzero(self.sources & is_alone)
-        return old, new
+    def carried(self, sizes: Array, words: Array, relevance: Array) -> Iterator[Any]:
+        """The place, the words and their relevance of each new theme that is no part of a split.
+
+        A merged theme lists the best words of all its members, the larger one's more often.
+        """
+        for place, members in enumerate(map(np.flatnonzero, self.sources.T)):
+            if self.sources[members[0]].sum() == 1:
+                weights, own = sizes[members] + 1e-300, relevance[members]
+                peaks = np.maximum(own.max(axis=1), 1e-300)
+                scales = (np.sqrt(weights / weights.max()) * (peaks.max() / peaks))[:, None]
+                best = np.where(own > 0, scales * own, own).max(axis=0)
+                yield place, weights / weights.sum() @ words[members], best
 
 
 def revised(shares: Array, scores: Array, revisions: Iterable[Revision]) -> tuple[Array, Array]:

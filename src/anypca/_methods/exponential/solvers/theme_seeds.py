@@ -39,14 +39,16 @@ def seeded_centres(
             if (parts := columns_of(word)) and all(parts)
         }
         hits = sum(holders.values(), np.zeros(len(scores)))
-        if (n_holders := np.count_nonzero(hits)) < least:
-            reason = f"only {n_holders} passage(s) have its words" if holders else ""
-            reason = reason or "its words are absent, too rare or stop words"
+        lacking, n_holders = [word for word in words if word not in holders], np.count_nonzero(hits)
+        if len(lacking) > len(holders):
+            reason = f"most of its words are absent, too rare or stop words: {some(lacking)}"
+        elif n_holders < least:
+            reason = f"only {n_holders} passage(s) have its words"
         elif _agreement(directions, hits) < _LEAST_AGREEMENT:
             reason = f"the {n_holders:,} passages with its words have little else in common"
         else:
             centres[name] = hits @ directions / hits.sum()
-            if lacking := [word for word in words if word not in holders]:
+            if lacking:
                 notify(f"The seed {name!r} does without {some(lacking)}: not in the vocabulary.")
             continue
         notify(f"The documents do not support the seed {name!r}, so it has no theme: {reason}.")
