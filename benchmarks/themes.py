@@ -1,11 +1,17 @@
 """ThemeModel beside NMF of tf-idf, LDA and k-means on a correspondence analysis, on three splits.
 
 Each method is fitted on 70% of the documents and 5,000 terms. docs/benchmarks.md has the measures.
---words prints the first split's lists.
+--words prints the first split's lists. --meaning runs another comparison instead: with a sentence
+encoder's embeddings, beside k-means and, if it is installed, BERTopic.
 """
 
 import sys
-from collections.abc import Callable
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from hashlib import sha256
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -14,15 +20,18 @@ from common import coherence, correspondence_groups, data_path, load_counts, tim
 from scipy.optimize import linear_sum_assignment
 from scipy.special import rel_entr
 from sklearn.base import BaseEstimator
+from sklearn.cluster import KMeans
 from sklearn.decomposition import NMF, LatentDirichletAllocation
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.metrics import normalized_mutual_info_score
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_limits
 
 import anypca
 
 TERMS, WORDS, SPLITS = 5000, 10, 3
+ENCODER, TIMED_TEXTS, SEEDS = "sentence-transformers/all-MiniLM-L6-v2", 256, 3
 
 
 def bbc_news(split: int) -> tuple[Any, Any, Any, Any]:
@@ -134,6 +143,74 @@ def of_raw_text(split: int) -> dict[str, dict[str, float]]:
     return results
 
 
+def cpu_timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[float, Any]:
+    with threadpool_limits(1):
+        started = time.process_time()
+        result = work(*arguments, **options)
+        return time.process_time() - started, result
+
+
+def embedded(encoder: Any, texts: list[str]) -> tuple[float, Any]:
+    """The encoding's seconds, scaled up from a sample, and the vectors, which are cached."""
+    digest = sha256(repr((ENCODER, texts)).encode()).hexdigest()[:16]
+    if not (cached := Path(tempfile.gettempdir(), f"anypca-themes-{digest}.npy")).exists():
+        np.save(cached, encoder.encode(texts, normalize_embeddings=True))
+    seconds, sample = cpu_timed(encoder.encode, texts[:TIMED_TEXTS])
+    return seconds * len(texts) / len(sample), np.load(cached)
+
+
+def groupings(
+    texts: list[str], vectors: Any, k: int, seed: int
+) -> Iterator[tuple[str, float, Any]]:
+    """Each method's name, seconds and groups. BERTopic has one for each way with its outliers."""
+    for name, given in {"ThemeModel, words": None, "ThemeModel, embeddings": vectors}.items():
+        model = anypca.ThemeModel(k, random_state=seed, n_jobs=1)
+        seconds, shares = cpu_timed(model.fit_transform, texts, embeddings=given)
+        yield name, seconds, shares.argmax(axis=1)
+    yield "k-means", *cpu_timed(KMeans(k, n_init=10, random_state=seed).fit_predict, vectors)
+    if not find_spec("bertopic"):
+        return
+    from bertopic import BERTopic
+
+    # nr_topics counts the outliers as a topic.
+    for name, n_topics in {"BERTopic, own number": None, "BERTopic, labels' number": k + 1}.items():
+        peer = BERTopic(nr_topics=n_topics)
+        peer.umap_model.set_params(random_state=seed, n_jobs=1)
+        seconds, (topics, _) = cpu_timed(peer.fit_transform, texts, vectors)
+        yield name, seconds, topics
+        for way in ("embeddings", "c-tf-idf", "distributions") if -1 in topics else ():
+            more, moved = cpu_timed(
+                peer.reduce_outliers, texts, topics, strategy=way, embeddings=vectors
+            )
+            yield name, seconds + more, moved
+
+
+def with_meaning() -> None:
+    if not find_spec("sentence_transformers"):
+        print("Skipped: --meaning needs sentence-transformers (pip install 'anypca[embed]').")
+        return
+    from sentence_transformers import SentenceTransformer
+
+    encoder, folder = SentenceTransformer(ENCODER, device="cpu"), data_path("").parent / "field"
+    for place, name in enumerate(("stackoverflow", "banking77", "airline_tweets", "bbc_news")):
+        corpus = pd.read_json(folder / "texts" / f"{name}.jsonl.gz", lines=True)
+        corpus = corpus[: int(0.7 * len(corpus))]
+        texts, labels, k = corpus["text"].tolist(), corpus["label"], corpus["label"].nunique()
+        encoding, vectors = embedded(encoder, texts)
+        if not place:
+            list(groupings(texts, vectors, k, 0))  # compiles
+        rows = [
+            (method, seed, normalized_mutual_info_score(labels, own), len({*own} - {-1}), seconds)
+            for seed in range(SEEDS)
+            for method, seconds, own in groupings(texts, vectors, k, seed)
+        ]
+        table = pd.DataFrame(rows, columns=["method", "seed", "agreement", "themes", "seconds"])
+        best = table.loc[table.groupby(["method", "seed"])["agreement"].idxmax()]
+        summary = best.drop(columns="seed").groupby("method").agg(["mean", "min", "max"])
+        print(f"{name}: {len(texts)} documents, {k} labels, {encoding:.0f} s to encode")
+        print(summary.round(3).to_string(), flush=True)
+
+
 def main() -> None:
     anypca.ThemeModel(10).fit(bbc_news(0)[0])  # compiles
     rows = {}
@@ -149,4 +226,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    if "--meaning" in sys.argv:
+        with_meaning()
+    else:
+        main()
