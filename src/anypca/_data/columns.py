@@ -34,7 +34,6 @@ class Columns(Saved):
     groups: list[Group]
     levels: dict[int, list[Any]]
     orders: dict[int, list[Any]] | None = None  # the labels of ordinal columns, from the lowest
-    _saved = "groups", "levels", "orders"
 
     @classmethod
     def learn(

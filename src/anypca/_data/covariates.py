@@ -26,7 +26,6 @@ class Covariates(Saved):
     n_columns: int
     names: list[Any] | None
     levels: dict[int, list[Any]]
-    _saved = "n_columns", "names", "levels"
 
     @classmethod
     def learn(cls, covariates: Any, n_rows: int) -> "Covariates":

@@ -24,7 +24,6 @@ class SizeFactor(Saved):
     columns: Array  # 1 where it acts
     shares: Array  # of a row's total; all zero where the link is not a logarithm
     typical_log_total: float
-    _saved = "kind", "columns", "shares", "typical_log_total"
 
     @classmethod
     def learn(cls, choice: str | None, table: Table, means: Array, free: Array) -> "SizeFactor":
@@ -115,15 +114,6 @@ class Design(Saved):
     # The columns' units, unless the families give them: a learnt noise has replaced the variances
     # that did, or each column has a ridge of its own.
     first_units: Array | None = None
-    _saved = (
-        "columns",
-        "size_factor",
-        "covariates",
-        "has_offset",
-        "column_means",
-        "free_columns",
-        "first_units",
-    )
 
     @classmethod
     def learn(

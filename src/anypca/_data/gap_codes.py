@@ -31,7 +31,6 @@ class GapCodes(Saved):
     high: Array
     is_rating: Array
     stray: Array  # a value that is a gap, though it is no code; or NaN
-    _saved = "low", "high", "is_rating", "stray"
 
     @classmethod
     @np.errstate(all="ignore")  # numbers near the largest overflow

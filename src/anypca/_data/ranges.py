@@ -19,7 +19,6 @@ class Ranges(Saved):
     highest: Array  # below the lowest, if the column had no value
     whole: Array  # whether all its values were whole numbers
     two_valued: Array  # whether all were one of the extremes, and each of those many times
-    _saved = "lowest", "highest", "whole", "two_valued"
 
     @classmethod
     def of(cls, table: Table) -> "Ranges":

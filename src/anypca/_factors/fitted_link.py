@@ -31,7 +31,6 @@ class FittedLink(Saved):
     covariate_coefficients: Array
     scoring: Scoring
     damping: Damping | None = None  # of the counts that the scores are fitted to
-    _saved = "design", "components", "intercept", "covariate_coefficients", "scoring", "damping"
 
     @classmethod
     def of(cls, design: Design, solution: Solution) -> Self:

@@ -36,7 +36,6 @@ class ColumnMemory(Saved):
     covariances: Array | float = 0.0  # the sum of the scores'
     faded_weight: float = 0.0
     prior_precisions: Array | float = 0.0  # of the loadings
-    _saved = "columns", "weight", "prior_precisions", *_FADING
 
     @classmethod
     def blank(cls, columns: Array) -> Self:

@@ -26,7 +26,6 @@ class RowPrior(Saved):
 
     precision: Array
     pull: Array | None = None  # terms of the covariates x components
-    _saved = "precision", "pull"
 
     def terms(self, rows: Side, covariates: Array) -> ScoreTerms:
         form, ridge = rows.form, rows.factors @ self.precision

@@ -22,7 +22,6 @@ class FactorScales(Saved):
     covariance: Array  # of the true scores; zero for a zero component
     noise: Array  # each of the model's columns' variance, on its link's scale
     determinacy: Array | None  # None under a ridge, which takes the scores to be exact
-    _saved = "covariance", "noise", "determinacy"
 
     @classmethod
     def of(cls, solution: Solution, design: Design, table: Table, weights: Array) -> "FactorScales":

@@ -21,7 +21,6 @@ class Correspondence(Saved):
     mean_row_total: float
     column_weights: Array
     axes: Array  # without the first, trivial one; no more than the table's rank gives
-    _saved = "mean_row_total", "column_weights", "axes"
 
     @classmethod
     def learn(cls, counts: Any, rank: int, random: Any) -> Self:

@@ -47,7 +47,6 @@ class Trace(Saved):
     gains: list[float]
     value: float
     reason: StopReason
-    _saved = "gains", "value", "reason"
 
     @property
     def history(self) -> list[float]:

@@ -146,14 +146,7 @@ class ExactMethod(OnlineMethod):
         return self._learner.n_seen
 
     def _fitted_state(self) -> dict[str, Any]:
-        learner = self._learner
-        return super()._fitted_state() | {
-            "rule": learner.rule.state(),
-            "spectrum": learner.spectrum.state(),
-            "total": learner.total.state() if isinstance(learner.total, Sketch) else learner.total,
-            "n_seen": learner.n_seen,
-            "loss": learner.loss,
-        }
+        return super()._fitted_state() | self._learner.state()
 
     def _restore(self, state: dict[str, Any]) -> None:
         rule, spectrum, total = Rule(**state["rule"]), Spectrum(**state["spectrum"]), state["total"]

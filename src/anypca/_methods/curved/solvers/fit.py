@@ -33,7 +33,6 @@ class Decoder(Saved):
     features: Features
     loadings: Array  # features x columns, in the link's own units
     anchors: Array  # where a new row's search may start
-    _saved = "features", "loadings", "anchors"
 
 
 def _standardised(points: Array, weights: Array) -> Array:

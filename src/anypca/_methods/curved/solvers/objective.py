@@ -35,7 +35,6 @@ class Features(Saved):
     landmarks: Array
     gamma: float
     whitening: Array  # K^-1/2 of the landmarks, so that a ridge is the kernel's own norm
-    _saved = "landmarks", "gamma", "whitening"
 
     @classmethod
     def covering(cls, rank: int, n_landmarks: int, gamma: float) -> "Features":

@@ -41,7 +41,6 @@ class Learned(Saved):
     sums: Array  # of each column's values, and of its observed rows' weights
     trace: Trace
     earlier_weight: float = 0  # of a batch fit that is not yet in the memory
-    _saved = "design", "memory", "sums", "trace", "earlier_weight"
 
     @classmethod
     def from_fit(cls, fitted: FittedLink, sums: Array, rank: int) -> Self:
@@ -98,7 +97,6 @@ class StreamState(Saved):
     begun_with: dict[str, Any]  # the parameters that cannot change
     learned: Learned | None = None  # from the whole blocks
     waiting: tuple[Any, Array] | None = None  # the rows since, and their weights
-    _saved = "learned", "waiting", "begun_with"
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "StreamState":

@@ -24,7 +24,6 @@ class Settings(Saved):
     block_size: int
     center: bool
     shrink: bool
-    _saved = "rank", "sketch_size", "block_size", "center", "shrink"
 
 
 @dataclass(frozen=True)

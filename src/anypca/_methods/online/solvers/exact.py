@@ -27,17 +27,18 @@ class Rule(Saved):
     rate: float
     lazy: bool  # whether the capping is left out of the stored matrix
     noise_seed: int | None = None  # for the perturbed leader
-    _saved = "rank", "instances", "rate", "lazy", "noise_seed"
 
 
 @dataclass(frozen=True)
-class ExactLearner:
+class ExactLearner(Saved):
     rule: Rule
     cap: Capping
     spectrum: Spectrum
     total: Array | Sketch  # the instances' sum; for experts, its diagonal
     n_seen: int = 0
     loss: float = 0.0
+
+    _saved = "rule", "spectrum", "total", "n_seen", "loss"
 
     @classmethod
     def start(cls, rule: Rule, cap: Capping, n_columns: int) -> "ExactLearner":

@@ -28,7 +28,6 @@ class Sketch(Saved):
     trace: float = 0.0  # of the whole scatter matrix
     dropped: float = 0.0  # the most that the dropped parts can add to the top eigenvalues' sum
     n_blocks: int = 0
-    _saved = "frame", "turn", "values", "trace", "dropped", "n_blocks"
 
     @classmethod
     def empty(cls, n_columns: int) -> "Sketch":

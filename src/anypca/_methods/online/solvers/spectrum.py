@@ -78,7 +78,6 @@ class Spectrum(Saved):
     basis: Array | None  # None for a diagonal matrix, whose diagonal the values are
     values: Array
     background: float = 0.0  # the eigenvalue outside the basis, and never above the others
-    _saved = "basis", "values", "background"
 
     def plus_dyad(self, row: Array) -> "Spectrum":
         """Exact, at a cost of columns x rank^2 + rank^3."""
