@@ -54,6 +54,7 @@ def among(*choices: str | None) -> Rule:
 
 _SWITCH: Rule = "True or False", lambda x: isinstance(x, bool | np.bool_)
 _OPTIONAL_AMOUNT: Rule = ("None or a number above 0", lambda x: x is None or _is_positive(x))
+_COUNT: Rule = "a whole number of 1 or more", is_count
 _OPTIONAL_COUNT: Rule = "None or a whole number of 1 or more", lambda x: x is None or is_count(x)
 AUTO_OR_COUNT: Rule = (
     "'auto' or a whole number of 1 or more",
@@ -69,7 +70,7 @@ OPTIONAL_RANK = {"n_components": _OPTIONAL_COUNT}
 POSITIVE: Rule = "a number above 0", _is_positive
 
 _RULES: dict[str, Rule] = {
-    "n_components": ("a whole number of 1 or more", is_count),
+    "n_components": _COUNT,
     "alpha": ("a number of 0 or more (ExponentialPCA and BinaryPCA also take 'auto')", _is_amount),
     **dict.fromkeys(("link_ridge", "threshold", "coef0"), ("a number of 0 or more", _is_amount)),
     "n_nonzero": (
@@ -80,7 +81,7 @@ _RULES: dict[str, Rule] = {
         "None, or a number of 0 or more, or one per component",
         lambda x: x is None or _one_or_more(_is_amount)(x),
     ),
-    "penalty": ("'l1', 'scad', 'l1+scad' or 'l0'", _is_among("l1", "scad", "l1+scad", "l0")),
+    "penalty": among("l1", "scad", "l1+scad", "l0"),
     **dict.fromkeys(("scad_knot", "orthogonality"), POSITIVE),
     "l1_ratio": ("a number from 0 to 1", lambda x: _is_amount(x) and x <= 1),
     "ball_exponent": ("a number above 0 and at most 1", lambda x: _is_positive(x) and x <= 1),
@@ -99,8 +100,7 @@ _RULES: dict[str, Rule] = {
     "inference": among("map", "variational"),
     "target": among("auto", "classes", "numbers"),
     **dict.fromkeys(
-        ("degree", "n_clusters", "n_atoms", "atoms_per_class", "n_warmup", "n_features"),
-        ("a whole number of 1 or more", is_count),
+        ("degree", "n_clusters", "n_atoms", "atoms_per_class", "n_warmup", "n_features"), _COUNT
     ),
     "rule": (
         "'held_out', 'bic' or a share between 0 and 1",
@@ -121,10 +121,10 @@ _RULES: dict[str, Rule] = {
         "'auto', None or a whole number of 1 or more",
         lambda x: _is_among("auto", None)(x) or is_count(x),
     ),
-    "size_factor": ("'auto', 'total', 'fit' or None", _is_among("auto", "total", "fit", None)),
-    "rotation": ("None or 'varimax'", _is_among(None, "varimax")),
+    "size_factor": among("auto", "total", "fit", None),
+    "rotation": among(None, "varimax"),
     **dict.fromkeys(("n_init", "block_size"), AUTO_OR_COUNT),
-    "max_iter": ("a whole number of 1 or more", is_count),
+    "max_iter": _COUNT,
     "tol": AUTO_OR_AMOUNT,
     "max_time": ("None or a number of seconds", lambda x: x is None or _is_amount(x)),
     **dict.fromkeys(
@@ -134,7 +134,7 @@ _RULES: dict[str, Rule] = {
     "nonnegative": _SWITCH,
     **dict.fromkeys(("learning_rate", "budget", "max_trace", "gamma"), _OPTIONAL_AMOUNT),
     **dict.fromkeys(("horizon", "sketch_size"), _OPTIONAL_COUNT),
-    "instances": ("'rows', 'matrices' or 'experts'", _is_among("rows", "matrices", "experts")),
+    "instances": among("rows", "matrices", "experts"),
     "verbose": ("True, False or a whole number", lambda x: isinstance(x, Integral | np.bool_)),
     "n_jobs": (
         "None or a whole number other than 0",

@@ -4,7 +4,7 @@ The model has one column for each input column, except that a categorical one is
 place, by one column per level.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -91,6 +91,13 @@ class Columns(Saved):
             columns = np.flatnonzero(np.isin(self.inputs, places))
             placed.append((family._grouped(self.inputs[columns]), columns))
         return placed
+
+    def per_column(self, value: Callable[[Family, Array], Array | float]) -> Array:
+        """Puts together one value for each of the model's columns, from each family's own."""
+        result = np.empty(len(self.inputs))
+        for family, columns in self.placed():
+            result[columns] = value(family, columns)
+        return result
 
     def names(self, input_names: list[Any]) -> list[Any]:
         return [

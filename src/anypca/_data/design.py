@@ -188,10 +188,8 @@ class Design(Saved):
     @property
     def curvatures(self) -> Array:
         """Each column's loss's, at its mean."""
-        curvatures = np.empty(len(self.column_means))
-        for family, columns in self.columns.placed():
-            curvatures[columns] = family._linearised(self.column_means[columns])[1]
-        return curvatures
+        means = self.column_means
+        return self.columns.per_column(lambda family, own: family._linearised(means[own])[1])
 
     @property
     def n_free_inputs(self) -> int:
@@ -201,10 +199,7 @@ class Design(Saved):
     def units(self) -> Array:
         if self.first_units is not None:
             return self.first_units
-        units = np.empty(len(self.column_means))
-        for family, columns in self.columns.placed():
-            units[columns] = family._link_unit()
-        return units
+        return self.columns.per_column(lambda family, _: family._link_unit())
 
     def prepare(self, source: Source, offset: Any, covariates: Any) -> Rows:
         if self.has_offset and offset is None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anypca._data.cells import CellFunction, Cells, gathered, whole_tally
+from anypca._data.cells import Cells, gathered, whole_tally
 from anypca._types import Array
 from anypca.families import Family
 from anypca.families._base import Tally
@@ -36,15 +36,12 @@ class _Summary:
     def tally(self) -> Tally:
         return Tally(*whole_tally(self.cells, self.weights))
 
-    @np.errstate(all="ignore")
     def moments(self) -> tuple[Array, Array]:
-        def sums(function: CellFunction) -> Array:
-            return self.cells.column_sums(function, self.weights)
-
-        observed = np.maximum(sums(lambda x, _: np.ones_like(x)), 1e-300)
-        means = sums(lambda x, _: x) / observed
-        return means, sums(lambda x, j: (x - gathered(means, j)) ** 2) / observed
+        return column_moments(self.cells, self.weights)
 
 
+@np.errstate(all="ignore")
 def column_moments(cells: Cells, weights: Array) -> tuple[Array, Array]:
-    return _Summary(cells, weights).moments()
+    observed = np.maximum(cells.column_sums(lambda x, _: np.ones_like(x), weights), 1e-300)
+    means = cells.column_sums(lambda x, _: x, weights) / observed
+    return means, cells.column_sums(lambda x, j: (x - gathered(means, j)) ** 2, weights) / observed

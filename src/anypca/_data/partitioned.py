@@ -78,10 +78,6 @@ def _merged_tallies(first: tuple[Array, ...], other: tuple[Array, ...]) -> tuple
     return add_up(*map(np.concatenate, zip(first, other, strict=True)))
 
 
-def _weights_or_ones(cells: Cells, weights: Array | None) -> Array:
-    return np.ones(cells.shape[0]) if weights is None else weights
-
-
 class PartitionedCells(Cells):
     """Some rows, in rising order, and some columns of a store. Functions must be picklable."""
 
@@ -229,7 +225,7 @@ class PartitionedCells(Cells):
     def tally(self, row_weights: Array) -> tuple[Array, Array, Array]:
         weights = row_weights if np.ptp(row_weights) else None
         columns, values, totals = self.total(
-            lambda cells, share: cells.tally(_weights_or_ones(cells, share)),
+            lambda cells, share: cells.tally(np.ones(cells.shape[0]) if share is None else share),
             _merged_tallies,
             weights,
         )

@@ -52,9 +52,9 @@ class Source:
         return pd.Series((values.toarray() if sparse.issparse(values) else values)[:, 0])
 
 
-def as_source(X: Data, *, least_rows: int = 1, input_name: str = "X") -> Source:
+def as_source(X: Data, *, input_name: str = "X") -> Source:
     """For what needs the cells in memory."""
-    return any_source(X, least_rows=least_rows, input_name=input_name, refuser="This function")
+    return any_source(X, input_name=input_name, refuser="This function")
 
 
 def any_source(

@@ -27,9 +27,7 @@ class FactorScales(Saved):
     def of(cls, solution: Solution, design: Design, table: Table, weights: Array) -> "FactorScales":
         means, seen = design.column_means, solution.score_moments
         assert seen is not None
-        noise = np.empty(len(means))
-        for family, columns in design.columns.placed():
-            noise[columns] = family._link_noise(means[columns])
+        noise = design.columns.per_column(lambda family, own: family._link_noise(means[own]))
         noise[~design.free_columns] = 1
         if solution.scoring.is_uncertain:
             covariance = solution.scoring.axes.T @ solution.scoring.axes

@@ -34,16 +34,13 @@ class Clusters(Saved):
     means: Array
     _saved = "directions", "means"
 
-    def memberships(self, scores: Array) -> Array:
-        return _memberships(scores, self.directions)
-
     def aligned(self, scores: Array, shifts: Array) -> Array:
         """Each cell on its own. Its memberships are those of where it ends up."""
         parts = []
         for start in range(0, len(scores), _CELLS_AT_ONCE):
             own = moved = scores[start : start + _CELLS_AT_ONCE]
             for _ in range(_N_PLACINGS * shifts.any()):
-                moved = own - self.memberships(moved) @ shifts
+                moved = own - _memberships(moved, self.directions) @ shifts
             parts.append(moved * own.any(axis=1, keepdims=True))  # an empty cell stays at 0
         return np.concatenate(parts)
 
@@ -52,7 +49,7 @@ class Clusters(Saved):
         moved = scores = scores[:: 1 + len(scores) // _MOST_FITTED_CELLS]
         doubt = max(_CELLS_IN_A_CLUSTER, _SHRINKAGE * len(scores) / len(self.means))
         for _ in range(_N_PLACINGS):
-            members = self.memberships(moved)
+            members = _memberships(moved, self.directions)
             sizes = members.sum(axis=0)[:, None]
             excess = members.T @ scores - sizes * self.means
             common = excess.sum(axis=0) / (len(scores) + _CELLS_IN_A_CLUSTER)

@@ -49,13 +49,9 @@ class LabelCheck:
 
 def overlap(one: Array, other: Array) -> float:
     """The mean squared canonical correlation. A dimension that only one has counts as 0."""
-    first, second = (_basis(scores) for scores in (one, other))
+    first, second = (whitened(own, np.arange(len(own))) / np.sqrt(len(own)) for own in (one, other))
     size = max(first.shape[1], second.shape[1])
     return float(((first.T @ second) ** 2).sum() / size) if size else np.nan
-
-
-def _basis(scores: Array) -> Array:
-    return whitened(scores, np.arange(len(scores))) / np.sqrt(len(scores))
 
 
 def _last_step(model: Any) -> Any:
@@ -68,13 +64,9 @@ def sparsity(model: Any, train: Source) -> float:
     if components is None or not components.any():
         return np.nan
     if components.shape[1] == train.cells.shape[1] and not train.labels:
-        ones = np.ones(train.cells.shape[0])
-        observed, filled = (
-            train.cells.margins(test, ones)[1]
-            for test in (lambda x, _: 1 + 0 * x, lambda x, _: x != 0)
-        )
-        always_one = train.cells.margins(lambda x, _: x == 1, ones)[1] == observed
-        components = components[:, (filled > 0) & ~always_one]
+        sums = train.cells.column_sums
+        always_one = sums(lambda x, _: x == 1) == sums(lambda x, _: 1 + 0 * x)
+        components = components[:, (sums(lambda x, _: x != 0) > 0) & ~always_one]
     return float((components[components.any(axis=1)] == 0).mean())
 
 

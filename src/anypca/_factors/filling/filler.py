@@ -84,10 +84,8 @@ class Filler:
         if self._refits and (rank := min(fitted.n_live, len(prepared.used), table.shape[1])):
             brief = replace(self._settings, n_components=rank, rotation=None, solver="exact")
             brief = replace(brief, n_init=1, tol=1e-3, max_iter=100, max_time=None, checkpoint=None)
-            random = np.random.RandomState(0)
-            solution = solve(
-                prepared.damped, make_plan(prepared.damped, brief), self._sweep, random
-            )
+            damped, random = prepared.damped, np.random.RandomState(0)
+            solution = solve(damped, make_plan(damped, brief), self._sweep, random)
             fitted = prepared.fitted_link(solution)
         return fitted.means(prepared.rows, self._sweep)
 

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import pdtrc
 
 from anypca._data.answers import MOST_SPAN, order_of
-from anypca._data.cells import CellFunction, Cells, gathered, whole_tally
+from anypca._data.cells import Cells, gathered, whole_tally
 from anypca._data.family_parameters import column_moments
 from anypca._data.source import Source
 from anypca._factors.plan.sizes import are_rare
@@ -39,14 +39,10 @@ class ColumnValues(NamedTuple):
     @classmethod
     def of(cls, source: Source, weights: Array) -> "ColumnValues":
         cells, n_columns = source.cells, source.cells.shape[1]
-
-        def sums(function: CellFunction, row_weights: Array = weights) -> Array:
-            return cells.column_sums(function, row_weights)
-
         observed, fractions = np.full(n_columns, weights.sum()), np.zeros(n_columns)
         if not cells.census:
-            observed = sums(lambda x, _: np.ones_like(x))
-            fractions = sums(lambda x, _: x != np.floor(x), np.sign(weights))
+            observed = cells.column_sums(lambda x, _: np.ones_like(x), weights)
+            fractions = cells.column_sums(lambda x, _: x != np.floor(x), np.sign(weights))
         means = cells.column_totals(weights) / np.maximum(observed, 1e-300)
         weighted = cells if weights.all() else cells.take_rows(np.flatnonzero(weights))
         return cls(weights, observed, means, *weighted.extremes(), fractions)

@@ -2,6 +2,7 @@
 
 from dataclasses import KW_ONLY, replace
 
+from anypca._base.link_model import LinkModel
 from anypca._base.parameters import LinkParameters, with_parameters
 from anypca._base.scoring import YesNo
 from anypca._factors.fit import Descent, MapFit
@@ -81,11 +82,8 @@ class BinaryPCA(FactorModel, YesNo, LinkParameters):
     ) -> Solution:
         if self._settings().learns_prior:
             return super()._solution(prepared, target, sweep, report, started)
-        used = prepared.used
-        solution = self._solve(
-            prepared.problem(self._outline(prepared, started), used, sweep, report)
-        )
-        return self._in_final_axes(prepared, replace(solution, used=used), sweep)
+        solution = LinkModel._solution(self, prepared, target, sweep, report, started)
+        return self._in_final_axes(prepared, solution, sweep)
 
     def _solve(self, problem: FitProblem) -> Solution:
         null_model, ridge = problem.null_model, Ridge(float(self.alpha))

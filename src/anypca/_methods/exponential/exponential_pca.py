@@ -303,7 +303,8 @@ class ExponentialPCA(FactorModel):
                     "partial_fit cannot go on from a fit with an offset or covariates."
                 )
             sums = weight * np.stack([design.column_means, np.ones(len(design.column_means))])
-            if self._finds_rank != bool(fitted.scoring.is_uncertain or fitted.chosen_ridge):
+            was_learnt = bool(fitted.scoring.is_uncertain or fitted.chosen_ridge)
+            if self._settings().learns_prior != was_learnt:
                 raise ValueError("alpha cannot change during a stream. Start with a new model.")
             begun = Learned.from_fit(fitted.strong(), sums, rank)
             state = StreamState(

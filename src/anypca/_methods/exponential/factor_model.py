@@ -62,10 +62,6 @@ class FactorModel(LinkModel):
     def n_components_(self) -> int:
         return self._fitted.n_strong
 
-    @property
-    def _finds_rank(self) -> bool:
-        return isinstance(self.alpha, str)
-
     def _settings(self) -> Settings:
         names = Settings.__dataclass_fields__.keys() & (given := self.get_params(deep=False)).keys()
         return Settings(**{name: given[name] for name in names} | {"family": self._family_choice()})
@@ -91,7 +87,8 @@ class FactorModel(LinkModel):
     def _in_final_axes(self, prepared: Prepared, solution: Solution, sweep: Sweep) -> Solution:
         if solution.score_moments is None:
             solution = solution.with_moments(prepared.weights[solution.used])
-        design, is_learnt = prepared.design.with_families(solution.families), self._finds_rank
+        design = prepared.design.with_families(solution.families)
+        is_learnt = self._settings().learns_prior
 
         def scales(solution: Solution) -> FactorScales:
             return FactorScales.of(solution, design, prepared.table, prepared.weights)
@@ -129,7 +126,7 @@ class FactorModel(LinkModel):
         self._fitted = self._fitted.first(rank)
 
     def _warn_of_zero_components(self, condition: str = "") -> None:
-        super()._warn_of_zero_components("" if self._finds_rank else condition)
+        super()._warn_of_zero_components("" if self._settings().learns_prior else condition)
 
     def _known_scales(self) -> FactorScales:
         check_is_fitted(self)
@@ -265,14 +262,11 @@ class FactorModel(LinkModel):
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        (rank, n_columns) = self.components_.shape
-        ranges = state["ranges"]
-        scales = state["factor_scales"]
+        rank, n_columns = self.components_.shape
+        ranges, scales = state["ranges"], state["factor_scales"]
         if ranges and any(np.shape(part) != (n_columns,) for part in ranges.values()):
             raise ValueError("The ranges do not match the columns.")
-        if scales and (scales["covariance"].shape, scales["noise"].shape) != (
-            (rank, rank),
-            (n_columns,),
-        ):
+        shapes = scales and (scales["covariance"].shape, scales["noise"].shape)
+        if scales and shapes != ((rank, rank), (n_columns,)):
             raise ValueError("The factors' scales do not match the components.")
         self._ranges, self._scales = ranges and Ranges(**ranges), scales and FactorScales(**scales)

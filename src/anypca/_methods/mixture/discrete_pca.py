@@ -135,15 +135,11 @@ class DiscretePCA(SubspaceFit, Iterative, Seeded):
         self.family_, self._shape = Poisson() if gamma else Multinomial(), shape
         return trace
 
-    @property
-    def _topics(self) -> Topics:
-        return Topics(self.components_.T, self._shape, self.rates_)
-
     def _infer(self, X: Data) -> tuple[Array, Array, Array]:
         """The rows' scores, totals and ELBOs."""
-        rows = self._rows(X)
+        rows, topics = self._rows(X), Topics(self.components_.T, self._shape, self.rates_)
         with open_sweep(self.n_jobs) as sweep:
-            counts, topics = Counts(sweep, rows, np.ones(rows.shape[0])), self._topics
+            counts = Counts(sweep, rows, np.ones(rows.shape[0]))
             posteriors = counts.posteriors(topics)
             bounds = counts.share(topics, posteriors).bounds + counts.constants(topics)
         return topics.scores(posteriors), counts.totals, bounds

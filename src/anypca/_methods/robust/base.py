@@ -82,6 +82,18 @@ class OfScatter(SubspaceFit, TakesText):
 
 
 class OfRanks(OfScatter):
+    """PCA of latent correlations, which come from the ranks.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (components, features)
+        Of unit length.
+    intercept_ : ndarray of shape (features,)
+        Zeros, the mean of the normal scores.
+    explained_variance_ratio_ : ndarray of shape (components,)
+        Of the latent matrix, adjusted where components correlate.
+    """
+
     _saved = ("_knots", "_normal_scores")
 
     @abstractmethod

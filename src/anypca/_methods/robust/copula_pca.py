@@ -40,15 +40,6 @@ class CopulaPCA(OfRanks):
     ball_exponent : float
         That q, above 0 and at most 1. ``n_nonzero`` is the ball of q = 0.
 
-    Attributes
-    ----------
-    components_ : ndarray of shape (components, features)
-        Of unit length.
-    intercept_ : ndarray of shape (features,)
-        Zeros, the mean of the normal scores.
-    explained_variance_ratio_ : ndarray of shape (components,)
-        Of the latent matrix, adjusted where components correlate.
-
     Notes
     -----
     Han and Liu (2014), "High dimensional semiparametric scale-invariant principal component

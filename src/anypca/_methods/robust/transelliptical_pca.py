@@ -27,15 +27,6 @@ class TransellipticalPCA(OfRanks):
     n_jobs : int
         The number of threads; -1 is one per core.
 
-    Attributes
-    ----------
-    components_ : ndarray of shape (components, features)
-        Of unit length.
-    intercept_ : ndarray of shape (features,)
-        Zeros, the mean of the normal scores.
-    explained_variance_ratio_ : ndarray of shape (components,)
-        Of the latent matrix, adjusted where components correlate.
-
     Notes
     -----
     Han and Liu (2012), "Transelliptical component analysis", and (2014), "Scale-invariant sparse

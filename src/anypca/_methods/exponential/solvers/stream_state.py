@@ -171,9 +171,8 @@ def _first_fit(
 
 def _mean_links(design: Design) -> Array:
     """Returns the intercepts of the model without components, in the columns' units."""
-    links, size = np.empty(len(design.column_means)), design.size_factor
-    for family, columns in design.columns.placed():
-        links[columns] = family._finite_link(design.column_means[columns])
+    means, size = design.column_means, design.size_factor
+    links = design.columns.per_column(lambda family, own: family._finite_link(means[own]))
     return (links - size.columns * size.typical_log_total) / design.units
 
 

@@ -72,37 +72,24 @@ class ExactLearner(Saved):
         return Spectrum(basis, values)
 
     def step(self, instance: Array) -> "ExactLearner":
-        rule, played, spectrum = self.rule, self.mixture, self.spectrum
-        total: Array | Sketch
+        rule, played, spectrum, total = self.rule, self.mixture, self.spectrum, self.total
         if rule.instances == "experts":
             loss = (1 - played.weights) @ instance
-            spectrum = spectrum.plus_diagonal(rule.rate * instance)
+            spectrum = Spectrum(None, spectrum.values + rule.rate * instance)
         elif rule.instances == "matrices":
             loss = np.trace(instance) - (played.matrix() * instance).sum()
-            spectrum = (
-                spectrum.plus_matrix(rule.rate * instance) if rule.noise_seed is None else spectrum
-            )
+            if rule.noise_seed is None:
+                spectrum = spectrum.plus_matrix(rule.rate * instance)
         else:
             inside = (instance @ played.basis) ** 2 @ (played.weights - played.background)
             loss = (1 - played.background) * instance @ instance - inside
-            spectrum = (
-                spectrum.plus_dyad(np.sqrt(rule.rate) * instance)
-                if rule.noise_seed is None
-                else spectrum
-            )
-        if isinstance(self.total, Sketch):
-            row = ShiftedRows(instance[None], None)
-            total = self.total.absorb(
-                row,
-                self.total.coordinates(row),
-                rule.rank + _SKETCH_MARGIN,
-                rule.rank,
-                shrink=False,
-            )[0]
+            if rule.noise_seed is None:
+                spectrum = spectrum.plus_dyad(np.sqrt(rule.rate) * instance)
+        if isinstance(total, Sketch):
+            row, size = ShiftedRows(instance[None], None), rule.rank + _SKETCH_MARGIN
+            total = total.absorb(row, total.coordinates(row), size, rule.rank, shrink=False)[0]
         else:
-            total = self.total + (
-                np.outer(instance, instance) if rule.instances == "rows" else instance
-            )
+            total = total + (np.outer(instance, instance) if rule.instances == "rows" else instance)
         if not rule.lazy:
             spectrum = spectrum.capped(self.cap, rule.rank)[0]
         if (self.n_seen + 1) % _STEPS_BETWEEN_POLISHES == 0:

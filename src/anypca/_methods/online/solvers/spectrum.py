@@ -97,9 +97,6 @@ class Spectrum(Saved):
         values, basis = np.linalg.eigh(own + matrix)
         return Spectrum(basis, values, float(values[0]))
 
-    def plus_diagonal(self, diagonal: Array) -> "Spectrum":
-        return Spectrum(None, self.values + diagonal)
-
     def capped(self, cap: Capping, rank: int) -> tuple["Spectrum", Mixture]:
         n_stored = len(self.values)
         n_outside = 0 if self.basis is None else len(self.basis) - n_stored
