@@ -43,6 +43,7 @@ benchmarks: .venv/.dev
 			lognormal topics recovery mixing selection stream_counts disk cluster; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
+	$(BIN)/python benchmarks/themes.py --meaning
 
 study: .venv/.dev
 	$(BIN)/python benchmarks/study.py

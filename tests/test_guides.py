@@ -15,10 +15,12 @@ GUIDES = [
 ]
 
 
-def check_text(model, sparse, **_):
+def check_text(model, revised, effects, sparse, **_):
     """The help's paragraphs on exceptions and on classes lie on different themes."""
     themes = model.transform(["raise exception handler finally", "class attribute instance"])
     assert len(set(themes.argmax(axis=1))) == 2
+    assert revised.names_[revised.predict(["raise exception handler finally"])[0]] == "Errors"
+    assert effects["term"].tolist() == ["words"] * 5
     assert (np.count_nonzero(sparse.components_, axis=1) == 10).all()
 
 
