@@ -181,29 +181,33 @@ def with_parameters(kind: type[Estimator]) -> type[Estimator]:
     return kind
 
 
+@dataclass_transform(eq_default=False, kw_only_default=True)
+def with_keywords(kind: type[Estimator]) -> type[Estimator]:
+    """The same for a class that inherits ``n_components``, so that all its own go by name."""
+    return with_parameters(kind)
+
+
 @with_parameters
-class TakesText:
+class CommonParameters:
+    n_components: int = 2
     _: KW_ONLY
     text: Text | None = None
 
 
-@with_parameters
-class Seeded(TakesText):
-    _: KW_ONLY
+@with_keywords
+class Seeded(CommonParameters):
     random_state: int | np.random.RandomState | None = None
 
 
-@with_parameters
-class Iterative(TakesText):
-    _: KW_ONLY
+@with_keywords
+class Iterative(CommonParameters):
     max_iter: int = 1000
     tol: float | str = "auto"
     max_time: float | None = None
 
 
-@with_parameters
+@with_keywords
 class LinkParameters(Iterative, Seeded):
-    _: KW_ONLY
     size_factor: str | None = "auto"
     verbose: bool = False
     n_jobs: int | None = -1

@@ -1,6 +1,5 @@
 """Exponential-family PCA along a curved surface."""
 
-from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +10,7 @@ from anypca._base.parameters import (
     LinkParameters,
     Rule,
     among,
-    with_parameters,
+    with_keywords,
 )
 from anypca._base.scoring import CertainScores
 from anypca._data.design import Rows
@@ -26,7 +25,7 @@ from anypca._types import Array
 _MOST_LANDMARKS = 500
 
 
-@with_parameters
+@with_keywords
 class KernelExponentialPCA(CertainScores, LinkParameters):
     """Exponential-family PCA along a curve or surface, such as species along a gradient.
 
@@ -84,8 +83,6 @@ class KernelExponentialPCA(CertainScores, LinkParameters):
         "n_landmarks": AUTO_OR_COUNT,
     }
 
-    n_components: int = 2
-    _: KW_ONLY
     family: Any = "auto"
     kernel: str = "rbf"
     gamma: float | None = None

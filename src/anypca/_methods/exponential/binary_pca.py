@@ -1,9 +1,9 @@
 """Binary PCA by iterated singular value decompositions."""
 
-from dataclasses import KW_ONLY, replace
+from dataclasses import replace
 
 from anypca._base.link_model import LinkModel
-from anypca._base.parameters import LinkParameters, with_parameters
+from anypca._base.parameters import LinkParameters, with_keywords
 from anypca._base.scoring import YesNo
 from anypca._factors.fit import Descent, MapFit
 from anypca._factors.null_model import FitProblem, Solution
@@ -21,7 +21,7 @@ from anypca.families import Bernoulli, Family, Probit
 _LINKS = {"logit": (Bernoulli, 0.25), "probit": (Probit, 1.0)}
 
 
-@with_parameters
+@with_keywords
 class BinaryPCA(FactorModel, YesNo, LinkParameters):
     """Logit or probit PCA of yes/no answers, fitted by a sequence of SVDs.
 
@@ -64,8 +64,6 @@ class BinaryPCA(FactorModel, YesNo, LinkParameters):
 
     _purpose = "Yes/no answers under a logit or probit link"
 
-    n_components: int = 2
-    _: KW_ONLY
     link: str = "logit"
     alpha: float | str = 2.0
     rotation: str | None = None

@@ -1,16 +1,15 @@
 """Generalized PCA: a projection of the saturated links."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY
 from typing import Any
 
-from anypca._base.parameters import LinkParameters, with_parameters
+from anypca._base.parameters import LinkParameters, with_keywords
 from anypca._base.scoring import ProjectedScores
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import projection_fit
 
 
-@with_parameters
+@with_keywords
 class GeneralizedPCA(ProjectedScores, LinkParameters):
     """Exponential-family PCA whose scores are a linear function of the data, as in ordinary PCA.
 
@@ -46,8 +45,6 @@ class GeneralizedPCA(ProjectedScores, LinkParameters):
 
     _purpose = "Scores that are one product with the data, for fast and stable new rows"
 
-    n_components: int = 2
-    _: KW_ONLY
     family: Any = "auto"
     saturation: float | str | Sequence[float] = 4.0
     rotation: str | None = None

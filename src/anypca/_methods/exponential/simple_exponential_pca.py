@@ -57,7 +57,7 @@ class SimpleExponentialPCA(FindsRank, LinkModel, LinkParameters):
     _purpose = "Finds the number of components by itself"
     _spare_rows = 1
 
-    n_components: int | None = None
+    n_components: int | None = None  # type: ignore[assignment]
     _: KW_ONLY
     family: Any = "auto"
     corrected: bool = True

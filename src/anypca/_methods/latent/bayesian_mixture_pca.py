@@ -74,7 +74,7 @@ class BayesianMixturePCA(FindsRank, SubspaceFit, Iterative, Seeded):
     _counts_rows = _takes_gaps = True
     _saved = ("cluster_components_", "cluster_centers_", "cluster_weights_", "noise_variance_")
 
-    n_components: int | None = None
+    n_components: int | None = None  # type: ignore[assignment]
     _: KW_ONLY
     n_clusters: int = 2
     n_init: int | str = "auto"

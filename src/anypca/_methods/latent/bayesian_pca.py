@@ -48,7 +48,7 @@ class BayesianPCA(FindsRank, Latent):
     _purpose = "Measurements with gaps; finds the number of components by itself"
     _default_bound = 30
 
-    n_components: int | None = None
+    n_components: int | None = None  # type: ignore[assignment]
 
     def _solve(self, task: Task) -> Trace:
         view = View.of(task.matrix, task.weights)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import with_keywords
 from anypca._base.subspace import Task
 from anypca._methods.latent.base import Latent, principal_turn
 from anypca._numerics.gaussian import fits
@@ -11,7 +11,7 @@ from anypca._numerics.loop import Trace
 from anypca._types import Data
 
 
-@with_parameters
+@with_keywords
 class ProbabilisticPCA(Latent):
     """PCA with a likelihood, missing cells and the scores' uncertainty.
 
@@ -36,8 +36,6 @@ class ProbabilisticPCA(Latent):
     """
 
     _purpose = "Measurements with gaps; a likelihood that can choose the rank"
-
-    n_components: int = 2
 
     def _solve(self, task: Task) -> Trace:
         view = View.of(task.matrix, task.weights)

@@ -1,12 +1,11 @@
 """Probabilistic PCA with a sparse prior on each loading."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY
 from typing import ClassVar
 
 import numpy as np
 
-from anypca._base.parameters import Rule, among, asked_sparsity, with_parameters
+from anypca._base.parameters import Rule, among, asked_sparsity, with_keywords
 from anypca._base.subspace import Task
 from anypca._methods.latent.base import Latent, principal_turn
 from anypca._numerics.gaussian import fits, priors
@@ -19,7 +18,7 @@ from anypca._types import Array
 _PEAK = 0.01
 
 
-@with_parameters
+@with_keywords
 class SparseProbabilisticPCA(Latent):
     """`ProbabilisticPCA` in which each loading has a prior variance of its own, so that most
     vanish.
@@ -65,8 +64,6 @@ class SparseProbabilisticPCA(Latent):
         "penalty": among("jeffreys", "laplace", "inverse_gaussian")
     }
 
-    n_components: int = 2
-    _: KW_ONLY
     n_nonzero: int | Sequence[int] | None = None
     sparsity: float | Sequence[float] | None = None
     penalty: str = "jeffreys"

@@ -1,9 +1,8 @@
 """Probabilistic PCA whose scores also explain a label."""
 
-from dataclasses import KW_ONLY
 from typing import Any
 
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import with_keywords
 from anypca._base.subspace import Task
 from anypca._base.supervised import Supervised
 from anypca._methods.latent.base import Latent, principal_turn
@@ -13,7 +12,7 @@ from anypca._numerics.loop import Trace
 from anypca._types import Array, Data
 
 
-@with_parameters
+@with_keywords
 class SupervisedProbabilisticPCA(Supervised, Latent):
     """`ProbabilisticPCA` whose scores explain the labels too, so that weak but useful directions
     stay.
@@ -59,8 +58,6 @@ class SupervisedProbabilisticPCA(Supervised, Latent):
     _accepts = "numbers, dense or sparse, with classes or numbers as --label; gaps in both"
     _saved = ("target_components_", "target_intercept_", "target_noise_variance_")
 
-    n_components: int = 2
-    _: KW_ONLY
     target: str = "auto"
 
     def _solve(self, task: Task) -> Trace:

@@ -1,12 +1,11 @@
 """The methods that need only the covariance matrix, which may be given."""
 
 from abc import abstractmethod
-from dataclasses import KW_ONLY
 from typing import ClassVar
 
 import numpy as np
 
-from anypca._base.parameters import Iterative, with_parameters
+from anypca._base.parameters import Iterative, with_keywords
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.centred import dense
 from anypca._data.numbers import refuse_beyond
@@ -16,7 +15,7 @@ from anypca._numerics.scatter import Scatter, WholeScatter, covariance_of
 from anypca._types import Array
 
 
-@with_parameters
+@with_keywords
 class OfCovariance(SubspaceFit, Iterative):
     """Sparse PCA of the covariance matrix.
 
@@ -42,7 +41,6 @@ class OfCovariance(SubspaceFit, Iterative):
     _accepts = "numbers without gaps, dense or sparse, or their covariance"
     _saved: ClassVar[tuple[str, ...]] = ("sparsity_",)
 
-    _: KW_ONLY
     precomputed: bool = False
 
     @abstractmethod

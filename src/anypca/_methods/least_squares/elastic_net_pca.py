@@ -1,11 +1,10 @@
 """Sparse PCA as an elastic-net regression."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY
 
 import numpy as np
 
-from anypca._base.parameters import asked_sparsity, with_parameters
+from anypca._base.parameters import asked_sparsity, with_keywords
 from anypca._base.subspace import Task
 from anypca._methods.least_squares.base import OfCovariance
 from anypca._methods.least_squares.solvers.elastic_net import ElasticNet
@@ -16,7 +15,7 @@ from anypca._numerics.scatter import Scatter
 from anypca._types import Array
 
 
-@with_parameters
+@with_keywords
 class ElasticNetPCA(OfCovariance):
     """Sparse PCA whose loadings are an elastic-net regression of the scores on the data.
 
@@ -58,8 +57,6 @@ class ElasticNetPCA(OfCovariance):
 
     _purpose = "The usual sparse PCA, of measurements or a covariance matrix"
 
-    n_components: int = 2
-    _: KW_ONLY
     n_nonzero: int | Sequence[int] | None = None
     sparsity: float | Sequence[float] | None = None
     refit: bool = False

@@ -1,10 +1,8 @@
 """Sparse PCA by a convex relaxation."""
 
-from dataclasses import KW_ONLY
-
 import numpy as np
 
-from anypca._base.parameters import asked_sparsity, check_room, check_shared, with_parameters
+from anypca._base.parameters import asked_sparsity, check_room, check_shared, with_keywords
 from anypca._base.subspace import Task
 from anypca._data.numbers import refuse_beyond
 from anypca._methods.least_squares.base import OfCovariance
@@ -15,7 +13,7 @@ from anypca._numerics.scatter import Scatter
 from anypca._types import Array
 
 
-@with_parameters
+@with_keywords
 class FantopePCA(OfCovariance):
     """Sparse PCA with no local minima: a convex relaxation, whose components share their features.
 
@@ -62,8 +60,6 @@ class FantopePCA(OfCovariance):
     _accepts = f"numbers without gaps, or their covariance; up to {fantope.MOST_COLUMNS:,} columns"
     _saved = ("duality_gap_",)
 
-    n_components: int = 2
-    _: KW_ONLY
     n_nonzero: int | None = None
     sparsity: float | None = None
     max_iter: int = 5000

@@ -1,11 +1,9 @@
 """PCA in the feature space of a kernel."""
 
-from dataclasses import KW_ONLY
-
 import numpy as np
 
 from anypca._base.of_kernel import OfKernel
-from anypca._base.parameters import Seeded, with_parameters
+from anypca._base.parameters import Seeded, with_keywords
 from anypca._base.subspace import Task
 from anypca._data.numbers import refuse_beyond
 from anypca._numerics.kernel_axes import exact_axes, nystroem_axes
@@ -15,7 +13,7 @@ _AUTO_EXACT_ROWS = 5000
 _AUTO_LANDMARKS = 1000
 
 
-@with_parameters
+@with_keywords
 class KernelPCA(OfKernel, Seeded):
     """PCA after a nonlinear map of the rows, which is known only through a kernel.
 
@@ -69,8 +67,6 @@ class KernelPCA(OfKernel, Seeded):
 
     _purpose = "Curved structure in measurements"
 
-    n_components: int = 2
-    _: KW_ONLY
     kernel: str = "rbf"
     gamma: float | None = None
     degree: int = 3

@@ -1,11 +1,10 @@
 """Sparse PCA with loadings of one sign."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY
 
 import numpy as np
 
-from anypca._base.parameters import Seeded, asked_sparsity, with_parameters
+from anypca._base.parameters import Seeded, asked_sparsity, with_keywords
 from anypca._base.subspace import Task
 from anypca._factors.plan.sizes import start_count
 from anypca._methods.least_squares.base import OfCovariance
@@ -16,7 +15,7 @@ from anypca._numerics.scatter import Scatter
 from anypca._types import Array
 
 
-@with_parameters
+@with_keywords
 class NonnegativeSparsePCA(OfCovariance, Seeded):
     """Sparse PCA whose loadings are never negative, so that each score is a weighted sum.
 
@@ -54,8 +53,6 @@ class NonnegativeSparsePCA(OfCovariance, Seeded):
 
     _purpose = "Sparse PCA whose loadings are all positive"
 
-    n_components: int = 2
-    _: KW_ONLY
     n_nonzero: int | Sequence[int] | None = None
     sparsity: float | Sequence[float] | None = None
     orthogonality: float = 2.0

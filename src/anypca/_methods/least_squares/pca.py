@@ -59,7 +59,7 @@ class PCA(SubspaceFit, Seeded):
         )
     }
 
-    n_components: float = 2
+    n_components: float = 2  # type: ignore[assignment]
 
     @property
     def n_components_(self) -> int:

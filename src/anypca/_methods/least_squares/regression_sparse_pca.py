@@ -1,6 +1,5 @@
 """Sparse PCA by reduction to a regression."""
 
-from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +9,7 @@ from anypca._base.parameters import (
     asked_sparsity,
     check_room,
     check_shared,
-    with_parameters,
+    with_keywords,
 )
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.centred import Centred
@@ -23,7 +22,7 @@ from anypca._numerics.svd import leading_axes
 from anypca._types import Data
 
 
-@with_parameters
+@with_keywords
 class RegressionSparsePCA(SubspaceFit, Seeded):
     """Sparse PCA for very many columns, of which few carry any signal, with nothing to tune.
 
@@ -69,8 +68,6 @@ class RegressionSparsePCA(SubspaceFit, Seeded):
     _purpose = "Finds the few columns that matter among very many"
     _takes_weights = False
 
-    n_components: int = 2
-    _: KW_ONLY
     n_nonzero: int | None = None
     sparsity: float | None = None
 

@@ -1,12 +1,11 @@
 """PCA of directions."""
 
-from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from anypca._base.parameters import Iterative, Seeded, with_parameters
+from anypca._base.parameters import Iterative, Seeded, with_keywords
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.centred import Centred, ShiftedRows, squared_norms
 from anypca._factors.plan.sizes import start_count
@@ -20,7 +19,7 @@ _TINY_TABLE = 2000
 _STARTS_ON_TINY_TABLES = 30
 
 
-@with_parameters
+@with_keywords
 class SphericalPCA(SubspaceFit, Iterative, Seeded):
     """PCA of the rows' directions, as for text: rows and scores both have unit length.
 
@@ -65,8 +64,6 @@ class SphericalPCA(SubspaceFit, Iterative, Seeded):
     _purpose = "Rows as directions, so that their lengths do not matter"
     _accepts = "numbers without gaps, dense or sparse; text"
 
-    n_components: int = 2
-    _: KW_ONLY
     n_init: int | str = "auto"
 
     def _unit_rows(self, matrix: Any) -> Any:

@@ -1,12 +1,11 @@
 """Counts as a non-negative mix of topics."""
 
-from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 
-from anypca._base.parameters import Iterative, Rule, Seeded, with_parameters
+from anypca._base.parameters import Iterative, Rule, Seeded, with_keywords
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.errors import NOT_COUNTS, CellError
 from anypca._data.source import Source
@@ -21,7 +20,7 @@ from anypca._types import Array, Data
 from anypca.families import Multinomial, Poisson
 
 
-@with_parameters
+@with_keywords
 class DiscretePCA(SubspaceFit, Iterative, Seeded):
     """Topics: each row's counts are a non-negative mix of a few distributions over the columns.
 
@@ -89,8 +88,6 @@ class DiscretePCA(SubspaceFit, Iterative, Seeded):
         )
     }
 
-    n_components: int = 2
-    _: KW_ONLY
     family: Any = "auto"
     score_prior: float | None = None
     component_prior: float | None = None

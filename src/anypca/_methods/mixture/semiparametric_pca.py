@@ -1,13 +1,12 @@
 """Exponential-family PCA whose scores have a discrete distribution."""
 
-from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
 from anypca._base.link_model import LinkModel
-from anypca._base.parameters import Iterative, Seeded, with_parameters
+from anypca._base.parameters import Iterative, Seeded, with_keywords
 from anypca._base.summary import ExtraTable, Summary
 from anypca._data.design import Rows
 from anypca._data.numbers import refuse_beyond
@@ -29,7 +28,7 @@ def _refuse(offset: Any, covariates: Any) -> None:
         raise TypeError("SemiparametricPCA takes no offset or covariates. ExponentialPCA does.")
 
 
-@with_parameters
+@with_keywords
 class SemiparametricPCA(LinkModel, Iterative, Seeded):
     """Components and clusters at once: the scores take a few values, the atoms, which are fitted.
 
@@ -83,8 +82,6 @@ class SemiparametricPCA(LinkModel, Iterative, Seeded):
     # Threads would speed only the start, and their rounding could tip it into another minimum.
     n_jobs = 1
 
-    n_components: int = 2
-    _: KW_ONLY
     family: Any = "auto"
     n_atoms: int = 30
     alpha: float = 0.5

@@ -21,7 +21,6 @@ MOST_SQUARE_COLUMNS = 2000
 class OnlineMethod(Subspace, Seeded):
     """The base of the online learners. Its fitted attributes are views of one immutable state."""
 
-    n_components: int
     _begun_with: dict[str, Any]  # the parameters that cannot change
 
     def __sklearn_is_fitted__(self) -> bool:

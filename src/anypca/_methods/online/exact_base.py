@@ -1,13 +1,12 @@
 """What the paper's learners share: their instances, state and limits."""
 
 from abc import abstractmethod
-from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import check_array
 
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import with_keywords
 from anypca._methods.online.base import MOST_SQUARE_COLUMNS, OnlineMethod
 from anypca._methods.online.solvers.capping import Capping
 from anypca._methods.online.solvers.exact import ExactLearner, Rule, each_instance
@@ -20,7 +19,7 @@ from anypca._types import Array, Data
 SLACK = 1e-6
 
 
-@with_parameters
+@with_keywords
 class ExactMethod(OnlineMethod):
     """Starts at (k / n) I, goes one instance at a time, and does not centre.
 
@@ -42,8 +41,6 @@ class ExactMethod(OnlineMethod):
     _cap: ClassVar[Capping]
     # Whether the stored rank can fall again, as it does where small weights are capped to zero.
     _sheds_directions = False
-    n_components: int = 2
-    _: KW_ONLY
     instances: str = "rows"
 
     @abstractmethod

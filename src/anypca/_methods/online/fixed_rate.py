@@ -1,10 +1,9 @@
 """What the learners with a fixed rate share: choosing it, and checking their instances."""
 
 from abc import abstractmethod
-from dataclasses import KW_ONLY
 from typing import NamedTuple
 
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import with_keywords
 from anypca._data.errors import RowError
 from anypca._methods.online.exact_base import SLACK, ExactMethod
 from anypca._methods.online.solvers.exact import Rule
@@ -21,7 +20,7 @@ class Game(NamedTuple):
     max_trace: float
 
 
-@with_parameters
+@with_keywords
 class FixedRateMethod(ExactMethod):
     """Instances have eigenvalues up to 1 and traces up to ``max_trace``.
 
@@ -47,7 +46,6 @@ class FixedRateMethod(ExactMethod):
     _accepts = "rows of length up to 1, matrices or experts' losses"
     lazy = False
 
-    _: KW_ONLY
     learning_rate: float | None = None
     horizon: int | None = None
     budget: float | None = None
@@ -113,11 +111,10 @@ class FixedRateMethod(ExactMethod):
         return float(self._bound_at(played, self.learning_rate_) if tuned is None else tuned)
 
 
-@with_parameters
+@with_keywords
 class OptionallyLazyMethod(FixedRateMethod):
     """A learner that caps small weights to zero, unless it is lazy."""
 
-    _: KW_ONLY
     lazy: bool = False
 
     @property

@@ -2,13 +2,13 @@
 
 import math
 
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import with_keywords
 from anypca._methods.online.fixed_rate import FixedRateMethod, Game
 from anypca._methods.online.solvers.capping import cap_gain
 from anypca._methods.online.solvers.sketch import Sketch
 
 
-@with_parameters
+@with_keywords
 class GainMEG(FixedRateMethod):
     """Multiplicative updates of P: the least regret possible on dense instances with k <= n / 2.
 

@@ -2,7 +2,7 @@
 
 from sklearn.utils import check_random_state
 
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import with_keywords
 from anypca._methods.online.exact_base import ExactMethod
 from anypca._methods.online.solvers.capping import cap_leader
 from anypca._methods.online.solvers.exact import Rule
@@ -13,7 +13,7 @@ class _Leader(ExactMethod):
     _cap = cap_leader
 
 
-@with_parameters
+@with_keywords
 class FollowTheLeader(_Leader):
     """Plays the uncentred PCA of all instances so far. Tied directions share their places.
 
@@ -33,7 +33,7 @@ class FollowTheLeader(_Leader):
         return Rule(self.n_components, self.instances, 1.0, lazy=True)
 
 
-@with_parameters
+@with_keywords
 class FollowThePerturbedLeader(_Leader):
     """Plays the PCA of the instances' sum plus fresh symmetric Gaussian noise.
 

@@ -2,12 +2,12 @@
 
 import math
 
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import with_keywords
 from anypca._methods.online.fixed_rate import Game, OptionallyLazyMethod
 from anypca._methods.online.solvers.capping import cap_loss
 
 
-@with_parameters
+@with_keywords
 class LossMEG(OptionallyLazyMethod):
     """Multiplicative updates of I - P: the least regret possible for a given loss budget.
 

@@ -2,12 +2,12 @@
 
 import math
 
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import with_keywords
 from anypca._methods.online.fixed_rate import Game, OptionallyLazyMethod
 from anypca._methods.online.solvers.capping import cap_euclidean
 
 
-@with_parameters
+@with_keywords
 class OnlineGD(OptionallyLazyMethod):
     """Additive updates of P: the least regret possible for a given horizon, but not for a budget.
 

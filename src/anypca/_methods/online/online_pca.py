@@ -1,12 +1,11 @@
 """The online learner for real streams."""
 
-from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import with_keywords
 from anypca._methods.online.base import OnlineMethod
 from anypca._methods.online.solvers.adaptive import Learner, Settings
 from anypca._methods.online.solvers.hedge import Hedge, Observer, stack_rows
@@ -17,7 +16,7 @@ from anypca._types import Array
 _SKETCH_MARGIN = 30
 
 
-@with_parameters
+@with_keywords
 class OnlinePCA(OnlineMethod):
     """PCA of a stream in bounded memory, with nothing to tune and a certificate of its regret.
 
@@ -81,8 +80,6 @@ class OnlinePCA(OnlineMethod):
     _purpose = "Streams and data beyond memory; the default online learner"
     _accepts = "numbers without gaps, dense or sparse; text"
 
-    n_components: int = 2
-    _: KW_ONLY
     center: bool = True
     block_size: int | str = "auto"
     drift: bool = False

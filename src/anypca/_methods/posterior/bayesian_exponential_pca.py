@@ -1,14 +1,13 @@
 """Exponential-family PCA by Hamiltonian Monte Carlo."""
 
 from collections.abc import Iterator
-from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
-from anypca._base.parameters import Seeded, with_parameters
+from anypca._base.parameters import Seeded, with_keywords
 from anypca._base.scoring import CertainScores
 from anypca._base.summary import ExtraTable, Summary
 from anypca._data.design import Rows
@@ -39,7 +38,7 @@ def _check_limits(n_rows: int, n_columns: int, rank: int) -> None:
     refuse_beyond(name, (n_rows + n_columns) * rank, _MOST_FACTORS, what, other)
 
 
-@with_parameters
+@with_keywords
 class BayesianExponentialPCA(CertainScores, Seeded):
     """The whole posterior of exponential-family PCA, with credible intervals for the fitted means.
 
@@ -113,8 +112,6 @@ class BayesianExponentialPCA(CertainScores, Seeded):
         "_coefficient_draws",
     )
 
-    n_components: int = 2
-    _: KW_ONLY
     family: Any = "auto"
     size_factor: str | None = "auto"
     n_chains: int = 4

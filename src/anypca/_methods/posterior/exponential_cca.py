@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from anypca._base.link_model import FittedRows
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import with_keywords
 from anypca._base.posterior import Variational
 from anypca._base.summary import ExtraTable, Summary, family_notes
 from anypca._data.text.documents import is_text
@@ -22,7 +22,7 @@ from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data
 
 
-@with_parameters
+@with_keywords
 class ExponentialCCA(Variational):
     """What two tables of the same rows have in common, with each table's noise taken out.
 
@@ -83,8 +83,6 @@ class ExponentialCCA(Variational):
     _takes_as_y = "table"
     _least_auto_tol = 1e-8
 
-    n_components: int = 2
-    _: KW_ONLY
     n_latent: int | Sequence[int] | None = None
     family: Any = "auto"
     second_family: Any = None

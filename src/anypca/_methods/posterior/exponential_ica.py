@@ -1,16 +1,15 @@
 """Independent components of the link."""
 
-from dataclasses import KW_ONLY
 from typing import Any
 
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import with_keywords
 from anypca._base.posterior import Variational
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.plan.sizes import start_count
 from anypca._factors.variational import fits
 
 
-@with_parameters
+@with_keywords
 class ExponentialICA(Variational):
     """Independent components for counts, yes/no answers and other data that are not Gaussian.
 
@@ -52,8 +51,6 @@ class ExponentialICA(Variational):
     _purpose = "Independent, heavy-tailed sources in place of uncorrelated components"
     _least_auto_tol = 1e-9
 
-    n_components: int = 2
-    _: KW_ONLY
     family: Any = "auto"
     n_init: int | str = 1
 

@@ -1,11 +1,10 @@
 """Probabilistic PCA for counts."""
 
-from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import with_keywords
 from anypca._base.posterior import Variational
 from anypca._data.errors import NOT_COUNTS
 from anypca._factors.null_model import FitProblem, Solution
@@ -14,7 +13,7 @@ from anypca._factors.variational import fits
 from anypca._types import Data
 
 
-@with_parameters
+@with_keywords
 class PoissonLognormalPCA(Variational):
     """Probabilistic PCA for counts: the scores are standard normal, and are integrated out.
 
@@ -65,8 +64,6 @@ class PoissonLognormalPCA(Variational):
     _has_full_covariances = False
     _other_data = NOT_COUNTS
 
-    n_components: int = 2
-    _: KW_ONLY
     rotation: str | None = None
     n_init: int | str = "auto"
     warm_start: bool = False

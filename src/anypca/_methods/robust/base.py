@@ -2,13 +2,17 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from anypca._base.parameters import TakesText, asked_sparsity, check_shared, with_parameters
+from anypca._base.parameters import (
+    CommonParameters,
+    asked_sparsity,
+    check_shared,
+    with_keywords,
+)
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._data.centred import Centred, ShiftedRows
 from anypca._data.numbers import refuse_beyond
@@ -26,8 +30,8 @@ _ALTERNATIVE = "SphericalPCA"
 _MOST_TIED_PAIRS = 0.1
 
 
-@with_parameters
-class OfScatter(SubspaceFit, TakesText):
+@with_keywords
+class OfScatter(SubspaceFit, CommonParameters):
     """PCA of another matrix than the covariance.
 
     Parameters
@@ -42,7 +46,6 @@ class OfScatter(SubspaceFit, TakesText):
     _accepts = f"numbers without gaps; up to {MOST_COLUMNS:,} columns"
     _most_columns: ClassVar[int] = MOST_COLUMNS
 
-    _: KW_ONLY
     n_nonzero: int | Sequence[int] | None = None
     sparsity: float | None = None
 

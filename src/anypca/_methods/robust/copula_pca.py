@@ -1,10 +1,8 @@
 """PCA of a Gaussian copula."""
 
-from dataclasses import KW_ONLY
-
 import numpy as np
 
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import with_keywords
 from anypca._base.subspace import Task
 from anypca._data.centred import Centred
 from anypca._methods.robust.base import OfRanks
@@ -17,7 +15,7 @@ from anypca._types import Array
 _MOST_COLUMNS = 50_000  # every pair is still visited once
 
 
-@with_parameters
+@with_keywords
 class CopulaPCA(OfRanks):
     """PCA of columns that would be jointly normal after unknown increasing transforms.
 
@@ -60,8 +58,6 @@ class CopulaPCA(OfRanks):
     _accepts = f"numbers without gaps, dense or sparse; up to {_MOST_COLUMNS:,} columns"
     _most_columns = _MOST_COLUMNS
 
-    n_components: int = 2
-    _: KW_ONLY
     scatter: str = "correlation"
     ball_radius: float | None = None
     ball_exponent: float = 1.0

@@ -1,11 +1,10 @@
 """PCA of the means behind noisy counts."""
 
-from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 
-from anypca._base.parameters import Seeded, asked_sparsity, with_parameters
+from anypca._base.parameters import Seeded, asked_sparsity, with_keywords
 from anypca._base.subspace import Task
 from anypca._data.centred import Centred
 from anypca._data.columns import Columns
@@ -19,7 +18,7 @@ from anypca._types import Array, Data
 from anypca.families import Family
 
 
-@with_parameters
+@with_keywords
 class DebiasedPCA(OfScatter, Seeded):
     """PCA of the means behind noisy counts (ePCA), at the cost of one SVD.
 
@@ -67,8 +66,6 @@ class DebiasedPCA(OfScatter, Seeded):
     _accepts = "counts and yes/no answers without gaps, dense or sparse; text"
     _saved = ("family_", "explained_variance_", "_noise_variances")
 
-    n_components: int = 2
-    _: KW_ONLY
     family: Any = "auto"
 
     def _check_size(self, shape: tuple[int, int]) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import with_keywords
 from anypca._base.subspace import Task
 from anypca._data.centred import ShiftedRows, dense
 from anypca._data.numbers import refuse_beyond
@@ -19,7 +19,7 @@ _MOST_ROWS = 30_000
 _MOST_WIDE_ROWS = MOST_COLUMNS  # a number is held for each pair along the shorter side
 
 
-@with_parameters
+@with_keywords
 class EllipticalPCA(OfScatter):
     """PCA of the directions between pairs of rows, so that no row can count for more than its
     share.
@@ -57,8 +57,6 @@ class EllipticalPCA(OfScatter):
 
     _purpose = "Heavy tails and outlying rows, in the columns' own units"
     _accepts = f"numbers without gaps, dense or sparse; up to {_MOST_ROWS:,} rows"
-
-    n_components: int = 2
 
     def _check_size(self, shape: tuple[int, int]) -> None:
         if shape[1] > MOST_COLUMNS:

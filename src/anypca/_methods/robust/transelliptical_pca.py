@@ -1,10 +1,8 @@
 """PCA of an elliptical copula."""
 
-from dataclasses import KW_ONLY
-
 import numpy as np
 
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import with_keywords
 from anypca._data.centred import Centred, dense
 from anypca._methods.robust.base import OfRanks
 from anypca._methods.robust.solvers.ranks import kendall_matrix
@@ -13,7 +11,7 @@ from anypca._sweep.sweep import open_sweep
 from anypca._types import Array
 
 
-@with_parameters
+@with_keywords
 class TransellipticalPCA(OfRanks):
     """PCA of columns that would be jointly elliptical after unknown increasing transforms.
 
@@ -45,8 +43,6 @@ class TransellipticalPCA(OfRanks):
 
     _purpose = "Skewed columns and heavy tails together"
 
-    n_components: int = 2
-    _: KW_ONLY
     n_jobs: int | None = -1
 
     def _latent_scatter(self, ranks: Centred, scales: Array) -> Scatter:

@@ -1,7 +1,7 @@
 """What the sparse methods share: how sparsity is asked for, reported and traced."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from anypca._base.link_model import LinkModel
-from anypca._base.parameters import LinkParameters, asked_sparsity, with_parameters
+from anypca._base.parameters import LinkParameters, asked_sparsity, with_keywords
 from anypca._data.cells import as_cells
 from anypca._data.design import Rows
 from anypca._data.table import Block
@@ -31,7 +31,7 @@ def _presence(rows: Rows) -> Rows:
     return replace(rows, table=replace(rows.table, blocks=[Block(Poisson(), cells, block.columns)]))
 
 
-@with_parameters
+@with_keywords
 class SparseMethod(LinkModel, LinkParameters):
     """A link model with a penalty on its loadings.
 
@@ -55,7 +55,6 @@ class SparseMethod(LinkModel, LinkParameters):
     _saved = ("sparsity_",)
     _is_sparse = True
 
-    _: KW_ONLY
     n_nonzero: int | Sequence[int] | None = None
     sparsity: float | Sequence[float] | None = None
     nonnegative: bool = False

@@ -1,15 +1,14 @@
 """Exponential-family PCA with sparse loadings and uncorrelated scores."""
 
-from dataclasses import KW_ONLY
 from typing import Any
 
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import with_keywords
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import standardised_fit
 from anypca._methods.sparse.base import SparseMethod
 
 
-@with_parameters
+@with_keywords
 class SparseExponentialPCA(SparseMethod):
     """`ExponentialPCA` whose components are made of few features.
 
@@ -53,8 +52,6 @@ class SparseExponentialPCA(SparseMethod):
 
     _purpose = "Components of a few features each, for any family"
 
-    n_components: int = 2
-    _: KW_ONLY
     family: Any = "auto"
     alpha: float = 2.0
     link_ridge: float = 0.0

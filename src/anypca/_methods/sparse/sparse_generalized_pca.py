@@ -1,17 +1,16 @@
 """Generalized PCA with sparse loadings."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY
 from typing import Any
 
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import with_keywords
 from anypca._base.scoring import ProjectedScores
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import projection_fit
 from anypca._methods.sparse.base import SparseMethod
 
 
-@with_parameters
+@with_keywords
 class SparseGeneralizedPCA(SparseMethod, ProjectedScores):
     """`GeneralizedPCA` whose components, and so whose scores, are made of few features.
 
@@ -48,8 +47,6 @@ class SparseGeneralizedPCA(SparseMethod, ProjectedScores):
 
     _purpose = "Sparse components, and scores that are a weighted sum of a few features"
 
-    n_components: int = 2
-    _: KW_ONLY
     family: Any = "auto"
     saturation: float | str | Sequence[float] = 4.0
 

@@ -1,8 +1,6 @@
 """Logistic PCA with sparse loadings."""
 
-from dataclasses import KW_ONLY
-
-from anypca._base.parameters import with_parameters
+from anypca._base.parameters import with_keywords
 from anypca._base.scoring import YesNo
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import standardised_fit
@@ -10,7 +8,7 @@ from anypca._methods.sparse.base import SparseMethod
 from anypca.families import Bernoulli, Family
 
 
-@with_parameters
+@with_keywords
 class SparseLogisticPCA(SparseMethod, YesNo):
     """PCA of yes/no answers whose components are made of few features.
 
@@ -53,8 +51,6 @@ class SparseLogisticPCA(SparseMethod, YesNo):
 
     _purpose = "Components of a few features each, for yes/no answers"
 
-    n_components: int = 2
-    _: KW_ONLY
     alpha: float = 2.0
 
     def _family_choice(self) -> Family:

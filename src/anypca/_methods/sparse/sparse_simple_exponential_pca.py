@@ -60,7 +60,7 @@ class SparseSimpleExponentialPCA(SparseMethod, FindsRank):
     _purpose = "Components of a few features each, by the adaptive L0 penalty; can find the rank"
     _spare_rows = 1
 
-    n_components: int | None = None
+    n_components: int | None = None  # type: ignore[assignment]
     _: KW_ONLY
     family: Any = "auto"
     penalty: str = "l0"

@@ -1,13 +1,12 @@
 """Supervised exponential-family PCA as one convex problem."""
 
-from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import softmax
 
 from anypca._base.of_kernel import OfKernel
-from anypca._base.parameters import POSITIVE, Iterative, Rule, with_parameters
+from anypca._base.parameters import POSITIVE, Iterative, Rule, with_keywords
 from anypca._base.subspace import Task
 from anypca._base.summary import Summary
 from anypca._base.supervised import Supervised
@@ -22,7 +21,7 @@ from anypca._types import Array, Data
 _MOST_ROWS = 1000
 
 
-@with_parameters
+@with_keywords
 class ConvexSupervisedPCA(Supervised, OfKernel, Iterative):
     """Supervised components, with kernels, from a convex problem that has no local minima.
 
@@ -93,8 +92,6 @@ class ConvexSupervisedPCA(Supervised, OfKernel, Iterative):
     _own_rules: ClassVar[dict[str, Rule]] = {"alpha": POSITIVE}
     _least_auto_tol = 1e-9
 
-    n_components: int = 2
-    _: KW_ONLY
     alpha: float = 1.0
     kernel: str = "linear"
     gamma: float | None = None

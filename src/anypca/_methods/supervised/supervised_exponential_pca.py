@@ -1,13 +1,12 @@
 """Exponential-family PCA whose scores also explain a label."""
 
-from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
 from anypca._base.link_model import FittedRows, LinkModel
-from anypca._base.parameters import LinkParameters, with_parameters
+from anypca._base.parameters import LinkParameters, with_keywords
 from anypca._base.supervised import Supervised
 from anypca._data.source import check_weights
 from anypca._factors.null_model import FitProblem, Solution
@@ -17,7 +16,7 @@ from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data
 
 
-@with_parameters
+@with_keywords
 class SupervisedExponentialPCA(Supervised, LinkModel, LinkParameters):
     """`ExponentialPCA` whose scores explain the labels too, which keeps weak but useful directions.
 
@@ -78,8 +77,6 @@ class SupervisedExponentialPCA(Supervised, LinkModel, LinkParameters):
     _accepts = "what ExponentialPCA does, with classes or numbers as --label; gaps in both"
     _saved = ("label_weight_", "target_components_", "target_intercept_")
 
-    n_components: int = 2
-    _: KW_ONLY
     family: Any = "auto"
     label_weight: float | str = "auto"
     target: str = "auto"

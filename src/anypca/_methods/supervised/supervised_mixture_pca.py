@@ -1,12 +1,11 @@
 """A projection in which each class is a few clusters."""
 
-from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
-from anypca._base.parameters import Iterative, Seeded, with_parameters
+from anypca._base.parameters import Iterative, Seeded, with_keywords
 from anypca._base.subspace import SubspaceFit, Task
 from anypca._base.supervised import Supervised
 from anypca._data.centred import Centred
@@ -35,7 +34,7 @@ def _axes(data: Centred, loadings: Array, atoms: Array, task: Task) -> Array:
     return np.hstack([used, rest * real])[:, : task.rank]
 
 
-@with_parameters
+@with_keywords
 class SupervisedMixturePCA(Supervised, SubspaceFit, Iterative, Seeded):
     """A projection that separates classes, each of which may be several clusters.
 
@@ -97,8 +96,6 @@ class SupervisedMixturePCA(Supervised, SubspaceFit, Iterative, Seeded):
     _saved = ("atoms_", "atom_intercepts_", "atom_classes_")
     _least_auto_tol = 1e-10
 
-    n_components: int = 2
-    _: KW_ONLY
     atoms_per_class: int = 2
     alpha: float = 1.0
     n_init: int | str = "auto"
