@@ -4,7 +4,8 @@ import gc
 import io
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from functools import cache
+from typing import Annotated, Any
 
 import typer
 
@@ -44,12 +45,15 @@ def _overview(
         print(context.get_help())
 
 
+@cache
+def _command() -> Any:
+    return typer.main.get_command(app)
+
+
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     try:
-        return int(
-            typer.main.get_command(app).main(arguments, "anypca", standalone_mode=False) or 0
-        )
+        return int(_command().main(arguments, "anypca", standalone_mode=False) or 0)
     except (ValueError, OSError, FloatingPointError, ImportError, DeviceMemoryError) as error:
         message, status = str(error), 1
     except MemoryError:
@@ -70,5 +74,6 @@ def main() -> None:
     # collector visits them again and again, and once more at exit: a fifth of a small fit's time.
     gc.set_threshold(200_000)
     status = run()
-    gc.freeze()
+    if "triton" not in sys.modules:  # PyTorch loads it, and it would list its objects as leaks
+        gc.freeze()
     sys.exit(status)

@@ -7,7 +7,7 @@ from pathlib import Path
 from anypca._io.text_stream import format_suffix, read_lines
 
 # A name is quoted, or ends at a colon or an equals sign, or else at a table's first separator.
-_LINE = re.compile(r'(?:"([^"]+)"\s*[:,;\t|]|"?([^:"]+?)[:=]|([^,;\t|"]+)[,;\t|])(.*)')
+_LINE = re.compile(r'(?:"([^":]+)"\s*[:,;\t|]|"?([^:"]+?)[:=]|([^,;\t|"]+)[,;\t|])(.*)')
 _BETWEEN_WORDS = re.compile(r'[,;\t|"\[\]]')
 _OF_NAMES = re.compile(r"(?i)(name|theme|topic|category|code|label)s?")
 _OF_WORDS = re.compile(r"(?i)(seed[ _]?|key)?(word|term|seed)s?[ _]?\d*")
@@ -31,7 +31,7 @@ def _parsed(lines: list[str]) -> dict[str, list[str]]:
     for number, line in enumerate(map(str.strip, lines), start=1):
         if line.startswith("#") or not _cells(line):
             continue
-        found = _LINE.fullmatch(line)
+        found = _LINE.fullmatch(line.lstrip(",;"))
         if not (found and (words := _cells(found[4]))):
             raise ValueError(f"line {number} lacks a name or words. {_LAYOUT}")
         rows.append([(found[1] or found[2] or found[3]).strip(), *words])

@@ -8,21 +8,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from anypca._base.parameters import Rule, check_parameters, check_rank, is_count, with_parameters
-from anypca._base.subspace import Subspace
-from anypca._data.damping import log_counts
-from anypca._data.errors import NOT_COUNTS, CellError
-from anypca._data.source import Source
 from anypca._data.text.documents import Documents, as_documents, is_text
-from anypca._data.text.encoder import Encoder, checked_embeddings, lasting_name
-from anypca._data.text.passages import in_passages
+from anypca._data.text.encoder import lasting_name
 from anypca._data.text.rules import Text
-from anypca._data.text.vocabulary import Vocabulary, WordCounts
+from anypca._data.text.vocabulary import Vocabulary
+from anypca._methods.exponential.places_passages import PlacesPassages, padded
 from anypca._methods.exponential.solvers.found_themes import FoundThemes
 from anypca._methods.exponential.solvers.placed_passages import Passages, PlacedPassages
 from anypca._methods.exponential.solvers.theme_evidence import coherence, merge_partners, stability
@@ -46,7 +41,7 @@ _LISTED_WORDS, _COHERENT_WORDS = 15, 10
 
 
 @with_parameters
-class ThemeModel(Subspace):
+class ThemeModel(PlacesPassages):
     """The themes of a collection of documents, and each document's shares of them.
 
     It cuts long documents into passages, places the passages with `ExponentialPCA`, and takes the
@@ -336,7 +331,7 @@ class ThemeModel(Subspace):
         self._given_names = [*seeds, *[""] * (n_rows - len(seeds))]
         placed = replace(placed, shares=placed.shares[:, order])
         self._keep_themes(placed, self._themes.words, n_rows, sweep)
-        return replace(placed, shares=_padded(placed.shares.T, n_rows).T)
+        return replace(placed, shares=padded(placed.shares.T, n_rows).T)
 
     def _keep_themes(self, placed: PlacedPassages, words: Array, n_rows: int, sweep: Sweep) -> None:
         shares, kept = placed.counted_shares, placed.shares * placed.kept[:, None]
@@ -345,7 +340,7 @@ class ThemeModel(Subspace):
         sizes = shares.sum(axis=0) / max(shares.sum(), 1e-300)
         relevance = word_relevance(placed.counts, kept)
         self.components_, self.sizes_, self.explained_deviance_ratio_, self._word_relevance = (
-            _padded(by_theme, n_rows) for by_theme in (words.T, sizes, explained, relevance)
+            padded(by_theme, n_rows) for by_theme in (words.T, sizes, explained, relevance)
         )
 
     def _seeded_centres(self, counts: Any, scores: Array) -> dict[str, Array]:
@@ -389,62 +384,6 @@ class ThemeModel(Subspace):
         for place, _, relevance in carried:
             model._word_relevance[place] = relevance
         return model, placed
-
-    def _in_passages(self, X: Data) -> Data:
-        return in_passages(self._documents(X), self._passage_words) if is_text(X) else X
-
-    def _passages(self, X: Data, source: Source, embeddings: Any, *, fits: bool) -> Passages:
-        counts = sparse.csr_array(self._numbers(source), dtype=np.float64)
-        if found := source.cells.first_where(lambda x, _: x < 0):
-            row, column, value = found
-            rule = f"ThemeModel takes word counts{NOT_COUNTS}"
-            raise CellError(rule, row, column, source.name(column), f"{value:g}")
-        if isinstance(source, WordCounts):
-            parts = counts, X.owners, X.texts, source.unknown, source.unknown_terms
-        else:
-            n_rows, counts = counts.shape[0], log_counts(counts) if self._damps_counts else counts
-            parts = counts, np.arange(n_rows), None, sparse.csr_array((n_rows, 0)), []
-        return Passages(*parts, self._vectors(X, parts[1], embeddings, fits=fits))
-
-    def _vectors(self, X: Data, documents: Array, embeddings: Any, *, fits: bool) -> Array | None:
-        if not fits and self._space.meaning is None:
-            if embeddings is not None:
-                raise ValueError("The model was fitted without embeddings, so it cannot take any.")
-            return None
-        encoder = self._current_encoder()
-        if embeddings is not None:
-            return checked_embeddings(embeddings, documents[-1] + 1)[documents]
-        if encoder:
-            if not isinstance(X, Documents):
-                raise ValueError("An encoder needs the texts. With word counts, give embeddings=.")
-            return encoder.vectors(X, remembers=fits or not encoder.known)
-        if not fits:
-            raise ValueError(
-                "The model was fitted with your own embeddings, so it needs these documents' too. "
-                "In Python, give embeddings=, or name their model with set_params(encoder=...)."
-            )
-        return None
-
-    def _current_encoder(self) -> Encoder | None:
-        name = self.encoder and os.fspath(self.encoder)
-        kept: Encoder | None = getattr(self, "_encoder", None)
-        self._encoder = kept if kept and kept.name == name else Encoder(name) if name else None
-        return self._encoder
-
-    def _place(self, X: Data, embeddings: Any = None) -> PlacedPassages:
-        check_is_fitted(self)
-        X = self._in_passages(as_documents(X, fitted_on_text=bool(self._vocabulary)))
-        passages = self._passages(X, self._read_input(X), embeddings, fits=False)
-        with open_sweep(self.n_jobs) as sweep:
-            placed = self._themes.place(passages, self._space.scores(passages, sweep), sweep)
-        return replace(placed, shares=_padded(placed.shares.T, len(self.components_)).T)
-
-    def _place_again(self, X: Data, embeddings: Any = None) -> PlacedPassages:
-        with recorded():  # X is mostly the fitted documents, whose rarest words are not new
-            return self._place(X, embeddings)
-
-    def _scores(self, X: Data) -> Array:
-        return self._place(X).document_shares
 
     def _diagnostics(self, placed: PlacedPassages, terms: list[Any]) -> pd.DataFrame:
         return diagnostics(placed, self.components_, terms)
@@ -510,7 +449,3 @@ def _with_words(placed: PlacedPassages) -> PlacedPassages:
 
 def _is_called(name: Any, word: Any) -> bool:
     return str(name).casefold() == str(word).casefold()
-
-
-def _padded(by_theme: Array, n_rows: int) -> Array:
-    return np.concatenate([by_theme, np.zeros((n_rows - len(by_theme), *by_theme.shape[1:]))])

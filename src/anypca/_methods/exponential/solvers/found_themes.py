@@ -49,10 +49,9 @@ class FoundThemes:
         if self.reference:  # evenly, which keeps a passage's themes in their order
             shares += judgement.doubt[:, None] * (1 / shares.shape[1] - shares)
             shares = normalize(shares * (shares > LEAST_SHARE / shares.shape[1]), "l1")
-        given: Any = (getattr(passages, one.name) for one in fields(Passages))
-        return PlacedPassages(
-            *(*given, scores, *revised(shares, scores, self.revisions), judgement)
-        )
+        given = {one.name: getattr(passages, one.name) for one in fields(Passages)}
+        shares, kept = revised(shares, scores, self.revisions)
+        return PlacedPassages(**given, scores=scores, shares=shares, kept=kept, judgement=judgement)
 
     @property
     def n_themes(self) -> int:
