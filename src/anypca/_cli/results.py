@@ -18,9 +18,11 @@ from anypca._cli.terminal import collecting_warnings, note, say
 from anypca._cli.written import ANNDATA_FILE, MODEL_FILE
 from anypca._interface.data import Input
 from anypca._interface.model import Model
+from anypca._interface.themes import Themes
 from anypca._io.dataset import locating_errors
 from anypca._io.labels import typed_labels
 from anypca._io.write import component_names, table_csv
+from anypca._notice import recorded
 from anypca._report.factors import SALIENT, describe_factors
 from anypca._report.fit import Component, render_report
 from anypca._storage.atomic import Content
@@ -147,7 +149,9 @@ def fit_and_report(
         groups = by_row.kept | ({} if dataset.labels is None else {"label": dataset.labels})
         analysis = count_factors(dataset, by_row.covariates)
         factors = describe_factors(estimator, X, scores, groups, by_row.weights, analysis)
-    files = model_files(model, dataset, scores, by_row.kept)
+    with recorded():  # that the rarest words are new
+        kept = Themes.place(model, X).beside(by_row.kept) if model.has_themes else by_row.kept
+    files = model_files(model, dataset, scores, kept)
     for name, table in summary.tables.items():
         files[f"{name}.csv"] = _csv(table, dataset.row_names)
     files["report.html"] = render_report(

@@ -322,7 +322,7 @@ class ThemeModel(PlacesPassages):
         self._record(trace)
         seeds = self._seeded_centres(passages.counts, scores)
         mixture = fit_mixture(scores, n_themes, random, list(seeds.values()))
-        themes = FoundThemes.learn(mixture, passages, scores, sweep)
+        themes = FoundThemes.learn(self._space, mixture, passages, scores, sweep)
         placed = themes.place(passages, scores, sweep)
         sizes = placed.document_shares.sum(axis=0)
         sizes[: len(seeds)] = np.inf

@@ -16,6 +16,7 @@ from anypca._methods.exponential.solvers.theme_shares import (
     share_words,
     tempered,
 )
+from anypca._methods.exponential.solvers.theme_space import ThemeSpace
 from anypca._numerics.topic_counts import Counts
 from anypca._sweep.sweep import Sweep
 from anypca._types import Array
@@ -29,10 +30,21 @@ class FoundThemes:
     revisions: tuple[Revision, ...] = ()
 
     @classmethod
-    def learn(cls, mixture: ThemeMixture, passages: Passages, scores: Array, sweep: Sweep) -> Self:
+    def learn(
+        cls,
+        space: ThemeSpace,
+        mixture: ThemeMixture,
+        passages: Passages,
+        scores: Array,
+        sweep: Sweep,
+    ) -> Self:
         counts = Counts(sweep, passages.counts, np.ones(len(scores)))
         words, shares = learn_words(counts, mixture.memberships(scores))
-        return cls(mixture, words, Reference.learn(passages, scores, shares, sweep))
+        return cls(
+            mixture,
+            words,
+            Reference.learn(passages, scores, space.by_meaning(scores), shares, sweep),
+        )
 
     def take(self, themes: Array) -> Self:
         return replace(self, mixture=self.mixture.take(themes), words=self.words[:, themes])

@@ -20,7 +20,7 @@ _N_FOLDS = 5
 _MOST_JUDGED = 1000  # passages of each fold
 _FENCE = 3  # standard deviations
 _LEAST_MARGIN = np.log(2)  # where all fit alike, words must still be half as likely
-_LEAST_SPREAD = 0.05  # of the distances
+_LEAST_SPREAD = 0.1  # of the distances; that of chance cosines in 100 dimensions
 _FOREIGN_PRIOR = np.log(1 / 19)  # the odds that a passage is about none of the themes
 _IGNORED_NEW_WORDS = 3  # a few names or misspellings must not move a text's shares
 _ONE_DEVIATION = 0.8413  # the normal distribution's quantile
@@ -48,8 +48,13 @@ class Reference(Saved):
     )
 
     @classmethod
-    def learn(cls, passages: Passages, scores: Array, shares: Array, sweep: Sweep) -> Self:
-        """Each passage is judged by the words of other documents, as a new one will be."""
+    def learn(
+        cls, passages: Passages, scores: Array, by_meaning: Array, shares: Array, sweep: Sweep
+    ) -> Self:
+        """Each passage is judged by the words of other documents, as a new one will be.
+
+        Distances are along the dimensions ``by_meaning``, if any: the words have their own measure.
+        """
         counts, rates = Counts(sweep, passages.counts, np.ones(len(shares))), []
         floor, folds = 1 / (1 + counts.totals.sum()), passages.documents % _N_FOLDS
         for fold in np.unique(folds[passages.lengths > 0]):
@@ -62,7 +67,8 @@ class Reference(Saved):
             rates.append(totals / np.maximum(passages.n_distinct[rows], 1))
         usual, spread = _middle_and_spread(np.concatenate(rates))
         length = float(np.median(passages.n_distinct[passages.lengths > 0]))
-        centres = normalize(normalize(scores).T @ shares, axis=0)
+        sums = normalize(scores).T @ shares
+        centres = normalize(sums * by_meaning[:, None] if by_meaning.any() else sums, axis=0)
         distances = _distance(passages, scores, centres)[passages.lengths > 0]
         return cls(floor, usual, spread, length, centres, *_middle_and_spread(distances))
 
@@ -80,8 +86,9 @@ class Reference(Saved):
         distance = _distance(passages, scores, self.centres)
         by_meaning = np.zeros(len(distance))
         if passages.vectors is not None:  # without them, the scores only repeat the words' evidence
-            deviations = (distance - self.usual_distance) / max(self.distance_spread, _LEAST_SPREAD)
-            by_meaning = _FENCE * (deviations - _FENCE / 2) * (passages.lengths > 0)
+            # The log ratio of normal densities around 1, as if unrelated, and around the usual.
+            slope = (1 - self.usual_distance) / max(self.distance_spread, _LEAST_SPREAD) ** 2
+            by_meaning = slope * (distance - (1 + self.usual_distance) / 2) * (passages.lengths > 0)
         odds = by_meaning + self._beyond_the_fence(surprise, passages.n_distinct)
         n_ignored = np.minimum(np.diff(passages.unknown.indptr), _IGNORED_NEW_WORDS)
         lenient = surprise + n_ignored * np.log(self.floor), passages.n_distinct - n_ignored

@@ -39,15 +39,13 @@ class Meaning(Saved):
         return cls(mean, randomized_svd(centred, rank, n_oversamples=30, random_state=0)[2])
 
     def joined(self, word_scores: Array, vectors: Array) -> Array:
-        """No row is longer than 1."""
         if vectors.shape[1] != len(self.mean):
             raise ValueError(
                 f"The embeddings have {vectors.shape[1]} numbers each, and those of the fit had "
                 f"{len(self.mean)}."
             )
         meanings = _directions(normalize(vectors), self.mean) @ self.axes.T
-        joined = np.hstack([_WORDS_BESIDE_MEANING * normalize(word_scores), meanings])
-        return joined / np.hypot(_WORDS_BESIDE_MEANING, 1)
+        return np.hstack([_WORDS_BESIDE_MEANING * normalize(word_scores), meanings])
 
 
 def _directions(units: Array, mean: Array) -> Array:
@@ -94,6 +92,10 @@ class ThemeSpace(Saved):
         if self.meaning is None or passages.vectors is None:
             return scores
         return self.meaning.joined(scores, passages.vectors)
+
+    def by_meaning(self, scores: Array) -> Array:
+        """Which of the scores' dimensions come from the embeddings."""
+        return np.arange(scores.shape[1])[::-1] < (len(self.meaning.axes) if self.meaning else 0)
 
     def redrawn(self, counts: Any, scores: Array, random: np.random.RandomState) -> Array:
         """The scores as another seed would give them.
