@@ -197,6 +197,12 @@ def test_values_as_exports_spell_them(cells, groups):
     assert group_by("when", cells, []).groups == groups
 
 
+def test_codes_are_no_trend_and_periods_say_what_they_are():
+    assert group_by("region", list("123451"), []).positions is None
+    assert group_by("year", list(map(str, range(1900, 2020))), []).period == "1900 to 1904"
+    assert group_by("year", list(map(str, range(2000, 2006))), []).period == ""
+
+
 def test_a_text_file_of_sentences_has_one_document_a_line(command):
     texts = [f"Well, here is a {text}" for text in TEXTS]
     Path("lines.txt").write_text("\n\n".join(texts))

@@ -15,6 +15,11 @@ from anypca._report.themes.layout import lay_out
 
 SCRIPT = "</script><img src=x onerror=document.title='run'>"
 COUNTS, SHARES = planted.themed_counts(3, 90)
+TEXTS = [f"{SCRIPT} {text}" for text in planted.spelt_out(COUNTS)]
+TEXTS[:3] = (
+    text.replace(SCRIPT, f"{SCRIPT} {own}")
+    for own, text in zip(["Prime time", "Time prime", "Café"], TEXTS, strict=False)
+)
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +29,7 @@ def folder(tmp_path_factory):
         "title": [f"{SCRIPT} no{row}" for row in range(90)],
         "<b>side</b>": ["<i>left</i>", '"right"'] * 45,
         "year": 2000 + np.arange(90) % 6,
-        "text": [f"{SCRIPT} {text}" for text in planted.spelt_out(COUNTS)],
+        "text": TEXTS,
     }
     pd.DataFrame(columns).to_csv(folder / "texts.csv", index=False)
     with pytest.MonkeyPatch.context() as patch:  # so that the search needs its index
@@ -73,6 +78,57 @@ def test_the_search_finds_every_document_with_the_words(page, query, columns):
     page("#search").send_keys(query, Keys.ENTER)
     n_found = 0 if columns is None else (COUNTS[:, columns] > 0).all(axis=1).sum()
     assert page("#found", query).text.startswith(f"{n_found} document")
+
+
+@pytest.mark.parametrize(
+    ("query", "n_found"),
+    [
+        ("prime time", 2),
+        ('"prime time"', 1),
+        ("\u201cprime time\u201d", 1),
+        ("cafe?", 1),
+        ("left", 0),
+    ],
+)
+def test_the_search_takes_phrases_and_accents_and_no_labels(page, query, n_found):
+    page("#search").send_keys(query, Keys.ENTER)
+    assert page("#found", query).text.startswith(f"{n_found} document")
+    assert not n_found or page("#results mark").text.lower() in ("prime", "prime time", "café")
+
+
+def test_back_and_a_reload_keep_the_view(page, browser):
+    page("[data-theme='0']").click()
+    page("#search").send_keys("w1", Keys.ENTER)
+    heading = page("#found", "w1").text
+    page("#results button").click()
+    title = page("#reader-title", SCRIPT).text
+    browser.refresh()
+    assert page("#reader-title", SCRIPT).text == title
+    browser.back()
+    assert (page("#found", "theme 1").text, page("#search").get_property("value")) == (
+        heading,
+        "w1",
+    )
+    WebDriverWait(browser, 20, 0.02).until_not(
+        lambda _: browser.find_element(By.ID, "reader").is_displayed()
+    )
+
+
+def test_a_long_document_opens_at_its_typical_passage(browser, tmp_path):
+    parts = planted.spelt_out(planted.themed_counts(3, 60, length=200, concentration=0.01)[0])
+    texts = [" \U0001f600 " + " ".join(parts[row::3]) for row in range(3)]
+    table = pd.DataFrame({"title": "Speech", "code": [1, 2, 3], "text": texts})
+    table.to_csv(tmp_path / "long.csv", index=False)
+    assert run(f"themes {tmp_path}/long.csv -k 3 --by code -o {tmp_path}".split()) == 0
+    browser.get((tmp_path / "report.html").as_uri())
+    wait, best = WebDriverWait(browser, 20, 0.02), pd.read_csv(tmp_path / "passages.csv").iloc[0]
+    wait.until(lambda _: browser.find_element(By.ID, "map").get_property("width") != 300)
+    browser.find_element(By.CSS_SELECTOR, ".typical button").click()
+    passage = wait.until(lambda _: browser.find_element(By.CLASS_NAME, "passage"))
+    assert passage.get_property("textContent").strip() == best["passage"]
+    top = "return arguments[0].getBoundingClientRect().top / innerHeight"
+    assert 0 < browser.execute_script(top, passage) < 1
+    assert browser.find_element(By.ID, "reader-title").text == f"Speech \u00b7 {best['row']}"
 
 
 def test_the_keyboard_opens_a_themes_documents_and_reads_one(page, browser, folder):

@@ -17,6 +17,7 @@ class Charts:
 
     name: str
     on_axis: bool
+    period: str  # an example, if each point is one
     n_left_out: int  # the smaller groups, where there are too many to show
     top: list[float]  # the share at the far edge of each theme's chart
     points: list[list[dict[Any, Any]]]
@@ -39,4 +40,5 @@ def charts_of(grouping: Grouping, shares: Array) -> Charts:
         heights = (100 * own[["share", "lower", "upper"]] / top).clip(0, 100).round(2)
         rows = own.assign(**{f"{name}_at": heights[name].to_numpy() for name in heights})
         points.append(rows.astype(object).where(rows.notna(), None).to_dict("records"))
-    return Charts(grouping.name, grouping.positions is not None, n_left_out, tops, points)
+    on_axis = grouping.positions is not None
+    return Charts(grouping.name, on_axis, grouping.period * on_axis, n_left_out, tops, points)

@@ -13,7 +13,16 @@ const unpackedBytes = async (name) => new Uint8Array(await (await unpacked(name)
 const WITHOUT_SPACES = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/u;
 const LETTER = "[\\p{L}\\p{M}\\p{N}]";
 const IS_LETTER = new RegExp(LETTER, "u");
-const plain = (text) => text.normalize("NFKC").toLowerCase().replaceAll("\u2019", "'");
+// Without accents or curly apostrophes, and of the same length, so that places carry over.
+const folded = (text) => text.replace(/[\u00c0-\u024f\u1e00-\u1eff]/g, (letter) => letter.normalize("NFD")[0]).replaceAll("\u2019", "'");
+const plain = (text) => folded(text.normalize("NFKC").toLowerCase());
+
+// The words of a search, and its quoted phrases. Signs that belong to a name, as in C++, stay.
+function typedTerms(query) {
+  const parts = plain(query).split(/["\u201c-\u201f\u00ab\u00bb]/);
+  const words = (part) => part.split(/[\s,]+/).map((word) => word.replace(/^[\u2018'(\u00bf\u00a1]+|['.?!;:)]+$/g, ""));
+  return parts.flatMap((part, place) => (place % 2 ? words(part).filter(Boolean).join(" ") : words(part))).filter(Boolean);
+}
 
 function beginsAWord(text, word) {
   for (let at = text.indexOf(word); at >= 0; at = text.indexOf(word, at + 1)) {
@@ -22,15 +31,16 @@ function beginsAWord(text, word) {
   return false;
 }
 
-// Matches the words that begin with one of `beginnings`, or that are one of `words`.
+// Matches, in folded text, the words that begin with one of `beginnings`, or that are one of `words`.
+// A phrase is matched whole.
 function wordPattern(beginnings, words) {
   const source = (word, ending) => {
-    const literal = word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replaceAll("'", "['\u2019]");
+    const literal = folded(word).replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
     if (WITHOUT_SPACES.test(word)) return literal.replaceAll(" ", "\\s*");
     return `(?<!${LETTER})${literal.replaceAll(" ", "[\\s-]+")}${ending}`;
   };
   const sources = [
-    ...beginnings.map((word) => source(word, `${LETTER}*`)),
+    ...beginnings.map((word) => source(word, word.includes(" ") ? `(?!${LETTER})` : `${LETTER}*`)),
     ...[...words].sort((one, other) => other.length - one.length).map((word) => source(word, `(?!${LETTER})`)),
   ];
   return new RegExp(sources.join("|") || "(?!)", "giu");
@@ -47,6 +57,11 @@ class Corpus {
     return this.titles.length;
   }
 
+  // With the document's groups, if another has the same title.
+  title(row) {
+    return [this.titles[row], this.suffixes[row]].filter(Boolean).join(" · ");
+  }
+
   share(row, theme) {
     return this.shares[row * this.themes.length + theme] / this.shareSteps;
   }
@@ -56,9 +71,7 @@ class Corpus {
     this.loading ??= (async () => {
       Object.assign(this, await (await unpacked("texts")).json());
       this.index = await unpackedBytes("index");
-      this.searched = this.texts.map((text, row) =>
-        plain(`${this.titles[row]}\n${this.ids[row]}\n${this.details[row]}\n${text}`),
-      );
+      this.searched = this.texts.map((text, row) => plain(`${this.titles[row]}.\n${text}`));
     })();
     return this.loading;
   }
@@ -85,8 +98,9 @@ class Corpus {
       rows = rows.filter((row) => this.share(row, theme) >= 0.1 || this.strongest[row] === theme);
     }
     for (const word of words) {
-      const indexed = this.indexed(word);
-      rows = rows.filter((row) => indexed[row] || beginsAWord(this.searched[row], word));
+      const [indexed, phrase] = [this.indexed(word), word.includes(" ") && wordPattern([word], [])];
+      const has = (text) => (phrase ? text.search(phrase) >= 0 : beginsAWord(text, word));
+      rows = rows.filter((row) => indexed[row] || has(this.searched[row]));
     }
     if (theme !== null) return rows.sort((one, other) => this.share(other, theme) - this.share(one, theme));
     // First those that have the words side by side, the earlier the better. The title comes first.

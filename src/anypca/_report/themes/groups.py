@@ -16,6 +16,7 @@ from anypca._types import Array
 _MOST_PERIODS = 24
 _FEWEST_PERIODS = 4  # fewer values read better as groups
 _DOCUMENTS_IN_A_PERIOD = 5  # on average; fewer would give little but intervals
+_MOST_CODES = 11
 _MOSTLY = 0.9
 _BORROWED = (
     2.0  # the other groups' dispersion counts as eight documents with a mean share of a half
@@ -35,6 +36,7 @@ class Grouping:
     groups: list[str]
     codes: Array  # each document's group, or -1
     positions: Array | None = None  # of the groups along an axis, if they lie on one
+    period: str = ""  # the first one, if the groups gather several values
 
     def mean_shares(self, shares: Array) -> pd.DataFrame:
         """A row for each group and theme. Documents without shares are left out."""
@@ -113,9 +115,12 @@ def group_by(name: str, cells: list[str], notes: list[str]) -> Grouping:
     codes[periods.index] = pd.Index(distinct["group"]).get_indexer(pd.Index(periods["group"]))
     if n_without := len(cells) - len(periods):
         notes.append(f"{n_without:,} document(s) have no usable {name!r}, and are in no group.")
-    on_axis = "position" in distinct and len(distinct) >= _FEWEST_PERIODS
+    # Codes such as 1 to 5 may stand for regions, so no line should join them.
+    are_codes = values.dtype.kind == "f" and values.isin(range(_MOST_CODES)).all()
+    on_axis = "position" in distinct and len(distinct) >= _FEWEST_PERIODS and not are_codes
     positions = distinct["position"].to_numpy(float) if on_axis else None
-    return Grouping(name, distinct["group"].tolist(), codes, positions)
+    first = distinct["group"].iloc[0] * (len(distinct) < values.nunique())
+    return Grouping(name, distinct["group"].tolist(), codes, positions, first)
 
 
 def _numbers(column: "pd.Series[str]", values: list[str]) -> "pd.Series[float]":

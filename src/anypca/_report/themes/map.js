@@ -137,7 +137,7 @@ class DocumentMap {
     pen.arc(x, y, 6, 0, 2 * Math.PI);
     pen.stroke();
     const share = Math.round(100 * corpus.share(row, theme));
-    tip.textContent = `${corpus.titles[row]}\n${share}% ${corpus.themes[theme].name}`;
+    tip.textContent = `${corpus.title(row)}\n${share}% ${corpus.themes[theme].name}`;
     tip.style.left = `${x < this.width / 2 ? x + 10 : x - 10 - tip.offsetWidth}px`;
     tip.style.top = `${y < this.height / 2 ? y + 10 : y - 10 - tip.offsetHeight}px`;
   }

@@ -14,17 +14,39 @@ function element(tag, properties, ...children) {
 function marked(text, pattern) {
   const parts = document.createDocumentFragment();
   let done = 0;
-  for (const found of text.matchAll(pattern)) {
-    parts.append(text.slice(done, found.index), element("mark", {}, found[0]));
+  for (const found of folded(text).matchAll(pattern)) {
+    parts.append(text.slice(done, found.index));
     done = found.index + found[0].length;
+    parts.append(element("mark", {}, text.slice(found.index, done)));
   }
   parts.append(text.slice(done));
   return parts;
 }
 
 const corpus = await Corpus.load();
-const map = new DocumentMap(corpus, read);
-const list = { words: [], theme: null, rows: [] };
+const map = new DocumentMap(corpus, (row) => go({ document: row }));
+const list = { words: [], theme: null, rows: [], asked: " " };
+
+// The view is kept in the address, so that Back, a reload and a link all work.
+const view = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+
+// Opening a document is a step in the history. Other changes take the place of the last.
+function go(changes) {
+  const { q, theme } = view();
+  const kept = Object.entries({ q, theme, ...changes }).filter(([, value]) => (value ?? "") !== "");
+  const opens = "document" in changes;
+  history[opens ? "pushState" : "replaceState"]({ opens }, "", `#${new URLSearchParams(kept)}`);
+  return show();
+}
+
+async function show() {
+  await corpus.loadTexts();
+  const { q = "", theme = "", document: row, marked: own, passage } = view();
+  if (list.asked !== `${theme} ${q}`) showList(q, corpus.themes[theme - 1] ? theme - 1 : null);
+  list.asked = `${theme} ${q}`;
+  if (corpus.texts[row] === undefined) byId("reader").close();
+  else read(Number(row), corpus.themes[own - 1] ? own - 1 : undefined, passage?.split("-").map(Number));
+}
 
 function patternFor(theme) {
   const showsTheme = theme >= 0 && !list.words.length;
@@ -37,27 +59,31 @@ function themeShare(row, theme) {
   return [dot, `${percent(corpus.share(row, theme))} `, element("bdi", {}, name)];
 }
 
-async function read(row, theme = list.theme ?? corpus.strongest[row]) {
-  await corpus.loadTexts();
+function read(row, theme = list.theme ?? corpus.strongest[row], [start, end] = []) {
   const themes = Array.from(corpus.themes.keys()).filter((own) => corpus.share(row, own) >= 0.03);
   themes.sort((one, other) => corpus.share(row, other) - corpus.share(row, one));
-  byId("reader-title").textContent = corpus.titles[row];
+  byId("reader-title").textContent = corpus.title(row);
   byId("reader-details").textContent = [`Row ${corpus.ids[row]}`, corpus.details[row]].filter(Boolean).join(" · ");
   byId("reader-shares").replaceChildren(...themes.map((own) => element("li", {}, ...themeShare(row, own))));
-  byId("reader-text").replaceChildren(marked(corpus.texts[row], patternFor(theme)));
+  const [text, pattern] = [corpus.texts[row], patternFor(theme)];
+  const passage = start < text.length && element("span", { className: "passage" }, marked(text.slice(start, end), pattern));
+  const parts = passage ? [marked(text.slice(0, start), pattern), passage, marked(text.slice(end), pattern)] : [marked(text, pattern)];
+  byId("reader-text").replaceChildren(...parts);
   byId("reader").showModal();
   byId("reader").scrollTop = 0;
+  if (passage) passage.scrollIntoView();
+  else if (list.words.length) byId("reader-text").querySelector("mark")?.scrollIntoView({ block: "center" });
 }
 
 function entry(row) {
   const [whole, theme] = [corpus.texts[row], list.theme ?? corpus.strongest[row]];
   const text = whole.startsWith(corpus.titles[row]) ? whole.slice(corpus.titles[row].length) : whole;
   const pattern = patternFor(theme);
-  const hit = text.search(pattern);
+  const hit = folded(text).search(pattern);
   const start = hit < SNIPPET / 2 ? 0 : Math.min(hit, text.indexOf(" ", hit - SNIPPET / 4) + 1 || hit);
   const snippet = (start ? "… " : "") + text.slice(start, start + SNIPPET) + (start + SNIPPET < text.length ? "…" : "");
   const title = element("button", { type: "button", className: "link" }, element("bdi", {}, corpus.titles[row]));
-  title.addEventListener("click", () => read(row));
+  title.addEventListener("click", () => go({ document: row }));
   const details = corpus.details[row] ? [" · ", element("bdi", {}, corpus.details[row])] : [];
   const facts = element("span", { className: "quiet small" }, ...(theme < 0 ? [] : themeShare(row, theme)), ...details);
   return element("li", {}, title, " ", facts, element("p", { dir: "auto" }, marked(snippet, pattern)));
@@ -71,12 +97,8 @@ function showMore() {
   return entries;
 }
 
-let pause;
-async function refresh() {
-  clearTimeout(pause);
-  await corpus.loadTexts();
-  const query = byId("search").value.trim();
-  list.words = plain(query).split(/[\s",]+/).filter(Boolean);
+function showList(query, theme) {
+  Object.assign(list, { theme, words: typedTerms(query) });
   const isNarrowed = list.words.length > 0 || list.theme !== null;
   list.rows = isNarrowed ? corpus.find(list.words, list.theme) : [];
   for (const button of document.querySelectorAll("[data-theme]")) {
@@ -84,7 +106,7 @@ async function refresh() {
   }
   byId("found").textContent =
     `${list.rows.length.toLocaleString("en")} document${list.rows.length === 1 ? "" : "s"}` +
-    (list.words.length ? ` with “${query}”` : "") +
+    (list.words.length ? ` with ${/["\u201c]/.test(query) ? query : `“${query}”`}` : "") +
     (list.theme === null ? "" : ` in theme ${list.theme + 1}: ${corpus.themes[list.theme].name}`);
   byId("documents").hidden = !isNarrowed;
   byId("results").replaceChildren();
@@ -92,19 +114,25 @@ async function refresh() {
   map.show(isNarrowed ? list.rows : null);
 }
 
-async function listTheme(theme) {
-  [list.theme, byId("search").value] = [theme, ""];
-  await refresh();
-  byId(theme === null ? "search" : "found").focus();
+async function listTheme(number) {
+  byId("search").value = "";
+  await search({ theme: number });
+  byId(number === null ? "search" : "found").focus();
+}
+
+let pause;
+function search(changes = {}) {
+  clearTimeout(pause);
+  return go({ q: byId("search").value.trim(), ...changes });
 }
 
 byId("search").addEventListener("input", () => {
   clearTimeout(pause);
-  pause = setTimeout(refresh, 150);
+  pause = setTimeout(search, 150);
 });
 byId("search-form").addEventListener("submit", async (event) => {
   event.preventDefault();
-  await refresh();
+  await search();
   byId("found").focus();
 });
 byId("more").addEventListener("click", () => showMore()[0]?.querySelector("button").focus());
@@ -114,13 +142,32 @@ byId("reader").addEventListener("click", ({ clientX, clientY, currentTarget, tar
   const isOutside = clientX < box.left || clientX > box.right || clientY < box.top || clientY > box.bottom;
   if (target === currentTarget && isOutside) currentTarget.close();
 });
-document.addEventListener("click", (event) => {
-  const { theme, openTheme, document: row, marked: markedTheme } = event.target.closest("button")?.dataset ?? {};
-  if (row) read(Number(row), Number(markedTheme));
-  if (openTheme) listTheme(Number(openTheme));
+byId("reader").addEventListener("close", () => {
+  if (byId("reader").open || !view().document) return;
+  if (history.state?.opens) history.back();
+  else go({});
+});
+document.addEventListener("click", async (event) => {
+  const section = event.target.closest("a[href^='#']");
+  if (section) {
+    event.preventDefault(); // the address holds the view
+    Object.assign(byId(section.hash.slice(1)), { tabIndex: -1 }).focus({ preventScroll: true });
+    byId(section.hash.slice(1)).scrollIntoView();
+  }
+  const { theme, openTheme, ...opened } = event.target.closest("button")?.dataset ?? {};
+  if (opened.document) go(opened);
+  if (openTheme) listTheme(Number(openTheme) + 1);
   if (theme) {
-    list.theme = list.theme === Number(theme) ? null : Number(theme);
-    refresh();
+    await search({ theme: list.theme === Number(theme) ? null : Number(theme) + 1 });
+    byId("found").scrollIntoView({ block: "nearest" });
   }
 });
-setTimeout(() => corpus.loadTexts(), 100);
+
+function followAddress() {
+  byId("search").value = view().q ?? "";
+  show();
+}
+
+addEventListener("popstate", followAddress);
+if (location.hash) followAddress();
+else setTimeout(() => corpus.loadTexts(), 100);

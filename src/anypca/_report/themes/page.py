@@ -1,5 +1,6 @@
 """Filling the page."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +22,7 @@ _MOST_DOCUMENTS = 200_000
 _MOST_UNUSUAL = 10
 _TITLE_CHARACTERS = 90
 _DETAIL_CHARACTERS = 60
-_SHARE_STEPS = 200  # a share is one byte
+_SHARE_STEPS = 100  # as they are shown, so that none is rounded twice
 _PLACE_STEPS = 4095
 
 
@@ -43,6 +44,10 @@ class Corpus:
         opening = self.texts[row].lstrip()[: 3 * _TITLE_CHARACTERS] if self.texts else ""
         parts = [name * (not (opening and name.isdigit())), opening.partition("\n")[0]]
         return shortened(": ".join(filter(None, parts)), _TITLE_CHARACTERS)
+
+    def groups(self, row: int) -> str:
+        cells = (self.columns[grouping.name][row] for grouping in self.groupings)
+        return ", ".join(shortened(cell, _DETAIL_CHARACTERS) for cell in cells if cell)
 
     def details(self, row: int) -> str:
         cells = (column[row] for column in self.columns.values() if column is not self.titles)
@@ -117,11 +122,15 @@ def _map_payloads(
     places, has_shares = np.zeros((len(rows), 2)), shares.any(axis=1)
     directions = placed.by_document(placed.scores)[rows]
     places[has_shares] = lay_out(shares[has_shares], directions[has_shares])
+    repeats = Counter(titles := [corpus.title(row) for row in rows])
     facts = {
         "themes": [
             {"name": theme.name, "colour": theme.colour, "words": theme.words} for theme in themes
         ],
-        "titles": [corpus.title(row) for row in rows],
+        "titles": titles,
+        "suffixes": [
+            corpus.groups(row) * (repeats[own] > 1) for row, own in zip(rows, titles, strict=True)
+        ],
         "details": [corpus.details(row) for row in rows],
         "ids": [corpus.row_names[row] for row in rows],
         "strongest": placed.main_themes[rows].tolist(),

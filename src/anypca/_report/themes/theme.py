@@ -9,6 +9,7 @@ import numpy as np
 from anypca._data.text.names import find_names
 from anypca._data.text.words import PAUSE, SENTENCE_ENDS, as_token, segments
 from anypca._interface.themes import Themes
+from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
 
 _N_TYPICAL = 3
 _EXCERPT_CHARACTERS = 330
@@ -27,6 +28,7 @@ class Run(NamedTuple):
 class Typical(NamedTuple):
     document: int
     excerpt: list[Run]
+    span: tuple[int, int] | None  # of the passage, in a document of several
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,7 @@ def describe_themes(found: Themes) -> list[Theme]:
     rows = zip(found.description().to_dict("records"), found.listed_words(), strict=False)
     for place, (row, words) in enumerate(rows):
         typical = [
-            Typical(
-                int(placed.documents[j]), excerpt(placed.texts[j], words) if placed.texts else []
-            )
-            for j in placed.typical(place, relevances[place], _N_TYPICAL)
+            _typical(placed, j, words) for j in placed.typical(place, relevances[place], _N_TYPICAL)
         ]
         partner = None if row["merge_with"] is None else row["merge_with"] + 1
         colour, evidence = _COLOURS[place % len(_COLOURS)], (row["coherence"], row["stability"])
@@ -58,6 +57,21 @@ def describe_themes(found: Themes) -> list[Theme]:
             Theme(place + 1, row["name"], colour, row["size"], words, typical, *evidence, partner)
         )
     return themes
+
+
+def _typical(placed: PlacedPassages, passage: int, words: list[str]) -> Typical:
+    document, texts = int(placed.documents[passage]), placed.texts
+    if texts is None:
+        return Typical(document, [], None)
+    first, after = np.searchsorted(placed.documents, [document, document + 1])
+    # The page holds the text without its leading space, and its script counts in UTF-16.
+    start, end = (
+        len("".join(texts[first:stop]).lstrip().encode("utf-16-le", "replace")) // 2
+        for stop in (passage, passage + 1)
+    )
+    return Typical(
+        document, excerpt(texts[passage], words), (start, end) if after > first + 1 else None
+    )
 
 
 def excerpt(passage: str, words: list[str]) -> list[Run]:
