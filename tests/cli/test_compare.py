@@ -1,5 +1,7 @@
+import re
 import shlex
 
+import numpy as np
 import pandas as pd
 import planted
 import pytest
@@ -25,7 +27,7 @@ def test_the_recommended_command_fits_the_recommended_method(command, table, tmp
     status, output, _ = command("compare", *table, "-k", 2, "--methods", methods, "-o", tmp_path)
     assert status == 0
     assert pd.read_csv(tmp_path / "comparison.csv")["error"].isna().tolist() == [True, False]
-    assert command(*shlex.split(output.splitlines()[-1])[1:])[0] == 0
+    assert command(*shlex.split(output.splitlines()[1])[1:])[0] == 0
     model = anypca.load(tmp_path / "fit" / "model.anypca")
     assert (model.family_, model.components_.shape) == ("negative_binomial", (2, 100))
 
@@ -65,4 +67,20 @@ def test_the_report_in_a_browser(command, table, tmp_path, browser):
     assert SCRIPT in text
     assert "<b>a</b>" in text
     assert len(browser.find_elements(By.CSS_SELECTOR, "#ranking td.failed")) == 1
-    assert text.splitlines()[-1].startswith("anypca fit ")
+    heading, advice, _, to_fit = text.splitlines()[1:5]
+    assert (heading, advice[:4], to_fit[:11]) == ("Recommendation", "Use ", "anypca fit ")
+
+
+def test_the_page_and_the_terminal_give_the_figures_of_the_table(command, tmp_path):
+    random = np.random.default_rng(0)
+    X = random.normal(random.normal(size=(200, 1)) * np.ones(12), 0.5)
+    pd.DataFrame(X).add_prefix("x").to_csv(path := tmp_path / "one.csv", index=False)
+    output = command("compare", path, "-k", 3, "--methods", "bayesian,pca", "-o", tmp_path)[1]
+    table = pd.read_csv(tmp_path / "comparison.csv", index_col="method")
+    assert table["components"].to_dict() == {"bayesian": 1, "pca": 3}  # one factor was planted
+    gap, error = 100 * np.ptp(table["held_out_gain"].to_numpy()), 100 * table["paired_error"].max()
+    advice, page = output.splitlines()[0], (tmp_path / "report.html").read_text()
+    assert f"{gap:.2f} points ahead of pca, with a paired standard error of {error:.2f}." in advice
+    assert page.index(advice.replace("± ", "±\u00a0")) < page.index("<table")
+    cells = " ".join(re.sub("<.*?>", " ", page).split())
+    assert re.search(rf"bayesian \S+ ± \S+ - 1 .* pca \S+ ± \S+ {gap:.2f} ± {error:.2f} 3 ", cells)

@@ -1,5 +1,6 @@
 import threading
 import time
+import warnings
 from string import ascii_lowercase
 from types import SimpleNamespace
 
@@ -20,10 +21,12 @@ import anypca
 from anypca._base.registry import all_methods
 from anypca._data.source import as_source
 from anypca._selection import running
+from anypca._selection.candidates import Candidate
+from anypca._selection.compare import _advice
 from anypca._selection.folds import Folds
 from anypca._selection.held_out_gain import Decoder, Gain
 from anypca._selection.measures import coherence
-from anypca._selection.trial import Bench
+from anypca._selection.trial import Bench, Trial
 from anypca.families import Binomial
 
 
@@ -114,7 +117,56 @@ def test_a_failure_or_an_overrun_is_a_row_and_the_rest_go_on(counts):
     errors = result.table.set_index("method")["error"]
     assert errors.isna().tolist() == [True, False, False, False]
     assert "ZeroDivisionError" in errors["broken"]
-    assert "time budget" in errors["slow"]
+    assert "time budget of 1 s. Raise --max-time" in errors["slow"]
+
+
+@pytest.mark.parametrize(
+    ("order", "start", "side"), [(1, "Use a.", "behind b"), (-1, "Use b.", "ahead of a")]
+)
+def test_the_recommendation_gives_the_paired_gap_to_its_rival(order, start, side):
+    """With equal null deviances the error is a paired t-test's: here sqrt(20 / 3 / 4) points."""
+    a = np.array([40.0, 50, 60, 70])
+    explained = {"a": a, "b": a + np.array([-2, 0, 2, 4]), "c": a - 20}
+    ran = [
+        (Candidate(name, anypca.PCA(), ""), Gain(own, np.full(4, 100.0)))
+        for name, own in explained.items()
+    ]
+    text = _advice(ran[::order])[0]
+    assert text.startswith(start)
+    assert f"That is 1.00 points {side}, with a paired standard error of 1.29." in text
+
+
+def test_only_the_fit_that_is_shown_warns_of_its_rank():
+    X = np.random.default_rng(0).normal(size=(40, 8))
+    spy = Scripted(lambda X, _: warnings.warn(f"Rank {X.shape[1]}.", stacklevel=1))
+    table = anypca.compare(X, [spy], n_components=2, random_state=0).table
+    assert table["warning"].tolist() == ["Rank 8."]  # the fits for the gain see 6 columns
+
+
+@pytest.mark.parametrize(
+    ("scores", "expected"),
+    [
+        (np.diag([1.0, 0, 0]), "The fit that is shown has 1 component(s): no more."),
+        (np.eye(3), None),
+    ],
+)
+def test_the_ranks_in_an_older_checkpoint_give_way_to_the_one_shown(scores, expected):
+    said = [f"{n} of the 3 components are zero: no more." for n in (1, 2)]
+    trial = Trial(Candidate("pca", anypca.PCA(), ""), warnings=said, scores=scores)
+    assert trial.warning(60) == expected
+
+
+def test_a_fit_that_stops_early_names_the_limit_that_the_user_can_raise(monkeypatch):
+    monkeypatch.setattr("anypca._selection.trial._SOFT_LIMIT", 1e-4)  # a millisecond for each fit
+    methods = {"ours": "elastic-net:tol=0", "theirs": "elastic-net:tol=0:max_time=0.001"}
+    X = np.random.default_rng(0).normal(size=(40, 8))
+    result = anypca.compare(X, methods, n_components=2, random_state=0)
+    said = result.table.set_index("method")["warning"]
+    assert said["ours"].endswith(
+        "of 60 s. Raise --max-time, or in Python the max_time= of compare."
+    )
+    assert "reached max_time=0.001" in said["theirs"]
+    assert f"ours: {said['ours']}" in repr(result)
 
 
 def test_dense_and_sparse_counts_compare_alike_and_equal_methods_agree(counts):

@@ -119,9 +119,8 @@ def compare(
         ),
     }
     outputs.write(files)
-    say(*repr(result).splitlines())
-    if command is not None:
-        say(command)
+    advice, *table = repr(result).splitlines()
+    say(advice, *([command] if command else []), *table)
     note(f"Wrote {', '.join(files)} to {output}. Open {output / 'report.html'}")
     if result.table["error"].notna().all():
         raise ValueError("No method ran. The table gives the reasons.")

@@ -32,7 +32,7 @@ def render_comparison(
     for method in methods:
         if (scores := result.scores.get(method["method"])) is not None:
             method["plot"] = score_plot(scores, (0, min(1, scores.shape[1] - 1)), colours)
-            method["components"] = _listed(result.top_features.get(method["method"]))
+            method["features"] = _listed(result.top_features.get(method["method"]))
     return filled(
         "comparison.html",
         title=title,

@@ -75,10 +75,12 @@ class Comparison:
         shown = self.table.drop(columns=["why", "warning", "error"]).dropna(axis=1, how="all")
         if "input" in shown and shown["input"].nunique() == 1:
             shown = shown.drop(columns="input")
-        text = shown.to_string(index=False, float_format="{:.3f}".format, na_rep="")
-        failed = self.table.dropna(subset="error")
-        reasons = [f"{name}: {why}" for name, why in failed[["method", "error"]].to_numpy()]
-        return "\n".join([text, *reasons, self.recommendation])
+        whole: Any = {"components": "{:.0f}".format}
+        text = shown.to_string(index=False, formatters=whole, float_format="%.3f", na_rep="")
+        said = self.table["error"].where(self.table["error"].notna(), self.table["warning"])
+        groups = self.table["method"].groupby(said, sort=False)
+        reasons = [f"{', '.join(names)}: {why}" for why, names in groups]
+        return "\n".join([self.recommendation, "", text, *reasons])
 
 
 def compare(
@@ -195,8 +197,7 @@ def compare(
     agreement = pd.DataFrame(
         {a: {b: overlap(scores[a], scores[b]) for b in scores} for a in scores}
     )
-    measures = [bench.label_check.name] if bench.label_check else []
-    table = _table(trials, agreement, measures + ["coherence"] * (folds.kind == "text"))
+    table = _table(trials, agreement, bench)
     order = [name for name in table["method"] if name in scores]
     ran = [
         (replace(trial.candidate, estimator=trial.candidate.on_its_own(folds)), trial.gain)
@@ -242,7 +243,7 @@ def _notes(folds: Folds, n_folds: int) -> list[str]:
     ]
 
 
-def _table(trials: list[Trial], agreement: pd.DataFrame, measures: list[str]) -> pd.DataFrame:
+def _table(trials: list[Trial], agreement: pd.DataFrame, bench: Bench) -> pd.DataFrame:
     gains = [trial.gain for trial in trials if trial.gain is not None]
     best, rows = max(gains, key=lambda gain: gain.value, default=None), []
     for trial in trials:
@@ -252,11 +253,14 @@ def _table(trials: list[Trial], agreement: pd.DataFrame, measures: list[str]) ->
                 "held_out_gain": trial.gain.value,
                 "standard_error": trial.gain.error,
                 "paired_error": (best - trial.gain).error,
+                "components": trial.n_components,
                 "agreement": agreement[candidate.name].drop(candidate.name).mean(),
             }
         row |= {"method": candidate.name, "input": candidate.form, "why": candidate.why}
-        rows.append(row | {"warning": " ".join(trial.warnings[:2]) or None, "error": trial.error})
-    columns = ["method", "held_out_gain", "standard_error", "paired_error", *measures]
+        rows.append(row | {"warning": trial.warning(bench.seconds), "error": trial.error})
+    columns = ["method", "held_out_gain", "standard_error", "paired_error", "components"]
+    columns += [bench.label_check.name] if bench.label_check else []
+    columns += ["coherence"] * bench.has_words
     columns += ["sparsity", "stability", "agreement", "seconds", "input", "why", "warning", "error"]
     table = pd.DataFrame(rows).reindex(columns=columns)
     return table.sort_values("held_out_gain", ascending=False, kind="stable", ignore_index=True)
@@ -283,10 +287,14 @@ def _advice(ran: list[tuple[Candidate, Gain]]) -> tuple[str, Candidate | None, C
     share = f"{gain.value:.1%} (± {gain.error:.1%})"
     after = f" on {chosen.form}" * (step_for(chosen.form) is not None)
     text = f"Use {chosen.name}{after}. It explains {share} of the held-out deviance"
+    # One of the two is the leader, so the gap's error is a paired_error of the table.
+    if rival := next((pair for pair in ranked if pair[0] is not chosen), None):
+        gap = gain - rival[1]
+        side = "behind" if gap.value < 0 else "ahead of"
+        text += f". That is {abs(100 * gap.value):.2f} points {side} {rival[0].name}"
+        text += f", with a paired standard error of {100 * gap.error:.2f}"
     if others := [candidate.name for candidate, _ in tied if candidate is not chosen]:
-        text += f", and these data cannot tell it from {', '.join(others)}"
-    elif len(ranked) > 1:
-        text += f", ahead of {ranked[1][0].name} with {ranked[1][1].value:.1%}"
+        text += f". These data cannot tell it from {', '.join(others)}"
     if isinstance(chosen.estimator, Method) or not ours:
         return f"{text}.", chosen, chosen if ours else None
     among = "The best that takes the data as they are" if after else "The best of anypca's own"

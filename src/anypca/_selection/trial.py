@@ -1,9 +1,11 @@
 """One method's run through a comparison, within its time budget."""
 
 import hashlib
+import re
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -12,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 
 from anypca._base.link_model import LinkModel
 from anypca._notice import recorded
@@ -25,6 +28,7 @@ from anypca._types import Array
 # Of its share of the budget, after which a fit that can stop early is asked to.
 _SOFT_LIMIT = 0.6
 OUT_OF_TIME = "It ran out of its time budget"
+_MORE_TIME = "Raise --max-time, or in Python the max_time= of compare."
 
 
 class OutOfTime(BaseException):
@@ -57,6 +61,10 @@ def time_limit(seconds: float | None) -> Iterator[None]:
         raise OutOfTime
 
 
+def _unset_limits(model: Any) -> list[str]:
+    return [name for name in names_for(model, "max_time") if model.get_params()[name] is None]
+
+
 @dataclass
 class Trial:
     candidate: Candidate
@@ -66,6 +74,23 @@ class Trial:
     figures: dict[str, float] = field(default_factory=dict)
     scores: Array | None = None  # from the first fold's fit, like the features
     features: pd.DataFrame | None = None
+
+    @property
+    def n_components(self) -> int | None:
+        """Of the fit that is shown. A component that is zero gives all rows the same score."""
+        return None if self.scores is None else int(np.count_nonzero(np.ptp(self.scores, axis=0)))
+
+    def warning(self, budget: float | None) -> str | None:
+        """In the comparison's terms. An older checkpoint holds the warnings of every fit."""
+        is_short = self.scores is not None and self.n_components != self.scores.shape[1]
+        rank = f"The fit that is shown has {self.n_components} component(s)"
+        said = [own for own in self.warnings if is_short or "components are zero" not in own]
+        said = [re.sub(r"^\d+ of the \d+ components are zero", rank, own) for own in said]
+        late = [own for own in said if " reached max_time=" in own]
+        if late and budget and _unset_limits(self.candidate.estimator):
+            stopped = f"It stopped before it converged, to keep to its time budget of {budget:g} s."
+            said = [f"{stopped} {_MORE_TIME}", *(own for own in said if own not in late)]
+        return " ".join(list(dict.fromkeys(said))[:2]) or None
 
     def state(self) -> dict[str, Any]:
         """Returns its results, whose keys are part of the checkpoint's format."""
@@ -98,7 +123,7 @@ class Bench:
         has_words: bool,
     ) -> None:
         self._folds, self._labels, self._seed, self.seconds = folds, labels, seed, seconds
-        self._has_words, self.n_cells = has_words, int(np.prod(folds[0].whole.source.shape))
+        self.has_words, self.n_cells = has_words, int(np.prod(folds[0].whole.source.shape))
         self._decoders = [Decoder(fold) for fold in folds]
         self.label_check = None if labels is None else measures.LabelCheck(labels)
         self._fits = [(fold, fold.seen) for fold in folds]
@@ -116,7 +141,7 @@ class Bench:
         columns = *source.labels.values(), self._labels
         labels = [column.tolist() for column in columns if column is not None]
         families = [str(part.family) for part in (fold.whole, fold.hidden)]
-        facts = int(self._seed), self._has_words, source.names, labels, families
+        facts = int(self._seed), self.has_words, source.names, labels, families
         digest = hashlib.sha256(repr(facts).encode())
         for numbers in (cells.data, cells.indices, cells.indptr, fold.train):
             digest.update(np.nan_to_num(numbers.astype("<f8"), nan=np.pi).tobytes())
@@ -130,7 +155,7 @@ class Bench:
                     fits = [self._fit(candidate, *fit) for fit in self._fits]
                 self._measure(trial, fits)
             except OutOfTime:
-                return Trial(candidate, error=f"{OUT_OF_TIME} of {self.seconds:g} s.")
+                return Trial(candidate, error=f"{OUT_OF_TIME} of {self.seconds:g} s. {_MORE_TIME}")
             except Exception as error:  # whatever one method does, the others go on
                 reason = " ".join(str(error).split())
                 known = isinstance(error, ValueError | TypeError) and reason
@@ -142,11 +167,12 @@ class Bench:
     def _fit(self, candidate: Candidate, fold: Fold, part: Part) -> tuple[Any, Array, float]:
         model, started = fresh_copy(candidate.estimator, part, self._seed), time.monotonic()
         if self.seconds is not None:
-            unset = [
-                name for name in names_for(model, "max_time") if model.get_params()[name] is None
-            ]
-            set_all(model, unset, round(_SOFT_LIMIT * self.seconds / len(self._fits), 3))
-        scores = embed(model, part, fold, self._labels, candidate.form)
+            share = round(_SOFT_LIMIT * self.seconds / len(self._fits), 3)
+            set_all(model, _unset_limits(model), share)
+        # The fits differ in rank, so only the one that is shown speaks, unless one stops early.
+        with warnings.catch_warnings(action="always" if part is self._folds[0].whole else "ignore"):
+            warnings.simplefilter("always", ConvergenceWarning)
+            scores = embed(model, part, fold, self._labels, candidate.form)
         return model, scores, time.monotonic() - started
 
     def _measure(self, trial: Trial, fits: list[tuple[Any, Array, float]]) -> None:
@@ -157,7 +183,7 @@ class Bench:
         trial.gain = Gain.of(self._decoders, on_seen)
         if self.label_check is not None:
             trial.figures[self.label_check.name] = self.label_check(self._folds, on_seen)
-        if self._has_words:
+        if self.has_words:
             if isinstance(model, LinkModel):  # as it would have, had it been given the documents
                 counts = sparse.csr_array(part.source.cells.matrix)[fold.train]
                 model._rank_words(counts, on_all[0][fold.train])
