@@ -27,7 +27,7 @@ def test_the_recommended_command_fits_the_recommended_method(command, table, tmp
     status, output, _ = command("compare", *table, "-k", 2, "--methods", methods, "-o", tmp_path)
     assert status == 0
     assert pd.read_csv(tmp_path / "comparison.csv")["error"].isna().tolist() == [True, False]
-    assert command(*shlex.split(output.splitlines()[1])[1:])[0] == 0
+    assert command(*shlex.split(output.splitlines()[-1])[1:])[0] == 0
     model = anypca.load(tmp_path / "fit" / "model.anypca")
     assert (model.family_, model.components_.shape) == ("negative_binomial", (2, 100))
 

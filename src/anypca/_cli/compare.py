@@ -119,8 +119,7 @@ def compare(
         ),
     }
     outputs.write(files)
-    advice, *table = repr(result).splitlines()
-    say(advice, *([command] if command else []), *table)
+    say(*repr(result).splitlines(), *(["", command] if command else []))
     note(f"Wrote {', '.join(files)} to {output}. Open {output / 'report.html'}")
     if result.table["error"].notna().all():
         raise ValueError("No method ran. The table gives the reasons.")
