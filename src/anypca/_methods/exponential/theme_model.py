@@ -34,6 +34,7 @@ from anypca._numerics.effects import adjusted_effects, check_same_order
 from anypca._numerics.theme_words import word_relevance
 from anypca._numerics.topic_counts import Counts, explained_deviance
 from anypca._sweep.sweep import Sweep, open_sweep
+from anypca._threads import one_blas_thread
 from anypca._types import Array, Data
 
 _SAME_SIZE = 0.002
@@ -371,10 +372,10 @@ class ThemeModel(PlacesPassages):
         if not np.allclose(sizes, self.sizes_, rtol=0, atol=_SAME_SIZE):
             notify("These are not the fitted documents. The sizes, and any split, come from them.")
         random = check_random_state(deepcopy(self.random_state))
-        revision = Revision.learn(sources, placed.shares, placed.scores, random)
-        model._themes = replace(self._themes, revisions=(*self._themes.revisions, revision))
         model._encoder = self._current_encoder()
         with open_sweep(self.n_jobs) as sweep:
+            revision = Revision.learn(sources, placed.shares, placed.scores, random)
+            model._themes = replace(self._themes, revisions=(*self._themes.revisions, revision))
             placed = model._themes.place(placed, placed.scores, sweep)
             words = learn_words(Counts(sweep, placed.counts, placed.kept), placed.shares)[0]
             carried = list(revision.carried(self.sizes_, self.components_, self._word_relevance))
@@ -400,7 +401,8 @@ class ThemeModel(PlacesPassages):
     def _description(self, placed: PlacedPassages) -> pd.DataFrame:
         n_themes, terms = self.n_components_, self._file_names()
         listed, shares = self._listed_columns()[:n_themes], placed.shares[:, :n_themes]
-        with recorded():  # the fit has reported the seeds without support
+        # The fit has reported the seeds without support. BLAS's threads would fight with k-means's.
+        with recorded(), one_blas_thread():
             returns = stability(self._themes, self._space, placed, self._seeded_centres)
         partners = merge_partners(placed.counts, shares * placed.kept[:, None])
         table = {
