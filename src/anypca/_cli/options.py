@@ -35,7 +35,6 @@ DataPath = Annotated[
         metavar="DATA",
         help="A .csv, .tsv, .jsonl, .xlsx, .parquet, .sav, .dta, .biom, .npy, .npz, .mtx, .h5, "
         ".h5ad or .zarr file, a 10x folder, or a folder of .txt, .md, .docx or .pdf files. "
-        ""
         "Text formats may be gzipped.",
     ),
 ]

@@ -22,7 +22,6 @@ from anypca._interface.themes import Themes
 from anypca._io.dataset import locating_errors
 from anypca._io.labels import typed_labels
 from anypca._io.write import component_names, table_csv
-from anypca._notice import recorded
 from anypca._report.factors import SALIENT, describe_factors
 from anypca._report.fit import Component, render_report
 from anypca._storage.atomic import Content
@@ -124,7 +123,11 @@ def fit_and_report(
         started = time.monotonic()
         weights = {} if by_row.weights is None else {"sample_weight": by_row.weights}
         covariates = fit_arguments(estimator, by_row.covariates, by_row.batches)
-        scores: Array = estimator.fit_transform(X, y, **weights, **covariates)
+        if model.has_themes:
+            found = Themes.fit(model, X)
+            scores, kept = found.placed.document_shares, found.beside(by_row.kept)
+        else:
+            scores, kept = estimator.fit_transform(X, y, **weights, **covariates), by_row.kept
         if finds_rank:
             scores = scores[:, : trim(model, assumptions)]
         scores = scores if by_row.batches is None else align(estimator, scores, by_row.batches)
@@ -149,8 +152,6 @@ def fit_and_report(
         groups = by_row.kept | ({} if dataset.labels is None else {"label": dataset.labels})
         analysis = count_factors(dataset, by_row.covariates)
         factors = describe_factors(estimator, X, scores, groups, by_row.weights, analysis)
-    with recorded():  # that the rarest words are new
-        kept = Themes.place(model, X).beside(by_row.kept) if model.has_themes else by_row.kept
     files = model_files(model, dataset, scores, kept)
     for name, table in summary.tables.items():
         files[f"{name}.csv"] = _csv(table, dataset.row_names)

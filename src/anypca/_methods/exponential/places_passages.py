@@ -85,9 +85,6 @@ class PlacesPassages(Subspace):
         with recorded():  # X is mostly the fitted documents, whose rarest words are not new
             return self._place(X, embeddings)
 
-    def _scores(self, X: Data) -> Array:
-        return self._place(X).document_shares
-
 
 def padded(by_theme: Array, n_rows: int) -> Array:
     return np.concatenate([by_theme, np.zeros((n_rows - len(by_theme), *by_theme.shape[1:]))])

@@ -92,7 +92,13 @@ def _typed(name: str, cells: list[str]) -> "pd.Series[Any]":
         return dates
     if len(years := dated.str.extract(_YEAR)[0].dropna()) >= _MOSTLY * len(column):
         return years.astype(float)  # beyond the range of pandas' dates
-    return pd.Series(Column.of(column).as_labels(), column.index, dtype=object)
+    return _labels(cells)
+
+
+def _labels(cells: list[str]) -> "pd.Series[str]":
+    """In one spelling, for the documents that have one."""
+    labels = pd.Series(Column.of(cells).as_labels(), dtype=object)
+    return labels[labels != ""]
 
 
 def as_covariate(name: str, cells: list[str]) -> "pd.Series[Any]":
@@ -108,8 +114,7 @@ def group_by(name: str, cells: list[str], notes: list[str]) -> Grouping:
     elif values.dtype.kind == "f" and values.nunique() >= _FEWEST_PERIODS:
         periods = _in_bins(values, most)
     else:
-        labels = pd.Series(Column.of(cells).as_labels(), dtype=object)
-        periods = pd.DataFrame({"group": labels[labels != ""]})
+        periods = pd.DataFrame({"group": values if values.dtype == object else _labels(cells)})
     distinct = periods.drop_duplicates().sort_values(list(periods.columns[::-1]))
     codes = np.full(len(cells), -1)
     codes[periods.index] = pd.Index(distinct["group"]).get_indexer(pd.Index(periods["group"]))

@@ -54,7 +54,7 @@ class FoundThemes:
         memberships = self.mixture.memberships(scores)
         if self.reference and passages.vectors is None:
             memberships = tempered(counts, self.words, memberships)
-        shares = share_words(counts, self.words, memberships).shares
+        shares = share_words(counts, self.words, memberships)
         shares *= (passages.lengths > 0)[:, None]
         reference = self.reference or Reference.guess(self.words, self.mixture.slopes)
         judgement = reference.judge(passages, scores, self.words, shares, sweep)

@@ -37,15 +37,6 @@ class Reference(Saved):
     centres: Array  # dimensions x themes, of unit length
     usual_distance: float
     distance_spread: float
-    _saved = (
-        "floor",
-        "usual_surprise",
-        "surprise_spread",
-        "usual_length",
-        "centres",
-        "usual_distance",
-        "distance_spread",
-    )
 
     @classmethod
     def learn(

@@ -4,8 +4,6 @@ A mixture's memberships are nearly all 0 or 1, even for a text that is half one 
 another. Its words tell the halves apart.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import softmax
 from sklearn.preprocessing import normalize
@@ -20,11 +18,6 @@ LEAST_SHARE = 1e-4  # less is only what the prior leaves
 _FLOOR = 1e-9  # keeps the digamma function finite
 
 
-class SharedWords(NamedTuple):
-    shares: Array  # rows x themes
-    by_word: Array  # words x themes: the counts that went to each
-
-
 def word_distributions(counts: Counts, by_word: Array) -> Array:
     """Words x themes."""
     words = by_word + _SMOOTHING * len(by_word) * counts.frequencies(1e-3)[:, None]
@@ -35,8 +28,10 @@ def learn_words(counts: Counts, memberships: Array) -> tuple[Array, Array]:
     """Each theme's words, and the rows' shares that they were read from."""
     words = word_distributions(counts, counts.matrix.T @ memberships)
     # A passage of two themes has lent each the other's words, and now takes them back.
-    shares, by_word = share_words(counts, words, memberships)
-    return word_distributions(counts, by_word), shares
+    topics = Topics(words, 1.0, None)
+    posteriors = _posteriors(counts, topics, memberships)
+    by_word = counts.share(topics, posteriors).by_word
+    return word_distributions(counts, by_word), _shares(topics, posteriors)
 
 
 def tempered(counts: Counts, words: Array, memberships: Array) -> Array:
@@ -49,13 +44,22 @@ def tempered(counts: Counts, words: Array, memberships: Array) -> Array:
     return sureness * memberships + (1 - sureness) * posteriors
 
 
-def share_words(counts: Counts, words: Array, memberships: Array) -> SharedWords:
+def share_words(counts: Counts, words: Array, memberships: Array) -> Array:
+    """Rows x themes."""
+    topics = Topics(words, 1.0, None)
+    return _shares(topics, _posteriors(counts, topics, memberships))
+
+
+def _posteriors(counts: Counts, topics: Topics, memberships: Array) -> Array:
     """Variational inference of latent Dirichlet allocation, under each row's own prior."""
-    topics, prior = Topics(words, 1.0, None), _PRIOR_WORDS * memberships + _FLOOR
+    prior = _PRIOR_WORDS * memberships + _FLOOR
     rows, n_themes = np.arange(len(memberships)), memberships.shape[1]
     posteriors = prior + counts.totals[:, None] * (memberships + 1 / n_themes) / 2
     for _ in range(_STEPS):
         posteriors = prior + counts.share(topics, posteriors, rows).by_row
+    return posteriors
+
+
+def _shares(topics: Topics, posteriors: Array) -> Array:
     shares = topics.scores(posteriors)
-    shares = normalize(shares * (shares > LEAST_SHARE), "l1")
-    return SharedWords(shares, counts.share(topics, posteriors).by_word)
+    return normalize(shares * (shares > LEAST_SHARE), "l1")
