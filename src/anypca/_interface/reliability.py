@@ -13,6 +13,7 @@ from anypca.families import Binomial, Ordinal, Probit
 
 _SALIENT = 0.3
 _LEAST_ITEMS = 3  # fewer do not determine one factor
+_LEAST_LEFT = 0.05  # of a column's variance: with less, it only repeats a covariate
 _N_RESIDUALS = 5
 _MOST_CELLS = 10_000_000
 
@@ -33,10 +34,13 @@ def reliability(
     fit, names = model.estimator, np.array(model.column_names(), dtype=object)[places].astype(str)
     # Weak components are only there to be drawn, and take no part in what the model predicts.
     is_strong = np.arange(len(fit.components_)) < model.n_strong
-    loadings = fit.standardized_loadings_.T[places] * is_strong
-    fitted = loadings @ fit.factor_correlations_ @ loadings.T
+    loadings = fit.standardized_loadings_.T[places]
+    # Their share of each column's variance has also shrunk the others' standardised loadings.
+    unshrunk = loadings / np.sqrt(1 - (loadings[:, ~is_strong] ** 2).sum(axis=1, keepdims=True))
+    strong = is_strong * unshrunk
+    fitted = strong @ fit.factor_correlations_ @ strong.T
 
-    sizes = np.abs(loadings)
+    sizes = np.abs(loadings) * is_strong
     owners = np.where(sizes.max(axis=1) >= _SALIENT, sizes.argmax(axis=1), -1)
     scales = [owners == component for component in range(len(is_strong))]
     filled = np.where(np.isnan(observed), fitted, observed)
@@ -80,7 +84,7 @@ def _correlations(
     # The terms are uncorrelated, so their effects add up.
     effects = np.nan_to_num(joint[: len(kept), len(kept) :])
     partial = joint[: len(kept), : len(kept)] - effects @ effects.T
-    deviations = np.sqrt(np.where(partial.diagonal() > 1e-6, partial.diagonal(), np.nan))
+    deviations = np.sqrt(np.where(partial.diagonal() > _LEAST_LEFT, partial.diagonal(), np.nan))
     return places, (partial / np.outer(deviations, deviations)).clip(-1, 1)
 
 
