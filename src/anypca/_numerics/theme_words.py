@@ -3,6 +3,7 @@
 A loading says how a word's rate changes, which favours rare words. docs/themes.md has the formula.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -57,15 +58,27 @@ def component_relevance(counts: Any, scores: Array, components: Array, *, one_si
     return np.where(is_weak, sizes * counts.mean(axis=0) ** 0.25, relevance)
 
 
-def npmi(together: Array, row_rates: Array, column_rates: Array) -> Array:
-    """Normalised pointwise mutual information, from the shares of rows with both words and each."""
-    joint = np.clip(together, 1e-9, 1 - 1e-9)
-    return np.log(joint / np.clip(np.outer(row_rates, column_rates), 1e-9, 1)) / -np.log(joint)
+def coherence(counts: Any, columns: Sequence[int] | Array) -> float:
+    """The mean normalised pointwise mutual information of these words' pairs, over the rows."""
+    if len(columns) < 2:
+        return np.nan
+    present = sparse.csc_array(counts[:, list(columns)] > 0, dtype=np.float64)
+    together = (present.T @ present).toarray() / present.shape[0]
+    pairs = _npmi(together, np.outer(together.diagonal(), together.diagonal()))
+    return float(pairs[np.triu_indices(len(columns), 1)].mean())
+
+
+def _npmi(together: Array, by_chance: Array) -> Array:
+    """From the shares of rows with both words: -1 if they never meet, 0 if both are in all rows."""
+    with np.errstate(all="ignore"):
+        pairs = np.log(together / by_chance) / -np.log(together)
+    return np.where(together > 0, np.nan_to_num(pairs), -1)
 
 
 def _company(together: Array, rates: Array, leaders: Array, merits: Array) -> Array:
     """Each word's mean normalised pointwise mutual information with the other leading words."""
-    pairs = npmi(together, rates[leaders], rates)
+    # Two rare words may well miss each other by chance, so the ranking stops short of -1 for that.
+    pairs = _npmi(together.clip(1e-9, 1 - 1e-9), np.outer(rates[leaders], rates).clip(1e-9, 1))
     weights = merits[:, None] * (leaders[:, None] != np.arange(len(rates)))
     means = (weights * pairs).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-300)
     return np.maximum(means, _LEAST_COMPANY)

@@ -10,6 +10,7 @@ from anypca._base.method import Method, ranked_features
 from anypca._data.source import Source
 from anypca._data.target import coded_target
 from anypca._data.text.vocabulary import Vocabulary
+from anypca._numerics import theme_words
 from anypca._numerics.linear_head import fit_head
 from anypca._selection.folds import Fold
 from anypca._selection.held_out_gain import whitened
@@ -86,21 +87,14 @@ def top_features(
 
 
 def coherence(model: Any, counts: Source, words: Vocabulary | None = None) -> float:
-    """The mean NPMI of each component's top words, among those of its first word's sign.
-
-    A pair that shares no document counts as -1.
-    """
+    """The mean NPMI of each component's top words, among those of its first word's sign."""
     if (top := top_features(model, counts, words, 4 * _COHERENT_WORDS)) is None:
         return np.nan
     names = pd.Index([counts.name(place) for place in range(counts.shape[1])], tupleize_cols=False)
-    present, means = sparse.csc_array(counts.cells.matrix > 0, dtype=float), []
+    present, means = sparse.csc_array(counts.cells.matrix > 0), []
     for _, own in top.groupby("component") if names.is_unique else ():
         side = own[np.sign(own["loading"]) == np.sign(own["loading"].iloc[0])]
         best = names.get_indexer(pd.Index(side["feature"][:_COHERENT_WORDS]))
         if len(best := best[best >= 0]) > 1:
-            both = (present[:, best].T @ present[:, best]).toarray() / present.shape[0]
-            with np.errstate(all="ignore"):
-                npmi = np.log(both / np.outer(both.diagonal(), both.diagonal())) / -np.log(both)
-            npmi = np.where(both > 0, np.nan_to_num(npmi), -1)
-            means.append(npmi[np.triu_indices(len(best), 1)].mean())
+            means.append(theme_words.coherence(present, best))
     return float(np.mean(means)) if means else np.nan

@@ -10,12 +10,14 @@ import planted
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from sklearn.preprocessing import normalize
 
 import anypca
 from anypca import Text, ThemeModel
 from anypca._data.text import encoder
+from anypca._numerics.theme_words import coherence
 
 COUNTS, SHARES = planted.themed_counts(4, 300)
 TEXTS, TRUTH = planted.spelt_out(COUNTS), SHARES.argmax(axis=1)
@@ -165,6 +167,12 @@ def test_coherence_is_the_mean_npmi_of_ten_words(model):
         both = np.mean(present[:, first] & present[:, second])
         pairs.append(np.log(both / present[:, [first, second]].mean(axis=0).prod()) / -np.log(both))
     assert table["coherence"][2] == pytest.approx(np.mean(pairs))
+
+
+def test_coherence_counts_a_pair_that_never_meets_as_minus_one():
+    counts = sparse.csr_array([[1, 2, 0, 1], [1, 1, 0, 1], [0, 0, 1, 1]])
+    assert coherence(counts, [0, 1, 2]) == pytest.approx((1 - 1 - 1) / 3)
+    assert coherence(counts, [0, 3]) == 0
 
 
 def test_a_foreign_text_is_flagged_and_spread_although_its_known_words_agree(model):

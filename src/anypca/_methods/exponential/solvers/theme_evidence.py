@@ -1,6 +1,6 @@
 """Evidence for each theme: whether its words go together, whether it returns, and its neighbour."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,23 +12,13 @@ from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
 from anypca._methods.exponential.solvers.theme_mixture import fit_mixture
 from anypca._methods.exponential.solvers.theme_revision import Revision, ThemeError
 from anypca._methods.exponential.solvers.theme_space import ThemeSpace
-from anypca._numerics.theme_words import npmi
+from anypca._numerics.theme_words import coherence as coherence
 from anypca._types import Array
 
 _N_RERUNS = 5
 _MOST_REGROUPED = 10_000
 _LEAST_OVERLAP = 0.7  # Jaccard's index of a theme's passages and its match's
 _LEAST_SIMILARITY = 0.2
-
-
-def coherence(counts: Any, columns: Sequence[int]) -> float:
-    """The mean normalised pointwise mutual information of these words, over the passages."""
-    if len(columns) < 2:
-        return np.nan
-    present = (counts[:, list(columns)] > 0).astype(np.float64)
-    together = (present.T @ present).toarray() / present.shape[0]
-    pairs = npmi(together, together.diagonal(), together.diagonal())
-    return float(pairs[np.triu_indices(len(columns), 1)].mean())
 
 
 def stability(
