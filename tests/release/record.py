@@ -14,6 +14,7 @@ import sys
 import warnings
 from dataclasses import fields, is_dataclass
 from functools import cache
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,9 @@ ROWS = COUNTS[:24] * (1 + np.arange(24)[:, None] % 2 * np.arange(6))
 WIDE = np.arange(24 * 70).reshape(24, 70) ** 2 % 23 // 8 * (1 + (np.c_[:24] + np.r_[:70]) % 2 * 3)
 LABELS = ["a", "b"] * 12
 TEXTS = ["apple pear plum apple", "hammer nail saw saw", "pear pear plum nail", "saw apple"] * 6
+SUBJECTS = "apple pear plum fig nail", "hammer nail saw drill cow", "cat dog hen apple cow"
+VARIED_TEXTS = [" ".join(words) for text in SUBJECTS for words in combinations(text.split(), 3)]
+EMBEDDINGS = np.eye(4)[np.arange(24) % 2] + np.sin(np.arange(96).reshape(24, 4)) / 5
 MIXED = pd.DataFrame(
     {
         "height": 170 + 9 * np.sin(np.arange(24)) + ROWS[:, 4] / 3,
@@ -73,12 +77,21 @@ def case(name):
         return SURVEY, {}
     if name in ("text", "ThemeModel"):
         return TEXTS, {}
+    if name == "revised-themes":
+        return VARIED_TEXTS, {}
+    if name == "embedded-themes":
+        return TEXTS, {"embeddings": EMBEDDINGS}
     if name in ("BinaryPCA", "SparseLogisticPCA"):
         return ROWS % 3 == 0, {}
     return ROWS / 200 if hasattr(getattr(anypca, name, None), "regret") else ROWS, {}
 
 
 def fitted(name):
+    if name == "revised-themes":
+        model = anypca.ThemeModel(3, random_state=0).fit(VARIED_TEXTS)
+        return model.revise(VARIED_TEXTS, names={1: "Second"}, merge=[[1, 2]], split={0: 2})
+    if name == "embedded-themes":
+        return anypca.ThemeModel(2, random_state=0).fit(TEXTS, embeddings=EMBEDDINGS)
     if name.endswith("-stream"):
         ridge = {"alpha": 2.0} if name == "ridge-stream" else {}
         model = anypca.ExponentialPCA(family="poisson", random_state=0, **ridge)
@@ -99,7 +112,7 @@ def fitted(name):
 
 
 EXAMPLES = [*ESTIMATORS, "mixed", "survey", "text", "ridge", "sampled", "sampled-ridge"]
-EXAMPLES += ["counts-stream", "ridge-stream"]
+EXAMPLES += ["counts-stream", "ridge-stream", "revised-themes", "embedded-themes"]
 EDITED = ["survey", "counts-stream", "ThemeModel", "PoissonLognormalPCA", "ExponentialCCA"]
 
 

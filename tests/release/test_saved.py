@@ -27,6 +27,11 @@ def recorded(folder, name):
     return json.loads((folder / f"{name}.json").read_text())
 
 
+def promised(name):
+    """The attributes that the release's manual showed. It may not have had this example."""
+    return set(recorded(RELEASE, "attributes").get(name, ()))
+
+
 def unpickled(folder, name):
     return pickle.loads((folder / f"{name}.pickle").read_bytes())
 
@@ -46,8 +51,8 @@ def assert_as_recorded(model, path):
     assert found.pop("top_features") == expected["top_features"]
     for name, values in found.items():
         assert_allclose(values, expected[name], rtol=1e-5, atol=1e-6, err_msg=name)
-    had, shown = (recorded(folder, "attributes")[path.stem] for folder in (path.parent, RELEASE))
-    assert set(had) & set(shown) <= set(record.fitted_attributes(model))
+    had = recorded(path.parent, "attributes")[path.stem]
+    assert set(had) & promised(path.stem) <= set(record.fitted_attributes(model))
 
 
 @each_model
@@ -80,7 +85,7 @@ def test_a_new_fit_has_the_released_attributes_and_saves_its_versions_keys(name,
     new, kept = document(tmp_path / "new.anypca"), [path for path in MODELS if path.stem == name]
     alike = [old for old in map(document, kept) if old["format_version"] == new["format_version"]]
     assert keys(new) == keys(alike[0])
-    assert set(recorded(RELEASE, "attributes")[name]) <= set(record.fitted_attributes(model))
+    assert promised(name) <= set(record.fitted_attributes(model))
 
 
 @each_folder

@@ -49,9 +49,10 @@ def _from_version_2(method: str, state: State) -> State:
 def _from_version_3(method: str, state: State) -> State:
     """Version 4 holds a link model's parts under one key, and sums up the rank methods' margins.
 
-    It added weak components, the closed form for measurements and the codes for gaps. An older
-    model keeps its margins' knots, since a summary of them would change its scores. It also
-    counts and lists words as it did: without names such as "C++", boilerplate or stems.
+    It added weak components, the closed form for measurements, the codes for gaps and what is usual
+    in a row. An older model keeps its margins' knots, since a summary of them would change its
+    scores. It also counts and lists words as it did: without names such as "C++", boilerplate or
+    stems.
     """
     if words := state.get("vocabulary"):
         words |= {"languages": [], "capitals": None, "boilerplate": [], "counts_copies": True}
@@ -59,7 +60,7 @@ def _from_version_3(method: str, state: State) -> State:
     if "design" in fitted:
         fitted["link"] = taken_link(method, fitted)
     if method == "exponential":
-        fitted |= {"gap_codes": None, "choice": ""}
+        fitted |= {"gap_codes": None, "choice": "", "reference": None}
     if second := fitted.get("second_view"):
         _from_version_3(method, second)
     if method == "theme-model":

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from copy import copy
 from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
@@ -22,7 +21,8 @@ from anypca._factors.plan.settings import Settings
 from anypca._factors.prepared import Prepared
 from anypca._factors.prior_trial import with_best_prior
 from anypca._factors.priors import Prior
-from anypca._methods.exponential.factor_model import FactorModel
+from anypca._factors.unusual.impossible import WithGaps
+from anypca._methods.exponential.diagnoses import Diagnoses
 from anypca._methods.exponential.solvers.stream_state import BLOCK_ROWS, Learned, StreamState
 from anypca._notice import notify
 from anypca._sweep.sweep import open_sweep
@@ -32,7 +32,7 @@ _FIXED_IN_A_STREAM = ("n_components", "family", "alpha", "size_factor")
 
 
 @with_parameters
-class ExponentialPCA(FactorModel):
+class ExponentialPCA(Diagnoses):
     """PCA under the likelihood that suits the data: counts, yes/no answers, labels or a mix.
 
     By default the data choose the model, and ``choice_`` says how. Measurements get PCA of the
@@ -227,10 +227,11 @@ class ExponentialPCA(FactorModel):
     def _with_gaps(self, source: Source) -> Source:
         if self._codes is None or self.gap_codes is None:
             return source
-        source, found = self._codes.applied(source)
-        if found:
-            notify(f"{found}. gap_codes=None keeps them (in a command, --set gap_codes=None).")
-        return source
+        cleaned, found = self._codes.applied(source)
+        if not found:
+            return source
+        notify(f"{found}. gap_codes=None keeps them (in a command, --set gap_codes=None).")
+        return WithGaps(cleaned.cells, source.names, source.labels, given=source.cells)
 
     def _keep(self, prepared: Prepared, solution: Solution) -> None:
         self.choice_ = prepared.choice.reason
@@ -259,6 +260,8 @@ class ExponentialPCA(FactorModel):
             weights, state = check_weights(sample_weight, n_new), self._continued()
             settings, damping, cells = self._settings(), None, source.cells
             if self.__sklearn_is_fitted__():
+                if self._recent is None:
+                    self._learnt_reference()  # while the fit is still the one that it is for
                 settings = replace(settings, alpha=self._fitted.chosen_ridge or settings.alpha)
                 if damping := self._fitted.damping:
                     self._design.columns.table(source)  # so that an error names the value as given
@@ -278,6 +281,7 @@ class ExponentialPCA(FactorModel):
             )
             self.n_samples_seen_ += n_new
             self._set_link(fitted.undamped(damping))
+            self._keep_recent(source, weights)
         return self
 
     def _chunk(self, X: Data) -> Source:
@@ -315,9 +319,10 @@ class ExponentialPCA(FactorModel):
         return state
 
     def _learn_and_score(self, X: Data) -> Array:
-        before = copy(self) if self.__sklearn_is_fitted__() else self
+        before = self._fitted if self.__sklearn_is_fitted__() else None
         self.partial_fit(X)
-        fitted, rows = before._fitted, before._rows(X, None, None)
+        fitted = before or self._fitted
+        rows = fitted.design.prepare(self._read_input(X), None, None)
         with open_sweep(self.n_jobs) as sweep:
             posteriors = fitted.score_rows(rows, sweep)
             deviances = rows.table.deviances(fitted.losses(rows, posteriors, sweep))

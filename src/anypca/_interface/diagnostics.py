@@ -1,0 +1,87 @@
+"""The unusual rows of any method's fit, as a table and in words."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anypca._base.link_model import LinkModel
+from anypca._data.source import Source
+from anypca._data.table import Block, Table
+from anypca._factors.unusual.impossible import WithGaps
+from anypca._factors.unusual.misfit import misfits
+from anypca._factors.unusual.reference import Reference, sample_table, shown
+from anypca._interface.model import Model
+from anypca._methods.exponential.diagnoses import Diagnoses
+from anypca._notice import recorded
+from anypca._sweep.sweep import open_sweep
+from anypca._types import Array
+from anypca.families import Gaussian
+
+_LARGE_SHARE = 0.25  # of a component's variance, for one row
+
+
+def diagnose_fit(
+    model: Model, X: Any, scores: Array, row_names: list[str], covariates: dict[str, Any]
+) -> tuple[pd.DataFrame, list[str], list[str]]:
+    """Returns the columns of `diagnose` for the fitted rows, with notes and warnings.
+
+    ``misfit`` is NaN for a method without a likelihood of its cells.
+    """
+    estimator, scores, names = model.estimator, np.asarray(scores), model.column_names()
+    with recorded():  # the fit has given these notices
+        source = estimator._read_input(X)
+        if isinstance(estimator, Diagnoses):
+            own = None if model.is_aligned else scores  # the model knows its scores unaligned
+            judged = estimator._judged(source, own, **covariates)
+        else:
+            judged = _judged(estimator, source, scores, covariates)
+    table = shown(judged, names)
+    if not (n_unusual := table["unusual"].sum()):
+        return table, [], []
+
+    def named(row: int) -> str:
+        if (column := judged["feature"][row]) < 0:
+            return f"row {row_names[row]!r}"
+        value = _value(source, row, column)
+        return f"row {row_names[row]!r}, where {names[column]!r} is {value}"
+
+    note = (
+        f"{n_unusual:,} of {len(table):,} rows {'is' if n_unusual == 1 else 'are'} unusual. "
+        f"The worst is {named(int(judged['excess'].argmax()))}."
+    )
+    squares = (scores - scores.mean(axis=0)) ** 2
+    shares = squares * table[["unusual"]].to_numpy() / (squares.sum(axis=0) + 1e-300)
+    warnings = [
+        f"{shares[row, place]:.0%} of component {place + 1} is the unusual {named(row)}. "
+        "If that is a mistake, correct it and fit again."
+        for place, row in enumerate(shares.argmax(axis=0).tolist())
+        if shares[row, place] >= _LARGE_SHARE
+    ]
+    return table, [note], warnings
+
+
+def _judged(
+    estimator: Any, source: Source, scores: Array, covariates: dict[str, Any]
+) -> pd.DataFrame:
+    """Only the main fit keeps a reference, so the others' is learnt here."""
+    inputs, row_misfits = np.arange(source.shape[1]), np.full(len(scores), np.nan)
+    table = Table([Block(Gaussian(), source.cells, inputs)])
+    if hasattr(estimator, "_design"):
+        table, inputs = estimator._design.columns.table(source), estimator._design.columns.inputs
+    if isinstance(estimator, LinkModel) and len(estimator._fitted.components) == scores.shape[1]:
+        rows = estimator._design.rows(table, None, covariates.get("covariates"))
+        with open_sweep(estimator.n_jobs) as sweep:
+            own = scores if not estimator._alignment else estimator.transform(source, **covariates)
+            row_misfits = misfits(estimator._fitted, rows, own, sweep)
+    sample, places = sample_table(table)
+    reference = Reference.learn(sample, inputs, scores[places], row_misfits[places])
+    return reference.judge(table, inputs, scores, row_misfits)
+
+
+def _value(source: Source, row: int, column: int) -> str:
+    if column in source.labels:
+        return repr(str(source.labels[column].iloc[row]))
+    cells = source.given if isinstance(source, WithGaps) else source.cells
+    cell = cells.take_rows(np.array([row])).take_columns(np.array([column]))
+    return f"{cell.extremes()[0][0]:.7g}"
