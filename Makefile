@@ -9,7 +9,7 @@ SHORT_SUITE := tests/cli/test_startup.py tests/cli/test_outputs.py tests/io/test
 # Without cached bytecode, each process that the tests start compiles its libraries for ten seconds.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lowest lint docs benchmarks study
+.PHONY: demo test lowest lint docs benchmarks study plot-library
 
 demo: .venv/.runtime
 	$(BIN)/anypca demo
@@ -47,6 +47,11 @@ benchmarks: .venv/.dev
 
 study: .venv/.dev
 	$(BIN)/python benchmarks/study.py
+
+# The reports' library, unchanged from its makers' packages. Check that vendor/LICENSE still holds.
+plot-library:
+	npm install --silent --no-save --prefix build/plot d3@7 @observablehq/plot@0.6
+	cd build/plot/node_modules && cp d3/dist/d3.min.js @observablehq/plot/dist/plot.umd.min.js $(CURDIR)/src/anypca/_report/vendor
 
 $(BIN)/python:
 	$(PYTHON) -m venv --upgrade-deps .venv >/dev/null

@@ -250,11 +250,6 @@ def check_same_fit(case, place, **parameters):
     assert np.allclose(model.transform(placed, **arguments), scores, atol=2e-3)
 
 
-def without_drawing():
-    """Drawing takes most of a small fit's command. The report's own tests look at the pictures."""
-    return patch("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
-
-
 def python_in(page):
     """The Python examples of a page of the manual."""
     return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)

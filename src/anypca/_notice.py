@@ -33,6 +33,11 @@ def plain(text: str) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
+def shortened(name: object, length: int = 40) -> str:
+    shown = plain(" ".join(str(name)[: 3 * length].split()))
+    return shown if len(shown) <= length else shown[: length - 1].rstrip() + "…"
+
+
 def some(names: Sequence[object], most: int = 5) -> str:
     """A list for a message, cut short."""
     shown = ", ".join(repr(name) for name in names[:most])

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from support import without_drawing
 
 import anypca
 from anypca._base.registry import all_methods
@@ -58,8 +57,7 @@ def test_fit_writes_what_the_library_computes(command, table, tmp_path):
         scores_in("out/loadings.csv").loc[table.columns], model.components_.T, atol=1e-6
     )
     page = (tmp_path / "out/report.html").read_text()
-    assert all(source.startswith("data:") for source in re.findall(r'(?:src|href)="([^"]*)', page))
-    assert page.count("<img") == 5  # two of them for the loadings and the number of factors
+    assert all(source.startswith("#") for source in re.findall(r'(?:src|href)="([^"]*)', page))
 
 
 def test_transform_matches_columns_by_name(command, table):
@@ -191,8 +189,7 @@ def test_every_batch_method_fits_and_transforms_a_file(command, tmp_path, counts
         arguments += "--set", "n_warmup=5", "--set", "n_draws=4", "--set", "n_chains=2"
     if "max_iter" in all_methods()[name]().get_params():
         arguments += "--set", "max_iter=5"
-    with without_drawing():
-        assert command("fit", tmp_path / "rows.csv", *arguments)[0] == 0
+    assert command("fit", tmp_path / "rows.csv", *arguments)[0] == 0
     assert (
         command("transform", tmp_path, tmp_path / "rows.csv", "-o", tmp_path / "again.csv")[0] == 0
     )

@@ -5,6 +5,8 @@ import numpy as np
 import pandas as pd
 import planted
 import pytest
+from pages import Page
+from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 
 import anypca
@@ -54,14 +56,13 @@ def test_the_report_in_a_browser(command, table, tmp_path, browser):
         "-o",
         tmp_path,
     )
-    browser.get((tmp_path / "report.html").as_uri())
-    for width in (1280, 375):
-        screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
-        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
-        assert browser.execute_script("return document.documentElement.scrollWidth") <= width
-        first, second = browser.find_elements(By.TAG_NAME, "img")
-        assert first.get_property("naturalWidth") > 0
-        assert (first.location["y"] == second.location["y"]) == (width == 1280)
+    page = Page(browser, tmp_path)
+    first, second = page.all("canvas")
+    assert first.location["y"] == second.location["y"]
+    second.send_keys(Keys.ARROW_UP)
+    assert page(".tip").text
+    page.assert_is_readable()
+    assert first.location["y"] < second.location["y"]
     text = browser.find_element(By.TAG_NAME, "body").text
     assert browser.title == "anypca: it's $genes.csv"
     assert SCRIPT in text

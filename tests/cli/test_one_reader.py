@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from exports import AMOUNTS, EXPORTS, GAPPY, GENES, SURVEY, TICKS
-from support import without_drawing
 
 import anypca
 from anypca._io.options import ReadOptions
@@ -58,8 +57,7 @@ def twins_results():
 def test_each_command_gives_the_twins_result(command, tmp_path, export, twins_results):
     export.twin.rename_axis("id").to_csv(twin := tmp_path / "twin.csv")
     if (text := twin.read_text()) not in twins_results:
-        with without_drawing():  # the export's report draws the same fit
-            twins_results[text] = results(command, twin, (), tmp_path / "expected")[1]
+        twins_results[text] = results(command, twin, (), tmp_path / "expected")[1]
     said, found = results(command, export.write(tmp_path), export.flags, tmp_path / "found")
     assert export.note in said
     for name, expected in twins_results[text].items():

@@ -7,7 +7,6 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from support import without_drawing
 
 
 @pytest.fixture(autouse=True)
@@ -69,7 +68,6 @@ def test_a_full_disk_leaves_the_earlier_run_whole(command, words):
     assert "Cannot write out/report.html: No space left" in errors
 
 
-@without_drawing()
 def test_another_methods_files_go_with_its_model_and_a_users_own_stay(command):
     command("fit", "table.csv", "-k", 1, "--method", "bayesian-mixture", "-o", "out")
     Path("out/lower.csv").write_text("mine")
@@ -113,7 +111,6 @@ def assert_refused(command, words, name):
         ("mine_2.csv", "impute gaps.csv --draws 2 -o out/mine.csv"),
     ],
 )
-@without_drawing()
 def test_a_users_own_file_is_not_replaced(command, name, words, beside_a_run):
     Path("out").mkdir()
     if beside_a_run:
@@ -122,7 +119,6 @@ def test_a_users_own_file_is_not_replaced(command, name, words, beside_a_run):
     assert_refused(command, words, name)
 
 
-@without_drawing()
 def test_a_users_own_anndata_and_annotated_scores_are_not_replaced(command, counts):
     command(*FIT.split())
     anndata.AnnData(counts).write_h5ad("out/results.h5ad")
@@ -134,7 +130,6 @@ def test_a_users_own_anndata_and_annotated_scores_are_not_replaced(command, coun
 @pytest.mark.parametrize(
     ("first", "second"), [(FIT, COMPARE), (COMPARE, FIT), (THEMES, COMPARE), (f"{FIT} --h5ad", FIT)]
 )
-@without_drawing()
 def test_a_run_that_would_lose_its_main_result_moves_aside_whole(command, first, second):
     command(*second.replace("-o out", "-o alone").split())
     command(*first.split())
@@ -165,7 +160,6 @@ def test_a_command_runs_again_over_its_own_files(command, words):
     assert "from this run" not in errors
 
 
-@without_drawing()
 def test_a_comparison_leaves_a_streams_model_and_new_scores_where_they_are(command):
     Path("out").mkdir()
     command("stream", "table.csv", "-k", 1, "--checkpoint", "out/model.anypca")
@@ -177,7 +171,6 @@ def test_a_comparison_leaves_a_streams_model_and_new_scores_where_they_are(comma
     assert before.items() < in_folder("out").items()
 
 
-@without_drawing()
 def test_transform_replaces_its_own_scores_and_nothing_else(command):
     command("fit", "table.csv", "-k", 1, "--method", "bayesian-mixture", "-o", "out")
     Path("new.csv").touch()
@@ -213,7 +206,6 @@ def test_impute_replaces_no_other_table_of_the_same_columns(command, change):
     assert_refused(command, "impute gaps.csv -o mine.csv", "mine.csv")
 
 
-@without_drawing()
 def test_a_fit_replaces_neither_a_lone_model_nor_tables_without_one(command):
     command(*FIT.split())
     model = Path("out/model.anypca").rename("model.anypca")
@@ -223,7 +215,6 @@ def test_a_fit_replaces_neither_a_lone_model_nor_tables_without_one(command):
     assert_refused(command, FIT.replace("-o out", "-o alone"), "model.anypca")
 
 
-@without_drawing()
 def test_a_users_columns_beside_ours_are_not_lost(command):
     command(*FIT.split())
     Path("mine.csv").write_text("row,grade,cluster\nann,3,1\n")
@@ -232,7 +223,6 @@ def test_a_users_columns_beside_ours_are_not_lost(command):
     assert_refused(command, FIT, "out")
 
 
-@without_drawing()
 def test_transform_points_to_a_model_that_has_moved(command):
     for words in (FIT, COMPARE):
         command(*words.split())
@@ -240,7 +230,6 @@ def test_transform_points_to_a_model_that_has_moved(command):
     assert (status != 0, "earlier-1" in errors) == (True, True)
 
 
-@without_drawing()
 def test_a_stream_replaces_neither_a_runs_model_nor_a_users_file(command):
     command("fit", "table.csv", "-k", 1, "-o", "out")
     for name in ("out/model.anypca", "gaps.csv"):

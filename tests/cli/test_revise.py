@@ -70,7 +70,7 @@ def test_a_run_and_its_revision_agree_with_the_library(run):
     columns = ["row", "main_theme", "main_name", "unusual"]
     pd.testing.assert_frame_equal(pd.read_csv("main.csv"), scores[columns])
     assert run("fit t.csv --text speech -k 2 --method pca -o b")[0] == 0
-    assert {path.stem for path in Path("b").glob("*.csv")} == {"scores", "loadings"}
+    assert {path.stem for path in Path("b").glob("*.csv")} == {"scores", "loadings", "diagnostics"}
     assert anypca.load("b/earlier-1/model.anypca").names_ == model.names_
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import planted
 import pytest
 from numpy.testing import assert_allclose
+from pages import Page
 from selenium.webdriver.common.by import By
 
 import anypca
@@ -93,18 +94,23 @@ def test_a_mistake_is_one_line(command, flags, message):
 
 def test_the_report_sorts_the_loadings_and_shows_the_groups(command, browser, tmp_path):
     command(*FIT, "--keep", "<b>side,weight,age", "--set", "family={'q5': 'ordinal'}")
-    browser.get((tmp_path / "out/report.html").as_uri())
+    page = Page(browser, tmp_path / "out")
     rows = browser.find_elements(By.CSS_SELECTOR, "#loadings tbody tr")[:18]
     factors = np.array([int(row.text.split()[0][1:]) // 6 for row in rows])
     assert np.count_nonzero(np.diff(factors)) == 2
     assert len(browser.find_elements(By.CSS_SELECTOR, "#loadings .dim")) == 36
     assert next(row.text for row in rows if row.text.startswith("q1 ")).endswith("ordinal 10.0%")
     text = browser.find_element(By.TAG_NAME, "body").text
-    assert ("Scores by <b>side" in text, "Scores by age" in text, "<i>high" in text) == (
+    assert all(part in text for part in ("Scores by <b>side", "Scores by age", "<i>high", "RMSR"))
+    name, *omegas = page.cells("#loadings tfoot tr")[-1]
+    methods = page("#methods-text").text
+    assert (name, f"was {min(omegas)} to {max(omegas)}." in methods) == ("Omega", True)
+    assert ("found 3 factors" in methods, "oblimin" in methods, "--" in methods) == (
+        True,
         True,
         False,
-        True,
     )
+    page.assert_is_readable()
 
 
 def test_parallel_analysis_leaves_out_the_covariates():
@@ -139,4 +145,4 @@ def test_a_narrow_table_gets_a_map_whose_weak_axis_is_marked(command):
     _, output, errors = command("fit", "sizes.csv", "-o", "out")
     assert ["(weak)" in line for line in output.splitlines()] == [False, True]
     assert "PCA of the standardised columns" in errors
-    assert "Scores on components 1 and 2" in Path("out/report.html").read_text()
+    assert "Component 2, weak" in Path("out/report.html").read_text()

@@ -11,7 +11,8 @@ from statsmodels.stats.proportion import proportion_confint
 
 import anypca
 from anypca._methods.exponential.solvers.theme_names import name_from
-from anypca._report.themes.groups import Grouping, group_by
+from anypca._report.groups import Grouping, group_by
+from anypca._report.themes.charts import mean_shares
 from anypca._report.themes.payload import longest_text
 from anypca._report.themes.theme import excerpt
 
@@ -140,7 +141,7 @@ def test_a_mistake_is_one_line(command, arguments, message):
 
 def test_shares_of_0_or_1_get_wilsons_interval():
     shares = np.eye(2)[1 * (np.arange(2000) % 40 == 0)]
-    table = Grouping("all", ["all"], np.zeros(2000, int)).mean_shares(shares)
+    table = mean_shares(Grouping("all", ["all"], np.zeros(2000, int)), shares)
     expected = proportion_confint([1950, 50], 2000, method="wilson")
     assert_allclose(table[["lower", "upper"]].T, expected, atol=1e-5)
 
@@ -150,8 +151,8 @@ def test_the_intervals_cover_the_true_means(concentration, size):
     random = np.random.default_rng(0)
     means = random.dirichlet(np.ones(6), 300)
     shares = np.vstack([random.dirichlet(concentration * own, size) for own in means])
-    table = Grouping("g", list(map(str, range(300))), np.arange(300).repeat(size)).mean_shares(
-        shares
+    table = mean_shares(
+        Grouping("g", list(map(str, range(300))), np.arange(300).repeat(size)), shares
     )
     covered = (table["lower"] <= means.ravel()) & (means.ravel() <= table["upper"])
     assert 0.93 < covered.mean() < 0.975

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import planted
 import pytest
+from pages import Page
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
@@ -41,21 +42,8 @@ def folder(tmp_path_factory):
 
 @pytest.fixture
 def page(browser, folder):
-    """Finds an element by its selector, once it shows. The page must log no error."""
-    browser.get((folder / "report.html").as_uri())
-    wait = WebDriverWait(browser, 20, 0.02)
-    wait.until(lambda _: browser.find_element(By.ID, "map").get_property("width") != 300)
-
-    def shown(selector, text=""):
-        def found(_):
-            elements = browser.find_elements(By.CSS_SELECTOR, selector)
-            return next((one for one in elements if one.is_displayed() and text in one.text), None)
-
-        return wait.until(found)
-
-    yield shown
-    assert browser.title == "anypca: Themes in texts.csv"
-    assert not browser.get_log("browser")
+    yield Page(browser, folder)
+    assert (browser.title, browser.errors()) == ("anypca: Themes in texts.csv", [])
 
 
 def test_users_text_stays_text_and_the_page_fits_a_phone(page, browser, folder):
@@ -64,11 +52,10 @@ def test_users_text_stays_text_and_the_page_fits_a_phone(page, browser, folder):
     assert page(".typical button").text.startswith(SCRIPT)
     assert page(".typical mark").text in page(".words").text.split()
     assert page("#by-2").text == "By <b>side</b>"
-    assert len(browser.find_elements(By.CSS_SELECTOR, ".time circle")) == 3 * 6
-    screen = {"width": 375, "height": 800, "deviceScaleFactor": 1, "mobile": False}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
-    assert browser.execute_script("return document.documentElement.scrollWidth") <= 375
-    browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+    assert len(browser.find_elements(By.CSS_SELECTOR, "[data-chart=overTime] circle")) == 3 * 6
+    page("[data-theme='0']").click()
+    page("#results li")
+    page.assert_is_readable()
 
 
 @pytest.mark.parametrize(
@@ -120,15 +107,13 @@ def test_a_long_document_opens_at_its_typical_passage(browser, tmp_path):
     table = pd.DataFrame({"title": "Speech", "code": [1, 2, 3], "text": texts})
     table.to_csv(tmp_path / "long.csv", index=False)
     assert run(f"themes {tmp_path}/long.csv -k 3 --by code -o {tmp_path}".split()) == 0
-    browser.get((tmp_path / "report.html").as_uri())
-    wait, best = WebDriverWait(browser, 20, 0.02), pd.read_csv(tmp_path / "passages.csv").iloc[0]
-    wait.until(lambda _: browser.find_element(By.ID, "map").get_property("width") != 300)
-    browser.find_element(By.CSS_SELECTOR, ".typical button").click()
-    passage = wait.until(lambda _: browser.find_element(By.CLASS_NAME, "passage"))
+    page, best = Page(browser, tmp_path), pd.read_csv(tmp_path / "passages.csv").iloc[0]
+    page(".typical button").click()
+    passage = page(".passage")
     assert passage.get_property("textContent").strip() == best["passage"]
     top = "return arguments[0].getBoundingClientRect().top / innerHeight"
     assert 0 < browser.execute_script(top, passage) < 1
-    assert browser.find_element(By.ID, "reader-title").text == f"Speech \u00b7 {best['row']}"
+    assert page.text(page("#reader-title")) == f"Speech \u00b7 {best['row']}"
 
 
 def test_the_keyboard_opens_a_themes_documents_and_reads_one(page, browser, folder):
@@ -136,7 +121,7 @@ def test_the_keyboard_opens_a_themes_documents_and_reads_one(page, browser, fold
     page("[data-open-theme='1']").send_keys(Keys.ENTER)
     assert page("#found", "theme 2").text.startswith(f"{(shares.round(2) >= 0.1).sum()} documents")
     ActionChains(browser).send_keys(Keys.TAB, Keys.ENTER).perform()
-    row = int(page("#reader-title", SCRIPT).text.rpartition("no")[2])
+    row = int(page.text(page("#reader-title", SCRIPT)).rpartition("no")[2])
     assert shares[row] > 0.99
     assert page("#reader-text").text.startswith(SCRIPT)
     ActionChains(browser).send_keys(Keys.ESCAPE).perform()
@@ -147,18 +132,18 @@ def test_the_keyboard_opens_a_themes_documents_and_reads_one(page, browser, fold
 
 def test_the_map_names_the_document_under_the_keys_and_the_pointer(page, browser):
     page("#map").send_keys(Keys.ARROW_UP)
-    first = page("#tip", SCRIPT).text
+    first = page(".tip", SCRIPT).text
     page("#map").send_keys(Keys.SHIFT, Keys.ARROW_LEFT, Keys.ARROW_UP)
-    assert page("#tip").text != first
+    assert page(".tip").text != first
     page("#search").send_keys("no89", Keys.ENTER)
     page("#found", "1 document")
     browser.execute_script(
-        """const box = map.getBoundingClientRect();
+        """const [box, tip] = [map.getBoundingClientRect(), document.querySelector(".tip")];
         for (let clientX = box.left; clientX < box.right && tip.hidden; clientX += 10)
           for (let clientY = box.top; clientY < box.bottom && tip.hidden; clientY += 10)
             map.dispatchEvent(new PointerEvent("pointermove", {clientX, clientY}));"""
     )
-    assert "no89" in page("#tip").text
+    assert "no89" in page(".tip").text
 
 
 def test_documents_beyond_the_laid_out_sample_lie_among_their_theme(monkeypatch):

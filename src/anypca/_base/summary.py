@@ -90,6 +90,16 @@ def _vocabulary_notes(vocabulary: Vocabulary, rules: Text) -> list[str]:
 
 
 def family_notes(model: Any) -> list[str]:
+    notes = chosen_families(model)
+    orders = model._design.columns.orders if hasattr(model, "_design") else None
+    for order in _longest_orders((orders or {}).values()):
+        notes.append(f"Ordered answers: {' < '.join(map(str, order))} (--order overrides this).")
+    if getattr(model, "size_factor_", None) is not None:
+        notes.append(_SIZE_FACTORS[model.size_factor_])
+    return notes
+
+
+def chosen_families(model: Any) -> list[str]:
     notes = [model.choice_] if getattr(model, "choice_", "") else []
     is_guessed = getattr(model, "family", None) == "auto" and "family" not in model._own_rules
     guessed = " It was chosen from the values (--family overrides this)." * is_guessed
@@ -106,11 +116,6 @@ def family_notes(model: Any) -> list[str]:
         )
     else:
         notes.append(f"The family is {_with_numbers(model.family_)}.{guessed}")
-    orders = model._design.columns.orders if hasattr(model, "_design") else None
-    for order in _longest_orders((orders or {}).values()):
-        notes.append(f"Ordered answers: {' < '.join(map(str, order))} (--order overrides this).")
-    if getattr(model, "size_factor_", None) is not None:
-        notes.append(_SIZE_FACTORS[model.size_factor_])
     return notes
 
 

@@ -61,6 +61,7 @@ def compare(
 ) -> None:
     """Run several methods, rank them by how well they predict held-out data, and write a report."""
     from anypca._base.typed_settings import as_settings, build_estimator
+    from anypca._cli.fit_report import label_grouping
     from anypca._cli.results import trim
     from anypca._cli.settings import given_rank, rank_bound, text_rules
     from anypca._interface.data import Input
@@ -68,7 +69,7 @@ def compare(
     from anypca._io.dataset import locating_errors
     from anypca._io.labels import typed_labels
     from anypca._notice import recorded
-    from anypca._report.comparison import render_comparison
+    from anypca._report.comparison.page import render_comparison
     from anypca._selection.compare import compare as compare_methods
 
     outputs = Outputs(output, [data, checkpoint, *options.files(reading, words)])
@@ -110,12 +111,19 @@ def compare(
         command = shlex.join(
             ["anypca", "fit", _argument(data), *chosen, *flags, "-o", str(output / "fit")]
         )
-    shown = None if labels is None else labels.iloc[result.rows]
+    grouping = dataset.labels and label_grouping("label", dataset.labels)
     files = {
         "comparison.csv": result.table.to_csv(index=False, float_format="%.6g"),
         "agreement.csv": result.agreement.to_csv(index_label="method", float_format="%.6g"),
         "report.html": render_comparison(
-            result, data.resolve().name, ranks, shown, command, notes, warnings
+            result,
+            data.resolve().name,
+            ranks,
+            dataset.row_names,
+            grouping or None,
+            command,
+            notes,
+            warnings,
         ),
     }
     outputs.write(files)

@@ -13,15 +13,20 @@ from anypca._interface.data import Input
 from anypca._interface.model import Model
 from anypca._io.write import component_names
 from anypca._numerics.parallel_analysis import ParallelAnalysis, parallel_analysis
+from anypca._report.fit.columns import ColumnStatistics
 
 _MOST_COLUMNS = 200
 _MOST_COVARIANCES = 50_000_000
 
 
+def is_narrow(dataset: Input) -> bool:
+    """Whether it is a table with few enough columns to list them all."""
+    return bool(dataset.places) and not dataset.is_text and dataset.X.shape[1] <= _MOST_COLUMNS
+
+
 def has_factors(model: Model, dataset: Input) -> bool:
     """Whether the fit is also read as a factor analysis."""
-    is_narrow = dataset.places and not dataset.is_text and dataset.X.shape[1] <= _MOST_COLUMNS
-    return bool(is_narrow) and hasattr(model.estimator, "standard_errors")
+    return is_narrow(dataset) and hasattr(model.estimator, "standard_errors")
 
 
 def is_questionnaire(model: Model, dataset: Input) -> bool:
@@ -41,6 +46,13 @@ def count_factors(dataset: Input, covariates: pd.DataFrame | None) -> ParallelAn
         return None
     effects = None if covariates is None else pd.get_dummies(covariates).to_numpy(float)
     return parallel_analysis(values, effects)
+
+
+def contributions(model: Model, columns: ColumnStatistics) -> ExtraTable:
+    rank = columns.loadings.shape[1]
+    headings = [*component_names(rank, "contribution"), *component_names(rank, "quality")]
+    values = np.hstack([columns.contributions, columns.qualities])
+    return ExtraTable(values, headings, model.column_names())
 
 
 def factor_tables(model: Model, X: Any, covariates: dict[str, Any]) -> dict[str, ExtraTable]:

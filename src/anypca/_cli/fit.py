@@ -77,9 +77,9 @@ def fit(
     from anypca._base.typed_settings import build_estimator
     from anypca._cli import row_columns
     from anypca._cli.cells import anndata_writer, with_features
-    from anypca._cli.factor_results import count_factors, has_factors, is_questionnaire
+    from anypca._cli.factor_results import count_factors, has_factors, is_narrow, is_questionnaire
     from anypca._cli.matching import read_second
-    from anypca._cli.results import fit_and_report
+    from anypca._cli.results import RankRule, fit_and_report
     from anypca._cli.settings import command_defaults, given_rank, text_rules
     from anypca._interface.data import Input
     from anypca._interface.model import Model
@@ -116,11 +116,14 @@ def fit(
             row_columns.row_weights(whole, weights, decimal) if weights else None,
             row_columns.covariates_to_fit(whole, covariates, decimal) if covariates else None,
             row_columns.batches_to_fit(whole, batch) if batch else None,
+            reading.label or "label",
         )
         dataset, fitted = with_features(whole, features) if features else (whole, None)
         dataset.take_codes_as_gaps(trial.estimator)
         if has_factors(trial, dataset):
             outputs.check(FACTOR_FILES)
+        if is_narrow(dataset):
+            outputs.check(["contributions.csv"])
         anndata = anndata_writer(data, whole, fitted) if h5ad else None
         paired = [] if second is None else [read_second(second, reading, dataset)]
         defaults = {
@@ -133,13 +136,15 @@ def fit(
         }
         if nonzero is not None and not chosen:
             defaults["penalty"] = "l0" if dataset.is_text else "l1"  # L1 favours common words
-        rank_seed = seed if components == "auto" else None
+        rank_rule: RankRule = (
+            "auto" if components == "auto" else "given" if components else "default"
+        )
         if is_questionnaire(trial, dataset):
             defaults["rotation"] = "oblimin"
             if components in (None, "auto") and (
                 analysis := count_factors(dataset, by_row.covariates)
             ):
-                least, rank_seed = 1 if components else 2, None
+                least, rank_rule = 1 if components else 2, "parallel analysis"
                 defaults["n_components"] = max(analysis.n_factors, least)
                 if analysis.n_factors < least:  # the second axis is only for the map
                     defaults["rotation"] = None
@@ -149,4 +154,4 @@ def fit(
         model = Model(build_estimator(method, defaults, settings or []))
         X, Y = dataset.for_model(rules), paired[0].for_model(rules) if paired else None
         title = data.resolve().name
-        fit_and_report(model, X, Y, dataset, by_row, title, outputs, rank_seed, anndata)
+        fit_and_report(model, X, Y, dataset, by_row, title, outputs, rank_rule, seed, anndata)

@@ -2,28 +2,33 @@
 
 import time
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from anypca._base.batches import align, fit_arguments
 from anypca._base.method import Method, ZeroComponentsWarning, explained_ratios
 from anypca._base.summary import ExtraTable
-from anypca._cli.factor_results import count_factors, factor_tables, has_factors
+from anypca._cli.factor_results import contributions, factor_tables, has_factors
+from anypca._cli.fit_report import fitted_rows, gather_evidence
 from anypca._cli.outputs import Outputs
 from anypca._cli.row_columns import RowColumns
 from anypca._cli.settings import rank_bound
 from anypca._cli.terminal import collecting_warnings, note, say
 from anypca._cli.written import ANNDATA_FILE, MODEL_FILE
+from anypca._data.source import any_source
 from anypca._interface.data import Input
+from anypca._interface.diagnostics import diagnose_fit
 from anypca._interface.model import Model
 from anypca._interface.themes import Themes
 from anypca._io.dataset import locating_errors
 from anypca._io.labels import typed_labels
-from anypca._io.write import component_names, table_csv
-from anypca._report.factors import SALIENT, describe_factors
-from anypca._report.fit import Component, render_report
+from anypca._io.write import component_names, frame_csv, table_csv
+from anypca._report.fit.columns import SALIENT
+from anypca._report.fit.components import MOST_LISTED
+from anypca._report.fit.page import render_fit
 from anypca._storage.atomic import Content
 from anypca._types import Array
 
@@ -31,7 +36,7 @@ if TYPE_CHECKING:
     from anypca._selection.tuning import RankSelection
 
 _TOP_FEATURES = 10
-_MOST_LISTED = 100  # of a component whose number of features was asked for
+RankRule = Literal["given", "default", "parallel analysis", "auto"]
 
 
 def _target(model: Model, dataset: Input) -> Any:
@@ -70,17 +75,21 @@ def trim(model: Model, notes: list[str]) -> int:
     return max(found, 1)
 
 
-def _components(model: Model) -> list[Component]:
-    estimator, components = model.estimator, []
-    n_listed = min(np.max(getattr(estimator, "n_nonzero", None) or _TOP_FEATURES), _MOST_LISTED)
+def _component_lines(model: Model) -> list[str]:
+    estimator, lines = model.estimator, []
+    n_listed = min(np.max(getattr(estimator, "n_nonzero", None) or _TOP_FEATURES), MOST_LISTED)
     top = estimator.top_features(n_listed, feature_names=model.column_names())
     for place, explained in enumerate(explained_ratios(estimator)[1]):
         listed = top[top["component"] == place]
         if getattr(estimator, "rotation", None) in ("oblimin", "varimax_loadings"):
             listed = listed[: max(1, (model.relevance()[place] >= SALIENT).sum())]
-        features = list(zip(listed["feature"], listed["loading"], strict=True))
-        components.append(Component(place + 1, explained, features, place >= model.n_strong))
-    return components
+        features = ", ".join(
+            f"{name} (-)" if loading < 0 else str(name)
+            for name, loading in zip(listed["feature"], listed["loading"], strict=True)
+        )
+        mark = "(weak) " * bool(features and place >= model.n_strong)
+        lines.append(f"{place + 1:>2} {explained:6.1%}  {mark}{features or '(zero)'}")
+    return lines
 
 
 def model_files(
@@ -104,20 +113,21 @@ def fit_and_report(
     by_row: RowColumns,
     title: str,
     outputs: Outputs,
-    rank_seed: int | None,
+    rank_rule: RankRule,
+    seed: int,
     anndata_file: Callable[[Method, Array], Content] | None,
 ) -> None:
-    """Fit, write and print. A ``rank_seed`` has the rank chosen, by the fit or else a search."""
+    """Fit, write and print. The rule "auto" has the rank chosen, by the fit or else a search."""
     estimator, selection, assumptions = model.estimator, None, list[str]()
     y = _target(model, dataset) if second_table is None else second_table
     note(*dataset.notes)
-    finds_rank = rank_seed is not None and model.learns_prior
+    finds_rank = rank_rule == "auto" and model.learns_prior
     expected = [ZeroComponentsWarning] * model.learns_prior  # it has a note
     with collecting_warnings(*expected) as warnings, locating_errors(dataset.places):
         if finds_rank:
             estimator.set_params(n_components=rank_bound(dataset))
-        elif rank_seed is not None:
-            selection, choice = _choose_rank(estimator, X, y, rank_seed)
+        elif rank_rule == "auto":
+            selection, choice = _choose_rank(estimator, X, y, seed)
             estimator.set_params(n_components=selection.best_rank)
             assumptions.append(choice)
         started = time.monotonic()
@@ -135,49 +145,54 @@ def fit_and_report(
         if has_factors(model, dataset):
             summary.tables |= factor_tables(model, X, covariates)
         assumptions += summary.notes
+        source = found.counts() if model.has_themes else model.as_fitted(X)
+        given = source if dataset.is_text else any_source(X)
+        if model.has_themes:
+            diagnostics = found.diagnostics()
+            findings, cautions = found.unusual_notes("diagnostics.csv"), list[str]()
+        else:
+            diagnostics, findings, cautions = diagnose_fit(
+                model, given, scores, dataset.row_names, covariates
+            )
+        rows = fitted_rows(model, dataset, by_row, source, given, scores, diagnostics)
+        evidence = gather_evidence(model, dataset, by_row, rows, selection)
         note(*assumptions)
 
-    components, factors = _components(model), None
-    n_kept = sum(bool(component.features) for component in components)
+    n_kept, rank = int(estimator.components_.any(axis=1).sum()), len(estimator.components_)
     facts = {
         "Documents" if dataset.is_text else "Rows": f"{len(scores):,}",
         "Words" if dataset.is_text else "Columns": f"{estimator.n_features_in_:,}",
         "Method": type(estimator).__name__,
-        "Components": f"{n_kept} of {len(components)}" if n_kept < len(components) else str(n_kept),
+        "Components": f"{n_kept} of {rank}" if n_kept < rank else str(n_kept),
         **summary.facts,
         **summary.findings,
         "Time": f"{seconds:.1f} s",
     }
-    if has_factors(model, dataset):
-        groups = by_row.kept | ({} if dataset.labels is None else {"label": dataset.labels})
-        analysis = count_factors(dataset, by_row.covariates)
-        factors = describe_factors(estimator, X, scores, groups, by_row.weights, analysis)
     files = model_files(model, dataset, scores, kept)
+    if evidence.columns is not None:
+        summary.tables["contributions"] = contributions(model, evidence.columns)
     for name, table in summary.tables.items():
         files[f"{name}.csv"] = _csv(table, dataset.row_names)
-    files["report.html"] = render_report(
+    files["diagnostics.csv"] = frame_csv(pd.DataFrame({"row": dataset.row_names}).join(diagnostics))
+    files["report.html"] = render_fit(
         model,
-        components,
-        scores,
-        dataset.labels,
-        selection,
+        rows,
+        evidence,
+        assumptions,
         title=title,
         facts=facts,
-        factors=factors,
+        rank_rule=rank_rule,
+        by_row=by_row,
         assumptions=dataset.notes + assumptions,
-        warnings=warnings,
+        warnings=warnings + cautions,
     )
     if anndata_file is not None:
         files[ANNDATA_FILE] = anndata_file(estimator, scores)
     outputs.write(files)
 
-    for component in components:
-        features = ", ".join(
-            f"{name} (-)" if loading < 0 else name for name, loading in component.features
-        )
-        mark = "(weak) " * bool(features and component.is_weak)
-        say(f"{component.number:>2} {component.explained:6.1%}  {mark}{features or '(zero)'}")
+    say(*_component_lines(model))
     say(*(f"{name}: {finding}" for name, finding in summary.findings.items()))
+    note(*findings, *(f"Warning: {caution}" for caution in cautions))
     output = outputs.folder
     note(f"The fit {facts['Fit']}, in {facts['Time']}. Wrote {', '.join(files)} to {output}.")
     note(f"Open {output / 'report.html'}")

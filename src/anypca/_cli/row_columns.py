@@ -22,6 +22,7 @@ class RowColumns(NamedTuple):
     weights: Array | None
     covariates: pd.DataFrame | None
     batches: "pd.Series[str] | None"
+    label: str  # the name under which any labels are shown
 
 
 def named_cells(dataset: Input, wanted: Iterable[str]) -> dict[str, list[str]]:

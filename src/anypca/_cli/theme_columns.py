@@ -12,7 +12,7 @@ from anypca._io.column import Column
 from anypca._io.column_names import find_column, is_called_id, listed_columns, required_column
 from anypca._notice import recorded
 from anypca._numerics.effects import adjusted_effects
-from anypca._report.themes.groups import as_covariate, group_by
+from anypca._report.groups import as_covariate, group_by
 from anypca._report.themes.page import Corpus
 
 _TITLE_NAMES = "title", "headline", "subject", "heading", "name"

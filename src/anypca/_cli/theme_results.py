@@ -16,6 +16,7 @@ from anypca._interface.themes import Themes
 from anypca._io.dataset import locating_errors
 from anypca._io.write import frame_csv
 from anypca._numerics.effects import adjusted_effects
+from anypca._report.themes.charts import mean_shares
 from anypca._report.themes.effects import against
 from anypca._report.themes.page import Corpus, Findings, render_themes
 from anypca._report.themes.theme import Theme, describe_themes
@@ -114,7 +115,7 @@ def _tables(found: Themes, findings: Findings, corpus: Corpus) -> dict[str, pd.D
     }
     if corpus.groupings:
         shares = found.placed.counted_shares[:, : len(themes)]
-        groups = pd.concat([grouping.mean_shares(shares) for grouping in corpus.groupings])
+        groups = pd.concat([mean_shares(grouping, shares) for grouping in corpus.groupings])
         tables["groups.csv"] = groups.assign(name=names[groups["theme"] - 1])
     if (effects := findings.effects) is not None:
         tables["effects.csv"] = by_theme(effects).assign(against=against(effects))

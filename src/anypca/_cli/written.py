@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 
 MODEL_FILE, ANNDATA_FILE = "model.anypca", "results.h5ad"
-FIT_FILES = MODEL_FILE, "scores.csv", "loadings.csv", "report.html"
+FIT_FILES = MODEL_FILE, "scores.csv", "loadings.csv", "diagnostics.csv", "report.html"
 ENCODED_FILE = "encoded_passages.npz"
-THEME_FILES = *FIT_FILES, "themes.csv", "passages.csv", "diagnostics.csv"
+THEME_FILES = *FIT_FILES, "themes.csv", "passages.csv"
 COMPARISON_FILES = "comparison.csv", "agreement.csv", "report.html"
 FACTOR_FILES = (
     "standardized_loadings.csv",
@@ -40,6 +40,7 @@ _BEGINNINGS = {
     "themes.csv": r"theme,name,words,size(,coherence,stability,merge_with)?\n",
     "passages.csv": r"theme,name,row,title,share(,passage)?\n",
     "diagnostics.csv": r"row,misfit,distance,unusual,feature\n",
+    "contributions.csv": r"feature(,contribution_\d+)+(,quality_\d+)+\n",
     "effects.csv": r"theme,name,term,estimate,low,high,against\n",
     ENCODED_FILE: "PK(?s:.{28})passage_digests",
     "groups.csv": r"by,group,documents,theme,share,lower,upper(,name)?\n",

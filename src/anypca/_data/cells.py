@@ -91,6 +91,10 @@ class Cells(ABC):
         """Returns the same cells where NumPy's functions all work."""
         return self
 
+    def loaded(self) -> Any:
+        """Returns them as a sparse matrix in memory, wherever they lie."""
+        return sparse_matrix(self)
+
     def map_rows(self, work: Callable[..., Array], *by_row: Any) -> Array:
         """Stacks ``work(cells, *their share of by_row)`` over runs of rows, done where they lie."""
         return work(self, *by_row)

@@ -8,6 +8,7 @@ from operator import add, call, methodcaller
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from anypca._data.cells import CellFunction, Cells, LocalCells, add_up, stored_rows
 from anypca._data.census import Census
@@ -170,6 +171,9 @@ class PartitionedCells(Cells):
 
     def each(self, work: Callable[..., Result], *by_row: Any) -> Iterator[Result]:
         return (result for _, result in self.map(work, *by_row))
+
+    def loaded(self) -> Any:
+        return sparse.vstack(list(self.each(methodcaller("loaded"))))
 
     def map_rows(self, work: Callable[..., Array], *by_row: Any) -> Array:
         return np.concatenate(list(self.each(work, *by_row)))

@@ -32,7 +32,11 @@ class FactorScales(Saved):
         if solution.scoring.is_uncertain:
             covariance = solution.scoring.axes.T @ solution.scoring.axes
             shares = seen.diagonal() / np.maximum(covariance.diagonal(), 1e-300)
-            return cls(covariance, noise, np.sqrt(np.minimum(shares, 1)))
+            # Weak components lie within the noise, and must not shrink the others' loadings.
+            rows = _weighted(solution.loadings * np.sqrt(covariance.diagonal()), design)
+            live = np.flatnonzero(solution.loadings.any(axis=0))
+            weak = (rows[:, live[len(live) - solution.scoring.n_weak :]] ** 2).sum(axis=1)
+            return cls(covariance, np.maximum(noise - weak, 0), np.sqrt(np.minimum(shares, 1)))
         # A ridge fit does not learn a Gaussian noise: it is the variance that the factors leave.
         common = (solution.loadings @ seen * solution.loadings).sum(axis=1)
         for block in table.blocks:
@@ -56,11 +60,7 @@ class FactorScales(Saved):
 
     def by_level(self, loadings: Array, design: Design) -> Array:
         """Returns the model's columns x factors. Levels share one column's weight."""
-        rows = loadings * self.deviations
-        for levels in _levels(design):
-            shares = design.column_means[levels]
-            rows[levels] = np.sqrt(shares)[:, None] * (rows[levels] - shares @ rows[levels])
-        inputs = design.columns.inputs
+        rows, inputs = _weighted(loadings * self.deviations, design), design.columns.inputs
         totals = np.bincount(inputs, self._common(rows) + self.noise)
         return rows / np.sqrt(np.maximum(totals, 1e-300))[inputs, None]
 
@@ -87,6 +87,14 @@ class FactorScales(Saved):
 
 def _levels(design: Design) -> list[Array]:
     return [np.flatnonzero(design.columns.inputs == place) for place in design.columns.levels]
+
+
+def _weighted(rows: Array, design: Design) -> Array:
+    """Centres each label's levels in place, and weights them by their frequencies."""
+    for levels in _levels(design):
+        shares = design.column_means[levels]
+        rows[levels] = np.sqrt(shares)[:, None] * (rows[levels] - shares @ rows[levels])
+    return rows
 
 
 def rotated(solution: Solution, scales: FactorScales, design: Design, *, oblique: bool) -> Solution:

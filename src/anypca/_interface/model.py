@@ -5,12 +5,15 @@ from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from anypca._base import batches
+from anypca._base.method import explained_ratios, ranked_features
 from anypca._base.registry import command_name
-from anypca._data.source import flat_name
+from anypca._data.source import Source, flat_name
 from anypca._io.options import FittedReading
+from anypca._notice import recorded
 from anypca._storage.atomic import Content
 from anypca._storage.model_file import model_content
 from anypca._types import Array
@@ -50,6 +53,11 @@ class Model:
         fit = self.estimator
         return fit.n_components_ if self.learns_prior else len(fit.components_)
 
+    @property
+    def explained_measure(self) -> str:
+        is_pca = getattr(self.estimator, "_is_closed_form", False)
+        return "variance" if is_pca else explained_ratios(self.estimator)[0]
+
     def imputed(self, X: Any, n_draws: int | None, seed: int) -> tuple[list[Any], str]:
         """Returns the filled tables, and in words how the predictions did on hidden cells."""
         return self.estimator._imputed(X, n_draws, seed, None, None)
@@ -57,6 +65,52 @@ class Model:
     def loading_names(self) -> list[Any]:
         """Returns a name for each column of ``components_``: one of labels has one per level."""
         return self.estimator._loading_names(self.column_names())
+
+    def families(self) -> list[str]:
+        """Returns the name of each input column's, if the method has any."""
+        if (family := getattr(self.estimator, "family_", None)) is None:
+            return []
+        own = (
+            family.values()
+            if isinstance(family, dict)
+            else [family] * self.estimator.n_features_in_
+        )
+        return [family.name.replace("_", " ") for family in own]
+
+    def inputs(self) -> Array:
+        """Returns the input column behind each column of ``components_``."""
+        design = getattr(self.estimator, "_design", None)
+        return design.columns.inputs if design else np.arange(self.estimator.n_features_in_)
+
+    def levels(self) -> list[str | None]:
+        """Returns the level of a label that each column of ``components_`` stands for, if any."""
+        marked = self.estimator._loading_names([""] * self.estimator.n_features_in_)
+        return [name.removeprefix("=") if name else None for name in marked]
+
+    def comparable_loadings(self) -> Array:
+        return (self.estimator.components_ / self.estimator._loading_units()).T
+
+    def standardised_by_level(self) -> Array:
+        fit = self.estimator
+        return fit._known_scales().by_level(fit.components_.T, fit._design)
+
+    def end(self, sign: int, n: int) -> list[list[int]]:
+        """Returns for each component the places of its most telling loadings of this sign."""
+        fit, relevance = self.estimator, self.relevance()
+        loadings = np.maximum(sign * fit.components_, 0)
+        if sign < 0 and getattr(fit, "_one_sided", False):  # its relevance is of the other end
+            shares = fit._design.size_factor.shares
+            relevance = loadings / fit._loading_units() * (shares**0.25 if shares.any() else 1)
+        relevance = np.where(loadings > 0, relevance, -np.inf)
+        top = ranked_features(
+            loadings, relevance, list(range(loadings.shape[1])), n, fit._vocabulary
+        )
+        return [top["feature"][top["component"] == k].tolist() for k in range(len(loadings))]
+
+    def as_fitted(self, X: Any) -> Source:
+        """Returns the values that the fit saw: documents' counts, and gaps for any codes."""
+        with recorded():  # what the fit has said already
+            return self.estimator._read_input(X)
 
     def thresholds(self) -> dict[str, Array]:
         """Returns the ordinal columns' less their intercepts, as item response theory has them."""

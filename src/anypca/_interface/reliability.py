@@ -34,13 +34,10 @@ def reliability(
     fit, names = model.estimator, np.array(model.column_names(), dtype=object)[places].astype(str)
     # Weak components are only there to be drawn, and take no part in what the model predicts.
     is_strong = np.arange(len(fit.components_)) < model.n_strong
-    loadings = fit.standardized_loadings_.T[places]
-    # Their share of each column's variance has also shrunk the others' standardised loadings.
-    unshrunk = loadings / np.sqrt(1 - (loadings[:, ~is_strong] ** 2).sum(axis=1, keepdims=True))
-    strong = is_strong * unshrunk
-    fitted = strong @ fit.factor_correlations_ @ strong.T
+    loadings = fit.standardized_loadings_.T[places] * is_strong
+    fitted = loadings @ fit.factor_correlations_ @ loadings.T
 
-    sizes = np.abs(loadings) * is_strong
+    sizes = np.abs(loadings)
     owners = np.where(sizes.max(axis=1) >= _SALIENT, sizes.argmax(axis=1), -1)
     scales = [owners == component for component in range(len(is_strong))]
     filled = np.where(np.isnan(observed), fitted, observed)

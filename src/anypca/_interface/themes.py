@@ -8,6 +8,8 @@ from typing import IO, TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from anypca._data.cells import as_cells
+from anypca._data.source import Source
 from anypca._interface.model import Model
 from anypca._storage.atomic import Content
 
@@ -73,6 +75,10 @@ class Themes:
 
     def description(self) -> pd.DataFrame:
         return self.model.estimator._description(self.placed)
+
+    def counts(self) -> Source:
+        """Returns each document's counts of the words."""
+        return Source(as_cells(self.placed.summing @ self.placed.counts))
 
     def diagnostics(self) -> pd.DataFrame:
         return self.model.estimator._diagnostics(self.placed, self.model.column_names())

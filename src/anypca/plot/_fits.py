@@ -8,7 +8,8 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from anypca._base.method import explained_ratios
-from anypca.plot._style import ACCENT, NEGATIVE, axes_or_new, percent_ticks, shortened, whole_ticks
+from anypca._notice import shortened
+from anypca.plot._style import ACCENT, NEGATIVE, axes_or_new, percent_ticks, whole_ticks
 
 _REGRET_POINTS = 25
 

@@ -7,11 +7,12 @@ import numpy as np
 from sklearn.utils import check_array
 
 from anypca._data.target import coded_target
+from anypca._notice import shortened
 from anypca._types import Array
-from anypca.plot._style import ACCENT, NEGATIVE, axes_or_new, colour_by_label, literally, shortened
+from anypca.plot._style import ACCENT, NEGATIVE, axes_or_new, colour_by_label, literally
 
 # More points than this add to the file's size and not to the picture.
-MOST_POINTS = 20_000
+_MOST_POINTS = 20_000
 
 
 def _check_components(components: Sequence[int], rank: int) -> None:
@@ -19,10 +20,10 @@ def _check_components(components: Sequence[int], rank: int) -> None:
         raise ValueError(f"Components are counted from 0 to {rank - 1}; got {list(components)}.")
 
 
-def draw_points(ax: Any, Z: Array, pair: Sequence[int], colours: Array) -> Any:
+def _draw_points(ax: Any, Z: Array, pair: Sequence[int], colours: Array) -> Any:
     """A lone component is drawn against the row number."""
     # Shuffled, so that the last group in the file does not cover the others.
-    shown, (across, up) = np.random.default_rng(0).permutation(len(Z))[:MOST_POINTS], pair
+    shown, (across, up) = np.random.default_rng(0).permutation(len(Z))[:_MOST_POINTS], pair
     x, size = shown + 1 if across == up else Z[shown, across], np.clip(12_000 / len(shown), 3, 26)
     ax.set(
         xlabel="Row" if across == up else f"Component {across + 1}", ylabel=f"Component {up + 1}"
@@ -54,10 +55,10 @@ def scores(
     if labels is not None and np.asarray(labels).dtype.kind in "iuf":
         values, classes = coded_target(labels, "auto", len(Z))
         if classes is None:
-            ax.figure.colorbar(draw_points(ax, Z, pair, values[:, 0]), ax=ax)
+            ax.figure.colorbar(_draw_points(ax, Z, pair, values[:, 0]), ax=ax)
             return ax
     colours, entries = colour_by_label(None if labels is None else list(labels), len(Z))
-    draw_points(ax, Z, pair, colours)
+    _draw_points(ax, Z, pair, colours)
     if entries:
         handles = [ax.scatter([], [], c=colour, linewidths=0) for _, colour, _ in entries]
         legend = ax.legend(

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anypca._notice import plain
+from anypca._notice import shortened
 from anypca._types import Array
 
 ACCENT, NEGATIVE = "#2f6fb0", "#b3402e"
 _OTHER_COLOUR = "#cccccc"
-_LONGEST_NAME = 40
 
 
 def axes_or_new(ax: Any) -> Any:
@@ -34,11 +33,6 @@ def percent_ticks(axis: Any) -> None:
     from matplotlib.ticker import PercentFormatter
 
     axis.set_major_formatter(PercentFormatter(1))
-
-
-def shortened(name: Any, length: int = _LONGEST_NAME) -> str:
-    shown = plain(" ".join(str(name)[: 3 * length].split()))
-    return shown if len(shown) <= length else shown[: length - 1].rstrip() + "…"
 
 
 def literally(text: Any, name: Any) -> None:

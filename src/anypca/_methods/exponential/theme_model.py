@@ -20,7 +20,7 @@ from anypca._data.text.vocabulary import Vocabulary
 from anypca._methods.exponential.places_passages import PlacesPassages, padded
 from anypca._methods.exponential.solvers.found_themes import FoundThemes
 from anypca._methods.exponential.solvers.placed_passages import Passages, PlacedPassages
-from anypca._methods.exponential.solvers.theme_evidence import coherence, merge_partners, stability
+from anypca._methods.exponential.solvers.theme_evidence import merge_partners, stability
 from anypca._methods.exponential.solvers.theme_fit import SpaceFit
 from anypca._methods.exponential.solvers.theme_misfit import diagnostics
 from anypca._methods.exponential.solvers.theme_mixture import fit_mixture
@@ -31,7 +31,7 @@ from anypca._methods.exponential.solvers.theme_shares import learn_words
 from anypca._methods.exponential.solvers.theme_space import ThemeSpace
 from anypca._notice import notify, recorded
 from anypca._numerics.effects import adjusted_effects, check_same_order
-from anypca._numerics.theme_words import word_relevance
+from anypca._numerics.theme_words import coherence, word_relevance
 from anypca._numerics.topic_counts import Counts, explained_deviance
 from anypca._sweep.sweep import Sweep, open_sweep
 from anypca._threads import one_blas_thread

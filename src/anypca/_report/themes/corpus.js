@@ -1,21 +1,9 @@
 // The documents: unpacking them, and searching them. payload.py packs them.
 
-async function unpacked(name) {
-  const packed = atob(document.getElementById(`packed-${name}`).textContent);
-  const bytes = new Uint8Array(packed.length);
-  for (let place = 0; place < bytes.length; place++) bytes[place] = packed.charCodeAt(place);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
-}
-
-const unpackedBytes = async (name) => new Uint8Array(await (await unpacked(name)).arrayBuffer());
-
 // Scripts that put no spaces between words are searched anywhere, and others at a word's start.
 const WITHOUT_SPACES = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/u;
 const LETTER = "[\\p{L}\\p{M}\\p{N}]";
 const IS_LETTER = new RegExp(LETTER, "u");
-// Without accents or curly apostrophes, and of the same length, so that places carry over.
-const folded = (text) => text.replace(/[\u00c0-\u024f\u1e00-\u1eff]/g, (letter) => letter.normalize("NFD")[0]).replaceAll("\u2019", "'");
-const plain = (text) => folded(text.normalize("NFKC").toLowerCase());
 
 // The words of a search, and its quoted phrases. Signs that belong to a name, as in C++, stay.
 function typedTerms(query) {
@@ -48,8 +36,10 @@ function wordPattern(beginnings, words) {
 
 class Corpus {
   static async load() {
-    const corpus = Object.assign(new Corpus(), await (await unpacked("facts")).json());
-    corpus.shares = await unpackedBytes("shares");
+    const corpus = Object.assign(new Corpus(), await unpacked("facts").json());
+    const places = await unpackedArray("places", Float32Array);
+    [corpus.x, corpus.y] = [places.subarray(0, corpus.size), places.subarray(corpus.size)];
+    corpus.shares = await unpackedArray("shares", Uint8Array);
     return corpus;
   }
 
@@ -59,7 +49,7 @@ class Corpus {
 
   // With the document's groups, if another has the same title.
   title(row) {
-    return [this.titles[row], this.suffixes[row]].filter(Boolean).join(" · ");
+    return [this.titles[row], this.suffixes[row]].filter(Boolean).map(isolated).join(" · ");
   }
 
   share(row, theme) {
@@ -69,8 +59,8 @@ class Corpus {
   // The texts are most of the page, so the map does not wait for them.
   loadTexts() {
     this.loading ??= (async () => {
-      Object.assign(this, await (await unpacked("texts")).json());
-      this.index = await unpackedBytes("index");
+      Object.assign(this, await unpacked("texts").json());
+      this.index = await unpackedRows("index", this.starts);
       this.searched = this.texts.map((text, row) => plain(`${this.titles[row]}.\n${text}`));
     })();
     return this.loading;
@@ -80,13 +70,9 @@ class Corpus {
   indexed(word) {
     const { index, starts } = this;
     const found = new Uint8Array(this.size);
-    const plane = index.length / 3;
     this.terms.forEach((term, place) => {
       if (!beginsAWord(term, word)) return;
-      for (let entry = starts[place], row = 0; entry < starts[place + 1]; entry++) {
-        row += index[entry] | (index[plane + entry] << 8) | (index[2 * plane + entry] << 16);
-        found[row] = 1;
-      }
+      for (const row of index.subarray(starts[place], starts[place + 1])) found[row] = 1;
     });
     return found;
   }

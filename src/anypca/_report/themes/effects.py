@@ -1,4 +1,4 @@
-"""The geometry of the charts of adjusted effects: one for each term, with a row for each theme."""
+"""The charts of adjusted effects: one for each term, with a row for each theme."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,11 +11,12 @@ _MOST_TERMS = 12
 
 @dataclass(frozen=True)
 class EffectChart:
-    """Effects are in percentage points, and positions in per cent of the chart's width."""
+    """Effects are in percentage points."""
 
     term: str
     against: str  # the level with which a label's is compared
     per: str  # the unit of a slope
+    reach: float  # the farthest from zero
     rows: list[dict[Any, Any]]
 
 
@@ -40,10 +41,10 @@ def effect_charts(effects: pd.DataFrame, covariates: Any) -> list[EffectChart]:
     ):
         own = table[table["term"] == term]
         points = 100 * own[["estimate", "low", "high"]]
-        places = (50 + 50 * points / max(np.nanmax(points.abs()), 1e-12)).round(2)
-        rows = points.join(places.add_suffix("_at")).assign(
-            is_clear=(points["low"] > 0) | (points["high"] < 0), has_interval=points["low"].notna()
-        )
+        rows = points.assign(isClear=(points["low"] > 0) | (points["high"] < 0))
+        reach = max(np.nanmax(points.abs()), 1e-12)
         per = "year" if term in covariates and covariates[term].dtype.kind == "M" else "unit"
-        charts.append(EffectChart(str(term), own["against"].iloc[0], per, rows.to_dict("records")))
+        charts.append(
+            EffectChart(str(term), own["against"].iloc[0], per, reach, rows.to_dict("records"))
+        )
     return charts

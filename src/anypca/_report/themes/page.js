@@ -1,15 +1,8 @@
-// The list of documents and the reader. Users' text only ever enters the page as text nodes.
+// The list of documents and the reader.
 
 const PAGE_SIZE = 10;
 const SNIPPET = 240; // characters
-const byId = (id) => document.getElementById(id);
 const percent = (share) => `${Math.round(100 * share)}%`;
-
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
 
 function marked(text, pattern) {
   const parts = document.createDocumentFragment();
@@ -24,18 +17,32 @@ function marked(text, pattern) {
 }
 
 const corpus = await Corpus.load();
-const map = new DocumentMap(corpus, (row) => go({ document: row }));
+const describe = (row) => `${corpus.title(row)}\n${percent(corpus.share(row, corpus.strongest[row]))} ${isolated(corpus.themes[corpus.strongest[row]].name)}`;
+const map = new RowMap(byId("map"), describe, (row) => go({ document: row }));
 const list = { words: [], theme: null, rows: [], asked: " " };
 
-// The view is kept in the address, so that Back, a reload and a link all work.
-const view = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+// Colour alone must not tell the themes apart, so each is named at its middle.
+const middles = d3.rollup(corpus.titles.keys(), (rows) => [corpus.x, corpus.y].map((places) => d3.median(rows, (row) => places[row])), (row) => corpus.strongest[row]);
+
+function nameThemes(svg, x, y) {
+  const labels = corpus.themes.flatMap(({ name }, theme) => {
+    if (!middles.has(theme)) return [];
+    const [across, up] = middles.get(theme);
+    return { text: shortened(`${theme + 1} ${name.split(", ")[0]}`, 150), x: x(across), y: y(up) - 12 }; // a lone dot stays in sight
+  });
+  drawLabels(svg, labels, svg.box);
+}
+
+function showMap(found) {
+  const legend = corpus.themes.map(({ name, colour }, theme) => ({ name: `${theme + 1} ${name}`, colour }));
+  const colouring = { title: "Strongest theme", legend, colourOf: (row) => legend[corpus.strongest[row]].colour };
+  map.show({ x: corpus.x, y: corpus.y, colouring, found, annotate: nameThemes });
+}
 
 // Opening a document is a step in the history. Other changes take the place of the last.
 function go(changes) {
   const { q, theme } = view();
-  const kept = Object.entries({ q, theme, ...changes }).filter(([, value]) => (value ?? "") !== "");
-  const opens = "document" in changes;
-  history[opens ? "pushState" : "replaceState"]({ opens }, "", `#${new URLSearchParams(kept)}`);
+  setView({ q, theme, ...changes }, "document" in changes);
   return show();
 }
 
@@ -55,8 +62,7 @@ function patternFor(theme) {
 
 function themeShare(row, theme) {
   const { name, colour } = corpus.themes[theme];
-  const dot = element("span", { className: "dot", style: `background: ${colour}` });
-  return [dot, `${percent(corpus.share(row, theme))} `, element("bdi", {}, name)];
+  return [dot(colour), `${percent(corpus.share(row, theme))} `, bdi(name)];
 }
 
 function read(row, theme = list.theme ?? corpus.strongest[row], [start, end] = []) {
@@ -82,9 +88,8 @@ function entry(row) {
   const hit = folded(text).search(pattern);
   const start = hit < SNIPPET / 2 ? 0 : Math.min(hit, text.indexOf(" ", hit - SNIPPET / 4) + 1 || hit);
   const snippet = (start ? "… " : "") + text.slice(start, start + SNIPPET) + (start + SNIPPET < text.length ? "…" : "");
-  const title = element("button", { type: "button", className: "link" }, element("bdi", {}, corpus.titles[row]));
-  title.addEventListener("click", () => go({ document: row }));
-  const details = corpus.details[row] ? [" · ", element("bdi", {}, corpus.details[row])] : [];
+  const title = button({ className: "link" }, () => go({ document: row }), bdi(corpus.titles[row]));
+  const details = corpus.details[row] ? [" · ", bdi(corpus.details[row])] : [];
   const facts = element("span", { className: "quiet small" }, ...(theme < 0 ? [] : themeShare(row, theme)), ...details);
   return element("li", {}, title, " ", facts, element("p", { dir: "auto" }, marked(snippet, pattern)));
 }
@@ -101,17 +106,15 @@ function showList(query, theme) {
   Object.assign(list, { theme, words: typedTerms(query) });
   const isNarrowed = list.words.length > 0 || list.theme !== null;
   list.rows = isNarrowed ? corpus.find(list.words, list.theme) : [];
-  for (const button of document.querySelectorAll("[data-theme]")) {
-    button.ariaPressed = Number(button.dataset.theme) === list.theme;
-  }
+  for (const choice of document.querySelectorAll("[data-theme]")) choice.ariaPressed = Number(choice.dataset.theme) === list.theme;
   byId("found").textContent =
-    `${list.rows.length.toLocaleString("en")} document${list.rows.length === 1 ? "" : "s"}` +
+    counted(list.rows.length, "document") +
     (list.words.length ? ` with ${/["\u201c]/.test(query) ? query : `“${query}”`}` : "") +
     (list.theme === null ? "" : ` in theme ${list.theme + 1}: ${corpus.themes[list.theme].name}`);
   byId("documents").hidden = !isNarrowed;
   byId("results").replaceChildren();
   showMore();
-  map.show(isNarrowed ? list.rows : null);
+  showMap(isNarrowed ? list.rows : null);
 }
 
 async function listTheme(number) {
@@ -120,21 +123,9 @@ async function listTheme(number) {
   byId(number === null ? "search" : "found").focus();
 }
 
-let pause;
-function search(changes = {}) {
-  clearTimeout(pause);
-  return go({ q: byId("search").value.trim(), ...changes });
-}
+const search = (changes = {}) => go({ q: byId("search").value.trim(), ...changes });
 
-byId("search").addEventListener("input", () => {
-  clearTimeout(pause);
-  pause = setTimeout(search, 150);
-});
-byId("search-form").addEventListener("submit", async (event) => {
-  event.preventDefault();
-  await search();
-  byId("found").focus();
-});
+searchWhileTyping(search);
 byId("more").addEventListener("click", () => showMore()[0]?.querySelector("button").focus());
 byId("clear").addEventListener("click", () => listTheme(null));
 byId("reader").addEventListener("click", ({ clientX, clientY, currentTarget, target }) => {
@@ -144,16 +135,10 @@ byId("reader").addEventListener("click", ({ clientX, clientY, currentTarget, tar
 });
 byId("reader").addEventListener("close", () => {
   if (byId("reader").open || !view().document) return;
-  if (history.state?.opens) history.back();
+  if (history.state?.isStep) history.back();
   else go({});
 });
 document.addEventListener("click", async (event) => {
-  const section = event.target.closest("a[href^='#']");
-  if (section) {
-    event.preventDefault(); // the address holds the view
-    Object.assign(byId(section.hash.slice(1)), { tabIndex: -1 }).focus({ preventScroll: true });
-    byId(section.hash.slice(1)).scrollIntoView();
-  }
   const { theme, openTheme, ...opened } = event.target.closest("button")?.dataset ?? {};
   if (opened.document) go(opened);
   if (openTheme) listTheme(Number(openTheme) + 1);
@@ -168,6 +153,7 @@ function followAddress() {
   show();
 }
 
+showMap(null);
 addEventListener("popstate", followAddress);
 if (location.hash) followAddress();
 else setTimeout(() => corpus.loadTexts(), 100);

@@ -8,22 +8,20 @@ import numpy as np
 import pandas as pd
 
 from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
-from anypca._report.page import filled
+from anypca._notice import shortened
+from anypca._report.groups import Grouping
+from anypca._report.page import filled, mapped_rows
 from anypca._report.themes.charts import charts_of
 from anypca._report.themes.effects import effect_charts
-from anypca._report.themes.groups import Grouping
 from anypca._report.themes.layout import lay_out
-from anypca._report.themes.payload import longest_text, packed, word_index
+from anypca._report.themes.payload import longest_text, word_index
 from anypca._report.themes.theme import Theme
 from anypca._types import Array
-from anypca.plot._style import shortened
 
-_MOST_DOCUMENTS = 200_000
 _MOST_UNUSUAL = 10
 _TITLE_CHARACTERS = 90
 _DETAIL_CHARACTERS = 60
 _SHARE_STEPS = 100  # as they are shown, so that none is rounded twice
-_PLACE_STEPS = 4095
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ def render_themes(
     worst = listed.nlargest(_MOST_UNUSUAL, "misfit")["feature"]
     typical = [shown.document for theme in themes for shown in theme.typical]
     linked = np.array([*typical, *worst.index], dtype=int)
-    rows = np.union1d(np.random.default_rng(0).permutation(len(shares))[:_MOST_DOCUMENTS], linked)
+    rows = mapped_rows(len(shares), linked)
     texts = [corpus.texts[row].strip() if corpus.texts else "" for row in rows]
     longest = longest_text(texts)
     if len(rows) < len(shares):
@@ -94,9 +92,9 @@ def render_themes(
         "terms": [str(term).lower() for term in terms],
         "starts": starts,
     }
-    text_payloads = {"texts": packed(searched), "index": packed(index)}
     return filled(
         "themes/page.html",
+        _map_payloads(themes, corpus, placed, rows) | {"texts": searched, "index": index},
         title=f"Themes in {title}",
         warnings=warnings,
         assumptions=assumptions,
@@ -111,15 +109,14 @@ def render_themes(
         effect_charts=[] if effects is None else effect_charts(effects, corpus.covariates),
         n_unusual=len(unusual),
         unusual=worst.to_dict(),
-        payloads=_map_payloads(themes, corpus, placed, rows) | text_payloads,
     )
 
 
 def _map_payloads(
     themes: list[Theme], corpus: Corpus, placed: PlacedPassages, rows: Array
-) -> dict[str, str]:
+) -> dict[str, Any]:
     shares = placed.document_shares[rows, : len(themes)]
-    places, has_shares = np.zeros((len(rows), 2)), shares.any(axis=1)
+    places, has_shares = np.full((len(rows), 2), np.nan), shares.any(axis=1)
     directions = placed.by_document(placed.scores)[rows]
     places[has_shares] = lay_out(shares[has_shares], directions[has_shares])
     repeats = Counter(titles := [corpus.title(row) for row in rows])
@@ -134,9 +131,7 @@ def _map_payloads(
         "details": [corpus.details(row) for row in rows],
         "ids": [corpus.row_names[row] for row in rows],
         "strongest": placed.main_themes[rows].tolist(),
-        "places": np.rint(_PLACE_STEPS * places).astype(int).ravel().tolist(),
-        "placeSteps": _PLACE_STEPS,
         "shareSteps": _SHARE_STEPS,
     }
-    in_bytes = np.rint(_SHARE_STEPS * shares).astype(np.uint8).tobytes()
-    return {"facts": packed(facts), "shares": packed(in_bytes)}
+    in_steps = np.rint(_SHARE_STEPS * shares).astype(np.uint8)
+    return {"facts": facts, "shares": in_steps, "places": places.T.astype(np.float32)}

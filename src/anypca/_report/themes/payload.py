@@ -1,24 +1,15 @@
-"""The documents as the page's script reads them: gzipped, and within a budget."""
+"""The documents as the page's script reads them, within a budget."""
 
-import base64
-import gzip
-import json
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from anypca._report.page import row_gaps
 from anypca._types import Array
 
 _MOST_CHARACTERS = 20_000_000
-
-
-def packed(content: bytes | dict[str, Any]) -> str:
-    """Base64 has no sign that HTML or a script could act on, whatever the documents hold."""
-    if isinstance(content, dict):
-        content = json.dumps(content, ensure_ascii=False).encode(errors="replace")
-    return base64.b64encode(gzip.compress(content, compresslevel=4, mtime=0)).decode()
 
 
 def longest_text(texts: Sequence[str]) -> int:
@@ -31,16 +22,12 @@ def longest_text(texts: Sequence[str]) -> int:
     return int(even_shares[np.argmax(even_shares < lengths)])
 
 
-def word_index(counts: Any, indexed: Array) -> tuple[list[int], bytes]:
+def word_index(counts: Any, indexed: Array) -> tuple[list[int], Array]:
     """Which of the ``indexed`` documents hold each word, so that a search sees what was cut.
 
-    Returns where each word's list starts, and the gaps between its documents as three planes of
-    bytes, which compress well.
+    Returns where each word's list starts, and the gaps between its documents.
     """
     by_word = sparse.csc_array(sparse.diags_array(1.0 * indexed) @ counts)
     by_word.eliminate_zeros()
     by_word.sort_indices()
-    gaps = np.diff(by_word.indices, prepend=0)
-    firsts = by_word.indptr[:-1][np.diff(by_word.indptr) > 0]
-    gaps[firsts] = by_word.indices[firsts]
-    return by_word.indptr.tolist(), gaps.astype("<u4").view(np.uint8).reshape(-1, 4).T[:3].tobytes()
+    return by_word.indptr.tolist(), row_gaps(by_word)

@@ -10,14 +10,10 @@ from anypca._data.text.names import find_names
 from anypca._data.text.words import PAUSE, SENTENCE_ENDS, as_token, segments
 from anypca._interface.themes import Themes
 from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
+from anypca._report.page import COLOURS
 
 _N_TYPICAL = 3
 _EXCERPT_CHARACTERS = 330
-# Tableau's two palettes, the darker first. Further themes go round again, and keep their numbers.
-_COLOURS = """
-#4e79a7 #f28e2b #e15759 #59a14f #b07aa1 #499894 #b6992d #9d7660 #d37295 #79706e
-#86b8dc #f5b06c #ff9d9a #7cc46c #c9a0dc #86bcb6 #e2c24e #d7b5a6 #7b5fc0 #2f4b7c
-""".split()  # noqa: SIM905
 
 
 class Run(NamedTuple):
@@ -52,7 +48,7 @@ def describe_themes(found: Themes) -> list[Theme]:
             _typical(placed, j, words) for j in placed.typical(place, relevances[place], _N_TYPICAL)
         ]
         partner = None if row["merge_with"] is None else row["merge_with"] + 1
-        colour, evidence = _COLOURS[place % len(_COLOURS)], (row["coherence"], row["stability"])
+        colour, evidence = COLOURS[place % len(COLOURS)], (row["coherence"], row["stability"])
         themes.append(
             Theme(place + 1, row["name"], colour, row["size"], words, typical, *evidence, partner)
         )

@@ -12,7 +12,6 @@ from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
 from anypca._methods.exponential.solvers.theme_mixture import fit_mixture
 from anypca._methods.exponential.solvers.theme_revision import Revision, ThemeError
 from anypca._methods.exponential.solvers.theme_space import ThemeSpace
-from anypca._numerics.theme_words import coherence as coherence
 from anypca._types import Array
 
 _N_RERUNS = 5

@@ -1,4 +1,4 @@
-"""The report of a comparison."""
+"""Filling the page."""
 
 from typing import Any
 
@@ -6,35 +6,47 @@ import numpy as np
 import pandas as pd
 
 from anypca._interface.model import best_for_command
-from anypca._report.page import filled, score_plot
+from anypca._report.groups import Grouping
+from anypca._report.names import without_stems
+from anypca._report.page import filled
 from anypca._selection.compare import Comparison
-from anypca.plot._style import colour_by_label
 
 _SHOWN_COMPONENTS = 5
 _SHOWN_FEATURES = 6
-_QUANTILES = 5
+_MOST_MAPPED = 10_000  # since each method has a map
 
 
 def render_comparison(
     result: Comparison,
     title: str,
     ranks: list[int],
-    labels: "pd.Series[Any] | None",
+    row_names: list[str],
+    labels: Grouping | None,
     command: str | None,
     assumptions: list[str],
     warnings: list[str],
 ) -> str:
-    if labels is not None and labels.dtype.kind == "f":
-        labels = pd.qcut(labels, _QUANTILES, duplicates="drop")
-    colours, legend = colour_by_label(None if labels is None else labels.tolist(), len(result.rows))
+    mapped = np.sort(np.random.default_rng(0).permutation(len(result.rows))[:_MOST_MAPPED])
+    rows, payloads = result.rows[mapped], dict[str, Any]()
+    payloads["facts"] = {
+        "names": [row_names[row] for row in rows],
+        "labels": labels and labels.for_page(rows),
+    }
+    tops = [top for top in result.top_features.values() if top is not None]
+    features = list(dict.fromkeys(name for top in tops for name in top["feature"]))
+    names, stems = without_stems(list(map(str, features)))
     table = result.table.astype(object).where(result.table.notna(), None)
     methods: list[dict[Any, Any]] = table.to_dict("records")
-    for method in methods:
+    for place, method in enumerate(methods):
         if (scores := result.scores.get(method["method"])) is not None:
-            method["plot"] = score_plot(scores, (0, min(1, scores.shape[1] - 1)), colours)
+            method["place"], payloads[f"scores-{place}"] = (
+                place,
+                scores[mapped, :2].T.astype(np.float32),
+            )
             method["features"] = _listed(result.top_features.get(method["method"]))
     return filled(
-        "comparison.html",
+        "comparison/page.html",
+        payloads,
         title=title,
         ranks=ranks,
         has_coherence="coherence" in table,
@@ -42,7 +54,9 @@ def render_comparison(
         methods=methods,
         label_measure=next((name for name in ("accuracy", "r_squared") if name in table), None),
         best_gain=max(np.nan_to_num(result.table["held_out_gain"].to_numpy(float)).max(), 0.01),
-        legend=legend,
+        names=dict(zip(features, names, strict=True)),
+        stems=stems,
+        n_mapped=len(mapped),
         best=best_for_command(result),
         command=command,
         assumptions=assumptions + result.notes,

@@ -1,4 +1,4 @@
-"""The themes' mean shares over time or by group, with intervals."""
+"""The groups that a column puts the rows in: its labels, or bins of its numbers or dates."""
 
 import re
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
+from anypca._data.answers import in_order
 from anypca._io.cell_values import amount, decimal_mark, is_date
 from anypca._io.column import Column
 from anypca._types import Array
@@ -18,14 +18,12 @@ _FEWEST_PERIODS = 4  # fewer values read better as groups
 _DOCUMENTS_IN_A_PERIOD = 5  # on average; fewer would give little but intervals
 _MOST_CODES = 11
 _MOSTLY = 0.9
-_BORROWED = (
-    2.0  # the other groups' dispersion counts as eight documents with a mean share of a half
-)
 # Beside the reader's dates: months, and the dates of mail and news feeds.
 _DATE = re.compile(
     r"\d{4}[-/](0?[1-9]|1[0-2])|[^\W\d]{3,9}\.?[- ]\d{4}|\w{3}, \d\d? \w{3} \d{4}\b.*"
 )
 _TIME = re.compile(r"[T ,]+\d\d?:\d\d.*")
+_NUMBER = re.compile(r"((?:^-)?\d{1,15}(?:\.\d+)?)")
 _YEAR = re.compile(r"(\b\d{4}\b)")
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([-/.])(\d{1,2})[-/.]\d{2,4}\b.*")
 
@@ -34,48 +32,14 @@ _DAY_AND_MONTH = re.compile(r"(\d{1,2})([-/.])(\d{1,2})[-/.]\d{2,4}\b.*")
 class Grouping:
     name: str
     groups: list[str]
-    codes: Array  # each document's group, or -1
+    codes: Array  # each row's group, or -1
     positions: Array | None = None  # of the groups along an axis, if they lie on one
     period: str = ""  # the first one, if the groups gather several values
 
-    def mean_shares(self, shares: Array) -> pd.DataFrame:
-        """A row for each group and theme. Documents without shares are left out."""
-        counted = shares.any(axis=1) & (self.codes >= 0)
-        groups = pd.DataFrame(shares[counted]).groupby(self.codes[counted])
-        sizes, means = groups.size(), groups.mean().to_numpy()
-        lower, upper = intervals(sizes.to_numpy(), means, groups.var().fillna(0).to_numpy())
-        n_themes = shares.shape[1]
-        return pd.DataFrame(
-            {
-                "by": self.name,
-                "group": np.array(self.groups, dtype=object)[sizes.index].repeat(n_themes),
-                "documents": sizes.to_numpy().repeat(n_themes),
-                "theme": np.tile(1 + np.arange(n_themes), len(sizes)),
-                "share": means.ravel(),
-                "lower": lower.ravel(),
-                "upper": upper.ravel(),
-            }
-        )
-
-
-def intervals(sizes: Array, means: Array, variances: Array) -> tuple[Array, Array]:
-    """95% for each group's mean share of each theme: Wilson's, for a quasi-binomial variance.
-
-    Shares pile up at 0, where a t interval would be far too short. So a share's variance is taken
-    to be a dispersion times mean * (1 - mean). A small group borrows the others' dispersion.
-    """
-    n_rows = sizes[:, None]
-    if (degrees := (sizes - 1).sum()) < 1:
-        return means * np.nan, means * np.nan
-    most = means * np.maximum(1 - means, 0)
-    squares, most_squares = (n_rows - 1) * variances, (n_rows - 1) * most
-    pooled = (squares.sum(axis=0) + 0.01) / (most_squares.sum(axis=0) + 0.01)  # 1 without evidence
-    dispersions = np.minimum((squares + _BORROWED * pooled) / (most_squares + _BORROWED), 1)
-    pull = stats.t.ppf(0.975, degrees) ** 2 * dispersions / n_rows
-    centres, halves = means + pull / 2, np.sqrt(pull * most + pull**2 / 4)
-    return np.maximum((centres - halves) / (1 + pull), 0), np.minimum(
-        (centres + halves) / (1 + pull), 1
-    )
+    def for_page(self, rows: Array) -> dict[str, Any]:
+        """Returns what the script colours these rows by."""
+        codes, is_ordered = self.codes[rows].tolist(), self.positions is not None
+        return {"name": self.name, "groups": self.groups, "codes": codes, "isOrdered": is_ordered}
 
 
 def _typed(name: str, cells: list[str]) -> "pd.Series[Any]":
@@ -110,20 +74,37 @@ def group_by(name: str, cells: list[str], notes: list[str]) -> Grouping:
     values = _typed(name, cells)
     most = int(np.clip(len(values) // _DOCUMENTS_IN_A_PERIOD, 8, _MOST_PERIODS))
     if values.dtype.kind == "M":
-        periods = _in_periods(values, most)
+        grouping = _on_axis(name, len(cells), values, _in_periods(values, most))
     elif values.dtype.kind == "f" and values.nunique() >= _FEWEST_PERIODS:
-        periods = _in_bins(values, most)
+        grouping = _on_axis(name, len(cells), values, _in_bins(values, most))
     else:
-        periods = pd.DataFrame({"group": values if values.dtype == object else _labels(cells)})
-    distinct = periods.drop_duplicates().sort_values(list(periods.columns[::-1]))
-    codes = np.full(len(cells), -1)
-    codes[periods.index] = pd.Index(distinct["group"]).get_indexer(pd.Index(periods["group"]))
-    if n_without := len(cells) - len(periods):
+        grouping = group_by_labels(name, cells)
+    if n_without := int((grouping.codes < 0).sum()):
         notes.append(f"{n_without:,} document(s) have no usable {name!r}, and are in no group.")
+    return grouping
+
+
+def group_by_labels(name: str, cells: list[str]) -> Grouping:
+    """Answers come in their scale's order, and the numbers in other labels count as numbers."""
+    labels = pd.Index(Column.of(cells).as_labels())
+    distinct = sorted(set(labels) - {""}, key=_natural_key)
+    groups = list(dict.fromkeys([*(in_order(distinct) or []), *distinct]))
+    return Grouping(name, groups, pd.Index(groups).get_indexer(labels))
+
+
+def _natural_key(label: str) -> tuple[list[Any], str]:
+    parts = enumerate(_NUMBER.split(label.casefold()))
+    return [float(part) if place % 2 else part for place, part in parts], label
+
+
+def _on_axis(name: str, n_rows: int, values: "pd.Series[Any]", periods: pd.DataFrame) -> Grouping:
+    distinct = periods.drop_duplicates("group").sort_values("position")
+    codes = np.full(n_rows, -1)
+    codes[periods.index] = pd.Index(distinct["group"]).get_indexer(pd.Index(periods["group"]))
     # Codes such as 1 to 5 may stand for regions, so no line should join them.
     are_codes = values.dtype.kind == "f" and values.isin(range(_MOST_CODES)).all()
-    on_axis = "position" in distinct and len(distinct) >= _FEWEST_PERIODS and not are_codes
-    positions = distinct["position"].to_numpy(float) if on_axis else None
+    is_axis = len(distinct) >= _FEWEST_PERIODS and not are_codes
+    positions = distinct["position"].to_numpy(float) if is_axis else None
     first = distinct["group"].iloc[0] * (len(distinct) < values.nunique())
     return Grouping(name, distinct["group"].tolist(), codes, positions, first)
 

@@ -1,0 +1,85 @@
+"""Gathering what the report of a fit shows, beyond the model itself."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anypca._cli.factor_results import count_factors, has_factors, is_narrow, is_questionnaire
+from anypca._cli.row_columns import RowColumns
+from anypca._data.source import Source
+from anypca._interface.data import Input
+from anypca._interface.model import Model
+from anypca._interface.reliability import reliability
+from anypca._io.labels import typed_labels
+from anypca._report.fit.columns import ColumnStatistics
+from anypca._report.fit.page import Evidence, FittedRows, worst_rows
+from anypca._report.fit.values import Values
+from anypca._report.groups import Grouping, group_by, group_by_labels
+from anypca._report.page import mapped_rows
+from anypca._types import Array
+
+
+def fitted_rows(
+    model: Model,
+    dataset: Input,
+    by_row: RowColumns,
+    source: Source,
+    given: Source,
+    scores: Array,
+    diagnostics: pd.DataFrame,
+) -> FittedRows:
+    columns, worst = dict(by_row.kept), worst_rows(diagnostics)
+    groupings = [_grouping(name, cells) for name, cells in columns.items()]
+    if (labels := dataset.labels) is not None and labels not in columns.values():
+        name = by_row.label + "_" * (by_row.label in columns)
+        columns, groupings = {name: labels} | columns, [label_grouping(name, labels), *groupings]
+    mapped = mapped_rows(len(scores), worst.index)
+    relevance = np.abs(model.relevance())
+    relevance = relevance / np.maximum(relevance.max(axis=1, keepdims=True), 1e-300)
+    priorities = np.bincount(model.inputs(), relevance.max(axis=0))
+    priorities[pd.Index(model.column_names()).isin(worst["feature"])] = np.inf
+    texts, values = dataset.X if dataset.is_text else None, Values.of(source, mapped, priorities)
+    return FittedRows(
+        dataset.row_names,
+        texts,
+        scores,
+        by_row.weights,
+        columns,
+        groupings,
+        diagnostics,
+        mapped,
+        values,
+        given,
+    )
+
+
+def label_grouping(name: str, labels: list[str]) -> Grouping:
+    are_numbers = typed_labels(labels).dtype.kind == "f"
+    return _grouping(name, labels) if are_numbers else group_by_labels(name, labels)
+
+
+def _grouping(name: str, cells: list[str]) -> Grouping:
+    with suppress(ValueError):  # a column that is only carried along may be empty, or unclear
+        return group_by(name, cells, [])
+    return group_by_labels(name, cells)
+
+
+def gather_evidence(
+    model: Model, dataset: Input, by_row: RowColumns, rows: FittedRows, selection: Any
+) -> Evidence:
+    if not is_narrow(dataset) or model.has_themes:
+        return Evidence(selection)
+    if not has_factors(model, dataset):
+        columns = ColumnStatistics.of_scores(model, rows.values, rows.scores[rows.mapped])
+        return Evidence(selection, dataset.X, columns)
+    arguments = model, dataset.X, by_row.weights, by_row.covariates
+    return Evidence(
+        selection,
+        dataset.X,
+        ColumnStatistics.of_factors(model),
+        True,
+        count_factors(dataset, by_row.covariates),
+        reliability(*arguments) if is_questionnaire(model, dataset) else None,
+    )

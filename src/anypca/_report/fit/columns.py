@@ -1,0 +1,82 @@
+"""What a factor analyst reads of a table's columns: loadings, contributions and their quality."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from anypca._interface.model import Model
+from anypca._report.fit.values import Values
+from anypca._types import Array
+
+SALIENT = 0.3
+
+
+@dataclass(frozen=True)
+class ColumnStatistics:
+    """Each array has a row for each of the table's columns, and a column for each component."""
+
+    loadings: Array  # standardised
+    structure: Array  # the correlations with the components, which differ if those correlate
+    contributions: Array  # the shares of each component
+    correlations: Array  # of the components
+
+    @classmethod
+    def of_factors(cls, model: Model) -> Self:
+        fit = model.estimator
+        loadings, correlations = fit.standardized_loadings_.T, fit.factor_correlations_
+        return cls(loadings, loadings @ correlations, _shares(loadings**2), correlations)
+
+    @classmethod
+    def of_scores(cls, model: Model, values: Values, scores: Array) -> Self:
+        """For a method without a scale of its own. A label column gets its correlation ratio."""
+        terms, means, owners = values.terms()
+        centred = scores - scores.mean(axis=0)
+        unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
+        squares = terms.power(2).sum(axis=0)
+        squares -= len(scores) * means**2 * ~np.isin(owners, list(values.levels))
+        by_term = (
+            terms.T
+            @ unit
+            / np.sqrt(np.where(squares > 1e-14 * means**2 * len(scores), squares, np.inf))[:, None]
+        )
+        structure = np.zeros((model.estimator.n_features_in_, scores.shape[1]))
+        np.add.at(structure, values.columns[owners], by_term**2)
+        is_signed = np.bincount(owners)[owners] == 1
+        structure = np.sqrt(structure)
+        structure[values.columns[owners[is_signed]]] = by_term[is_signed]
+        weights = np.zeros_like(structure)
+        np.add.at(weights, model.inputs(), model.comparable_loadings() ** 2)
+        return cls(structure, structure, _shares(weights), np.eye(scores.shape[1]))
+
+    @property
+    def qualities(self) -> Array:
+        """Returns the squared cosines."""
+        return self.structure**2
+
+    @property
+    def eigenvalues(self) -> Array:
+        return (self.structure * self.loadings).sum(axis=0)
+
+    @property
+    def is_oblique(self) -> bool:
+        return bool(np.abs(np.tril(self.correlations, -1)).max() > 0.05)
+
+    def listed(self, model: Model, X: pd.DataFrame, live: Array) -> list[dict[Any, Any]]:
+        """Returns them by the component on which each loads most, then by that loading."""
+        largest = np.abs(loadings := self.loadings[:, live]).max(axis=1)
+        blocks = np.where(largest >= SALIENT, np.abs(loadings).argmax(axis=1), len(live))
+        table = pd.DataFrame({"place": range(len(loadings)), "gaps": X.isna().mean().to_numpy()})
+        if families := model.families():
+            table["family"] = families
+        order = np.lexsort([-largest, blocks])
+        return (
+            table.iloc[order]
+            .assign(starts_block=np.diff(blocks[order], prepend=-1) > 0)
+            .to_dict("records")
+        )
+
+
+def _shares(squares: Array) -> Array:
+    return squares / np.maximum(squares.sum(axis=0), 1e-300)
