@@ -18,6 +18,7 @@ from anypca._types import Array
 _LEVELS = np.linspace(0.03, 0.97, 25)  # of the quantiles that show a column's shape
 _BENDS = np.array([1e-4, 0.5, 2, 20])[:, None, None]  # from a straight line to a logarithm
 _CHANCE = 0.002  # that a row of normal cells is flagged
+_N_FOLDS = 4
 _WILD, _WIDE_RANK = 5, 20  # standard deviations; axes
 
 
@@ -38,26 +39,35 @@ class DenseCheck(Saved):
     bends: Array
     centres: Array
     units: Array
-    is_yes_no: Array
-    axes: Array  # columns x any number: they predict a wide table
-    normal: Normal | None  # and this a narrow one
-    spreads: Array  # of the errors of prediction
-    fence: float
+    steps: Array | float = 1.0  # how far a column's cells usually lie from its centre, if at all
+    axes: Array | None = None  # they predict a wide table
+    normal: Normal | None = None  # and this a narrow one
+    spreads: Array | float = 1.0  # of the errors of prediction
+    fence: float = np.inf
 
     @classmethod
     def learn(cls, values: Array, groups: Array) -> Self:
-        (n_rows, n_columns), is_gap = values.shape, np.isnan(values)
-        self = cls.of_margins(np.where(is_gap.all(axis=0), 0, values))
-        standard = self._standard(values)
-        least = -stdtrit(n_rows, _CHANCE / 2 / n_columns)
+        self = cls._of(values, groups)
+        if self.normal:
+            return self
+        # So many columns, each with a centre and a scale, fit their own rows too well.
+        is_held = np.arange(len(values)) % _N_FOLDS == np.arange(_N_FOLDS)[:, None]
+        worst = [cls._of(values[~held], groups)._worst(values[held])[:, 0] for held in is_held]
+        return replace(self, fence=fence(np.concatenate(worst), self.fence))
+
+    @classmethod
+    def _of(cls, values: Array, groups: Array) -> Self:
+        self = cls._of_margins(values)
+        standard, least = self._standard(values), -stdtrit(len(values), _CHANCE / 2 / len(groups))
         # A wild cell would bend the predictions towards itself, so its row is left out of them.
-        farthest = np.nan_to_num(np.abs(standard) * ~self.is_yes_no).max(axis=1)
+        farthest = self._surprises(standard, standard).max(axis=1)
         is_kept = farthest <= fence(farthest, _WILD)
         for _ in range(2):
             self, leverages = self._predicting(standard[is_kept], groups)
             errors = self._errors(standard)
             errors[is_kept] /= (1 - leverages).clip(0.05)[:, None]  # as if each row were new
-            self = replace(self, spreads=_spreads(errors))
+            spreads = np.fmax(_spreads(errors[is_kept]), _root_mean_square(errors[is_kept]))
+            self = replace(self, spreads=spreads + 1e-9)
             worst = self._surprises(standard, errors).max(axis=1)
             self = replace(self, fence=fence(worst, least))
             if np.array_equal(is_kept, is_kept := worst <= self.fence):
@@ -65,28 +75,22 @@ class DenseCheck(Saved):
         return self
 
     @classmethod
-    def of_margins(cls, values: Array) -> Self:
+    def _of_margins(cls, values: Array) -> Self:
         """Each column gets the bend under which its quantiles are nearest to normal ones."""
         quantiles = _quantiles(values, _LEVELS)
         sizes = np.abs(quantiles).mean(axis=0)
-        sizes = np.where(sizes > 0, sizes, np.nanmax(np.abs(values), axis=0) + 1e-300)
+        sizes = np.where(sizes > 0, sizes, _root_mean_square(values) + 1e-300)
         bent = np.arcsinh(_BENDS * quantiles / sizes)
         fits = ndtri(_LEVELS) @ bent / (bent.std(axis=1) + 1e-300) / np.sqrt(len(_LEVELS))
         fits[0] += 0.05  # a bend would spoil the linear relations of columns that need none
         bends = _BENDS.ravel()[fits.argmax(axis=0)] / sizes
         bent = np.arcsinh(values * bends)
         centres = _quantiles(bent, np.array([0.5]))[0]
-        lowest, highest = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
-        is_yes_no = ~((lowest < values) & (values < highest)).any(axis=0) & (highest - lowest == 1)
-        centres = np.where(is_yes_no, np.nanmean(bent, axis=0), centres)
-        units = np.where(is_yes_no, np.nanstd(bent, axis=0), _spreads(bent - centres))
-        return cls.alone(bends, centres, np.where(lowest < highest, units, np.inf), is_yes_no)
-
-    @classmethod
-    def alone(cls, bends: Array, centres: Array, units: Array, is_yes_no: Array) -> Self:
-        """Returns one that predicts each column's centre."""
-        no_axes = np.zeros((len(units), 0))
-        return cls(bends, centres, units, is_yes_no, no_axes, None, np.ones(len(units)), np.inf)
+        sizes = np.abs(bent - centres)
+        units = np.where((units := _spreads(sizes)) > 0, units, _root_mean_square(sizes))
+        units[units < 1e-15] = np.inf  # a constant column is not judged
+        steps = _quantiles(np.where(sizes > 0, sizes, np.nan), np.array([0.5]))[0] / units
+        return cls(bends, centres, units, steps.clip(1))
 
     def _predicting(self, standard: Array, groups: Array) -> tuple[Self, Array]:
         """Returns it fitted to these rows, and each one's leverage."""
@@ -108,21 +112,23 @@ class DenseCheck(Saved):
         if normal := self.normal:
             errors = (normal.completed(standard) - normal.mean) @ normal.precision
             return np.where(np.isnan(standard), np.nan, errors)
+        if self.axes is None:
+            return standard
         predicted = np.nan_to_num(standard) @ self.axes @ self.axes.T
         filled = np.where(np.isnan(standard), predicted, standard)
         return standard - filled @ self.axes @ self.axes.T
 
     def _surprises(self, standard: Array, errors: Array) -> Array:
         # A rare answer is no error, unless the rest of its row speaks against it too.
-        rarity = np.where(self.is_yes_no, np.abs(standard).clip(1), 1)
-        return np.nan_to_num(np.abs(errors) / self.spreads / rarity)
+        rarities = np.abs(standard).clip(1, self.steps)
+        return np.nan_to_num(np.abs(errors) / self.spreads / rarities)
 
     def _worst(self, values: Array) -> Array:
         standard = self._standard(values)
         surprises = self._surprises(standard, self._errors(standard))
         # Of two columns that contradict each other, the one that is odd by itself is to blame.
         sizes = np.nan_to_num(np.abs(standard))
-        blame = surprises * (1 + sizes * ~self.is_yes_no) ** 0.5
+        blame = surprises * np.sqrt(1 + sizes / self.steps)
         return np.column_stack([surprises.max(axis=1), blame.argmax(axis=1), sizes.argmax(axis=1)])
 
     def worst(self, table: Table) -> Array:
@@ -139,11 +145,13 @@ def _quantiles(values: Array, levels: Array) -> Array:
 
 def _spreads(errors: Array) -> Array:
     """Returns the standard deviations of normal columns whose tails would reach as far."""
-    sizes, levels = np.abs(errors), np.array([0.68, 0.9, 0.98])
-    levels = levels.clip(max=max(1 - 3 / len(errors), 0.5))  # a column may hold a few errors
-    spreads = (_quantiles(sizes, levels) / ndtri((1 + levels) / 2)[:, None]).max(axis=0)
-    largest = np.nan_to_num(sizes).max(axis=0)
-    return np.where(spreads > 1e-9 * largest, spreads, largest / 3) + 1e-12  # if nearly constant
+    highest = max(1 - 3 / len(errors), 0.5)  # a column may hold a few errors
+    levels = np.minimum([0.68, 0.9, 0.98], highest)
+    return (_quantiles(np.abs(errors), levels) / ndtri((1 + levels) / 2)[:, None]).max(axis=0)
+
+
+def _root_mean_square(values: Array) -> Array:
+    return np.sqrt(np.nansum(values**2, axis=0) / np.isfinite(values).sum(axis=0).clip(1))
 
 
 @dataclass(frozen=True)

@@ -18,12 +18,16 @@ from anypca._saved import Saved
 from anypca._types import Array
 
 _MOST_STORED_SHARE = 0.25  # of a table that is judged by its stored cells
+_SAMPLED_CELLS, _SAMPLED_ROWS = 10**7, (200, 2000)
 LEAST_ROWS = 5  # that show what is usual
 
 
 def sample_table(table: Table, weights: Array | None = None) -> tuple[Table, Array]:
     """Returns some rows to learn from, as a copy that outlives their file, and their places."""
-    places = table.spread_rows(int(np.clip(10**7 // table.shape[1], 200, 2000)), weights)
+    rows = int(table.shape[0]) if weights is None or weights.all() else np.flatnonzero(weights)
+    size = np.clip(_SAMPLED_CELLS // table.shape[1], *_SAMPLED_ROWS)
+    size = min(size, rows if isinstance(rows, int) else len(rows))
+    places = np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
     taken, ones = table.take_rows(places), np.ones(len(places))
     blocks = [
         block
@@ -66,11 +70,11 @@ class Reference(Saved):
         centred = usual - usual.mean(axis=0)
         self = cls(cells, usual.mean(axis=0), centred.T @ centred / len(usual), np.inf, np.inf)
         # The components fit their own rows better than they will fit new ones.
-        optimism = (n_rows + rank) / max(n_rows - rank - 1, 1)
+        optimism = (n_rows + rank) / (n_rows - rank) if n_rows > 5 * rank else np.inf
         return replace(
             self,
-            distance_fence=fence(self.distances(scores), np.sqrt(rank) + 4, reach=2.5),
-            misfit_fence=optimism * fence(misfits, 3 * np.median(misfits) + 1e-9, reach=2.5),
+            distance_fence=fence(self.distances(scores), np.sqrt(rank * optimism) + 4, reach=3),
+            misfit_fence=optimism * fence(misfits, 3 * np.median(misfits) + 1e-9, reach=3),
         )
 
     @classmethod
@@ -83,8 +87,8 @@ class Reference(Saved):
         bends = np.where(is_linear, 1e-4 / design.units, 1)
         low, high = np.arcsinh(low * bends), np.arcsinh(high * bends)
         units = np.fmax((high - low) / 2, np.where(is_linear, 1e-4, 1))
-        cells = DenseCheck.alone(bends, (low + high) / 2, units, np.zeros(len(units), bool))
-        cells, scoring = replace(cells, fence=3 if ranges else np.inf), fitted.scoring
+        cells = DenseCheck(bends, (low + high) / 2, units, fence=3 if ranges else np.inf)
+        scoring = fitted.scoring
         prior = scoring.axes.T @ scoring.axes / (scoring.precision or 1)
         return cls(cells, np.zeros(rank), prior, np.inf, np.inf)
 
