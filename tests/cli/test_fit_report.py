@@ -260,3 +260,36 @@ def test_names_lose_only_a_long_beginning_that_they_share(names, expected):
 )
 def test_groups_come_in_their_natural_order(groups):
     assert group_by("g", groups[::-1] * 3, []).groups == groups
+
+
+def pulls_of(page):
+    return {
+        name: float(pull) for name, _, pull in page.cells("#row-pulls table:first-child tr")[1:]
+    }
+
+
+def test_columns_that_repeat_each_other_share_their_pull(browser, tmp_path, table):
+    X = table[COLUMNS[:3]].set_axis(["asleep", "b", "c"], axis="columns")
+    X = X.assign(awake=(48 - X["asleep"]).round(1), b=X["b"].mask(X["c"] > 21))
+    pulls = pulls_of(Page(browser, fitted(tmp_path, X, "-k", 2), f"row={X['c'].argmin() + 1}"))
+    assert pulls["awake"] == pytest.approx(pulls["asleep"], rel=0.1)
+
+
+def test_a_columns_gaps_do_not_shrink_its_quality(tmp_path, table):
+    X = table[COLUMNS[:5]].set_axis(list("abcde"), axis="columns")
+    X.iloc[::2, 1] = np.nan
+    scores = written(fitted(tmp_path, X, "--method", "probabilistic", "-k", 1), "scores")
+    expected = X.corrwith(scores["component_1"]) ** 2
+    assert_allclose(written(tmp_path, "contributions")["quality_1"], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "groups", [["1", "2", "3", "4", "5"] * 4 + ["other"], ["01234", "02110", "10001", "90210"]]
+)
+def test_codes_keep_their_spelling_and_their_other_answers(groups):
+    assert set(group_by("g", groups, []).groups) == set(groups)
+
+
+def test_skewed_numbers_get_bins_of_equal_counts():
+    incomes = np.random.default_rng(0).lognormal(10, 1.5, 800).round(2)
+    assert np.bincount(group_by("g", list(map(str, incomes)), []).codes).tolist() == [100] * 8

@@ -55,7 +55,9 @@ def common_summary(model: Any) -> Summary:
     summary.facts["Fit"] = "was solved directly"
     if hasattr(model, "converged_") and not getattr(model, "_is_closed_form", False):
         stopped = "converged" if model.converged_ else "stopped short"
-        summary.facts["Fit"] = f"{stopped} after {model.n_iter_} iterations"
+        summary.facts["Fit"] = (
+            f"{stopped} after {model.n_iter_} iteration{'s' * (model.n_iter_ != 1)}"
+        )
     if getattr(model, "solver_", None) == "sampled":
         summary.notes.append(
             "The zeros were sampled, so the objective and the explained deviance are estimates "
@@ -138,8 +140,8 @@ def _choices(model: Any) -> list[str]:
         sizes = " to ".join(f"{count:,}" for count in sorted({counts.min(), counts.max()}))
         chooser = f"The {model.penalty} penalty" if "penalty" in parameters else "The method"
         default = model.n_nonzero is None and model.sparsity is None
-        hint = " That is by default (--nonzero overrides this)." if default else ""
-        notes.append(f"{chooser} leaves {sizes} features in each component.{hint}")
+        hint = " (--nonzero overrides this)" if default else ""
+        notes.append(f"{chooser} leaves {sizes} features in each component{hint}.")
     if "kernel" in parameters:
         notes.append(
             f"The kernel is {model.kernel}. The loadings are the columns' slopes on the scores."
@@ -148,7 +150,8 @@ def _choices(model: Any) -> list[str]:
         strong, n_live = model.n_components_, int(model.components_.any(axis=1).sum())
         if strong < n_live:
             notes.append(
-                f"{strong} of the {n_live} components stand out from the noise. The rest are weak."
+                f"Of the {n_live} components, {strong} stand{'s' * (strong == 1)} out from the noise. "
+                "The rest are weak."
             )
     elif "alpha" in parameters:
         notes.append(f"The ridge is alpha={model.alpha}.")
@@ -157,7 +160,7 @@ def _choices(model: Any) -> list[str]:
     if model._own_rules is OPTIONAL_RANK and parameters.get("n_nonzero") is None:
         kept, bound = model.n_components_, model.n_components
         more = " A larger -k may find more." if kept == bound else ""
-        notes.append(f"The method keeps {kept} component(s).{more}")
+        notes.append(f"The method keeps {kept} component{'s' * (kept != 1)}.{more}")
     return notes
 
 

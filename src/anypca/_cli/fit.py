@@ -79,7 +79,7 @@ def fit(
     from anypca._cli.cells import anndata_writer, with_features
     from anypca._cli.factor_results import count_factors, has_factors, is_narrow, is_questionnaire
     from anypca._cli.matching import read_second
-    from anypca._cli.results import RankRule, fit_and_report
+    from anypca._cli.results import Asked, RankRule, fit_and_report
     from anypca._cli.settings import command_defaults, given_rank, text_rules
     from anypca._interface.data import Input
     from anypca._interface.model import Model
@@ -153,5 +153,6 @@ def fit(
                 )
         model = Model(build_estimator(method, defaults, settings or []))
         X, Y = dataset.for_model(rules), paired[0].for_model(rules) if paired else None
+        asked = Asked(rank_rule, seed, whole.X.shape[1] if features else None)
         title = data.resolve().name
-        fit_and_report(model, X, Y, dataset, by_row, title, outputs, rank_rule, seed, anndata)
+        fit_and_report(model, X, Y, dataset, by_row, title, outputs, asked, anndata)

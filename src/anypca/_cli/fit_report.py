@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anypca._base.summary import Summary
 from anypca._cli.factor_results import count_factors, has_factors, is_narrow, is_questionnaire
 from anypca._cli.row_columns import RowColumns
 from anypca._data.source import Source
@@ -14,27 +15,40 @@ from anypca._interface.model import Model
 from anypca._interface.reliability import reliability
 from anypca._io.labels import typed_labels
 from anypca._report.fit.columns import ColumnStatistics
-from anypca._report.fit.page import Evidence, FittedRows, worst_rows
+from anypca._report.fit.page import Columns, Evidence, FittedRows, worst_rows
 from anypca._report.fit.values import Values
 from anypca._report.groups import Grouping, group_by, group_by_labels
 from anypca._report.page import mapped_rows
 from anypca._types import Array
 
 
+def columns_beside(dataset: Input, by_row: RowColumns, summary: Summary) -> Columns:
+    """Returns what describes the rows, and is no feature: each column's cells and its groups."""
+    names = [*by_row.kept, *([] if by_row.covariates is None else by_row.covariates)]
+    names += [] if by_row.batches is None else [str(by_row.batches.name)]
+    columns = [
+        (dataset.columns[name], _grouping(name, dataset.columns[name]))
+        for name in dict.fromkeys(names)
+    ]
+    if (labels := dataset.labels) is not None and all(labels != cells for cells, _ in columns):
+        columns.insert(0, (labels, label_grouping(by_row.label, labels)))
+    if "clusters" in summary.tables:
+        clusters = [str(cluster) for cluster in summary.tables["clusters"].values]
+        columns.append((clusters, group_by_labels("cluster", clusters)))
+    return columns
+
+
 def fitted_rows(
     model: Model,
     dataset: Input,
-    by_row: RowColumns,
+    columns: Columns,
+    weights: Array | None,
     source: Source,
     given: Source,
     scores: Array,
     diagnostics: pd.DataFrame,
 ) -> FittedRows:
-    columns, worst = dict(by_row.kept), worst_rows(diagnostics)
-    groupings = [_grouping(name, cells) for name, cells in columns.items()]
-    if (labels := dataset.labels) is not None and labels not in columns.values():
-        name = by_row.label + "_" * (by_row.label in columns)
-        columns, groupings = {name: labels} | columns, [label_grouping(name, labels), *groupings]
+    worst = worst_rows(diagnostics)
     mapped = mapped_rows(len(scores), worst.index)
     relevance = np.abs(model.relevance())
     relevance = relevance / np.maximum(relevance.max(axis=1, keepdims=True), 1e-300)
@@ -45,9 +59,8 @@ def fitted_rows(
         dataset.row_names,
         texts,
         scores,
-        by_row.weights,
+        weights,
         columns,
-        groupings,
         diagnostics,
         mapped,
         values,

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from anypca._base.batches import align, fit_arguments
 from anypca._base.method import Method, ZeroComponentsWarning, explained_ratios
 from anypca._base.summary import ExtraTable
 from anypca._cli.factor_results import contributions, factor_tables, has_factors
-from anypca._cli.fit_report import fitted_rows, gather_evidence
+from anypca._cli.fit_report import columns_beside, fitted_rows, gather_evidence
 from anypca._cli.outputs import Outputs
 from anypca._cli.row_columns import RowColumns
 from anypca._cli.settings import rank_bound
@@ -37,6 +37,14 @@ if TYPE_CHECKING:
 
 _TOP_FEATURES = 10
 RankRule = Literal["given", "default", "parallel analysis", "auto"]
+
+
+class Asked(NamedTuple):
+    """What the command line settled, beyond the estimator's parameters."""
+
+    rank_rule: RankRule
+    seed: int
+    n_columns_read: int | None  # if only some of them are fitted
 
 
 def _target(model: Model, dataset: Input) -> Any:
@@ -113,21 +121,20 @@ def fit_and_report(
     by_row: RowColumns,
     title: str,
     outputs: Outputs,
-    rank_rule: RankRule,
-    seed: int,
+    asked: Asked,
     anndata_file: Callable[[Method, Array], Content] | None,
 ) -> None:
     """Fit, write and print. The rule "auto" has the rank chosen, by the fit or else a search."""
     estimator, selection, assumptions = model.estimator, None, list[str]()
     y = _target(model, dataset) if second_table is None else second_table
     note(*dataset.notes)
-    finds_rank = rank_rule == "auto" and model.learns_prior
+    finds_rank = asked.rank_rule == "auto" and model.learns_prior
     expected = [ZeroComponentsWarning] * model.learns_prior  # it has a note
     with collecting_warnings(*expected) as warnings, locating_errors(dataset.places):
         if finds_rank:
             estimator.set_params(n_components=rank_bound(dataset))
-        elif rank_rule == "auto":
-            selection, choice = _choose_rank(estimator, X, y, seed)
+        elif asked.rank_rule == "auto":
+            selection, choice = _choose_rank(estimator, X, y, asked.seed)
             estimator.set_params(n_components=selection.best_rank)
             assumptions.append(choice)
         started = time.monotonic()
@@ -145,7 +152,7 @@ def fit_and_report(
         if has_factors(model, dataset):
             summary.tables |= factor_tables(model, X, covariates)
         assumptions += summary.notes
-        source = found.counts() if model.has_themes else model.as_fitted(X)
+        source = found.counts() if model.has_themes and dataset.is_text else model.as_fitted(X)
         given = source if dataset.is_text else any_source(X)
         if model.has_themes:
             diagnostics = found.diagnostics()
@@ -154,7 +161,10 @@ def fit_and_report(
             diagnostics, findings, cautions = diagnose_fit(
                 model, given, scores, dataset.row_names, covariates
             )
-        rows = fitted_rows(model, dataset, by_row, source, given, scores, diagnostics)
+        columns = columns_beside(dataset, by_row, summary)
+        rows = fitted_rows(
+            model, dataset, columns, by_row.weights, source, given, scores, diagnostics
+        )
         evidence = gather_evidence(model, dataset, by_row, rows, selection)
         note(*assumptions)
 
@@ -181,7 +191,8 @@ def fit_and_report(
         assumptions,
         title=title,
         facts=facts,
-        rank_rule=rank_rule,
+        asked=asked,
+        findings=summary.findings,
         by_row=by_row,
         assumptions=dataset.notes + assumptions,
         warnings=warnings + cautions,

@@ -58,6 +58,10 @@ class Model:
         is_pca = getattr(self.estimator, "_is_closed_form", False)
         return "variance" if is_pca else explained_ratios(self.estimator)[0]
 
+    @property
+    def damps_words(self) -> bool:
+        return self.estimator._has_damped_words
+
     def imputed(self, X: Any, n_draws: int | None, seed: int) -> tuple[list[Any], str]:
         """Returns the filled tables, and in words how the predictions did on hidden cells."""
         return self.estimator._imputed(X, n_draws, seed, None, None)

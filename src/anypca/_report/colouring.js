@@ -28,7 +28,7 @@ function byValues(title, values) {
   const high = d3.quantileSorted(above, 0.98) ?? low + 1;
   const shades = d3.quantize(ramp, 64);
   const colourAt = d3.scaleQuantize([low, high], shades);
-  const legend = (sorted.length ? d3.ticks(low, high, 5) : []).map((value) => ({ name: d3.format(",~g")(value), colour: colourAt(value) }));
+  const legend = (sorted.length ? d3.ticks(low, high, 5) : []).map((value) => ({ name: String(value), colour: colourAt(value) }));
   if (sorted.length < values.length) legend.push({ name: "(no value)", colour: NO_VALUE, count: values.length - sorted.length });
   // High values are drawn last, since they may be few.
   const order = above.length < sorted.length / 2 ? (row) => values[row] > low : null;

@@ -18,12 +18,14 @@ _FEWEST_PERIODS = 4  # fewer values read better as groups
 _DOCUMENTS_IN_A_PERIOD = 5  # on average; fewer would give little but intervals
 _MOST_CODES = 11
 _MOSTLY = 0.9
+_N_QUANTILES = 8
 # Beside the reader's dates: months, and the dates of mail and news feeds.
 _DATE = re.compile(
     r"\d{4}[-/](0?[1-9]|1[0-2])|[^\W\d]{3,9}\.?[- ]\d{4}|\w{3}, \d\d? \w{3} \d{4}\b.*"
 )
 _TIME = re.compile(r"[T ,]+\d\d?:\d\d.*")
 _NUMBER = re.compile(r"((?:^-)?\d{1,15}(?:\.\d+)?)")
+_PADDED = re.compile(r"0\d{2,}")
 _YEAR = re.compile(r"(\b\d{4}\b)")
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([-/.])(\d{1,2})[-/.]\d{2,4}\b.*")
 
@@ -48,7 +50,8 @@ def _typed(name: str, cells: list[str]) -> "pd.Series[Any]":
     column = column[column.isin(values := list(Column.of(cells).present))]
     if column.empty:
         raise ValueError(f"The column {name!r} is empty, so it cannot group the documents.")
-    if len(numbers := _numbers(column, values)) >= _MOSTLY * len(column):
+    are_padded = any(map(_PADDED.fullmatch, values))  # as postcodes are
+    if not are_padded and len(numbers := _numbers(column, values)) >= _MOSTLY * len(column):
         return _without_codes(numbers)
     dated = column[column.isin([one for one in values if is_date(one) or _DATE.fullmatch(one)])]
     dates = _dates(name, dated if len(dated) >= _MOSTLY * len(column) else dated[:0])
@@ -75,7 +78,9 @@ def group_by(name: str, cells: list[str], notes: list[str]) -> Grouping:
     most = int(np.clip(len(values) // _DOCUMENTS_IN_A_PERIOD, 8, _MOST_PERIODS))
     if values.dtype.kind == "M":
         grouping = _on_axis(name, len(cells), values, _in_periods(values, most))
-    elif values.dtype.kind == "f" and values.nunique() >= _FEWEST_PERIODS:
+    elif (
+        values.dtype.kind == "f" and values.nunique() >= _FEWEST_PERIODS and not _are_codes(values)
+    ):
         grouping = _on_axis(name, len(cells), values, _in_bins(values, most))
     else:
         grouping = group_by_labels(name, cells)
@@ -97,13 +102,16 @@ def _natural_key(label: str) -> tuple[list[Any], str]:
     return [float(part) if place % 2 else part for place, part in parts], label
 
 
+def _are_codes(numbers: "pd.Series[float]") -> bool:
+    """Codes such as 1 to 5 may stand for regions, so no line should join them."""
+    return bool(numbers.isin(range(_MOST_CODES)).all())
+
+
 def _on_axis(name: str, n_rows: int, values: "pd.Series[Any]", periods: pd.DataFrame) -> Grouping:
     distinct = periods.drop_duplicates("group").sort_values("position")
     codes = np.full(n_rows, -1)
     codes[periods.index] = pd.Index(distinct["group"]).get_indexer(pd.Index(periods["group"]))
-    # Codes such as 1 to 5 may stand for regions, so no line should join them.
-    are_codes = values.dtype.kind == "f" and values.isin(range(_MOST_CODES)).all()
-    is_axis = len(distinct) >= _FEWEST_PERIODS and not are_codes
+    is_axis = len(distinct) >= _FEWEST_PERIODS
     positions = distinct["position"].to_numpy(float) if is_axis else None
     first = distinct["group"].iloc[0] * (len(distinct) < values.nunique())
     return Grouping(name, distinct["group"].tolist(), codes, positions, first)
@@ -118,18 +126,31 @@ def _numbers(column: "pd.Series[str]", values: list[str]) -> "pd.Series[float]":
 def _without_codes(numbers: "pd.Series[float]") -> "pd.Series[float]":
     """A year of 0 or 9999 stands for an unknown one, and would leave the others one period."""
     low, high = numbers.quantile([0.05, 0.95])
-    are_years = 1000 < low < high < 2200
-    return numbers[numbers.between(low - 500, high + 500)] if are_years else numbers
+    return numbers[numbers.between(low - 500, high + 500)] if _are_years(numbers) else numbers
+
+
+def _are_years(numbers: "pd.Series[float]") -> bool:
+    low, high = numbers.quantile([0.05, 0.95])
+    return bool(1000 < low < high < 2200)
 
 
 def _in_bins(numbers: "pd.Series[float]", most: int) -> pd.DataFrame:
     if numbers.nunique() <= most:
-        return pd.DataFrame({"group": numbers.map("{:.10g}".format), "position": numbers})
+        return pd.DataFrame({"group": numbers.map("{:.15g}".format), "position": numbers})
     least = int(np.floor(np.log10((numbers.max() - numbers.min()) / most))) - 1
     widths = (digit * 10.0**power for power in count(least) for digit in (1, 2, 5))
     width = next(one for one in widths if np.ptp(np.floor(numbers / one + 1e-9)) < most)
     starts, are_whole = (numbers / width + 1e-9) // 1 * width, not (numbers % 1).any()
-    names = starts.map(lambda start: f"{start:.10g} to {start + width - are_whole:.10g}")
+    if starts.value_counts().iloc[0] > len(numbers) / 2 and not _are_years(numbers):
+        # Skewed numbers, such as incomes, get bins of equal counts.
+        quantiles = np.ceil(_N_QUANTILES * numbers.rank(method="min", pct=True))
+        lows, highs = (numbers.groupby(quantiles).transform(end) for end in ("min", "max"))
+        names = [
+            f"{low:.15g}" + f" to {high:.15g}" * (high > low)
+            for low, high in zip(lows, highs, strict=True)
+        ]
+        return pd.DataFrame({"group": names, "position": quantiles})
+    names = [f"{start:.14g} to {start + width - are_whole:.14g}" for start in starts]
     return pd.DataFrame({"group": names, "position": starts})
 
 

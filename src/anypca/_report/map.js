@@ -6,6 +6,13 @@ const ARROW_KEYS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], A
 const ZOOM_KEYS = { "+": 2, "=": 2, "-": 0.5 };
 const LEFT_OUT = "#e1e5ea";
 
+// A long figure would not fit beside the axis.
+function shortTicks(scale) {
+  const largest = d3.max(scale.domain(), Math.abs);
+  const format = d3.format(largest >= 1e5 || largest < 0.003 ? ".3~e" : "~f");
+  return { tickFormat: (value) => (value ? format(value) : "0") };
+}
+
 class RowMap {
   // `describe` gives a row's tip, and `open` is called with the row that is chosen.
   constructor(canvas, describe, open = () => {}) {
@@ -50,10 +57,17 @@ class RowMap {
         const margin = 0.05 * (high - low || 1);
         return [low - margin, high + margin];
       });
-      d3.select(this.canvas).property("__zoom", (this.transform = d3.zoomIdentity));
+      this.resetZoom();
+    } else if (scene.chosen != null && scene.chosen !== this.scene.chosen && !this.isInSight(scene.chosen)) {
+      this.resetZoom();
     }
     this.scene = scene;
     this.draw();
+  }
+
+  resetZoom() {
+    this.transform = d3.zoomIdentity;
+    d3.select(this.canvas).call(this.zoom.transform, this.transform);
   }
 
   zoomBy(factor) {
@@ -69,12 +83,12 @@ class RowMap {
 
   drawFrame(width, height) {
     const { captions } = this.scene;
-    const [left, right, bottom, top] = captions ? [52, width - 8, height - 40, 8] : [1, width - 2, height - 2, 1];
+    const [left, right, bottom, top] = captions ? [64, width - 16, height - 40, 8] : [1, width - 2, height - 2, 1];
     const corners = [[left, top], [right, bottom]];
     this.zoom.extent(corners).translateExtent(corners);
     const x = this.transform.rescaleX(d3.scaleLinear(this.domains[0], [left, right]));
     const y = this.transform.rescaleY(d3.scaleLinear(this.domains[1], [bottom, top]));
-    const scale = (own, place) => ({ domain: own.domain(), ...(captions ? axis(captions[place], { labelAnchor: "center", tickSpacing: 70 }) : { axis: null }) });
+    const scale = (own, place) => ({ domain: own.domain(), ...(captions ? axis(captions[place], { labelAnchor: "center", tickSpacing: 70, ...shortTicks(own) }) : { axis: null }) });
     const origin = captions && [Plot.ruleX, Plot.ruleY].map((rule) => rule([0], { stroke: QUIET, strokeOpacity: 0.3, clip: true }));
     const margins = { marginLeft: left, marginRight: width - right, marginTop: top, marginBottom: height - bottom };
     this.svg?.remove();
@@ -89,7 +103,7 @@ class RowMap {
   draw() {
     const { canvas, scene } = this;
     const [width, height] = [canvas.clientWidth, canvas.clientHeight];
-    this.pending = null;
+    this.pending = cancelAnimationFrame(this.pending);
     this.drawFrame(width, height);
     const inSight = this.all.filter((row) => this.isInSight(row));
     this.reachable = scene.found ? scene.found.filter((row) => this.isInSight(row)) : inSight;

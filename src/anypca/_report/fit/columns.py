@@ -15,32 +15,40 @@ SALIENT = 0.3
 
 @dataclass(frozen=True)
 class ColumnStatistics:
-    """Each array has a row for each of the table's columns, and a column for each component."""
+    """The first three have a row for each of the table's columns."""
 
     loadings: Array  # standardised
     structure: Array  # the correlations with the components, which differ if those correlate
     contributions: Array  # the shares of each component
     correlations: Array  # of the components
+    eigenvalues: Array
 
     @classmethod
     def of_factors(cls, model: Model) -> Self:
         fit = model.estimator
         loadings, correlations = fit.standardized_loadings_.T, fit.factor_correlations_
-        return cls(loadings, loadings @ correlations, _shares(loadings**2), correlations)
+        structure = loadings @ correlations
+        eigenvalues = (structure * loadings).sum(axis=0)
+        return cls(loadings, structure, _shares(loadings**2), correlations, eigenvalues)
 
     @classmethod
     def of_scores(cls, model: Model, values: Values, scores: Array) -> Self:
         """For a method without a scale of its own. A label column gets its correlation ratio."""
         terms, means, owners = values.terms()
-        centred = scores - scores.mean(axis=0)
-        unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
-        squares = terms.power(2).sum(axis=0)
-        squares -= len(scores) * means**2 * ~np.isin(owners, list(values.levels))
-        by_term = (
-            terms.T
-            @ unit
-            / np.sqrt(np.where(squares > 1e-14 * means**2 * len(scores), squares, np.inf))[:, None]
+        centred, gaps = scores - scores.mean(axis=0), values.gaps()
+        # Each sum is over the rows that have the column. A gap's term is at its mean, and adds 0.
+        n_seen = np.maximum(len(scores) - gaps.sum(axis=0), 1)[:, None]
+        of_scores = (
+            (centred**2).sum(axis=0) - gaps.T @ centred**2 - (gaps.T @ centred) ** 2 / n_seen
         )
+        of_terms = np.where(
+            np.isin(owners, list(values.levels)),
+            means * n_seen[owners, 0],
+            terms.power(2).sum(axis=0) - len(scores) * means**2,
+        )
+        of_terms[of_terms <= 1e-14 * means**2 * len(scores)] = np.inf  # a constant
+        norms = np.sqrt(of_terms)[:, None] * np.sqrt(np.maximum(of_scores[owners], 1e-300))
+        by_term = terms.T @ centred / norms
         structure = np.zeros((model.estimator.n_features_in_, scores.shape[1]))
         np.add.at(structure, values.columns[owners], by_term**2)
         is_signed = np.bincount(owners)[owners] == 1
@@ -48,16 +56,18 @@ class ColumnStatistics:
         structure[values.columns[owners[is_signed]]] = by_term[is_signed]
         weights = np.zeros_like(structure)
         np.add.at(weights, model.inputs(), model.comparable_loadings() ** 2)
-        return cls(structure, structure, _shares(weights), np.eye(scores.shape[1]))
+        return cls(
+            structure,
+            structure,
+            _shares(weights),
+            np.eye(scores.shape[1]),
+            scores.var(axis=0, ddof=1),
+        )
 
     @property
     def qualities(self) -> Array:
         """Returns the squared cosines."""
         return self.structure**2
-
-    @property
-    def eigenvalues(self) -> Array:
-        return (self.structure * self.loadings).sum(axis=0)
 
     @property
     def is_oblique(self) -> bool:

@@ -10,7 +10,6 @@ const noun = rows.openings ? "word" : "column";
 const rowNumbers = Float32Array.from(rows.names, fromOne);
 const title = (row) => (/^\d+$/.test(rows.names[row]) ? `Row ${rows.names[row]}` : rows.names[row]);
 const details = (row) => rows.columns.filter(({ cells }) => cells[row]).map(({ name, cells }) => `${isolated(name)}: ${isolated(cells[row])}`);
-const signed = (value, digits = 2) => d3.format(`+.${digits}f`)(value);
 
 function describe(row) {
   const { colour } = shown;
@@ -20,6 +19,8 @@ function describe(row) {
 }
 
 const map = new RowMap(byId("map"), describe, (row) => choose(row));
+// A column of ids, or one with a single value, would say nothing as colours.
+const firstColouring = `c${rows.columns.findIndex(({ groups }) => groups.length > 1 && groups.length <= rows.names.length / 2)}`;
 const shown = { query: null, found: null, colour: null };
 
 // In the address, a colouring is "c" and a kept column's place, "f" and a feature's, or "unusual".
@@ -30,10 +31,11 @@ function colouringFor(key) {
     const codes = rows.names.map((_, row) => Number(isOnTop(row)));
     return { ...byGroups({ name: "Unusual rows", groups: ["usual", "unusual"], codes }), isOnTop };
   }
+  if (!/^[cf](0|[1-9]\d*)$/.test(key)) return null;
   if (key[0] === "c" && rows.columns[place]) return byGroups(rows.columns[place]);
-  if (key[0] !== "f" || rows.features[place] === undefined) return null;
+  if (key[0] === "c" || rows.features[place] === undefined) return null;
   const [name, values, levels] = [rows.features[place], rows.column(place), rows.levels[place]];
-  return levels ? byGroups({ name, groups: levels, codes: Array.from(values, (code) => (code >= 0 ? code : -1)) }) : byValues(name, values);
+  return levels ? byGroups({ name, groups: levels, isOrdered: rows.ordered.includes(place), codes: Array.from(values, (code) => (code >= 0 ? code : -1)) }) : byValues(name, values);
 }
 
 function showColouring(key) {
@@ -49,17 +51,25 @@ function showColouring(key) {
 // share one factor, by which the longest reaches most of the way to the map's edge.
 function biplot(across, up) {
   return (svg, x, y, isZoomed) => {
-    const [perX, perY] = [[x, across], [y, up]].map(([scale, place]) => 1 / (d3.deviation(rows.components[place]) * (scale(1) - scale(0)) ** 2));
+    const [perX, perY] = [[x, across], [y, up]].map(([scale, place]) => {
+      const spread = d3.deviation(rows.components[place]);
+      return spread / (scale(spread) - scale(0)) ** 2;
+    });
     const arrows = longestArrows(rows.arrows, across, up, MOST_ARROWS).map((arrow) => ({ ...arrow, x: arrow.x * perX, y: arrow.y * perY }));
+    // They begin at the average row, which is not the origin for every method.
+    const [fromX, fromY] = [[x, across], [y, up]].map(([scale, place]) => {
+      const mean = d3.mean(rows.components[place]);
+      return scale.copy().domain(scale.domain().map((edge) => edge - mean));
+    });
     const room = (scale, step) => (step ? Math.max(0, ...scale.domain().map((edge) => edge / step)) : Infinity);
-    const factor = 0.8 * d3.min(arrows, (arrow) => Math.min(room(x, arrow.x), room(y, arrow.y)));
-    if (!isZoomed && factor > 0) drawArrows(svg, arrows.map((arrow) => ({ ...arrow, x: factor * arrow.x, y: factor * arrow.y })), x, y, svg.box);
+    const factor = 0.8 * d3.min(arrows, (arrow) => Math.min(room(fromX, arrow.x), room(fromY, arrow.y)));
+    if (!isZoomed && factor > 0) drawArrows(svg, arrows.map((arrow) => ({ ...arrow, x: factor * arrow.x, y: factor * arrow.y })), fromX, fromY, svg.box);
   };
 }
 
 function show() {
   const [first = 0, second] = rows.live;
-  const asked = { q: "", colour: rows.columns.length ? "c0" : "none", arrows: byId("arrows").defaultChecked ? "1" : "0", ...view() };
+  const asked = { q: "", colour: firstColouring, arrows: byId("arrows").defaultChecked ? "1" : "0", ...view() };
   // Components count from 1 in the address, and 0 stands for the rows' order.
   const component = (given, usual) => (given === "0" || rows.components[given - 1] ? given - 1 : usual);
   const axes = [component(asked.x, second === undefined ? -1 : first), component(asked.y, second ?? first)];
@@ -124,21 +134,25 @@ function explain(row, components) {
 
 function pullTable(row, component) {
   const scores = rows.components[component];
-  const digits = rows.digits[component];
-  const shows = (pull) => Math.abs(pull) >= 10 ** -digits / 2;
+  const [signed, least] = [d3.format(`+${rows.formats[component]}`), d3.deviation(scores) / 200];
+  const shows = (pull) => Math.abs(pull) >= least && /[1-9]/.test(signed(pull));
   const pulls = rows.features.map((_, feature) => rows.pull(row, feature, component));
   const strongest = d3.sort(pulls.keys(), (feature) => -Math.abs(pulls[feature])).slice(0, MOST_PULLS).filter((feature) => shows(pulls[feature]));
   const lines = strongest.map((feature) => [bdi(rows.features[feature]), bdi(rows.shownValue(row, feature)), pulls[feature]]);
-  const rests = [[`The other ${noun}s`, d3.sum(pulls) - d3.sum(lines, (line) => line[2])], ["Left over", scores[row] - d3.sum(pulls)]];
+  const rests = [
+    [`The other ${noun}s`, d3.sum(pulls) - d3.sum(lines, (line) => line[2])],
+    ["The average row", d3.mean(scores)],
+    ["Left over", scores[row] - d3.mean(scores) - d3.sum(pulls)],
+  ];
   for (const [name, pull] of rests) {
     if (shows(pull)) lines.push([element("span", { className: "quiet" }, name), "", pull]);
   }
   const longest = d3.max(lines, (line) => Math.abs(line[2]));
   const cell = (tag, ...children) => element(tag, {}, ...children);
-  const bar = (pull) => element("td", { className: pull < 0 ? "pull low" : "pull", style: `--share: ${Math.abs(pull) / longest}` }, signed(pull, digits));
-  const heading = [`Component ${component + 1}: `, element("b", {}, signed(scores[row], digits))];
+  const bar = (pull) => element("td", { className: pull < 0 ? "pull low" : "pull", style: `--share: ${Math.abs(pull) / longest}` }, signed(pull));
+  const heading = [`Component ${component + 1}: `, element("b", {}, signed(scores[row]))];
   return element("table", {}, cell("caption", ...heading),
-    element("tr", { className: "quiet" }, ...[noun[0].toUpperCase() + noun.slice(1), "Value", "Pull"].map((name) => cell("th", name))),
+    element("tr", { className: "quiet" }, ...[noun[0].toUpperCase() + noun.slice(1), rows.areDamped ? "Damped count" : "Value", "Pull"].map((name) => cell("th", name))),
     ...lines.map(([name, value, pull]) => cell("tr", cell("th", name), cell("td", value), bar(pull))));
 }
 

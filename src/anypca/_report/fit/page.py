@@ -33,6 +33,7 @@ MOST_UNUSUAL = 15
 _MOST_EXACT_VALUES = 500_000  # beyond which seven digits halve the page
 _OPENING_CHARACTERS = 160
 _OPTION_HINT = re.compile(r" \((--?|in a command, )[^()]*\)| A larger -k may find more\.")
+Columns = list[tuple[list[str], Grouping]]
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,7 @@ class FittedRows:
     texts: list[str] | None
     scores: Array
     weights: Array | None
-    columns: dict[str, list[str]]  # as typed: the label and the kept ones
-    groupings: list[Grouping]  # one for each of those
+    columns: Columns  # as typed: the label, the kept ones and the like
     diagnostics: pd.DataFrame
     mapped: Array  # the places of those that the page holds
     values: Values
@@ -111,10 +111,10 @@ def render_fit(
         and evidence.columns.listed(model, evidence.table, live),
         worst=_listed_rows(model, rows),
         communalities=estimator.communalities_ if evidence.has_factors else None,
-        gap_share=np.isnan(rows.values.matrix.data).sum() / np.prod(rows.values.matrix.shape),
+        gap_share=rows.values.gaps().sum() / np.prod(rows.values.matrix.shape),
         mean_scores=np.average(rows.scores, axis=0, weights=rows.weights),
-        score_digits=_digits(rows.scores),
-        groups=[(own, group_scores(own, rows.scores, rows.weights)) for own in rows.groupings],
+        score_formats=_formats(rows.scores),
+        groups=[(own, group_scores(own, rows.scores, rows.weights)) for _, own in rows.columns],
         choices=[_OPTION_HINT.sub("", one) for one in choices if one not in on_families],
         family_counts=Counter(model.families()).most_common(),
     )
@@ -138,12 +138,11 @@ def _listed_rows(model: Model, rows: FittedRows) -> dict[Any, dict[Any, Any]]:
     return listed.loc[worst_rows(rows.diagnostics).index].to_dict("index")
 
 
-def _digits(scores: Array) -> list[int]:
-    """Returns how many decimals show each component to about a hundredth of its spread."""
+def _formats(scores: Array) -> list[str]:
+    """Returns those that show each component to about a hundredth of its spread."""
     spreads = 3 * scores.std(axis=0)
-    return (
-        (2 - np.floor(np.log10(np.where(spreads > 0, spreads, 1)))).clip(0, 12).astype(int).tolist()
-    )
+    decimals = 2 - np.floor(np.log10(np.where(spreads > 0, spreads, 1))).astype(int)
+    return [f".{max(own, 0)}f" if -5 <= own <= 6 else ".2e" for own in decimals]
 
 
 def _arrows(
@@ -171,13 +170,12 @@ def _payloads(
 ) -> dict[str, Any]:
     mapped, values = rows.mapped, rows.values
     scores, diagnostics = rows.scores[mapped], rows.diagnostics.iloc[mapped]
-    has_levels = values.levels or len(model.inputs()) > len(names)
-    pulls = pulls_on(
-        scores, values, None if has_levels else model.estimator.components_.T[values.columns]
-    )
+    loadings = model.estimator.components_.T[np.searchsorted(model.inputs(), values.columns)]
+    pulls = pulls_on(scores, values, loadings, are_words=bool(rows.texts))
     unusual = diagnostics.reset_index(drop=True).query("unusual")["feature"]
     short_name = dict(zip(model.column_names(), names, strict=True))
     are_exact = values.matrix.nnz <= _MOST_EXACT_VALUES
+    precision = np.float64 if are_exact else np.float32
     facts = {
         "areExact": are_exact,
         "names": [rows.names[row] for row in mapped],
@@ -185,25 +183,27 @@ def _payloads(
         and [shortened(rows.texts[row], _OPENING_CHARACTERS) for row in mapped],
         "columns": [
             {"cells": [cells[row] for row in mapped]} | grouping.for_page(mapped)
-            for cells, grouping in zip(rows.columns.values(), rows.groupings, strict=True)
+            for cells, grouping in rows.columns
         ],
         "unusual": {row: str(short_name.get(name, "")) for row, name in unusual.items()},
         "live": live.tolist(),
-        "digits": _digits(rows.scores),
+        "formats": _formats(rows.scores),
         "explained": np.nan_to_num(explained_ratios(model.estimator)[1]).tolist(),
         "features": [names[column] for column in values.columns],
         "inputs": values.columns.tolist(),
         "levels": values.levels,
+        "ordered": values.ordered,
+        "areDamped": model.damps_words,
         "starts": values.matrix.indptr.tolist(),
         "arrows": arrows,
     }
     sizes = np.zeros(0) if pulls.sizes is None else pulls.sizes
     return {
         "facts": facts,
-        "scores": scores.T.astype(np.float32),
+        "scores": scores.T.astype(precision),
         "rows": row_gaps(values.matrix),
-        "values": values.matrix.data.astype(np.float64 if are_exact else np.float32),
-        "slopes": pulls.slopes.astype(np.float32),
+        "values": values.matrix.data.astype(precision),
+        "slopes": pulls.slopes,
         "means": pulls.means,
         "sizes": sizes.astype(np.float32),
     }

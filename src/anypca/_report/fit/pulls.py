@@ -14,7 +14,10 @@ from anypca._types import Array
 
 _MOST_FREE_SLOPES = 400
 _ROWS_PER_FREE_SLOPE = 3
-_MOST_ROWS = 20_000
+_MOST_CELLS = 8_000_000
+# Of a direction among the standardised columns. Columns that nearly repeat each other would get
+# large slopes of opposite signs from one with less.
+_LEAST_VARIANCE = 0.02
 
 
 class Pulls(NamedTuple):
@@ -24,36 +27,50 @@ class Pulls(NamedTuple):
     explained: float  # the mean share of a component's variance
 
 
-def pulls_on(scores: Array, values: Values, loadings: Array | None) -> Pulls:
-    """Takes the values as they are or as counts, whichever explains more.
+def pulls_on(scores: Array, values: Values, loadings: Array, *, are_words: bool) -> Pulls:
+    """Takes whole numbers and words as they are or as counts, whichever explains more.
 
-    ``loadings`` has a row for each column of the values, unless some are labels.
+    ``loadings`` has a row for each column of the values. Those of labels are not read.
     """
     choices: list[Array | None] = [None]
-    if not (values.levels or (values.matrix.data < 0).any()) and values.totals.any():
+    stored = values.matrix.data
+    are_counts = are_words or not (values.levels or (stored % 1 > 0).any())
+    if are_counts and not (stored < 0).any() and values.totals.any():
         choices.append(np.where(values.totals > 0, values.totals / values.totals.mean(), 1))
-    fits = (_regressed(scores, values, loadings, sizes) for sizes in choices)
+    fits = (_regressed(scores - scores.mean(axis=0), values, loadings, sizes) for sizes in choices)
     return max(fits, key=lambda fit: fit.explained)
 
 
-def _regressed(scores: Array, values: Values, loadings: Array | None, sizes: Array | None) -> Pulls:
-    terms, means, _ = values.terms(sizes)
-    (n_rows, n_terms), centred = terms.shape, scores - scores.mean(axis=0)
-    variances = np.maximum(terms.power(2).mean(axis=0) - means**2, 0)
+def _regressed(scores: Array, values: Values, loadings: Array, sizes: Array | None) -> Pulls:
+    terms, means, owners = values.terms(sizes)
+    (n_rows, n_terms), squares = terms.shape, (scores**2).sum(axis=0)
+    variances = terms.power(2).mean(axis=0) - means**2
     precisions = np.divide(1, variances, np.zeros(n_terms), where=variances > 1e-14 * means**2)
-    rows = np.arange(0, n_rows, 1 + n_rows * n_terms // (_MOST_ROWS * _MOST_FREE_SLOPES))
-    if loadings is None or n_terms <= min(_MOST_FREE_SLOPES, n_rows / _ROWS_PER_FREE_SLOPE):
-        design = (terms.tocsr()[rows].toarray() - means) * np.sqrt(precisions)
-        slopes = (
-            np.sqrt(precisions)[:, None] * np.linalg.lstsq(design, centred[rows], rcond=1e-8)[0]
-        )
-    else:
-        # So many free slopes would fit anything. They follow the loadings, as a model's own do:
-        # as they are for counts and plain PCA, and over the variances for standardised columns.
-        basis = np.hstack([loadings, precisions[:, None] * loadings])
+
+    def left_by(slopes: Array) -> Array:
+        return scores - (terms @ slopes - means @ slopes)
+
+    def explained(slopes: Array) -> float:
+        return float(1 - np.mean((left_by(slopes) ** 2).sum(axis=0) / np.maximum(squares, 1e-300)))
+
+    def along(basis: Array) -> Array:
         design = terms @ basis - means @ basis
         norms = np.maximum(np.linalg.norm(design, axis=0), 1e-300)
-        slopes = basis / norms @ np.linalg.lstsq(design / norms, centred, rcond=1e-6)[0]
-    left = ((centred - (terms @ slopes - means @ slopes)) ** 2).sum(axis=0)
-    whole = (centred**2).sum(axis=0)
-    return Pulls(slopes, means, sizes, float(1 - np.mean(left / np.maximum(whole, 1e-300))))
+        return basis / norms @ np.linalg.lstsq(design / norms, scores, rcond=1e-6)[0]
+
+    # A model's own slopes follow its loadings: as they are for counts and plain PCA, and over the
+    # variances for standardised columns.
+    loadings = loadings[owners] * ~np.isin(owners, list(values.levels))[:, None]
+    slopes = max(along(loadings), along(precisions[:, None] * loadings), key=explained)
+    # Free slopes take up the rest, unless they are so many that they would fit anything.
+    if values.levels or n_terms <= min(_MOST_FREE_SLOPES, n_rows / _ROWS_PER_FREE_SLOPE):
+        rows, scales = (
+            np.arange(0, n_rows, 1 + n_rows * n_terms // _MOST_CELLS),
+            np.sqrt(precisions),
+        )
+        design = (terms.tocsr()[rows].toarray() - means) * scales
+        left, singular, right = np.linalg.svd(design, full_matrices=False)
+        kept = singular**2 > _LEAST_VARIANCE * len(rows)
+        free = (right[kept].T / singular[kept]) @ (left[:, kept].T @ left_by(slopes)[rows])
+        slopes = slopes + scales[:, None] * free
+    return Pulls(slopes, means, sizes, explained(slopes))

@@ -3,9 +3,9 @@
 class Rows {
   static async load() {
     const rows = Object.assign(new Rows(), await unpacked("facts").json());
-    for (const name of ["scores", "slopes", "sizes"]) rows[name] = await unpackedArray(name, Float32Array);
-    rows.values = await unpackedArray("values", rows.areExact ? Float64Array : Float32Array);
-    rows.means = await unpackedArray("means", Float64Array);
+    for (const name of ["scores", "values"]) rows[name] = await unpackedArray(name, rows.areExact ? Float64Array : Float32Array);
+    for (const name of ["slopes", "means"]) rows[name] = await unpackedArray(name, Float64Array);
+    rows.sizes = await unpackedArray("sizes", Float32Array);
     rows.places = await unpackedRows("rows", rows.starts);
     // A number has one term in the regression of the scores, and a label has one for each level.
     rows.firstTerms = [0, ...d3.cumsum(rows.features, (_, feature) => rows.levels[feature]?.length || 1)];
@@ -30,7 +30,8 @@ class Rows {
   shownValue(row, feature) {
     const value = this.value(row, feature);
     if (Number.isNaN(value)) return "gap";
-    return this.levels[feature]?.[value] ?? value.toLocaleString("en", { maximumSignificantDigits: this.areExact ? 12 : 7, useGrouping: "min2" });
+    const digits = this.areDamped ? 3 : this.areExact ? 12 : 7;
+    return this.levels[feature]?.[value] ?? String(Number(value.toPrecision(digits)));
   }
 
   // pulls.py gives the rule.

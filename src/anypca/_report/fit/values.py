@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from anypca._data.answers import order_of
 from anypca._data.source import Source
 from anypca._types import Array
 
@@ -20,6 +21,7 @@ class Values:
     matrix: Any  # sparse, by column. A label is its level's place, and a gap is NaN.
     columns: Array  # their places in the input
     levels: dict[int, list[str]]  # of the labels, by their places in the matrix
+    ordered: list[int]  # the labels whose levels are a scale
     totals: Array  # of the whole rows
 
     @classmethod
@@ -34,13 +36,30 @@ class Values:
         kept = source.take_columns(columns)
         matrix, levels = sparse.csc_array(kept.cells.loaded(), dtype=float, copy=True), {}
         matrix.sort_indices()
+        orders = {place: order_of(labels) for place, labels in kept.labels.items()}
         for place, labels in kept.labels.items():
-            codes, distinct = pd.factorize(labels)
+            distinct = list(
+                dict.fromkeys([*(orders[place] or ()), *sorted(labels.dropna().unique(), key=str)])
+            )
+            codes = pd.Index(distinct).get_indexer(pd.Index(labels))
             own = slice(*matrix.indptr[place : place + 2])  # stored whole, being NaN
             matrix.data[own] = np.where(codes < 0, np.nan, codes)
             levels[place] = list(map(str, distinct))
         matrix.eliminate_zeros()
-        return cls(matrix, columns, levels, source.cells.row_totals())
+        return cls(
+            matrix,
+            columns,
+            levels,
+            [place for place in orders if orders[place]],
+            source.cells.row_totals(),
+        )
+
+    def gaps(self) -> Any:
+        """Returns a sparse matrix with a 1 at each."""
+        return sparse.csc_array(
+            (1.0 * np.isnan(self.matrix.data), self.matrix.indices, self.matrix.indptr),
+            self.matrix.shape,
+        )
 
     def terms(self, sizes: Array | None = None) -> tuple[Any, Array, Array]:
         """Returns a column for each number and each level, their means, and whose they are.
