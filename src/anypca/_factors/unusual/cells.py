@@ -17,8 +17,9 @@ from anypca._types import Array
 
 _LEVELS = np.linspace(0.03, 0.97, 25)  # of the quantiles that show a column's shape
 _BENDS = np.array([1e-4, 0.5, 2, 20])[:, None, None]  # from a straight line to a logarithm
+_MOST_COUNT_BEND = 0.25
 _CHANCE = 0.002  # that a row of normal cells is flagged
-_N_FOLDS = 4
+_N_FOLDS, _WIDE_ROWS = 4, 250  # of a wide table, which needs few rows and has costly ones
 _WILD, _WIDE_RANK = 5, 20  # standard deviations; axes
 
 
@@ -47,13 +48,19 @@ class DenseCheck(Saved):
 
     @classmethod
     def learn(cls, values: Array, groups: Array) -> Self:
-        self = cls._of(values, groups)
-        if self.normal:
-            return self
-        # So many columns, each with a centre and a scale, fit their own rows too well.
-        is_held = np.arange(len(values)) % _N_FOLDS == np.arange(_N_FOLDS)[:, None]
-        worst = [cls._of(values[~held], groups)._worst(values[held])[:, 0] for held in is_held]
-        return replace(self, fence=fence(np.concatenate(worst), self.fence))
+        if len(groups) <= MAX_COVARIANCE_COLUMNS:
+            return cls._of(values, groups)
+        # So many columns, each with a centre and a scale, fit their own rows too well. The fence
+        # comes from other rows: those that are left over, or else each fold in turn.
+        places = np.arange(len(values))
+        if len(values) >= 2 * _WIDE_ROWS:
+            is_used = places % (len(values) // _WIDE_ROWS) == 0
+            self = cls._of(values[is_used], groups)
+            worst = [self._worst(values[~is_used][::2])]
+        else:
+            self, folds = cls._of(values, groups), places % _N_FOLDS == np.c_[:_N_FOLDS]
+            worst = [cls._of(values[~held], groups)._worst(values[held]) for held in folds]
+        return replace(self, fence=fence(np.concatenate(worst)[:, 0], self.fence))
 
     @classmethod
     def _of(cls, values: Array, groups: Array) -> Self:
@@ -82,8 +89,10 @@ class DenseCheck(Saved):
         sizes = np.where(sizes > 0, sizes, _root_mean_square(values) + 1e-300)
         bent = np.arcsinh(_BENDS * quantiles / sizes)
         fits = ndtri(_LEVELS) @ bent / (bent.std(axis=1) + 1e-300) / np.sqrt(len(_LEVELS))
-        fits[0] += 0.05  # a bend would spoil the linear relations of columns that need none
+        fits[0] += 0.02  # a bend would spoil the linear relations of columns that need none
         bends = _BENDS.ravel()[fits.argmax(axis=0)] / sizes
+        # A logarithm would put a count of 0 or 1 far below all others.
+        bends = np.where((values % 1 > 0).any(axis=0), bends, np.minimum(bends, _MOST_COUNT_BEND))
         bent = np.arcsinh(values * bends)
         centres = _quantiles(bent, np.array([0.5]))[0]
         sizes = np.abs(bent - centres)

@@ -7,8 +7,10 @@ import numpy as np
 
 from anypca._data.cells import CellFunction, Cells, sparse_matrix
 from anypca._data.columns import Columns
+from anypca._data.errors import CellError
 from anypca._data.gap_codes import GapCodes
 from anypca._data.source import Source
+from anypca._notice import recorded
 from anypca._types import Array
 
 
@@ -27,12 +29,16 @@ def without_impossible(
     for place, levels in columns.levels.items():
         labels = source.column(place)
         places[(labels.notna() & ~labels.isin(levels)).to_numpy()] = place
-    if codes and isinstance(source, WithGaps):
+    if codes and isinstance(source, WithGaps) and not np.isnan(codes.stray).all():
         places = np.maximum(places, _find(source.given, partial(_is_stray, codes.stray)))
-    is_refused = partial(_is_refused, columns)
-    if (refused := _find(source.cells, is_refused)).max() >= 0:
+    try:
+        with recorded():  # its notices come again when the rows are prepared
+            columns.table(source)
+    except CellError:
+        is_refused = partial(_is_refused, columns)
+        places = np.maximum(places, _find(source.cells, is_refused))
         source = replace(source, cells=source.cells.changed(partial(_or_gap, is_refused)))
-    return source, np.maximum(places, refused)
+    return source, places
 
 
 def _find(cells: Cells, test: CellFunction) -> Array:

@@ -21,18 +21,23 @@ def misfits(fitted: FittedLink, rows: Rows, scores: Array, sweep: Sweep) -> Arra
     right = link.right(fitted.parameters(fitted.components[:rank]))
     parameters = np.hstack([scores[:, :rank], rows.intercepts])
     sized = Products(right[:, rank : parameters.shape[1]] if rows.intercepts.size else None)
-    for _ in range(_MOST_STEPS):  # for a free intercept; the first is exact for Poisson counts
-        swept = sweep(table, link.left(parameters), right, gradient=sized, curvature=sized)
-        ratios = np.asarray(swept.gradient.for_rows / swept.curvature.for_rows)
-        steps = np.log(np.fmax(1 - ratios, 0.05)) * rows.informative[:, None]
-        if not (np.abs(steps) > 1e-3).any():
-            break
+    dtype = np.float32 if fitted.scoring.is_sampled else np.float64
+    is_poisson = table.families == ["poisson"]  # and then one step is exact
+    for _ in range(_MOST_STEPS):  # for a free intercept, as if the counts were Poisson ones
+        left = link.left(parameters)
+        swept = sweep(table, left, right, gradient=sized, curvature=sized, dtype=dtype)
+        slopes, means = np.asarray(swept.gradient.for_rows), np.asarray(swept.curvature.for_rows)
+        ratios = np.fmax(1 - slopes / means, 1e-9 if is_poisson else 0.3)
+        steps = np.log(ratios) * rows.informative[:, None]
         parameters[:, rank:] += steps
+        if is_poisson or not (np.abs(steps) > 1e-3).any():
+            break
+    last_change = (means * np.expm1(steps) - (means - slopes) * steps).sum(axis=1)
+    deviances = table.deviances(np.asarray(swept.row_loss) + last_change).clip(0)
     # Among rare counts, the deviance grows with the number that are not zero.
-    n_cells = table.margins(
-        partial(_is_counted, bool(fitted.design.size_factor.shares.any())), np.ones(len(scores))
-    )[0]
-    return table.deviances(np.asarray(swept.row_loss)).clip(0) * rows.informative / n_cells.clip(1)
+    is_counted = partial(_is_counted, bool(fitted.design.size_factor.shares.any()))
+    n_cells = table.margins(is_counted, np.ones(len(scores)))[0]
+    return deviances * rows.informative / n_cells.clip(1)
 
 
 def _is_counted(are_sized: bool, family: Family, values: Array) -> Array:

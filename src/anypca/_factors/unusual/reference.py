@@ -95,10 +95,12 @@ class Reference(Saved):
     @classmethod
     def from_state(cls, state: dict[str, Any], shape: tuple[int, ...]) -> Self:
         """``shape`` is that of the components."""
-        cells = state["cells"]
-        if cells["units"].shape != shape[1:] or len(state["covariance"]) < shape[0]:
+        cells, normal = state["cells"], state["cells"].get("normal") or {}
+        arrays = [part for part in (*cells.values(), *normal.values()) if np.ndim(part)]
+        lengths = {*map(len, arrays), *(normal["covariance"].shape if normal else ())}
+        if lengths != {shape[1]} or len(state["centre"]) < shape[0]:
             raise ValueError("What is usual does not match the components.")
-        cells = cells | ({"normal": Normal(**cells["normal"])} if cells.get("normal") else {})
+        cells = cells | ({"normal": Normal(**normal)} if normal else {})
         state = state | {"cells": (DenseCheck if "normal" in cells else SparseCheck)(**cells)}
         return cls(**state)
 

@@ -106,7 +106,7 @@ class Diagnoses(FactorModel):
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        saved = state["reference"]
+        saved, self._sample, self._recent = state["reference"], None, None
         self._reference = saved and Reference.from_state(saved, self.components_.shape)
 
     def __getstate__(self) -> dict[str, Any]:
