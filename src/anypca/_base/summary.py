@@ -149,9 +149,9 @@ def _choices(model: Any) -> list[str]:
     if parameters.get("alpha") in ("auto", "learnt"):
         strong, n_live = model.n_components_, int(model.components_.any(axis=1).sum())
         if strong < n_live:
+            verb = "stands" if strong == 1 else "stand"
             notes.append(
-                f"Of the {n_live} components, {strong} stand{'s' * (strong == 1)} out from the noise. "
-                "The rest are weak."
+                f"Of the {n_live} components, {strong} {verb} out from noise. The rest are weak."
             )
     elif "alpha" in parameters:
         notes.append(f"The ridge is alpha={model.alpha}.")

@@ -4,18 +4,18 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from anypca._base.summary import Summary
 from anypca._cli.factor_results import count_factors, has_factors, is_narrow, is_questionnaire
 from anypca._cli.row_columns import RowColumns
 from anypca._data.source import Source
 from anypca._interface.data import Input
+from anypca._interface.diagnostics import Diagnosis
 from anypca._interface.model import Model
 from anypca._interface.reliability import reliability
 from anypca._io.labels import typed_labels
 from anypca._report.fit.columns import ColumnStatistics
-from anypca._report.fit.page import Columns, Evidence, FittedRows, worst_rows
+from anypca._report.fit.page import Columns, Evidence, FittedRows
 from anypca._report.fit.values import Values
 from anypca._report.groups import Grouping, group_by, group_by_labels
 from anypca._report.page import mapped_rows
@@ -44,28 +44,17 @@ def fitted_rows(
     columns: Columns,
     weights: Array | None,
     source: Source,
-    given: Source,
     scores: Array,
-    diagnostics: pd.DataFrame,
+    diagnosis: Diagnosis,
 ) -> FittedRows:
-    worst = worst_rows(diagnostics)
+    worst = diagnosis.worst
     mapped = mapped_rows(len(scores), worst.index)
     relevance = np.abs(model.relevance())
     relevance = relevance / np.maximum(relevance.max(axis=1, keepdims=True), 1e-300)
     priorities = np.bincount(model.inputs(), relevance.max(axis=0))
-    priorities[pd.Index(model.column_names()).isin(worst["feature"])] = np.inf
+    priorities[worst["column"][worst["column"] >= 0]] = np.inf
     texts, values = dataset.X if dataset.is_text else None, Values.of(source, mapped, priorities)
-    return FittedRows(
-        dataset.row_names,
-        texts,
-        scores,
-        weights,
-        columns,
-        diagnostics,
-        mapped,
-        values,
-        given,
-    )
+    return FittedRows(dataset.row_names, texts, scores, weights, columns, diagnosis, mapped, values)
 
 
 def label_grouping(name: str, labels: list[str]) -> Grouping:

@@ -18,7 +18,6 @@ from anypca._cli.row_columns import RowColumns
 from anypca._cli.settings import rank_bound
 from anypca._cli.terminal import collecting_warnings, note, say
 from anypca._cli.written import ANNDATA_FILE, MODEL_FILE
-from anypca._data.source import any_source
 from anypca._interface.data import Input
 from anypca._interface.diagnostics import diagnose_fit
 from anypca._interface.model import Model
@@ -153,18 +152,13 @@ def fit_and_report(
             summary.tables |= factor_tables(model, X, covariates)
         assumptions += summary.notes
         source = found.counts() if model.has_themes and dataset.is_text else model.as_fitted(X)
-        given = source if dataset.is_text else any_source(X)
         if model.has_themes:
-            diagnostics = found.diagnostics()
-            findings, cautions = found.unusual_notes("diagnostics.csv"), list[str]()
+            diagnosis = found.diagnosis(source)
         else:
-            diagnostics, findings, cautions = diagnose_fit(
-                model, given, scores, dataset.row_names, covariates
-            )
+            given = source if dataset.is_text else X  # with any wild value that became a gap
+            diagnosis = diagnose_fit(model, given, scores, dataset.row_names, covariates)
         columns = columns_beside(dataset, by_row, summary)
-        rows = fitted_rows(
-            model, dataset, columns, by_row.weights, source, given, scores, diagnostics
-        )
+        rows = fitted_rows(model, dataset, columns, by_row.weights, source, scores, diagnosis)
         evidence = gather_evidence(model, dataset, by_row, rows, selection)
         note(*assumptions)
 
@@ -183,7 +177,9 @@ def fit_and_report(
         summary.tables["contributions"] = contributions(model, evidence.columns)
     for name, table in summary.tables.items():
         files[f"{name}.csv"] = _csv(table, dataset.row_names)
-    files["diagnostics.csv"] = frame_csv(pd.DataFrame({"row": dataset.row_names}).join(diagnostics))
+    files["diagnostics.csv"] = frame_csv(
+        pd.DataFrame({"row": dataset.row_names}).join(diagnosis.table)
+    )
     files["report.html"] = render_fit(
         model,
         rows,
@@ -195,7 +191,7 @@ def fit_and_report(
         findings=summary.findings,
         by_row=by_row,
         assumptions=dataset.notes + assumptions,
-        warnings=warnings + cautions,
+        warnings=warnings + diagnosis.warnings,
     )
     if anndata_file is not None:
         files[ANNDATA_FILE] = anndata_file(estimator, scores)
@@ -203,7 +199,7 @@ def fit_and_report(
 
     say(*_component_lines(model))
     say(*(f"{name}: {finding}" for name, finding in summary.findings.items()))
-    note(*findings, *(f"Warning: {caution}" for caution in cautions))
+    note(*diagnosis.notes, *(f"Warning: {warning}" for warning in diagnosis.warnings))
     output = outputs.folder
     note(f"The fit {facts['Fit']}, in {facts['Time']}. Wrote {', '.join(files)} to {output}.")
     note(f"Open {output / 'report.html'}")

@@ -1,6 +1,6 @@
 """The unusual rows of any method's fit, as a table and in words."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,15 +19,28 @@ from anypca._types import Array
 from anypca.families import Gaussian
 
 _LARGE_SHARE = 0.25  # of a component's variance, for one row
+_MOST_LISTED = 15
+
+
+class Diagnosis(NamedTuple):
+    table: pd.DataFrame  # as `diagnose` gives it
+    worst: pd.DataFrame  # its most unusual rows, with the ``column`` to blame, or -1, and its value
+    notes: list[str]
+    warnings: list[str]
+
+
+def worst_rows(
+    table: pd.DataFrame, severities: Any, columns: Array, source: Source
+) -> pd.DataFrame:
+    rows = severities[table["unusual"]].nlargest(_MOST_LISTED).index.to_numpy()
+    values = [_value(source, row, columns[row]) if columns[row] >= 0 else "" for row in rows]
+    return table.iloc[rows].assign(column=columns[rows], value=values)
 
 
 def diagnose_fit(
     model: Model, X: Any, scores: Array, row_names: list[str], covariates: dict[str, Any]
-) -> tuple[pd.DataFrame, list[str], list[str]]:
-    """Returns the columns of `diagnose` for the fitted rows, with notes and warnings.
-
-    ``misfit`` is NaN for a method without a likelihood of its cells.
-    """
+) -> Diagnosis:
+    """``misfit`` is NaN for a method without a likelihood of its cells."""
     estimator, scores, names = model.estimator, np.asarray(scores), model.column_names()
     with recorded():  # the fit has given these notices
         source = estimator._read_input(X)
@@ -37,8 +50,9 @@ def diagnose_fit(
         else:
             judged = _judged(estimator, source, scores, covariates)
     table = shown(judged, names)
+    worst = worst_rows(table, judged["excess"], judged["feature"].to_numpy(), source)
     if not (n_unusual := table["unusual"].sum()):
-        return table, [], []
+        return Diagnosis(table, worst, [], [])
 
     def named(row: int) -> str:
         if (column := judged["feature"][row]) < 0:
@@ -48,7 +62,7 @@ def diagnose_fit(
 
     note = (
         f"{n_unusual:,} of {len(table):,} rows {'is' if n_unusual == 1 else 'are'} unusual. "
-        f"The worst is {named(int(judged['excess'].argmax()))}."
+        f"The worst is {named(worst.index[0])}."
     )
     squares = (scores - scores.mean(axis=0)) ** 2
     shares = squares * table[["unusual"]].to_numpy() / (squares.sum(axis=0) + 1e-300)
@@ -58,7 +72,7 @@ def diagnose_fit(
         for place, row in enumerate(shares.argmax(axis=0).tolist())
         if shares[row, place] >= _LARGE_SHARE
     ]
-    return table, [note], warnings
+    return Diagnosis(table, worst, [note], warnings)
 
 
 def _judged(
@@ -84,4 +98,4 @@ def _value(source: Source, row: int, column: int) -> str:
         return repr(str(source.labels[column].iloc[row]))
     cells = source.given if isinstance(source, WithGaps) else source.cells
     cell = cells.take_rows(np.array([row])).take_columns(np.array([column]))
-    return f"{cell.extremes()[0][0]:.7g}"
+    return f"{cell.extremes()[0][0]:.10g}"

@@ -10,6 +10,7 @@ import pandas as pd
 
 from anypca._data.cells import as_cells
 from anypca._data.source import Source
+from anypca._interface.diagnostics import Diagnosis, worst_rows
 from anypca._interface.model import Model
 from anypca._storage.atomic import Content
 
@@ -82,6 +83,12 @@ class Themes:
 
     def diagnostics(self) -> pd.DataFrame:
         return self.model.estimator._diagnostics(self.placed, self.model.column_names())
+
+    def diagnosis(self, counts: Source) -> Diagnosis:
+        table = self.diagnostics()
+        columns = pd.Index(self.model.column_names()).get_indexer(pd.Index(table["feature"]))
+        worst = worst_rows(table, table["misfit"], columns, counts)
+        return Diagnosis(table, worst, self.unusual_notes("diagnostics.csv"), [])
 
     def beside(self, kept: Mapping[str, list[str]]) -> dict[str, list[str]]:
         """Returns what goes beside each document's shares in a file, after the ``kept`` columns."""

@@ -45,7 +45,8 @@ def flagged(table):
 def for_command(model, X, **covariates):
     scores = model.fit_transform(X, **covariates)
     names = [f"r{n}" for n in range(len(scores))]
-    return diagnose_fit(Model(model), model._read_input(X), scores, names, covariates)
+    found = diagnose_fit(Model(model), model._read_input(X), scores, names, covariates)
+    return found.table, found.notes, found.warnings
 
 
 @pytest.mark.parametrize("rank", [2, 8])

@@ -11,7 +11,7 @@ import pandas as pd
 from anypca import __version__
 from anypca._base.method import explained_ratios
 from anypca._base.summary import chosen_families
-from anypca._data.source import Source
+from anypca._interface.diagnostics import Diagnosis
 from anypca._interface.model import Model
 from anypca._notice import shortened
 from anypca._numerics.parallel_analysis import ParallelAnalysis
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from anypca._interface.reliability import Reliability
     from anypca._selection.tuning import RankSelection
 
-MOST_UNUSUAL = 15
 _MOST_EXACT_VALUES = 500_000  # beyond which seven digits halve the page
 _OPENING_CHARACTERS = 160
 _OPTION_HINT = re.compile(r" \((--?|in a command, )[^()]*\)| A larger -k may find more\.")
@@ -45,10 +44,9 @@ class FittedRows:
     scores: Array
     weights: Array | None
     columns: Columns  # as typed: the label, the kept ones and the like
-    diagnostics: pd.DataFrame
+    diagnosis: Diagnosis
     mapped: Array  # the places of those that the page holds
     values: Values
-    given: Source  # with any wild value that the fit took for a gap
 
 
 @dataclass(frozen=True)
@@ -63,13 +61,6 @@ class Evidence:
     reliability: "Reliability | None" = None
 
 
-def worst_rows(diagnostics: pd.DataFrame) -> pd.DataFrame:
-    """Returns the unusual rows that the page lists: those that lead in either measure."""
-    unusual = diagnostics[diagnostics["unusual"]]
-    ranks = unusual[["misfit", "distance"]].rank(ascending=False, method="first").min(axis=1)
-    return unusual.loc[ranks.sort_values(kind="stable").index[:MOST_UNUSUAL]]
-
-
 def render_fit(
     model: Model, rows: FittedRows, evidence: Evidence, choices: list[str], **shown: Any
 ) -> str:
@@ -80,7 +71,7 @@ def render_fit(
     standardised = model.standardised_by_level() if evidence.has_factors else None
     components = describe_components(model, standardised)
     live = np.flatnonzero(estimator.components_.any(axis=1))
-    inputs, levels = model.inputs(), model.levels()
+    worst, inputs, levels = rows.diagnosis.worst, model.inputs(), model.levels()
     features = [
         {"name": names[column], "level": level, "column": column}
         for column, level in zip(inputs.tolist(), levels, strict=True)
@@ -109,7 +100,7 @@ def render_fit(
         and evidence.table is not None
         and len(live)
         and evidence.columns.listed(model, evidence.table, live),
-        worst=_listed_rows(model, rows),
+        worst=worst.assign(place=np.searchsorted(rows.mapped, worst.index)).to_dict("index"),
         communalities=estimator.communalities_ if evidence.has_factors else None,
         gap_share=rows.values.gaps().sum() / np.prod(rows.values.matrix.shape),
         mean_scores=np.average(rows.scores, axis=0, weights=rows.weights),
@@ -118,24 +109,6 @@ def render_fit(
         choices=[_OPTION_HINT.sub("", one) for one in choices if one not in on_families],
         family_counts=Counter(model.families()).most_common(),
     )
-
-
-def _listed_rows(model: Model, rows: FittedRows) -> dict[Any, dict[Any, Any]]:
-    """Returns the worst, each with its place on the map and the cell that is most to blame."""
-    worst = worst_rows(rows.diagnostics).sort_index()
-    columns = pd.Index(model.column_names()).get_indexer(pd.Index(worst["feature"]))
-    cells = (
-        rows.given.cells.on_host().take_rows(worst.index.to_numpy()).loaded() if len(worst) else 0
-    )
-    values = [
-        rows.given.labels[j].iloc[row] if j in rows.given.labels else f"{cells[place, j]:,.10g}"
-        for place, (row, j) in enumerate(zip(worst.index, columns, strict=True))
-    ]
-    listed = worst.assign(
-        column=columns, value=values, place=np.searchsorted(rows.mapped, worst.index)
-    )
-    listed.loc[listed["column"] < 0, "value"] = ""
-    return listed.loc[worst_rows(rows.diagnostics).index].to_dict("index")
 
 
 def _formats(scores: Array) -> list[str]:
@@ -169,7 +142,7 @@ def _payloads(
     model: Model, rows: FittedRows, names: list[str], live: Array, arrows: list[dict[str, Any]]
 ) -> dict[str, Any]:
     mapped, values = rows.mapped, rows.values
-    scores, diagnostics = rows.scores[mapped], rows.diagnostics.iloc[mapped]
+    scores, diagnostics = rows.scores[mapped], rows.diagnosis.table.iloc[mapped]
     loadings = model.estimator.components_.T[np.searchsorted(model.inputs(), values.columns)]
     pulls = pulls_on(scores, values, loadings, are_words=bool(rows.texts))
     unusual = diagnostics.reset_index(drop=True).query("unusual")["feature"]
