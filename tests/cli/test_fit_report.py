@@ -210,6 +210,12 @@ def test_the_defaults_contributions_are_those_of_the_correlations(tmp_path, tabl
     )
 
 
+def test_the_loadings_after_k_auto_are_the_correlations_with_the_scores(tmp_path, table):
+    scores = written(fitted(tmp_path, table[COLUMNS], "-k", "auto"), "scores")
+    expected = table[COLUMNS].corrwith(scores["component_1"])
+    assert_allclose(written(tmp_path, "standardized_loadings")["component_1"], expected, atol=1e-6)
+
+
 def test_counts_beyond_the_pages_room_keep_their_telling_columns(browser, tmp_path, monkeypatch):
     monkeypatch.setattr("anypca._report.fit.values.MOST_VALUES", 3000)
     monkeypatch.setattr("anypca._report.page.MOST_ROWS", 100)

@@ -54,9 +54,11 @@ class FactorScales(Saved):
         scales = np.where(self.deviations > 0, self.deviations, 1)
         return self.covariance / np.outer(scales, scales) + np.diag(self.deviations == 0)
 
-    def first(self, rank: int) -> "FactorScales":
+    def first(self, rank: int, loadings: Array, design: Design) -> "FactorScales":
+        """What the later factors accounted for becomes noise, so the others' loadings stay."""
         determinacy = None if self.determinacy is None else self.determinacy[:rank]
-        return FactorScales(self.covariance[:rank, :rank], self.noise, determinacy)
+        dropped = (_weighted(loadings * self.deviations, design)[:, rank:] ** 2).sum(axis=1)
+        return FactorScales(self.covariance[:rank, :rank], self.noise + dropped, determinacy)
 
     def by_level(self, loadings: Array, design: Design) -> Array:
         """Returns the model's columns x factors. Levels share one column's weight."""

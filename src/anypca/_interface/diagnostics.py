@@ -12,7 +12,7 @@ from anypca._factors.unusual.impossible import WithGaps
 from anypca._factors.unusual.misfit import misfits
 from anypca._factors.unusual.reference import Reference, sample_table, shown
 from anypca._interface.model import Model
-from anypca._methods.exponential.diagnoses import Diagnoses
+from anypca._methods.exponential.exponential_pca import ExponentialPCA
 from anypca._notice import recorded
 from anypca._sweep.sweep import open_sweep
 from anypca._types import Array
@@ -44,7 +44,7 @@ def diagnose_fit(
     estimator, scores, names = model.estimator, np.asarray(scores), model.column_names()
     with recorded():  # the fit has given these notices
         source = estimator._read_input(X)
-        if isinstance(estimator, Diagnoses):
+        if isinstance(estimator, ExponentialPCA):
             own = None if model.is_aligned else scores  # the model knows its scores unaligned
             judged = estimator._judged(source, own, **covariates)
         else:

@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from anypca._base.parameters import check_parameters, with_parameters
 from anypca._data.gap_codes import GapCodes
@@ -21,9 +22,11 @@ from anypca._factors.plan.settings import Settings
 from anypca._factors.prepared import Prepared
 from anypca._factors.prior_trial import with_best_prior
 from anypca._factors.priors import Prior
-from anypca._factors.unusual.impossible import WithGaps
-from anypca._methods.exponential.diagnoses import Diagnoses
+from anypca._factors.unusual.impossible import WithGaps, without_impossible
+from anypca._factors.unusual.reference import Reference, shown
+from anypca._methods.exponential.factor_model import FactorModel
 from anypca._methods.exponential.solvers.stream_state import BLOCK_ROWS, Learned, StreamState
+from anypca._methods.exponential.solvers.usual_rows import UsualRows, scores_and_misfits
 from anypca._notice import notify
 from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data
@@ -32,7 +35,7 @@ _FIXED_IN_A_STREAM = ("n_components", "family", "alpha", "size_factor")
 
 
 @with_parameters
-class ExponentialPCA(Diagnoses):
+class ExponentialPCA(FactorModel):
     """PCA under the likelihood that suits the data: counts, yes/no answers, labels or a mix.
 
     By default the data choose the model, and ``choice_`` says how. Measurements get PCA of the
@@ -239,7 +242,42 @@ class ExponentialPCA(Diagnoses):
         self.n_samples_seen_ = len(prepared.weights)
         self._stream_state: StreamState | None = None
         self._batch_weight = float(prepared.weights.sum())
+        self._usual = UsualRows.of_fit(prepared)
         super()._keep(prepared, solution)
+
+    def diagnose(self, X: Data, *, offset: Any = None, covariates: Any = None) -> pd.DataFrame:
+        """Which rows are unusual beside the fitted ones, and which of their cells is to blame.
+
+        Each row is judged on its own. See :doc:`/python`.
+
+        Returns
+        -------
+        DataFrame
+            ``misfit`` is the mean deviance of a row's cells. ``distance`` is that of its scores
+            from the fitted rows' centre, in standard deviations. ``unusual`` marks a row in which
+            either is far beyond theirs, or in which a cell is far from what the rest of its row
+            predicts. ``feature`` is the column most to blame.
+        """
+        table = shown(
+            self._judged(self._read_input(X), None, offset, covariates), self._shown_names()
+        )
+        return table.set_axis(X.index) if isinstance(X, pd.Series | pd.DataFrame) else table
+
+    def _judged(
+        self, source: Source, scores: Array | None, offset: Any = None, covariates: Any = None
+    ) -> pd.DataFrame:
+        """Returns what `Reference.judge` does."""
+        columns = self._design.columns
+        source, impossible = without_impossible(source, columns, self._codes)
+        rows = self._design.prepare(source, offset, covariates)
+        reference = self._reference() or Reference.guess(self._fitted, self._ranges)
+        measures = scores_and_misfits(self._scorer, rows, scores, self.n_jobs)
+        judged = reference.judge(rows.table, columns.inputs, *measures)
+        judged.loc[impossible >= 0, "excess"] = np.inf
+        return judged.assign(feature=np.where(impossible >= 0, impossible, judged["feature"]))
+
+    def _reference(self) -> Reference | None:
+        return self._usual.learnt_reference(self._scorer, self.n_jobs)
 
     def partial_fit(self, X: Data, y: Any = None, *, sample_weight: Any = None) -> Self:
         """Learn any number of further rows, in memory that does not grow. ``y`` is ignored.
@@ -260,8 +298,8 @@ class ExponentialPCA(Diagnoses):
             weights, state = check_weights(sample_weight, n_new), self._continued()
             settings, damping, cells = self._settings(), None, source.cells
             if self.__sklearn_is_fitted__():
-                if self._recent is None:
-                    self._learnt_reference()  # while the fit is still the one that it is for
+                if self._usual.recent is None:
+                    self._reference()  # while the fit is still the one that it is for
                 settings = replace(settings, alpha=self._fitted.chosen_ridge or settings.alpha)
                 if damping := self._fitted.damping:
                     self._design.columns.table(source)  # so that an error names the value as given
@@ -281,7 +319,9 @@ class ExponentialPCA(Diagnoses):
             )
             self.n_samples_seen_ += n_new
             self._set_link(fitted.undamped(damping))
-            self._keep_recent(source, weights)
+            self._usual = self._usual.with_recent(
+                source, weights, self._design, self.n_samples_seen_
+            )
         return self
 
     def _chunk(self, X: Data) -> Source:
@@ -297,7 +337,7 @@ class ExponentialPCA(Diagnoses):
         """Returns what the next rows are learned on top of."""
         settings = {name: getattr(self, name) for name in _FIXED_IN_A_STREAM}
         if not self.__sklearn_is_fitted__():
-            self.n_samples_seen_ = 0
+            self.n_samples_seen_, self._usual = 0, UsualRows()
             return StreamState(settings)
         if (state := self._stream_state) is None:
             fitted = self._fitted.damped()
@@ -335,7 +375,8 @@ class ExponentialPCA(Diagnoses):
     def _fitted_state(self) -> dict[str, Any]:
         stream = self._stream_state
         parts = {"batch_weight": self._batch_weight} if stream is None else stream.state()
-        parts |= {"gap_codes": self._codes and self._codes.state()}
+        own = {"gap_codes": self._codes, "reference": self._reference()}
+        parts |= {key: part and part.state() for key, part in own.items()}
         return super()._fitted_state() | {"n_samples_seen": self.n_samples_seen_} | parts
 
     def _restore(self, state: dict[str, Any]) -> None:
@@ -343,7 +384,8 @@ class ExponentialPCA(Diagnoses):
         self.n_samples_seen_, codes = state["n_samples_seen"], state["gap_codes"]
         if codes and any(np.shape(part) != (self.n_features_in_,) for part in codes.values()):
             raise ValueError("The codes for gaps do not match the columns.")
-        self._codes = codes and GapCodes(**codes)
+        self._codes, saved = codes and GapCodes(**codes), state["reference"]
+        self._usual = UsualRows(saved and Reference.from_state(saved, self.components_.shape))
         self._stream_state = StreamState.from_state(state) if "waiting" in state else None
         if self._stream_state is None:
             self._batch_weight = state["batch_weight"]

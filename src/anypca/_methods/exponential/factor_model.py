@@ -121,7 +121,8 @@ class FactorModel(LinkModel):
 
     def _keep_first(self, rank: int) -> None:
         """Drops the later components, which must be weak or zero."""
-        self.n_components, self._scales = rank, self._scales and self._scales.first(rank)
+        self._scales = self._scales and self._scales.first(rank, self.components_.T, self._design)
+        self.n_components = rank
         self.explained_deviance_ratio_ = self.explained_deviance_ratio_[:rank]
         self._fitted = self._fitted.first(rank)
 
