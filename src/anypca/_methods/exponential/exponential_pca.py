@@ -162,6 +162,7 @@ class ExponentialPCA(FactorModel):
     _purpose = "The main fit: components under the likelihood that suits each column"
     _stream_rows = BLOCK_ROWS
     _saved = ("solver_", "choice_")
+    _usual = UsualRows()  # with no rows, and so never changed
 
     n_components: int = 2
     _: KW_ONLY
@@ -337,7 +338,7 @@ class ExponentialPCA(FactorModel):
         """Returns what the next rows are learned on top of."""
         settings = {name: getattr(self, name) for name in _FIXED_IN_A_STREAM}
         if not self.__sklearn_is_fitted__():
-            self.n_samples_seen_, self._usual = 0, UsualRows()
+            self.n_samples_seen_ = 0
             return StreamState(settings)
         if (state := self._stream_state) is None:
             fitted = self._fitted.damped()
