@@ -115,6 +115,8 @@ _GROUPS: dict[type, dict[str, Any]] = {
             "Whether the file has a row for each feature.",
             "--transpose/--no-transpose",
         ),
+        "long": _option(list[str], "ROW,COLUMN,VALUE", "The file has one line for each cell."),
+        "absent": _option(str | None, "zero|gap", "A pair for which a long file has no line."),
         "sheet": _option(str | None, "NAME", "The workbook's sheet. [default: the fullest]"),
         "layer": _option(str | None, "NAME", "The .h5ad file's layer, or raw. [default: X]"),
         "backed": _option(bool, None, "Leave an .h5ad, .zarr or .npy matrix on disk.", "--backed"),
@@ -157,7 +159,7 @@ _GROUPS: dict[type, dict[str, Any]] = {
 
 
 def _value(name: str, given: Any) -> Any:
-    if name in ("ignore", "use", "missing", "order"):
+    if name in ("ignore", "use", "missing", "order", "long"):
         return tuple(given or ())
     return "\t" if name == "separator" and given in ("tab", "\\t") else given
 

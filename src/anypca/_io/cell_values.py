@@ -17,8 +17,9 @@ _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|inf)", re.IGNO
 _CURRENCY = "$€£¥₹"
 # Meant as a number, even if it cannot be read as one.
 _LIKE_A_NUMBER = re.compile(
-    rf"[-+(<>\u2212]?[{_CURRENCY}]?\s?-?\d[\d.,'\u2019\s]*[%{_CURRENCY}]?[)-]?"
+    rf"[-+(\u2212]?[{_CURRENCY}]?\s?-?\d[\d.,'\u2019\s]*[%{_CURRENCY}]?[)-]?"
 )
+LIMIT = re.compile(r"(?:(?P<below>[<≤])|[>≥])=?\s*(?=[^\s<>≤≥])")
 _AMOUNT = re.compile(
     rf"(?P<sign>[-+(]?)(?P<before>[{_CURRENCY}]?)\s?(?P<minus>-?)"
     rf"(?P<digits>[\d.,'\u2019\s]*\d)\s?(?P<after>[%{_CURRENCY}]?)(?P<end>\)?)"
@@ -28,11 +29,6 @@ _GROUPED = {
     ".": re.compile(r"[1-9]\d{0,2}(,\d\d)*([,'\u2019\s]\d{3})+(\.\d+)?"),
     ",": re.compile(r"[1-9]\d{0,2}([.'\u2019\s]\d{3})+(,\d+)?"),
 }
-_DATE = re.compile(
-    r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ][^\W\d]{3,9}\.?[- ]\d{2,4}"
-    r"|[^\W\d]{3,9}\.? \d{1,2},? \d{4})"
-    r"([T ,]+\d{1,2}:\d\d.*)?"
-)
 
 
 def as_cell(value: Any) -> str:
@@ -56,11 +52,8 @@ def is_number_or_missing(cell: str) -> bool:
 
 
 def is_like_a_number(cell: str) -> bool:
+    cell = LIMIT.sub("", cell, 1) if LIMIT.match(cell) else cell
     return bool(_NUMBER.fullmatch(cell) or _LIKE_A_NUMBER.fullmatch(cell))
-
-
-def is_date(cell: str) -> bool:
-    return _DATE.fullmatch(cell) is not None
 
 
 def plain_number(cell: str, decimal: str) -> float | None:
@@ -79,6 +72,9 @@ def amount(cell: str, decimal: str) -> Amount | None:
     """A number as a spreadsheet may show it, such as 5%, $3.50, 1,158.74 or ($20)."""
     if (number := plain_number(cell, decimal)) is not None:
         return Amount(number, "")
+    if (sign := LIMIT.match(cell)) and (limit := amount(cell[sign.end() :], decimal)):
+        # What is too little to measure lies between 0 and the limit. Too much has no such middle.
+        return limit._replace(number=limit.number / 2) if sign[1] and limit.number > 0 else limit
     found = _AMOUNT.fullmatch(unicodedata.normalize("NFKC", cell).replace("\u2212", "-"))
     if not found or (found["sign"] == "(") != bool(found["end"]):
         return None

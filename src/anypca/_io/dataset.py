@@ -1,6 +1,6 @@
 """What a reader returns."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -29,6 +29,7 @@ class Places:
     rows: Any  # each row's line; in a transposed file, its column
     feature_lines: dict[str, int] | None = None  # in a transposed file
     unit: str = "line"
+    line_of: Callable[[int, str], int] | None = None  # in a file with a line for each cell
 
     def of(self, row: int, name: str) -> tuple[int, str]:
         """The line, and the file's name for the column."""
@@ -37,6 +38,8 @@ class Places:
         return self.feature_lines[name], self.rows[row]
 
     def describe(self, row: int, name: str) -> str:
+        if self.line_of and name:
+            return f"{self.unit} {self.line_of(row, name)}, {name!r}"
         return "{} {}, column {!r}".format(self.unit, *self.of(row, name))
 
 

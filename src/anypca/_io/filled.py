@@ -22,7 +22,7 @@ Fills = dict[int, dict[str, str]]  # by line, and by the file's name for the col
 
 _MOST_DECIMALS = 10
 _ANY_FILL = "\0"
-_DIGITS = re.compile(r"([^\w.,]*)([\d.,].*?)(\W*)")
+_DIGITS = re.compile(r"([^\w.,<>≤≥]*)([\d.,].*?)(\W*)")  # the sign of a limit is no unit
 
 
 def filled_file(dataset: Dataset, filled: Any, path: Path, encoding: str) -> tuple[str, str]:
@@ -38,8 +38,8 @@ def filled_file(dataset: Dataset, filled: Any, path: Path, encoding: str) -> tup
         text = table_csv("row", dataset.row_names, values, names)
         return re.sub("(?<=,)(?=[,\n])", _ANY_FILL, text) if filled is None else text, "utf-8"
     fills = _fills(dataset, typed, filled)
-    if typed.separator is None:
-        return _as_csv(typed, fills), "utf-8"
+    if typed.separator is None or "long" in dataset._reading:
+        return _as_csv(dataset, typed, fills), "utf-8"
     with open_text(path, encoding, verbatim=True) as stream:
         return _edited(stream.readlines(), typed, typed.separator, fills), encoding
 
@@ -103,20 +103,22 @@ def _number_speller(column: Column, decimal: str) -> Callable[[Any], str]:
     return lambda value: before + format(value, form).replace(".", decimal) + after
 
 
-def _as_csv(typed: Typed, fills: Fills) -> str:
+def _as_csv(dataset: Dataset, typed: Typed, fills: Fills) -> str:
     """A workbook's text was safe as text, and must not become a formula now."""
     grid = typed.in_file
     cells = pd.DataFrame({name: grid.cells(name) for name in grid.names}, grid.lines, dtype=object)
     for line, in_line in fills.items():
         for name, text in in_line.items():
             cells.at[line, name] = text
+    if long := dataset._reading.get("long"):
+        cells.insert(0, " ".join(long[:-2]), dataset.row_names, allow_duplicates=True)
     cells = cells.map(as_text).rename(columns=as_text)
     return cells.to_csv(index=False, lineterminator="\n")
 
 
 def _edited(lines: list[str], typed: Typed, separator: str, fills: Fills) -> str:
     text, starts = "".join(lines), [0, *accumulate(map(len, lines))]
-    field = re.compile(rf' *(?:"(?:[^"]|"")*"|[^{re.escape(separator)}\r\n]*)')
+    field = re.compile(rf' *(?:"(?:[^"]|"")*")?[^{re.escape(separator)}\r\n]*')
     pieces, copied = [], 0
     for line in sorted(fills):
         wanted = {typed.fields[name]: cell for name, cell in fills[line].items()}

@@ -28,6 +28,8 @@ class FittedReading:
     words: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     header_rows: int = 1
     transposed: bool = False
+    long: tuple[str, ...] = ()
+    absent: str | None = None
 
     @classmethod
     def from_saved(cls, saved: Mapping[str, Any], **of_model: Any) -> "FittedReading":
@@ -48,6 +50,8 @@ class ReadOptions:
     decimal: str | None = None
     header: bool | None = None
     transpose: bool | None = None
+    long: tuple[str, ...] = ()  # the columns of the rows' names, the columns' and the values
+    absent: str | None = None  # "zero" or "gap", for the pairs that a long table lacks
     sheet: str | None = None
     layer: str | None = None
     backed: bool = False
@@ -66,6 +70,8 @@ class ReadOptions:
         mark = self.separator
         if mark is not None and (len(mark) != 1 or mark in '"\r\n'):
             raise ValueError(f"The separator must be one character, or a tab; got {mark!r}.")
+        if self.absent not in (None, "zero", "gap"):
+            raise ValueError(f"An absent pair must be 'zero' or 'gap'; got {self.absent!r}.")
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"The decimal mark must be '.' or ','; got {self.decimal!r}.")
 

@@ -31,7 +31,7 @@ class _Format:
     needs: str | None = None
 
 
-_TABLE = ("label", "text", "id", "ignore", "use", "missing", "transpose", "order")
+_TABLE = ("label", "text", "id", "ignore", "use", "missing", "transpose", "order", "long", "absent")
 _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), _Format("a table", read_delimited, _TABLE)),
     **dict.fromkeys((".jsonl", ".ndjson"), _Format("JSON Lines", read_json_lines, _TABLE)),
@@ -128,6 +128,8 @@ def read(
     order: Iterable[Iterable[str]] = (),
     missing: Iterable[float | str] | Mapping[str, Iterable[float | str]] | float = (),
     use: str | Iterable[str] = (),
+    long: Iterable[str] | None = None,
+    absent: str | None = None,
 ) -> Dataset:
     """Read a file as the commands do. :doc:`/files` has the formats, the guesses and the limits.
 
@@ -164,6 +166,11 @@ def read(
         Codes that stand for a gap, such as ``[99, -9]``.
     use : str or list of str
         Columns to fit as they are, whatever would have been guessed of them.
+    long : (str, str, str), optional
+        For a table with one line for each cell: the columns that hold the row's name, the
+        column's name and the value. Several may name the row together.
+    absent : "zero" or "gap", optional
+        What a pair is for which a long table has no line. By default, zero among counts.
 
     Returns
     -------
@@ -182,6 +189,8 @@ def read(
         id=id,
         ignore=_several(ignore),
         use=_several(use),
+        long=_several(long or ()),
+        absent=absent,
         missing=tuple(
             listed if name is None else f"{name}={listed}" for name, listed in codes if listed
         ),

@@ -31,9 +31,11 @@ def open_stream(
 ) -> Opened:
     """Return the records, their columns and what was assumed. ``saved`` is a checkpoint's."""
     form = form or _SUFFIXES.get(format_suffix(data))
-    turns_or_picks = options.transpose or options.sheet or options.layer or options.feature_file
+    turns_or_picks = any(
+        [options.transpose, options.long, options.sheet, options.layer, options.feature_file]
+    )
     if turns_or_picks and str(data) == "-":
-        raise ValueError("A pipe takes no --transpose, --sheet, --layer or --feature-file.")
+        raise ValueError("A pipe takes no --transpose, --long, --sheet, --layer or --feature-file.")
     if saved is not None:
         kept = saved.reading.get("missing", [])
         options = replace(options, missing=options.missing or tuple(kept))
@@ -43,11 +45,11 @@ def open_stream(
     if not (turns_or_picks or was_turned or (form is None and has_reader(data))):
         try:
             opened = _open_lines(data, form, options, saved)
-            if not opened[1].reading.get("transposed"):
+            if not opened[1].reading.keys() & {"transposed", "long"}:
                 return opened
             if not (data.is_file() and has_reader(data)):
                 raise ValueError(
-                    "it has a row for each feature. Name its file, or pass --no-transpose."
+                    "its lines are features or cells. Name its file, or pass --no-transpose."
                 )
         except ValueError as error:
             raise ValueError(f"{'standard input' if str(data) == '-' else data}: {error}") from None

@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pyarrow import compute
+from scipy import sparse
 
+from anypca._io.column_names import listed_columns, required_column
 from anypca._io.dataset import Dataset, Places, Typed, locating_errors, numbered
 from anypca._io.grid import GAP, Grid, grid_of_rows, packed
 from anypca._io.layout.footer import first_word, footer_note, is_footer
 from anypca._io.layout.header import Header, NumberedRow
+from anypca._io.layout.long import LongTable, long_columns
 from anypca._io.layout.transposed import has_features_in_rows, turned
 from anypca._io.limits import check_table_size
 from anypca._io.options import ReadOptions
@@ -24,6 +27,7 @@ from anypca._io.roles.number_reader import MissingCodes
 from anypca._notice import some
 from anypca._types import Array
 
+_LEAST_SPARSE_CELLS = 1_000_000
 Block = tuple[Array, Any]  # some rows' lines, and the rows as an Arrow array of lists
 
 
@@ -133,13 +137,68 @@ def table_dataset(
     if not len(grid) or not grid.names:
         raise ValueError("it has no rows of data.")
     check_names(grid.names)
+    if long := long_columns(grid, options, notes):
+        return _long_dataset(
+            LongTable.of(grid, long, options, unit), options, notes, commas_part, unit
+        )
+    if options.absent and not options.fitted:
+        raise ValueError("--absent is for a table with one line for each cell: give --long.")
     in_file, places, row_names = grid, Places(grid.lines, None, unit), None
     reading: dict[str, Any] = {"header_rows": header_rows} if header_rows > 1 else {}
     if has_features_in_rows(grid, options, notes):
         reading |= {"transposed": True} | ({"id": options.id} if options.id else {})
         grid, options, places = turned(grid, options, unit, notes)
         row_names = list(places.rows)
-    roles = choose_roles(grid, options, notes, turned=bool(row_names), is_form=header_rows > 2)
+    dataset = _wide_dataset(
+        grid, places, row_names, options, notes, commas_part, is_form=header_rows > 2
+    )
+    dataset._reading = reading | dataset._reading
+    dataset._typed = dataset._typed and replace(dataset._typed, in_file=in_file)
+    return dataset
+
+
+def _long_dataset(
+    table: LongTable, options: ReadOptions, notes: list[str], commas_part: bool, unit: str
+) -> Dataset:
+    absent, beside = table.absent(options, notes), table.beside(options, notes)
+    grid, value = table.grid, table.names[-1]
+    ignored = listed_columns([*grid.names, *table.column_names], options.ignore)
+    ignored = [name for name in ignored if name not in grid.places]
+    fitted = options.fitted and replace(options.fitted, batch=None)
+    inner = replace(
+        options, label=None, id=None, keep=(), ignore=tuple(ignored), fitted=fitted, absent=absent
+    )
+    is_sparse = absent == "zero" and np.prod(table.shape) > max(_LEAST_SPARSE_CELLS, 4 * len(grid))
+    if is_sparse and not (value in grid.wordy or ignored or options.keeps_cells):
+        codes = MissingCodes(options.all_missing, grid.names, strict=False)
+        with locating_errors(Places(grid.lines, None, unit)):
+            values = parse_columns(grid, [value], inner, codes, commas_part, {}, notes).table[value]
+        X = sparse.csr_array((values, (table.rows, table.columns)), table.shape)
+        dataset = Dataset(X, table.row_names, table.column_names, notes=notes)
+        dataset._reading = {"missing": list(options.all_missing)} if codes else {}
+    else:
+        wide = table.spread(absent)
+        places = Places(wide.lines, None, unit, table.line_of)
+        dataset = _wide_dataset(wide, places, table.row_names, inner, notes, commas_part)
+    if (label := required_column(beside.names, options.label)) is not None:
+        dataset.labels = beside.column(label).as_labels()
+    dataset._columns = {name: beside.cells(name) for name in options.beside(beside.names)}
+    dataset._reading |= {"long": table.names, "absent": absent}
+    return dataset
+
+
+def _wide_dataset(
+    grid: Grid,
+    places: Places,
+    row_names: list[str] | None,
+    options: ReadOptions,
+    notes: list[str],
+    commas_part: bool,
+    *,
+    is_form: bool = False,
+) -> Dataset:
+    reading: dict[str, Any] = {}
+    roles = choose_roles(grid, options, notes, turned=bool(row_names), is_form=is_form)
     if roles.id is not None:
         row_names, reading["id"] = grid.cells(roles.id), roles.id
     dataset = Dataset([], row_names or numbered(len(grid)), notes=notes, _reading=reading)
@@ -167,5 +226,5 @@ def table_dataset(
     dataset._doubts = doubts_about(dataset.X, dataset.row_names, options, notes)
     dataset.X.index = pd.Index(np.array(dataset.row_names, object), copy=False)
     if options.keeps_cells:
-        dataset._typed = Typed(in_file, grid, values.decimal)
+        dataset._typed = Typed(grid, grid, values.decimal)
     return dataset

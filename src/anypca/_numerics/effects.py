@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
+from anypca._data.dates import is_date, parse_dates
+from anypca._data.frames import as_pandas
 from anypca._data.levels import find_levels, level_codes
 from anypca._notice import notify, some
 from anypca._types import Array
 
 _MOST_TERMS = 250  # the degrees of freedom cost documents x terms³
-_ISO_DATE = r"\d{4}-(0[1-9]|1[0-2])(-\d\d([T ]\d.*)?)?"
 _YEAR = pd.Timedelta(days=365.25)
 
 
@@ -45,18 +46,16 @@ def check_same_order(*given: Any) -> None:
 
 
 def _named_columns(covariates: Any) -> dict[Any, Any]:
-    if hasattr(covariates, "get_columns"):  # Polars
-        return {own.name: own.to_numpy() for own in covariates.get_columns()}
     if isinstance(covariates, Mapping):
         return dict(covariates)
-    frame = pd.DataFrame(covariates)
+    frame = pd.DataFrame(as_pandas(covariates))
     if repeated := frame.columns[frame.columns.duplicated()].tolist():
         raise ValueError(f"covariates has more than one column named {some(repeated)}.")
     return dict(frame.items())
 
 
 def _by_position(values: Any, name: str, n_rows: int) -> "pd.Series[Any]":
-    column = pd.Series(values).reset_index(drop=True).infer_objects()
+    column = pd.Series(as_pandas(values)).reset_index(drop=True).infer_objects()
     if len(column) != n_rows:
         raise ValueError(f"{name} has {len(column):,} rows, but there are {n_rows:,} documents.")
     return column
@@ -98,9 +97,11 @@ def _as_numbers(column: "pd.Series[Any]") -> Array | None:
     held = pd.api.types.infer_dtype(column)
     if held == "period":
         column = column.dt.to_timestamp()
-    is_spelt_date = held == "string" and column.str.fullmatch(_ISO_DATE).all()
-    if is_spelt_date or held in ("datetime64", "datetime", "date", "period"):
-        dates = pd.to_datetime(column, utc=True, format="ISO8601" if is_spelt_date else None)
+    if held == "string" and all(map(is_date, column.unique())):
+        days = pd.Series(parse_dates(column, column.name))
+        column, held = (column, held) if days.hasnans else (days, "date")
+    if held in ("datetime64", "datetime", "date", "period"):
+        dates = pd.to_datetime(column, utc=True)
         return ((dates - dates.min()) / _YEAR).to_numpy(np.float64)
     if held in ("integer", "floating", "mixed-integer-float", "boolean", "decimal"):
         return column.to_numpy(np.float64)

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from anypca._data.answers import in_order
-from anypca._io.cell_values import amount, decimal_mark, is_date
+from anypca._data.dates import is_date, numbers_as_dates, parse_dates
+from anypca._io.cell_values import amount, decimal_mark
 from anypca._io.column import Column
+from anypca._io.column_names import words_in
 from anypca._types import Array
 
 _MOST_PERIODS = 24
@@ -19,15 +21,9 @@ _DOCUMENTS_IN_A_PERIOD = 5  # on average; fewer would give little but intervals
 _MOST_CODES = 11
 _MOSTLY = 0.9
 _N_QUANTILES = 8
-# Beside the reader's dates: months, and the dates of mail and news feeds.
-_DATE = re.compile(
-    r"\d{4}[-/](0?[1-9]|1[0-2])|[^\W\d]{3,9}\.?[- ]\d{4}|\w{3}, \d\d? \w{3} \d{4}\b.*"
-)
-_TIME = re.compile(r"[T ,]+\d\d?:\d\d.*")
 _NUMBER = re.compile(r"((?:^-)?\d{1,15}(?:\.\d+)?)")
 _PADDED = re.compile(r"0\d{2,}")
 _YEAR = re.compile(r"(\b\d{4}\b)")
-_DAY_AND_MONTH = re.compile(r"(\d{1,2})([-/.])(\d{1,2})[-/.]\d{2,4}\b.*")
 
 
 @dataclass(frozen=True)
@@ -52,13 +48,17 @@ def _typed(name: str, cells: list[str]) -> "pd.Series[Any]":
         raise ValueError(f"The column {name!r} is empty, so it cannot group the documents.")
     are_padded = any(map(_PADDED.fullmatch, values))  # as postcodes are
     if not are_padded and len(numbers := _numbers(column, values)) >= _MOSTLY * len(column):
-        return _without_codes(numbers)
-    dated = column[column.isin([one for one in values if is_date(one) or _DATE.fullmatch(one)])]
-    dates = _dates(name, dated if len(dated) >= _MOSTLY * len(column) else dated[:0])
-    if len(dates) >= _MOSTLY * len(column):
-        return dates
+        dates = numbers_as_dates(numbers.to_numpy(), set(words_in(name)))
+        return _without_codes(numbers) if dates is None else pd.Series(dates, numbers.index)
+    dated = column[column.isin(list(filter(is_date, values)))]
+    if len(dated) < _MOSTLY * len(column):
+        return _labels(cells)
+    if len(days := pd.Series(parse_dates(dated, name), dated.index).dropna()) >= _MOSTLY * len(
+        column
+    ):
+        return days
     if len(years := dated.str.extract(_YEAR)[0].dropna()) >= _MOSTLY * len(column):
-        return years.astype(float)  # beyond the range of pandas' dates
+        return years.astype(float)  # with months in another language, or long ago
     return _labels(cells)
 
 
@@ -155,32 +155,12 @@ def _in_bins(numbers: "pd.Series[float]", most: int) -> pd.DataFrame:
 
 
 def _in_periods(dates: "pd.Series[pd.Timestamp]", most: int) -> pd.DataFrame:
-    for length in "DWMQ":
+    # Dates that all begin a month, a quarter or a year stand for those.
+    lengths = "MQ" if dates.dt.is_month_start.all() else "DWMQ"
+    lengths = "Q" if dates.dt.is_quarter_start.all() else lengths
+    lengths = "" if dates.dt.is_year_start.all() else lengths
+    for length in lengths:
         if (periods := dates.dt.to_period(length)).nunique() <= most:
-            monthly = length == "D" and (dates.dt.day == 1).all()
-            names: Any = dates.dt.to_period("M") if monthly else periods
-            names = periods.dt.start_time.dt.date if length == "W" else names
+            names: Any = periods.dt.start_time.dt.date if length == "W" else periods
             return pd.DataFrame({"group": names.astype(str), "position": periods.astype("int64")})
     return _in_bins(dates.dt.year.astype(float), most)
-
-
-def _dates(name: str, cells: "pd.Series[str]") -> "pd.Series[pd.Timestamp]":
-    distinct = cells.unique().tolist()
-    parts = [found.groups() for found in map(_DAY_AND_MONTH.fullmatch, distinct) if found]
-    day_first = any(int(first) > 12 or mark == "." for first, mark, _ in parts)
-    month_first = any(int(second) > 12 for _, _, second in parts)
-    if day_first == month_first and any(int(first) != int(second) for first, _, second in parts):
-        example = next(filter(_DAY_AND_MONTH.fullmatch, distinct))
-        raise ValueError(
-            f"In the column {name!r}, dates such as {example!r} could begin with the day or with "
-            "the month. Write them as 2024-03-31."
-        )
-    days = [_TIME.sub("", cell) for cell in distinct]  # the writer's own day, in any time zone
-    parsed = pd.to_datetime(days, format="mixed", dayfirst=day_first, errors="coerce")
-    by_cell = pd.Series(parsed, distinct)
-    # A year of two digits lies in the past.
-    is_early = (parsed > pd.Timestamp.now()) & np.array(
-        [not _YEAR.search(day) for day in days], bool
-    )
-    by_cell[is_early] -= pd.DateOffset(years=100)
-    return by_cell[cells].set_axis(cells.index).dropna()

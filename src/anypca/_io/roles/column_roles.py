@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 
 from anypca._data.answers import in_order
+from anypca._data.dates import is_date
 from anypca._data.text.words import rough_word_count
-from anypca._io.cell_values import YES_NO, is_date
+from anypca._io.cell_values import YES_NO
 from anypca._io.column_names import (
     TEXT_NAMES,
     find_column,
@@ -114,6 +115,8 @@ def _guess_text(
         if column.is_mostly_numbers:
             continue
         n_numeric -= 1
+        if all(map(is_date, column.present)):
+            continue
         counts = {cell: count for cell, count in column.counts.items() if cell}
         n_filled = max(1, sum(counts.values()))
         words = sum(rough_word_count(cell) * count for cell, count in counts.items()) / n_filled

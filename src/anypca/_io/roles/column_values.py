@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from anypca._io.cell_values import (
+    LIMIT,
     YES_NO,
     amount,
     decimal_mark,
@@ -51,7 +52,8 @@ def parse_columns(
     words = _by_name(fitted.words, names) if fitted else {}
     if not is_known:
         levels, used = dict(named), {*named, *listed_columns(grid.names, options.use)}
-        words = dict(tick_boxes(grid, [name for name in names if name not in used], codes, notes))
+        unused = [name for name in names if name not in used and options.absent != "gap"]
+        words = dict(tick_boxes(grid, unused, codes, notes))
     typed = grid.wordy | levels.keys() | words.keys()
     columns = grid.columns([name for name in names if name in typed])
     labelled = {
@@ -59,6 +61,10 @@ def parse_columns(
         for name, column in columns.items()
         if (name in levels if is_known else name not in words and _holds_labels(column, codes))
     }
+    # Where nobody chose "(1) Never", "(2)" is still a step of the others' scale, and not -2.
+    if steps := {cell for name in labelled for cell in columns[name].distinct if cell[:1] == "("}:
+        alike = [own for own in columns.values() if own.present and own.present.keys() <= steps]
+        labelled |= {own.name: _labels(own, (), codes) for own in alike if not is_known}
     numeric = [column for name, column in columns.items() if name not in labelled]
     kinds = grid.kinds[:, run(places)]
     usual, has_commas = fitted and fitted.decimal, bool((kinds == WITH_COMMA).any())
@@ -82,6 +88,11 @@ def parse_columns(
     for name in in_words & grid.declared_gaps.keys():
         numbers[grid.declared_gaps[name], position[name]] = np.nan
     notes += _unit_notes([column for column in numeric if column.name not in words], decimal)
+    if limited := [own.name for own in numeric if any(map(LIMIT.match, codes.answers(own)))]:
+        notes.append(
+            f"In {some(limited)}, a cell such as '<2' is read as half the limit, and one such as "
+            "'>9' as the limit (--missing makes it a gap)."
+        )
     if codes:
         notes.append(_blank_codes(numbers, names, codes, [*columns.values()], in_words))
     table = pd.DataFrame(numbers, columns=names, copy=False)
@@ -189,7 +200,7 @@ def _unit_notes(columns: list[Column], decimal: str) -> list[str]:
         if len(units) > 1:
             first, other = list(units.values())[:2]
             raise StrayWord.at(column, other, f"Write it like {first!r}")
-        if units:
+        if units and (any(units) or not all(map(LIMIT.match, odd))):
             dressed[column.name] = next(iter(units.values()))
     if not dressed:
         return []

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
+from anypca._data.dates import is_date, numbers_as_dates
 from anypca._data.text.words import rough_word_count
-from anypca._io.cell_values import is_date
 from anypca._io.column_names import is_called_serial, words_in
 from anypca._io.grid import Grid
 from anypca._types import Array
@@ -24,7 +24,6 @@ _BESIDE_THOSE = re.compile(
 )
 # A table may be sorted by one of these, which then counts up like an id.
 _MEASURES = {"age", "dose", "depth", "size", "level", "rank", "score", "temperature", "temp"}
-_DATE_WORDS = {"date", "dob", "datum", "timestamp", "datetime", "month", "time"}
 _POSTCODE = re.compile(r"(.+ )?(zip( ?code)?|post(al)? ?code|plz|postleitzahl)")
 _SEVERAL_CHOICES = re.compile(r"\d\d?(,\d\d?){2,}")
 _LEAST_SERIAL_ROWS = 10
@@ -89,6 +88,7 @@ def reasons_to_leave_out(grid: Grid, names: list[str], turned: bool) -> dict[str
                 reasons[name] = "postcodes"
             elif is_called_serial(name) and _names_rows_or_groups(grid, name):
                 reasons[name] = "identifiers"
+    reasons |= dict.fromkeys(grid.dates.intersection(names), "dates")
     return {name: why for name, why in reasons.items() if why}
 
 
@@ -103,22 +103,8 @@ def _names_rows_or_groups(grid: Grid, name: str) -> bool:
 
 
 def _holds_day_numbers(grid: Grid, name: str) -> bool:
-    """As in 20240131; or, under a date's name, as spreadsheets and Unix count time."""
-    values = grid.numbers_in(name)
-    values, words = values[~np.isnan(values)], set(words_in(name))
-    low, high, is_called_so = values.min(), values.max(), bool(words & _DATE_WORDS)
-    is_in_days = ("date" in words or ("day" in words and low > 30_000)) and high < 70_000
-    if is_in_days or (is_called_so and 1e9 <= low <= high < 2.2e12):
-        return True
-    n_digits = len(f"{low:.0f}")
-    if n_digits not in (6, 8, 12, 14) or not _are_whole(values):
-        return False
-    days = values * 100 + 1 if n_digits == 6 else values // 10 ** (n_digits - 8)
-    year, month, day = days // 10_000, days // 100 % 100, days % 100
-    is_valid = (
-        (year >= 1900) & (year < 2100) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
-    )
-    return bool(is_valid.all()) and (is_called_so or (n_digits > 6 and len(values) > 3))
+    values = grid.numbers_in(name)[: 10 * _SAMPLED_ROWS]
+    return numbers_as_dates(values[~np.isnan(values)], set(words_in(name))) is not None
 
 
 def _of_words(grid: Grid, name: str) -> str | None:
