@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -55,9 +56,11 @@ _SCALES = [
 _ANSWER_WORDS = {word for scale in _SCALES for word in scale}
 _NO_ANSWERS = {
     *("don't know", "dont know", "do not know", "not sure", "no opinion", "not applicable"),
-    *("prefer not to say", "prefer not to answer", "refused", "no answer"),
+    *("prefer not to say", "prefer not to answer", "refused", "no answer", "n/a"),
 }
-_NUMBERED = re.compile(r"\(?(-?\d+)(?:$|[\s).:=+-]+)")
+_CODE_FIRST = re.compile(r"(?s)[(\[]?(?P<code>[-+]?\d{1,18})(?:$|[]\s).:=+\u2013-]+)(?P<words>.*)")
+_CODE_LAST = re.compile(r"(?P<words>[^\W\d]\D*?)(?: -)?[ (\[=:]+(?P<code>[-+]?\d{1,3})[])]?")
+GRADED = re.compile(rf"(?!.*\d).*?\b(?:not|no|little|much|{'|'.join(sorted(_ANSWER_WORDS))})\b")
 
 
 @lru_cache(maxsize=1 << 12, typed=True)  # a wide table has the same few in every column
@@ -67,18 +70,19 @@ def plain_label(label: object) -> str:
     return " ".join(plain.replace("_", " ").split()).removesuffix(".")
 
 
-def _without_number(label: object) -> str:
-    found = _NUMBERED.match(plain := plain_label(label))
-    return plain[found.end() :] if found else plain
+def code_and_words(label: object) -> tuple[int | None, str]:
+    """Split an answer such as "1 = Never", "(2)" or "Agree (6)"."""
+    found = _CODE_FIRST.fullmatch(plain := plain_label(label)) or _CODE_LAST.fullmatch(plain[:200])
+    return (int(found["code"]), found["words"]) if found else (None, plain)
 
 
 @lru_cache(maxsize=1 << 12, typed=True)
 def is_no_answer(label: object) -> bool:
-    return _without_number(label) in _NO_ANSWERS
+    return code_and_words(label)[1] in _NO_ANSWERS
 
 
 def is_answer_word(label: object) -> bool:
-    return _without_number(label) in _ANSWER_WORDS
+    return code_and_words(label)[1] in _ANSWER_WORDS
 
 
 def is_on_scale(labels: Iterable[Any], scale: Iterable[str]) -> bool:
@@ -91,7 +95,7 @@ def in_order(labels: Iterable[Any], scales: Iterable[Iterable[str]] = ()) -> lis
     Each answer has its first spelling. "Don't know" is left out, unless a given scale has it.
     """
     labels = list(labels)
-    if not all(isinstance(label, str) for label in labels):
+    if not any(isinstance(label, str) for label in labels):
         return None
     spelt = {plain_label(label): label for label in reversed(labels)}
     answers = {plain for plain in spelt if not is_no_answer(plain)}
@@ -101,20 +105,29 @@ def in_order(labels: Iterable[Any], scales: Iterable[Iterable[str]] = ()) -> lis
     for scale in [*(list(map(plain_label, own)) for own in scales), *usual]:
         if answers <= set(scale):
             return [spelt[plain] for plain in dict.fromkeys(scale) if plain in spelt]
-    numbers = {int(found[1]): plain for plain in answers if (found := _NUMBERED.match(plain))}
-    if len(numbers) < len(answers) or len(numbers) > MOST_SPAN + 1:
-        return None
-    ranked = [numbers[number] for number in sorted(numbers)]
-    return [spelt[plain] for plain in ranked] if _numbers_are_ranks(ranked) else None
+    ranked = by_codes(answers)
+    return [spelt[plain] for plain in ranked] if ranked and _codes_are_ranks(ranked) else None
 
 
-def _numbers_are_ranks(labels: list[str]) -> bool:
+def by_codes(labels: Collection[Any]) -> list[Any]:
+    """From the lowest code. Empty unless they are few, and each has a code of its own."""
+    coded = {code_and_words(label)[0]: label for label in islice(labels, MOST_SPAN + 1)}
+    codes = sorted(code for code in coded if code is not None)
+    return [coded[code] for code in codes] if len(codes) == len(labels) else []
+
+
+def _codes_are_ranks(labels: list[str]) -> bool:
     """As in "1 - Never" or "18-24 years", and not in "1 - Married" or "2 weeks", "1 month"."""
-    words = [_without_number(label) for label in labels]
+    words = [code_and_words(label)[1] for label in labels]
     units = {
-        re.sub(r"\b(?:to|or|and|more|over|older|above)\b|s\b|[\W\d]", "", own) for own in words
+        re.sub(r"\b(?:to|or|and|more|over|older|above)\b|\Bs\b|[\W\d]", "", own) for own in words
     }
-    return "" in units or len(units) == 1 or any(set(words) <= set(own) for own in _SCALES)
+    if len(units) == 1:  # before its number, the same word is a name, as in "Site 2"
+        return all(map(_CODE_FIRST.match, labels))
+    # In any language, most steps are another with a word more or less, as "gut" and "sehr gut" are.
+    nested = {own for a in words for b in words if {*a.split()} < {*b.split()} for own in (a, b)}
+    n_graded = max(sum(bool(GRADED.match(own)) for own in words), len(nested) - 1)
+    return "" in units or 2 * n_graded > len(labels)
 
 
 def order_of(column: "pd.Series[Any]") -> list[Any] | None:
@@ -129,12 +142,13 @@ def order_of(column: "pd.Series[Any]") -> list[Any] | None:
 def as_known_answers(column: "pd.Series[Any]", order: list[Any]) -> "pd.Series[Any]":
     """In the order's spelling. Another step of its scale becomes the next that it has inwards."""
     known, meant = {plain_label(label): label for label in order}, {}
+    known |= {str(code_and_words(label)[0]): label for label in by_codes(order)}
     for label in column.dropna().unique():
         if plain_label(label) in known:
             meant[label] = label if label in order else known[plain_label(label)]
         elif is_no_answer(label):
             meant[label] = None
-        elif label in (wider := in_order([*order, label]) or ()):
+        elif label in (wider := in_order([*order, label]) or by_codes([*order, label])):
             place = wider.index(label)
             meant[label] = wider[place + (1 if 2 * place < len(order) else -1)]
         else:

@@ -1,5 +1,6 @@
 """One column as it was typed, with each distinct cell held once."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,17 +10,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anypca._data.answers import plain_label
-from anypca._io.cell_values import MISSING, MISSING_AMONG_NUMBERS, is_like_a_number
+from anypca._data.answers import in_order, plain_label
+from anypca._io.cell_values import LIMIT, MISSING, MISSING_AMONG_NUMBERS, is_like_a_number
 from anypca._types import Array
 
-_SAMPLED_CELLS = 1000
+_SAMPLED_CELLS, _MOST_LABELS = 1000, 30
+_CODE = re.compile(r"[-+]?\d|[12]\d|\(\d+\)")
+_OTHER = re.compile(r"(?i)\W*oth(er)?\b")
+_RANGE = re.compile(r"\d\s*(?:[-\u2013+]|to)")
+_GENOTYPE = re.compile(r"([ACGTBDIN01.-])(?:[/|: ]|(?<!1)(?!1))([ACGTBDIN01.-])")
 
 
 def _label_key(label: str) -> str:
     """Case is all that tells the genotypes AA, Aa and aa apart."""
     plain = plain_label(label)
     return label if len(plain) == 2 and plain[0] == plain[1] else plain
+
+
+def _are_named_numbers(cells: list[str]) -> bool:
+    """Tell whether the numbers are labels: classes such as "<18", or the codes of answers."""
+    words = [cell for cell in cells if not is_like_a_number(cell)]
+    if limits := [bool(sign["below"]) for sign in map(LIMIT.match, cells) if sign]:
+        is_split = len(limits) == len(cells) and len(set(limits)) == 2
+        return is_split or any(map(_RANGE.search, words))
+    if not words or not all(cell in words or _CODE.fullmatch(cell) for cell in cells):
+        return False
+    return all(map(_OTHER.match, words)) or in_order(cells) is not None
 
 
 @dataclass(frozen=True)
@@ -56,7 +72,8 @@ class Column:
     @cached_property
     def is_mostly_numbers(self) -> bool:
         """So is an empty column."""
-        if self.are_labels:
+        is_few = len(self.distinct) <= _MOST_LABELS
+        if self.are_labels or (is_few and _are_named_numbers(list(self.present))):
             return False
         n_filled = n_numbers = 0
         for cell, count in islice(self.counts.items(), _SAMPLED_CELLS):
@@ -66,11 +83,17 @@ class Column:
 
     def spellings(self, levels: Sequence[str] = ()) -> list[str]:
         """For each distinct cell, its spelling in ``levels``, or else the commonest."""
-        if len({*map(_label_key, self.distinct)}) == len(self.distinct) and not levels:
+        # Alleles have no order. But without CC or TT beside them, CT and TC may be sequences.
+        pairs = list(filter(None, map(_GENOTYPE.fullmatch, labels := [*self.present, *levels])))
+        are_calls = len(pairs) == len(labels) and any(pair[1] == pair[2] for pair in pairs)
+        calls = {pair[0]: "/".join(sorted(pair.groups())) for pair in pairs if are_calls}
+        keys = {cell: calls.get(cell) or _label_key(cell) for cell in [*self.distinct, *levels]}
+        if len(set(keys.values())) == len(keys):
             return self.distinct
         by_count = sorted(self.distinct, key=self.counts.__getitem__, reverse=True)[::-1]
-        usual, known = {_label_key(label): label for label in [*by_count, *levels]}, set(levels)
-        return [cell if cell in known else usual[_label_key(cell)] for cell in self.distinct]
+        usual = {keys[label]: label for label in [*by_count, *sorted(calls)[::-1], *levels]}
+        known = set(levels)
+        return [cell if cell in known else usual[keys[cell]] for cell in self.distinct]
 
     def without_gaps(self) -> list[str]:
         """Each row's cell, with an empty one for any spelling of a gap."""

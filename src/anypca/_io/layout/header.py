@@ -47,9 +47,7 @@ def find_header(
         )
     first, below = rows[start], [row for row in rows[start + 1 :] if row]
     if not (_is_header(first, below, options) if options.header is None else options.header):
-        notes.append(
-            "The first row holds numbers, so it is data and not a header (--header overrides this)."
-        )
+        notes.append("The first row is read as data, and not as names (--header overrides this).")
         return Header(column_names(len(first)), start, 0)
     if options.header is None and 2 * sum(map(is_number_or_missing, filter(None, first))) > len(
         first
@@ -116,14 +114,12 @@ def _is_header(fields: Row, below: list[Row], options: ReadOptions) -> bool:
     ):
         return False
     words = [place for place, field in enumerate(fields) if not is_number_or_missing(field)]
-    if len(fields) == len(words):
-        return True
-    # A label comes again in its column, and a column's name does not.
-    if any(
-        fields[place] not in _cells_at(below, place) and not is_like_a_number(fields[place])
-        for place in words
-        if place
-    ):
+    named = {options.text, options.label, options.id, options.fitted and options.fitted.text}
+    others = [row for row in below if row != fields]  # a header may be repeated
+    votes = {k: _likeness(fields[k], fields, _cells_at(others, k)) for k in words[:200]}
+    if sum(votes.values()) > 0 and named.isdisjoint(fields):
+        return False
+    if len(fields) == len(words) or any(vote < 0 for k, vote in votes.items() if k):
         return True
     names = _cells_at(below, 0)
     named_rows = below and len(set(names)) == len(below) and all(names)
@@ -132,6 +128,21 @@ def _is_header(fields: Row, below: list[Row], options: ReadOptions) -> bool:
         if fields[0] or counted or not all(map(is_number_or_missing, names)):
             return True
     return _is_an_axis(fields, below)
+
+
+def _likeness(field: str, row: Row, column: Row) -> int:
+    """Positive if the field is like the cells below it, and negative if it is like a name."""
+    cells = [cell for cell in column if not is_missing(cell)]
+    if is_answer_word(field) and any(map(is_answer_word, cells)):
+        return 1
+    if field in cells or is_like_a_number(field):  # but a ticked box may hold its column's name
+        return int(field in cells and (len(set(cells)) > 2 or row.count(field) > 1))
+    # Above its answers, a question ends as few of them do.
+    asks = field[-1] in "?:" and 5 * sum(cell[-1] == field[-1] for cell in cells) < len(cells)
+    is_sentence = rough_word_count(field) >= (2 if field[-1] in ".!" else 4) and not asks
+    is_of_text = not column or 2 * sum(rough_word_count(own) > 3 for own in {*cells}) > len(cells)
+    is_numbered = re.sub(r"\d+", "0", field) in {re.sub(r"\d+", "0", cell) for cell in cells}
+    return 1 if is_sentence and is_of_text else 0 if is_numbered else -1
 
 
 def _numbers(row: Row) -> list[float]:
@@ -180,6 +191,10 @@ def _n_further_headers(names: Row, below: list[Row], options: ReadOptions) -> in
     if options.header or options.transpose or had_one or len(below) < 2 or not below[0]:
         return 0
     second, rest = below[0], [row for row in below[1:] if row]
+    # A few new rows are too few to tell by, but the model knows its columns.
+    is_new = options.model_columns and not _has_model_columns(names, options)
+    if is_new and _has_model_columns(_joined_names(names, [second]), options) and any(below[1][1:]):
+        return 1
     if options.label is not None and second[0].casefold() == options.label.casefold():
         return 0  # the labels of a table on its side
     filled = [name for name in names[1:] if name]
@@ -188,7 +203,7 @@ def _n_further_headers(names: Row, below: list[Row], options: ReadOptions) -> in
     )
     if completes and not second[0] and all(row[0] for row in rest):
         return 1 + (len(rest) > 1 and not any(rest[0][1:]))  # pandas adds its index's name
-    if second[0] and len(set(second[1:]) - {""}) == 1 and second[0] != names[0]:
+    if second[0] and len(set(second[1:]) - {""}) == 1 and second[0] not in names[:1] + second[1:]:
         return 0  # a named row with one word throughout, such as "ND" for not detected
     # Beside no name and no number, even one word is a unit.
     is_of_units = not second[0] and all(row[0] for row in rest) and _are_units(second, rest)
@@ -218,10 +233,14 @@ def _is_unlike(row: Row, below: list[Row], options: ReadOptions, names: Row) -> 
         known = levels.get(names[place] if place < len(names) else "", [])
         seen = set(map(plain_label, [*cells, *known]))
         if cells and 2 * sum(map(is_like_a_number, cells)) > len(cells):
-            verdicts.append(key not in YES_NO)
+            verdicts.append(key not in YES_NO and key not in seen)
+        elif seen and "" in names[max(place, 1) : place + 2]:
+            # Under a title over several columns. A ticked box may hold its column's name.
+            verdicts.append(not is_answer_word(field) and (key not in seen or len(seen) == 1))
         elif known or (seen and seen <= YES_NO.keys()) or len(cells) >= max(8, 3 * len(seen)):
             # A rare label is short, or a usual answer. A question is neither.
-            is_question = rough_word_count(field) >= 3 and not is_answer_word(field)
+            is_filler = row.count(field) > 1 and not any(field in other for other in below)
+            is_question = (rough_word_count(field) >= 3 or is_filler) and not is_answer_word(field)
             verdicts += [key not in seen] * (key in seen or is_question)
     # One such word is more likely a mistake, or a rare label.
     return sum(verdicts) >= 2 and 3 * sum(verdicts) >= 2 * len(verdicts)

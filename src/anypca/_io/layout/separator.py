@@ -41,7 +41,8 @@ def split_rows(
             yield text
 
     # Strict, because an unclosed quote would otherwise swallow the rows after it.
-    new_reader = partial(csv.reader, delimiter=separator, skipinitialspace=True, strict=True)
+    leniently = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    new_reader = partial(leniently, strict=True)
     reader = new_reader(feed())
     while line < first_line + n_lines:
         try:
@@ -49,7 +50,9 @@ def split_rows(
         except StopIteration:
             return
         except csv.Error:
-            yield line, []
+            # Many programs quote nothing between tabs, so a field may begin with a quoted word.
+            is_closed = separator == "\t" and len(spanned) == 1 and spanned[0].count('"') % 2 == 0
+            yield line, [*map(str.strip, next(leniently(spanned)))] if is_closed else []
             while most_spanned and len(spanned) > 1:
                 again.appendleft(spanned.pop())
             reader = new_reader(feed())

@@ -1,6 +1,7 @@
 """Telling that a table has a row for each feature, and turning it."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -22,8 +23,10 @@ _RESULT = re.compile(r"(?i)tpm|fpkm|est_counts|numreads|basemean|log2?f.*|p.?(va
 _OF_A_TOOL = re.compile(r"(?i)#\s?(otu|feature|asv).?id|ID_REF|#?clade_name")
 _FEATURE_HEADING = re.compile(
     r"(?i)(ensembl.?)?(gene|otu|asv|probe(set)?|transcript)s?[ _.]?(id|name|symbol)?"
-    r"|feature.?id|entrez.?(id)?"
+    r"|feature.?id|entrez.?(id)?|(pg\.)?protein.?(id|group)s?"
 )
+_PROTEINS = re.compile(r"(?i).*protein.*|accession")
+_KIND = re.compile(r"(?:lfq |unique )?(?:intensity|abundance|quantity)(?:s \S+| ratio| corrected)?")
 _DOUBTFUL_HEADING = re.compile(r"(?i)taxon|taxa|protein|target_id")
 _FEATURE_NAME = re.compile(
     r"ENS[A-Z]{0,4}[GT]\d{6,}.*|FBgn\d+|AT\dG\d{5}|(?i:z?otu|asv).?\d+|\d+(_[a-z])?_at"
@@ -49,6 +52,7 @@ def has_features_in_rows(grid: Grid, options: ReadOptions, notes: list[str]) -> 
         return options.fitted.transposed and not is_upright
     first = grid.names[0]
     is_sure = bool(_OF_A_TOOL.fullmatch(first)) or grid.names[1:6] == _POSITIONS
+    is_sure = is_sure or bool(_intensities(grid, grid.names))
     is_named = len(grid.names) > 2 and (is_sure or _names_features(grid))
     if not is_named and not _DOUBTFUL_HEADING.fullmatch(first):
         return False
@@ -81,6 +85,15 @@ def _names_features(grid: Grid) -> bool:
     return len(known) > 1 or any(map(_SUMMARY_ROW.fullmatch, names[:4] + names[-5:]))
 
 
+def _intensities(grid: Grid, names: list[str]) -> list[str]:
+    """A table of proteins has several quantities for each sample. LFQ is the one to compare."""
+    is_of_proteins = _PROTEINS.fullmatch(grid.names[0]) and grid.names[0] in grid.wordy
+    kinds = {name: "".join(_KIND.findall(name.lower())) for name in names if is_of_proteins}
+    usual = [own for own, n in Counter(kinds.values()).items() if "lfq" in own or (own and n > 2)]
+    best = max(usual, key=lambda own: ("lfq" in own, "corrected" in own, -len(own)), default=None)
+    return [name for name, kind in kinds.items() if kind == best != name.lower()]
+
+
 @np.errstate(all="ignore")  # a constant column has no correlation
 def _are_samples(grid: Grid) -> bool:
     """Samples hold one quantity: they are of one size, or rise and fall together, or are sparse."""
@@ -93,13 +106,17 @@ def _are_samples(grid: Grid) -> bool:
     values = np.arcsinh(np.nan_to_num(grid.numbers[:_SAMPLED_ROWS, places], posinf=0, neginf=0))
     sizes = np.abs(values).mean(axis=0)
     correlations = np.corrcoef(values.T)[np.triu_indices(len(places), 1)]
-    most_ratio = 3 if np.median(correlations) > 0.6 else 1.5
-    is_sparse = values.min() >= 0 and np.median(np.mean(values == 0, axis=0)) > 0.3
-    return bool(is_sparse or sizes.max() <= most_ratio * sizes.min())
+    # Enough columns of amounts that rise and fall together are samples, whatever their depths.
+    likeness, are_amounts = np.median(np.nan_to_num(correlations)), values.min() >= 0
+    is_sparse = are_amounts and np.median(np.mean(values == 0, axis=0)) > 0.3
+    are_alike = likeness > 0.4 and are_amounts and len(names) > 3
+    return bool(is_sparse or are_alike or max(sizes) <= (3 if likeness > 0.6 else 1.5) * min(sizes))
 
 
 def _samples(grid: Grid, names: list[str]) -> list[str]:
     """Without what describes the features, such as a gene's symbol and length."""
+    if intensities := _intensities(grid, names):
+        return intensities
     has_number = ~np.isnan(np.fmax.reduce(grid.numbers))
     # A sample whose numbers are all missing still has a word in each of these.
     numeric = np.flatnonzero(has_number)[-200:]

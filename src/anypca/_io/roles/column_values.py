@@ -25,6 +25,8 @@ from anypca._io.roles.tick_boxes import tick_boxes
 from anypca._notice import some
 from anypca._types import Array
 
+_LIMITS_NOTE = "a cell such as '<2' is read as half the limit, and '>9' as 9 (see --missing)."
+
 
 class Values(NamedTuple):
     table: pd.DataFrame
@@ -89,10 +91,7 @@ def parse_columns(
         numbers[grid.declared_gaps[name], position[name]] = np.nan
     notes += _unit_notes([column for column in numeric if column.name not in words], decimal)
     if limited := [own.name for own in numeric if any(map(LIMIT.match, codes.answers(own)))]:
-        notes.append(
-            f"In {some(limited)}, a cell such as '<2' is read as half the limit, and one such as "
-            "'>9' as the limit (--missing makes it a gap)."
-        )
+        notes.append(f"In {some(limited)}, {_LIMITS_NOTE}")
     if codes:
         notes.append(_blank_codes(numbers, names, codes, [*columns.values()], in_words))
     table = pd.DataFrame(numbers, columns=names, copy=False)

@@ -69,7 +69,8 @@ def _last_summary(table: pd.DataFrame, row_names: list[str]) -> str | None:
         is_called_mean = row_names[row].casefold() in ("mean", "average", "avg")
         parts = ((column[row], column[:row][~np.isnan(column[:row])]) for column in columns)
         if any(column[row] for column in columns) and all(
-            np.isclose(value, above.sum() / (len(above) if is_called_mean else 1), 0.02)
+            abs(value - (wanted := above.sum() / (len(above) if is_called_mean else 1)))
+            <= 0.02 * abs(wanted) + 1e-8 * np.abs(above).max(initial=0)
             for value, above in parts
         ):
             return row_names[row]
@@ -79,7 +80,7 @@ def _last_summary(table: pd.DataFrame, row_names: list[str]) -> str | None:
 def _is_a_sum(values: Array, place: int) -> bool:
     """Of two or more columns that end just before it."""
     sums = np.nancumsum(values[:200, :place][:, ::-1], axis=1)[:, 1:]
-    return bool(np.isclose(sums, values[:200, place, None], 1e-3).all(axis=0).any())
+    return bool(np.isclose(sums, values[:200, place, None], 1e-3, 0).all(axis=0).any())
 
 
 def _codes_for_gaps(values: Array) -> list[list[float]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from anypca._data.answers import in_order, is_no_answer, plain_label
+from anypca._data.answers import GRADED, code_and_words, in_order, is_no_answer, plain_label
 from anypca._data.errors import CellError
 from anypca._io.cell_values import MISSING_AMONG_NUMBERS, YES_NO, amount, plain_number
 from anypca._io.column import Column
@@ -73,11 +73,13 @@ class NumberReader:
             return number
         if (lowered := cell.lower()) in MISSING_AMONG_NUMBERS or self.codes.has(name, cell):
             return math.nan
-        if (found := amount(cell, self.decimal)) is not None:
-            return found.number
         if name in self.words and (rank := _rank_among(self.words[name], cell)) is not None:
             return rank
-        return YES_NO.get(lowered)
+        if (found := amount(cell, self.decimal)) is not None:
+            return found.number
+        # The end of a scale may have words beside its number, as in "100 = Very sure".
+        code, words = code_and_words(cell)
+        return code if GRADED.match(words) and code is not None else YES_NO.get(lowered)
 
     def column(self, column: Column, *, takes_yes_no: bool = False) -> Array:
         numbers = [self(column.name, cell) for cell in column.distinct]
