@@ -64,6 +64,7 @@ def fit_anndata(
     estimator
     """
     terms = [covariates] if isinstance(covariates, str) else list(covariates or ())
+    batch = _one_column(batch)
     terms = [name for name in terms if name != batch]
     source = _counts(adata, layer, [*terms, label, batch])
     kept = _masked(adata, mask_var, is_chosen=n_features is not None)
@@ -117,6 +118,7 @@ def transform_anndata(
     ndarray of shape (cells, components)
     """
     check_is_fitted(estimator)
+    batch = _one_column(batch)
     by_text = {str(name): name for name in getattr(adata, "obs", ())}
     terms = [by_text.get(name, name) for name in batches.covariate_names(estimator._reading)]
     fitted = estimator._reading.get("layer")
@@ -139,6 +141,15 @@ def transform_anndata(
     scores = batches.placed(estimator, source, groups, adata.obs[terms] if terms else None)
     adata.obsm[key_added or "X_pca"] = scores
     return scores
+
+
+def _one_column(batch: Any) -> Any:
+    if np.size(batch) != 1:
+        raise ValueError(
+            "batch takes the name of one column of adata.obs. Give any others as covariates, or "
+            "join them into one column."
+        )
+    return np.asarray(batch, object).item()
 
 
 def _counts(adata: Any, layer: str | None, columns: list[str | None]) -> Source:

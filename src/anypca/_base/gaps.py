@@ -1,11 +1,15 @@
 """Finding a table's gaps, and putting values into them and nowhere else."""
 
+from contextlib import suppress
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
+from anypca._data.frames import as_pandas
 from anypca._data.gap_codes import CODES
 from anypca._data.source import Source
 from anypca._types import Array, Data
@@ -36,8 +40,9 @@ def filled(X: Data, rows: Array, columns: Array, values: Array) -> Any:
     """A copy of X, of the same type."""
     if isinstance(X, pd.DataFrame):
         return _filled_frame(X, rows, columns, values)
-    if hasattr(X, "schema") and hasattr(X, "get_columns"):  # Polars
-        return _filled_polars(X, rows, columns, values)
+    if isinstance(frame := as_pandas(X), pd.DataFrame):
+        changed = _filled_frame(frame, rows, columns, values).iloc[:, np.unique(columns)]
+        return _in_own_library(X, changed.rename(columns=str))
     if hasattr(X, "obsm"):  # AnnData
         X = X.copy()
         X.X = filled(X.X, rows, columns, values)
@@ -83,11 +88,14 @@ def _filled_frame(X: pd.DataFrame, rows: Array, columns: Array, values: Array) -
     return frame
 
 
-def _filled_polars(X: Any, rows: Array, columns: Array, values: Array) -> Any:
-    series = X.get_columns()
-    for place, own_rows, own in _by_column(rows, columns, values):
-        column, cells = series[place], series[place].to_list()
-        for row, value in zip(own_rows, own, strict=True):
-            cells[row] = value
-        series[place] = type(column)(column.name, cells, strict=False).cast(column.dtype)
-    return type(X)(series)
+def _in_own_library(X: Any, changed: pd.DataFrame) -> Any:
+    """Returns X with these columns in place of its own, and in their types where they fit."""
+    if isinstance(X, pa.RecordBatch):
+        return _in_own_library(pa.table(X), changed).combine_chunks().to_batches()[0]
+    table, arrow = nw.from_native(X, eager_only=True), pa.table(dict(changed.items()))
+    for new in nw.from_arrow(arrow, backend=table.implementation).iter_columns():
+        if (kind := table.schema[new.name]) not in (new.dtype, nw.Unknown):
+            with suppress(ValueError):  # the model may know levels that an Enum lacks
+                new = new.cast(kind)
+        table = table.with_columns(new)
+    return table.to_native()

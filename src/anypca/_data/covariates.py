@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from anypca._data.frames import as_pandas
 from anypca._data.levels import find_levels, level_codes
 from anypca._data.source import Source, as_source
 from anypca._notice import notify, some
@@ -104,6 +105,7 @@ def _numbers_groups(column: "pd.Series[Any]") -> bool:
 
 
 def _as_source(covariates: Any, n_rows: int) -> Source:
+    covariates = as_pandas(covariates)
     if not sparse.issparse(covariates) and np.ndim(covariates) == 1:
         covariates = pd.Series(covariates).to_frame()
         source = as_source(covariates, input_name="covariates")

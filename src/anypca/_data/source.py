@@ -13,6 +13,7 @@ from sklearn.utils import check_array
 from anypca._data.cells import Cells, checked_cells, without_rounding_noise
 from anypca._data.cluster import ClusterStore
 from anypca._data.disk import DiskStore, is_on_disk
+from anypca._data.frames import as_pandas
 from anypca._data.partitioned import PartitionedCells
 from anypca._types import Array, Data
 
@@ -84,9 +85,8 @@ def any_source(
         check_array(X.outline(), ensure_all_finite=False, ensure_min_samples=least_rows)
         return X
     labels: dict[int, pd.Series[Any]] = {}
-    if hasattr(X, "schema") and hasattr(X, "get_columns"):  # Polars, which may hold labels
-        X = pd.DataFrame({own.name: own.to_numpy() for own in X.get_columns()})
-    if isinstance(X, list) or (isinstance(X, np.ndarray) and X.dtype.kind in "OU"):
+    X = as_pandas(X)
+    if isinstance(X, list) or (isinstance(X, np.ndarray) and X.dtype.kind in "OUT"):
         if np.ndim(X) == 2:
             X, labels = _split_frame(pd.DataFrame(X))
     elif isinstance(X, pd.DataFrame):

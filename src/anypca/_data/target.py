@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anypca._data.frames import as_pandas
 from anypca._types import Array
 
 _MOST_GUESSED_CLASSES = 20
@@ -13,7 +14,7 @@ _MOST_CLASSES = 1000
 
 def coded_target(y: Any, kind: str, n_rows: int) -> tuple[Array, list[Any] | None]:
     """Numbers as they are, or one column per class. Also returns the classes, if there are any."""
-    y = list(y) if isinstance(y, tuple) else y
+    y = list(y) if isinstance(y, tuple) else as_pandas(y)
     frame = pd.DataFrame(y if isinstance(y, pd.Series | pd.DataFrame | list) else np.asarray(y))
     if len(frame) != n_rows:
         raise ValueError(f"y has {len(frame)} rows, but X has {n_rows}.")

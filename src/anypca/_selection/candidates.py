@@ -18,6 +18,7 @@ from anypca._base.link_model import LinkModel
 from anypca._base.method import Method
 from anypca._base.registry import all_methods, command_name, find_method, is_exported
 from anypca._base.typed_settings import build_estimator
+from anypca._data.frames import as_pandas
 from anypca._data.text.rules import Text
 from anypca._methods.least_squares.pca import PCA
 from anypca._notice import some
@@ -47,16 +48,15 @@ class _Indicators(TransformerMixin, BaseEstimator):
     """Replaces each column of labels by one 0/1 column per level."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.names_ = (
-            pd.get_dummies(X, prefix_sep="=").columns if isinstance(X, pd.DataFrame) else None
-        )
+        is_frame = isinstance(X := as_pandas(X), pd.DataFrame)
+        self.names_ = pd.get_dummies(X, prefix_sep="=").columns if is_frame else None
         return self
 
     def transform(self, X: Any) -> Any:
         if self.names_ is None:
             return X
-        coded = pd.get_dummies(X, prefix_sep="=").reindex(columns=self.names_, fill_value=0)
-        return coded.to_numpy(np.float64)
+        coded = pd.get_dummies(as_pandas(X), prefix_sep="=")
+        return coded.reindex(columns=self.names_, fill_value=0).to_numpy(np.float64)
 
 
 BASELINES: dict[str, Callable[[], Pipeline]] = {

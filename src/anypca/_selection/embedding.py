@@ -12,6 +12,7 @@ from sklearn.utils import get_tags
 from anypca._base.link_model import LinkModel
 from anypca._base.method import Method
 from anypca._data.centred import dense
+from anypca._data.frames import as_pandas
 from anypca._data.source import Source
 from anypca._selection.folds import Fold, Part
 from anypca._selection.inputs import AS_GIVEN, in_form
@@ -83,14 +84,11 @@ def _needs_labels(model: Any) -> bool:
 
 
 def checked_labels(labels: Any, n_rows: int, rows: Array) -> "pd.Series[Any] | None":
-    if labels is None:
+    if (labels := as_pandas(labels)) is None:
         return None
     if np.ndim(labels) != 1 or len(labels) != n_rows:
         raise ValueError(
             f"labels needs one value for each of {n_rows} rows; it has shape {np.shape(labels)}."
         )
-    return (
-        pd.Series(labels if isinstance(labels, pd.Series | pd.Categorical) else list(labels))
-        .iloc[rows]
-        .reset_index(drop=True)
-    )
+    column = labels if isinstance(labels, pd.Series) else pd.Series(list(labels))
+    return column.iloc[rows].reset_index(drop=True)

@@ -5,6 +5,7 @@ import os
 import pickle
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -111,8 +112,12 @@ def run_all(
     n_processes = max(1, min(max(n_processes, effective_n_jobs(None)), len(waiting)))
     if n_processes > 1 and not _can_travel(waiting):
         n_processes = 1
-    options = {"return_as": "generator_unordered", "batch_size": 1, "pre_dispatch": "n_jobs"}
-    for trial in Parallel(n_processes, max_nbytes=None, **options)(calls()):
+    pool = partial(Parallel, n_processes, max_nbytes=None, batch_size=1, pre_dispatch="n_jobs")
+    try:
+        run = pool(return_as="generator_unordered")
+    except ValueError:  # a backend such as multiprocessing gives all its results at the end
+        run = pool()
+    for trial in run(calls()):
         trials[trial.candidate.name] = trial
         finished.add(trial)
         outcome = trial.error if trial.gain is None else f"It explains {trial.gain.value:.1%}."

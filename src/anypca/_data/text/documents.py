@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anypca._data.frames import as_pandas
 from anypca._data.text.rules import Text
 from anypca._data.text.words import rough_word_count
 from anypca._types import Array, Data
@@ -39,7 +40,7 @@ class Documents:
 def with_rules(X: Data, rules: Text | None = None) -> Documents:
     """For input of which `is_text` holds. A missing document is an empty one."""
     if not isinstance(X, Documents):
-        for row, text in enumerate(X):
+        for row, text in enumerate(X := as_pandas(X)):
             if not isinstance(text, str) and pd.isna(text) is not True:
                 raise ValueError(f"Document {row} is {text!r}, which is not text.")
         X = Documents([text if isinstance(text, str) else "" for text in X])
@@ -54,12 +55,14 @@ def is_text(X: Data) -> bool:
         raise ValueError(
             "X is one string. Pass a list of documents, or read the file that it names."
         )
+    X = as_pandas(X)
     flat = isinstance(X, list | tuple | pd.Series) or (isinstance(X, np.ndarray) and X.ndim == 1)
     return flat and any(isinstance(item, str) for item in X)
 
 
 def as_documents(X: Data, *, fitted_on_text: bool) -> Any:
     """A table of one column of texts stands for that column, as a ColumnTransformer passes it."""
+    X = as_pandas(X)
     is_flat = isinstance(X, pd.Series) or (isinstance(X, list) and not any(map(np.ndim, X[:1])))
     if fitted_on_text and is_flat and len(X) and pd.Series(X).isna().all():
         return [""] * len(X)
