@@ -127,7 +127,8 @@ def test_an_h5ad_that_claims_an_absurd_shape_is_refused(h5ad):
 
 
 @pytest.mark.parametrize(
-    "suffix", ["xlsx", "parquet", "sav", "dta", "biom", "npy", "npz", "mtx", "h5", "h5ad"]
+    "suffix",
+    "xlsx xls ods json parquet arrow sav dta biom npy npz mtx h5 h5ad".split(),  # noqa: SIM905
 )
 def test_a_file_of_another_kind_is_named(tmp_path, suffix):
     (tmp_path / f"a.{suffix}").write_text("a,b\n1,2\n")

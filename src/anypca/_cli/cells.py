@@ -54,6 +54,8 @@ def anndata_writer(
     _check_numbers(whole, "--h5ad")
     if is_on_disk(whole.X) or not any_source(whole.X).cells.is_in_memory:
         raise ValueError("--h5ad needs the data in memory: leave out --backed and --scheduler.")
+    import anndata
+
     from anypca._annotated import store_fit
     from anypca._io.formats.annotated import as_anndata
 
@@ -63,7 +65,9 @@ def anndata_writer(
         store_fit(adata, model, scores, places, whole.reading.get("layer"), None)
 
         def write(stream: BinaryIO) -> None:
-            with tempfile.TemporaryDirectory() as folder:  # the library takes only a path
+            # The library takes only a path, and writes the nullable strings that it read if asked.
+            allowed = anndata.settings.override(allow_write_nullable_strings=True)
+            with tempfile.TemporaryDirectory() as folder, allowed:
                 adata.write_h5ad(draft := Path(folder) / ANNDATA_FILE)
                 with draft.open("rb") as written:
                     shutil.copyfileobj(written, stream)

@@ -13,7 +13,8 @@ from anypca._cli.terminal import collecting_warnings, note
 from anypca._io.options import ReadOptions
 
 _MOST_DRAWS = 1000
-_OTHER_FORMATS = ".xlsx .parquet .sav .dta .biom .gz .npy .npz .h5ad .jsonl".split()  # noqa: SIM905
+_OTHER_FORMATS = [".xlsx", ".xls", ".ods", ".parquet", ".arrow", ".feather", ".sav", ".dta"]
+_OTHER_FORMATS += [".biom", ".gz", ".npy", ".npz", ".h5ad", ".json", ".jsonl"]
 
 
 @options.grouped("label_file", "text", "backed")

@@ -33,9 +33,9 @@ DataPath = Annotated[
     Path,
     typer.Argument(
         metavar="DATA",
-        help="A .csv, .tsv, .jsonl, .xlsx, .parquet, .sav, .dta, .biom, .npy, .npz, .mtx, .h5, "
-        ".h5ad or .zarr file, a 10x folder, or a folder of .txt, .md, .docx or .pdf files. "
-        "Text formats may be gzipped.",
+        help="A .csv, .tsv, .json, .jsonl, .xlsx, .xls, .ods, .parquet, .arrow, .sav, .dta, .biom, "
+        ".npy, .npz, .mtx, .h5, .h5ad or .zarr file, a 10x folder, or a folder of .txt, .md, .docx "
+        "or .pdf files. Text formats may be gzipped.",
     ),
 ]
 ModelPath = Annotated[

@@ -35,6 +35,7 @@ class Grid:
     # The rows whose empty cell it declares to be a gap, which is then no unticked box.
     declared_gaps: Mapping[str, Array] = field(default_factory=dict)
     index: str | None = None  # the column that it declares to name the rows
+    dates: frozenset[str] = frozenset()  # the columns that it declares to be dates or times of day
 
     def __len__(self) -> int:
         return len(self.lines)

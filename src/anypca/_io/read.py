@@ -12,7 +12,7 @@ from anypca._io.formats.annotated import annotated_matrix, read_annotated
 from anypca._io.formats.biom_table import read_biom
 from anypca._io.formats.delimited import read_delimited
 from anypca._io.formats.folder import read_folder
-from anypca._io.formats.json_lines import read_json_lines
+from anypca._io.formats.json_lines import read_json, read_json_lines
 from anypca._io.formats.labelled_survey import read_spss_or_stata
 from anypca._io.formats.matrix import mapped_npy, read_matrix_market, read_npy, read_npz
 from anypca._io.formats.parquet import holds_parts, read_parquet
@@ -35,7 +35,12 @@ _TABLE = ("label", "text", "id", "ignore", "use", "missing", "transpose", "order
 _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), _Format("a table", read_delimited, _TABLE)),
     **dict.fromkeys((".jsonl", ".ndjson"), _Format("JSON Lines", read_json_lines, _TABLE)),
-    ".xlsx": _Format("a workbook", read_workbook, (*_TABLE, "sheet"), "python_calamine"),
+    ".json": _Format("JSON", read_json, _TABLE),
+    **dict.fromkeys(
+        (".xlsx", ".xlsm", ".xls", ".ods"),
+        _Format("a workbook", read_workbook, (*_TABLE, "sheet"), "python_calamine"),
+    ),
+    **dict.fromkeys((".arrow", ".feather"), _Format("Arrow", read_parquet, _TABLE)),
     ".parquet": _Format("Parquet", read_parquet, _TABLE),
     **dict.fromkeys(
         (".sav", ".zsav", ".dta"),
@@ -136,8 +141,8 @@ def read(
     Parameters
     ----------
     path : path
-        CSV, TSV, JSON Lines, xlsx, Parquet, SPSS, Stata, BIOM, .npy, .npz, Matrix Market, 10x
-        (a folder or .h5), .h5ad, .zarr, or a folder of .txt, .md, .docx and .pdf files.
+        CSV, TSV, JSON, a workbook, Parquet, Arrow, SPSS, Stata, BIOM, .npy, .npz, Matrix Market,
+        10x (a folder or .h5), .h5ad, .zarr, or a folder of .txt, .md, .docx and .pdf files.
     label : str, optional
         The column that holds the labels, which is then no part of X.
     transpose : bool

@@ -106,15 +106,19 @@ def _frame(root: Any, place: str) -> Any:
 
     stored = root[place if place in root else place.replace("/", ".")]
     if not hasattr(stored, "shape"):
-        return io.read_elem(stored)
+        return io.read_elem(stored).rename(index=_text)
     # Before AnnData 0.7: a record array, whose categories are codes into a list in uns.
     check_shape((stored.shape[0], 1))
-    frame = pd.DataFrame(io.read_elem(stored))
+    frame = pd.DataFrame(io.read_elem(stored)).map(_text)
     for name in frame.columns:
         if (levels := f"uns/{name}_categories") in root:
-            classes: Any = pd.Index(np.ravel(io.read_elem(root[levels])))
+            classes: Any = pd.Index(np.ravel(io.read_elem(root[levels]))).map(_text)
             frame[name] = pd.Categorical.from_codes(frame[name], classes)
     return frame.set_index(frame.columns[0])
+
+
+def _text(value: Any) -> Any:
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
 def _numbers(stored: Any) -> Any:

@@ -25,8 +25,9 @@ def read_biom(path: Path, options: ReadOptions) -> Dataset:
     X = checked_matrix(table.matrix_data, transpose=True)
     dataset = Dataset(X, list(map(str, table.ids())), unique_names(table.ids("observation")))
     dataset.notes.append(f"The table is read as {X.shape[0]:,} samples x {X.shape[1]:,} features.")
-    about = table.metadata() or [{}]
-    dataset._columns = {key: [as_cell(sample[key]) for sample in about] for key in list(about[0])}
+    about = [sample or {} for sample in table.metadata() or ()]
+    keys = dict.fromkeys(key for sample in about for key in sample)
+    dataset._columns = {key: [as_cell(sample.get(key)) for sample in about] for key in keys}
     if (label := required_column(list(dataset._columns), options.label)) is not None:
         dataset.labels = dataset._columns[label]
     return dataset

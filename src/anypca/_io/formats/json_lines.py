@@ -1,18 +1,23 @@
-"""JSON Lines: one object, or one array of values, for each row."""
+"""JSON Lines, with one object or one array of values for each row, and a table as one value."""
 
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from anypca._io.cell_values import as_cell
 from anypca._io.dataset import Dataset, Record, column_names
+from anypca._io.formats.matrix import blaming_the_file
+from anypca._io.formats.typed_table import frame_dataset
 from anypca._io.grid import grid_of_rows, packed
 from anypca._io.limits import check_table_size
 from anypca._io.options import ReadOptions
 from anypca._io.table import table_dataset
 from anypca._io.text_stream import count_lines, open_text
+from anypca._notice import some
 
 _CELLS_IN_A_BLOCK = 100_000
 
@@ -21,6 +26,41 @@ def read_json_lines(path: Path, options: ReadOptions) -> Dataset:
     count_lines(path)
     with open_text(path, options.encoding) as stream:
         return json_dataset(json_records(stream), options)
+
+
+def read_json(path: Path, options: ReadOptions) -> Dataset:
+    count_lines(path)
+    with open_text(path, options.encoding) as stream:
+        text, notes = stream.read().strip(), list[str]()
+    with blaming_the_file("a table in JSON"):
+        value, end = json.JSONDecoder().raw_decode(text)
+        frame = _as_frame(value, notes) if end == len(text) else None
+    del text, value
+    if frame is None:  # more follows the first value: JSON Lines often go by this suffix
+        return read_json_lines(path, options)
+    return frame_dataset(frame, options, notes, {})
+
+
+def _as_frame(value: Any, notes: list[str]) -> pd.DataFrame:
+    """Takes each of pandas' layouts, and records that are wrapped in an object."""
+    parts = value.values() if isinstance(value, dict) else value
+    keys = {key for part in parts if isinstance(part, dict) for key in part}
+    check_table_size(len(value) * len(keys))
+    if isinstance(value, list):
+        frame = pd.DataFrame(value)
+        return frame if keys else frame.set_axis(column_names(frame.shape[1]), axis="columns")
+    if value.keys() - {"index"} == {"columns", "data"}:
+        return pd.DataFrame(**value)
+    lists = [key for key, own in value.items() if own and isinstance(own, list)]
+    if len(records := [key for key in lists if isinstance(value[key][0], dict)]) > 1:
+        raise ValueError(f"it holds several, under {some(records)}. Save one of them alone.")
+    if records:
+        notes.append(f"The rows are those under {records[0]!r}.")
+        return _as_frame(value[records[0]], notes)
+    if keys and all(map(str.isdecimal, value)):  # numbered rows
+        return pd.DataFrame.from_dict(value, orient="index")
+    notes.append("The outer keys name the columns (--transpose overrides this).")
+    return pd.DataFrame(value)
 
 
 def json_records(lines: Iterable[str]) -> Iterator[Record]:

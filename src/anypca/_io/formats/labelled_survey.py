@@ -1,7 +1,11 @@
 """SPSS and Stata files, with their labelled values and their codes for gaps."""
 
+import codecs
+import re
 from collections import Counter
+from datetime import date
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +25,19 @@ from anypca._io.roles.number_reader import MissingCodes
 from anypca._notice import some
 
 _LEAST_ITEMS_ON_A_SCALE = 3
+# By the start of a display format: the day from which a date counts, and its step in NumPy's units.
+_CALENDARS = {
+    "DATETIME|YMDHMS": ("1582-10-14", 1, "s"),
+    "[AEJS]?DATE(?!TIME)|MOYR|QYR|WKYR": ("1582-10-14", 1 / 86_400, "D"),
+    "TIME": ("1582-10-14", 1, "s"),
+    "%-?t[cC]": ("1960", 1, "ms"),
+    "%-?t?d": ("1960", 1, "D"),
+    "%-?tw": ("1960-01-02", 365.25 / 52, "D"),  # a day early in the week, of which a year has 52
+    "%-?tm": ("1960", 1, "M"),
+    "%-?tq": ("1960", 3, "M"),
+    "%-?th": ("1960", 6, "M"),
+    "%-?ty": ("0000", 1, "Y"),
+}
 
 
 def read_spss_or_stata(path: Path, options: ReadOptions) -> Dataset:
@@ -29,9 +46,11 @@ def read_spss_or_stata(path: Path, options: ReadOptions) -> Dataset:
     is_stata = path.suffix.lower() == ".dta"
     kind = "a Stata file" if is_stata else "an SPSS file"
     reader: Any = pyreadstat.read_dta if is_stata else pyreadstat.read_sav
-    encoding = None if options.encoding == "utf-8" else options.encoding  # the file names its own
-    read = partial(reader, path, encoding=encoding)
     with blaming_the_file(kind):
+        spelt = codecs.lookup(options.encoding).name.replace("_", "-")  # as iconv knows it
+        encoding = None if options.encoding == "utf-8" else spelt  # the file names its own
+        # The library converts only some formats of dates, and fails on one that is out of range.
+        read = partial(reader, path, encoding=encoding, disable_datetime_conversion=True)
         header = read(metadataonly=True, user_missing=True)[1]
         check_table_size((header.number_rows or 0) * header.number_columns)
         frame, about = read()
@@ -48,10 +67,21 @@ def read_spss_or_stata(path: Path, options: ReadOptions) -> Dataset:
         # Where a second answer has a code, an empty cell does not stand for it.
         has_no_blank = _n_answers(name, labels, header.missing_ranges.get(name, ()), codes) > 1
         declared_gaps[name] = np.flatnonzero(frame[name].isna() & (stored.notna() | has_no_blank))
+    _convert_dates(frame, about.original_variable_types)
     dataset = frame_dataset(frame, options, notes, declared_gaps)
     if used := listed_columns(frame.columns.tolist(), options.use):
         dataset._reading["use"] = used
     return dataset
+
+
+def _convert_dates(frame: pd.DataFrame, forms: dict[str, str | None]) -> None:
+    """In place. One outside the years 1 to 9999, which NumPy gives as a number, becomes a gap."""
+    for name, (pattern, (start, step, unit)) in product(forms, _CALENDARS.items()):
+        if re.match(pattern, forms[name] or "") and frame[name].dtype != "category":
+            steps = np.floor(frame[name].to_numpy(float, na_value=np.nan) * step + 1e-6)
+            days = (np.datetime64(start) + steps.clip(-1e15, 1e15).astype(f"m8[{unit}]")).tolist()
+            days = [day if isinstance(day, date) else None for day in days]
+            frame[name] = [day and day.time() for day in days] if pattern == "TIME" else days
 
 
 def _n_answers(name: str, labels: dict[Any, str], gap_ranges: Any, codes: MissingCodes) -> int:

@@ -9,8 +9,9 @@ import pandas as pd
 import pyarrow as pa
 
 from anypca._data.cells import without_rounding_noise
+from anypca._data.dates import is_date
 from anypca._data.source import flat_name
-from anypca._io.cell_values import as_cell, is_date
+from anypca._io.cell_values import as_cell
 from anypca._io.dataset import Dataset
 from anypca._io.grid import GAP, NUMBER, WORD, Grid, by_row, packed
 from anypca._io.limits import check_table_size
@@ -24,7 +25,7 @@ def frame_dataset(
 ) -> Dataset:
     """Return a frame's dataset. A categorical is labels, and so is text that spells no numbers."""
     names, columns, labels, lists = list[str](), list[Any](), {}, dict[str, str]()
-    index = None
+    index, dates = None, frozenset[str]()
     if frame.index.names != [None] or not frame.index.equals(pd.RangeIndex(len(frame))):
         index = flat_name(tuple(map(as_cell, frame.index.names)))
         row_names = frame.index.map(flat_name) if frame.index.nlevels > 1 else frame.index
@@ -34,6 +35,11 @@ def frame_dataset(
         if isinstance(column.dtype, pd.CategoricalDtype):
             order = list(map(as_cell, column.dtype.categories.tolist()))
             labels[name] = order if column.dtype.ordered else None
+        elif column.dtype.kind == "m":
+            column = column.dt.total_seconds()
+            notes.append(f"The durations in {name!r} are read as seconds.")
+        elif pd.api.types.infer_dtype(column) in ("datetime64", "datetime", "date", "time"):
+            dates |= {name}
         parts = dict(_spread(name, column))
         lists |= {} if name in parts else dict.fromkeys(parts, name)
         names += parts
@@ -41,7 +47,9 @@ def frame_dataset(
     check_table_size(len(frame) * len(names))
     grid = _grid(names, columns, len(frame), labels)
     labels |= dict.fromkeys(_plain_text(grid, labels))
-    grid = replace(grid, labels=labels, lists=lists, declared_gaps=declared_gaps, index=index)
+    grid = replace(
+        grid, labels=labels, lists=lists, declared_gaps=declared_gaps, index=index, dates=dates
+    )
     return table_dataset(grid, options, notes, commas_part=True, unit="row")
 
 
