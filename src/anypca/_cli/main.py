@@ -18,7 +18,7 @@ from anypca._cli.inspect import inspect
 from anypca._cli.methods import methods
 from anypca._cli.revise import revise
 from anypca._cli.stream import stream
-from anypca._cli.terminal import note, say
+from anypca._cli.terminal import ends_output, note, say
 from anypca._cli.themes import themes
 from anypca._cli.transform import transform
 from anypca._device.choice import DeviceMemoryError
@@ -55,6 +55,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(_command().main(arguments, "anypca", standalone_mode=False) or 0)
     except (ValueError, OSError, FloatingPointError, ImportError, DeviceMemoryError) as error:
+        if sys.platform == "win32" and ends_output(error):  # elsewhere Typer sees to it
+            return 1
         message, status = str(error), 1
     except MemoryError:
         message, status = "There is not enough memory for this input.", 1
@@ -68,8 +70,11 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack a word's letters
+    for output in (sys.stdout, sys.stderr):
+        if isinstance(output, io.TextIOWrapper):
+            # A console may lack a word's letters. Windows would give a file its own code page.
+            encoding = None if output.isatty() else "utf-8"
+            output.reconfigure(encoding=encoding, errors="backslashreplace")
     # Importing the libraries makes half a million objects that last. At its usual pace the garbage
     # collector visits them again and again, and once more at exit: a fifth of a small fit's time.
     gc.set_threshold(200_000)

@@ -1,7 +1,6 @@
 """One run of ``anypca stream``: skipping what is known, learning, writing and checkpointing."""
 
 import csv
-import os
 import sys
 import time
 import zlib
@@ -14,7 +13,7 @@ import numpy as np
 
 from anypca._base.method import Method
 from anypca._base.registry import load
-from anypca._cli.terminal import note
+from anypca._cli.terminal import ends_output, note
 from anypca._data.cells import as_cells
 from anypca._data.errors import RowError
 from anypca._data.source import Source
@@ -153,11 +152,10 @@ class StreamRun:
             self._writer.writerows(rows)
             # Before any checkpoint, so that a kill can repeat output but not lose it.
             sys.stdout.flush()
-        except BrokenPipeError:
+        except OSError as error:
+            if not ends_output(error):
+                raise
             self.output_closed = True
-            os.dup2(
-                os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-            )  # Python flushes again at exit
 
     def save(self) -> None:
         model, started = self._model, time.monotonic()

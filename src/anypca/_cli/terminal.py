@@ -1,5 +1,7 @@
 """Results go to standard output and all else to standard error, always as plain text."""
 
+import errno
+import os
 import re
 import sys
 import warnings
@@ -24,6 +26,14 @@ def say(*lines: str) -> None:
 def note(*lines: str) -> None:
     for line in lines:
         print(plain(line), file=sys.stderr)
+
+
+def ends_output(error: Exception) -> bool:
+    """Tells whether the reader has closed the pipe, and if so discards any further output."""
+    codes = errno.EPIPE, errno.EINVAL  # the second is Windows'
+    if is_closed := isinstance(error, OSError) and error.errno in codes and not error.filename:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
+    return is_closed
 
 
 @contextmanager
