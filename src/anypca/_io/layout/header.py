@@ -49,9 +49,8 @@ def find_header(
     if not (_is_header(first, below, options) if options.header is None else options.header):
         notes.append("The first row is read as data, and not as names (--header overrides this).")
         return Header(column_names(len(first)), start, 0)
-    if options.header is None and 2 * sum(map(is_number_or_missing, filter(None, first))) > len(
-        first
-    ):
+    n_numbers = sum(map(is_number_or_missing, filter(None, first)))
+    if options.header is None and 2 * n_numbers > len(first):
         notes.append("The first row is taken as a header of numbers (--no-header overrides this).")
     # R's write.table gives its row names no header field.
     if below and all(len(row) == len(first) + 1 for row in below) and any(row[-1] for row in below):
@@ -109,9 +108,8 @@ def _cells_at(rows: list[Row], place: int) -> Row:
 def _is_header(fields: Row, below: list[Row], options: ReadOptions) -> bool:
     if _has_model_columns(fields, options):
         return True
-    if (wanted := options.model_columns) and all(
-        re.fullmatch(r"column_\d+", name) for name in wanted
-    ):
+    wanted = options.model_columns
+    if wanted and all(re.fullmatch(r"column_\d+", name) for name in wanted):
         return False
     words = [place for place, field in enumerate(fields) if not is_number_or_missing(field)]
     named = {options.text, options.label, options.id, options.fitted and options.fitted.text}

@@ -50,9 +50,8 @@ def has_features_in_rows(grid: Grid, options: ReadOptions, notes: list[str]) -> 
         if wanted and not is_upright and not options.fitted.transposed:
             return wanted <= set(map(str.casefold, grid.cells(grid.names[0])))
         return options.fitted.transposed and not is_upright
-    first = grid.names[0]
-    is_sure = bool(_OF_A_TOOL.fullmatch(first)) or grid.names[1:6] == _POSITIONS
-    is_sure = is_sure or bool(_intensities(grid, grid.names))
+    first, has_positions = grid.names[0], grid.names[1:6] == _POSITIONS
+    is_sure = bool(has_positions or _OF_A_TOOL.fullmatch(first) or _intensities(grid, grid.names))
     is_named = len(grid.names) > 2 and (is_sure or _names_features(grid))
     if not is_named and not _DOUBTFUL_HEADING.fullmatch(first):
         return False

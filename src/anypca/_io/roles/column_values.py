@@ -190,7 +190,8 @@ def _unit_notes(columns: list[Column], decimal: str) -> list[str]:
     """Return a note of the units that were dropped. Raise if a column mixes units."""
     dressed = {}
     for column in columns:
-        odd = [cell for cell in column.present if plain_number(cell, decimal) is None]
+        odd = [cell for cell in column.present if not cell.replace(decimal, "", 1).isdecimal()]
+        odd = [cell for cell in odd if plain_number(cell, decimal) is None]
         units = {found.unit: cell for cell in odd if (found := amount(cell, decimal))}
         if "%" in units:  # 0.05 beside 5% could be either
             units.update(("", cell) for cell in column.present if plain_number(cell, decimal))

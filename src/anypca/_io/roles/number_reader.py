@@ -69,6 +69,8 @@ class NumberReader:
 
     def __call__(self, name: str, cell: str) -> float | None:
         """NaN for a gap, and None for what cannot be read."""
+        if cell.replace(self.decimal, "", 1).isdecimal() and not (name in self.words or self.codes):
+            return float(cell.replace(",", "."))  # most cells, and much faster
         if name in self.words and (number := self.words[name].get(plain_label(cell))) is not None:
             return number
         if (lowered := cell.lower()) in MISSING_AMONG_NUMBERS or self.codes.has(name, cell):
