@@ -135,5 +135,5 @@ def numbers_as_dates(values: Array, words: set[str]) -> pd.DatetimeIndex | None:
         and (is_called_so or (n_digits > 6 and len(values) > 3))
     ):
         return None
-    dates = pd.to_datetime(days.astype(int), format="%Y%m%d", errors="coerce")
+    dates = pd.to_datetime(days.astype(int).astype(str), format="%Y%m%d", errors="coerce")
     return None if dates.hasnans else dates
