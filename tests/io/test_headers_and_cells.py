@@ -244,3 +244,10 @@ def test_tiny_values_are_no_sum():
     assert not any("Warning" in note for note in read(AMOUNTS * 1e-14).notes)
     summed = pd.concat([AMOUNTS, AMOUNTS.sum().to_frame("all").T]) * 1e-14
     assert "the row 'all' is the sum" in read(summed).notes[-1]
+
+
+def test_a_point_among_whole_numbers_may_part_thousands(tmp_path):
+    (path := tmp_path / "birds.csv").write_text("coot;wren\n4;15\n1.166;2\n32;7\n9;120\n")
+    with pytest.raises(ValueError, match="decimal point or a thousands separator"):
+        anypca.read(path)
+    assert anypca.read(path, decimal=",").X["coot"].tolist() == [4, 1166, 32, 9]

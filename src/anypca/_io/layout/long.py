@@ -83,8 +83,10 @@ def _likely_columns(grid: Grid, options: ReadOptions) -> list[str]:
         if key in names:
             names = [name for name in names if name == key or not _follows(codes[name], codes[key])]
     if len(names) > 3:  # such as the time of each rating
-        others = [name for name in names if not _is_called_key(name)]
-        names = [name for name in names if name not in reasons_to_leave_out(grid, others, False)]
+        no_data = reasons_to_leave_out(
+            grid, [one for one in names if not _is_called_key(one)], False
+        )
+        names = [name for name in names if name not in no_data]
     is_named = any(map(_OF_COLUMNS.fullmatch, names))
     if not 3 <= len(names) <= (5 if is_named else 3):
         return []

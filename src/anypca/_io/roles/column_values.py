@@ -1,5 +1,6 @@
 """From the columns that hold data to numbers, ticks, labels and ordered answers."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -26,6 +27,8 @@ from anypca._notice import some
 from anypca._types import Array
 
 _LIMITS_NOTE = "a cell such as '<2' is read as half the limit, and '>9' as 9 (see --missing)."
+
+_MOST_CHECKED_CELLS = 200_000
 
 
 class Values(NamedTuple):
@@ -73,6 +76,8 @@ def parse_columns(
     decimal = options.decimal or "."
     if not options.decimal and (usual == "," or (not commas_part and (has_commas or numeric))):
         decimal = decimal_mark(_marked_cells(grid, names, kinds, numeric), usual or None)
+    if not (options.decimal or is_known or commas_part or decimal == ","):
+        _check_points(grid, places)
     if decimal == ",":
         notes.append("Numbers have decimal commas.")
     has_other_mark = (kinds == (WITH_COMMA if decimal == "." else WITH_POINT)).any(axis=0)
@@ -174,6 +179,22 @@ def parse_column(cells: list[str], name: str, decimal: str, levels: Sequence[str
     if levels is not None or _holds_labels(column, codes):
         return column.spread(_labels(column, levels or (), codes))
     return NumberReader(decimal, codes).column(column, takes_yes_no=_is_yes_no(column, codes))
+
+
+def _check_points(grid: Grid, places: Array) -> None:
+    """Raise if the only points are in a few numbers such as 1.166, among whole ones."""
+    numbers = grid.numbers[: 1 + _MOST_CHECKED_CELLS // max(len(places), 1), run(places)]
+    with np.errstate(invalid="ignore"):  # at infinity
+        rows, columns = np.nonzero(numbers % 1 > 0)
+    if 0 < len(rows) < numbers.size / 5 and (numbers[:, np.unique(columns)] % 1 == 0).mean() > 0.5:
+        cells = [
+            grid.fetch(rows[[k]], places[columns[[k]]])[0].as_py() for k in range(len(rows))[:50]
+        ]
+        if all(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell) for cell in cells):
+            raise ValueError(
+                f"{cells[0]!r} could have a decimal point or a thousands separator. "
+                "Pass --decimal . for the first, or --decimal , for the second."
+            )
 
 
 def _marked_cells(grid: Grid, names: list[str], kinds: Array, wordy: list[Column]) -> Iterator[str]:
