@@ -15,6 +15,14 @@ SPELT = {
             *("%y-%m-%d", "%d-%m-%y", "%d/%m/%y", "%m/%d/%Y %I:%M %p", "%Y/%m/%d", "%Y%m%d"),
             *("%a %b %d %H:%M:%S +0000 %Y", "%A, %B %d, %Y", "%d%b%Y", "%d-%b-%y", "%Y%m%d%H%M"),
             *("%b-%y", "%B %Y", "%m/%Y", "%YM%m", "%Y-%m-%dT%H:%M:%S.000Z", "%d %b %Y %H:%M CET"),
+            *(
+                "%Y-%m-%d %H:%M:%S+00",
+                "%Y/%m/%d %I:%M:%S %p GMT+1",
+                "%d.%m.%Y %H:%M Uhr",
+                "%y.%m.%d",
+                "%y%m%d",
+            ),
+            *("%a, %d %b %Y %H:%M:%S +0000 (UTC)", "%Y-%m-%d %H:%M Europe/Berlin"),
         )
     },
     "ordinal": [f"{day.day}th {day:%B %Y}" for day in DAYS],
@@ -31,6 +39,11 @@ def test_a_date_is_grouped_by_its_month_and_is_not_fitted(form, tmp_path):
     table = pd.DataFrame({"a": DAYS.day**2 / 7, "b": DAYS.month / 3, name: SPELT[form]})
     table.to_csv(tmp_path / "dated.csv", index=False)
     assert anypca.read(tmp_path / "dated.csv").feature_names == ["a", "b"]
+
+
+def test_seasons_are_labels():
+    seasons = [f"{year}-{year % 100 + 1:02}" for year in range(2003, 2012)]
+    assert group_by("season", seasons, []).groups == seasons
 
 
 def test_quarters_come_in_their_order():

@@ -128,3 +128,29 @@ def test_the_commands_agree_with_the_wide_table(command, tmp_path, monkeypatch):
     assert_frame_equal(filled.where(COUNTS > 0, 0), COUNTS, check_names=False)
     status, output, _ = command("stream", "long.csv", "-k", 2)
     assert (status, "site29" in output) == (0, True)
+
+
+def test_a_melted_table_is_seen_however_many_its_rows(read):
+    wide = pd.DataFrame(RANDOM.normal(size=(21_000, 2)).round(2), columns=["height", "weight"])
+    assert_array_equal(read(wide.reset_index(names="id").melt("id")).X, wide)
+
+
+def test_labels_that_meet_by_chance_are_no_keys(read):
+    for _ in range(10):
+        people = pd.DataFrame(RANDOM.choice(SITES[:25], (80, 2)), columns=["city", "job"])
+        assert read(people.assign(salary=RANDOM.normal(size=80))).X.shape == (80, 3)
+
+
+def test_skipped_answers_are_gaps_even_where_most_are_the_lowest(read):
+    answers = SEEN.assign(seen=SEEN["seen"].clip(upper=2)).set_axis(
+        ["respondent", "item", "response"], axis="columns"
+    )
+    assert_array_equal(read(answers).X.isna(), COUNTS == 0)
+
+
+def test_options_name_the_files_columns_or_the_tables(read, tmp_path):
+    expected = COUNTS.mask(COUNTS == 1).drop(columns="bird2")
+    assert_array_equal(read(SEEN, id="site", missing={"seen": 1}, ignore="bird2").X, expected)
+    SEEN.set_index(["site", "species"]).to_parquet(tmp_path / "grouped.parquet")
+    assert_array_equal(anypca.read(tmp_path / "grouped.parquet").X, COUNTS)
+    assert_array_equal(read(SEEN.assign(seen=1)).X, COUNTS > 0)

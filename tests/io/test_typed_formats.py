@@ -300,3 +300,8 @@ def test_an_h5ad_with_nullable_strings_is_written_again(command, counts, tmp_pat
     assert command("fit", tmp_path / "a.h5ad", *arguments)[0] == 0
     (written,) = (tmp_path / "out").glob("*.h5ad")
     assert anndata.read_h5ad(written).obs["code"].tolist() == adata.obs["code"].tolist()
+
+
+def test_json_of_numbered_columns_is_not_turned(tmp_path):
+    pd.DataFrame(np.random.default_rng(0).normal(size=(30, 4))).to_json(tmp_path / "plain.json")
+    assert anypca.read(tmp_path / "plain.json").X.shape == (30, 4)

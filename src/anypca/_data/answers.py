@@ -56,7 +56,7 @@ _SCALES = [
 _ANSWER_WORDS = {word for scale in _SCALES for word in scale}
 _NO_ANSWERS = {
     *("don't know", "dont know", "do not know", "not sure", "no opinion", "not applicable"),
-    *("prefer not to say", "prefer not to answer", "refused", "no answer", "n/a"),
+    *("prefer not to say", "prefer not to answer", "refused", "no answer", "n/a", "missing"),
 }
 _CODE_FIRST = re.compile(r"(?s)[(\[]?(?P<code>[-+]?\d{1,18})(?:$|[]\s).:=+\u2013-]+)(?P<words>.*)")
 _CODE_LAST = re.compile(r"(?P<words>[^\W\d]\D*?)(?: -)?[ (\[=:]+(?P<code>[-+]?\d{1,3})[])]?")

@@ -15,7 +15,8 @@ from anypca._io.dataset import Dataset, Places, Typed, locating_errors, numbered
 from anypca._io.grid import GAP, Grid, grid_of_rows, packed
 from anypca._io.layout.footer import first_word, footer_note, is_footer
 from anypca._io.layout.header import Header, NumberedRow
-from anypca._io.layout.long import LongTable, long_columns
+from anypca._io.layout.long import LongTable
+from anypca._io.layout.long_keys import long_columns
 from anypca._io.layout.transposed import has_features_in_rows, turned
 from anypca._io.limits import check_table_size
 from anypca._io.options import ReadOptions
@@ -138,9 +139,8 @@ def table_dataset(
         raise ValueError("it has no rows of data.")
     check_names(grid.names)
     if long := long_columns(grid, options, notes):
-        return _long_dataset(
-            LongTable.of(grid, long, options, unit), options, notes, commas_part, unit
-        )
+        table = LongTable.of(grid, long, options, unit, notes)
+        return _long_dataset(table, options, notes, commas_part, unit)
     if options.absent and not options.fitted:
         raise ValueError("--absent is for a table with one line for each cell: give --long.")
     in_file, places, row_names = grid, Places(grid.lines, None, unit), None
@@ -162,20 +162,31 @@ def _long_dataset(
 ) -> Dataset:
     absent, beside = table.absent(options, notes), table.beside(options, notes)
     grid, value = table.grid, table.names[-1]
-    ignored = listed_columns([*grid.names, *table.column_names], options.ignore)
-    ignored = [name for name in ignored if name not in grid.places]
-    fitted = options.fitted and replace(options.fitted, batch=None)
-    inner = replace(
-        options, label=None, id=None, keep=(), ignore=tuple(ignored), fitted=fitted, absent=absent
+    # These options may name the file's columns, or those that its lines make.
+    ignored, used = (
+        tuple(
+            name
+            for name in listed_columns([*grid.names, *table.column_names], given)
+            if name not in grid.places
+        )
+        for given in (options.ignore, options.use)
     )
+    missing = tuple(codes.removeprefix(f"{value}=") for codes in options.missing)
+    fitted = options.fitted and replace(options.fitted, batch=None)
+    inner = replace(options, label=None, id=None, keep=(), fitted=fitted, absent=absent)
+    inner = replace(inner, ignore=ignored, use=used, missing=missing)
     is_sparse = absent == "zero" and np.prod(table.shape) > max(_LEAST_SPARSE_CELLS, 4 * len(grid))
-    if is_sparse and not (value in grid.wordy or ignored or options.keeps_cells):
-        codes = MissingCodes(options.all_missing, grid.names, strict=False)
+    if is_sparse and not (value in grid.wordy or "=" in "".join(missing) or options.keeps_cells):
+        codes = MissingCodes(inner.all_missing, grid.names, strict=False)
         with locating_errors(Places(grid.lines, None, unit)):
-            values = parse_columns(grid, [value], inner, codes, commas_part, {}, notes).table[value]
+            values = parse_columns(
+                grid, [value], replace(inner, use=()), codes, commas_part, {}, notes
+            ).table[value]
         X = sparse.csr_array((values, (table.rows, table.columns)), table.shape)
-        dataset = Dataset(X, table.row_names, table.column_names, notes=notes)
-        dataset._reading = {"missing": list(options.all_missing)} if codes else {}
+        names = pd.Index(table.column_names)
+        X = X[:, ~names.isin(ignored)] if ignored else X
+        dataset = Dataset(X, table.row_names, names.drop(list(ignored)).tolist(), notes=notes)
+        dataset._reading = {"missing": list(inner.all_missing)} if codes else {}
     else:
         wide = table.spread(absent)
         places = Places(wide.lines, None, unit, table.line_of)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from anypca._data.dates import is_date, parse_dates
+from anypca._data.dates import are_dates, parse_dates
 from anypca._data.frames import as_pandas
 from anypca._data.levels import find_levels, level_codes
 from anypca._notice import notify, some
@@ -97,7 +97,7 @@ def _as_numbers(column: "pd.Series[Any]") -> Array | None:
     held = pd.api.types.infer_dtype(column)
     if held == "period":
         column = column.dt.to_timestamp()
-    if held == "string" and all(map(is_date, column.unique())):
+    if held == "string" and are_dates(column.unique().tolist()):
         days = pd.Series(parse_dates(column, column.name))
         column, held = (column, held) if days.hasnans else (days, "date")
     if held in ("datetime64", "datetime", "date", "period"):

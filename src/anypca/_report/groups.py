@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from anypca._data.answers import in_order
-from anypca._data.dates import is_date, numbers_as_dates, parse_dates
+from anypca._data.dates import are_dates, is_date, numbers_as_dates, parse_dates
 from anypca._io.cell_values import amount, decimal_mark
 from anypca._io.column import Column
 from anypca._io.column_names import words_in
@@ -51,7 +51,7 @@ def _typed(name: str, cells: list[str]) -> "pd.Series[Any]":
         dates = numbers_as_dates(numbers.to_numpy(), set(words_in(name)))
         return _without_codes(numbers) if dates is None else pd.Series(dates, numbers.index)
     dated = column[column.isin(list(filter(is_date, values)))]
-    if len(dated) < _MOSTLY * len(column):
+    if len(dated) < _MOSTLY * len(column) or not are_dates(dated.unique().tolist()):
         return _labels(cells)
     if len(days := pd.Series(parse_dates(dated, name), dated.index).dropna()) >= _MOSTLY * len(
         column

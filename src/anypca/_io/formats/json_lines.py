@@ -57,7 +57,9 @@ def _as_frame(value: Any, notes: list[str]) -> pd.DataFrame:
     if records:
         notes.append(f"The rows are those under {records[0]!r}.")
         return _as_frame(value[records[0]], notes)
-    if keys and all(map(str.isdecimal, value)):  # numbered rows
+    if (
+        keys and all(map(str.isdecimal, value)) and not all(map(str.isdecimal, keys))
+    ):  # numbered rows
         return pd.DataFrame.from_dict(value, orient="index")
     notes.append("The outer keys name the columns (--transpose overrides this).")
     return pd.DataFrame(value)

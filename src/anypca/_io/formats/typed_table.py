@@ -26,6 +26,8 @@ def frame_dataset(
     """Return a frame's dataset. A categorical is labels, and so is text that spells no numbers."""
     names, columns, labels, lists = list[str](), list[Any](), {}, dict[str, str]()
     index, dates = None, frozenset[str]()
+    if frame.index.nlevels > 1 and all(frame.index.names) and (options.long or frame.shape[1] == 1):
+        frame = frame.reset_index()  # the keys of a long table
     if frame.index.names != [None] or not frame.index.equals(pd.RangeIndex(len(frame))):
         index = flat_name(tuple(map(as_cell, frame.index.names)))
         row_names = frame.index.map(flat_name) if frame.index.nlevels > 1 else frame.index

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from itertools import pairwise
+from string import ascii_uppercase
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ Row = list[str]
 NumberedRow = tuple[int, Row]  # the line where it starts, and its fields
 
 _MOST_TITLE_ROWS = 30
+_HEADING = re.compile(r"(?i)(please (tell|describe|explain|share)|(text|body|content) of)\b")
 _QUALTRICS_ROW = '{"ImportId"'
 _NO_NAMES = {"", "response", "open-ended response"}  # in SurveyMonkey's second row
 
@@ -133,10 +135,14 @@ def _likeness(field: str, row: Row, column: Row) -> int:
     cells = [cell for cell in column if not is_missing(cell)]
     if is_answer_word(field) and any(map(is_answer_word, cells)):
         return 1
+    is_lettered = len(row) > 2 and "".join(row).upper() == ascii_uppercase[: len(row)]
     if field in cells or is_like_a_number(field):  # but a ticked box may hold its column's name
-        return int(field in cells and (len(set(cells)) > 2 or row.count(field) > 1))
+        return int(
+            field in cells and (len(set(cells)) > 2 or row.count(field) > 1) and not is_lettered
+        )
     # Above its answers, a question ends as few of them do.
     asks = field[-1] in "?:" and 5 * sum(cell[-1] == field[-1] for cell in cells) < len(cells)
+    asks = asks or (len(row) == 1 and _HEADING.match(field) is not None)
     is_sentence = rough_word_count(field) >= (2 if field[-1] in ".!" else 4) and not asks
     is_of_text = not column or 2 * sum(rough_word_count(own) > 3 for own in {*cells}) > len(cells)
     is_numbered = re.sub(r"\d+", "0", field) in {re.sub(r"\d+", "0", cell) for cell in cells}

@@ -26,6 +26,7 @@ _FEATURE_HEADING = re.compile(
     r"|feature.?id|entrez.?(id)?|(pg\.)?protein.?(id|group)s?"
 )
 _PROTEINS = re.compile(r"(?i).*protein.*|accession")
+_ACCESSION = re.compile(r"\b([A-Z]\d[A-Z\d]{3}\d|[NX]P_\d|ENS[A-Z]*P\d|AT\dG\d|IPI\d)")
 _KIND = re.compile(r"(?:lfq |unique )?(?:intensity|abundance|quantity)(?:s \S+| ratio| corrected)?")
 _DOUBTFUL_HEADING = re.compile(r"(?i)taxon|taxa|protein|target_id")
 _FEATURE_NAME = re.compile(
@@ -86,7 +87,12 @@ def _names_features(grid: Grid) -> bool:
 
 def _intensities(grid: Grid, names: list[str]) -> list[str]:
     """A table of proteins has several quantities for each sample. LFQ is the one to compare."""
-    is_of_proteins = _PROTEINS.fullmatch(grid.names[0]) and grid.names[0] in grid.wordy
+    is_of_proteins = grid.names[0] in grid.wordy and bool(_PROTEINS.fullmatch(grid.names[0]))
+    if is_of_proteins and not any(
+        _KIND.match(name.lower().removeprefix("reporter ")) for name in names
+    ):
+        # A seed bank's accessions may have a "colour intensity" too.
+        is_of_proteins = any(map(_ACCESSION.search, grid.column(grid.names[0], 20).distinct[:20]))
     kinds = {name: "".join(_KIND.findall(name.lower())) for name in names if is_of_proteins}
     usual = [own for own, n in Counter(kinds.values()).items() if "lfq" in own or (own and n > 2)]
     best = max(usual, key=lambda own: ("lfq" in own, "corrected" in own, -len(own)), default=None)

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from anypca._data.dates import is_date, numbers_as_dates
+from anypca._data.dates import are_dates, numbers_as_dates
 from anypca._data.text.words import rough_word_count
 from anypca._io.column_names import is_called_serial, words_in
 from anypca._io.grid import Grid
@@ -113,7 +113,7 @@ def _of_words(grid: Grid, name: str) -> str | None:
         column = grid.column(name)  # a sparse column's first rows say too little
     if not (counts := column.present) or grid.labels.get(name):
         return None
-    if all(map(is_date, counts)):
+    if are_dates(counts):
         return "dates"
     if column.is_mostly_numbers:
         return "several choices in a cell" if any(map(_SEVERAL_CHOICES.fullmatch, counts)) else None
