@@ -11,7 +11,7 @@ from support import python_in
 DOCS = Path(__file__).parents[1] / "docs"
 GUIDES = [
     *sorted((DOCS / "guides").glob("*.md")),
-    *(DOCS / f"{page}.md" for page in ("python", "default", "learnt-prior", "sampled", "linear")),
+    *(DOCS / f"{page}.md" for page in ("python", "default", "method", "sampled", "linear")),
 ]
 
 
@@ -46,7 +46,7 @@ def check_linear(model, latent, **_):
     assert set(np.abs(latent.components_[0]).argsort()[-3:]) == {2, 7, 11}
 
 
-def check_learnt_prior(model, **_):
+def check_method(model, **_):
     assert model.n_components_ == 3
 
 

@@ -29,7 +29,7 @@ class Reliability:
 def reliability(
     model: Model, X: pd.DataFrame, weights: Array | None, covariates: pd.DataFrame | None
 ) -> Reliability:
-    """Takes the rows that the model was fitted to. docs/factors.md has the definitions."""
+    """Takes the rows that the model was fitted to. docs/guides/surveys.md has the definitions."""
     places, observed = _correlations(model, X, weights, covariates)
     fit, names = model.estimator, np.array(model.column_names(), dtype=object)[places].astype(str)
     # Weak components are only there to be drawn, and take no part in what the model predicts.

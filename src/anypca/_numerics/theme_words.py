@@ -1,6 +1,6 @@
 """Which words say what a theme is about, read off the rows that belong to it.
 
-A loading says how a word's rate changes, which favours rare words. docs/themes.md has the formula.
+A loading says how a word's rate changes, which favours rare words. docs/method.md has the formula.
 """
 
 from collections.abc import Sequence

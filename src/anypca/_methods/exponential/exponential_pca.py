@@ -116,7 +116,7 @@ class ExponentialPCA(FactorModel):
     choice_ : str
         What "auto" chose for the family and the prior, and on what evidence, in one line.
     standardized_loadings_ : ndarray of shape (components, input columns)
-        On the scale of correlations. See :doc:`/factors`.
+        On the scale of correlations. See :doc:`/guides/surveys`.
     communalities_ : ndarray of shape (input columns,)
         The share of each column's latent variance that the factors account for.
     factor_correlations_ : ndarray of shape (components, components)

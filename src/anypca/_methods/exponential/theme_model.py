@@ -47,7 +47,7 @@ class ThemeModel(PlacesPassages):
 
     It cuts long documents into passages, places the passages with `ExponentialPCA`, and takes the
     groups that lie together as themes. A theme's words are then read off its passages. See
-    :doc:`/themes`.
+    :doc:`/guides/text`.
 
     X is a list of documents, or word counts as an array, a SciPy sparse matrix or a DataFrame.
     `transform` gives shares that are 0 or more and sum to 1. Those of a document without any known
