@@ -11,7 +11,7 @@ from support import python_in
 DOCS = Path(__file__).parents[1] / "docs"
 GUIDES = [
     *sorted((DOCS / "guides").glob("*.md")),
-    *(DOCS / f"{page}.md" for page in ("python", "default", "method", "sampled", "linear")),
+    *(DOCS / f"{page}.md" for page in ("python", "default", "method", "sampled", "other-methods")),
 ]
 
 
@@ -41,7 +41,7 @@ def check_python(model, scores, new_scores, **_):
     np.testing.assert_allclose(new_scores, scores[:10], atol=1e-5)
 
 
-def check_linear(model, latent, **_):
+def check_other_methods(model, latent, **_):
     assert np.flatnonzero(model.components_).tolist() == [2, 7, 11]
     assert set(np.abs(latent.components_[0]).argsort()[-3:]) == {2, 7, 11}
 
