@@ -109,7 +109,7 @@ def _guess(
     allows_pca: bool,
     presumes_counts: bool,
 ) -> Choice:
-    """Gives one family to a matrix of one kind, and else one per column (docs/families.md)."""
+    """Gives one family to a matrix of one kind, and else one per column (docs/default.md)."""
     cells, (n_rows, n_columns) = source.cells, source.cells.shape
     labelled = np.isin(np.arange(n_columns), list(source.labels))
     # With so few rows, a column may be constant by chance.
