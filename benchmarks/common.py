@@ -1,5 +1,6 @@
 """What the benchmarks share: the public data, clocks and the machine's speed."""
 
+import gzip
 import inspect
 import json
 import os
@@ -37,6 +38,11 @@ def data_path(name: str) -> Path:
 
 def load_counts(name: str) -> Any:
     return sparse.csr_array(sparse.load_npz(data_path(name) / "counts.npz"))
+
+
+def articles() -> list[str]:
+    with gzip.open(data_path("bbc_news/docs.jsonl.gz"), "rt", encoding="utf-8") as lines:
+        return [json.loads(line)["text"] for line in lines]
 
 
 def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[float, Any]:
@@ -131,11 +137,11 @@ def cell_accuracy(scores: Any) -> float:
     return float(cross_val_score(KNeighborsClassifier(15), scores, labels, cv=folds).mean())
 
 
-def pearson_residuals(X: Any) -> Any:
+def pearson_residuals(X: Any, dtype: Any = np.float64) -> Any:
     """As scanpy has them."""
-    means = np.outer(X.sum(axis=1), X.sum(axis=0)) / X.sum()
-    residuals = (X.toarray() - means) / np.sqrt(means + means**2 / 100)
-    return residuals.clip(-np.sqrt(len(means)), np.sqrt(len(means)))
+    means = np.outer(X.sum(axis=1).astype(dtype), (X.sum(axis=0) / X.sum()).astype(dtype))
+    residuals = (X.astype(dtype).toarray() - means) / np.sqrt(means + means**2 / 100)
+    return residuals.clip(-(len(means) ** 0.5), len(means) ** 0.5)
 
 
 def coherence(lists: Any, counts: Any) -> float:

@@ -216,3 +216,16 @@ def test_a_few_rows_that_count_for_much_get_the_exact_fit():
 def test_huge_whole_numbers_without_zeros_fit():
     X = 2**24 + 1 + 2 * np.random.default_rng(0).poisson(9, (100, 100))
     assert fitted(X, family="poisson").n_components_ == 0
+
+
+@pytest.mark.parametrize("alpha", ["auto", 2.0])
+def test_one_cell_in_five_thousand_is_fitted_as_well_as_the_rest(alpha, monkeypatch):
+    monkeypatch.setattr(sizes, "rows_needed", lambda *_: 1000)
+    random = np.random.default_rng(0)
+    link = random.normal(size=(30_000, 2)) @ random.normal(0, 0.4, (2, 150)) - 1
+    rare = np.arange(77, len(link), 5000)
+    link[rare, :10] += 4
+    X = sparse.csr_array(random.poisson(np.exp(link)))
+    model = anypca.ExponentialPCA(4, alpha=alpha, solver="sampled", random_state=0).fit(X)
+    errors = np.log(model.reconstruct(X[rare])) - link[rare]
+    assert np.abs(errors[:, :10]).mean() < 0.3

@@ -18,6 +18,7 @@ class Draw(NamedTuple):
     seed: int = 0
     low: float = 0.0
     high: float = 1.0
+    joined: tuple[int, ...] = ()  # these are drawn whatever their lots
 
     def within(self, run: slice) -> "Draw":
         return self._replace(start=max(self.start, run.start), stop=min(self.stop, run.stop))
@@ -26,4 +27,6 @@ class Draw(NamedTuple):
         lots = np.random.Generator(np.random.PCG64(self.seed).advance(self.start)).random(
             self.stop - self.start
         )
-        return self.start + np.flatnonzero((self.low <= lots) & (lots < self.high))
+        is_drawn = (self.low <= lots) & (lots < self.high)
+        is_drawn[[row - self.start for row in self.joined if self.start <= row < self.stop]] = True
+        return self.start + np.flatnonzero(is_drawn)

@@ -14,7 +14,7 @@ from anypca._factors.dispersion import DispersionFit
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.map_stepper import MapStepper
-from anypca._factors.plan.sizes import sweep_dtype
+from anypca._factors.plan.sizes import is_large, sweep_dtype
 from anypca._factors.priors import Flat
 from anypca._factors.score_priors import RowPrior
 from anypca._factors.scoring import Scoring
@@ -81,6 +81,12 @@ class NullModel:
         if not estimated_blocks:
             self._least_value = likelihood.constant + float(weights @ table.saturated_losses())
         start = Factors(rows.intercepts, self._first_coefficients(), 0)
+        # So they are for plain Poisson counts, which spares a large table its iterations.
+        has_offset = rows.link.offset_rows.size or table.cell_offset is not None
+        if is_large(table.shape) and table.families == ["poisson"] and not has_offset:
+            is_solved |= rows.link.covariates.shape[1] == 1 and not len(
+                table.blocks[0].cells.missing()[0]
+            )
         if is_solved:
             self.factors, self.value = start, self._likelihood.value(start)
         else:

@@ -165,23 +165,22 @@ def compare(
         )
     asked, ranks = None if methods is None else asked_for(methods), sorted(set(map(int, ranks)))
 
-    def split(family: Any, state: Any) -> tuple[Folds, Bench, int]:
+    def split(family: Any, state: Any) -> tuple[Folds, Bench]:
         folds = Folds(X, family, random := check_random_state(state), word_counts=word_counts)
         folds.check_rank(ranks[-1])
         known, seed = checked_labels(labels, folds.n_given, folds.rows), random.randint(2**31)
-        n_folds = 2 if folds.is_large or (folds.is_long and not asked) else N_FOLDS
-        bench = Bench(folds.take(n_folds), known, seed, max_time, has_words=folds.kind == "text")
-        return folds, bench, n_folds
+        bench = Bench(folds.take(N_FOLDS), known, seed, max_time, has_words=folds.kind == "text")
+        return folds, bench
 
     first_state = deepcopy(random_state)
-    folds, bench, n_folds = split(family, random_state)
+    folds, bench = split(family, random_state)
     if checkpoint and Path(checkpoint).exists() and not is_checkpoint_of(checkpoint, bench):
         # Checkpoints of format 3 took all whole numbers for counts, and are resumed as such.
         with suppress(ValueError):
             earlier = split("poisson" if family == "auto" else family, first_state)
             if is_checkpoint_of(checkpoint, earlier[1]):
-                folds, bench, n_folds = earlier
-    for note in (notes := _notes(folds, n_folds)):
+                folds, bench = earlier
+    for note in (notes := _notes(folds)):
         tell(note)
     chosen = with_all(asked, folds) if asked else suited(folds, labels is not None)
     candidates = [
@@ -227,7 +226,7 @@ def _shared_rules(text: Text | None, methods: Any) -> Text | None:
     return next(iter(rules), None)
 
 
-def _notes(folds: Folds, n_folds: int) -> list[str]:
+def _notes(folds: Folds) -> list[str]:
     (n_rows, n_columns), gaps = folds.shape, ", with gaps" * folds.has_gaps
     notes = [
         f"The data are taken as {_KINDS[folds.kind]}: {folds.n_given:,} x {n_columns:,}{gaps}."
@@ -238,7 +237,7 @@ def _notes(folds: Folds, n_folds: int) -> list[str]:
         notes.append(f"{n_outlying:,} outlying row(s) are fitted like the rest, but not predicted.")
     return [
         *notes,
-        f"In each of {n_folds} folds, a quarter of the rows is held out. The methods see three "
+        f"In each of {N_FOLDS} folds, a quarter of the rows is held out. The methods see three "
         "quarters of the columns, and their scores must predict the rest.",
     ]
 

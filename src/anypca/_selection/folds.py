@@ -145,7 +145,6 @@ class Folds:
 
     @property
     def is_long(self) -> bool:
-        """Two folds then judge a thousand rows and ten columns: enough for a quick comparison."""
         return self.shape[0] > 2000 and self.shape[1] >= 20
 
     @property

@@ -190,7 +190,7 @@ class Bench:
             trial.figures["coherence"] = measures.coherence(model, part.source, fold.vocabulary)
         trial.figures |= {
             "sparsity": measures.sparsity(model, part.source.take_rows(fold.train)),
-            "stability": measures.overlap(*(on_all if len(on_all) > 1 else on_seen)[:2]),
+            "stability": measures.overlap(*on_all),
             "seconds": min(seconds),
         }
         trial.scores = on_all[0]

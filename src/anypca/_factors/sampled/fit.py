@@ -22,7 +22,6 @@ from anypca._numerics.loop import StopReason, Trace
 _STEP_LENGTHS = 1, 0.4, 0.15, 0.05
 _WINDOW = 4
 _LEVEL = 0.03  # the fading steps still gain several times as much
-_MOST_STEADY_PASSES = 100
 _FADING_PASSES = 14
 _EXACT_ITERATIONS = 15
 
@@ -137,7 +136,7 @@ class _Schedule:
         return bool(before - now <= share * self._problem.null_model.gain_scale(now))
 
     def steady(self) -> None:
-        while len(self._values) < _MOST_STEADY_PASSES and self._step(1, 0, self._n_fading):
+        while self._step(1, 0, self._n_fading):
             if len(self._values) >= 3 * _WINDOW and self._has_levelled(_LEVEL):
                 return
 

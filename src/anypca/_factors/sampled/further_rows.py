@@ -24,6 +24,8 @@ from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 from anypca.families import Family
 
+_ROUGH_GAIN = 20  # in nats
+
 
 @dataclass(frozen=True)
 class ColumnSums:
@@ -77,20 +79,24 @@ class FittedColumns:
             1 / row_weight / len(descent.factors.rows),
         )
 
-    def posteriors(self, sweep: Sweep, rows: Rows) -> Side:
-        rows = self._as_fitted(rows)
+    def posteriors(self, sweep: Sweep, rows: Rows, *, roughly: bool = False) -> Side:
+        rows = self.as_fitted(rows)
         columns = self.momentum.posteriors(rows.link.right(self.parameters))
         problems = SampledRows.of(sweep, rows, columns, self.row_precision, self.means)
+        if roughly:
+            problems = replace(
+                problems, stages=(problems.stages[0]._replace(last_gain=_ROUGH_GAIN),)
+            )
         return problems.posteriors(rows.start(columns.form.rank), rows.informative)
 
-    def _as_fitted(self, rows: Rows) -> Rows:
+    def as_fitted(self, rows: Rows) -> Rows:
         table = rows.table.with_families(self.families)
         return replace(rows, table=table).with_terms(self.whitening)
 
     def sums(self, sweep: Sweep, rows: Rows, weights: Array, number: int) -> ColumnSums:
         """A batch's ``number`` decides which of its zeros are drawn."""
         posteriors = self.posteriors(sweep, rows)
-        rows = self._as_fitted(rows)
+        rows = self.as_fitted(rows)
         weights = weights[:, None]
         columns = self.momentum.posteriors(rows.link.right(self.parameters))
         design = np.hstack([posteriors.factors, rows.link.covariates])

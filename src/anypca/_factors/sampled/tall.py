@@ -14,13 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from anypca._data.draw import Draw
-from anypca._data.workers import Call, tree
+from anypca._data.workers import Call, Workers, tree
 from anypca._factors.null_model import ProblemOutline, Solution
 from anypca._factors.plan.plan import Plan
 from anypca._factors.sampled.batches import Batch, Batches
 from anypca._factors.sampled.descent import SampledDescent
 from anypca._factors.sampled.fit import SampledFit
 from anypca._factors.sampled.further_rows import ColumnSums, FittedColumns
+from anypca._factors.sampled.rare_rows import rare_rows
 from anypca._factors.side import Side
 from anypca._numerics.loop import Report, Trace
 from anypca._sweep.sampled_pass import GOLDEN_RATIO, MOST_SHARES
@@ -88,16 +89,18 @@ class TallFit:
 
     def solve(self, batches: Batches, sweep: Sweep, report: Report) -> Solution:
         """It holds the parameters of the first sample's rows, unless they are on a cluster."""
-        workers, batch_sweep, deadline = batches.workers, sweep, self.outline.limits.deadline
+        workers, deadline = batches.workers, self.outline.limits.deadline
+        batch_sweep = ONE_THREAD if workers.is_remote else sweep  # each thread takes a batch
         draw, first, n_first = self._first_sample(batches)
-        copies = workers.copies(first, MOST_SHARES)
-        if workers.is_remote:  # where each thread takes a batch of its own
-            sweep = SpreadSweep(workers, copies, n_first, workers.n_threads)
-            batch_sweep, report = ONE_THREAD, None
-        seconds = deadline - time.monotonic()
-        first_fit = workers.keep(Call(self._begin, sweep, report, first, draw.high, seconds))
+        first_fit, copies = self._fit_sample(workers, sweep, report, draw, first, n_first)
+        if draw.high < 1 and time.monotonic() < deadline:
+            fitted = workers.keep(Call(FirstSampleFit.columns, first_fit))
+            if joining := rare_rows(batches, fitted, batch_sweep, draw, n_first):
+                draw, n_first = draw._replace(joined=tuple(joining)), n_first + len(joining)
+                first = workers.keep(batches.call(draw))
+                first_fit, copies = self._fit_sample(workers, sweep, report, draw, first, n_first)
         wanted, columns = workers.result(Call(attrgetter("share_wanted"), first_fit)), None
-        for numbered in _rounds(draw, wanted, n_first):
+        for numbered in _rounds(draw._replace(joined=()), wanted, n_first):
             if time.monotonic() >= deadline:
                 break
             if columns is None:
@@ -115,6 +118,16 @@ class TallFit:
         solution = workers.result(last)
         solution = replace(solution, scoring=replace(solution.scoring, is_sampled=True))
         return solution if workers.is_remote else replace(solution, used=draw.rows()[first.places])
+
+    def _fit_sample(
+        self, workers: Workers, sweep: Sweep, report: Report, draw: Draw, sample: Any, size: int
+    ) -> tuple[Any, list[Any]]:
+        """Returns its `FirstSampleFit` and the sample's copies, which the workers keep."""
+        copies = workers.copies(sample, MOST_SHARES)
+        if workers.is_remote:
+            sweep, report = SpreadSweep(workers, copies, size, workers.n_threads), None
+        seconds = self.outline.limits.deadline - time.monotonic()
+        return workers.keep(Call(self._begin, sweep, report, sample, draw.high, seconds)), copies
 
     def _first_sample(self, batches: Batches) -> tuple[Draw, Any, int]:
         """Draws all rows, unless there are far more than the columns need. Some may be empty."""

@@ -1,0 +1,124 @@
+"""The default's whole call, beside the cheapest tool that gives nearly as good an answer.
+
+Give the names of some cases to run only those.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from common import (
+    articles,
+    cell_accuracy,
+    data_path,
+    load_counts,
+    newsgroups,
+    pearson_residuals,
+    text_accuracy,
+    timed,
+)
+from sklearn.decomposition import NMF, PCA
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+import anypca
+from anypca._selection.correspondence import CorrespondenceAnalysis
+
+ROUNDS = 3
+
+
+def race(name: str, ours: Callable[[], Any], peer: Callable[[], Any], quality: Any = None) -> None:
+    """Shared cores only ever add time, so the least counts. A first round compiles."""
+    rounds = [(timed(ours), timed(peer)) for _ in range(1 + ROUNDS)][1:]
+    (seconds, result), (peer_seconds, peer_result) = (
+        min(own, key=lambda pair: pair[0]) for own in zip(*rounds, strict=True)
+    )
+    line = f"{name}: {seconds:.3g} s beside {peer_seconds:.3g} s, {seconds / peer_seconds:.1f} times"
+    if quality:
+        line += f"; accuracy {quality(result):.3f} beside {quality(peer_result):.3f}"
+    print(line, flush=True)
+
+
+def default(X: Any, rank: int) -> Any:
+    return anypca.ExponentialPCA(rank, random_state=0).fit_transform(X)
+
+
+def text() -> None:
+    X, train, test, labels = newsgroups()
+    race(
+        "20 Newsgroups, rank 50",
+        partial(default, X, 50),
+        lambda: CorrespondenceAnalysis(50, random_state=0).fit_transform(X),
+        lambda scores: text_accuracy(scores[train], scores[test], labels[train], labels[test]),
+    )
+
+
+def cells() -> None:
+    X = anypca.DevianceSelector(2000).fit_transform(load_counts("pbmc_facs"))
+    race(
+        "3,774 cells x 2,000 genes, rank 30",
+        partial(default, X, 30),
+        lambda: PCA(30, random_state=0).fit_transform(pearson_residuals(X, np.float32)),
+        cell_accuracy,
+    )
+
+
+def themes() -> None:
+    words, random = [text.split() for text in articles()], np.random.default_rng(0)
+    passages = []
+    for own in (words[row] for row in random.integers(len(words), size=10_000)):
+        start = random.integers(max(1, len(own) - 150))
+        passages.append(" ".join(own[start : start + 150]))
+
+    def peer() -> Any:
+        weights = TfidfVectorizer(stop_words="english", min_df=5, sublinear_tf=True)
+        return NMF(20, random_state=0).fit_transform(weights.fit_transform(passages))
+
+    ours = anypca.ThemeModel(20, random_state=0)
+    race("20 themes from 10,000 passages", partial(ours.fit_transform, passages), peer)
+
+
+def survey(n_rows: int) -> pd.DataFrame:
+    table = pd.read_csv(data_path("nhanes_2017/table.csv"))
+    return table.sample(n_rows, replace=n_rows > len(table), random_state=0, ignore_index=True)
+
+
+def standardised_pca(table: pd.DataFrame, rank: int) -> Any:
+    numbers = pd.get_dummies(table).astype(float)
+    return PCA(rank).fit_transform(((numbers - numbers.mean()) / numbers.std()).fillna(0))
+
+
+def tables() -> None:
+    answers = pd.read_csv(data_path("bfi/answers.csv")).iloc[:500]
+    for name, table, rank in (
+        ("A mixed table, 500 x 34, rank 5", survey(500), 5),
+        ("Answers and labels, 500 x 28, rank 5", answers.astype({"gender": "category"}), 5),
+        ("A mixed table, 1,000,000 x 34, rank 10", survey(1_000_000), 10),
+    ):
+        race(name, partial(default, table, rank), partial(standardised_pca, table, rank))
+
+
+def first_fit() -> None:
+    def process(*words: str) -> None:
+        with tempfile.TemporaryDirectory() as cache:
+            variables = os.environ | {"NUMBA_CACHE_DIR": cache, "PYTHONDONTWRITEBYTECODE": ""}
+            subprocess.run([sys.executable, *words], env=variables, check=True, capture_output=True)
+
+    peer = partial(process, "-c", "import sklearn.decomposition, pandas, matplotlib.pyplot")
+    answers = pd.read_csv(data_path("bfi/answers.csv")).iloc[:2000]
+    for name, table in (("a mixed table", survey(2000)), ("a questionnaire", answers)):
+        with tempfile.TemporaryDirectory() as folder:
+            table.to_csv(path := f"{folder}/table.csv", index=False)
+            fit = partial(process, "-m", "anypca", "fit", path, "-o", folder)
+            race(f"A first anypca fit of {name} of 2,000 rows", fit, peer)
+
+
+if __name__ == "__main__":
+    for case in (text, cells, themes, tables, first_fit):
+        if case.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            case()
