@@ -40,6 +40,11 @@ def load_counts(name: str) -> Any:
     return sparse.csr_array(sparse.load_npz(data_path(name) / "counts.npz"))
 
 
+def field_files(kind: str) -> list[Path]:
+    """The labelled data sets of one kind: "measurements", "counts" or "texts"."""
+    return sorted((data_path("").parent / "field" / kind).glob("*.gz"))
+
+
 def articles() -> list[str]:
     with gzip.open(data_path("bbc_news/docs.jsonl.gz"), "rt", encoding="utf-8") as lines:
         return [json.loads(line)["text"] for line in lines]

@@ -38,7 +38,9 @@ def race(name: str, ours: Callable[[], Any], peer: Callable[[], Any], quality: A
     (seconds, result), (peer_seconds, peer_result) = (
         min(own, key=lambda pair: pair[0]) for own in zip(*rounds, strict=True)
     )
-    line = f"{name}: {seconds:.3g} s beside {peer_seconds:.3g} s, {seconds / peer_seconds:.1f} times"
+    line = (
+        f"{name}: {seconds:.3g} s beside {peer_seconds:.3g} s, {seconds / peer_seconds:.1f} times"
+    )
     if quality:
         line += f"; accuracy {quality(result):.3f} beside {quality(peer_result):.3f}"
     print(line, flush=True)
@@ -111,6 +113,7 @@ def first_fit() -> None:
 
     peer = partial(process, "-c", "import sklearn.decomposition, pandas, matplotlib.pyplot")
     answers = pd.read_csv(data_path("bfi/answers.csv")).iloc[:2000]
+    race("anypca --help", partial(process, "-m", "anypca", "--help"), peer)
     for name, table in (("a mixed table", survey(2000)), ("a questionnaire", answers)):
         with tempfile.TemporaryDirectory() as folder:
             table.to_csv(path := f"{folder}/table.csv", index=False)

@@ -17,7 +17,7 @@ TILE_COLUMNS = 512
 ROW_STEP = 4
 COLUMN_STEP = 16
 _CACHE_LINE = 64
-_MOST_UNCOMPILED_CELLS = 1000
+_MOST_UNCOMPILED_CELLS, _MOST_CELLS_OF_A_LONE_PASS = 1000, 5_000_000
 TILE_ROWS = 96
 _MOST_TILE_ROWS = 1024
 
@@ -51,10 +51,16 @@ def whole_rows(matrix: Array, dtype: DTypeLike) -> Array:
     return result
 
 
-def walker(block: Block, request: BlockRequest) -> "CompiledPass | NumpyPass":
-    """NumPy is about as quick on a tiny block, and spares importing numba and compiling."""
+def walker(
+    block: Block, request: BlockRequest, *, is_alone: bool = False
+) -> "CompiledPass | NumpyPass":
+    """NumPy is about as quick on a tiny block, and spares importing numba and compiling.
+
+    A pass that ``is_alone`` would not earn those seconds back on a far larger block either.
+    """
     formula, (n_rows, n_columns) = type(block.family)._formula, block.cells.shape
-    tiny = n_rows * n_columns <= _MOST_UNCOMPILED_CELLS and np.dtype(request.dtype) == np.float64
+    most = _MOST_CELLS_OF_A_LONE_PASS if is_alone else _MOST_UNCOMPILED_CELLS
+    tiny = n_rows * n_columns <= most and np.dtype(request.dtype) == np.float64
     straddles_tiles = block.family._takes_labels and n_columns > TILE_COLUMNS
     if formula is None or tiny or straddles_tiles:
         return NumpyPass(block, request)

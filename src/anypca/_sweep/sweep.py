@@ -86,8 +86,9 @@ Shares = Iterable[list[Array]]  # of the columns' sums of the gradient and of th
 class Sweep:
     """Walks over a table's cells with a number of threads. Get one from `open_sweep`."""
 
-    def __init__(self, pool: ThreadPoolExecutor, n_threads: int) -> None:
-        self.pool, self.n_threads = pool, n_threads
+    def __init__(self, pool: ThreadPoolExecutor, n_threads: int, is_brief: bool = False) -> None:
+        """One that ``is_brief`` makes a pass or two, and so is not worth compiling for."""
+        self.pool, self.n_threads, self.is_brief = pool, n_threads, is_brief
 
     def __reduce__(self) -> tuple[Any, ...]:
         return lasting_sweep, (self.n_threads,)
@@ -168,7 +169,7 @@ class Sweep:
 
 
 def _in_memory(sweep: Sweep, block: Block, request: BlockRequest, rows: RowResults) -> Shares:
-    own = walker(block, request)
+    own = walker(block, request, is_alone=sweep.is_brief)
 
     def walk(part: slice) -> list[Array]:
         with np.errstate(all="ignore"):  # each thread has a setting of its own
@@ -204,8 +205,8 @@ ONE_THREAD = lasting_sweep(1)
 
 
 @contextmanager
-def open_sweep(n_jobs: int | None) -> Iterator[Sweep]:
+def open_sweep(n_jobs: int | None, *, is_brief: bool = False) -> Iterator[Sweep]:
     """Start the threads, and hold BLAS to one of its own meanwhile so that they do not compete."""
     n_threads = thread_count(n_jobs)
     with one_blas_thread(), explaining_device_memory(), ThreadPoolExecutor(n_threads) as pool:
-        yield Sweep(pool, n_threads)
+        yield Sweep(pool, n_threads, is_brief)

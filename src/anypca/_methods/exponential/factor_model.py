@@ -161,7 +161,7 @@ class FactorModel(LinkModel):
         ndarray of shape (rows, components, components)
         """
         rows, axes = self._rows(X, offset, covariates), self._fitted.scoring.axes
-        with open_sweep(self.n_jobs) as sweep:
+        with open_sweep(self.n_jobs, is_brief=bool(self._fitted.scoring.projection)) as sweep:
             hessians = NormalRows.of(self._scorer, rows, sweep).hessians
         return axes.T @ np.linalg.inv(hessians)[:, : len(axes), : len(axes)] @ axes
 

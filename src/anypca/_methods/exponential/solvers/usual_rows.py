@@ -64,7 +64,7 @@ def scores_and_misfits(
     fitted: FittedLink, rows: Rows, scores: Array | None, n_jobs: int | None
 ) -> tuple[Array, Array]:
     """The rows' ``scores``, if they are known, save time."""
-    with open_sweep(n_jobs) as sweep:
+    with open_sweep(n_jobs, is_brief=bool(fitted.scoring.projection)) as sweep:
         if scores is None:
             scores = np.asarray(fitted.row_parameters(rows, sweep, None))
             scores = scores[:, : len(fitted.components)]
