@@ -1,4 +1,4 @@
-"""What the benchmarks share: the public data, clocks and the machine's speed."""
+"""What the benchmarks share: the public data, clocks and measures."""
 
 import gzip
 import inspect
@@ -54,17 +54,6 @@ def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[fl
     started = time.perf_counter()
     result = work(*arguments, **options)
     return time.perf_counter() - started, result
-
-
-def gflops() -> float:
-    """The rate of float32 matrix products on all cores. Shared cores vary, so measure it often."""
-    square = np.ones((2048, 2048), np.float32)
-    return (
-        2
-        * 2048**3
-        / 1e9
-        / float(np.median([timed(np.matmul, square, square)[0] for _ in range(5)]))
-    )
 
 
 def compile_kernels(*families: Any) -> None:

@@ -4,7 +4,7 @@ import importlib.util
 from typing import Any
 
 import numpy as np
-from common import compile_kernels, gflops, load_counts, timed
+from common import compile_kernels, load_counts, timed
 from scipy import sparse
 from scipy.special import gammaln
 from sklearn.decomposition import PCA
@@ -12,7 +12,7 @@ from sklearn.decomposition import PCA
 import anypca
 
 # R fastglmpca 0.1-108, 25 iterations on two threads: recorded, not run here.
-R_SECONDS, R_GFLOPS, R_LOG_LIKELIHOOD = 428, 180, -8_465_490
+R_LOG_LIKELIHOOD = -8_465_490
 RANK = 10
 
 
@@ -44,15 +44,8 @@ def main() -> None:
             for n in range(18, 200, 2)
             if run_ours(X, max_iter=n, random_state=seed)[1] >= R_LOG_LIKELIHOOD
         )
-        before = gflops()
         seconds, reached, _ = run_ours(X, max_iter=n_iter, random_state=seed)
-        rate = (before + gflops()) / 2
-        print(
-            f"anypca, seed {seed}: {reached:,.0f} after {n_iter} iterations in {seconds:.2f} s "
-            f"at {rate:.0f} GFLOP/s: "
-            f"{R_SECONDS * R_GFLOPS / rate / seconds:.0f} times sooner than R "
-            f"({R_SECONDS / seconds:.0f} unscaled)"
-        )
+        print(f"anypca, seed {seed}: {reached:,.0f} after {n_iter} iterations in {seconds:.2f} s")
     whole, reached, n_iter = run_ours(X, random_state=0)
     print(f"anypca, to its own test: {reached:,.0f} after {n_iter} iterations in {whole:.1f} s")
 

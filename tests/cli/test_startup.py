@@ -1,4 +1,4 @@
-"""What a command imports decides how soon it answers. benchmarks/startup.py has the times."""
+"""What a command imports decides how soon it answers. benchmarks/speed.py has the times."""
 
 import subprocess
 import sys

@@ -47,7 +47,7 @@ def compare(
     family: options.FamilyName = "auto",
     max_time: Annotated[
         float, typer.Option(metavar="SECONDS", min=0.001, help="The budget for each method.")
-    ] = 60,
+    ] = 120,
     word_counts: Annotated[
         bool, typer.Option("--word-counts", help="DATA is a matrix that counts words.")
     ] = False,

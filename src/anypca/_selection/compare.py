@@ -90,7 +90,7 @@ def compare(
     n_components: int | Sequence[int],
     labels: Any = None,
     family: Any = "auto",
-    max_time: float | None = 60,
+    max_time: float | None = 120,
     random_state: int | np.random.RandomState | None = None,
     text: Text | None = None,
     word_counts: bool = False,
