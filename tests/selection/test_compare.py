@@ -157,16 +157,28 @@ def test_the_ranks_in_an_older_checkpoint_give_way_to_the_one_shown(scores, expe
 
 
 def test_a_fit_that_stops_early_names_the_limit_that_the_user_can_raise(monkeypatch):
-    monkeypatch.setattr("anypca._selection.trial._SOFT_LIMIT", 1e-4)  # a millisecond for each fit
+    monkeypatch.setattr("anypca._selection.trial._SOFT_LIMIT", 5e-5)  # a millisecond for each fit
     methods = {"ours": "elastic-net:tol=0", "theirs": "elastic-net:tol=0:max_time=0.001"}
     X = np.random.default_rng(0).normal(size=(40, 8))
     result = anypca.compare(X, methods, n_components=2, random_state=0)
     said = result.table.set_index("method")["warning"]
     assert said["ours"].endswith(
-        "of 60 s. Raise --max-time, or in Python the max_time= of compare."
+        "of 120 s. Raise --max-time, or in Python the max_time= of compare."
     )
     assert "reached max_time=0.001" in said["theirs"]
     assert f"ours: {said['ours']}" in repr(result)
+
+
+def test_a_checkpoint_of_two_folds_goes_on_with_them(tmp_path, monkeypatch):
+    X = np.random.default_rng(0).normal(size=(40, 8))
+    settings = {"n_components": 2, "random_state": 0, "checkpoint": tmp_path / "kept"}
+    with monkeypatch.context() as earlier:
+        earlier.setattr(
+            "anypca._selection.folds.Folds.take", lambda self, _: [self._fold(0), self._fold(1)]
+        )
+        expected = anypca.compare(X, ["pca"], max_time=60, **settings).table
+    monkeypatch.setattr("anypca._selection.trial.Bench.run", None)
+    pd.testing.assert_frame_equal(anypca.compare(X, ["pca"], **settings).table, expected)
 
 
 def test_dense_and_sparse_counts_compare_alike_and_equal_methods_agree(counts):

@@ -24,7 +24,7 @@ from anypca._selection.folds import N_FOLDS, Folds
 from anypca._selection.held_out_gain import Gain
 from anypca._selection.inputs import step_for
 from anypca._selection.measures import overlap
-from anypca._selection.running import is_checkpoint_of, run_all
+from anypca._selection.running import has_half_the_folds, is_checkpoint_of, run_all
 from anypca._selection.trial import Bench, Trial
 from anypca._types import Array, Data
 
@@ -165,22 +165,27 @@ def compare(
         )
     asked, ranks = None if methods is None else asked_for(methods), sorted(set(map(int, ranks)))
 
-    def split(family: Any, state: Any) -> tuple[Folds, Bench]:
+    def split(family: Any, state: Any, n_folds: int) -> tuple[Folds, Bench]:
         folds = Folds(X, family, random := check_random_state(state), word_counts=word_counts)
         folds.check_rank(ranks[-1])
         known, seed = checked_labels(labels, folds.n_given, folds.rows), random.randint(2**31)
-        bench = Bench(folds.take(N_FOLDS), known, seed, max_time, has_words=folds.kind == "text")
+        bench = Bench(folds.take(n_folds), known, seed, max_time, has_words=folds.kind == "text")
         return folds, bench
 
-    first_state = deepcopy(random_state)
-    folds, bench = split(family, random_state)
-    if checkpoint and Path(checkpoint).exists() and not is_checkpoint_of(checkpoint, bench):
-        # Checkpoints of format 3 took all whole numbers for counts, and are resumed as such.
-        with suppress(ValueError):
-            earlier = split("poisson" if family == "auto" else family, first_state)
-            if is_checkpoint_of(checkpoint, earlier[1]):
-                folds, bench = earlier
-    for note in (notes := _notes(folds)):
+    first_state, split_family = deepcopy(random_state), family
+    folds, bench = split(family, random_state, N_FOLDS)
+    if checkpoint and Path(checkpoint).exists():
+        # Checkpoints of format 3 took all whole numbers for counts, and gave large tables two
+        # folds. They are resumed as such.
+        if not is_checkpoint_of(checkpoint, bench):
+            with suppress(ValueError):
+                family_then = "poisson" if family == "auto" else family
+                earlier = split(family_then, deepcopy(first_state), N_FOLDS)
+                if is_checkpoint_of(checkpoint, earlier[1]):
+                    (folds, bench), split_family = earlier, family_then
+        if has_half_the_folds(checkpoint, bench):
+            folds, bench = split(split_family, first_state, N_FOLDS // 2)
+    for note in (notes := _notes(folds, bench.n_folds)):
         tell(note)
     chosen = with_all(asked, folds) if asked else suited(folds, labels is not None)
     candidates = [
@@ -226,7 +231,7 @@ def _shared_rules(text: Text | None, methods: Any) -> Text | None:
     return next(iter(rules), None)
 
 
-def _notes(folds: Folds) -> list[str]:
+def _notes(folds: Folds, n_folds: int) -> list[str]:
     (n_rows, n_columns), gaps = folds.shape, ", with gaps" * folds.has_gaps
     notes = [
         f"The data are taken as {_KINDS[folds.kind]}: {folds.n_given:,} x {n_columns:,}{gaps}."
@@ -237,7 +242,7 @@ def _notes(folds: Folds) -> list[str]:
         notes.append(f"{n_outlying:,} outlying row(s) are fitted like the rest, but not predicted.")
     return [
         *notes,
-        f"In each of {N_FOLDS} folds, a quarter of the rows is held out. The methods see three "
+        f"In each of {n_folds} folds, a quarter of the rows is held out. The methods see three "
         "quarters of the columns, and their scores must predict the rest.",
     ]
 

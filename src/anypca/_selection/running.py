@@ -33,6 +33,13 @@ def is_checkpoint_of(path: str | os.PathLike[str], bench: Bench) -> bool:
         return kind == UNFINISHED_COMPARISON and state["data"] == bench.fingerprint()
 
 
+def has_half_the_folds(path: str | os.PathLike[str], bench: Bench) -> bool:
+    """Whether a checkpoint of these data has judged only about half of their held-out rows."""
+    trials = read_model(path)[1]["trials"].values() if is_checkpoint_of(path, bench) else ()
+    lengths = [len(trial["gain"][1]) for trial in trials if trial["gain"]]
+    return bool(lengths) and max(lengths) < 0.6 * len(bench.null_deviances)
+
+
 class _Finished:
     def __init__(self, path: str | os.PathLike[str] | None, bench: Bench) -> None:
         self._path, self._bench = path, bench
@@ -50,26 +57,29 @@ class _Finished:
             )
         self._trials = read_model(path)[1]["trials"]
 
-    def _key(self, candidate: Candidate) -> str:
+    def _key(self, candidate: Candidate, seconds: float | None) -> str:
         estimator = candidate.estimator
         usual = type(estimator)().get_params() if hasattr(estimator, "_purpose") else {}
         with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
             chosen = {name: repr(value) for name, value in estimator.get_params().items()}
         # Defaults are left out, so that adding a parameter changes no key.
         given = sorted(pair for pair in chosen.items() if pair[1] != repr(usual.get(pair[0], ...)))
-        budget = self._bench.seconds and float(self._bench.seconds)
+        budget = seconds and float(seconds)
         facts = candidate.name, candidate.form, type(estimator).__name__, given, budget
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
     def get(self, candidate: Candidate) -> Trial | None:
-        state = self._trials.get(self._key(candidate)) if self._trials else None
+        seconds = self._bench.seconds
+        budgets = [seconds, 60] if seconds == 120 else [seconds]  # the default, and format 3's
+        keys = (self._key(candidate, budget) for budget in budgets if self._trials)
+        state = next((self._trials[key] for key in keys if key in self._trials), None)
         trial = state and Trial.from_state(candidate, state)
         return trial if trial and (not trial.gain or self._bench.has_judged(trial.gain)) else None
 
     def add(self, trial: Trial) -> None:
         """Other failures than an overrun are tried again, since their cause may have gone."""
         if self._path is not None and (trial.gain or OUT_OF_TIME in str(trial.error)):
-            self._trials[self._key(trial.candidate)] = trial.state()
+            self._trials[self._key(trial.candidate, self._bench.seconds)] = trial.state()
             self._write()
 
     def _write(self) -> None:

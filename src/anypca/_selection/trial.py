@@ -124,14 +124,15 @@ class Bench:
     ) -> None:
         self._folds, self._labels, self._seed, self.seconds = folds, labels, seed, seconds
         self.has_words, self.n_cells = has_words, int(np.prod(folds[0].whole.source.shape))
-        self._decoders = [Decoder(fold) for fold in folds]
+        self._decoders, self.n_folds = [Decoder(fold) for fold in folds], len(folds)
+        self.null_deviances = np.concatenate([one.null_deviances for one in self._decoders])
         self.label_check = None if labels is None else measures.LabelCheck(labels)
         self._fits = [(fold, fold.seen) for fold in folds]
         self._fits += [(fold, fold.whole) for fold in folds[: len(folds) // 2]]
 
     def has_judged(self, gain: Gain) -> bool:
         """Whether it is of these held-out cells, under these families."""
-        null = np.concatenate([decoder.null_deviances for decoder in self._decoders])
+        null = self.null_deviances
         return null.shape == gain.null.shape and np.allclose(null, gain.null, 1e-3, 1e-3)
 
     def fingerprint(self) -> str:
@@ -176,7 +177,7 @@ class Bench:
         return model, scores, time.monotonic() - started
 
     def _measure(self, trial: Trial, fits: list[tuple[Any, Array, float]]) -> None:
-        n_folds = len(self._folds)
+        n_folds = self.n_folds
         on_seen = [scores for _, scores, _ in fits[:n_folds]]
         (model, *_), on_all, seconds = zip(*fits[n_folds:], strict=True)
         fold, part = self._fits[n_folds]
@@ -190,7 +191,7 @@ class Bench:
             trial.figures["coherence"] = measures.coherence(model, part.source, fold.vocabulary)
         trial.figures |= {
             "sparsity": measures.sparsity(model, part.source.take_rows(fold.train)),
-            "stability": measures.overlap(*on_all),
+            "stability": measures.overlap(*(on_all if len(on_all) > 1 else on_seen)[:2]),
             "seconds": min(seconds),
         }
         trial.scores = on_all[0]
