@@ -28,14 +28,19 @@ def round_up(length: int, step: int) -> int:
     return -(-length // step) * step
 
 
-def padded_zeros(n_rows: int, n_columns: int, dtype: DTypeLike) -> Array:
-    """Zeros of at least this shape, each row starting on a cache line."""
-    # An odd number of steps per row spreads a column over all of the cache's sets.
-    shape = round_up(n_rows, ROW_STEP), (-(-n_columns // COLUMN_STEP) | 1) * COLUMN_STEP
-    size = shape[0] * shape[1]
-    memory = np.zeros(size + _CACHE_LINE, dtype)
+def aligned_zeros(n_rows: int, n_columns: int, dtype: DTypeLike) -> Array:
+    """Zeros whose rows are padded to whole cache lines, and start on one."""
+    width = round_up(n_columns, _CACHE_LINE // np.dtype(dtype).itemsize)
+    memory = np.zeros(n_rows * width + _CACHE_LINE, dtype)
     skip = -memory.__array_interface__["data"][0] % _CACHE_LINE // memory.itemsize
-    return memory[skip : skip + size].reshape(shape)
+    return memory[skip : skip + n_rows * width].reshape(n_rows, width)
+
+
+def padded_zeros(n_rows: int, n_columns: int, dtype: DTypeLike) -> Array:
+    """Zeros of at least this shape, in whole steps."""
+    # An odd number of steps per row spreads a column over all of the cache's sets.
+    width = (-(-n_columns // COLUMN_STEP) | 1) * COLUMN_STEP
+    return aligned_zeros(round_up(n_rows, ROW_STEP), width, dtype)
 
 
 def padded(matrix: Array, dtype: DTypeLike) -> Array:

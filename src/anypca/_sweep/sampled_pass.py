@@ -5,22 +5,24 @@ column is drawn as nearly the expected number of times as it can be, and so is e
 """
 
 from collections.abc import Callable, Iterable
-from functools import partial, reduce
+from functools import partial
 from itertools import chain, cycle
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from anypca._compiled.jit import kernel
 from anypca._data.table import Block
 from anypca._data.thinned import Sample, ThinnedCells
-from anypca._sweep.compiled_pass import TILE_COLUMNS, padded_zeros, round_up
+from anypca._sweep.compiled_pass import aligned_zeros, padded_zeros
 from anypca._sweep.request import BlockRequest, LinkVariance, RowResults
 from anypca._types import Array
 from anypca.families._quadrature import least_variance, normal_rule
 
 # Shorter panels spend more on gathering their columns, and taller ones give noisier column sums.
 _PANEL_ROWS = 96
+_TILE_LINES = 128
 GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples are the most evenly spread phases
 _CELLS_PER_COLUMN_OF_A_SHARE = 200  # each share has column sums of its own
 MOST_SHARES = 16
@@ -86,12 +88,20 @@ def planned_shares(
 
 
 def added_in_pairs(shares: Iterable[list[Array]]) -> list[Array]:
-    """The shares' sums, as a binary tree."""
+    """The shares' sums, as a binary tree. They are added in place."""
     sums = list(shares)
     while len(sums) > 1:
-        pairs = (sums[first : first + 2] for first in range(0, len(sums), 2))
-        sums = [[reduce(np.add, own) for own in zip(*pair, strict=True)] for pair in pairs]
+        for first, second in zip(sums[::2], sums[1::2], strict=False):
+            for total, share in zip(first, second, strict=True):
+                total += share
+        sums = sums[::2]
     return sums[0]
+
+
+def _aligned(matrix: Array, dtype: DTypeLike) -> Array:
+    result = aligned_zeros(matrix.shape[0], matrix.shape[1], dtype)
+    result[:, : matrix.shape[1]] = matrix
+    return result
 
 
 class PanelWalker:
@@ -111,10 +121,13 @@ class PanelWalker:
         )
         variance = request.variance or LinkVariance(request.left[:, :0], request.right[:, :0])
         by_row = request.left, variance.left / 2, *request.for_columns
-        self._by_row = tuple(np.require(own, dtype, ["C", "W"]) for own in by_row)
-        self._by_column = tuple(
-            map(self._at_least_a_run, (request.right, variance.right, *request.for_rows))
-        )
+        by_column = request.right, variance.right, *request.for_rows
+        self._depths = np.array([own.shape[1] for own in by_column])
+        self._widths = [own.shape[1] for own in request.for_columns]
+        self._by_row = tuple(_aligned(own, dtype) for own in by_row)
+        right, spread, thin, other = (_aligned(own, dtype) for own in by_column)
+        # Columns are read from all over, so one array costs the cache far less than two.
+        self._by_column = right, spread, right if np.array_equal(right, thin) else thin, other
         given = np.broadcast_arrays(*block.family._formula_parameters(), 0, 0)[:2]
         self._parameters = np.column_stack(given).astype(dtype)  # one row, if all columns share it
         self._rule = (
@@ -122,17 +135,21 @@ class PanelWalker:
             np.array(least_variance(dtype), dtype)[()],
         )
 
-    def _at_least_a_run(self, by_column: Array) -> Array:
-        if 0 < by_column.shape[1] < (run := 32 // self._dtype.itemsize):
-            by_column = np.pad(by_column, ((0, 0), (0, run - by_column.shape[1])))
-        return np.require(by_column, self._dtype, ["C", "W"])
+    def _buffers(self) -> tuple[Any, ...]:
+        zeros, depths, widths = partial(padded_zeros, dtype=self._dtype), self._depths, self._widths
+        transposed = [zeros(depth, _PANEL_ROWS) for depth in depths]
+        return (
+            (*transposed[:2], *(zeros(_PANEL_ROWS, width) for width in widths)),
+            tuple(zeros(_TILE_LINES, depth) for depth in depths),
+            tuple(zeros(height, _PANEL_ROWS) for height in (*[_TILE_LINES] * 3, 1)),
+            tuple(transposed[2:]),
+            zeros(_TILE_LINES, max(widths)),
+        )
 
     def walk(self, panels: list[_Panel]) -> list[Array]:
         """Add to these panels' results, and return their share of the columns' sums."""
-        dtype, results, run = self._dtype, self._results, 32 // self._dtype.itemsize
-        widths = [own.shape[1] for own in (*self._by_row[:2], *results.sums, *self._by_row[2:])]
-        n_columns = len(self._by_column[0])
-        sums = tuple(np.zeros((n_columns, round_up(own, run)), dtype) for own in widths[4:])
+        n_columns, results = len(self._by_column[0]), self._results
+        sums = tuple(aligned_zeros(n_columns, width, self._dtype) for width in self._widths)
         rows, columns, rates = zip(*panels, strict=True)
         self._kernel(
             tuple(np.cumsum([0, *map(len, own)]) for own in (rows, columns)),
@@ -144,11 +161,11 @@ class PanelWalker:
             self._parameters,
             self._by_row,
             self._by_column,
+            self._depths,
             self._rule,
-            tuple(padded_zeros(own, TILE_COLUMNS, dtype) for own in (*widths, 3)),
-            tuple(padded_zeros(own, TILE_COLUMNS, dtype) for own in (_PANEL_ROWS, _PANEL_ROWS, 1)),
+            self._buffers(),
             results.loss,
             results.sums,
             sums,
         )
-        return [own[:, :width] for own, width in zip(sums, widths[4:], strict=True)]
+        return [own[:, :width] for own, width in zip(sums, self._widths, strict=True)]

@@ -58,7 +58,7 @@ class SpreadSweep(Sweep):
             for rows, own, sums in self._workers.each(calls):
                 for total, share in zip((results.loss, *results.sums), own, strict=True):
                     total[rows] += share
-                yield sums
+                yield [own.copy() for own in sums]  # a task's result is not ours to change
 
         return added_in_pairs(column_sums())
 

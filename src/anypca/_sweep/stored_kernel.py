@@ -1,7 +1,6 @@
-"""The compiled walk over scattered cells, which costs about four times as much a cell as a tile.
+"""The compiled walk over scattered cells, which costs several times as much a cell as a tile.
 
-A column's numbers are read in runs, of which the last ends with them and so may overlap the one
-before. A row's numbers are laid out to match.
+The numbers of each row and of each column are padded to whole runs.
 """
 
 from collections.abc import Callable
@@ -13,50 +12,39 @@ from anypca._compiled.jit import part_of_kernels
 from anypca._compiled.lanes import add_lanes, lane_access, store, where_observed
 from anypca._sweep.tile_kernel import Formula, compiled_formulas
 
-_load, _fill = lane_access(32)
-_load_wide, _fill_wide = lane_access(64)  # what the formulas take
+_load, _fill = lane_access(64)
 _X, _LINK, _HALF_VARIANCE, _FIRST, _SECOND, _SLOPE, _CURVATURE = range(7)
 _AT_ONCE = 128  # cells, whose columns' numbers then stay in the nearest cache
 
 
 @part_of_kernels
-def _place(entry: int, width: int, step: int) -> int:
-    """Where one of a row's numbers lies in its runs."""
-    return entry + (-width % step if step <= width - width % step <= entry else 0)
-
-
-@part_of_kernels
-def _dot_products(runs: Any, part: int, by_column: Any, columns: Any, n: int, out: Any) -> None:
-    step = 32 // runs.itemsize
-    width, last = by_column.shape[1], by_column.shape[1] - step
+def _dot_products(by_row: Any, row: int, by_column: Any, columns: Any, n: int, out: Any) -> None:
+    step = 64 // out.itemsize
     for cell in range(n):
-        total, column = _load(runs, part, 0) * _load(by_column, columns[cell], 0), columns[cell]
-        for first in range(step, width, step):
-            total = total + _load(runs, part, first) * _load(by_column, column, min(first, last))
-        out[_LINK + part, cell] = add_lanes(total)
+        total, column = _fill(out.dtype.type(0)), columns[cell]
+        for first in range(0, by_column.shape[1], step):
+            total = total + _load(by_row, row, first) * _load(by_column, column, first)
+        out[cell] = add_lanes(total)
 
 
 @part_of_kernels
-def _gather(cells: Any, order: int, by_column: Any, columns: Any, n: int, runs: Any) -> None:
+def _gather(shares: Any, by_column: Any, columns: Any, n: int, sums: Any, order: int) -> None:
     """An odd last cell is paired with one whose share is zero."""
-    step, shares = 32 // runs.itemsize, _SLOPE + order
-    for first in range(0, by_column.shape[1], step):
-        source = min(first, by_column.shape[1] - step)
-        even, odd = _load(runs, 4 + order, first), _fill(runs.dtype.type(0))
+    for first in range(0, by_column.shape[1], 64 // sums.itemsize):
+        even, odd = _load(sums, order, first), _fill(sums.dtype.type(0))
         for pair in range((n + 1) // 2):
             a, b = np.uintp(2 * pair), np.uintp(2 * pair + 1)
-            even = even + _fill(cells[shares, a]) * _load(by_column, columns[a], source)
-            odd = odd + _fill(cells[shares, b]) * _load(by_column, columns[b], source)
-        store(runs, 4 + order, first, even + odd)
+            even = even + _fill(shares[a]) * _load(by_column, columns[a], first)
+            odd = odd + _fill(shares[b]) * _load(by_column, columns[b], first)
+        store(sums, order, first, even + odd)
 
 
 @part_of_kernels
-def _scatter(cells: Any, order: int, runs: Any, columns: Any, n: int, out: Any) -> None:
-    for cell in range(n):
-        column, share = columns[cell], _fill(cells[_SLOPE + order, cell])
-        for first in range(0, out.shape[1], 32 // out.itemsize):
-            added = share * _load(runs, 2 + order, first)
-            store(out, column, first, _load(out, column, first) + added)
+def _scatter(shares: Any, by_row: Any, row: int, columns: Any, n: int, out: Any) -> None:
+    for cell in range(n if out.shape[1] else 0):
+        column, share = columns[cell], _fill(shares[cell])
+        for first in range(0, out.shape[1], 64 // out.itemsize):
+            store(out, column, first, _load(out, column, first) + share * _load(by_row, row, first))
 
 
 def stored_walk(formula: Formula, expected_formula: Formula | None) -> Callable[..., None]:
@@ -74,21 +62,15 @@ def stored_walk(formula: Formula, expected_formula: Formula | None) -> Callable[
         column_sums: Any,
     ) -> None:
         pointers, indices, values = stored
-        uncertain, step = by_row[1].shape[1] > 0, 32 // values.itemsize
-        cells = np.zeros((7, _AT_ONCE + 2 * step), values.dtype)
-        columns, widest = np.zeros(_AT_ONCE + 1, np.intp), 0
-        for part in range(4):
-            widest = max(widest, by_row[part].shape[1], by_column[part].shape[1])
-        runs = np.zeros((6, widest + step), values.dtype)  # the row's four parts, and its two sums
+        uncertain, step = by_row[1].shape[1] > 0, 64 // values.itemsize
+        cells, columns = (
+            np.zeros((7, _AT_ONCE + step), values.dtype),
+            np.zeros(_AT_ONCE + 1, np.intp),
+        )
+        links, shares = (cells[_LINK], cells[_HALF_VARIANCE]), (cells[_SLOPE], cells[_CURVATURE])
+        sums = np.zeros((2, max(by_column[2].shape[1], by_column[3].shape[1])), values.dtype)
         for number in range(len(rows)):
             row = rows[number]
-            if pointers[number] == pointers[number + 1]:
-                continue
-            for part in range(4):
-                own = by_row[part]
-                for entry in range(own.shape[1]):
-                    place = _place(entry, own.shape[1], step) if part < 2 else entry
-                    runs[part, place] = own[row, entry]
             for start in range(pointers[number], pointers[number + 1], _AT_ONCE):
                 n = min(_AT_ONCE, pointers[number + 1] - start)
                 for cell in range(n):
@@ -97,16 +79,15 @@ def stored_walk(formula: Formula, expected_formula: Formula | None) -> Callable[
                     cells[_X, cell] = values[start + cell]
                     cells[_FIRST, cell] = parameters[source, 0]
                     cells[_SECOND, cell] = parameters[source, 1]
-                for cell in range(n, n + 2 * step):
-                    cells[_X, cell] = np.nan
+                store(cells, _X, n, _fill(cells.dtype.type(np.nan)))
                 for part in range(1 + uncertain):
-                    _dot_products(runs, part, by_column[part], columns, n, cells)
-                total = _fill_wide(cells.dtype.type(0))
-                for first in range(0, n, 2 * step):
-                    x, mean = _load_wide(cells, _X, first), _load_wide(cells, _LINK, first)
-                    one, other = _load_wide(cells, _FIRST, first), _load_wide(cells, _SECOND, first)
+                    _dot_products(by_row[part], row, by_column[part], columns, n, links[part])
+                total = _fill(cells.dtype.type(0))
+                for first in range(0, n, step):
+                    x, mean = _load(cells, _X, first), _load(cells, _LINK, first)
+                    one, other = _load(cells, _FIRST, first), _load(cells, _SECOND, first)
                     if uncertain:
-                        half = _load_wide(cells, _HALF_VARIANCE, first)
+                        half = _load(cells, _HALF_VARIANCE, first)
                         loss, slope, curvature = expected(x, mean, half, one, other, rule)
                     else:
                         loss, slope, curvature = formula(x, mean, one, other)
@@ -115,13 +96,12 @@ def stored_walk(formula: Formula, expected_formula: Formula | None) -> Callable[
                     store(cells, _CURVATURE, first, where_observed(x, curvature))
                 row_loss[row] += add_lanes(total)
                 for order in range(2):
-                    _gather(cells, order, by_column[2 + order], columns, n, runs)
-                    if column_sums[order].shape[1]:
-                        _scatter(cells, order, runs, columns, n, column_sums[order])
-            for order in range(2):
-                sums = row_sums[order]
-                for entry in range(sums.shape[1]):
-                    sums[row, entry] += runs[4 + order, _place(entry, sums.shape[1], step)]
-                runs[4 + order] = 0
+                    _gather(shares[order], by_column[2 + order], columns, n, sums, order)
+                    _scatter(shares[order], by_row[2 + order], row, columns, n, column_sums[order])
+            for order in range(2 * (pointers[number] < pointers[number + 1])):
+                total_sums = row_sums[order]
+                for entry in range(total_sums.shape[1]):
+                    total_sums[row, entry] += sums[order, entry]
+                    sums[order, entry] = 0
 
     return walk

@@ -60,7 +60,7 @@ def over_parts(block: Block, request: BlockRequest, results: RowResults) -> list
 
 
 def _added(one: list[Array], other: list[Array]) -> list[Array]:
-    return added_in_pairs([one, other])
+    return list(map(np.add, one, other))
 
 
 def _on_part(

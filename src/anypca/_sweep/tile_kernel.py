@@ -2,10 +2,6 @@
 
 A whole walk is one call without the GIL. With a call per tile, threads spend a third of their
 time handing the GIL to each other.
-
-BLAS repacks its operands on every call, which at these shapes takes half as long again as the
-arithmetic. The products here keep a small block of the result in registers and pack nothing. In
-return, the caller pads the operands (see `compiled_pass`).
 """
 
 from collections.abc import Callable
@@ -24,6 +20,7 @@ from anypca._compiled.lanes import (
     store,
     where_observed,
 )
+from anypca._compiled.products import add_dot_products, add_product
 from anypca._sweep.compiled_pass import COLUMN_STEP, TILE_COLUMNS
 
 Formula = Callable[..., Any]
@@ -31,64 +28,6 @@ Formula = Callable[..., Any]
 # Two AVX registers wide, so that the long chains of dependent instructions overlap.
 _RUN_BYTES = 64
 _load, _fill = lane_access(_RUN_BYTES)
-_load_narrow, _fill_narrow = lane_access(32)
-
-
-@part_of_kernels
-def add_product(
-    left: Any, right: Any, right_first: int, out: Any, out_first: int, width: int, keep: bool
-) -> None:
-    """Put ``left @ right`` in ``out``, on top of what is there if ``keep``.
-
-    Only ``width`` columns are used, from ``right_first`` and from ``out_first``.
-    """
-    zero = _fill(out.dtype.type(0))
-    for column in range(0, width, 64 // out.itemsize):
-        source, target = right_first + column, out_first + column
-        for row in range(0, len(left), 4):
-            a = b = c = d = zero
-            for inner in range(left.shape[1]):
-                run = _load(right, inner, source)
-                a = a + _fill(left[row, inner]) * run
-                b = b + _fill(left[row + 1, inner]) * run
-                c = c + _fill(left[row + 2, inner]) * run
-                d = d + _fill(left[row + 3, inner]) * run
-            if keep:
-                a = a + _load(out, row, target)
-                b = b + _load(out, row + 1, target)
-                c = c + _load(out, row + 2, target)
-                d = d + _load(out, row + 3, target)
-            store(out, row, target, a)
-            store(out, row + 1, target, b)
-            store(out, row + 2, target, c)
-            store(out, row + 3, target, d)
-
-
-@part_of_kernels
-def add_dot_products(tile: Any, thin: Any, first: int, out: Any, width: int) -> None:
-    """Add ``tile[:, :width] @ thin[:, first:first + width].T`` to ``out``."""
-    zero = _fill_narrow(out.dtype.type(0))
-    for other in range(0, len(thin), 4):
-        for row in range(0, len(out), 2):
-            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = zero
-            for column in range(0, width, 32 // out.itemsize):
-                upper, lower = _load_narrow(tile, row, column), _load_narrow(tile, row + 1, column)
-                run = _load_narrow(thin, other, first + column)
-                a0, b0 = a0 + upper * run, b0 + lower * run
-                run = _load_narrow(thin, other + 1, first + column)
-                a1, b1 = a1 + upper * run, b1 + lower * run
-                run = _load_narrow(thin, other + 2, first + column)
-                a2, b2 = a2 + upper * run, b2 + lower * run
-                run = _load_narrow(thin, other + 3, first + column)
-                a3, b3 = a3 + upper * run, b3 + lower * run
-            out[row, other] += add_lanes(a0)
-            out[row, other + 1] += add_lanes(a1)
-            out[row, other + 2] += add_lanes(a2)
-            out[row, other + 3] += add_lanes(a3)
-            out[row + 1, other] += add_lanes(b0)
-            out[row + 1, other + 1] += add_lanes(b1)
-            out[row + 1, other + 2] += add_lanes(b2)
-            out[row + 1, other + 3] += add_lanes(b3)
 
 
 @part_of_kernels
@@ -196,10 +135,12 @@ def tile_walk(
             for row in range(len(offset)):
                 for column in range(width):
                     link[row, column] = offset[row, first + column]
-            add_product(left, right, first, link, origin, width, len(offset) > 0)
+            sizes = len(left), left.shape[1], width
+            add_product(left, right, first, link, origin, sizes, len(offset) > 0)
             if uncertain:  # each half variance lies where its curvature will
                 by_row, by_column = half_variance
-                add_product(by_row, by_column, first, curvatures, origin, width, width < 0)
+                sizes = len(by_row), by_row.shape[1], width
+                add_product(by_row, by_column, first, curvatures, origin, sizes, width < 0)
             for row in range(len(row_loss)):
                 _read_row(x, row, first_stored + first, width, dense, stored, cursor)
                 if normalises:
@@ -221,10 +162,9 @@ def tile_walk(
                         store(curvatures, row, column, where_observed(values, curvature))
                 row_loss[row] += add_lanes(total)
             for order in range(2):
-                tile = buffers[order]
+                tile, thin = buffers[order], for_columns[order]
                 add_dot_products(tile, for_rows[order], first, row_sums[order], width)
-                add_product(
-                    for_columns[order], tile, origin, column_sums[order], first, width, width > 0
-                )
+                sizes = len(thin), thin.shape[1], width
+                add_product(thin, tile, origin, column_sums[order], first, sizes, width > 0)
 
     return cross
