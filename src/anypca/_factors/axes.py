@@ -80,8 +80,9 @@ class Balance(Remapping):
 
 
 def _times(vector: Factors, for_rows: Array, for_columns: Array) -> Factors:
-    mapped = Factors(vector.rows @ for_rows, vector.columns @ for_columns, vector.rank)
-    return mapped.astype(vector.rows.dtype)  # a huge fit's memory is in float32
+    dtype = vector.rows.dtype  # a huge fit's memory is in float32
+    for_rows, for_columns = for_rows.astype(dtype), for_columns.astype(dtype)
+    return Factors(vector.rows @ for_rows, vector.columns @ for_columns, vector.rank)
 
 
 def _regress(values: Array, design: Array, weighted_design: Array) -> Array:

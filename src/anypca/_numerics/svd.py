@@ -37,15 +37,22 @@ def leading_singular(
     """A randomised SVD: left vectors, values and right vectors, a few more than ``rank``."""
     is_thorough |= shape[0] * shape[1] <= _SMALL_TABLE
     right = random.standard_normal((shape[1], min(rank + _OVERSAMPLING, *shape)))
-    return refine_singular(times, transposed_times, right, 12 if is_thorough else 3)
+    return refine_singular(times, transposed_times, right, 8 if is_thorough else 3)
 
 
 def refine_singular(
     times: Product, transposed_times: Product, right: Array, n_iterations: int
 ) -> tuple[Array, Array, Array]:
-    """Subspace iteration from the given right vectors."""
-    for _ in range(n_iterations):
-        basis = linalg.qr(times(right), mode="economic", check_finite=False)[0]
+    """Subspace iteration from the given right vectors.
+
+    Half of the least eigenvalue in the subspace is taken off all of them. That doubles the rate
+    where they are alike, and lets none from outside it gain.
+    """
+    basis = linalg.qr(times(right), mode="economic", check_finite=False)[0]
+    right = transposed_times(basis)
+    for _ in range(n_iterations - 1):
+        shift = np.linalg.eigvalsh(right.T @ right)[0] / 2
+        basis = linalg.qr(times(right) - shift * basis, mode="economic", check_finite=False)[0]
         right = transposed_times(basis)
     right, singular, turn = linalg.svd(right, full_matrices=False, check_finite=False)
     # Beyond the data's own rank the directions are rounding error.

@@ -18,8 +18,9 @@ ROW_STEP = 4
 COLUMN_STEP = 16
 _CACHE_LINE = 64
 _MOST_UNCOMPILED_CELLS, _MOST_CELLS_OF_A_LONE_PASS = 1000, 5_000_000
-TILE_ROWS = 96
-_MOST_TILE_ROWS = 1024
+_TILE_ROWS, _MOST_TILE_ROWS = 96, 1024
+# A call's dense cells are copied, so they should stay in the cache.
+_DENSE_CELLS_AT_ONCE, _SPARSE_ROWS_AT_ONCE = 1 << 18, 4096
 
 KernelCells = tuple[Array, tuple[Array, Array, Array], Array]  # dense, stored and a cursor
 
@@ -56,6 +57,13 @@ def whole_rows(matrix: Array, dtype: DTypeLike) -> Array:
     return result
 
 
+def whole_steps(matrix: Array, dtype: DTypeLike) -> Array:
+    """A copy with columns of zeros added, up to a whole number of steps."""
+    result = np.zeros((len(matrix), round_up(matrix.shape[1], ROW_STEP)), dtype)
+    result[:, : matrix.shape[1]] = matrix
+    return result
+
+
 def walker(
     block: Block, request: BlockRequest, *, is_alone: bool = False
 ) -> "CompiledPass | NumpyPass":
@@ -87,8 +95,7 @@ class CompiledPass:
         self._least_variance = np.array(least_variance(dtype), dtype)[()]
         self._right = padded(request.right.T, dtype)
         self._for_rows = tuple(padded(thin.T, dtype) for thin in request.for_rows)
-        self._parameters = padded_zeros(3, n_columns, dtype)
-        self._parameters[2] = 1  # each column's weight in the loss
+        self._parameters = padded_zeros(2, n_columns, dtype)
         for place, values in enumerate(block.family._formula_parameters()):
             self._parameters[place, :n_columns] = values
 
@@ -97,13 +104,17 @@ class CompiledPass:
         request, n_columns = self._request, len(self._block.columns)
         dtype, width = request.dtype, min(TILE_COLUMNS, n_columns)
         # Narrow tables get taller tiles, so that each call still has enough to do.
-        height = min(TILE_ROWS * (TILE_COLUMNS // width), _MOST_TILE_ROWS, part.stop - part.start)
+        height = min(_TILE_ROWS * (TILE_COLUMNS // width), _MOST_TILE_ROWS, part.stop - part.start)
         buffers = tuple(padded_zeros(length, width, dtype) for length in (height, height, 1))
         column_sums = tuple(
             padded_zeros(thin.shape[1], n_columns, dtype) for thin in request.for_columns
         )
-        for start in range(part.start, part.stop, height):
-            rows = slice(start, min(start + height, part.stop))
+        is_dense = not sparse.issparse(self._block.cells.matrix) or self._block.family._takes_order
+        is_dense |= request.offset is not None
+        n_wanted = _DENSE_CELLS_AT_ONCE // n_columns if is_dense else _SPARSE_ROWS_AT_ONCE
+        n_at_once = max(1, n_wanted // height) * height
+        for start in range(part.start, part.stop, n_at_once):
+            rows = slice(start, min(start + n_at_once, part.stop))
             left = whole_rows(request.left[rows], dtype)
             row_sums = tuple(np.zeros((len(left), len(thin)), dtype) for thin in self._for_rows)
             offset = None if request.offset is None else request.offset[rows, self._block.columns]
@@ -112,7 +123,6 @@ class CompiledPass:
             else:
                 cells = self._cells(rows)
             self._cross(
-                0,
                 n_columns,
                 *cells,
                 self._panel(offset),
@@ -122,7 +132,7 @@ class CompiledPass:
                 (whole_rows(self._variance_left[rows], dtype), self._half_right),
                 (self._rule, self._least_variance),
                 self._for_rows,
-                tuple(whole_rows(thin[rows].T, dtype) for thin in request.for_columns),
+                tuple(whole_steps(thin[rows], dtype) for thin in request.for_columns),
                 buffers,
                 results.loss[rows],
                 row_sums,

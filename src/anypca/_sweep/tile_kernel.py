@@ -1,4 +1,4 @@
-"""The compiled walk from left to right across one tile's height of rows.
+"""The compiled walk over all the cells of some rows, a tile at a time.
 
 A whole walk is one call without the GIL. With a call per tile, threads spend a third of their
 time handing the GIL to each other.
@@ -100,16 +100,9 @@ def tile_kernel(
     formula: Formula, expected_formula: Formula | None, normalises: bool = False
 ) -> Callable[..., None]:
     """The kernel for one family's formulas. If it ``normalises``, all columns are one tile."""
-    return kernel(tile_walk(formula, expected_formula, normalises))
-
-
-def tile_walk(
-    formula: Formula, expected_formula: Formula | None, normalises: bool = False
-) -> Callable[..., None]:
     expected = compiled_formulas(formula, expected_formula)
 
     def cross(
-        first_stored: int,
         n_columns: int,
         dense: Any,
         stored: Any,
@@ -130,19 +123,22 @@ def tile_walk(
         link, curvatures, x = buffers
         wants_curvature = len(for_rows[1]) + len(for_columns[1]) > 0
         origin, uncertain = np.intp(0), half_variance[0].shape[1] > 0
-        for first in range(0, n_columns, TILE_COLUMNS):
-            width = min(TILE_COLUMNS, n_columns - first)
-            for row in range(len(offset)):
+        n_across, step = -(-n_columns // TILE_COLUMNS), len(link)
+        for tile_number in range(-(-len(row_loss) // step) * n_across):
+            top, first = tile_number // n_across * step, tile_number % n_across * TILE_COLUMNS
+            rows, width = slice(top, top + step), min(TILE_COLUMNS, n_columns - first)
+            height = min(step, len(row_loss) - top)
+            for row in range(height * (len(offset) > 0)):
                 for column in range(width):
-                    link[row, column] = offset[row, first + column]
-            sizes = len(left), left.shape[1], width
-            add_product(left, right, first, link, origin, sizes, len(offset) > 0)
+                    link[row, column] = offset[top + row, first + column]
+            sizes = height, left.shape[1], width
+            add_product(left[rows], right, first, link, origin, sizes, len(offset) > 0)
             if uncertain:  # each half variance lies where its curvature will
                 by_row, by_column = half_variance
-                sizes = len(by_row), by_row.shape[1], width
-                add_product(by_row, by_column, first, curvatures, origin, sizes, width < 0)
-            for row in range(len(row_loss)):
-                _read_row(x, row, first_stored + first, width, dense, stored, cursor)
+                sizes = height, by_row.shape[1], width
+                add_product(by_row[rows], by_column, first, curvatures, origin, sizes, width < 0)
+            for row in range(height):
+                _read_row(x, top + row, first, width, dense, stored, cursor)
                 if normalises:
                     _normalise(link[row], curvatures[row], uncertain, parameters[0], width)
                 total = _fill(link.dtype.type(0))
@@ -155,16 +151,15 @@ def tile_walk(
                         loss, slope, curvature = expected(values, mean, half, one, other, rule)
                     else:
                         loss, slope, curvature = formula(values, mean, one, other)
-                    weights = _load(parameters, 2, first + column)
-                    total = total + weights * where_observed(values, loss)
+                    total = total + where_observed(values, loss)
                     store(link, row, column, where_observed(values, slope))
                     if wants_curvature:
                         store(curvatures, row, column, where_observed(values, curvature))
-                row_loss[row] += add_lanes(total)
+                row_loss[top + row] += add_lanes(total)
             for order in range(2):
-                tile, thin = buffers[order], for_columns[order]
-                add_dot_products(tile, for_rows[order], first, row_sums[order], width)
-                sizes = len(thin), thin.shape[1], width
-                add_product(thin, tile, origin, column_sums[order], first, sizes, width > 0)
+                tile, thin = buffers[order], for_columns[order][rows]
+                add_dot_products(tile, for_rows[order], first, row_sums[order][rows], width)
+                sizes = thin.shape[1], height, width
+                add_product(thin.T, tile, origin, column_sums[order], first, sizes, width > 0)
 
-    return cross
+    return kernel(cross)
