@@ -7,6 +7,7 @@ are its mean, whether the larger counts are damped or not.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,13 +16,17 @@ from anypca._data.cells import as_cells
 from anypca._data.damping import Damping
 from anypca._data.sample import sample_of
 from anypca._data.source import Source
-from anypca._factors.fitted_link import FittedLink
+from anypca._factors.checkpoint import Start
+from anypca._factors.factors import Factors
+from anypca._factors.fit import MapFit, on_principal_axes
+from anypca._factors.learnt.fit import LearntFit
+from anypca._factors.null_model import NullModel, Solution
 from anypca._factors.plan import sizes
 from anypca._factors.plan.plan import make_plan
 from anypca._factors.plan.settings import Settings
 from anypca._factors.prepared import Prepared, prepare
-from anypca._factors.solve import solve
-from anypca._sweep.sweep import Sweep
+from anypca._factors.priors import Prior
+from anypca._sweep.sweep import ONE_THREAD, Sweep
 from anypca._types import Array
 from anypca.families import Bernoulli, Poisson
 
@@ -45,17 +50,17 @@ def with_best_prior(
     prepared: Prepared, settings: Settings, sweep: Sweep, *, are_words: bool
 ) -> Prepared:
     """Returns it with a ridge, and any damping, unless the learnt prior predicts better."""
-    if settings.alpha != "auto" or not (trial := _Trial.of(prepared, settings, sweep, are_words)):
+    if settings.alpha != "auto" or not (trial := _Trial.of(prepared, settings, are_words)):
         return prepared
-    ridge = trial.best_ridge()
-    others = [trial.fit(None, damps=False, earlier=ridge.fitted)]
+    first = trial.fit(_STRENGTHS[0], sweep, damps=trial.settings.may_damp)
+    # Half of such small fits is outside the sweep, so each line of them takes a thread.
+    lines = partial(trial.ridges, first), partial(trial.learnt, first)
+    (ridge, *others), (learnt,) = sweep.each(lambda line: line(), lines)
     evidence = (
         f"on hidden counts a ridge gains {max(ridge.gains.mean(), 0):.2f} nats each, and the "
-        f"learnt prior {max(others[0].gains.mean(), 0):.2f}"
+        f"learnt prior {max(learnt.gains.mean(), 0):.2f}"
     )
-    if ridge.damps:
-        others.append(trial.fit(ridge.strength, damps=False, earlier=ridge.fitted))
-    best = max(others, key=lambda candidate: candidate.gains.mean())
+    best = max([learnt, *others], key=lambda candidate: candidate.gains.mean())
     best = best if best.improves_on(ridge) else ridge
     if best.strength is None or not _is_clear(best.gains):
         return prepared.because(f"The prior is learnt: {evidence}.")
@@ -87,12 +92,23 @@ def _under_ridge(prepared: Prepared, strength: float, damps: bool, takes_logs: b
 class _Candidate(NamedTuple):
     strength: float | None  # of the ridge; None for the learnt prior
     damps: bool
-    fitted: FittedLink
+    null_model: NullModel
+    solution: Solution
     gains: Array  # for each hidden one: its log-probability, over that by the columns' totals alone
 
     def improves_on(self, other: "_Candidate") -> bool:
         lead = self.gains - other.gains
         return _is_clear(lead) and lead.mean() > _LEAST_IMPROVEMENT * other.gains.mean()
+
+    def start_for(self, null_model: NullModel) -> Factors:
+        """Returns its factors for the same rows, in other units and perhaps without the damping."""
+        solution, before = self.solution, self.null_model
+        means, means_before = (own.design.column_means + 1e-30 for own in (null_model, before))
+        coefficients = solution.coefficients + np.log(means / means_before)[:, None]
+        columns = null_model.column_parameters(solution.loadings, coefficients)
+        start = Factors(solution.row_parameters.copy(), columns, solution.loadings.shape[1])
+        start.intercepts[:] += null_model.rows.intercepts - before.rows.intercepts
+        return start
 
 
 @dataclass(frozen=True)
@@ -101,12 +117,9 @@ class _Trial:
     hidden: tuple[Array, Array]
     settings: Settings
     are_whole: bool  # if not, they have been damped or weighted already
-    sweep: Sweep
 
     @classmethod
-    def of(
-        cls, prepared: Prepared, settings: Settings, sweep: Sweep, are_words: bool
-    ) -> Self | None:
+    def of(cls, prepared: Prepared, settings: Settings, are_words: bool) -> Self | None:
         """Returns None for a table that does not hold enough rare counts."""
         table, design = prepared.table, prepared.design
         kinds, means = [type(family) for family in table.families], design.column_means
@@ -149,35 +162,54 @@ class _Trial:
             n_init=1,
             tol=1e-3,
         )
-        return cls(seen, hidden, brief, not (values % 1).any(), sweep)
+        return cls(seen, hidden, brief, not (values % 1).any())
 
-    def best_ridge(self) -> _Candidate:
-        best = self.fit(_STRENGTHS[0], damps=self.settings.may_damp)
+    def ridges(self, best: _Candidate) -> list[_Candidate]:
+        """Returns the best from this one on, and if that damps the counts, the same without."""
         for strength in _STRENGTHS[1:]:
-            weaker = self.fit(strength, damps=best.damps, earlier=best.fitted)
+            weaker = self.fit(strength, ONE_THREAD, damps=best.damps, earlier=best)
             if not weaker.improves_on(best):
                 break
             best = weaker
-        return best
+        if not best.damps:
+            return [best]
+        return [best, self.fit(best.strength, ONE_THREAD, damps=False, earlier=best)]
+
+    def learnt(self, earlier: _Candidate) -> list[_Candidate]:
+        return [self.fit(None, ONE_THREAD, damps=False, earlier=earlier)]
 
     def fit(
-        self, strength: float | None, *, damps: bool, earlier: FittedLink | None = None
+        self,
+        strength: float | None,
+        sweep: Sweep,
+        *,
+        damps: bool,
+        earlier: _Candidate | None = None,
     ) -> _Candidate:
         n_iterations = _RIDGE_ITERATIONS if strength else _LEARNT_ITERATIONS
         settings = replace(self.settings, max_iter=n_iterations)
         source, ones = Source(as_cells(self.seen), None), np.ones(self.seen.shape[0])
-        prepared = prepare(source, ones, settings, earlier=earlier)
+        prepared = prepare(source, ones, settings)
         if strength:
             prepared = _under_ridge(prepared, strength, damps, self.are_whole)
-        damped, random = prepared.damped, np.random.RandomState(0)
-        solution = solve(damped, make_plan(damped, settings), self.sweep, random)
-        fitted = FittedLink.of(damped.design, solution)
+        damped, plan = prepared.damped, make_plan(prepared.damped, settings)
+        outline = damped.outline(settings.n_components, plan.limits, np.random.RandomState(0))
+        problem = damped.problem(outline, damped.used, sweep, None)
+        null_model = problem.null_model
+        start = earlier and earlier.start_for(null_model)
+        if isinstance(plan.prior, Prior):
+            fit = MapFit(problem, plan.prior)
+            solution = fit.solve([Start(start or next(fit.starts(1)))], plan.limits)
+        else:
+            assert start is not None
+            start = on_principal_axes(null_model.likelihood(), start.without_zero_components())
+            solution = LearntFit(problem, plan, []).solve([Start(start)], plan.limits)
         scores = np.zeros((len(ones), settings.n_components))
-        scores[solution.used] = solution.row_parameters[:, : settings.n_components]
+        scores[damped.used] = solution.row_parameters[:, : settings.n_components]
         baseline = np.log(damped.design.column_means + 1e-30)
-        gains = self._log_probabilities(scores, fitted.components, fitted.intercept)
-        gains -= self._log_probabilities(scores[:, :0], fitted.components[:0], baseline)
-        return _Candidate(strength, damps, fitted, gains)
+        gains = self._log_probabilities(scores, solution.loadings.T, solution.coefficients[:, 0])
+        gains -= self._log_probabilities(scores[:, :0], solution.loadings.T[:0], baseline)
+        return _Candidate(strength, damps, null_model, solution, gains)
 
     def _log_probabilities(self, scores: Array, components: Array, intercept: Array) -> Array:
         links = scores.astype(np.float32) @ components.astype(np.float32)
