@@ -7,6 +7,7 @@ column is drawn as nearly the expected number of times as it can be, and so is e
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain, cycle
+from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,8 @@ _TILE_LINES = 128
 GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples are the most evenly spread phases
 _CELLS_PER_COLUMN_OF_A_SHARE = 200  # each share has column sums of its own
 MOST_SHARES = 16
+
+Each = Callable[..., Iterable[Any]]  # `map`, perhaps in threads
 
 
 class _Panel(NamedTuple):
@@ -68,9 +71,7 @@ def _deal(column_rates: Array, rate: float, n_hands: int, phase: float) -> tuple
     return ends, columns
 
 
-def planned_shares(
-    each: Callable[..., Iterable[Any]], block: Block
-) -> tuple[list[list[_Panel]], float]:
+def planned_shares(each: Each, block: Block) -> tuple[list[list[_Panel]], float]:
     """With their whole cost. They depend on the data alone, and so does the rounding."""
     assert isinstance(block.cells, ThinnedCells)
     sample, n_stored = block.cells.sample, np.diff(block.cells.matrix.indptr)
@@ -87,13 +88,12 @@ def planned_shares(
     return list(filter(None, shares)), float(sum(costs))
 
 
-def added_in_pairs(shares: Iterable[list[Array]]) -> list[Array]:
+def added_in_pairs(shares: Iterable[list[Array]], each: Each = map) -> list[Array]:
     """The shares' sums, as a binary tree. They are added in place."""
     sums = list(shares)
     while len(sums) > 1:
-        for first, second in zip(sums[::2], sums[1::2], strict=False):
-            for total, share in zip(first, second, strict=True):
-                total += share
+        pairs = zip(chain(*sums[::2]), chain(*sums[1::2]), strict=False)
+        list(each(lambda pair: iadd(*pair), pairs))
         sums = sums[::2]
     return sums[0]
 
@@ -146,8 +146,12 @@ class PanelWalker:
             zeros(_TILE_LINES, max(widths)),
         )
 
-    def walk(self, panels: list[_Panel]) -> list[Array]:
-        """Add to these panels' results, and return their share of the columns' sums."""
+    def walk(self, each: Each, shares: list[list[_Panel]]) -> list[Array]:
+        """Add to these panels' results, and return their part of the columns' sums."""
+        sums = added_in_pairs(each(self._walk_share, shares), each)
+        return [own[:, :width] for own, width in zip(sums, self._widths, strict=True)]
+
+    def _walk_share(self, panels: list[_Panel]) -> list[Array]:
         n_columns, results = len(self._by_column[0]), self._results
         sums = tuple(aligned_zeros(n_columns, width, self._dtype) for width in self._widths)
         rows, columns, rates = zip(*panels, strict=True)
@@ -168,4 +172,4 @@ class PanelWalker:
             results.sums,
             sums,
         )
-        return [own[:, :width] for own, width in zip(sums, self._widths, strict=True)]
+        return list(sums)

@@ -24,7 +24,7 @@ from anypca._sweep.request import (
     Swept,
     rounding_error,
 )
-from anypca._sweep.sampled_pass import PanelWalker, added_in_pairs, planned_shares
+from anypca._sweep.sampled_pass import PanelWalker, planned_shares
 from anypca._threads import one_blas_thread, thread_count
 from anypca._types import Array
 from anypca.families import Family
@@ -120,7 +120,7 @@ class Sweep:
     def sampled_pass(self, block: Block, request: BlockRequest, results: RowResults) -> list[Array]:
         """Add to the rows' results, and return the columns' sums."""
         shares = planned_shares(self.each, block)[0]
-        return added_in_pairs(self.each(PanelWalker(block, request, results).walk, shares))
+        return PanelWalker(block, request, results).walk(self.each, shares)
 
     def spreading(self) -> AbstractContextManager[None]:
         """Meanwhile, a cluster's sweep may hand work to other workers."""

@@ -5,13 +5,14 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
+from itertools import chain
 
 from anypca._data.text.names import NUMBER_NAMES, find_names
 
 # Stands for any punctuation among the tokens, since no phrase may run across it.
 PAUSE = "."
 SENTENCE_ENDS = frozenset(".!?\u3002\uff01\uff1f\u0964\u061f")
-_MOST_CACHED = 1 << 17
+_MOST_CACHED, _LONGEST_CACHED = 1 << 17, 40
 
 # What text from the web brings with it: links, entities and the tags of running text.
 _MARKUP = re.compile(
@@ -76,14 +77,33 @@ def as_token(segment: str) -> str:
     return _POSSESSIVE_OR_ELISION.sub("", normal_form(segment).strip("_"))
 
 
+class _TokensOfChunks(dict[str, tuple[str, ...]]):
+    """No word runs across a space, and looking up what lies between two is quicker than ICU."""
+
+    def __missing__(self, chunk: str) -> tuple[str, ...]:
+        pieces = [chunk] if chunk.isascii() and chunk.isalpha() else _broken(chunk)
+        found = tuple(filter(None, map(as_token, pieces)))
+        if len(self) >= _MOST_CACHED:
+            self.clear()
+        if len(chunk) <= _LONGEST_CACHED:
+            self[chunk] = found
+        return found
+
+    def of(self, text: str) -> Iterable[str]:
+        return chain.from_iterable(map(self.__getitem__, text.split(" ")))
+
+
+_CHUNKS = _TokensOfChunks()
+
+
 def tokens(text: str, capitals: Collection[str] | None) -> list[str]:
     """``capitals`` are the names that keep theirs. With None, no names are looked for."""
     text, done = _cleaned(text), 0
     found: list[str] = []
     for name, start, end in () if capitals is None else find_names(text, capitals):
-        found += [*filter(None, map(as_token, _broken(text[done:start]))), name]
+        found += [*_CHUNKS.of(text[done:start]), name]
         done = end
-    found += filter(None, map(as_token, _broken(text[done:])))
+    found += _CHUNKS.of(text[done:])
     return found
 
 
