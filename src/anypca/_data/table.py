@@ -26,7 +26,7 @@ class Link:
     covariates: Array  # rows x terms; the first term is all ones
     offset_rows: Array  # the offset is offset_rows @ offset_columns.T
     offset_columns: Array
-    row_intercept: Array  # columns x (0 or 1): 1 where a free row intercept acts
+    row_intercept: Array  # columns x (0 or 1): 1 / unit where a free row intercept acts
     units: Array
 
     def rank(self, row_parameters: Array) -> int:

@@ -99,7 +99,7 @@ class NullModel:
         intercepts = table.per_column(lambda block: block.family._finite_link(means[block.columns]))
         logarithmic = table.per_column(lambda block: block.family._has_log_link()) > 0
         by_row = np.hstack([self.rows.intercepts, link.offset_rows])
-        by_column = np.hstack([link.row_intercept, link.offset_columns])
+        by_column = np.hstack([link.row_intercept * link.units[:, None], link.offset_columns])
         typical = logsumexp(by_row, axis=0, b=shares[:, None]) if by_row.size else np.zeros(0)
         intercepts -= np.where(logarithmic, by_column @ typical, by_column @ (shares @ by_row))
         if table.cell_offset is not None:

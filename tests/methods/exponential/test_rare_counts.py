@@ -8,7 +8,7 @@ import planted
 import pytest
 import zarr
 from numpy.testing import assert_allclose
-from scipy import sparse, stats
+from scipy import sparse, special, stats
 from sklearn.cluster import KMeans
 from sklearn.metrics import normalized_mutual_info_score
 from sklearn.preprocessing import normalize
@@ -84,6 +84,24 @@ def test_the_fit_is_stationary_in_the_manuals_objective(model):
     fitted = normalize(np.exp(scores @ loadings + intercept), "l1") * damped.sum(axis=1)[:, None]
     assert_allclose((damped - fitted) @ loadings.T, alpha * scores, atol=0.02)
     assert_allclose(scores.T @ (damped - fitted), ridges * loadings, rtol=0.01, atol=0.02)
+
+
+@pytest.mark.parametrize("solver", ["exact", "sampled"])
+def test_a_large_corpus_has_its_deviance_explained_beside_the_columns_totals(solver):
+    counts = np.tile(COUNTS, (1 + 10**6 // COUNTS.size, 1))
+    counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
+    fit = ExponentialPCA(8, solver=solver, random_state=0).fit(X := sparse.csr_array(counts))
+    assert "on damped counts" in fit.choice_
+    logs = np.log2(1 + counts)
+    totals = logs.sum(axis=1, keepdims=True)
+    damped = logs / ((totals / totals.mean() + 0.3) / 1.3) ** 0.4
+    baseline = np.broadcast_to(damped.mean(axis=0), damped.shape)
+    fitted = fit.reconstruct(X) * baseline / counts.mean(axis=0)
+    left, null = (
+        special.rel_entr(damped, normalize(means, "l1") * damped.sum(axis=1)[:, None]).sum()
+        for means in (fitted, baseline)
+    )
+    assert fit.explained_deviance_ratio_.sum() == pytest.approx(1 - left / null, abs=0.01)
 
 
 def test_means_and_likelihoods_are_on_the_scale_of_the_counts_as_given(model):

@@ -32,7 +32,7 @@ STRIDE = 2**0.5 - 1  # from one phase to the next, so that a cell's turns come e
 _EARLY_PASSES = 2  # the curvature changes fastest at the start, so there every pass measures it
 _PASSES_BETWEEN_REVISIONS = 4
 _ZEROS_DRAWN = 1100  # by a typical row, beside two for each of its stored cells
-_RADII = 0.5, 0.3  # of a row's step, and of a column's
+_ROW_RADIUS, _COLUMN_RADIUS = 0.5, 0.3  # of a step
 
 
 class SampledDescent:
@@ -55,10 +55,12 @@ class SampledDescent:
         self._totals = self._table.row_totals()
         self.factors, self.value = start.astype(dtype), np.inf
         weights = self.likelihood.weights, likelihood.free_columns.astype(dtype)
+        # In the link's own units, or the commonest words, whose units are small, would crawl.
+        radii = _ROW_RADIUS, _COLUMN_RADIUS / self.likelihood.link.units
         self.rows, self.columns = self._sides = tuple(
             Momentum(counted, np.full(start.rank, alpha, dtype), np.zeros_like(parameters), radius)
             for counted, parameters, radius in zip(
-                weights, (self.factors.rows, self.factors.columns), _RADII, strict=True
+                weights, (self.factors.rows, self.factors.columns), radii, strict=True
             )
         )
         self._supported: Supported | None = None

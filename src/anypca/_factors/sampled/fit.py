@@ -20,7 +20,7 @@ from anypca._factors.side import Side
 from anypca._numerics.loop import StopReason, Trace
 
 _STEP_LENGTHS = 1, 0.4, 0.15, 0.05
-_WINDOW = 4
+_STEADY_WINDOW, _WINDOW = 3, 4  # passes, whose median no single bad sample moves
 _LEVEL = 0.03  # the fading steps still gain several times as much
 _FADING_PASSES = 14
 _EXACT_ITERATIONS = 15
@@ -130,14 +130,16 @@ class _Schedule:
             return True
         return False
 
-    def _has_levelled(self, share: float) -> bool:
+    def _has_levelled(self, share: float, window: int) -> bool:
         """Whether the last window gained less than this share of the gain scale."""
-        before, now = np.median(np.reshape(self._values[-2 * _WINDOW :], (2, -1)), axis=1)
+        before, now = np.median(np.reshape(self._values[-2 * window :], (2, -1)), axis=1)
         return bool(before - now <= share * self._problem.null_model.gain_scale(now))
 
     def steady(self) -> None:
         while self._step(1, 0, self._n_fading):
-            if len(self._values) >= 3 * _WINDOW and self._has_levelled(_LEVEL):
+            if len(self._values) >= 3 * _STEADY_WINDOW and self._has_levelled(
+                _LEVEL, _STEADY_WINDOW
+            ):
                 return
 
     def settle_rank(self) -> None:
@@ -146,7 +148,7 @@ class _Schedule:
         while not self._descent.rank_is_settled and self._step(1, PATIENCE, self._n_fading):
             ranks.append(self._descent.factors.rank)
             is_slow = len(ranks) > 2 * _WINDOW and ranks[-1] >= 0.95 * ranks[-1 - _WINDOW]
-            if is_slow and self._has_levelled(_LEVEL / 20):
+            if is_slow and self._has_levelled(_LEVEL / 20, _WINDOW):
                 return
 
     def fade(self) -> None:

@@ -17,7 +17,9 @@ _SHARE = 0.7  # of the way to the implied precisions; the whole way can oscillat
 class Momentum:
     """One side's velocity, running curvature and variances. Its means stay with the factors."""
 
-    def __init__(self, weights: Array, precision: Array, velocity: Array, radius: float) -> None:
+    def __init__(
+        self, weights: Array, precision: Array, velocity: Array, radius: Array | float
+    ) -> None:
         """One of weight 0 stays where it is. ``precision`` is the prior's, per component."""
         self.weights, self.precision, self.velocity = weights, precision, velocity
         self._radius = radius
