@@ -158,3 +158,15 @@ def test_a_labelled_no_answer_among_statas_integers_is_a_gap():
     frame = AMOUNTS.assign(trust=np.array([0, 4, 10, 99] * 15, np.int8))
     frame.to_stata("a.dta", value_labels={"trust": {0: "None", 10: "Full", 99: "Don't know"}})
     assert_array_equal(anypca.read("a.dta").X["trust"], [0, 4, 10, np.nan] * 15)
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
+def test_both_kinds_of_json_tell_a_label_from_a_gap(name):
+    def through_json(frame):
+        frame.to_json(name, orient="records", lines=name.endswith("l"))
+        return anypca.read(name).X
+
+    frame = AMOUNTS.assign(region=REGIONS)
+    assert through_json(frame)["region"].tolist() == REGIONS.tolist()
+    X = through_json(frame.assign(answer=["Agree", "NA", "Disagree"] * 20))
+    assert X["answer"].cat.codes.tolist() == [1, -1, 0] * 20

@@ -15,6 +15,7 @@ ROWS = np.arange(60)
 ANSWERS = IN_WORDS.reset_index(drop=True).assign(gender=np.where(ROWS % 2, "Male", "Female"))
 BOXES = TICKS.iloc[:, :3].set_axis(["Hammer", "Saw", "Drill"], axis="columns")
 BOXES = BOXES.apply(lambda own: own.map({1: own.name, 0: ""}))
+NAMES = pd.DataFrame([[first + second for second in "ou"] for first in map(chr, 0x100 + ROWS)])
 SCALES = [
     "Strongly disagree (1)|Disagree (2)|Neutral (3)|Agree (4)|Strongly agree (5)",
     "(1) Not at all|(2)|(3)|(4)|(5) Entirely",
@@ -25,6 +26,8 @@ SCALES = [
     "Not like me = 1|A little like me = 2|Somewhat like me = 3|Like me = 4|Very like me = 5",
     "sehr schlecht (1)|schlecht (2)|mittel (3)|gut (4)|sehr gut (5)",
     "0|1|2|3|4+",
+    "0|1|2|3|>3",
+    "<1|1|2|3|> 3",
 ]
 
 
@@ -78,6 +81,9 @@ def test_titles_over_groups_of_columns(command, corner):
         IN_WORDS.rename(index="r{}".format).reset_index().assign(age=20 + ROWS % 31),
         TICKS.map(["nein", "ja"].__getitem__),
         on_scale(SCALES[2]),
+        NAMES.assign(a=np.sin(ROWS), b=np.cos(ROWS + 1)),
+        NAMES.assign(a=["red", "green", "blue"] * 20),
+        NAMES.assign(a=["cat", "dog"] * 30),
         pd.DataFrame({"a": COMMENTS}),
         pd.DataFrame({"a": [f"doc{row}" for row in ROWS], "b": COMMENTS}),
         pd.DataFrame({"a": ROWS % 2, "b": COMMENTS}),
@@ -93,6 +99,15 @@ def test_without_a_header_every_row_is_kept(table):
     [
         (BOXES, {}),
         (BOXES.replace("", "No"), {}),
+        (BOXES.replace("", "Not selected"), {}),
+        (
+            NAMES.set_axis(["land", "town"], axis=1).assign(
+                **{"2001": ROWS * 50, "2002": ROWS * 70}
+            ),
+            {},
+        ),
+        (NAMES.set_axis(["land", "town"], axis=1).assign(**{"305": ROWS, "112": ROWS}), {}),
+        (NAMES.set_axis(["land", "town"], axis=1).assign(male=["male", "female"] * 30), {}),
         (IN_WORDS.rename(columns=lambda name: f"{name[1]}. I am often very calm"), {}),
         (pd.DataFrame({"What did you think of it?": COMMENTS}), {}),
         (pd.DataFrame({"Tell us about your day": COMMENTS}), {"text": "Tell us about your day"}),
@@ -153,10 +168,18 @@ def test_other_among_codes_is_a_label(other):
     assert (set(X["lang"]), X["lang"].dtype) == ({"1", "2", other}, object)
 
 
-@pytest.mark.parametrize("stray", ["tall", "2.5 high", "<LOD", "5-May"])
+@pytest.mark.parametrize(
+    "stray",
+    ["tall", "2.5 high", "3 low", "30 low", "63 high", "Not applicable (100)", "<LOD", "5-May"],
+)
 def test_other_words_among_numbers_are_refused(stray):
     with pytest.raises(ValueError, match="cannot be read"):
         read(AMOUNTS.assign(size=[stray, *ROWS[1:]]))
+
+
+def test_the_ends_of_a_long_scale_may_have_words():
+    X = read(AMOUNTS.assign(sure=["0 = Not at all", *ROWS[1:-1], "100 Very sure"])).X
+    assert X["sure"].tolist() == [*ROWS[:-1], 100]
 
 
 def test_samples_of_any_depths_are_turned():

@@ -154,3 +154,21 @@ def test_options_name_the_files_columns_or_the_tables(read, tmp_path):
     SEEN.set_index(["site", "species"]).to_parquet(tmp_path / "grouped.parquet")
     assert_array_equal(anypca.read(tmp_path / "grouped.parquet").X, COUNTS)
     assert_array_equal(read(SEEN.assign(seen=1)).X, COUNTS > 0)
+
+
+@pytest.mark.parametrize(
+    ("words", "zero", "options"),
+    [
+        (["Never", "Rarely", "Often"], "Never", {}),
+        (["rare", "common", "abundant"], "0", {"order": ["rare,common,abundant"]}),
+        (["heard", "seen"], "0", {}),
+        (["no", "yes"], "no", {}),
+    ],
+)
+def test_among_words_an_absent_pair_is_the_lowest_answer(read, words, zero, options):
+    lines = SEEN.assign(seen=np.array(words)[SEEN.index // 8 % len(words)])
+    wanted = lines.pivot(index="site", columns="species", values="seen").loc[SITES].fillna(zero)
+    X = read(lines, long=list(lines), absent="zero", **options).X
+    assert_array_equal(X, wanted == "yes" if zero == "no" else wanted)
+    for _, column in X.select_dtypes("category").items():
+        assert column.cat.categories[0] == zero

@@ -58,7 +58,9 @@ _NO_ANSWERS = {
     *("don't know", "dont know", "do not know", "not sure", "no opinion", "not applicable"),
     *("prefer not to say", "prefer not to answer", "refused", "no answer", "n/a", "missing"),
 }
-_CODE_FIRST = re.compile(r"(?s)[(\[]?(?P<code>[-+]?\d{1,18})(?:$|[]\s).:=+\u2013-]+)(?P<words>.*)")
+_CODE_FIRST = re.compile(
+    r"(?s)(?:[(\[]|[<>≤≥]=? ?)?(?P<code>[-+]?\d{1,18})(?:$|[]\s).:=+\u2013-]+)(?P<words>.*)"
+)
 _CODE_LAST = re.compile(r"(?P<words>[^\W\d]\D*?)(?: -)?[ (\[=:]+(?P<code>[-+]?\d{1,3})[])]?")
 GRADED = re.compile(rf"(?!.*\d).*?\b(?:not|no|little|much|{'|'.join(sorted(_ANSWER_WORDS))})\b")
 
@@ -71,9 +73,10 @@ def plain_label(label: object) -> str:
 
 
 def code_and_words(label: object) -> tuple[int | None, str]:
-    """Split an answer such as "1 = Never", "(2)" or "Agree (6)"."""
+    """Split an answer such as "1 = Never", "(2)" or "Agree (6)". The code of ">2" is 3."""
     found = _CODE_FIRST.fullmatch(plain := plain_label(label)) or _CODE_LAST.fullmatch(plain[:200])
-    return (int(found["code"]), found["words"]) if found else (None, plain)
+    step = 0 if plain[1:2] == "=" else plain.startswith(">") - plain.startswith("<")
+    return (int(found["code"]) + step, found["words"]) if found else (None, plain)
 
 
 @lru_cache(maxsize=1 << 12, typed=True)
@@ -83,6 +86,11 @@ def is_no_answer(label: object) -> bool:
 
 def is_answer_word(label: object) -> bool:
     return code_and_words(label)[1] in _ANSWER_WORDS
+
+
+def means_nothing(label: object) -> bool:
+    code, words = code_and_words(label)
+    return code == 0 or words in {"never", "none", "no", "not at all", "none of the time", "absent"}
 
 
 def is_on_scale(labels: Iterable[Any], scale: Iterable[str]) -> bool:

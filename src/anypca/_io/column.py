@@ -32,7 +32,10 @@ def _are_named_numbers(cells: list[str]) -> bool:
     words = [cell for cell in cells if not is_like_a_number(cell)]
     if limits := [bool(sign["below"]) for sign in map(LIMIT.match, cells) if sign]:
         is_split = len(limits) == len(cells) and len(set(limits)) == 2
-        return is_split or any(map(_RANGE.search, words))
+        # Read as its limit, ">2" would be one answer with the 2 beside it.
+        is_step = any(cell[0] == ">" and cell[1:].strip() in cells for cell in cells)
+        is_step &= all(LIMIT.sub("", cell).isdecimal() for cell in cells) and bool(in_order(cells))
+        return is_split or is_step or any(map(_RANGE.search, words))
     if not words or not all(cell in words or _CODE.fullmatch(cell) for cell in cells):
         return False
     return all(map(_OTHER.match, words)) or in_order(cells) is not None

@@ -36,6 +36,7 @@ class Grid:
     declared_gaps: Mapping[str, Array] = field(default_factory=dict)
     index: str | None = None  # the column that it declares to name the rows
     dates: frozenset[str] = frozenset()  # the columns that it declares to be dates or times of day
+    has_null: bool = False  # whether it has a mark of its own for a gap
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -191,6 +191,8 @@ def _long_dataset(
         wide = table.spread(absent)
         places = Places(wide.lines, None, unit, table.line_of)
         dataset = _wide_dataset(wide, places, table.row_names, inner, notes, commas_part)
+        if absent == "zero" and value in grid.wordy and dataset.feature_names:
+            dataset.X = table.with_zeros(dataset.X, fitted.levels if fitted else {})
     if (label := required_column(beside.names, options.label)) is not None:
         dataset.labels = beside.column(label).as_labels()
     dataset._columns = {name: beside.cells(name) for name in options.beside(beside.names)}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,10 @@ import pandas as pd
 from anypca._io.cell_values import as_cell
 from anypca._io.dataset import Dataset, Record, column_names
 from anypca._io.formats.matrix import blaming_the_file
-from anypca._io.formats.typed_table import frame_dataset
 from anypca._io.grid import grid_of_rows, packed
 from anypca._io.limits import check_table_size
 from anypca._io.options import ReadOptions
-from anypca._io.table import table_dataset
+from anypca._io.table import check_names, table_dataset
 from anypca._io.text_stream import count_lines, open_text
 from anypca._notice import some
 
@@ -38,7 +38,11 @@ def read_json(path: Path, options: ReadOptions) -> Dataset:
     del text, value
     if frame is None:  # more follows the first value: JSON Lines often go by this suffix
         return read_json_lines(path, options)
-    return frame_dataset(frame, options, notes, {})
+    are_named = not frame.index.equals(pd.RangeIndex(len(frame)))
+    check_names(names := [""] * are_named + list(map(as_cell, frame.columns)))
+    rows = (map(as_cell, row) for row in frame.itertuples(are_named, None))
+    records = (Record(n, dict(zip(names, row, strict=True))) for n, row in enumerate(rows, 1))
+    return json_dataset(records, options, notes, "row")
 
 
 def _as_frame(value: Any, notes: list[str]) -> pd.DataFrame:
@@ -87,7 +91,9 @@ def json_records(lines: Iterable[str]) -> Iterator[Record]:
             yield Record(number, {}, fault)
 
 
-def json_dataset(records: Iterable[Record], options: ReadOptions) -> Dataset:
+def json_dataset(
+    records: Iterable[Record], options: ReadOptions, notes: Iterable[str] = (), unit: str = "line"
+) -> Dataset:
     """Return these rows as a table. A key that a row lacks is an empty cell."""
     names: dict[str, str] = {}
     lines, blocks, rows = [], [], []
@@ -106,4 +112,6 @@ def json_dataset(records: Iterable[Record], options: ReadOptions) -> Dataset:
         raise ValueError("it has no rows of data.")
     grid = grid_of_rows(list(names), np.array(lines), [*blocks, packed(rows)])
     del blocks, lines
-    return table_dataset(grid, options, [], commas_part=True)
+    return table_dataset(
+        replace(grid, has_null=True), options, [*notes], commas_part=True, unit=unit
+    )

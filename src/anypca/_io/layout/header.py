@@ -116,7 +116,12 @@ def _is_header(fields: Row, below: list[Row], options: ReadOptions) -> bool:
     words = [place for place, field in enumerate(fields) if not is_number_or_missing(field)]
     named = {options.text, options.label, options.id, options.fitted and options.fitted.text}
     others = [row for row in below if row != fields]  # a header may be repeated
-    votes = {k: _likeness(fields[k], fields, _cells_at(others, k)) for k in words[:200]}
+    votes = {k: _likeness(fields, others, k) for k in words[:200]}
+    if any(fields[k] in _cells_at(others, k) for k in votes if votes[k] > 0) or _has_like_numbers(
+        fields, others
+    ):
+        # Among names that never come again, the first is unlike the rest whether or not it is data.
+        votes |= {k: max(votes[k], 0) for k in votes if _is_a_name(fields[k], _cells_at(others, k))}
     if sum(votes.values()) > 0 and named.isdisjoint(fields):
         return False
     if len(fields) == len(words) or any(vote < 0 for k, vote in votes.items() if k):
@@ -130,16 +135,38 @@ def _is_header(fields: Row, below: list[Row], options: ReadOptions) -> bool:
     return _is_an_axis(fields, below)
 
 
-def _likeness(field: str, row: Row, column: Row) -> int:
+def _is_a_name(field: str, column: Row) -> bool:
+    """Whether it could be one more of a column of words that are mostly distinct."""
+    are_names = 2 * len(set(column)) > len(column) and not any(map(is_like_a_number, column))
+    return are_names and not is_called_id(field, is_first=True)
+
+
+def _has_like_numbers(fields: Row, below: list[Row]) -> bool:
+    """Whether most of its numbers lie within their columns' ranges, and they are no axis."""
+    places = [k for k, field in enumerate(fields[:200]) if _numbers([field])]
+    own, *others = ([row[k] for k in places if k < len(row)] for row in [fields, *below])
+    columns = (_numbers(_cells_at(below, k)) or [np.nan] for k in places)
+    n_within = sum(min(c) <= x <= max(c) for x, c in zip(_numbers(own), columns, strict=True))
+    return 2 * n_within > len(places) and not (len(own) > 1 and _is_an_axis(own, others))
+
+
+def _likeness(row: Row, below: list[Row], place: int) -> int:
     """Positive if the field is like the cells below it, and negative if it is like a name."""
+    field, column = row[place], _cells_at(below, place)
     cells = [cell for cell in column if not is_missing(cell)]
     if is_answer_word(field) and any(map(is_answer_word, cells)):
         return 1
     is_lettered = len(row) > 2 and "".join(row).upper() == ascii_uppercase[: len(row)]
-    if field in cells or is_like_a_number(field):  # but a ticked box may hold its column's name
-        return int(
-            field in cells and (len(set(cells)) > 2 or row.count(field) > 1) and not is_lettered
+    if field in cells:
+        # A ticked box may hold its column's name. The boxes then share their word for no tick.
+        unticked = set(cells) - {field}
+        is_box = len(unticked) < 2 and all(
+            field in cell or cell.lower() in YES_NO or any(own.count(cell) > 1 for own in below)
+            for cell in unticked
         )
+        return int((not is_box or row.count(field) > 1) and not is_lettered)
+    if is_like_a_number(field):
+        return 0
     # Above its answers, a question ends as few of them do.
     asks = field[-1] in "?:" and 5 * sum(cell[-1] == field[-1] for cell in cells) < len(cells)
     asks = asks or (len(row) == 1 and _HEADING.match(field) is not None)

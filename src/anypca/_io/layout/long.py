@@ -1,5 +1,6 @@
 """Spreading a table that has one line for each cell."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -7,8 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from anypca._data.answers import means_nothing
 from anypca._io.column_names import is_called_serial, listed_columns, words_in
-from anypca._io.grid import GAP, NUMBER, WORD, Grid
+from anypca._io.grid import GAP, NUMBER, Grid
 from anypca._io.layout.long_keys import follows
 from anypca._io.limits import check_table_size
 from anypca._io.options import ReadOptions
@@ -129,8 +131,8 @@ class LongTable:
         check_table_size(self.shape[0] * self.shape[1])
         grid, place = self.grid, self.grid.places[self.names[-1]]
         column = grid.column(self.names[-1])
-        # Beside words, such as "yes" for each species that was seen, a zero is an unticked box.
-        is_zero = absent == "zero" and not (grid.kinds[:, place] == WORD).all()
+        # Beside words, the zeros are left to `with_zeros`, so that they do not hide the scale.
+        is_zero = absent == "zero" and column.is_mostly_numbers
         texts = pa.array([*column.distinct, "0" * is_zero], pa.large_string())
 
         def placed(values: Array, filler: float) -> Array:
@@ -148,6 +150,20 @@ class LongTable:
         is_typed = self.names[-1] in grid.labels and not column.is_mostly_numbers
         labels = dict.fromkeys(self.column_names, grid.labels[self.names[-1]]) if is_typed else {}
         return Grid(self.column_names, grid.lines[self.first_lines], numbers, kinds, fetch, labels)
+
+    def with_zeros(self, table: pd.DataFrame, levels: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+        """Fills the pairs without a line. Among labels, zero is one like "Never", or else "0"."""
+        is_absent = np.ones(self.shape, bool)
+        is_absent[self.rows, self.columns] = False
+        wanted = pd.DataFrame(is_absent, table.index, self.column_names)[table.columns]
+        for name in table.columns[(wanted & table.isna()).any().to_numpy()]:
+            column = table[name]
+            labels = [*levels.get(name, ()), *column.dropna().unique()]
+            zero = next(filter(means_nothing, labels), "0")
+            if column.dtype == "category" and zero not in labels:
+                column = column.cat.set_categories([zero, *column.cat.categories])
+            table[name] = column.mask(wanted[name], 0 if column.dtype.kind == "f" else zero)
+        return table
 
 
 def _key(grid: Grid, name: str, unit: str, notes: list[str]) -> tuple[Array, list[str]]:

@@ -90,8 +90,8 @@ def parse_columns(
     read = NumberReader(decimal, codes, words)
     in_words = {column.name for column in numeric if _is_yes_no(column, codes)} | words.keys()
     for column in numeric:
-        takes_yes_no = is_known or column.name in in_words
-        numbers[:, position[column.name]] = read.column(column, takes_yes_no=takes_yes_no)
+        takes_words = is_known or column.name in in_words
+        numbers[:, position[column.name]] = read.column(column, takes_words=takes_words)
     for name in in_words & grid.declared_gaps.keys():
         numbers[grid.declared_gaps[name], position[name]] = np.nan
     notes += _unit_notes([column for column in numeric if column.name not in words], decimal)
@@ -178,7 +178,7 @@ def parse_column(cells: list[str], name: str, decimal: str, levels: Sequence[str
     column, codes = Column.of(cells, name), MissingCodes((), [], strict=False)
     if levels is not None or _holds_labels(column, codes):
         return column.spread(_labels(column, levels or (), codes))
-    return NumberReader(decimal, codes).column(column, takes_yes_no=_is_yes_no(column, codes))
+    return NumberReader(decimal, codes).column(column, takes_words=_is_yes_no(column, codes))
 
 
 def _check_points(grid: Grid, places: Array) -> None:

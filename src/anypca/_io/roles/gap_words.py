@@ -43,7 +43,7 @@ def labels_spelt_like_gaps(
     for name, words in doubtful.items():
         for word in words:
             # No program writes a gap as "Na" or "Null".
-            is_label = bool(sure_gaps or other_gaps) or spares_doubts or word.istitle()
+            is_label = any([grid.has_null, sure_gaps, other_gaps, spares_doubts, word.istitle()])
             if name in used or (is_label and word not in sure_gaps):
                 labels.setdefault(name, []).append(word)
             elif options.keeps_cells or word not in sure_gaps or "" in {*sure_gaps, *other_gaps}:

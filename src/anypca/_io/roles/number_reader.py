@@ -79,14 +79,14 @@ class NumberReader:
             return rank
         if (found := amount(cell, self.decimal)) is not None:
             return found.number
-        # The end of a scale may have words beside its number, as in "100 = Very sure".
-        code, words = code_and_words(cell)
-        return code if GRADED.match(words) and code is not None else YES_NO.get(lowered)
+        return code_and_words(cell)[0] if _is_worded_step(cell) else YES_NO.get(lowered)
 
-    def column(self, column: Column, *, takes_yes_no: bool = False) -> Array:
+    def column(self, column: Column, *, takes_words: bool = False) -> Array:
         numbers = [self(column.name, cell) for cell in column.distinct]
+        ends = _ends_of_scale(np.array(numbers, np.float64))
         for cell, number in zip(column.distinct, numbers, strict=True):
-            if number is None or (not takes_yes_no and cell.lower() in YES_NO):
+            is_word = cell.lower() in YES_NO or (number not in ends and _is_worded_step(cell))
+            if number is None or (is_word and not takes_words and not math.isnan(number)):
                 raise StrayWord.at(column, cell, self.advice(cell))
         return column.spread(numbers, np.float64)
 
@@ -94,6 +94,21 @@ class NumberReader:
         if amount(cell, "." if self.decimal == "," else ","):
             return f"The decimal mark is taken to be {self.decimal!r}: change that with --decimal"
         return "Correct it, name it with --missing"
+
+
+def _is_worded_step(cell: str) -> bool:
+    if not any(map(str.isalpha, cell)):  # most cells, and much faster
+        return False
+    code, words = code_and_words(cell)
+    return code is not None and bool(GRADED.match(words)) and not is_no_answer(cell)
+
+
+def _ends_of_scale(numbers: Array) -> set[float]:
+    """Return the round ends of whole numbers, which may have words, as in "100 = Very sure"."""
+    numbers = numbers[np.isfinite(numbers)]
+    if not len(numbers) or (numbers % 1).any():
+        return set()
+    return {end for end in (numbers.min(), numbers.max()) if end == 1 or end % 5 == 0}
 
 
 def _rank_among(ranks: Words, cell: str) -> float | None:
