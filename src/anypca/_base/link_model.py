@@ -19,7 +19,7 @@ from anypca._base.parameters import check_parameters, run_limits
 from anypca._data.cells import as_cells
 from anypca._data.design import Design, Rows
 from anypca._data.errors import CellError
-from anypca._data.source import Source, any_source, check_weights, flat_name
+from anypca._data.source import Source, any_source, check_weights, flat_name, weight_of_a_row
 from anypca._data.table import Link, Table
 from anypca._data.text.documents import Documents, as_documents, is_text
 from anypca._data.text.passages import in_passages
@@ -98,7 +98,7 @@ class LinkModel(Method):
         Parameters
         ----------
         sample_weight : array of shape (rows,), optional
-            A weight of 2 is the same as having the row twice.
+            Whole numbers count as repeated rows. Any others are scaled to a mean of 1.
         offset : array of shape (rows,), (1, columns) or (rows, columns), optional
             Added to the link, such as log(sequencing depth).
         covariates : array or DataFrame with one row per row of X, optional
@@ -171,6 +171,7 @@ class LinkModel(Method):
             weights = np.broadcast_to(1.0, n_rows)  # which takes no memory
         else:
             weights = check_weights(sample_weight, n_rows)
+            weights = weights / weight_of_a_row(weights)
         source = self._learn_gaps(source, weights)
         try:
             prepared = prepare(

@@ -16,8 +16,7 @@ from anypca._base.parameters import check_parameters, run_limits
 from anypca._data.centred import Centred, PartitionedCentred, PartitionedRows, ShiftedRows
 from anypca._data.numbers import plain_numbers
 from anypca._data.partitioned import PartitionedCells
-from anypca._data.source import Source, check_weights
-from anypca._notice import notify
+from anypca._data.source import Source, check_weights, weight_of_a_row
 from anypca._numerics.eigen import adjusted_variances, unit_columns
 from anypca._numerics.loop import Limits, Trace
 from anypca._numerics.principal_axes import leading_signs
@@ -91,7 +90,6 @@ class SubspaceFit(Subspace):
     _accepts = "numbers without gaps, dense or sparse"
     _takes_weights: ClassVar[bool] = True
     _ratios: ClassVar[str] = "explained_variance_ratio_"
-    _counts_rows: ClassVar[bool] = False  # whether the number of rows shapes the fit
 
     explained_variance_ratio_: Array
 
@@ -100,7 +98,7 @@ class SubspaceFit(Subspace):
         """Set the fitted attributes. The trace is that of a method with ``max_iter``."""
 
     def fit(self, X: Data, y: Any = None, *, sample_weight: Any = None, **unsupported: Any) -> Self:
-        """Fit the components. A weight of 2 is the same as having the row twice."""
+        """Fit the components. Whole weights count as repeated rows, and others get a mean of 1."""
         self._fit(X, y, sample_weight, **unsupported)
         return self
 
@@ -120,9 +118,7 @@ class SubspaceFit(Subspace):
             matrix = self._numbers(source)
             weights = check_weights(sample_weight, matrix.shape[0])
             y = self._target(y, matrix.shape[0])
-            if weights.sum() < 2 and self._counts_rows:
-                notify("Weights count as rows, and these sum to under 2. Rescale them to mean 1.")
-            used = None
+            weights, used = weights / weight_of_a_row(weights), None
             if not weights.all():
                 used = np.flatnonzero(weights)
                 matrix, weights, y = matrix[used], weights[used], None if y is None else y[used]

@@ -71,10 +71,11 @@ def row_weights(dataset: Input, name: str, decimal: str | None) -> Array:
         _refuse(dataset, name, is_wrong, "a weight must be a number of 0 or more")
     if not weights.any():
         raise ValueError(f"Every weight in column {name!r} is 0.")
+    mean = weights[weights > 0].mean()
     dataset.notes.append(
-        f"The weights in column {name!r} are scaled to a mean of 1, from {weights.mean():.6g}."
+        f"The weights in column {name!r} are scaled to a mean of 1, from {mean:.6g}."
     )
-    return (weights / weights.mean()).to_numpy()
+    return (weights / mean).to_numpy()
 
 
 def covariates_to_fit(dataset: Input, wanted: list[str], decimal: str | None) -> pd.DataFrame:

@@ -177,6 +177,11 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array:
     return np.asarray(weights)
 
 
+def weight_of_a_row(weights: Array) -> float:
+    """Whole weights count rows. Others only compare them, so a typical row must count as one."""
+    return float(weights[weights > 0].mean()) if (weights % 1).any() else 1.0
+
+
 def check_offset(offset: Any, shape: tuple[int, int]) -> Array:
     """An offset as a matrix that broadcasts to the data's shape."""
     given = np.atleast_1d(offset) if np.isscalar(offset) else offset

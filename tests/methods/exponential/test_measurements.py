@@ -210,3 +210,11 @@ def test_most_of_a_factors_loadings_are_positive():
         for rotation in (None, "oblimin"):
             loadings = ExponentialPCA(1, rotation=rotation).fit(X).components_[0]
             assert (loadings > 0).tolist() == [True] * 4 + [False]
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+@pytest.mark.parametrize("unit", [1e-3, 1e4])
+def test_the_unit_of_a_surveys_weights_changes_no_rank(method, unit):
+    X, weights = planted(512, 20)[0], np.random.default_rng(1).uniform(0.5, 1.5, 512)
+    model = getattr(ExponentialPCA(8, random_state=0), method)(X, sample_weight=unit * weights)
+    assert model.n_components_ == 3

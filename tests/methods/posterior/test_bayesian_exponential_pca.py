@@ -157,4 +157,4 @@ def test_what_it_cannot_take_is_refused(counts):
     with pytest.raises(ValueError, match="limit of 200,000 cells"):
         BayesianExponentialPCA().fit(np.ones((1000, 201)))
     with pytest.raises(ValueError, match="whole numbers"):
-        BayesianExponentialPCA().fit(counts, sample_weight=np.full(60, 0.5))
+        BayesianExponentialPCA().fit(counts, sample_weight=np.linspace(0.5, 2, 60))

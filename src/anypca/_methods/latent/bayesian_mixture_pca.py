@@ -71,7 +71,7 @@ class BayesianMixturePCA(FindsRank, SubspaceFit, Iterative, Seeded):
 
     _purpose = "Clusters of measurements, each with components of its own"
     _accepts = "numbers, dense or sparse; gaps"
-    _counts_rows = _takes_gaps = True
+    _takes_gaps = True
     _saved = ("cluster_components_", "cluster_centers_", "cluster_weights_", "noise_variance_")
 
     n_components: int | None = None  # type: ignore[assignment]

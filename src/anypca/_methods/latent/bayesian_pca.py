@@ -44,7 +44,6 @@ class BayesianPCA(FindsRank, Latent):
     1
     """
 
-    _counts_rows = True
     _purpose = "Measurements with gaps; finds the number of components by itself"
     _default_bound = 30
 

@@ -58,7 +58,6 @@ class SparseProbabilisticPCA(Latent):
     [4, 5, 6]
     """
 
-    _counts_rows = True
     _purpose = "Sparse components of measurements with gaps"
     _own_rules: ClassVar[dict[str, Rule]] = {
         "penalty": among("jeffreys", "laplace", "inverse_gaussian")

@@ -60,7 +60,7 @@ class DebiasedPCA(OfScatter, Seeded):
     [4, 5, 6]
     """
 
-    _counts_rows = _takes_parts = True
+    _takes_parts = True
     _purpose = "Counts, nearly as fast as PCA, with their noise taken out"
     _meant_for = "counts"
     _accepts = "counts and yes/no answers without gaps, dense or sparse; text"

@@ -92,7 +92,6 @@ class SupervisedMixturePCA(Supervised, SubspaceFit, Iterative, Seeded):
 
     _purpose = "A projection that separates classes, each of which may be several clusters"
     _accepts = "numbers or text without gaps, with classes as --label, some of which may be missing"
-    _counts_rows = True
     _saved = ("atoms_", "atom_intercepts_", "atom_classes_")
     _least_auto_tol = 1e-10
 

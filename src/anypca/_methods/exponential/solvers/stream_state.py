@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from anypca._data.cells import as_cells
 from anypca._data.design import Design, SizeFactor
 from anypca._data.errors import CellError, NoInformation
-from anypca._data.source import Source
+from anypca._data.source import Source, weight_of_a_row
 from anypca._data.table import Table
 from anypca._factors.factors import Factors
 from anypca._factors.fitted_link import FittedLink
@@ -41,6 +41,7 @@ class Learned(Saved):
     sums: Array  # of each column's values, and of its observed rows' weights
     trace: Trace
     earlier_weight: float = 0  # of a batch fit that is not yet in the memory
+    weight_unit: float = 1  # the given weight that counts as one row
 
     @classmethod
     def from_fit(cls, fitted: FittedLink, sums: Array, rank: int) -> Self:
@@ -68,7 +69,8 @@ class Learned(Saved):
         null = Factors(rows.intercepts, _mean_links(design)[:, None], 0)
         losses = np.array([likelihood.swept(factors).row_loss for factors in (null, fitted)])
         deviances = memory.deviances + rows.table.deviances(losses) @ likelihood.weights
-        return Learned(design, replace(memory, deviances=deviances), sums, trace)
+        memory = replace(memory, deviances=deviances)
+        return Learned(design, memory, sums, trace, weight_unit=self.weight_unit)
 
     def reported(self, prior: LearntPrior | Ridge) -> tuple[FittedLink, Array]:
         """Returns the model so far, and the share of the deviance that each component explains."""
@@ -140,13 +142,15 @@ def _after(
     settings: Settings,
     seed: Any,
 ) -> Learned:
+    unit = learned.weight_unit if learned and learned.memory.weight else weight_of_a_row(weights)
+    weights = weights / unit
     if learned is None:
         try:
             learned = _first_fit(sweep, block, weights, settings, seed)
         except NoInformation:  # zero components stand in until a row says something
             flat = Source(as_cells(np.eye(2)[:, [0] * block.cells.shape[1]]), block.names)
             return _first_fit(sweep, flat, np.ones(2), settings, seed)
-    return learned.after(sweep, block, weights, built_in_prior(settings))
+    return replace(learned, weight_unit=unit).after(sweep, block, weights, built_in_prior(settings))
 
 
 def _first_fit(
