@@ -106,7 +106,15 @@ def test_few_rows_a_total_or_an_empty_column_do_not_either():
         assert ExponentialPCA(4).fit(random.normal(size=shape)).n_components_ == 0
     X = random.normal(random.normal(size=(300, 1)) * random.choice([-1, 1], 12))
     assert ExponentialPCA(8).fit(np.c_[X, np.full(300, np.nan)]).n_components_ == 1
-    assert ExponentialPCA(8).fit(np.c_[X, X.sum(axis=1)]).n_components_ <= 2  # the total's own
+    assert ExponentialPCA(8).fit(np.c_[X, X.sum(axis=1)]).n_components_ == 1
+
+
+@pytest.mark.parametrize("gap_share", [0, 0.05])
+def test_totals_and_rounded_means_leave_the_planted_rank(gap_share):
+    X = planted(1000, 12, 2)[0] * np.linspace(3, 1, 12)
+    sums = np.c_[X[:, :5].sum(axis=1), X[:, 5:].sum(axis=1), X.sum(axis=1)]
+    for added in (sums, X.mean(axis=1).round(1)):
+        assert ExponentialPCA(8).fit(with_gaps(np.c_[X, added], gap_share)).n_components_ == 2
 
 
 def test_most_cells_may_be_missing():

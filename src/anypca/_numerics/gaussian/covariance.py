@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from anypca._numerics.gaussian.totals import find_totals
 from anypca._saved import Saved
 from anypca._types import Array
 
@@ -96,7 +97,18 @@ class Normal(Saved):
                 yield rows, columns, covariances
 
     def noise(self, n_rows: float, groups: Array) -> Array:
-        """Returns each group's covariance given all the others, as a block-diagonal matrix."""
+        """Returns each group's covariance given all the others, as a block-diagonal matrix.
+
+        But a total would give its parts away. So it predicts none, and has the sum of their noise.
+        """
+        if totals := find_totals(self.covariance, self.units, np.bincount(groups)[groups] == 1):
+            from_parts = np.eye(len(groups))
+            from_parts[list(totals)] = list(totals.values())
+            parts = self.covariance * np.outer(from_parts.diagonal(), from_parts.diagonal())
+            alone = replace(self, covariance=parts, ridge=_best_ridge(parts, n_rows, groups))
+            return (
+                self.covariance - from_parts @ (parts - alone.noise(n_rows, groups)) @ from_parts.T
+            )
         precision = self.precision
         given = np.linalg.inv(precision * (groups[:, None] == groups))
         errors = given @ precision @ self.covariance @ precision @ given

@@ -1,0 +1,37 @@
+"""Finding the columns that are sums or means of others."""
+
+import numpy as np
+from scipy.linalg import qr
+
+from anypca._types import Array
+
+_EXACT, _ROUNDED = 1e-9, 1e-2  # shares of its variance that a total's parts leave
+
+
+def find_totals(covariance: Array, units: Array, may_be_part: Array) -> dict[int, Array]:
+    """Returns the clearest totals, each with its slopes on the standardised columns.
+
+    Measurements with little noise determine each other too, but not with slopes that are all of
+    one size in their own units.
+    """
+    places = np.flatnonzero(may_be_part & (covariance.diagonal() > _EXACT))
+    variances, axes = np.linalg.eigh(covariance[np.ix_(places, places)])
+    steps = np.diff(np.log(variances.clip(_EXACT)))[variances[:-1] < _ROUNDED]
+    if not len(steps):
+        return {}
+    # Of the columns in a relation, leaving out the total leaves the others least dependent.
+    n_relations = steps.argmax() + 1
+    order = places[qr(axes[:, :n_relations].T, mode="r", pivoting=True)[1]]
+    parts, totals = order[n_relations:], {}
+    inverse = np.linalg.pinv(covariance[np.ix_(parts, parts)], hermitian=True)
+    for column in order[:n_relations]:
+        own, slopes = covariance[column], np.zeros(len(units))
+        slopes[parts] = inverse @ own[parts]
+        raw = slopes / units
+        signs = np.round(raw / (raw[np.abs(slopes).argmax()] or 1)).clip(-1, 1)
+        if np.count_nonzero(signs) > 1:
+            summed = signs * units
+            left = own[column] - (own @ summed) ** 2 / (summed @ covariance @ summed)
+            if left < 2 * (own[column] - own @ slopes) + _EXACT:
+                totals[int(column)] = slopes
+    return totals
