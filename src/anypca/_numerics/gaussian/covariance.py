@@ -106,9 +106,8 @@ class Normal(Saved):
             from_parts[list(totals)] = list(totals.values())
             parts = self.covariance * np.outer(from_parts.diagonal(), from_parts.diagonal())
             alone = replace(self, covariance=parts, ridge=_best_ridge(parts, n_rows, groups))
-            return (
-                self.covariance - from_parts @ (parts - alone.noise(n_rows, groups)) @ from_parts.T
-            )
+            rest, noise = np.eye(len(groups)) - from_parts, alone.noise(n_rows, groups)
+            return from_parts @ noise @ from_parts.T + rest @ self.covariance @ rest.T
         precision = self.precision
         given = np.linalg.inv(precision * (groups[:, None] == groups))
         errors = given @ precision @ self.covariance @ precision @ given
