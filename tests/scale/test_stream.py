@@ -50,6 +50,19 @@ def test_chunks_and_a_save_change_nothing(tmp_path):
     assert_allclose(cut.components_, whole.components_, atol=1e-8)
 
 
+@pytest.mark.parametrize("first_spread", [0.5, 2])
+def test_a_gaussian_noise_is_learnt_beyond_the_first_block(first_spread, tmp_path):
+    random = np.random.default_rng(0)
+    spreads = np.where(np.arange(5120) < 256, first_spread, 1)[:, None]
+    X = random.normal(random.normal(size=(5120, 2)) @ random.normal(0, 0.7, (2, 12)), spreads)
+    whole, cut = (anypca.ExponentialPCA(6, family="gaussian", random_state=0) for _ in "ab")
+    assert whole.partial_fit(X).n_components_ == 2
+    assert whole.family_.variance == pytest.approx(1, rel=0.05)
+    cut.partial_fit(X[:600]).save(tmp_path / "model")
+    cut = anypca.load(tmp_path / "model").partial_fit(X[600:])
+    assert_allclose(cut.components_, whole.components_, atol=1e-8)
+
+
 def test_memory_is_bounded():
     X = planted_counts((512, 12))
     model = streamed(X, 256)

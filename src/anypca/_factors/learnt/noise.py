@@ -13,7 +13,7 @@ from scipy.special import digamma, gammaln
 
 from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
-from anypca._factors.objective import Objective
+from anypca._factors.objective import Objective, Posterior
 from anypca._sweep.request import LinkVariance
 from anypca._types import Array
 from anypca.families import Family
@@ -62,12 +62,27 @@ class NoiseFit:
             block = likelihood.table.blocks[place]
             relative = block.family._link_unit() / likelihood.link.units[block.columns]
             errors[place] = relative**2 * self._observed[block.columns]
-        return self._best_for(objective, errors)
+        return self._best_for(objective, errors, self._observed)
 
     def improved(
         self, objective: Objective, factors: Factors, variance: LinkVariance | None
     ) -> Objective:
-        return self._best_for(objective, self._errors(objective.likelihood, factors, variance))
+        errors = self._errors(objective.likelihood, factors, variance)
+        return self._best_for(objective, errors, self._observed)
+
+    def sums(self, likelihood: Likelihood, point: Posterior) -> Array:
+        """Returns each column's squared errors, above its observed rows. Other columns have 0."""
+        sums = np.zeros((2, len(self._observed)))
+        variance = likelihood.variance(point.rows, point.columns)
+        for place, errors in self._errors(likelihood, point.parameters, variance).items():
+            columns = likelihood.table.blocks[place].columns
+            sums[:, columns] = errors, self._observed[columns]
+        return sums
+
+    def families_for(self, objective: Objective, sums: Array) -> list[Family]:
+        blocks = objective.likelihood.table.blocks
+        errors = {place: sums[0, blocks[place].columns] for place in self.blocks}
+        return self._best_for(objective, errors, sums[1]).likelihood.table.families
 
     def _errors(
         self, likelihood: Likelihood, factors: Factors, variance: LinkVariance | None
@@ -80,14 +95,16 @@ class NoiseFit:
             errors[place] = sums / likelihood.link.units[block.columns] ** 2
         return errors
 
-    def _best_for(self, objective: Objective, errors: dict[int, Array]) -> Objective:
+    def _best_for(
+        self, objective: Objective, errors: dict[int, Array], observed: Array
+    ) -> Objective:
         likelihood = objective.likelihood
         families, terms = likelihood.table.families, 0.0
         for place, sums in errors.items():
             columns = likelihood.table.blocks[place].columns
-            variances, seen = np.ones(len(columns)), self._observed[columns] > 0
+            variances, seen = np.ones(len(columns)), observed[columns] > 0
             if seen.any():
-                found, block_terms = _likeliest(sums[seen], self._observed[columns][seen])
+                found, block_terms = _likeliest(sums[seen], observed[columns][seen])
                 variances[:], terms = found.mean(), terms + block_terms
                 variances[seen] = found
             variances *= likelihood.link.units[columns] ** 2

@@ -283,10 +283,10 @@ class ExponentialPCA(FactorModel):
     def partial_fit(self, X: Data, y: Any = None, *, sample_weight: Any = None) -> Self:
         """Learn any number of further rows, in memory that does not grow. ``y`` is ignored.
 
-        Unlike `OnlinePCA`, it carries **no regret bound**. The family's parameters, and the
-        choice of "auto", come from the first 256 rows, so name the family. How a stream is cut into
-        calls changes nothing, but calls with a few hundred rows are the quickest. After `fit`, it
-        goes on from that fit. After an error the model is as it was before the call.
+        Unlike `OnlinePCA`, it carries **no regret bound**. The choice of "auto", and a family's
+        parameters other than a Gaussian noise, come from the first 256 rows. How a stream is cut
+        into calls changes nothing, but calls with a few hundred rows are the quickest. After `fit`,
+        it goes on from that fit. After an error the model is as it was before the call.
         """
         check_parameters(self.get_params(deep=False), self._own_rules)
         if getattr(X, "shape", (1,))[0] == 0 and self.__sklearn_is_fitted__():

@@ -37,7 +37,7 @@ def learn_block(
     start: Array,
     prior: LearntPrior | Ridge,
     earlier_weight: float,
-) -> tuple[ColumnMemory, Factors, Trace]:
+) -> tuple[ColumnMemory, Posterior, Trace]:
     """Returns the new memory and the block's own fit. ``start`` is that of the rows' parameters.
 
     ``earlier_weight`` is that of a batch fit which is not yet in the memory. Its rows are taken
@@ -76,7 +76,7 @@ def learn_block(
     trace = iterate(stepper, _LIMITS, lambda value: first_value - value)
     memory = _added(memory, likelihood, stepper.point, 1)
     memory = memory.balanced() if isinstance(prior, Ridge) else memory.whitened()
-    return memory, stepper.point.parameters, trace
+    return memory, stepper.point, trace
 
 
 def _added(
