@@ -26,6 +26,15 @@ def speeches():
     return pd.DataFrame({"year": 1900 + np.arange(N), "party": party, "author": author})
 
 
+@pytest.mark.parametrize("kind", [int, float])
+def test_codes_of_groups_get_the_differences_of_their_means(shares, kind):
+    regions = np.repeat([1, 2, 3, 5], [10, 25, 12, 13])
+    table = adjusted_effects(shares, {"region": regions.astype(kind)})
+    means = pd.DataFrame(shares).groupby(regions).mean()
+    assert table["term"].tolist() == ["region=1", "region=3", "region=5"] * 3
+    assert_allclose(table["estimate"], (means.drop(2) - means.loc[2]).T.to_numpy().ravel())
+
+
 def skewed(rng, means, concentration=2.0):
     return rng.beta(concentration * means, concentration * (1 - means))
 
@@ -100,7 +109,7 @@ def test_a_planted_null_among_authors_needs_the_clusters():
 @pytest.mark.parametrize(("author", "cluster"), [(9, "author"), (0, None)])
 def test_a_term_that_rests_on_one_cluster_has_no_interval(shares, speeches, author, cluster):
     speeches.loc[speeches["author"] == author, "party"] = "alone"
-    table = adjusted_effects(shares, speeches, cluster)
+    table = adjusted_effects(shares, speeches.assign(author=speeches["author"] + 100), cluster)
     assert table["estimate"].notna().all()
     for end in ("low", "high"):
         assert table[end].isna().equals(table["term"] == "party=alone")
@@ -162,7 +171,11 @@ def test_gaps_and_documents_without_shares_are_left_out(shares, speeches):
         ({"age": lambda own: own["year"] - 1850}, "author", "of 'year', 'age' cannot"),
         ({"year": 1900}, None, "'year' is constant"),
         ({"year": np.r_[np.inf, 1:N]}, None, "'year'.*infinite"),
-        ({"id": pd.Categorical(range(N))}, None, "'id' brings the terms to 62"),
+        (
+            {"author": np.arange(N), "id": pd.Categorical(range(N))},
+            None,
+            "'id' brings the terms to 62",
+        ),
         ({"author": "me"}, "author", "one cluster"),
         ({}, "writer", "'writer' is not among"),
         ({}, [1, 2], "cluster has 2 rows, but there are 60"),

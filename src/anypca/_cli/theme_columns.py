@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from anypca._data.levels import are_codes
 from anypca._interface.data import Input
 from anypca._io.column import Column
 from anypca._io.column_names import find_column, is_called_id, listed_columns, required_column
@@ -81,7 +82,7 @@ class ThemeColumns:
         if table.empty:
             raise ValueError("--cluster needs another column to compare by: give --by COLS.")
         forms = (
-            f"{name!r} as {'groups' if column.dtype == object else 'a slope'}"
+            f"{name!r} as {'groups' if column.dtype == object or are_codes(column) else 'a slope'}"
             for name, column in table.items()
         )
         notes.append(f"The effects take {', '.join(forms)}.")

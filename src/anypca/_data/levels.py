@@ -11,6 +11,13 @@ from anypca._types import Array
 
 MOST_LEVELS = 1000
 _FEW_LEVELS = 20
+_MOST_CODES = 11
+
+
+def are_codes(column: "pd.Series[Any]") -> bool:
+    """Codes such as 1 to 5 may stand for regions, so no line should join them. Two are a line."""
+    is_few = column.dtype.kind in "iuf" and column.dropna().isin(range(_MOST_CODES)).all()
+    return bool(is_few and column.nunique() > 2)
 
 
 def find_levels(column: "pd.Series[Any]", name: Any) -> list[Any]:

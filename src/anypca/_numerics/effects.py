@@ -9,7 +9,7 @@ from scipy import sparse, special
 
 from anypca._data.dates import are_dates, parse_dates
 from anypca._data.frames import as_pandas
-from anypca._data.levels import find_levels, level_codes
+from anypca._data.levels import are_codes, find_levels, level_codes
 from anypca._notice import notify, some
 from anypca._types import Array
 
@@ -93,7 +93,9 @@ def _complete_rows(
 
 
 def _as_numbers(column: "pd.Series[Any]") -> Array | None:
-    """None for a column of labels."""
+    """None for a column of labels, or of their codes."""
+    if are_codes(column):
+        return None
     held = pd.api.types.infer_dtype(column)
     if held == "period":
         column = column.dt.to_timestamp()

@@ -10,6 +10,7 @@ import pandas as pd
 
 from anypca._data.answers import in_order
 from anypca._data.dates import are_dates, is_date, numbers_as_dates, parse_dates
+from anypca._data.levels import are_codes
 from anypca._io.cell_values import amount, decimal_mark
 from anypca._io.column import Column
 from anypca._io.column_names import words_in
@@ -18,7 +19,6 @@ from anypca._types import Array
 _MOST_PERIODS = 24
 _FEWEST_PERIODS = 4  # fewer values read better as groups
 _DOCUMENTS_IN_A_PERIOD = 5  # on average; fewer would give little but intervals
-_MOST_CODES = 11
 _MOSTLY = 0.9
 _N_QUANTILES = 8
 _NUMBER = re.compile(r"((?:^-)?\d{1,15}(?:\.\d+)?)")
@@ -78,9 +78,7 @@ def group_by(name: str, cells: list[str], notes: list[str]) -> Grouping:
     most = int(np.clip(len(values) // _DOCUMENTS_IN_A_PERIOD, 8, _MOST_PERIODS))
     if values.dtype.kind == "M":
         grouping = _on_axis(name, len(cells), values, _in_periods(values, most))
-    elif (
-        values.dtype.kind == "f" and values.nunique() >= _FEWEST_PERIODS and not _are_codes(values)
-    ):
+    elif values.dtype.kind == "f" and values.nunique() >= _FEWEST_PERIODS and not are_codes(values):
         grouping = _on_axis(name, len(cells), values, _in_bins(values, most))
     else:
         grouping = group_by_labels(name, cells)
@@ -100,11 +98,6 @@ def group_by_labels(name: str, cells: list[str]) -> Grouping:
 def _natural_key(label: str) -> tuple[list[Any], str]:
     parts = enumerate(_NUMBER.split(label.casefold()))
     return [float(part) if place % 2 else part for place, part in parts], label
-
-
-def _are_codes(numbers: "pd.Series[float]") -> bool:
-    """Codes such as 1 to 5 may stand for regions, so no line should join them."""
-    return bool(numbers.isin(range(_MOST_CODES)).all())
 
 
 def _on_axis(name: str, n_rows: int, values: "pd.Series[Any]", periods: pd.DataFrame) -> Grouping:

@@ -206,7 +206,9 @@ def test_unseen_news_is_told_from_titles_of_questions(public):
 
 
 def test_effects_are_the_regression_of_the_shares(model, shares):
-    covariates = pd.DataFrame({"year": np.arange(300) % 7, "side": np.where(TRUTH, "a", "b")})
+    covariates = pd.DataFrame(
+        {"year": 2000 + np.arange(300) % 7, "side": np.where(TRUTH, "a", "b")}
+    )
     found = model.effects(TEXTS, covariates, cluster=np.arange(300) // 10)
     design = sm.add_constant(np.c_[covariates["year"], TRUTH == 0])
     assert found["term"].tolist() == ["year", "side=b"] * 4

@@ -237,6 +237,7 @@ class ThemeModel(PlacesPassages):
         covariates : DataFrame
             A row for each document, in the order of X. A number gets a slope, and a date a slope
             per year. A label's levels are compared with its first category, or else its commonest.
+            Three or more codes from 0 to 10 are labels.
         cluster : array-like or str, optional
             Each document's author, or whatever else makes documents alike; or the name of such a
             column of ``covariates``, which then has no term.
