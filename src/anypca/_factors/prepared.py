@@ -122,6 +122,7 @@ def prepare(
         source,
         weights,
         learns_prior=settings.learns_prior,
+        may_disperse=settings.may_disperse,
         allows_pca=settings.allows_pca and offset is None and covariates is None,
         presumes_counts=offset is not None or settings.size_factor in ("fit", "total"),
     )

@@ -33,6 +33,14 @@ def test_the_noise_of_counts_dilutes_classical_cca_and_not_this():
     assert classical(np.log1p(X), np.log1p(Y))[0] < 0.65
 
 
+def test_overdispersed_counts_do_not_dilute_it_either():
+    random = np.random.default_rng(0)
+    shared = random.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 1000)
+    means = np.exp(1.5 + shared.T[:, :, None] * np.linspace(-1, 1, 40))
+    model = ExponentialCCA(1, random_state=0).fit(*random.poisson(random.exponential(means)))
+    assert model.correlations_[0] == pytest.approx(np.corrcoef(shared.T)[0, 1], abs=0.03)
+
+
 def test_views_of_different_families_with_gaps_survive_saving(tmp_path):
     shared = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.7], [0.7, 1]], 500)
     X = with_gaps(draw(families.Bernoulli(), np.outer(shared[:, 0], np.linspace(-2, 2, 14))))

@@ -51,6 +51,7 @@ def choose_families(
     weights: Array,
     *,
     learns_prior: bool = False,
+    may_disperse: bool = False,
     allows_pca: bool = False,
     presumes_counts: bool = False,
 ) -> Choice:
@@ -58,9 +59,8 @@ def choose_families(
     n_columns = source.cells.shape[1]
     if is_auto(choice):
         with np.errstate(all="ignore"):  # infinity gets its error once there is a family to name
-            return _guess(
-                source, ColumnValues.of(source, weights), learns_prior, allows_pca, presumes_counts
-            )
+            values = ColumnValues.of(source, weights)
+            return _guess(source, values, learns_prior, may_disperse, allows_pca, presumes_counts)
     constant = np.zeros(n_columns, bool)
     if not isinstance(choice, Mapping):
         return Choice([(as_family(choice), np.arange(n_columns))], constant)
@@ -106,6 +106,7 @@ def _guess(
     source: Source,
     values: ColumnValues,
     learns_prior: bool,
+    may_disperse: bool,
     allows_pca: bool,
     presumes_counts: bool,
 ) -> Choice:
@@ -143,7 +144,7 @@ def _guess(
     behave = presumes_counts or evidence is None or evidence.are_counts(wins_ties=not learns_prior)
     are_counts = len(places) > 0 and behave
     if are_counts and counts[judged | labelled].all():
-        is_loose = learns_prior and evidence is not None and evidence.is_overdispersed
+        is_loose = (learns_prior or may_disperse) and bool(evidence and evidence.is_overdispersed)
         family, why = NegativeBinomial() if is_loose else Poisson(), _why(evidence, is_loose)
         return of_one_family(family, f"A {family.name.replace('_', ' ')} model of counts{why}.")
 

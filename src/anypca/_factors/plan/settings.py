@@ -17,6 +17,7 @@ class Settings:
     alpha: float | str | None = "auto"  # None for a method that has a solver of its own
     prior: Prior | None = None  # in place of the ridge
     may_damp: bool = False  # whether the counts may be damped, if hidden cells say so
+    may_disperse: bool = False  # whether "auto" may be negative binomial without a learnt prior
     size_factor: str | None = "auto"
     rotation: str | None = None
     solver: str = "auto"

@@ -14,6 +14,7 @@ from anypca._base.parameters import with_keywords
 from anypca._base.posterior import Variational
 from anypca._base.summary import ExtraTable, Summary, family_notes
 from anypca._data.text.documents import is_text
+from anypca._factors.plan.settings import Settings
 from anypca._factors.prepared import Prepared
 from anypca._methods.posterior.solvers.two_views import canonical_fit
 from anypca._notice import listed, notify
@@ -28,7 +29,7 @@ class ExponentialCCA(Variational):
 
     X and the second view, y, each have latent scores and a linear link of their own. The scores are
     jointly normal, and the result is their canonical correlations, which the families' noise does
-    not dilute. Noise beyond the family's does, so give overdispersed counts the negative binomial.
+    not dilute. Noise beyond the family's does, so "auto" is negative binomial where that is due.
     The fit maximises an ELBO with a full normal posterior for each row.
 
     The model's methods are about X alone, and those of ``second_view_`` about y alone. `score` is
@@ -86,6 +87,9 @@ class ExponentialCCA(Variational):
     n_latent: int | Sequence[int] | None = None
     family: Any = "auto"
     second_family: Any = None
+
+    def _settings(self) -> Settings:
+        return replace(super()._settings(), may_disperse=True)
 
     def _rank(self, shape: tuple[int, int]) -> int:
         size = super()._rank(shape) if self.n_latent is None else int(np.ravel(self.n_latent)[0])
