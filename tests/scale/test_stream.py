@@ -53,14 +53,22 @@ def test_chunks_and_a_save_change_nothing(tmp_path):
 @pytest.mark.parametrize("first_spread", [0.5, 2])
 def test_a_gaussian_noise_is_learnt_beyond_the_first_block(first_spread, tmp_path):
     random = np.random.default_rng(0)
-    spreads = np.where(np.arange(5120) < 256, first_spread, 1)[:, None]
-    X = random.normal(random.normal(size=(5120, 2)) @ random.normal(0, 0.7, (2, 12)), spreads)
+    spreads = np.where(np.arange(15_000) < 256, first_spread, 1)[:, None]
+    X = random.normal(random.normal(size=(15_000, 2)) @ random.normal(0, 0.7, (2, 12)), spreads)
     whole, cut = (anypca.ExponentialPCA(6, family="gaussian", random_state=0) for _ in "ab")
     assert whole.partial_fit(X).n_components_ == 2
-    assert whole.family_.variance == pytest.approx(1, rel=0.05)
+    assert np.mean(whole.family_.variance) == pytest.approx(1, rel=0.05)
     cut.partial_fit(X[:600]).save(tmp_path / "model")
     cut = anypca.load(tmp_path / "model").partial_fit(X[600:])
     assert_allclose(cut.components_, whole.components_, atol=1e-8)
+
+
+def test_a_block_without_noise_does_not_freeze_the_components():
+    random = np.random.default_rng(0)
+    loadings = random.normal(0, 0.7, (2, 12))
+    X = np.r_[np.zeros((256, 12)), random.normal(random.normal(size=(4864, 2)) @ loadings)]
+    model = anypca.ExponentialPCA(2, family="gaussian", random_state=0).partial_fit(X)
+    assert linalg.subspace_angles(model.components_.T, loadings.T)[0] < 0.1
 
 
 def test_memory_is_bounded():

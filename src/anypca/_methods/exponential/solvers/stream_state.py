@@ -36,7 +36,7 @@ from anypca._types import Array
 from anypca.families import Gaussian
 
 BLOCK_ROWS = 256
-_MOST_REFITS, _CHANCE = 8, 2  # of a block whose noise is off by this many standard errors
+_MOST_REFITS, _CHANCE = 8, 2  # of a block whose noise is higher by so many standard errors
 _PSEUDO_ROWS = 0.3  # at the link 0, for a column that has not yet left the edge of its support
 
 
@@ -73,6 +73,7 @@ class Learned(Saved):
         noisy = noisy_blocks(table, settings.family) if settings.learns_prior else []
         noise, level = NoiseFit(likelihood, noisy), 1.0
         # A block that is noisier than the past would have the excess taken for components.
+        # A quieter one is not trusted more, or a stuck sensor's rows would outweigh all others.
         for _ in range(_MOST_REFITS):
             memory, point, trace = learn_block(
                 self.memory,
@@ -81,10 +82,10 @@ class Learned(Saved):
                 prior,
                 self.earlier_weight,
             )
-            if not noisy or not (own := noise.sums(likelihood, point)).all(axis=0).any():
+            if not noisy or not (own := noise.sums(likelihood, point)).any():
                 break
             excess = (own[0] / _variances(design)).sum() / (n_cells := own[1].sum()) / level
-            if abs(excess - 1) < _CHANCE * np.sqrt(2 / n_cells):
+            if excess - 1 < _CHANCE * np.sqrt(2 / n_cells):
                 break
             level *= excess
         null = Factors(rows.intercepts, _mean_links(design)[:, None], 0)
