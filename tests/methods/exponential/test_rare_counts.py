@@ -88,7 +88,8 @@ def test_the_fit_is_stationary_in_the_manuals_objective(model):
 
 @pytest.mark.parametrize("solver", ["exact", "sampled"])
 def test_a_large_corpus_has_its_deviance_explained_beside_the_columns_totals(solver):
-    counts = np.tile(COUNTS, (1 + 10**6 // COUNTS.size, 1))
+    common_words = np.random.default_rng(0).poisson(1, (len(COUNTS), 5))
+    counts = np.tile(np.hstack([COUNTS, common_words]), (1 + 10**6 // COUNTS.size, 1))
     counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
     fit = ExponentialPCA(8, solver=solver, random_state=0).fit(X := sparse.csr_array(counts))
     assert "on damped counts" in fit.choice_
