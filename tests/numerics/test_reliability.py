@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from anypca import ExponentialPCA
 from anypca._interface.model import Model
-from anypca._interface.reliability import reliability
+from anypca._interface.reliability import reliability as reliability_of_source
 from anypca._numerics.polychoric import latent_correlations
 
 # psych's lsat7 (Bock and Lieberman 1970): how many gave each pattern of five right or wrong answers
@@ -30,6 +30,10 @@ def answers(responses=RESPONSES):
 def polychoric(values, weights=None):
     weights = np.ones(len(values)) if weights is None else weights / weights.mean()
     return latent_correlations(np.asarray(values, float), np.ones(values.shape[1], bool), weights)
+
+
+def reliability(model, X, weights, covariates):
+    return reliability_of_source(model, model.as_fitted(X), weights, covariates)
 
 
 def fitted(X, rank=1, **settings):

@@ -8,7 +8,7 @@ import pandas as pd
 from anypca._base.summary import ExtraTable
 from anypca._data.answers import order_of
 from anypca._data.columns import with_ranks
-from anypca._data.source import any_source
+from anypca._data.source import Source, any_source
 from anypca._interface.data import Input
 from anypca._interface.model import Model
 from anypca._io.write import component_names
@@ -55,7 +55,9 @@ def contributions(model: Model, columns: ColumnStatistics) -> ExtraTable:
     return ExtraTable(values, headings, model.column_names())
 
 
-def factor_tables(model: Model, X: Any, covariates: dict[str, Any]) -> dict[str, ExtraTable]:
+def factor_tables(
+    model: Model, source: Source, covariates: dict[str, Any]
+) -> dict[str, ExtraTable]:
     fit, names = model.estimator, model.column_names()
     factors = component_names(len(fit.components_))
     loadings = np.column_stack([fit.standardized_loadings_.T, fit.communalities_])
@@ -63,8 +65,8 @@ def factor_tables(model: Model, X: Any, covariates: dict[str, Any]) -> dict[str,
         "standardized_loadings": ExtraTable(loadings, [*factors, "communality"], names),
         "factor_correlations": ExtraTable(fit.factor_correlations_, factors, factors),
     }
-    if len(X) * len(factors) ** 2 <= _MOST_COVARIANCES:
-        tables["standard_errors"] = ExtraTable(fit.standard_errors(X, **covariates), factors)
+    if source.shape[0] * len(factors) ** 2 <= _MOST_COVARIANCES:
+        tables["standard_errors"] = ExtraTable(fit.standard_errors(source, **covariates), factors)
     if thresholds := model.thresholds():
         table = pd.DataFrame(thresholds.values()).replace(np.inf, np.nan).to_numpy(float)
         headings = component_names(table.shape[1], "threshold")

@@ -1,6 +1,7 @@
 """``anypca fit``."""
 
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
 
@@ -139,11 +140,10 @@ def fit(
         rank_rule: RankRule = (
             "auto" if components == "auto" else "given" if components else "default"
         )
+        analyse = cache(partial(count_factors, dataset, by_row.covariates))
         if is_questionnaire(trial, dataset):
             defaults["rotation"] = "oblimin"
-            if components in (None, "auto") and (
-                analysis := count_factors(dataset, by_row.covariates)
-            ):
+            if components in (None, "auto") and (analysis := analyse()):
                 least, rank_rule = 1 if components else 2, "parallel analysis"
                 defaults["n_components"] = max(analysis.n_factors, least)
                 if analysis.n_factors < least:  # the second axis is only for the map
@@ -153,6 +153,6 @@ def fit(
                 )
         model = Model(build_estimator(method, defaults, settings or []))
         X, Y = dataset.for_model(rules), paired[0].for_model(rules) if paired else None
-        asked = Asked(rank_rule, seed, whole.X.shape[1] if features else None)
+        asked = Asked(rank_rule, seed, whole.X.shape[1] if features else None, analyse)
         title = data.resolve().name
         fit_and_report(model, X, Y, dataset, by_row, title, outputs, asked, anndata)

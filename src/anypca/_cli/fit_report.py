@@ -1,12 +1,13 @@
 """Gathering what the report of a fit shows, beyond the model itself."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from anypca._base.summary import Summary
-from anypca._cli.factor_results import count_factors, has_factors, is_narrow, is_questionnaire
+from anypca._cli.factor_results import has_factors, is_narrow, is_questionnaire
 from anypca._cli.row_columns import RowColumns
 from anypca._data.source import Source
 from anypca._interface.data import Input
@@ -14,6 +15,7 @@ from anypca._interface.diagnostics import Diagnosis
 from anypca._interface.model import Model
 from anypca._interface.reliability import reliability
 from anypca._io.labels import typed_labels
+from anypca._numerics.parallel_analysis import ParallelAnalysis
 from anypca._report.fit.columns import ColumnStatistics
 from anypca._report.fit.page import Columns, Evidence, FittedRows
 from anypca._report.fit.values import Values
@@ -69,19 +71,25 @@ def _grouping(name: str, cells: list[str]) -> Grouping:
 
 
 def gather_evidence(
-    model: Model, dataset: Input, by_row: RowColumns, rows: FittedRows, selection: Any
+    model: Model,
+    dataset: Input,
+    source: Source,
+    by_row: RowColumns,
+    rows: FittedRows,
+    selection: Any,
+    analyse: Callable[[], ParallelAnalysis | None],
 ) -> Evidence:
     if not is_narrow(dataset) or model.has_themes:
         return Evidence(selection)
     if not has_factors(model, dataset):
         columns = ColumnStatistics.of_scores(model, rows.values, rows.scores[rows.mapped])
         return Evidence(selection, dataset.X, columns)
-    arguments = model, dataset.X, by_row.weights, by_row.covariates
+    arguments = model, source, by_row.weights, by_row.covariates
     return Evidence(
         selection,
         dataset.X,
         ColumnStatistics.of_factors(model),
         True,
-        count_factors(dataset, by_row.covariates),
+        analyse(),
         reliability(*arguments) if is_questionnaire(model, dataset) else None,
     )

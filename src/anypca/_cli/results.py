@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
@@ -25,8 +24,8 @@ from anypca._interface.themes import Themes
 from anypca._io.dataset import locating_errors
 from anypca._io.labels import typed_labels
 from anypca._io.write import component_names, frame_csv, table_csv
+from anypca._numerics.parallel_analysis import ParallelAnalysis
 from anypca._report.fit.columns import SALIENT
-from anypca._report.fit.components import MOST_LISTED
 from anypca._report.fit.page import render_fit
 from anypca._storage.atomic import Content
 from anypca._types import Array
@@ -44,6 +43,7 @@ class Asked(NamedTuple):
     rank_rule: RankRule
     seed: int
     n_columns_read: int | None  # if only some of them are fitted
+    analyse: Callable[[], ParallelAnalysis | None]  # which may have set the rank already
 
 
 def _target(model: Model, dataset: Input) -> Any:
@@ -84,8 +84,7 @@ def trim(model: Model, notes: list[str]) -> int:
 
 def _component_lines(model: Model) -> list[str]:
     estimator, lines = model.estimator, []
-    n_listed = min(np.max(getattr(estimator, "n_nonzero", None) or _TOP_FEATURES), MOST_LISTED)
-    top = estimator.top_features(n_listed, feature_names=model.column_names())
+    top = estimator.top_features(model.n_to_list(_TOP_FEATURES), feature_names=model.column_names())
     for place, explained in enumerate(explained_ratios(estimator)[1]):
         listed = top[top["component"] == place]
         if getattr(estimator, "rotation", None) in ("oblimin", "varimax_loadings"):
@@ -148,18 +147,17 @@ def fit_and_report(
             scores = scores[:, : trim(model, assumptions)]
         scores = scores if by_row.batches is None else align(estimator, scores, by_row.batches)
         seconds, summary = time.monotonic() - started, model.summary(X, y)
-        if has_factors(model, dataset):
-            summary.tables |= factor_tables(model, X, covariates)
         assumptions += summary.notes
         source = found.counts() if model.has_themes and dataset.is_text else model.as_fitted(X)
+        if has_factors(model, dataset):
+            summary.tables |= factor_tables(model, source, covariates)
         if model.has_themes:
             diagnosis = found.diagnosis(source)
         else:
-            given = source if dataset.is_text else X  # with any wild value that became a gap
-            diagnosis = diagnose_fit(model, given, scores, dataset.row_names, covariates)
+            diagnosis = diagnose_fit(model, source, scores, dataset.row_names, covariates)
         columns = columns_beside(dataset, by_row, summary)
         rows = fitted_rows(model, dataset, columns, by_row.weights, source, scores, diagnosis)
-        evidence = gather_evidence(model, dataset, by_row, rows, selection)
+        evidence = gather_evidence(model, dataset, source, by_row, rows, selection, asked.analyse)
         note(*assumptions)
 
     n_kept, rank = int(estimator.components_.any(axis=1).sum()), len(estimator.components_)

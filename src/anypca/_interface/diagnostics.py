@@ -9,12 +9,11 @@ from anypca._base.link_model import LinkModel
 from anypca._data.source import Source
 from anypca._data.table import Block, Table
 from anypca._factors.unusual.impossible import WithGaps
-from anypca._factors.unusual.misfit import misfits
 from anypca._factors.unusual.reference import Reference, sample_table, shown
 from anypca._interface.model import Model
 from anypca._methods.exponential.exponential_pca import ExponentialPCA
+from anypca._methods.exponential.solvers.usual_rows import scores_and_misfits
 from anypca._notice import recorded
-from anypca._sweep.sweep import open_sweep
 from anypca._types import Array
 from anypca.families import Gaussian
 
@@ -38,12 +37,11 @@ def worst_rows(
 
 
 def diagnose_fit(
-    model: Model, X: Any, scores: Array, row_names: list[str], covariates: dict[str, Any]
+    model: Model, source: Source, scores: Array, row_names: list[str], covariates: dict[str, Any]
 ) -> Diagnosis:
-    """``misfit`` is NaN for a method without a likelihood of its cells."""
+    """Takes the rows as the fit saw them. ``misfit`` is NaN for a method without a likelihood."""
     estimator, scores, names = model.estimator, np.asarray(scores), model.column_names()
     with recorded():  # the fit has given these notices
-        source = estimator._read_input(X)
         if isinstance(estimator, ExponentialPCA):
             own = None if model.is_aligned else scores  # the model knows its scores unaligned
             judged = estimator._judged(source, own, **covariates)
@@ -85,9 +83,8 @@ def _judged(
         table, inputs = estimator._design.columns.table(source), estimator._design.columns.inputs
     if isinstance(estimator, LinkModel) and len(estimator._fitted.components) == scores.shape[1]:
         rows = estimator._design.rows(table, None, covariates.get("covariates"))
-        with open_sweep(estimator.n_jobs) as sweep:
-            own = scores if not estimator._alignment else estimator.transform(source, **covariates)
-            row_misfits = misfits(estimator._fitted, rows, own, sweep)
+        own = scores if not estimator._alignment else estimator.transform(source, **covariates)
+        row_misfits = scores_and_misfits(estimator._fitted, rows, own, estimator.n_jobs)[1]
     sample, places = sample_table(table)
     reference = Reference.learn(sample, inputs, scores[places], row_misfits[places])
     return reference.judge(table, inputs, scores, row_misfits)

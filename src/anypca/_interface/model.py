@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from anypca._selection.candidates import Candidate
     from anypca._selection.compare import Comparison
 
+_MOST_LISTED = 100
+
 
 class Model:
     """What an estimator's method declares, and what a command does with the estimator."""
@@ -97,6 +99,10 @@ class Model:
     def standardised_by_level(self) -> Array:
         fit = self.estimator
         return fit._known_scales().by_level(fit.components_.T, fit._design)
+
+    def n_to_list(self, usual: int) -> int:
+        """Returns how many features to show of a component: all of a number that was asked for."""
+        return int(min(np.max(getattr(self.estimator, "n_nonzero", None) or usual), _MOST_LISTED))
 
     def end(self, sign: int, n: int) -> list[list[int]]:
         """Returns for each component the places of its most telling loadings of this sign."""

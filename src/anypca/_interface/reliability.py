@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from anypca._data.covariates import whitening
+from anypca._data.source import Source
 from anypca._interface.model import Model
 from anypca._numerics.polychoric import latent_correlations
 from anypca._types import Array
@@ -27,10 +28,10 @@ class Reliability:
 
 
 def reliability(
-    model: Model, X: pd.DataFrame, weights: Array | None, covariates: pd.DataFrame | None
+    model: Model, source: Source, weights: Array | None, covariates: pd.DataFrame | None
 ) -> Reliability:
-    """Takes the rows that the model was fitted to. docs/guides/surveys.md has the definitions."""
-    places, observed = _correlations(model, X, weights, covariates)
+    """Takes the rows as the fit saw them. docs/guides/surveys.md has the definitions."""
+    places, observed = _correlations(model, source, weights, covariates)
     fit, names = model.estimator, np.array(model.column_names(), dtype=object)[places].astype(str)
     # Weak components are only there to be drawn, and take no part in what the model predicts.
     is_strong = np.arange(len(fit.components_)) < model.n_strong
@@ -56,12 +57,12 @@ def reliability(
 
 
 def _correlations(
-    model: Model, X: pd.DataFrame, weights: Array | None, covariates: pd.DataFrame | None
+    model: Model, source: Source, weights: Array | None, covariates: pd.DataFrame | None
 ) -> tuple[Array, Array]:
     """The places of the columns that have an order, and their correlations given the covariates."""
-    design, weights = model.estimator._design, np.ones(len(X)) if weights is None else weights
-    columns = design.columns
-    table = columns.table(model.estimator._read_input(X))
+    design, n_rows = model.estimator._design, source.shape[0]
+    columns, weights = design.columns, np.ones(n_rows) if weights is None else weights
+    table = columns.table(source)
     rows = table.spread_rows(_MOST_CELLS // table.shape[1], weights)
     weights = weights[rows] / weights[rows].mean()
     # Two labels are a yes/no item, for whose loadings the last one is positive. More have no order.
@@ -71,7 +72,7 @@ def _correlations(
     is_ordered = columns.is_level | (
         columns.per_column(lambda family, _: isinstance(family, Ordinal | Binomial | Probit)) > 0
     )
-    terms = design.covariates.terms(covariates, len(X))[rows]
+    terms = design.covariates.terms(covariates, n_rows)[rows]
     terms = terms @ whitening(terms, weights)[:, 1:]
     joint = latent_correlations(
         np.hstack([table.take_rows(rows).dense()[:, kept], terms]),

@@ -236,6 +236,7 @@ def test_the_command_agrees_with_the_method():
 @pytest.mark.parametrize("name", [name for name in record.ESTIMATORS if name != "ThemeModel"])
 def test_the_command_diagnoses_every_method(name):
     model, (X, _) = anypca.load(RELEASES / "format-4" / f"{name}.anypca"), record.case(name)
-    table = diagnose_fit(Model(model), X, model.transform(X), list(map(str, range(24))), {})[0]
+    source, names = Model(model).as_fitted(X), list(map(str, range(24)))
+    table = diagnose_fit(Model(model), source, model.transform(X), names, {})[0]
     assert np.isfinite(table["distance"]).all()
     assert not table["unusual"].any()

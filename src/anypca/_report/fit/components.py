@@ -10,7 +10,6 @@ from anypca._report.fit.columns import SALIENT
 from anypca._types import Array
 
 _LISTED = 8
-MOST_LISTED = 100  # of a component whose number of features was asked for
 _FEWEST_LISTED = 2  # even if their standardised loadings are small
 
 
@@ -23,10 +22,8 @@ class Component(NamedTuple):
 
 def describe_components(model: Model, standardised: Array | None) -> list[Component]:
     """Lists the features by their ``standardised`` loadings, if there are any."""
-    estimator = model.estimator
-    n_listed = min(np.max(getattr(estimator, "n_nonzero", None) or _LISTED), MOST_LISTED)
-    components, ends = [], [model.end(sign, n_listed) for sign in (1, -1)]
-    for place, explained in enumerate(explained_ratios(estimator)[1]):
+    components, ends = [], [model.end(sign, model.n_to_list(_LISTED)) for sign in (1, -1)]
+    for place, explained in enumerate(explained_ratios(model.estimator)[1]):
         own = [end[place] for end in ends]
         if standardised is not None:
             own = [_salient(sign * standardised[:, place]) for sign in (1, -1)]
