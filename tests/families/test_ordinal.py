@@ -74,7 +74,8 @@ def test_the_compiled_sweep_gives_numpys_sums(family, dtype, tolerance, monkeypa
     assert_allclose(results[:2], results[2:], rtol=tolerance, atol=tolerance)
 
 
-def test_the_compiled_normal_tail_is_scipys():
+def test_the_compiled_normal_tail_is_scipys(monkeypatch):
+    monkeypatch.setattr(compiled_pass, "_MOST_UNCOMPILED_CELLS", 0)
     links = np.linspace(-30, 8, 1200)[:, None]
     table = Table([Block(Probit(), as_cells(np.ones((1200, 1))), np.arange(1))])
     swept = ONE_THREAD(table, links, np.ones((1, 1)), gradient=Products(np.ones((1, 1))))
@@ -196,3 +197,13 @@ def test_what_has_no_order_is_refused():
         ExponentialPCA(1, family="ordinal").fit(np.arange(80).reshape(40, 2))
     with pytest.raises(ValueError, match="must rise"):
         Ordinal([1, 2, 3], [1, 0])
+
+
+def test_surplus_components_leave_the_planted_thresholds_and_rank():
+    random, thresholds = np.random.default_rng(0), np.array([-3, -1.5, -0.3, 1, 2.5])
+    link = random.normal(size=(1000, 4)) @ random.normal(0, 0.8, (4, 20))
+    X = np.digitize(random.logistic(link), thresholds) + 1
+    model = ExponentialPCA(10, random_state=0).fit(X)
+    assert model.n_components_ == 4
+    found = model.family_.thresholds - model.intercept_[:, None]
+    assert_allclose(found.mean(axis=0), thresholds, atol=0.1)

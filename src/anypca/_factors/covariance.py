@@ -10,11 +10,9 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from anypca._compiled.jit import kernel
 from anypca._types import Array
 
-_MOST_UNCOMPILED_WORK = 500_000
-_SIDE_BY_SIDE = 64
+_NUMBERS_IN_CACHE, _LEAST_SIDE_BY_SIDE = 1 << 15, 64
 
 
 class CovarianceForm(ABC):
@@ -148,50 +146,30 @@ class Full(CovarianceForm):
 
     def inverted(self, precisions: Array) -> tuple[Array, Array]:
         """Rounding can spoil a precision. Its NaN then makes a line search reject the step."""
-        if (
-            isinstance(precisions, np.ndarray)
-            and precisions.size * self.rank > _MOST_UNCOMPILED_WORK
-        ):
-            precisions = np.ascontiguousarray(precisions, np.float64)
-            covariances, logs = np.empty_like(precisions), np.zeros(len(precisions))
-            _invert(precisions, self._entry_at, covariances, logs)
-            return covariances, (self.rank - logs) / 2
+        if isinstance(precisions, np.ndarray):
+            return self._eliminated(precisions)
         matrices = self.symmetric(precisions)
         signs, logs = np.linalg.slogdet(matrices)
         matrices = np.where((signs > 0)[:, None, None], matrices, np.eye(self.rank))
         entropies = np.where(signs > 0, (self.rank - logs) / 2, np.nan)
         return self.entries(np.linalg.inv(matrices)), entropies
 
+    @np.errstate(all="ignore")
+    def _eliminated(self, precisions: Array) -> tuple[Array, Array]:
+        """Gauss-Jordan on lower triangles, many side by side. LAPACK takes five times as long."""
+        covariances, logs = np.empty(precisions.shape), np.zeros(len(precisions))
+        height = max(_LEAST_SIDE_BY_SIDE, _NUMBERS_IN_CACHE // max(self.n_entries, 1))
+        for rows in (slice(start, start + height) for start in range(0, len(logs), height)):
+            work = np.array(precisions[rows].T, np.float64, order="C")
+            for pivot, places in enumerate(self._entry_at):
+                line = work[places]
+                logs[rows] += np.log(line[pivot])
+                scaled = line / line[pivot]
+                work -= line[self.first] * scaled[self.second]
+                work[places], work[places[pivot]] = scaled, -1 / line[pivot]
+            covariances[rows] = -work.T
+        return covariances, (self.rank - logs) / 2
+
 
 Forms = tuple[type[CovarianceForm], type[CovarianceForm]]  # the rows', and the columns'
 POINT_MASSES: Forms = PointMass, PointMass
-
-
-@kernel
-def _invert(matrices: Array, places: Array, inverses: Array, log_determinants: Array) -> None:
-    """Gauss-Jordan on lower triangles, many side by side. LAPACK takes ten times as long."""
-    rank, size = len(places), matrices.shape[1]
-    work, line = np.ones((size, _SIDE_BY_SIDE)), np.empty((rank, _SIDE_BY_SIDE))
-    for first in range(0, len(matrices), _SIDE_BY_SIDE):
-        n = min(_SIDE_BY_SIDE, len(matrices) - first)
-        for i in range(n):
-            for entry in range(size):
-                work[entry, i] = matrices[first + i, entry]
-        for pivot in range(rank):
-            for a in range(rank):
-                for i in range(n):
-                    line[a, i] = work[places[pivot, a], i]
-            for i in range(n):
-                log_determinants[first + i] += np.log(line[pivot, i])
-                line[pivot, i] = 1 / line[pivot, i]
-            for a in range(rank):
-                for b in range(a + 1):
-                    entries = work[places[a, b]]
-                    for i in range(n):
-                        entries[i] -= line[a, i] * line[b, i] * line[pivot, i]
-            for a in range(rank):
-                for i in range(n):
-                    work[places[pivot, a], i] = line[pivot, i] * (-1 if a == pivot else line[a, i])
-        for i in range(n):
-            for entry in range(size):
-                inverses[first + i, entry] = -work[entry, i]

@@ -69,9 +69,10 @@ class DispersionFit:
         block = likelihood.table.blocks[place]
 
         def column_sums(family: Family) -> tuple[Array, Array]:
-            first, second = likelihood.column_sums(factors, replace(block, family=family))
-            if variance is not None:  # the second derivative only scales the step
-                first = likelihood.column_sums(factors, replace(block, family=family), variance)[0]
+            first, second = likelihood.column_sums(factors, replace(block, family=family), variance)
+            # Only a threshold's stand-in is a loss of the link, whose curvature can be averaged.
+            if variance is not None and not family._takes_order:
+                second = likelihood.column_sums(factors, replace(block, family=family))[1]
             return first, second
 
         free = likelihood.free_columns[block.columns]

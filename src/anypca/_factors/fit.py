@@ -34,6 +34,7 @@ class MapFit:
     problem: FitProblem
     prior: Prior
     rotate: bool = False
+    holds_families: bool = False
 
     def starts(self, n_starts: int, *, new_size: float = 0.1) -> Iterator[Factors]:
         """A warm start is the only one. ``new_size`` scales the components that it lacks."""
@@ -111,7 +112,7 @@ class MapFit:
             likelihood.with_rows_moved(table.placed),
             copy(self.prior),  # each start learns its own
             start.factors.map(table.placed),
-            null_model.dispersions if estimates else None,
+            null_model.dispersions if estimates and not self.holds_families else None,
         )
 
     def solution(self, descent: Descent) -> Solution:

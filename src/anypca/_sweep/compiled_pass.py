@@ -69,10 +69,16 @@ def walker(
 ) -> "CompiledPass | NumpyPass":
     """NumPy is about as quick on a tiny block, and spares importing numba and compiling.
 
-    A pass that ``is_alone`` would not earn those seconds back on a far larger block either.
+    So it is on a far larger one of ordered answers, which NumPy has to recode anyway, or of a few
+    columns, which a kernel pads. A pass that ``is_alone`` would not earn those seconds back either.
     """
     formula, (n_rows, n_columns) = type(block.family)._formula, block.cells.shape
-    most = _MOST_CELLS_OF_A_LONE_PASS if is_alone else _MOST_UNCOMPILED_CELLS
+    suits_numpy = block.family._takes_order or n_columns <= COLUMN_STEP // 4
+    most = (
+        _MOST_CELLS_OF_A_LONE_PASS
+        if is_alone
+        else _MOST_UNCOMPILED_CELLS * (100 if suits_numpy else 1)
+    )
     tiny = n_rows * n_columns <= most and np.dtype(request.dtype) == np.float64
     straddles_tiles = block.family._takes_labels and n_columns > TILE_COLUMNS
     if formula is None or tiny or straddles_tiles:

@@ -10,7 +10,8 @@ from anypca._sweep.request import BlockRequest, RowResults
 from anypca._types import Array
 
 _TILE_COLUMNS = 256
-_TILE_CELLS = 1 << 16
+_TILE_CELLS = 1 << 13  # so that a formula's temporary arrays stay in the cache
+_LEAST_TILE_ROWS = 128
 
 
 class NumpyPass:
@@ -26,7 +27,7 @@ class NumpyPass:
     def walk(self, part: slice, results: RowResults) -> list[Array]:
         """Add to these rows' results, and return their share of the columns' sums."""
         block, request = self._block, self._request
-        height = _TILE_CELLS // min(_TILE_COLUMNS, len(block.columns))
+        height = max(_TILE_CELLS // len(block.columns), _LEAST_TILE_ROWS)
         column_sums = [
             np.zeros((len(block.columns), thin.shape[1])) for thin in request.for_columns
         ]

@@ -4,7 +4,7 @@ import copy
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -190,6 +190,10 @@ class Family(ABC):
     def _evaluate(self, x: Array, link: Array) -> tuple[Array, Array, Array]:
         return self.loss(x, link), *self.derivatives(x, link)
 
+    def _given(self, x: Array) -> Callable[[Array], tuple[Array, Array, Array]]:
+        """`_evaluate` for several links. A family may do its work on the cells just once."""
+        return partial(self._evaluate, x)
+
     def _expected(
         self, x: Array, mean: Array, variance: Array, n_nodes: int
     ) -> tuple[Array, Array, Array]:
@@ -200,8 +204,9 @@ class Family(ABC):
             return loss, slope, curvature + np.zeros_like(slope)
         spread = np.sqrt(np.maximum(variance, 0) + least_variance(mean.dtype))
         loss = slope = moment = 0 * mean
+        evaluate = self._given(x)
         for node, weight in zip(*normal_rule(n_nodes), strict=True):
-            own_loss, own_slope, _ = self._evaluate(x, mean + node * spread)
+            own_loss, own_slope, _ = evaluate(mean + node * spread)
             loss, slope = loss + weight * own_loss, slope + weight * own_slope
             moment = moment + weight * node * own_slope
         return loss, slope, np.maximum(moment / spread, 0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from anypca.families._base import LOGISTIC_VARIANCE, ColumnSummary, Family, Tall
 MOST_LEVELS = 30
 _FAR = 40.0  # the first and the last level reach this far beyond their one threshold
 _BISECTIONS = 55
+_LARGEST_LOG_ODDS = 700.0
 
 
 def _graded_cell(half_width: Any, link: Any, _first: Any, _second: Any) -> tuple[Any, Any, Any]:
@@ -21,6 +23,18 @@ def _graded_cell(half_width: Any, link: Any, _first: Any, _second: Any) -> tuple
     too_low, _, low, not_low = logistic_parts(-half_width - link)
     too_high, _, high, not_high = logistic_parts(link - half_width)
     return too_low + too_high, high - low, low * not_low + high * not_high
+
+
+def _graded_cells(half_widths: Array, shifts: Array, link: Array) -> tuple[Array, Array, Array]:
+    """The same for NumPy, on which odds take a tenth of the time. At most one of them is large."""
+    link = link + shifts
+    beyond = np.abs(link) - half_widths
+    bounded = np.minimum(beyond, _LARGEST_LOG_ODDS)
+    near, far = np.exp(bounded), np.exp(-2 * half_widths - beyond)
+    not_near, not_far = 1 / (1 + near), 1 / (1 + far)
+    loss = np.log1p(near + far + near * far) + (beyond - bounded)
+    near, far = near * not_near, far * not_far
+    return loss, np.copysign(near - far, link), near * not_near + far * not_far
 
 
 class Ordinal(Family):
@@ -68,20 +82,22 @@ class Ordinal(Family):
 
     def _looked_up(self, tables: list[Array], ranks: Array) -> list[Array]:
         places = ranks + np.arange(0, self.levels.size, self.levels.shape[1])
-        return [table.ravel()[places] for table in tables]
+        return [table.take(places) for table in tables]
 
     def _formula_operands(self, x: Array) -> tuple[Array, Array]:
-        lower = np.pad(self.thresholds, ((0, 0), (1, 0)), constant_values=-np.inf)
-        upper = np.pad(self.thresholds, ((0, 0), (0, 1)), constant_values=np.inf)
+        end = np.full((len(self.thresholds), 1), np.inf)
+        lower, upper = np.hstack([-end, self.thresholds]), np.hstack([self.thresholds, end])
         lower = np.where(np.isinf(lower), np.where(np.isinf(upper), 0, upper) - _FAR, lower)
         upper = np.where(np.isinf(upper), np.maximum(lower, 0) + _FAR, upper)
         tables = [(upper - lower) / 2, -(upper + lower) / 2]
         half_widths, shifts = self._looked_up(tables, self._ranks(x))
         return half_widths + 0 * x, shifts  # a gap stays one
 
+    def _given(self, x: Array) -> Callable[[Array], tuple[Array, Array, Array]]:
+        return partial(_graded_cells, *self._formula_operands(x))
+
     def _evaluate(self, x: Array, link: Array) -> tuple[Array, Array, Array]:
-        half_widths, shifts = self._formula_operands(x)
-        return _graded_cell(half_widths, link + shifts, None, None)
+        return self._given(x)(link)
 
     def loss(self, x: Array, link: Array) -> Array:
         return self._evaluate(x, link)[0]
@@ -198,15 +214,25 @@ class _OneThreshold(Ordinal):
         self.levels, self.thresholds, self._place = whole.levels, whole.thresholds, place
 
     def _formula_operands(self, x: Array) -> tuple[Array, Array]:
-        side = self._ranks(x) - self._place - 0.5
-        threshold = np.nan_to_num(self.thresholds[:, self._place], posinf=0)
-        return np.where(np.abs(side) < 1, _FAR / 2 + 0 * x, np.nan), -threshold - np.sign(
-            side
-        ) * _FAR / 2
+        """The other levels lie in the middle of so wide a range that they have no slope."""
+        sides = np.arange(self.levels.shape[1]) - self._place - 0.5
+        threshold = np.nan_to_num(self.thresholds[:, [self._place]], posinf=0)
+        shifts = -threshold - _FAR * sides * (is_beside := np.abs(sides) < 1)
+        half_widths = np.where(is_beside, _FAR / 2, _FAR) + 0 * shifts
+        half_widths, shifts = self._looked_up([half_widths, shifts], self._ranks(x))
+        return half_widths + 0 * x, shifts
 
-    def _evaluate(self, x: Array, link: Array) -> tuple[Array, Array, Array]:
-        loss, slope, curvature = map(np.nan_to_num, super()._evaluate(x, link))
-        return loss, slope, curvature
+    def _given(self, x: Array) -> Callable[[Array], tuple[Array, Array, Array]]:
+        """NumPy is spared the far threshold, and the loss, which no step looks at."""
+        sides = self._ranks(x) - self._place
+        is_above, is_beside = sides == 1, (sides == 0) | (sides == 1)
+        threshold = np.nan_to_num(self.thresholds[:, self._place], posinf=0)
+
+        def evaluate(link: Array) -> tuple[Array, Array, Array]:
+            above = is_beside / (1 + np.exp(threshold - link))
+            return 0 * link, above - is_above, above * (1 - above)
+
+        return evaluate
 
 
 def _are_rising(levels: Array, thresholds: Array) -> bool:

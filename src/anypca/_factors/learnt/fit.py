@@ -15,6 +15,7 @@ from anypca._factors.likelihood import Likelihood
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.objective import Objective
 from anypca._factors.plan.plan import Plan
+from anypca._factors.plan.sizes import MAX_NARROW_COLUMNS
 from anypca._factors.priors import INITIAL_RIDGE, Ridge
 from anypca._factors.scoring import Scoring
 from anypca._factors.side import Side, link_of_means
@@ -75,7 +76,12 @@ class LearntFit:
         """Grows the components under a ridge first, at half the price per step."""
         problem = replace(self.problem, report=None, rank=self.plan.settings.n_tried)
         likelihood = self.problem.null_model.likelihood()
-        ridge, table = MapFit(problem, Ridge(INITIAL_RIDGE)), likelihood.table
+        table = likelihood.table
+        # A short row's scores fit its noise. Thresholds would spread to match, and the learnt prior
+        # would take hundreds of steps to draw them and the loadings in again.
+        is_ordered = any(family._takes_order for family in table.families)
+        holds_families = is_ordered and table.shape[1] <= MAX_NARROW_COLUMNS
+        ridge = MapFit(problem, Ridge(INITIAL_RIDGE), holds_families=holds_families)
         starts = ridge.starts(1 if table.is_quadratic else self.plan.n_starts, new_size=1)
         # Gaussian data start at their SVD, from which a ridge would only take the small components.
         if table.is_quadratic or problem.earlier is not None:
