@@ -23,10 +23,12 @@ class Draw(NamedTuple):
     def within(self, run: slice) -> "Draw":
         return self._replace(start=max(self.start, run.start), stop=min(self.stop, run.stop))
 
+    def lots(self) -> Array:
+        random = np.random.Generator(np.random.PCG64(self.seed).advance(self.start))
+        return random.random(self.stop - self.start)
+
     def rows(self) -> Array:
-        lots = np.random.Generator(np.random.PCG64(self.seed).advance(self.start)).random(
-            self.stop - self.start
-        )
+        lots = self.lots()
         is_drawn = (self.low <= lots) & (lots < self.high)
         is_drawn[[row - self.start for row in self.joined if self.start <= row < self.stop]] = True
         return self.start + np.flatnonzero(is_drawn)

@@ -70,6 +70,13 @@ def _drawn_rows(
     return matrix if columns is None else matrix[:, columns]
 
 
+def _share(by_row: Any, run: slice) -> Any:
+    """An array that is the same for all rows travels as one, since a pickle would spell it out."""
+    if isinstance(by_row, np.ndarray) and not by_row.strides[0]:
+        return Call(np.broadcast_to, by_row[:1], by_row[run].shape)
+    return by_row if by_row is None else by_row[run]
+
+
 def _census(keeps_rows: bool, cells: LocalCells) -> Census | None:
     census = Census.of(cells.matrix)
     return census if keeps_rows or not census else census._replace(row_totals=None)
@@ -124,13 +131,7 @@ class PartitionedCells(Cells):
     def _calls(self, work: Callable[..., Any], by_row: tuple[Any, ...]) -> list[Call]:
         common = shared(partial(_on_selection, work, self._columns, np.geterr()))
         return [
-            Call(
-                call,
-                common,
-                cells,
-                rows,
-                *(array if array is None else array[run] for array in by_row),
-            )
+            Call(call, common, cells, rows, *(_share(array, run) for array in by_row))
             for run, cells, rows in self._parts
         ]
 

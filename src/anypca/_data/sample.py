@@ -1,12 +1,14 @@
 """Some of a table's rows, which are the same wherever and however the table is stored."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from anypca._data.cells import Cells
+from anypca._data.cells import Cells, as_cells
 from anypca._data.draw import Draw
+from anypca._data.table import Table
 from anypca._types import Array
 
 
@@ -18,3 +20,15 @@ def sample_of(cells: Cells, n_rows: float, weights: Array) -> Any:
     else:
         matrix = sparse.csr_array(cells.matrix[draw.rows()])
     return (matrix if weights.all() else matrix[weights[draw.rows()] > 0]).astype(np.float64)
+
+
+def copied_rows(table: Table, places: Array) -> Table:
+    """Returns these rows in memory, as a copy that outlives their file."""
+    taken, ones = table.take_rows(places), np.ones(len(places))
+    blocks = [
+        block
+        if block.cells.is_in_memory
+        else replace(block, cells=as_cells(sample_of(block.cells, len(ones), ones)))
+        for block in taken.blocks
+    ]
+    return replace(taken, blocks=blocks)

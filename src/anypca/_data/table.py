@@ -1,13 +1,15 @@
 """The data as solvers see it: blocks of columns with a family each, and the parts of their link."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import add
 
 import numpy as np
 
 from anypca._data.cells import Cells, DenseCells
 from anypca._data.centred import dense
+from anypca._data.partitioned import PartitionedCells
 from anypca._types import Array
 from anypca.families import Family
 
@@ -94,8 +96,11 @@ class Table:
 
     def spread_rows(self, most: int, weights: Array | None = None) -> Array:
         """Returns a fixed random choice among the rows that have weight, in their order."""
-        rows = np.arange(self.shape[0]) if weights is None else np.flatnonzero(weights)
-        return np.sort(np.random.default_rng(0).permutation(rows)[: max(most, 1)])
+        # A cluster's client must not list all the rows.
+        rows = None if weights is None or weights.all() else np.flatnonzero(weights)
+        n_rows = self.shape[0] if rows is None else len(rows)
+        chosen = np.random.default_rng(0).choice(n_rows, min(max(most, 1), n_rows), replace=False)
+        return np.sort(chosen if rows is None else rows[chosen])
 
     def dense(self) -> Array:
         values = np.empty(self.shape)
@@ -103,16 +108,26 @@ class Table:
             values[:, block.columns] = block.cells.map_rows(lambda cells: dense(cells.matrix))
         return values
 
-    def map_dense(self, work: Callable[..., Array], *by_row: Array) -> Array:
+    def map_dense(self, work: Callable[..., Array], *by_row: Array | range) -> Array:
         """Stacks ``work(values, *their share of by_row)`` over runs of rows, where they lie."""
         block, *others = self.blocks
         if block.cells.is_in_parts and not others:
-            return block.cells.map_rows(partial(_in_part, block.family, work), *by_row)
+            in_part = partial(_in_part, Table.map_dense, block.family, work)
+            return block.cells.map_rows(in_part, *by_row)
+        return np.concatenate(list(self._over_runs(work, *by_row)))
+
+    def sum_dense(self, work: Callable[..., Array], *by_row: Array) -> Array:
+        """Adds up what `map_dense` would stack, so that no one place holds it all."""
+        block, *others = self.blocks
+        if isinstance(block.cells, PartitionedCells) and not others:
+            in_part = partial(_in_part, Table.sum_dense, block.family, work)
+            return block.cells.total(in_part, add, *by_row)
+        return reduce(add, self._over_runs(work, *by_row))
+
+    def _over_runs(self, work: Callable[..., Array], *by_row: Array | range) -> Iterator[Array]:
         height = max(1, _CELLS_AT_ONCE // self.shape[1])
-        runs = (slice(start, start + height) for start in range(0, self.shape[0], height))
-        return np.concatenate(
-            [work(self.take_rows(run).dense(), *(part[run] for part in by_row)) for run in runs]
-        )
+        for run in (slice(start, start + height) for start in range(0, self.shape[0], height)):
+            yield work(self.take_rows(run).dense(), *(part[run] for part in by_row))
 
     def with_values(self, values: Array) -> "Table":
         blocks = [
@@ -227,8 +242,14 @@ class Table:
         return self.margins(_ones, np.ones(self.shape[0]), column_weights)[0]
 
 
-def _in_part(family: Family, work: Callable[..., Array], cells: Cells, *by_row: Array) -> Array:
-    return Table([Block(family, cells, np.arange(cells.shape[1]))]).map_dense(work, *by_row)
+def _in_part(
+    method: Callable[..., Array],
+    family: Family,
+    work: Callable[..., Array],
+    cells: Cells,
+    *by_row: Array,
+) -> Array:
+    return method(Table([Block(family, cells, np.arange(cells.shape[1]))]), work, *by_row)
 
 
 def _ones(_family: Family, values: Array) -> Array:

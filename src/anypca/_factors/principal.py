@@ -132,12 +132,8 @@ def _normal(prepared: Prepared, units: Array, n_rows: float) -> Normal:
     normal = Normal.fit(sample, weights[rows], prepared.design.column_means, units, groups)
     if len(rows) == np.count_nonzero(weights):
         return normal
-    moments = table.map_dense(partial(_moments, normal.for_fitting(n_rows)), weights).sum(axis=0)
+    moments = table.sum_dense(normal.for_fitting(n_rows).moments, weights)
     return normal.updated(moments, n_rows, groups)
-
-
-def _moments(normal: Normal, values: Array, weights: Array) -> Array:
-    return normal.moments(values, weights)[None]
 
 
 def _of_covariance(normal: Normal, n_rows: float, design: Design) -> _Spectrum:

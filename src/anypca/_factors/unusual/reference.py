@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from anypca._data.cells import as_cells, sparse_matrix
+from anypca._data.cells import sparse_matrix
 from anypca._data.ranges import Ranges
-from anypca._data.sample import sample_of
+from anypca._data.sample import copied_rows
 from anypca._data.table import Table
 from anypca._factors.fitted_link import FittedLink
 from anypca._factors.plan.sizes import MAX_COVARIANCE_COLUMNS
@@ -23,19 +23,9 @@ LEAST_ROWS = 5  # that show what is usual
 
 
 def sample_table(table: Table, weights: Array | None = None) -> tuple[Table, Array]:
-    """Returns some rows to learn from, as a copy that outlives their file, and their places."""
-    rows = int(table.shape[0]) if weights is None or weights.all() else np.flatnonzero(weights)
-    size = np.clip(_SAMPLED_CELLS // table.shape[1], *_SAMPLED_ROWS)
-    size = min(size, rows if isinstance(rows, int) else len(rows))
-    places = np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
-    taken, ones = table.take_rows(places), np.ones(len(places))
-    blocks = [
-        block
-        if block.cells.is_in_memory
-        else replace(block, cells=as_cells(sample_of(block.cells, len(ones), ones)))
-        for block in taken.blocks
-    ]
-    return replace(taken, blocks=blocks), places
+    """Returns some rows to learn from, and their places."""
+    places = table.spread_rows(np.clip(_SAMPLED_CELLS // table.shape[1], *_SAMPLED_ROWS), weights)
+    return copied_rows(table, places), places
 
 
 def shown(judged: pd.DataFrame, names: list[Any]) -> pd.DataFrame:
