@@ -7,7 +7,7 @@ import numpy as np
 
 from anypca._data.damping import Damping
 from anypca._data.design import Design, Rows
-from anypca._data.table import Link
+from anypca._data.table import Link, Table
 from anypca._factors.null_model import Solution
 from anypca._factors.plan.sampling import obstacle_in_cells
 from anypca._factors.row_newton import RowPosteriors
@@ -142,7 +142,8 @@ class FittedLink(Saved):
     def row_problems(self, rows: Rows, sweep: Sweep) -> RowPosteriors:
         scoring, columns = self.scoring, self.columns(rows.link)
         form = scoring.forms[0].of_rank(len(scoring.axes))
-        return RowPosteriors(sweep, rows.table, rows.link, columns, scoring.prior, form)
+        table, link, is_rough = rows.table, rows.link, scoring.is_sampled
+        return RowPosteriors(sweep, table, link, columns, scoring.prior, form, is_rough=is_rough)
 
     def score_rows(self, rows: Rows, sweep: Sweep, start: Array | None = None) -> Side:
         """Returns the posteriors in the fit's axes. A ``start``, in the reported, saves time."""
@@ -156,8 +157,12 @@ class FittedLink(Saved):
             return Side(scores, form.of_rank(rank), np.tile(1 - shrunk, (len(scores), 1)))
         if not self.scoring.is_uncertain and (modes := self._sampled(rows, sweep)) is not None:
             return Side.certain(modes, rank)
-        start = rows.start(rank) if start is None else self.scoring.as_fitted(start)
-        return self.row_problems(rows, sweep).posteriors(start, rows.informative)
+        return self.row_problems(rows, sweep).posteriors(self._start(rows, start), rows.informative)
+
+    def _start(self, rows: Rows, start: Array | None) -> Array:
+        return (
+            rows.start(len(self.scoring.axes)) if start is None else self.scoring.as_fitted(start)
+        )
 
     def at_totals(self, posteriors: Side, rows: Rows, sweep: Sweep) -> Side:
         """Moves damped rows' intercepts, so that their means add up to their counts."""
@@ -183,9 +188,18 @@ class FittedLink(Saved):
         """Returns each row's reported scores, then its free intercept if it has one."""
         if self.damping:
             return self.damped().row_parameters(self.damped_rows(rows), sweep, start)
-        if (means := self._sampled(rows, sweep)) is None:
-            means = self.score_rows(rows, sweep, start).means
+        if projection := self._projection(rows):
+            means = rows.table.map_dense(projection.scores)
+        elif (sampled := self._sampled(rows, sweep)) is not None:
+            means = sampled
+        else:
+            means = self.row_problems(rows, sweep).solve(self._start(rows, start), rows.informative)
         return self.scoring.reported(means)
+
+    def samples_cells(self, table: Table) -> bool:
+        """Rows with full covariances are too short to be scored from samples of their cells."""
+        is_wide = not self.scoring.forms[0].follows_turns
+        return self.scoring.is_sampled and is_wide and not obstacle_in_cells(table)
 
     def _sampled(self, rows: Rows, sweep: Sweep) -> Array | None:
         """Returns the rows' means from samples of their cells, after a fit that took samples.
@@ -193,7 +207,7 @@ class FittedLink(Saved):
         They take no start, so that `fit_transform` gives just what `transform` does.
         """
         rank = len(self.scoring.axes)
-        if not self.scoring.is_sampled or not rank or obstacle_in_cells(rows.table):
+        if not rank or not self.samples_cells(rows.table):
             return None
         columns, means = self.columns(rows.link), self.design.column_means
         problems = SampledRows.of(sweep, rows, columns, self.scoring.precision, means)

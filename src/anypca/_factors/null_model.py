@@ -47,6 +47,11 @@ class Solution:
         scores = self.row_parameters[:, : self.loadings.shape[1]]
         return replace(self, score_moments=scores.T @ (weights[:, None] * scores) / weights.sum())
 
+    def of_a_sample(self) -> "Solution":
+        """Returns it marked as such, and without its rows, whose places are in the sample."""
+        scoring, rows = replace(self.scoring, is_sampled=True), self.row_parameters[:0]
+        return replace(self, scoring=scoring, row_parameters=rows, used=self.used[:0])
+
 
 class NullModel:
     """Takes informative rows of positive weight only.

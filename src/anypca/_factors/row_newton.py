@@ -1,6 +1,7 @@
 """Each row's best normal posterior, given the columns. The best point mass is its mode."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from anypca._data.table import Link, Table
 from anypca._factors.covariance import CovarianceForm
-from anypca._factors.plan.sizes import has_large_hessians
+from anypca._factors.plan.sizes import MAX_NARROW_COLUMNS, has_large_hessians
 from anypca._factors.row_problems import FIRST_RADIUS, MOST_STEPS, RowProblems, check_finite
 from anypca._factors.score_priors import RowPrior, ScorePrior
 from anypca._factors.side import Side, SideTerms, link_variance
@@ -25,6 +26,7 @@ _NEAR_GAIN = 0.5
 _MOST_UPDATES = 8
 _LEAST_SHARE = 0.2  # of the way to the implied precision
 _BUFFER_NUMBERS = 1 << 22
+_SHORT_ROWS_AT_ONCE = 2048
 
 
 class Evaluation(NamedTuple):
@@ -38,6 +40,7 @@ class Evaluation(NamedTuple):
 class RowPosteriors(RowProblems):
     prior: ScorePrior
     form: CovarianceForm
+    is_rough: bool = field(default=False, kw_only=True)  # as a large model's scores always are
 
     def posteriors(self, start: Array, informative: Array) -> Side:
         """Scores each row. One without information keeps the prior mean."""
@@ -72,11 +75,11 @@ class RowPosteriors(RowProblems):
     def hessians(self, rows: Side, found: Evaluation | None = None) -> Array:
         """Returns those in the means, with the covariances held. ``found`` spares a sweep."""
         form, size = self.form, rows.means.shape[1]
-        if form.follows_turns and size == form.rank:
+        if self._implies_hessians:
             return form.symmetric((found or self.evaluate(rows)).implied)
         prior = self.prior.terms(rows, self.link.covariates).precisions
         # Rounding only slows the steps down, as long as the prior outweighs it.
-        dtype = self._dtype(size) if np.diagonal(prior, 0, -2, -1).all() else np.float64
+        dtype = self._dtype if np.diagonal(prior, 0, -2, -1).all() else np.float64
         if self.columns.form.is_uncertain:
             prior = prior + self.columns.form.symmetric(
                 (found or self.evaluate(rows)).from_loadings
@@ -93,14 +96,31 @@ class RowPosteriors(RowProblems):
             sums.append(swept.curvature.for_rows)
         return hessians_from_pairs(np.hstack(sums), size, prior)
 
-    def _dtype(self, size: int) -> DTypeLike:
-        is_large = has_large_hessians(size, self.table.shape[1])
-        return np.float32 if is_large and np.abs(self.columns.means).max() < 1e3 else np.float64
+    @property
+    def _size(self) -> int:
+        """The number of a row's parameters."""
+        return self.form.rank + self.link.row_intercept.shape[1]
+
+    @property
+    def _implies_hessians(self) -> bool:
+        return self.form.follows_turns and self._size == self.form.rank
+
+    @property
+    def _is_large(self) -> bool:
+        return self.is_rough or has_large_hessians(self._size, self.table.shape[1])
+
+    @property
+    def _dtype(self) -> DTypeLike:
+        largest = np.abs(self.columns.means / np.minimum(self.link.units, 1)[:, None]).max()
+        return np.float32 if self._is_large and largest < 1e3 else np.float64
 
     def _batches(self, rows: Array, start: Array) -> tuple[list[Array], bool]:
-        height = max(1, _BUFFER_NUMBERS // 2 // max(1, start.shape[1] - self.form.n_entries) ** 2)
+        height = max(1, _BUFFER_NUMBERS // 2 // max(1, self._size) ** 2)
         # A GPU's sweeps leave the cores idle, so there they take a batch each.
         in_threads = self.table.blocks[0].cells.is_on_gpu
+        # Short rows cost more in their steps than in their sweeps, and gain from the cache.
+        if self.table.shape[1] <= MAX_NARROW_COLUMNS and len(rows) > _SHORT_ROWS_AT_ONCE:
+            height, in_threads = min(height, _SHORT_ROWS_AT_ONCE), True
         return np.split(rows, range(height, len(rows), height)), in_threads
 
     def _at(self, means: Array, precisions: Array, dtype: DTypeLike) -> tuple[Array, Evaluation]:
@@ -115,68 +135,81 @@ class RowPosteriors(RowProblems):
             return means[:, :0]
         floor = ((self.columns.factors / self.link.units[:, None]) ** 2).max(axis=0)
         narrow = Side(means, form, np.full((len(means), 1), 1e-12) * form.on_diagonal)
-        return self.evaluate(narrow, self._dtype(means.shape[1])).implied + form.of_diagonal(floor)
+        return self.evaluate(narrow, self._dtype).implied + form.of_diagonal(floor)
 
     def _solve_batch(self, start: Array) -> Array:
         """Takes Newton steps within a radius, while each precision moves towards the implied one.
 
-        Near the end, BFGS updates take the place of new Hessians.
+        Near the end, BFGS updates take the place of new Hessians. The precisions come back only if
+        ``start`` has room for them.
         """
         form, n_rows, is_quadratic = self.form, len(start), self.table.is_quadratic
-        size = start.shape[1] - form.n_entries
+        size = self._size
         # A mode's last digits cost few steps, and a Gaussian noise may be tiny.
-        dtype = self._dtype(size) if form.is_uncertain and not is_quadratic else np.float64
+        dtype = self._dtype if form.is_uncertain and not is_quadratic else np.float64
         last_steps = _LAST_STEPS_TO_A_POSTERIOR if form.is_uncertain else _LAST_STEPS_TO_A_MODE
-        last_step = last_steps[has_large_hessians(size, self.table.shape[1])]
+        last_step = last_steps[self._is_large]
         precisions = self._first_precisions(means := start[:, :size])
         covariances, now = self._at(means, precisions, dtype)
         check_finite(now.values)
         radii, shares = np.full(n_rows, np.inf if is_quadratic else FIRST_RADIUS), np.ones(n_rows)
         hessians, ages = np.empty((n_rows, size, size)), np.full(n_rows, _MOST_UPDATES)
-        active = np.arange(n_rows)
-        for _ in range(MOST_STEPS):
-            if len(stale := active[ages[active] >= _MOST_UPDATES]):
-                rows = Side(means[stale], form, covariances[stale])
-                found = Evaluation(*(part[stale] for part in now))
-                hessians[stale], ages[stale] = self.take(stale).hessians(rows, found), 0
-            steps = -np.linalg.solve(hessians[active], now.gradients[active, :, None])[..., 0]
-            steps /= np.maximum(1, np.linalg.norm(steps, axis=1) / radii[active])[:, None]
-            slopes = np.einsum("ij,ij->i", steps, now.gradients[active])
-            changes = shares[active, None] * (now.implied[active] - precisions[active])
-            scales = np.sqrt(form.outer(precisions[active][:, form.on_diagonal]))
-            is_unseen = -slopes < 1e-15 * (1 + np.abs(now.values[active]))
-            moves = np.hstack([steps * ~is_unseen[:, None], changes / scales])
-            done = ~(np.linalg.norm(moves, axis=1) > last_step)
-            means[active[done]] += np.nan_to_num(steps[done])
-            precisions[active[done]] += np.nan_to_num(changes[done])
-            active, steps, slopes, changes, scales = (
-                part[~done] for part in (active, steps, slopes, changes, scales)
-            )
+        solved, active = np.empty((n_rows, size + form.n_entries)), np.arange(n_rows)
+        for _ in range(MOST_STEPS):  # the arrays but for the Hessians hold the active rows alone
+            if self._implies_hessians:
+                steps = -form.times(form.inverted(now.implied)[0], now.gradients)
+            else:
+                if len(places := active[stale := ages >= _MOST_UPDATES]):
+                    rows = Side(means[stale], form, covariances[stale])
+                    found = Evaluation(*(part[stale] for part in now))
+                    hessians[places], ages[stale] = self.take(places).hessians(rows, found), 0
+                steps = -np.linalg.solve(hessians[active], now.gradients[..., None])[..., 0]
+            steps /= np.maximum(1, np.sqrt(_dots(steps, steps)) / radii)[:, None]
+            slopes, lengths = _dots(steps, now.gradients), np.sqrt(_dots(steps, steps))
+            changes = shares[:, None] * (now.implied - precisions)
+            scales = form.outer(precisions[:, form.on_diagonal] ** -0.5)
+            is_unseen, scaled = -slopes < 1e-15 * (1 + np.abs(now.values)), changes * scales
+            done = ~((lengths * ~is_unseen) ** 2 + _dots(scaled, scaled) > last_step**2)
+            if done.any():
+                last = np.nan_to_num(np.hstack([steps[done], changes[done]]))
+                solved[active[done]] = np.hstack([means[done], precisions[done]]) + last
+                left = partial(np.compress, ~done, axis=0)
+                active, means, precisions, covariances, radii, shares, ages = map(
+                    left, (active, means, precisions, covariances, radii, shares, ages)
+                )
+                steps, slopes, lengths, changes, scales, scaled = map(
+                    left, (steps, slopes, lengths, changes, scales, scaled)
+                )
+                now = Evaluation(*map(left, now))
             if not len(active):
                 break
 
-            trial = means[active] + steps, precisions[active] + changes
+            trial = means + steps, precisions + changes
             new_covariances, new = self.take(active)._at(*trial, dtype)
-            gains, lengths = now.values[active] - new.values, np.linalg.norm(steps, axis=1)
-            magnitudes = 1 + np.abs(now.values[active])
+            gains, magnitudes = now.values - new.values, 1 + np.abs(now.values)
             better = gains >= -1e-4 * slopes - 100 * rounding_error(dtype) * magnitudes
             # By convexity, a slope that is still downhill proves a gain too small to be seen.
-            downhill = np.einsum("ij,ij->i", steps, new.gradients) <= 0
+            downhill = _dots(steps, new.gradients) <= 0
             better |= downhill & (gains > -1e-6 * magnitudes)  # not every problem is convex
-            radii[active] = np.where(
-                better, np.maximum(radii[active], 2 * lengths), lengths / 3 + 1e-300
-            )
-            wanted = _relaxation(changes / scales, (new.implied - now.implied[active]) / scales)
-            shares[active] = np.where(better, wanted, shares[active] / 3)
-            moved = active[better]
-            slope_changes = new.gradients[better] - now.gradients[moved]
-            update_hessians(hessians, moved, steps[better], slope_changes)
-            ages[moved] += np.where(gains[better] < _NEAR_GAIN, 1, _MOST_UPDATES)
-            for kept, fresh in zip(
+            radii = np.where(better, np.maximum(radii, 2 * lengths), lengths / 3 + 1e-300)
+            wanted = _relaxation(scaled, (new.implied - now.implied) * scales)
+            shares = np.where(better, wanted, shares / 3)
+            if not self._implies_hessians:
+                slope_changes = (new.gradients - now.gradients)[better]
+                update_hessians(hessians, active[better], steps[better], slope_changes)
+                ages += better * np.where(gains < _NEAR_GAIN, 1, _MOST_UPDATES)
+            worse = np.flatnonzero(~better)
+            for old, fresh in zip(
                 (means, precisions, covariances, *now), (*trial, new_covariances, *new), strict=True
             ):
-                kept[moved] = fresh[better]
-        return np.hstack([means, precisions])
+                fresh[worse] = old[worse]
+            (means, precisions), covariances, now = trial, new_covariances, new
+        solved[active] = np.hstack([means, precisions])
+        return solved[:, : start.shape[1]]
+
+
+def _dots(first: Array, second: Array) -> Array:
+    return np.einsum("ij,ij->i", first, second)
 
 
 def solve_rows(
@@ -202,13 +235,13 @@ def row_modes(
 
 def _relaxation(changes: Array, responses: Array) -> Array:
     """Aitken's rule: where the implied precision fled from the last change, go less of the way."""
-    slopes = (changes * responses).sum(axis=1) / ((changes**2).sum(axis=1) + 1e-300)
+    slopes = _dots(changes, responses) / (_dots(changes, changes) + 1e-300)
     return np.maximum(1 / (1 - np.minimum(slopes, 0)), _LEAST_SHARE)
 
 
 def update_hessians(hessians: Array, rows: Array, steps: Array, changes: Array) -> None:
     predicted = np.einsum("nij,nj->ni", hessians[rows], steps)
-    actual, expected = (np.einsum("ij,ij->i", steps, part) for part in (changes, predicted))
+    actual, expected = _dots(steps, changes), _dots(steps, predicted)
     curved = (actual > 1e-6 * expected) & (expected > 0)
     added, removed = (
         part[curved] / np.sqrt(product[curved, None])

@@ -6,6 +6,8 @@ import time
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
+
 from anypca._factors.covariance import POINT_MASSES, Diagonal, Forms, Full
 from anypca._factors.plan import sampling, sizes
 from anypca._factors.plan.settings import Settings
@@ -17,6 +19,7 @@ from anypca._numerics.loop import Limits
 SolverName = Literal["exact", "sampled", "sampled_then_exact"]
 
 _SETTLING_STEPS = 10
+_RIDGE_ITERATIONS_IF_LONG = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,15 +50,20 @@ def make_plan(prepared: Prepared, settings: Settings, started: float | None = No
     n_sampled_rows = sizes.rows_needed(prepared.design.column_means, settings.n_components)
     prior, why_prior = _prior(settings)
     solver, why_solver = _solver(prepared, settings, n_sampled_rows)
+    if solver == "exact" and settings.solver == "sampled":
+        notify(why_solver)
     forms, why_forms = _forms(prepared, settings, solver)
     n_starts = sizes.start_count(settings.n_init, shape) if solver == "exact" else 1
+    n_ridge_iterations = sizes.ridge_iterations(shape, learns_prior=True)
+    # The covariance of a long, narrow table leaves no doubt about the start, and a ridge overfits.
+    if settings.most_strong is not None and settings.n_init in ("auto", 1):
+        n_starts, n_ridge_iterations = 1, _RIDGE_ITERATIONS_IF_LONG
     seconds = math.inf if settings.max_time is None else settings.max_time
     limits = Limits(
         settings.max_iter,
         sizes.tolerance(settings.tol, shape, learns_prior=learns_prior),
         (time.monotonic() if started is None else started) + seconds,
     )
-    n_ridge_iterations = sizes.ridge_iterations(shape, learns_prior=True)
     # In a narrow table each surplus component would stand in for a column's noise, if that were
     # learnt before the component had time to fall.
     settles = bool(prepared.noisy_blocks) and shape[1] <= sizes.MAX_NARROW_COLUMNS
@@ -94,24 +102,35 @@ def _solver(prepared: Prepared, settings: Settings, n_sampled_rows: int) -> tupl
         table, means, n_sampled_rows, learns_prior=learns_prior
     ):
         return "exact", "The solver is exact, since samples would save little time."
-    # Sampled passes neither reach a tolerance nor have a state that a checkpoint could hold.
-    ends_exactly = not isinstance(settings.tol, str) or settings.checkpoint is not None
     obstacle = "a prior of its own" if settings.prior else sampling.obstacle_in_cells(table)
     if learns_prior and table.shape[1] <= sizes.MAX_NARROW_COLUMNS:
         obstacle = obstacle or f"{sizes.MAX_NARROW_COLUMNS} columns or fewer under the learnt prior"
-    if ends_exactly and table.blocks[0].cells.is_in_parts:
+    if settings.ends_exactly and table.blocks[0].cells.is_in_parts:
         obstacle = obstacle or "data on disk or on Dask with a checkpoint or a numeric tol"
     link, weights = prepared.link, prepared.weights
     if obstacle := obstacle or sampling.obstacle_in_rows(
         table, link, weights, means, n_sampled_rows
     ):
-        reason = f"The sampled solver does not take {obstacle}, so the fit is exact."
-        if settings.solver == "sampled":
-            notify(reason)
-        return "exact", reason
-    if ends_exactly:
+        return "exact", f"The sampled solver does not take {obstacle}, so the fit is exact."
+    if settings.ends_exactly:
         return "sampled_then_exact", "Samples give only the start, for a tol or a checkpoint."
     return "sampled", "The solver samples the zeros, and any rows beyond those that it needs."
+
+
+def stand_in_size(prepared: Prepared, settings: Settings) -> int:
+    """Returns the rows of a calibrated sample to fit in place of a table's, or else 0."""
+    table, link, means = prepared.table, prepared.link, prepared.design.column_means
+    width = table.shape[1] + link.covariates.shape[1] - 1 + link.offset_rows.shape[1]
+    size, n_rows = sizes.rows_to_stand_in(width), np.count_nonzero(prepared.weights)
+    if width > sizes.MAX_COVARIANCE_COLUMNS or n_rows < sizes.MIN_ROWS_FOR_EACH_STAND_IN * size:
+        return 0
+    if settings.solver == "exact" or settings.alpha == 0 or settings.ends_exactly or settings.prior:
+        return 0
+    if table.blocks[0].cells.is_on_gpu or table.cell_offset is not None:
+        return 0
+    settings = replace(settings, alpha=prepared.ridge or settings.alpha)
+    solver = _solver(prepared, settings, sizes.rows_needed(means, settings.n_components))[0]
+    return size if solver == "exact" else 0
 
 
 def _forms(prepared: Prepared, settings: Settings, solver: SolverName) -> tuple[Forms, str]:

@@ -32,6 +32,11 @@ class Settings:
         return isinstance(self.alpha, str)
 
     @property
+    def ends_exactly(self) -> bool:
+        """Samples neither reach a tolerance nor have a state that a checkpoint could hold."""
+        return not isinstance(self.tol, str) or self.checkpoint is not None
+
+    @property
     def n_tried(self) -> int:
         return min(self.n_components, self.most_strong or self.n_components)
 

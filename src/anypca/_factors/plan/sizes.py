@@ -34,6 +34,8 @@ MAX_STORED_SHARE, MAX_STORED_SHARE_UNDER_A_RIDGE = 0.5, 0.02
 MAX_SAMPLED_CELLS_ON_A_WORKER = 1e8
 # A sample could miss the rows of a rarer level, or a row of more than this many mean weights.
 MIN_SAMPLED_ROWS_OF_A_LEVEL, MAX_SAMPLED_WEIGHT = 30, 30
+# A calibrated sample takes the place of a table with this many times its rows.
+MIN_ROWS_FOR_EACH_STAND_IN = 3
 # A pass over fewer cells would add noise and save next to no time.
 MIN_CELLS_PER_PASS = 6e6
 # From this share of the cells in a pass, an exact iteration costs under three passes.
@@ -107,6 +109,11 @@ def stored_shares(means: Array) -> Array:
 def are_rare(means: Array) -> bool:
     """Whether the columns are many and nearly all zeros, like the words of short texts."""
     return bool(len(means) > MAX_NARROW_COLUMNS and stored_shares(means).mean() < 0.05)
+
+
+def rows_to_stand_in(n_columns: int) -> int:
+    """Returns the size of a calibrated sample, with five rows for each product of two columns."""
+    return max(5 * n_columns**2 // 2, 15_000)
 
 
 def rows_needed(means: Array, rank: int) -> int:

@@ -21,7 +21,7 @@ def misfits(fitted: FittedLink, rows: Rows, scores: Array, sweep: Sweep) -> Arra
     right = link.right(fitted.parameters(fitted.components[:rank]))
     parameters = np.hstack([scores[:, :rank], rows.intercepts])
     sized = Products(right[:, rank : parameters.shape[1]] if rows.intercepts.size else None)
-    dtype = np.float32 if fitted.scoring.is_sampled else np.float64
+    dtype = np.float32 if fitted.samples_cells(table) else np.float64
     is_poisson = table.families == ["poisson"]  # and then one step is exact
     for _ in range(_MOST_STEPS):  # for a free intercept, as if the counts were Poisson ones
         left = link.left(parameters)

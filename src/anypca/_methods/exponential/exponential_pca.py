@@ -80,10 +80,12 @@ class ExponentialPCA(FactorModel):
     solver : "auto", "exact" or "sampled"
         "sampled" visits the stored cells and a sample of the zeros, and comes near the minimum in
         a fraction of the time. "auto" takes it for sparse counts or yes/no data from 4 million
-        cells. See :doc:`/sampled`.
+        cells. Either fits a narrow table of 45,000 rows or more on a calibrated sample of them.
+        See :doc:`/sampled`.
     n_init : int or "auto"
         The objective has local minima. This many starts are tried, and the best is kept. "auto"
-        is 6 up to 20,000 cells, where it takes moments, and 1 beyond.
+        is 6 up to 20,000 cells, where it takes moments, and 1 beyond. It is also 1 for a long table
+        of up to 64 columns under the learnt prior.
     max_iter : int
     tol : float or "auto"
         Stop when an iteration, on average over ten, gains less than this share of the gain over
