@@ -60,7 +60,7 @@ def common_summary(model: Any) -> Summary:
         )
     if getattr(model, "solver_", None) == "sampled":
         summary.notes.append(
-            "The zeros were sampled, so the objective and the explained deviance are estimates "
+            "The cells were sampled, so the objective and the explained deviance are estimates "
             "(--set solver=exact visits every cell)."
         )
     summary.notes += _choices(model)
