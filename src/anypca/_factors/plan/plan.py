@@ -19,7 +19,6 @@ from anypca._numerics.loop import Limits
 SolverName = Literal["exact", "sampled", "sampled_then_exact"]
 
 _SETTLING_STEPS = 10
-_RIDGE_ITERATIONS_IF_LONG = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,17 +52,18 @@ def make_plan(prepared: Prepared, settings: Settings, started: float | None = No
     if solver == "exact" and settings.solver == "sampled":
         notify(why_solver)
     forms, why_forms = _forms(prepared, settings, solver)
-    n_starts = sizes.start_count(settings.n_init, shape) if solver == "exact" else 1
-    n_ridge_iterations = sizes.ridge_iterations(shape, learns_prior=True)
-    # The covariance of a long, narrow table leaves no doubt about the start, and a ridge overfits.
-    if settings.most_strong is not None and settings.n_init in ("auto", 1):
-        n_starts, n_ridge_iterations = 1, _RIDGE_ITERATIONS_IF_LONG
+    # The covariance of a long, narrow table leaves no doubt about the start.
+    is_clear = settings.most_strong is not None and settings.n_init == "auto"
+    n_starts = (
+        sizes.start_count(settings.n_init, shape) if solver == "exact" and not is_clear else 1
+    )
     seconds = math.inf if settings.max_time is None else settings.max_time
     limits = Limits(
         settings.max_iter,
         sizes.tolerance(settings.tol, shape, learns_prior=learns_prior),
         (time.monotonic() if started is None else started) + seconds,
     )
+    n_ridge_iterations = sizes.ridge_iterations(shape, learns_prior=True)
     # In a narrow table each surplus component would stand in for a column's noise, if that were
     # learnt before the component had time to fall.
     settles = bool(prepared.noisy_blocks) and shape[1] <= sizes.MAX_NARROW_COLUMNS
