@@ -39,7 +39,7 @@ lowest:
 
 # Needs ANYPCA_DATA; see docs/benchmarks.md.
 benchmarks: .venv/.dev
-	for name in defaults speed reading pbmc batches scaling sampled imputation learnt_prior online themes large_corpus surveys sparse_text generalized linear wide \
+	for name in defaults speed reading pbmc batches sampled imputation online themes large_corpus surveys sparse_text generalized linear wide \
 			lognormal topics recovery mixing selection stream_counts disk cluster; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done

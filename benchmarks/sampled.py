@@ -15,13 +15,11 @@ from common import (
     in_a_process,
     load_counts,
     newsgroups,
-    pearson_residuals,
-    planted_counts,
     text_accuracy,
     timed,
 )
 from scipy import sparse
-from sklearn.decomposition import NMF, PCA, TruncatedSVD
+from sklearn.decomposition import NMF, TruncatedSVD
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.pipeline import make_pipeline
 
@@ -50,22 +48,12 @@ def text(**parameters: Any) -> list[float]:
 def genes(**parameters: Any) -> list[float]:
     X = anypca.DevianceSelector(2000).fit_transform(load_counts("pbmc_facs"))
     seconds, scores = timed(model(30, **parameters).fit_transform, X)
-    peer = min(timed(lambda: PCA(30).fit_transform(pearson_residuals(X)))[0] for _ in range(3))
-    return [seconds, seconds / peer, cell_accuracy(scores)]
+    return [seconds, cell_accuracy(scores)]
 
 
 def transform(**parameters: Any) -> list[float]:
     fitted = model(20, **parameters).fit(X := load_counts("pbmc_facs"))
     return [min(timed(fitted.transform, X)[0] for _ in range(2))]
-
-
-def taller(**parameters: Any) -> list[float]:
-    ratios = []
-    for density in (0.15, 0.8):
-        tables = [planted_counts(n_rows, 200, density, 0) for n_rows in (2000, 2000, 20_000)]
-        _, short, tall = (timed(model(10, **parameters).fit_transform, X)[0] for X in tables)
-        ratios.append(tall / short)
-    return ratios
 
 
 def plot(points: dict[str, list[list[float]]], path: str) -> None:
@@ -96,7 +84,7 @@ def main() -> None:
         print(name, np.round(own, 4).tolist(), flush=True)
     if len(sys.argv) > 1:
         plot(points, sys.argv[1])
-    for case in (genes, transform, taller):
+    for case in (genes, transform):
         in_a_process(case, **EXACT_RIDGE)
         in_a_process(case)
 

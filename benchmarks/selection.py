@@ -1,4 +1,4 @@
-"""How often `select_rank` finds a planted rank, and how long `anypca compare` takes."""
+"""How often the default and `select_rank` find a planted rank, and what `compare` costs."""
 
 import subprocess
 import sys
@@ -22,6 +22,11 @@ COMPARISONS = {
 
 def main() -> None:
     for family in ("gaussian", "poisson", "bernoulli"):
+        for rank in (0, 3, 6):
+            model = anypca.ExponentialPCA(3 * rank or 9, family=family, random_state=0)
+            tables = (planted.low_rank(family, rank, seed) for seed in range(10))
+            found = [model.fit(X).n_components_ for X in tables]
+            print(f"The default, {family}, rank {rank}: right in {found.count(rank)} of 10")
         for rank in (2, 4, 6):
             model = anypca.ExponentialPCA(family=family, alpha=2.0)
             found = [

@@ -4,6 +4,7 @@ Give the names of some cases to run only those.
 """
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,7 @@ from common import (
     articles,
     cell_accuracy,
     data_path,
+    in_a_process,
     load_counts,
     newsgroups,
     pearson_residuals,
@@ -105,6 +107,21 @@ def tables() -> None:
         race(name, partial(default, table, rank), partial(standardised_pca, table, rank))
 
 
+def tall_fit() -> list[float]:
+    """The seconds and the peak memory in GB for a million resampled answers, a tenth redrawn."""
+    answers = pd.read_csv(data_path("bfi/answers.csv")).iloc[:, :25]
+    random, table = np.random.default_rng(0), answers.sample(10**6, replace=True, random_state=0)
+    for name, column in table.items():
+        table[name] = column.mask(random.random(len(table)) < 0.1, random.permutation(column))
+    default(table[:50_000], 10)  # which compiles
+    seconds = timed(default, table, 10)[0]
+    return [seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9]
+
+
+def tall() -> None:
+    in_a_process(tall_fit)
+
+
 def first_fit() -> None:
     def process(*words: str) -> None:
         with tempfile.TemporaryDirectory() as cache:
@@ -122,6 +139,6 @@ def first_fit() -> None:
 
 
 if __name__ == "__main__":
-    for case in (text, cells, themes, tables, first_fit):
+    for case in (tall, text, cells, themes, tables, first_fit):
         if case.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             case()

@@ -87,13 +87,18 @@ def test_it_is_far_nearer_to_the_exact_fit_than_a_plain_sample_is(kind):
     assert model.objective_history_[-1] == pytest.approx(exact.objective_history_[-1], rel=2e-3)
 
 
-def test_a_rare_group_and_a_covariates_rare_level_survive():
-    link, pattern, groups = links(), np.tile([5, -5], 6), np.where(np.arange(N_ROWS) < 8, "a", "b")
-    link[:8] += 2
-    link[-40:] = pattern
-    X, given = answers(link), {"covariates": pd.Series(groups)}
-    model, exact = (fitted(X, 3, given, solver=solver) for solver in ("auto", "exact"))
+def test_a_rare_group_survives():
+    link = links()
+    link[-40:] = np.tile([5, -5], 6)
+    model, exact = (fitted(answers(link), 3, solver=solver) for solver in ("auto", "exact"))
     assert angle(model.components_, exact.components_) < 0.15
+
+
+def test_a_covariates_rare_level_survives():
+    link, groups = links(), np.where(np.arange(N_ROWS) < 8, "a", "b")
+    link[:8] += 2
+    X, given = answers(link), {"covariates": pd.Series(groups)}
+    model, exact = (fitted(X, 2, given, solver=solver) for solver in ("auto", "exact"))
     effects = [np.diff(own.covariate_coefficients_, axis=0) for own in (model, exact)]
     assert_allclose(*effects, atol=0.15)
 

@@ -71,6 +71,26 @@ def test_a_block_without_noise_does_not_freeze_the_components():
     assert linalg.subspace_angles(model.components_.T, loadings.T)[0] < 0.1
 
 
+def test_a_column_that_begins_constant_gets_the_others_noise():
+    random = np.random.default_rng(0)
+    X = random.normal(random.normal(size=(5120, 2)) @ random.normal(size=(2, 12)))
+    X[:256, 3] = 0
+    model = anypca.ExponentialPCA(4, family="gaussian", random_state=0).partial_fit(X)
+    assert model.n_components_ == 2
+    assert model.family_.variance == pytest.approx(1, rel=0.2)
+
+
+def test_a_stream_keeps_the_scale_of_its_fits_weights(tmp_path):
+    random = np.random.default_rng(0)
+    X = random.normal(random.normal(size=(1280, 2)) @ random.normal(size=(2, 12)))
+    for first, later in ((1000.5, 1000), (1, 0.001)):
+        weights = np.repeat([first, later], [1024, 256])
+        model = anypca.ExponentialPCA(3, family="gaussian", random_state=0)
+        model.fit(X[:1024], sample_weight=weights[:1024]).save(tmp_path / "model")
+        model = anypca.load(tmp_path / "model").partial_fit(X[1024:], sample_weight=weights[1024:])
+        assert model._stream_state.learned.sums[1] == pytest.approx(weights.sum() / first)
+
+
 def test_memory_is_bounded():
     X = planted_counts((512, 12))
     model = streamed(X, 256)

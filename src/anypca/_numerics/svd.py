@@ -21,6 +21,7 @@ _MOST_EXACT_SIDE = 500
 Product = Callable[[Array], Array]
 
 _OVERSAMPLING = 10
+_SHIFT = 0.4  # at a half, directions without any variance would no longer fade
 # Power iterations cost little on a small table, and there they make every seed start alike.
 _SMALL_TABLE = 1e6
 
@@ -45,13 +46,13 @@ def refine_singular(
 ) -> tuple[Array, Array, Array]:
     """Subspace iteration from the given right vectors.
 
-    Half of the least eigenvalue in the subspace is taken off all of them. That doubles the rate
-    where they are alike, and lets none from outside it gain.
+    A share of the least eigenvalue in the subspace is taken off all of them, which nearly doubles
+    the rate where they are alike.
     """
     basis = linalg.qr(times(right), mode="economic", check_finite=False)[0]
     right = transposed_times(basis)
     for _ in range(n_iterations - 1):
-        shift = np.linalg.eigvalsh(right.T @ right)[0] / 2
+        shift = np.linalg.eigvalsh(right.T @ right)[0] * _SHIFT
         basis = linalg.qr(times(right) - shift * basis, mode="economic", check_finite=False)[0]
         right = transposed_times(basis)
     right, singular, turn = linalg.svd(right, full_matrices=False, check_finite=False)

@@ -60,7 +60,7 @@ def _from_version_3(method: str, state: State) -> State:
     if "design" in fitted:
         fitted["link"] = taken_link(method, fitted)
     if method == "exponential":
-        fitted |= {"gap_codes": None, "choice": "", "reference": None}
+        fitted |= {"gap_codes": None, "choice": "", "reference": None, "weight_unit": 1.0}
     if second := fitted.get("second_view"):
         _from_version_3(method, second)
     if method == "theme-model":

@@ -121,7 +121,7 @@ def tile_kernel(
         column_sums: Any,
     ) -> None:
         link, curvatures, x = buffers
-        wants_curvature = len(for_rows[1]) + len(for_columns[1]) > 0
+        wants_curvature = len(for_rows[1]) + for_columns[1].shape[1] > 0
         origin, uncertain = np.intp(0), half_variance[0].shape[1] > 0
         n_across, step = -(-n_columns // TILE_COLUMNS), len(link)
         for tile_number in range(-(-len(row_loss) // step) * n_across):

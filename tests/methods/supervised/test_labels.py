@@ -61,3 +61,12 @@ def test_unusable_labels_are_refused(method, labels, message):
 def test_numbers_are_sent_to_a_method_that_takes_them(method):
     with pytest.raises(ValueError, match="SupervisedExponentialPCA"):
         method().fit(X[:50], np.linspace(0, 1, 50))
+
+
+def test_the_scale_of_fractional_weights_leaves_the_predictions_as_they_are():
+    weights = np.random.default_rng(0).uniform(0.5, 1.5, 200)
+    first, second = (
+        SupervisedExponentialPCA(2, random_state=0).fit(X[:200], Y[:200], sample_weight=own)
+        for own in (weights, weights / 200)
+    )
+    assert_allclose(first.predict_proba(X[200:]), second.predict_proba(X[200:]), atol=1e-4)

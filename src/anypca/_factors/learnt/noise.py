@@ -71,12 +71,16 @@ class NoiseFit:
         return self._best_for(objective, errors, self._observed)
 
     def sums(self, likelihood: Likelihood, point: Posterior) -> Array:
-        """Returns each column's squared errors, above its observed rows. Other columns have 0."""
+        """Returns each column's squared errors, above its observed rows.
+
+        Other families' columns have 0, and so do constant ones, which say nothing of the noise.
+        """
         sums = np.zeros((2, len(self._observed)))
         variance = likelihood.variance(point.rows, point.columns)
         for place, errors in self._errors(likelihood, point.parameters, variance).items():
-            columns = likelihood.table.blocks[place].columns
-            sums[:, columns] = errors, self._observed[columns]
+            block = likelihood.table.blocks[place]
+            varies = np.less(*block.cells.extremes())
+            sums[:, block.columns] = varies * errors, varies * self._observed[block.columns]
         return sums
 
     def families_for(self, objective: Objective, sums: Array) -> list[Family]:

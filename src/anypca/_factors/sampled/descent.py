@@ -56,7 +56,7 @@ class SampledDescent:
         self.factors, self.value = start.astype(dtype), np.inf
         weights = self.likelihood.weights, likelihood.free_columns.astype(dtype)
         # In the link's own units, or the commonest words, whose units are small, would crawl.
-        radii = _ROW_RADIUS, _COLUMN_RADIUS / self.likelihood.link.units
+        radii: list[Array | float] = [_ROW_RADIUS, _COLUMN_RADIUS / self.likelihood.link.units]
         self.rows, self.columns = self._sides = tuple(
             Momentum(counted, np.full(start.rank, alpha, dtype), np.zeros_like(parameters), radius)
             for counted, parameters, radius in zip(

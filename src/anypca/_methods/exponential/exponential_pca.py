@@ -11,7 +11,7 @@ import pandas as pd
 from anypca._base.parameters import check_parameters, with_parameters
 from anypca._data.gap_codes import GapCodes
 from anypca._data.ranges import Ranges
-from anypca._data.source import Source, any_source, check_weights
+from anypca._data.source import Source, any_source, check_weights, weight_of_a_row
 from anypca._data.text.documents import is_text
 from anypca._data.text.rules import Text
 from anypca._factors.covariance import Diagonal, PointMass
@@ -161,6 +161,7 @@ class ExponentialPCA(FactorModel):
     [0, 11]
     """
 
+    _weight_unit = 1.0  # the given weight that counted as one row
     _purpose = "The main fit: components under the likelihood that suits each column"
     _stream_rows = BLOCK_ROWS
     _saved = ("solver_", "choice_")
@@ -205,6 +206,9 @@ class ExponentialPCA(FactorModel):
     def _prepare(self, X: Data, sample_weight: Any, offset: Any, covariates: Any) -> Prepared:
         self._codes = None  # a warm start may be on other scales
         prepared = super()._prepare(X, sample_weight, offset, covariates)
+        self._weight_unit = 1.0
+        if sample_weight is not None:
+            self._weight_unit = weight_of_a_row(check_weights(sample_weight, len(prepared.weights)))
         with open_sweep(self.n_jobs) as sweep:
             are_words = self._vocabulary is not None
             return with_best_prior(prepared, self._settings(), sweep, are_words=are_words)
@@ -354,9 +358,8 @@ class ExponentialPCA(FactorModel):
             if self._settings().learns_prior != was_learnt:
                 raise ValueError("alpha cannot change during a stream. Start with a new model.")
             begun = Learned.from_fit(fitted.strong(), sums, rank)
-            state = StreamState(
-                settings | {"n_components": rank}, replace(begun, earlier_weight=weight)
-            )
+            begun = replace(begun, earlier_weight=weight, weight_unit=self._weight_unit)
+            state = StreamState(settings | {"n_components": rank}, begun)
         if changed := [name for name in settings if settings[name] != state.begun_with[name]]:
             raise ValueError(f"{changed[0]} cannot change during a stream. Start with a new model.")
         return state
@@ -377,7 +380,11 @@ class ExponentialPCA(FactorModel):
 
     def _fitted_state(self) -> dict[str, Any]:
         stream = self._stream_state
-        parts = {"batch_weight": self._batch_weight} if stream is None else stream.state()
+        parts: dict[str, Any] = (
+            stream.state()
+            if stream
+            else {"batch_weight": self._batch_weight, "weight_unit": self._weight_unit}
+        )
         own = {"gap_codes": self._codes, "reference": self._reference()}
         parts |= {key: part and part.state() for key, part in own.items()}
         return super()._fitted_state() | {"n_samples_seen": self.n_samples_seen_} | parts
@@ -391,4 +398,4 @@ class ExponentialPCA(FactorModel):
         self._usual = UsualRows(saved and Reference.from_state(saved, self.components_.shape))
         self._stream_state = StreamState.from_state(state) if "waiting" in state else None
         if self._stream_state is None:
-            self._batch_weight = state["batch_weight"]
+            self._batch_weight, self._weight_unit = state["batch_weight"], state["weight_unit"]

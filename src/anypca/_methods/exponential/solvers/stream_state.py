@@ -48,9 +48,8 @@ class Learned(Saved):
     trace: Trace
     earlier_weight: float = 0  # of a batch fit that is not yet in the memory
     weight_unit: float = 1  # the given weight that counts as one row
-    noise_sums: Array | None = (
-        None  # of the squared errors and observed rows, faded like the memory
-    )
+    # Of the squared errors and observed rows, faded like the memory.
+    noise_sums: Array | None = None
 
     @classmethod
     def from_fit(cls, fitted: FittedLink, sums: Array, rank: int) -> Self:
@@ -177,7 +176,8 @@ def _after(
     settings: Settings,
     seed: Any,
 ) -> Learned:
-    unit = learned.weight_unit if learned and learned.memory.weight else weight_of_a_row(weights)
+    has_rows = learned and (learned.memory.weight or learned.earlier_weight)
+    unit = learned.weight_unit if learned and has_rows else weight_of_a_row(weights)
     weights = weights / unit
     if learned is None:
         try:
