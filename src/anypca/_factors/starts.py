@@ -1,6 +1,7 @@
 """Starting factors, from a randomised SVD of the residuals that the intercepts leave."""
 
-from functools import partial
+from functools import partial, reduce
+from operator import iadd
 
 import numpy as np
 
@@ -93,7 +94,7 @@ class _Residuals:
         self.column_mass = mass + damped * mass.mean() / 2
 
     def times(self, thin: Array) -> Array:
-        product = -np.outer(self._extra_size, self._sized_slope @ thin)
+        product = np.outer(-self._extra_size, self._sized_slope @ thin)
         for block in self._table.blocks:
             scaled = (self._slopes[:, None] * thin)[block.columns]
             product += np.vstack(self._share_out(block, None, scaled))
@@ -102,10 +103,10 @@ class _Residuals:
     def transposed_times(self, thin: Array) -> Array:
         product = np.empty((self._table.shape[1], thin.shape[1]))
         for block in self._table.blocks:
-            product[block.columns] = np.sum(self._share_out(block, thin, None), axis=0)
-        return self._slopes[:, None] * product - np.outer(
-            self._sized_slope, self._extra_size @ thin
-        )
+            product[block.columns] = reduce(iadd, self._share_out(block, thin, None))
+        product *= self._slopes[:, None]
+        product -= np.outer(self._sized_slope, self._extra_size @ thin)
+        return product
 
     def _share_out(
         self, block: Block, for_columns: Array | None, for_rows: Array | None

@@ -52,7 +52,7 @@ def group_directions(
     affordable = _WORK_OF_ALL_STARTS // (scores.size * n_groups)
     n_starts = int(np.clip(affordable, _FEWEST_STARTS, _MOST_STARTS))
     means = KMeans(n_groups, n_init=n_starts, random_state=random)
-    return means.fit_predict(directions, sample_weight=weights)
+    return means.fit_predict(directions.astype(np.float32), sample_weight=weights)
 
 
 def n_distinct(directions: Array) -> int:

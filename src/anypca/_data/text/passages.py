@@ -29,7 +29,8 @@ def in_passages(documents: Documents, size: int | str | None) -> Documents:
 
 
 def _parts(text: str, size: int, longest_whole: float) -> list[str]:
-    if text.isascii() and sum(map(text.count, " \n\r\t,;")) < longest_whole / 1.2:
+    n_foreign = len(text) - len(text.encode("ascii", "ignore"))  # each may be a word, or end one
+    if sum(map(text.count, " \n\r\t,;")) + 2 * n_foreign < longest_whole / 1.2:
         return [text]  # which spares most documents a second pass
     pieces = list(segments(text))
     n_words = np.cumsum([token not in ("", PAUSE) for token in map(as_token, pieces)])

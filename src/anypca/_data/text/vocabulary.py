@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
+from array import array
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from itertools import chain, islice
+from itertools import count, islice
 from typing import Any, ClassVar
 
 import numpy as np
@@ -227,12 +229,17 @@ class Vocabulary(Counting):
         )
 
     def _count_all(self, documents: Documents) -> tuple[Any, list[str]]:
-        from sklearn.feature_extraction.text import CountVectorizer  # slow to import
-
-        # It would refuse texts without any term, so a last one holds the empty term.
-        counter = CountVectorizer(analyzer=iter, dtype=np.int32)
-        counts = counter.fit_transform(chain(self._terms(documents), [[""]]))
-        return sparse.csr_array(counts)[:-1, 1:], counter.get_feature_names_out()[1:].tolist()
+        """The terms are in alphabetical order. `CountVectorizer` would loop in Python."""
+        numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        columns, values, ends = array("i"), array("i"), [0]
+        for held in map(Counter, self._terms(documents)):
+            columns.extend(map(numbers.__getitem__, held))
+            values.extend(held.values())
+            ends.append(len(columns))
+        terms = sorted(numbers)
+        places = np.argsort([numbers[term] for term in terms]).astype(np.int32)
+        parts = np.asarray(values), places[np.asarray(columns)], ends
+        return sparse.csr_array(parts, (len(ends) - 1, len(terms))).sorted_indices(), terms
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,6 +31,7 @@ from anypca._types import Array
 STRIDE = 2**0.5 - 1  # from one phase to the next, so that a cell's turns come evenly
 _EARLY_PASSES = 2  # the curvature changes fastest at the start, so there every pass measures it
 _PASSES_BETWEEN_REVISIONS = 4
+_PASSES_BETWEEN_RIDGE_REVISIONS = 6  # where only the steps' lengths depend on them
 _ZEROS_DRAWN = 1100  # by a typical row, beside two for each of its stored cells
 _ROW_RADIUS, _COLUMN_RADIUS = 0.5, 0.3  # of a step
 
@@ -69,7 +70,10 @@ class SampledDescent:
     def step(self, rate: float, patience: int) -> None:
         """``rate`` fades from 1 to 0. ``patience`` is that of `Supported`."""
         every = _PASSES_BETWEEN_REVISIONS // (1 if self.rank_is_settled else 2)
-        if revising := self._n_passes <= _EARLY_PASSES or self._n_passes % every == 0:
+        n_early = _EARLY_PASSES
+        if self._supported is None and self._dispersions is None:
+            every, n_early = _PASSES_BETWEEN_RIDGE_REVISIONS, 1
+        if revising := self._n_passes <= n_early or self._n_passes % every == 0:
             self._rebalance()
         gradients = self._measure(curvature=revising)
         if revising:

@@ -22,7 +22,7 @@ from anypca._numerics.loop import StopReason, Trace
 _STEP_LENGTHS = 1, 0.4, 0.15, 0.05
 _STEADY_WINDOW, _WINDOW = 3, 4  # passes, whose median no single bad sample moves
 _LEVEL = 0.03  # the fading steps still gain several times as much
-_FADING_PASSES = 14
+_FADING_PASSES, _FADING_PASSES_UNDER_A_RIDGE = 14, 12
 _EXACT_ITERATIONS = 15
 
 
@@ -51,7 +51,8 @@ class SampledFit:
             problem.random.uniform(),
             null_model.dispersions if null_model.estimated_blocks else None,
         )
-        schedule = _Schedule(problem, descent, step_length)
+        n_fading = _FADING_PASSES_UNDER_A_RIDGE if prior is ridge else _FADING_PASSES
+        schedule = _Schedule(problem, descent, step_length, n_fading)
         schedule.steady()
         if self.plan.settings.learns_prior:
             descent.learn_prior()
@@ -100,12 +101,14 @@ class SampledFit:
 class _Schedule:
     """Where ``max_iter`` is short, each stage leaves room for the steps to fade."""
 
-    def __init__(self, problem: FitProblem, descent: SampledDescent, step_length: float) -> None:
+    def __init__(
+        self, problem: FitProblem, descent: SampledDescent, step_length: float, n_fading: int
+    ) -> None:
         self._step_length = step_length
         self._problem, self._descent, self._limits = problem, descent, problem.null_model.limits
         self._values: list[float] = []
         self._reason: StopReason = "converged"
-        self._n_fading = min(_FADING_PASSES, (self._limits.max_iter + 1) // 2)
+        self._n_fading = min(n_fading, (self._limits.max_iter + 1) // 2)
 
     @property
     def trace(self) -> Trace:
