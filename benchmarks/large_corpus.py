@@ -67,7 +67,7 @@ def browsing(page: Path) -> None:
     ) as browser:
         started = time.perf_counter()
         browser.get(page.as_uri())
-        while not browser.find_element(By.ID, "tip").is_displayed():
+        while not browser.find_element(By.CLASS_NAME, "tip").is_displayed():
             browser.find_element(By.ID, "map").send_keys(webdriver.Keys.ARROW_LEFT)
         print(f"The map answers after {time.perf_counter() - started:.1f} s")
         for query in ("wimbledon", "interest rates", "said"):
