@@ -80,7 +80,10 @@ def graded_answers(n_rows, seed=0, n_factors=3, correlation=0.4):
     """Codes 1 to 5 of six items a factor, with the true scores, slopes and thresholds."""
     random = np.random.default_rng(seed)
     correlations = correlation + (1 - correlation) * np.eye(n_factors)
-    scores = random.multivariate_normal(np.zeros(n_factors), correlations, n_rows)
+    # With equal eigenvalues, the default's SVD would give each BLAS another draw.
+    scores = random.multivariate_normal(
+        np.zeros(n_factors), correlations, n_rows, method="cholesky"
+    )
     slopes = np.kron(np.eye(n_factors), [2.0, 1.7, 1.5, -1.5, 1.2, 1.0])
     thresholds = np.array([-2.4, -0.7, 0.3, 2.0]) + random.uniform(-0.6, 0.6, (6 * n_factors, 1))
     answers = 1 + (random.logistic(scores @ slopes)[:, :, None] > thresholds).sum(axis=2)
