@@ -3,6 +3,8 @@
 The kernels work in whole blocks and check no bounds, so every operand is padded here.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
@@ -44,24 +46,19 @@ def padded_zeros(n_rows: int, n_columns: int, dtype: DTypeLike) -> Array:
     return aligned_zeros(round_up(n_rows, ROW_STEP), width, dtype)
 
 
-def padded(matrix: Array, dtype: DTypeLike) -> Array:
-    result = padded_zeros(matrix.shape[0], matrix.shape[1], dtype)
+def padded(matrix: Array, dtype: DTypeLike, zeros: Callable[..., Array] = padded_zeros) -> Array:
+    """A copy in the corner of such ``zeros``."""
+    result = zeros(matrix.shape[0], matrix.shape[1], dtype)
     result[: matrix.shape[0], : matrix.shape[1]] = matrix
     return result
 
 
-def whole_rows(matrix: Array, dtype: DTypeLike) -> Array:
-    """A copy with rows of zeros added, up to a whole number of steps."""
-    result = np.zeros((round_up(len(matrix), ROW_STEP), matrix.shape[1]), dtype)
-    result[: len(matrix)] = matrix
-    return result
+def _whole_rows(n_rows: int, n_columns: int, dtype: DTypeLike) -> Array:
+    return np.zeros((round_up(n_rows, ROW_STEP), n_columns), dtype)
 
 
-def whole_steps(matrix: Array, dtype: DTypeLike) -> Array:
-    """A copy with columns of zeros added, up to a whole number of steps."""
-    result = np.zeros((len(matrix), round_up(matrix.shape[1], ROW_STEP)), dtype)
-    result[:, : matrix.shape[1]] = matrix
-    return result
+def _whole_columns(n_rows: int, n_columns: int, dtype: DTypeLike) -> Array:
+    return np.zeros((n_rows, round_up(n_columns, ROW_STEP)), dtype)
 
 
 def walker(
@@ -109,7 +106,7 @@ class CompiledPass:
         """Add to these rows' results, and return their share of the columns' sums."""
         request, n_columns = self._request, len(self._block.columns)
         dtype, width = request.dtype, min(TILE_COLUMNS, n_columns)
-        # Narrow tables get taller tiles, so that each call still has enough to do.
+        # Narrow tables get taller tiles, so that a tile still has enough cells.
         height = min(_TILE_ROWS * (TILE_COLUMNS // width), _MOST_TILE_ROWS, part.stop - part.start)
         buffers = tuple(padded_zeros(length, width, dtype) for length in (height, height, 1))
         column_sums = tuple(
@@ -121,7 +118,7 @@ class CompiledPass:
         n_at_once = max(1, n_wanted // height) * height
         for start in range(part.start, part.stop, n_at_once):
             rows = slice(start, min(start + n_at_once, part.stop))
-            left = whole_rows(request.left[rows], dtype)
+            left = padded(request.left[rows], dtype, _whole_rows)
             row_sums = tuple(np.zeros((len(left), len(thin)), dtype) for thin in self._for_rows)
             offset = None if request.offset is None else request.offset[rows, self._block.columns]
             if self._block.family._takes_order:
@@ -135,10 +132,10 @@ class CompiledPass:
                 self._parameters,
                 left,
                 self._right,
-                (whole_rows(self._variance_left[rows], dtype), self._half_right),
+                (padded(self._variance_left[rows], dtype, _whole_rows), self._half_right),
                 (self._rule, self._least_variance),
                 self._for_rows,
-                tuple(whole_steps(thin[rows], dtype) for thin in request.for_columns),
+                tuple(padded(thin[rows], dtype, _whole_columns) for thin in request.for_columns),
                 buffers,
                 results.loss[rows],
                 row_sums,

@@ -11,12 +11,11 @@ from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from anypca._compiled.jit import kernel
 from anypca._data.table import Block
 from anypca._data.thinned import Sample, ThinnedCells
-from anypca._sweep.compiled_pass import aligned_zeros, padded_zeros
+from anypca._sweep.compiled_pass import aligned_zeros, padded, padded_zeros
 from anypca._sweep.request import BlockRequest, LinkVariance, RowResults
 from anypca._types import Array
 from anypca.families._quadrature import least_variance, normal_rule
@@ -98,22 +97,19 @@ def added_in_pairs(shares: Iterable[list[Array]], each: Each = map) -> list[Arra
     return sums[0]
 
 
-def _aligned(matrix: Array, dtype: DTypeLike) -> Array:
-    result = aligned_zeros(matrix.shape[0], matrix.shape[1], dtype)
-    result[:, : matrix.shape[1]] = matrix
-    return result
-
-
 class PanelWalker:
     """Lays out a request for `panel_kernel`. All threads share it."""
 
-    def __init__(self, block: Block, request: BlockRequest, results: RowResults) -> None:
+    def __init__(
+        self, each: Each, block: Block, request: BlockRequest, results: RowResults
+    ) -> None:
         from anypca._sweep.panel_kernel import panel_kernel  # numba is slow to import
 
         assert isinstance(block.cells, ThinnedCells)
         kind, matrix, dtype = type(block.family), block.cells.matrix, np.dtype(request.dtype)
         self._kernel = panel_kernel(kind._formula, kind._expected_formula)
         self._sample, self._results, self._dtype = block.cells.sample, results, dtype
+        self._each = each
         self._stored = (
             matrix.indptr.astype(np.int64, copy=False),
             matrix.indices.astype(np.int32, copy=False),
@@ -124,10 +120,13 @@ class PanelWalker:
         by_column = request.right, variance.right, *request.for_rows
         self._depths = np.array([own.shape[1] for own in by_column])
         self._widths = [own.shape[1] for own in request.for_columns]
-        self._by_row = tuple(_aligned(own, dtype) for own in by_row)
-        right, spread, thin, other = (_aligned(own, dtype) for own in by_column)
-        # Columns are read from all over, so one array costs the cache far less than two.
-        self._by_column = right, spread, right if np.array_equal(right, thin) else thin, other
+        # Columns are read from all over, so an array that is given twice stays one for the cache.
+        distinct = {id(own): own for own in (*by_row, *by_column)}
+        copies = each(partial(padded, dtype=dtype, zeros=aligned_zeros), distinct.values())
+        aligned = dict(zip(distinct, copies, strict=True))
+        self._by_row, self._by_column = (
+            tuple(aligned[id(own)] for own in side) for side in (by_row, by_column)
+        )
         given = np.broadcast_arrays(*block.family._formula_parameters(), 0, 0)[:2]
         self._parameters = np.column_stack(given).astype(dtype)  # one row, if all columns share it
         self._rule = (
@@ -146,9 +145,9 @@ class PanelWalker:
             zeros(_TILE_LINES, max(widths)),
         )
 
-    def walk(self, each: Each, shares: list[list[_Panel]]) -> list[Array]:
+    def walk(self, shares: list[list[_Panel]]) -> list[Array]:
         """Add to these panels' results, and return their part of the columns' sums."""
-        sums = added_in_pairs(each(self._walk_share, shares), each)
+        sums = added_in_pairs(self._each(self._walk_share, shares), self._each)
         return [own[:, :width] for own, width in zip(sums, self._widths, strict=True)]
 
     def _walk_share(self, panels: list[_Panel]) -> list[Array]:

@@ -71,6 +71,6 @@ def _walk(
     block = Block(family, ThinnedCells(copy.matrix, sample), np.arange(copy.matrix.shape[1]))
     shares = planned_shares(sweep.each, block)[0][run]
     results = RowResults.zeros(request.left, request.for_rows, request.dtype)
-    sums = PanelWalker(block, request, results).walk(sweep.each, shares)
+    sums = PanelWalker(sweep.each, block, request, results).walk(shares)
     rows = np.concatenate([panel.rows for share in shares for panel in share])
     return rows, [own[rows] for own in (results.loss, *results.sums)], sums

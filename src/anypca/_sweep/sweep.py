@@ -120,7 +120,7 @@ class Sweep:
     def sampled_pass(self, block: Block, request: BlockRequest, results: RowResults) -> list[Array]:
         """Add to the rows' results, and return the columns' sums."""
         shares = planned_shares(self.each, block)[0]
-        return PanelWalker(block, request, results).walk(self.each, shares)
+        return PanelWalker(self.each, block, request, results).walk(shares)
 
     def spreading(self) -> AbstractContextManager[None]:
         """Meanwhile, a cluster's sweep may hand work to other workers."""
@@ -156,10 +156,11 @@ class Sweep:
         with np.errstate(all="ignore"):  # a line search rejects the steps that overflow
             for block in table.blocks:
                 own = slice(None) if len(table.blocks) == 1 else block.columns
-                thin = tuple(u[own] for u in for_rows)
+                factor = right[own]
+                thin = tuple(factor if u is right else u[own] for u in for_rows)
                 spread = variance and variance._replace(right=variance.right[own])
                 request = BlockRequest(
-                    left, right[own], thin, for_columns, table.cell_offset, dtype, spread
+                    left, factor, thin, for_columns, table.cell_offset, dtype, spread
                 )
                 for shares in _PASSES[block.cells.location](self, block, request, rows):
                     for total, share in zip(column_sums, shares, strict=True):

@@ -69,11 +69,7 @@ class SampledDescent:
 
     def step(self, rate: float, patience: int) -> None:
         """``rate`` fades from 1 to 0. ``patience`` is that of `Supported`."""
-        every = _PASSES_BETWEEN_REVISIONS // (1 if self.rank_is_settled else 2)
-        n_early = _EARLY_PASSES
-        if self._supported is None and self._dispersions is None:
-            every, n_early = _PASSES_BETWEEN_RIDGE_REVISIONS, 1
-        if revising := self._n_passes <= n_early or self._n_passes % every == 0:
+        if revising := self._revises:
             self._rebalance()
         gradients = self._measure(curvature=revising)
         if revising:
@@ -83,6 +79,15 @@ class SampledDescent:
         if revising and self._n_passes >= _EARLY_PASSES:
             self.prune(patience)
         self._n_passes += 1
+
+    @property
+    def _revises(self) -> bool:
+        """Whether this pass measures the curvature, which more than doubles its cost."""
+        if self._supported is None and self._dispersions is None:
+            every = _PASSES_BETWEEN_RIDGE_REVISIONS
+            return self._n_passes < _EARLY_PASSES or self._n_passes % every == every - 1
+        every = _PASSES_BETWEEN_REVISIONS // (1 if self.rank_is_settled else 2)
+        return self._n_passes <= _EARLY_PASSES or self._n_passes % every == 0
 
     def learn_prior(self) -> None:
         """Learns it from now on, with diagonal posteriors on the present principal axes."""

@@ -20,9 +20,12 @@ from anypca._factors.side import Side
 from anypca._numerics.loop import StopReason, Trace
 
 _STEP_LENGTHS = 1, 0.4, 0.15, 0.05
-_STEADY_WINDOW, _WINDOW = 3, 4  # passes, whose median no single bad sample moves
+_WINDOW = 4  # passes, whose median no single bad sample moves
 _LEVEL = 0.03  # the fading steps still gain several times as much
-_FADING_PASSES, _FADING_PASSES_UNDER_A_RIDGE = 14, 12
+# A ridge's fit is soon held back by the samples' noise alone, which only the fading takes out.
+# The learnt prior needs it nearer, since it judges the components by it.
+_STEADY, _STEADY_UNDER_A_RIDGE = (_LEVEL, 3), (0.15, 2)
+_FADING_PASSES = 14
 _EXACT_ITERATIONS = 15
 
 
@@ -51,9 +54,8 @@ class SampledFit:
             problem.random.uniform(),
             null_model.dispersions if null_model.estimated_blocks else None,
         )
-        n_fading = _FADING_PASSES_UNDER_A_RIDGE if prior is ridge else _FADING_PASSES
-        schedule = _Schedule(problem, descent, step_length, n_fading)
-        schedule.steady()
+        schedule = _Schedule(problem, descent, step_length)
+        schedule.steady(*(_STEADY_UNDER_A_RIDGE if prior is ridge else _STEADY))
         if self.plan.settings.learns_prior:
             descent.learn_prior()
             schedule.settle_rank()
@@ -101,14 +103,12 @@ class SampledFit:
 class _Schedule:
     """Where ``max_iter`` is short, each stage leaves room for the steps to fade."""
 
-    def __init__(
-        self, problem: FitProblem, descent: SampledDescent, step_length: float, n_fading: int
-    ) -> None:
+    def __init__(self, problem: FitProblem, descent: SampledDescent, step_length: float) -> None:
         self._step_length = step_length
         self._problem, self._descent, self._limits = problem, descent, problem.null_model.limits
         self._values: list[float] = []
         self._reason: StopReason = "converged"
-        self._n_fading = min(n_fading, (self._limits.max_iter + 1) // 2)
+        self._n_fading = min(_FADING_PASSES, (self._limits.max_iter + 1) // 2)
 
     @property
     def trace(self) -> Trace:
@@ -138,11 +138,9 @@ class _Schedule:
         before, now = np.median(np.reshape(self._values[-2 * window :], (2, -1)), axis=1)
         return bool(before - now <= share * self._problem.null_model.gain_scale(now))
 
-    def steady(self) -> None:
+    def steady(self, share: float, window: int) -> None:
         while self._step(1, 0, self._n_fading):
-            if len(self._values) >= 3 * _STEADY_WINDOW and self._has_levelled(
-                _LEVEL, _STEADY_WINDOW
-            ):
+            if len(self._values) >= 3 * window and self._has_levelled(share, window):
                 return
 
     def settle_rank(self) -> None:

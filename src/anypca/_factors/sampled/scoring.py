@@ -5,6 +5,7 @@ made row by row. So a row's result does not depend on the rows that come with it
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from anypca._data.thinned import Sample
 from anypca._factors.plan.sizes import MAX_STORED_SHARE_FOR_FIRST_SCORES, stored_shares
 from anypca._factors.row_problems import FIRST_RADIUS, MOST_STEPS, RowProblems, check_finite
 from anypca._factors.sampled.rates import column_rates, row_rates, thinned
+from anypca._factors.sampled.row_pairs import RowPairs
 from anypca._factors.side import NODES_WITH_UNCERTAIN_LOADINGS, Side
 from anypca._numerics.block_curvature import DAMPING, MomentBlocks
 from anypca._sweep.request import LinkVariance, Products
@@ -22,7 +24,6 @@ from anypca._sweep.sweep import Sweep
 from anypca._types import Array
 from anypca.families import Poisson
 
-_N_PAIRS = 6
 _MOST_ROWS = 8192
 
 
@@ -119,7 +120,7 @@ class SampledRows(RowProblems):
             np.outer(totals, typical) + squares.max(axis=0) + (self.precision if rank else 0)
         )
         rates = np.maximum(row_rates(totals, self.means), 1)
-        pairs, earlier = np.zeros((n_rows, 2, _N_PAIRS, self.size)), None
+        pairs, earlier = RowPairs(n_rows, self.size), None
         for stage in self.stages:
             table = self.table
             if np.isfinite(stage.column_rates).any():
@@ -190,31 +191,15 @@ class SampledRows(RowProblems):
         steps, along = centred(targets), centred(mean)
         return steps - along * _dot(mean, steps) / (1 / mass + _dot(mean, along))
 
-    def _steps(self, state: _State, pairs: Array) -> Array:
-        """L-BFGS's two loops. A pair that is not known is zero."""
-        direction, shares = -state.gradients, []
-        products = np.einsum("nmi,nmi->mn", pairs[:, 0], pairs[:, 1])[..., None] + 1e-300
-        for place in range(_N_PAIRS):
-            shares.append(_dot(pairs[:, 0, place], direction) / products[place])
-            direction -= shares[-1] * pairs[:, 1, place]
-        direction = self._preconditioned(state, direction)
-        for place in reversed(range(_N_PAIRS)):
-            back = _dot(pairs[:, 1, place], direction) / products[place]
-            direction += (shares[place] - back) * pairs[:, 0, place]
-        return direction
-
-    def _descend(self, state: _State, pairs: Array, last_gain: float) -> _State:
-        """``pairs`` holds each row's latest steps and changes of gradient, and is updated.
-
-        The result has the last step taken, and the measurements from before it.
-        """
+    def _descend(self, state: _State, pairs: RowPairs, last_gain: float) -> _State:
+        """The result has the last step taken, and the measurements from before it."""
         check_finite(state.values)
         active = np.arange(len(state.values))
         radii, rank = np.full((len(active), 1), FIRST_RADIUS), state.precisions.shape[1]
         result = state.take(active)
         parameters, precisions = result.parameters, result.precisions
         for _ in range(MOST_STEPS):
-            steps = self._steps(state, pairs[active])
+            steps = pairs.steps(active, state.gradients, partial(self._preconditioned, state))
             lengths = np.sqrt(_dot(steps, steps))
             shares = np.minimum(1, radii / (lengths + 1e-300))
             steps *= shares
@@ -234,15 +219,11 @@ class SampledRows(RowProblems):
             better = new.values < state.values + 1e-6 * np.abs(state.values)
             lengths = (shares * lengths)[going]
             radii = np.where(better[:, None], np.maximum(radii, 2 * lengths), lengths / 3)
-            pair = np.stack([new.parameters - state.parameters, new.gradients - state.gradients], 1)
-            curved = better & (_dot(pair[:, 0], pair[:, 1])[:, 0] > 0)
-            pairs[active[curved]] = np.concatenate(
-                [pair[curved, :, None], pairs[active[curved], :, :-1]], axis=2
-            )
-            pairs[active[~better]] = 0
+            moves, responses = new.parameters - state.parameters, new.gradients - state.gradients
+            pairs.remember(active, moves, responses, better)
             state.put(better, new.take(better))
         return result
 
 
 def _dot(a: Array, b: Array) -> Array:
-    return np.einsum("ij,ij->i", a, b)[:, None]
+    return np.vecdot(a, b)[:, None]
