@@ -33,6 +33,28 @@ def test_the_noise_of_counts_dilutes_classical_cca_and_not_this():
     assert classical(np.log1p(X), np.log1p(Y))[0] < 0.65
 
 
+@pytest.mark.parametrize("depth_spread", [0, 0.7])
+def test_the_default_size_factor_does_not_raise_the_correlation_of_few_counts(depth_spread):
+    random = np.random.default_rng(0)
+    shared = random.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 4000)
+    links = shared.T[:, :, None] * np.linspace(-0.8, 0.8, 12)
+    model = ExponentialCCA(1).fit(
+        *random.poisson(np.exp(links + random.normal(0, depth_spread, (2, 4000, 1))))
+    )
+    assert model.size_factor_ == "fit"
+    assert model.correlations_[0] == pytest.approx(np.corrcoef(shared.T)[0, 1], abs=0.025)
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1, 1e3])
+def test_a_free_row_intercept_of_measurements_suits_any_unit(unit):
+    random = np.random.default_rng(0)
+    shared = random.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 2000)
+    links = shared.T[:, :, None] * np.linspace(-1, 1, 8) + random.normal(0, 2, (2, 2000, 1))
+    model = ExponentialCCA(1, family=families.Gaussian(unit**2), size_factor="fit")
+    model.fit(*unit * random.normal(links))
+    assert model.correlations_[0] == pytest.approx(np.corrcoef(shared.T)[0, 1], abs=0.025)
+
+
 def test_overdispersed_counts_do_not_dilute_it_either():
     random = np.random.default_rng(0)
     shared = random.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 1000)
