@@ -17,6 +17,7 @@ Report = Callable[[int, float], None] | None
 _WINDOW = 10
 _TRIAL_ITERATIONS = 60
 _TRIAL_TOL = 1e-6
+_ONE_MINIMUM = 1e-7  # of the gain scale: runs that end closer than this have found the same
 
 
 class Stepper(Protocol):
@@ -90,13 +91,16 @@ def best_of(
     report: Report = None,
     earlier: Trace | None = None,
     after_step: Callable[[AnyStepper, list[float]], None] | None = None,
+    *,
+    finishes_all: bool = False,
 ) -> tuple[AnyStepper, Trace]:
-    """Take each start most of the way down, and the best one to the end."""
+    """Take each start most of the way down, or else all the way, and the best one to the end."""
+    trial, margin = (limits, _ONE_MINIMUM) if finishes_all else (limits.brief(), 10 * _TRIAL_TOL)
     best: tuple[AnyStepper, Trace] | None = None
     for stepper in steppers:
-        trace = iterate(stepper, limits.brief(), gain_scale, report, earlier, after_step)
+        trace = iterate(stepper, trial, gain_scale, report, earlier, after_step)
         # The margin leaves the first start the winner among those that share its minimum.
-        if best is None or trace.value < best[1].value - 10 * _TRIAL_TOL * gain_scale(trace.value):
+        if best is None or trace.value < best[1].value - margin * gain_scale(trace.value):
             best = stepper, trace
         if time.monotonic() >= limits.deadline:
             break

@@ -8,9 +8,9 @@ from sklearn.decomposition import PCA
 from support import never_rises, planted_link, with_gaps
 
 from anypca import BayesianPCA, ProbabilisticPCA, SparseProbabilisticPCA, SupervisedProbabilisticPCA
-from anypca._numerics.gaussian import fits, priors
+from anypca._numerics.gaussian import priors
 from anypca._numerics.gaussian.em import Block, Em, View
-from anypca._numerics.loop import Limits
+from anypca._numerics.loop import Limits, iterate
 
 X = 5 + planted_link((80, 7), 2, 1.5) + np.random.default_rng(3).normal(size=(80, 7))
 
@@ -41,7 +41,7 @@ def test_the_closed_form_and_em_from_anywhere_agree_with_the_eigenvalues(shape):
     )
     start = Block(np.random.default_rng(0).normal(size=(shape[1], 2)), np.ones(shape[1]), 3.0)
     em = Em([View.of(rows, np.ones(len(rows)))], [start], [1e-9])
-    fits.run(em, Limits(500, 1e-13), rows.size)
+    iterate(em, Limits(500, 1e-13), lambda _: rows.size)
     assert em.value == pytest.approx(
         -log_densities(rows, rows.mean(axis=0), vectors * values @ vectors.T).sum()
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 from anypca._numerics.gaussian.em import Block, Em, View
 from anypca._numerics.gaussian.priors import Prior, Relevance
-from anypca._numerics.loop import Limits, Trace, iterate
+from anypca._numerics.loop import Limits, Trace, best_of, iterate
 from anypca._numerics.narrowing import narrow_support, places
 from anypca._numerics.principal_axes import varimax
 from anypca._numerics.svd import leading_axes
@@ -41,38 +41,35 @@ def safe_rank(view: View, rank: int) -> int:
     return min(rank, max(2, len(np.unique(counted)) // 2))
 
 
-def run(em: Em, limits: Limits, size: float) -> Trace:
-    """The likelihood has no natural zero, so the gain scale is a nat for each cell."""
-    return iterate(em, limits, lambda _: size)
-
-
 def n_cells(view: View) -> float:
+    """The likelihood has no natural zero, so the gain scale is a nat for each cell."""
     return float(view.data.weights.sum()) * view.data.shape[1]
 
 
+def _run(
+    view: View,
+    start: Block,
+    limits: Limits,
+    prior: Prior | None = None,
+    support: Array | None = None,
+    variational: bool = False,
+) -> tuple[Em, Trace]:
+    em = Em([view], [start], [noise_floor(view)], prior, support, variational)
+    after_step = _prune if isinstance(prior, Relevance) else None
+    return em, iterate(em, limits, lambda _: n_cells(view), after_step=after_step)
+
+
 def probabilistic(view: View, start: Block, limits: Limits) -> tuple[Block, Trace]:
-    em = Em([view], [start], [noise_floor(view)])
     if view.gaps is None:
-        return start, Trace([0.0], em.value, "converged")
-    trace = run(em, limits, n_cells(view))
+        return start, Trace([0.0], Em([view], [start], [noise_floor(view)]).value, "converged")
+    em, trace = _run(view, start, limits)
     return em.blocks[0], trace
 
 
-class _Pruning:
+def _prune(em: Em, _gains: list[float]) -> None:
     """The jump in value when a component is dropped is no gain."""
-
-    def __init__(self, view: View, start: Block) -> None:
-        self.em = Em([view], [without_vanished(start)], [noise_floor(view)], Relevance())
-
-    @property
-    def value(self) -> float:
-        return self.em.value
-
-    def step(self) -> float:
-        gain, block = self.em.step(), self.em.blocks[0]
-        if (kept := without_vanished(block)).loadings.shape != block.loadings.shape:
-            self.em.restart([kept])
-        return gain
+    if (kept := without_vanished(em.blocks[0])).loadings.shape != em.blocks[0].loadings.shape:
+        em.restart([kept])
 
 
 def without_vanished(block: Block) -> Block:
@@ -81,9 +78,8 @@ def without_vanished(block: Block) -> Block:
 
 
 def bayesian(view: View, start: Block, limits: Limits) -> tuple[Block, Trace]:
-    stepper = _Pruning(view, start)
-    trace = iterate(stepper, limits, lambda _: n_cells(view))
-    return stepper.em.blocks[0], trace
+    em, trace = _run(view, without_vanished(start), limits, Relevance())
+    return em.blocks[0], trace
 
 
 def supervised(
@@ -102,12 +98,9 @@ def supervised(
         for_target[:, -n_given:] = directions * spreads
         given = replace(blank, loadings=for_target, noise=variance / 10)
         starts.append([replace(start, loadings=loadings), given])
-    fitted = [
-        (em := Em([view, target], blocks, floors), run(em, limits, n_cells(view)))
-        for blocks in starts
-    ]
-    least = min(trace.value for _, trace in fitted) + 1e-7 * n_cells(view)
-    return next((em.blocks, trace) for em, trace in fitted if trace.value <= least)
+    ems = (Em([view, target], blocks, floors) for blocks in starts)
+    best, trace = best_of(ems, limits, lambda _: n_cells(view), finishes_all=True)
+    return best.blocks, trace
 
 
 def _towards_sparse(block: Block) -> Block:
@@ -118,8 +111,7 @@ def _towards_sparse(block: Block) -> Block:
 def sparse(
     view: View, start: Block, prior: Prior, variational: bool, limits: Limits
 ) -> tuple[Block, Trace]:
-    em = Em([view], [_towards_sparse(start)], [noise_floor(view)], prior, None, variational)
-    trace = run(em, limits, n_cells(view))
+    em, trace = _run(view, _towards_sparse(start), limits, prior, variational=variational)
     return em.blocks[0], trace
 
 
@@ -127,14 +119,13 @@ def sparse_counts(
     view: View, start: Block, prior: Prior, counts: Array, limits: Limits
 ) -> tuple[Block, Trace]:
     """The prior's mode narrows the supports by halves, and the fit is redone on them without it."""
-    block, floors, usable = _towards_sparse(start), [noise_floor(view)], view.data.varying[:, None]
+    block, usable = _towards_sparse(start), view.data.varying[:, None]
     brief, support = Limits(_STEPS_PER_SUPPORT, limits.tol, limits.deadline), None
-    em = Em([view], [block], floors, prior)
+    em = _run(view, block, brief, prior)[0]
 
     def refit() -> None:
         nonlocal em
-        em = Em([view], [block], floors, prior, support)
-        run(em, brief, n_cells(view))
+        em = _run(view, block, brief, prior, support)[0]
 
     def choose(sizes: Array, _exchanging: bool) -> Array:
         nonlocal block, support
@@ -147,9 +138,7 @@ def sparse_counts(
         block = replace(block, loadings=target * support)
         return support
 
-    run(em, brief, n_cells(view))
     sizes = np.full(len(counts), usable.sum())
     narrow_support(choose, refit, sizes=sizes, counts=counts, deadline=limits.deadline)
-    em = Em([view], [block], floors, None, support)
-    trace = run(em, limits, n_cells(view))
+    em, trace = _run(view, block, limits, support=support)
     return em.blocks[0], trace

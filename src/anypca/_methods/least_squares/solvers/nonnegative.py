@@ -1,7 +1,6 @@
 """Zass and Shashua's coordinate ascent for nonnegative sparse PCA."""
 
 import math
-import time
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from scipy import sparse
 
 from anypca._compiled.jit import kernel, part_of_kernels
 from anypca._numerics.eigen import unit_columns
-from anypca._numerics.loop import Limits, Trace, iterate
+from anypca._numerics.loop import Limits, Trace, best_of, iterate
 from anypca._numerics.narrowing import narrow_support, places
 from anypca._numerics.scatter import DataCovariance, Scatter
 from anypca._types import Array
@@ -191,12 +190,10 @@ def best_ascent(
     """The first start is the heavier side of each principal axis, and the others are random."""
     values, axes = scatter.leading(len(weights))
     axes = axes * np.where((axes * np.abs(axes)).sum(axis=0) < 0, -1, 1)
-    fits = []
-    for number in range(n_starts):
-        start = random.exponential(size=axes.shape) ** 2 if number else np.maximum(axes, 0)
-        ascent = Ascent(scatter, unit_columns(start), orthogonality * (values[0] or 1), weights)
-        fits.append((ascent, ascent.descend(limits)))
-        if time.monotonic() >= limits.deadline:
-            break
-    least = min(trace.value for _, trace in fits)
-    return next(fit for fit in fits if fit[1].value <= least + 1e-7 * abs(least))
+    starts = (
+        random.exponential(size=axes.shape) ** 2 if number else np.maximum(axes, 0)
+        for number in range(n_starts)
+    )
+    stiffness = orthogonality * (values[0] or 1)
+    ascents = (Ascent(scatter, unit_columns(start), stiffness, weights) for start in starts)
+    return best_of(ascents, limits, abs, finishes_all=True)

@@ -1,12 +1,11 @@
 """Block descent for spherical PCA: unit scores, and orthonormal components."""
 
-import time
 from typing import Any
 
 import numpy as np
 
 from anypca._numerics.eigen import polar, top_eigen, unit_columns
-from anypca._numerics.loop import Limits, Trace, iterate
+from anypca._numerics.loop import Limits, Trace, best_of
 from anypca._types import Array
 
 
@@ -46,15 +45,12 @@ def spherical_axes(
     random: np.random.RandomState,
 ) -> tuple[Array, Trace]:
     """The best basis from ``start`` and from random ones, turned to the scores' principal axes."""
-    best: tuple[_Descent, Trace] | None = None
-    for number in range(n_starts):
-        basis = polar(random.standard_normal(start.shape)) if number else start
-        descent = _Descent(rows, weights, basis)
-        trace = iterate(descent, limits, lambda value: 2 * weights.sum() - value)
-        if best is None or trace.value < best[1].value - 1e-7 * weights.sum():
-            best = descent, trace
-        if time.monotonic() >= limits.deadline:
-            break
-    assert best is not None
-    scores = best[0].scores
-    return best[0].basis @ top_eigen(scores.T * weights @ scores, scores.shape[1])[1], best[1]
+    descents = (
+        _Descent(rows, weights, polar(random.standard_normal(start.shape)) if number else start)
+        for number in range(n_starts)
+    )
+    best, trace = best_of(
+        descents, limits, lambda left: 2 * weights.sum() - left, finishes_all=True
+    )
+    scores = best.scores
+    return best.basis @ top_eigen(scores.T * weights @ scores, scores.shape[1])[1], trace
