@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, field, make_dataclass
 from inspect import get_annotations
 from numbers import Integral, Real
@@ -25,10 +25,6 @@ def _is_amount(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf
 
 
-def _is_among(*choices: Any) -> Callable[[Any], bool]:
-    return lambda value: isinstance(value, str | None) and value in choices
-
-
 def _is_positive(value: Any) -> bool:
     return _is_amount(value) and value > 0
 
@@ -48,51 +44,42 @@ Rule = tuple[str, Callable[[Any], bool]]
 
 
 def among(*choices: str | None) -> Rule:
-    *others, last = map(repr, choices)
-    return f"{', '.join(others)} or {last}", _is_among(*choices)
+    *others, last = choices
+    return _or_among(others, repr(last), lambda x: isinstance(x, str | None) and x == last)
+
+
+def _or_among(choices: Sequence[str | None], wanted: str, accepts: Callable[[Any], bool]) -> Rule:
+    """The rule that takes these choices too."""
+    either = f"{', '.join(map(repr, choices))} or {wanted}"
+    return either, lambda x: (isinstance(x, str | None) and x in choices) or accepts(x)
+
+
+def _per_component_rule(wanted: str, accepts: Callable[[Any], bool]) -> Rule:
+    return _or_among([None], f"{wanted}, or one per component", _one_or_more(accepts))
 
 
 _SWITCH: Rule = "True or False", lambda x: isinstance(x, bool | np.bool_)
-_OPTIONAL_AMOUNT: Rule = ("None or a number above 0", lambda x: x is None or _is_positive(x))
 _COUNT: Rule = "a whole number of 1 or more", is_count
-_OPTIONAL_COUNT: Rule = "None or a whole number of 1 or more", lambda x: x is None or is_count(x)
-AUTO_OR_COUNT: Rule = (
-    "'auto' or a whole number of 1 or more",
-    lambda x: _is_among("auto")(x) or is_count(x),
-)
-
-AUTO_OR_AMOUNT: Rule = (
-    "'auto' or a number of 0 or more",
-    lambda x: _is_among("auto")(x) or _is_amount(x),
-)
-
-OPTIONAL_RANK = {"n_components": _OPTIONAL_COUNT}
+_AMOUNT: Rule = "a number of 0 or more", _is_amount
 POSITIVE: Rule = "a number above 0", _is_positive
+AUTO_OR_COUNT = _or_among(["auto"], *_COUNT)
+AUTO_OR_AMOUNT = _or_among(["auto"], *_AMOUNT)
+_OPTIONAL_COUNT = _or_among([None], *_COUNT)
+_OPTIONAL_AMOUNT = _or_among([None], *POSITIVE)
+OPTIONAL_RANK = {"n_components": _OPTIONAL_COUNT}
 
 _RULES: dict[str, Rule] = {
     "n_components": _COUNT,
     "alpha": ("a number of 0 or more (ExponentialPCA and BinaryPCA also take 'auto')", _is_amount),
-    **dict.fromkeys(("link_ridge", "threshold", "coef0"), ("a number of 0 or more", _is_amount)),
-    "n_nonzero": (
-        "None, or a whole number of 1 or more, or one per component",
-        lambda x: x is None or _one_or_more(is_count)(x),
-    ),
-    "sparsity": (
-        "None, or a number of 0 or more, or one per component",
-        lambda x: x is None or _one_or_more(_is_amount)(x),
-    ),
+    **dict.fromkeys(("link_ridge", "threshold", "coef0"), _AMOUNT),
+    "n_nonzero": _per_component_rule(*_COUNT),
+    "sparsity": _per_component_rule(*_AMOUNT),
     "penalty": among("l1", "scad", "l1+scad", "l0"),
     **dict.fromkeys(("scad_knot", "orthogonality"), POSITIVE),
     "l1_ratio": ("a number from 0 to 1", lambda x: _is_amount(x) and x <= 1),
     "ball_exponent": ("a number above 0 and at most 1", lambda x: _is_positive(x) and x <= 1),
-    "ball_radius": (
-        "None or a number of 1 or more",
-        lambda x: x is None or (_is_amount(x) and x >= 1),
-    ),
-    "saturation": (
-        "a number above 0, a sequence of them or 'auto'",
-        lambda x: _is_among("auto")(x) or _one_or_more(_is_positive)(x),
-    ),
+    "ball_radius": _or_among([None], "a number of 1 or more", lambda x: _is_amount(x) and x >= 1),
+    "saturation": _or_among(["auto"], "one or more numbers above 0", _one_or_more(_is_positive)),
     "link": among("logit", "probit"),
     "kernel": among("rbf", "laplacian", "poly", "cosine", "linear"),
     "scatter": among("correlation", "covariance"),
@@ -102,9 +89,8 @@ _RULES: dict[str, Rule] = {
     **dict.fromkeys(
         ("degree", "n_clusters", "n_atoms", "atoms_per_class", "n_warmup", "n_features"), _COUNT
     ),
-    "rule": (
-        "'held_out', 'bic' or a share between 0 and 1",
-        lambda x: _is_among("held_out", "bic")(x) or (_is_positive(x) and x < 1),
+    "rule": _or_among(
+        ["held_out", "bic"], "a share between 0 and 1", lambda x: _is_positive(x) and x < 1
     ),
     "n_chains": ("a whole number of 2 or more", lambda x: is_count(x) and x >= 2),
     "n_draws": ("a whole number of 4 or more", lambda x: is_count(x) and x >= 4),
@@ -112,21 +98,15 @@ _RULES: dict[str, Rule] = {
         "None, a whole number of 1 or more, or one for each view",
         lambda x: x is None or (_one_or_more(is_count)(x) and np.size(x) <= 2),
     ),
-    "label_weight": (
-        "'auto' or a number above 0",
-        lambda x: _is_among("auto")(x) or _is_positive(x),
-    ),
+    "label_weight": _or_among(["auto"], *POSITIVE),
     **dict.fromkeys(("score_prior", "component_prior"), _OPTIONAL_AMOUNT),
-    "n_landmarks": (
-        "'auto', None or a whole number of 1 or more",
-        lambda x: _is_among("auto", None)(x) or is_count(x),
-    ),
+    "n_landmarks": _or_among(["auto", None], *_COUNT),
     "size_factor": among("auto", "total", "fit", None),
     "rotation": among(None, "varimax"),
     **dict.fromkeys(("n_init", "block_size"), AUTO_OR_COUNT),
     "max_iter": _COUNT,
     "tol": AUTO_OR_AMOUNT,
-    "max_time": ("None or a number of seconds", lambda x: x is None or _is_amount(x)),
+    "max_time": _or_among([None], "a number of seconds", _is_amount),
     **dict.fromkeys(
         ("warm_start", "center", "drift", "shrink", "lazy", "corrected", "precomputed", "refit"),
         _SWITCH,
