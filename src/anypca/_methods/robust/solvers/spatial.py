@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from anypca._data.centred import ShiftedRows, dense, squared_norms
-from anypca._numerics.scatter import ProductScatter
+from anypca._numerics.scatter import Scatter
 from anypca._types import Array
 
 _BLOCK_PAIRS = 1 << 21
@@ -72,7 +72,7 @@ def spatial_kendall(rows: Array, weights: Array) -> Array:
     return (total + total.T) / (2 * np.trace(total) or 1)
 
 
-def spatial_kendall_products(rows: Any, weights: Array) -> ProductScatter:
+def spatial_kendall_products(rows: Any, weights: Array) -> Scatter:
     """The same for rows that are fewer than their columns. It holds a number for each pair."""
     # Equal rows have equal projections, and no others do.
     keys = sparse.csr_array(rows) @ np.random.default_rng(0).normal(size=rows.shape[1])
@@ -103,4 +103,4 @@ def spatial_kendall_products(rows: Any, weights: Array) -> ProductScatter:
         projected = rows @ thin
         return columns @ (laplacian @ projected + pairing.T @ (pairing @ projected)) / total
 
-    return ProductScatter(times, diagonal / total)
+    return Scatter(times, diagonal / total)

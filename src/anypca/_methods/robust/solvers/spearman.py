@@ -5,7 +5,7 @@ from scipy import sparse
 
 from anypca._data.centred import Centred, dense
 from anypca._numerics.eigen import MOST_COLUMNS
-from anypca._numerics.scatter import ProductScatter, Scatter, WholeScatter
+from anypca._numerics.scatter import Scatter, WholeScatter
 from anypca._types import Array
 
 _SLOPE = np.pi / 3  # of the sine at 0
@@ -31,7 +31,7 @@ def latent_scatter(ranks: Centred, scales: Array) -> Scatter:
         bent = bends[used].T @ thin[used] if 4 * len(used) < len(thin) else bends @ thin
         return _SLOPE * scales[:, None] * standard.covariance_times(scales[:, None] * thin) + bent
 
-    return ProductScatter(times, scales**2, is_semidefinite=False)
+    return Scatter(times, scales**2, is_semidefinite=False)
 
 
 def _bends(standard: Centred) -> sparse.sparray:
