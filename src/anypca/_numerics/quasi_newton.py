@@ -43,15 +43,20 @@ class Symmetry(Protocol[Vector]):
 
 
 class Minimisable(Protocol[Vector]):
+    """A subclass whose steps need no care defines only `evaluate`."""
+
     def evaluate(self, parameters: Vector, /, *, curvature: bool) -> Point[Vector]: ...
 
     def limit_step(self, parameters: Vector, step: Vector, /) -> Vector:
         """Shorten the parts of a step that the local model cannot be trusted with."""
+        return step
 
-    def best_symmetry(self, parameters: Vector, /) -> Symmetry[Vector] | None: ...
+    def best_symmetry(self, parameters: Vector, /) -> Symmetry[Vector] | None:
+        return None
 
     def raise_precision(self) -> bool:
         """Compute more precisely from now on, if that is possible."""
+        return False
 
 
 class Pairs(deque[tuple[Vector, Vector, float]]):
@@ -214,19 +219,6 @@ class LongMemory(QuasiNewton[Vector]):
 
 def long_memory(n_parameters: int) -> int:
     return 15 if n_parameters <= _MOST_FOR_LONG_MEMORY else QuasiNewton._memory
-
-
-class Unconstrained(Generic[Vector]):
-    """The rest of a `Minimisable` whose steps need no care."""
-
-    def limit_step(self, parameters: Vector, step: Vector, /) -> Vector:
-        return step
-
-    def best_symmetry(self, parameters: Vector, /) -> Symmetry[Vector] | None:
-        return None
-
-    def raise_precision(self) -> bool:
-        return False
 
 
 def unpack(vector: Array, *shapes: tuple[int, ...]) -> list[Array]:

@@ -10,7 +10,13 @@ from anypca._factors.factors import Factors
 from anypca._factors.null_model import FitProblem
 from anypca._factors.penalised.objective import Curvature, SmoothObjective
 from anypca._numerics.loop import Limits, Trace, iterate
-from anypca._numerics.quasi_newton import STEPS_BETWEEN_REFRESHES, Point, QuasiNewton, pack
+from anypca._numerics.quasi_newton import (
+    STEPS_BETWEEN_REFRESHES,
+    Minimisable,
+    Point,
+    QuasiNewton,
+    pack,
+)
 from anypca._penalties import L1, Penalty
 from anypca._types import Array
 
@@ -29,7 +35,7 @@ class PenalisedPoint(Point[Factors]):
 
 
 @dataclass(frozen=True)
-class Penalised:
+class Penalised(Minimisable[Factors]):
     smooth: SmoothObjective
     weights: Array  # one per component
     penalty: Penalty = field(default_factory=L1)
@@ -69,9 +75,6 @@ class Penalised:
 
     def limit_step(self, parameters: Factors, step: Factors) -> Factors:
         return self.smooth.limit_step(parameters, step)
-
-    def best_symmetry(self, parameters: Factors) -> None:
-        return None
 
     def raise_precision(self) -> bool:
         return self.smooth.likelihood.raise_precision()

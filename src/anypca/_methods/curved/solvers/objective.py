@@ -18,7 +18,7 @@ from anypca._factors.row_newton import Evaluation, RowPosteriors
 from anypca._factors.score_priors import RowPrior
 from anypca._factors.side import Side
 from anypca._numerics.block_curvature import DAMPING, Solver, inverse_of
-from anypca._numerics.quasi_newton import Point, Unconstrained
+from anypca._numerics.quasi_newton import Minimisable, Point
 from anypca._saved import Saved
 from anypca._sweep.request import Products
 from anypca._sweep.sweep import Sweep
@@ -126,7 +126,7 @@ class CurvedRows(RowPosteriors):
 
 
 @dataclass
-class Curved(Unconstrained[Factors]):
+class Curved(Minimisable[Factors]):
     """A row's parameters start with its scores, and a column's with a loading for each feature."""
 
     likelihood: Likelihood

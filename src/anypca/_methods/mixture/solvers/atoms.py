@@ -15,7 +15,7 @@ from anypca._factors.factors import Factors
 from anypca._factors.likelihood import Likelihood
 from anypca._factors.objective import Objective
 from anypca._methods.mixture.solvers.atom_losses import AtomLosses, Losses
-from anypca._numerics.quasi_newton import Point, Symmetry, Unconstrained, pack, unpack
+from anypca._numerics.quasi_newton import Minimisable, Point, Symmetry, pack, unpack
 from anypca._sweep.request import NO_PRODUCTS, LinkVariance, Products, Swept
 from anypca._types import Array
 
@@ -64,7 +64,7 @@ class Expectation(NamedTuple):
     responsibilities: Array
 
 
-class Atoms(Unconstrained[Array]):
+class Atoms(Minimisable[Array]):
     """Its vector is a packed `Mixture`."""
 
     def __init__(

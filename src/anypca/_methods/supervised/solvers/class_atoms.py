@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 from anypca._data.centred import Centred
 from anypca._numerics.loop import Limits, Trace, best_of
 from anypca._numerics.partition import partition
-from anypca._numerics.quasi_newton import LongMemory, Point, Unconstrained, pack, unpack
+from anypca._numerics.quasi_newton import LongMemory, Minimisable, Point, pack, unpack
 from anypca._numerics.svd import leading_axes
 from anypca._types import Array
 
@@ -30,7 +30,7 @@ class ClassAtoms(NamedTuple):
 
 
 @dataclass
-class _Conditional(Unconstrained[Array]):
+class _Conditional(Minimisable[Array]):
     data: Centred  # of the labelled rows
     codes: Array
     owners: Array

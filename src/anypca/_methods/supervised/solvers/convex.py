@@ -12,7 +12,7 @@ from scipy.special import log_softmax
 
 from anypca._numerics.fantope import capped_weights
 from anypca._numerics.loop import Limits, Trace, iterate
-from anypca._numerics.quasi_newton import LongMemory, Point, Unconstrained, pack, unpack
+from anypca._numerics.quasi_newton import LongMemory, Minimisable, Point, pack, unpack
 from anypca._types import Array
 
 _SMOOTHINGS = (1.0, 0.1, 0.01)
@@ -26,7 +26,7 @@ class Relaxed(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Dual(Unconstrained[Array]):
+class Dual(Minimisable[Array]):
     """Its parameters are the logits of P and Q."""
 
     features: Array
