@@ -16,12 +16,16 @@ _SEARCHES = 12
 _SEARCH_ITERATIONS = 300
 
 
-def capped_weights(values: Array, rank: int) -> Array:
-    """The nearest values from 0 to 1 that add up to ``rank``."""
+def capped_weights(values: Array, rank: int, counts: Array | None = None) -> Array:
+    """The nearest values from 0 to 1 that add up to ``rank``, each taken ``counts`` times."""
+    counts = np.ones(len(values)) if counts is None else counts
     # The clipped sum is piecewise linear in the shift.
-    knots = np.sort(np.concatenate([values, values - 1]))[::-1]
-    sums = np.clip(values - knots[:, None], 0, 1).sum(axis=1)
-    return np.clip(values - np.interp(rank, sums, knots), 0, 1)
+    corners = np.concatenate([values, values - 1])
+    order = np.argsort(-corners, kind="stable")
+    corners, slopes = corners[order], np.cumsum(np.concatenate([counts, -counts])[order])
+    sums = np.concatenate([[0], np.cumsum(slopes[:-1] * (corners[:-1] - corners[1:]))])
+    piece = np.searchsorted(sums, min(rank, sums[-1])) - 1  # rounding can leave all of them short
+    return np.clip(values - corners[piece] + (rank - sums[piece]) / slopes[piece], 0, 1)
 
 
 def project(matrix: Array, rank: int) -> Array:

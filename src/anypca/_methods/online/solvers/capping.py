@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from anypca._numerics.fantope import capped_weights
 from anypca._types import Array
 
 Capping = Callable[[Array, Array, int], tuple[Array, Array]]
@@ -36,13 +37,8 @@ def cap_gain(values: Array, counts: Array, rank: int) -> tuple[Array, Array]:
 
 
 def cap_euclidean(values: Array, counts: Array, rank: int) -> tuple[Array, Array]:
-    """The Euclidean projection of P. The weights' sum is piecewise linear in the shift."""
-    corners = np.concatenate([values, values - 1])
-    order = np.argsort(-corners, kind="stable")
-    corners, slopes = corners[order], np.cumsum(np.concatenate([counts, -counts])[order])
-    sums = np.concatenate([[0], np.cumsum(slopes[:-1] * (corners[:-1] - corners[1:]))])
-    piece = np.searchsorted(sums, rank) - 1
-    weights = np.clip(values - corners[piece] + (rank - sums[piece]) / slopes[piece], 0, 1)
+    """The Euclidean projection of P."""
+    weights = capped_weights(values, rank, counts)
     return weights, weights
 
 
