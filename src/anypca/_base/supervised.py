@@ -1,9 +1,9 @@
 """What the supervised methods share: reading the labels, and predicting them."""
 
-from abc import abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.utils.metaestimators import available_if
 
 from anypca._base.method import Method
@@ -59,9 +59,11 @@ class Supervised(Method):
     def _predictions(self, X: Data) -> tuple[str, Array]:
         return "prediction", self.predict(X)
 
-    @abstractmethod
     def _expected(self, X: Data, **arguments: Any) -> Array:
-        """The expected value of each column that `_target` gave."""
+        """The expected value of each column that `_target` gave, by default under `fit_head`'s."""
+        scores = np.asarray(self.transform(X, **arguments))
+        links = scores @ self.target_components_ + self.target_intercept_
+        return links if self._classes is None else softmax(links, axis=1)
 
     def predict(self, X: Data, **arguments: Any) -> Array:
         """The expected numbers, or the likeliest classes. The arguments are `transform`'s."""

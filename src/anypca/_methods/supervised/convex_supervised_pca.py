@@ -3,7 +3,6 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import softmax
 
 from anypca._base.of_kernel import OfKernel
 from anypca._base.parameters import POSITIVE, Iterative, Rule, with_keywords
@@ -16,7 +15,7 @@ from anypca._notice import listed
 from anypca._numerics.eigen import adjusted_variances
 from anypca._numerics.linear_head import fit_head, labelled_rows
 from anypca._numerics.loop import Trace
-from anypca._types import Array, Data
+from anypca._types import Data
 
 _MOST_ROWS = 1000
 
@@ -133,10 +132,6 @@ class ConvexSupervisedPCA(Supervised, OfKernel, Iterative):
             held_out * real @ turn, task.y, task.weights, classes=True
         )
         return trace
-
-    def _expected(self, X: Data, **arguments: Any) -> Array:
-        scores = self._scores(X, **arguments)
-        return softmax(scores @ self.target_components_ + self.target_intercept_, axis=1)
 
     def _summary(self, X: Data, y: Any) -> Summary:
         summary = super()._summary(X, y)

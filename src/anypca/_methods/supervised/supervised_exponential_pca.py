@@ -2,9 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-from scipy.special import softmax
-
 from anypca._base.link_model import FittedRows, LinkModel
 from anypca._base.parameters import LinkParameters, with_keywords
 from anypca._base.supervised import Supervised
@@ -13,7 +10,7 @@ from anypca._factors.null_model import FitProblem, Solution
 from anypca._methods.supervised.solvers.shared_scores import shared_scores_fit
 from anypca._numerics.linear_head import fit_head
 from anypca._sweep.sweep import open_sweep
-from anypca._types import Array, Data
+from anypca._types import Data
 
 
 @with_keywords
@@ -105,8 +102,3 @@ class SupervisedExponentialPCA(Supervised, LinkModel, LinkParameters):
             self._classes is not None,
         )
         return lambda: (rows, parameters)
-
-    def _expected(self, X: Data, **arguments: Any) -> Array:
-        scores = np.asarray(self.transform(X, **arguments))
-        links = scores @ self.target_components_ + self.target_intercept_
-        return links if self._classes is None else softmax(links, axis=1)
