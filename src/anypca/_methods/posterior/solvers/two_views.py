@@ -126,7 +126,7 @@ def canonical_fit(problems: list[FitProblem]) -> tuple[list[Solution], Array]:
     on_rows = _WithIntercepts(on_scores, centres, _ON_INTERCEPTS * np.where(squares, squares, 1))
     prior = _AboutLoadings(on_rows, _HELD * ~support, known)
 
-    def turn(objective: Objective, posterior: Posterior) -> Array:
+    def rescaled(objective: Objective, posterior: Posterior) -> Array:
         """Gives unit scores, and an intercept as much of its view's loadings as suits its prior.
 
         Only that weak prior feels such a shift, so steps would crawl along it.
@@ -141,7 +141,7 @@ def canonical_fit(problems: list[FitProblem]) -> tuple[list[Solution], Array]:
         return stretch
 
     objective = Objective(likelihood, prior, (Full, PointMass))
-    stepper = FixedPriorStepper(objective, Factors(rows, columns, size), [turn])
+    stepper = FixedPriorStepper(objective, Factors(rows, columns, size), [rescaled])
     # The likelihood ties a correlation only loosely, so a nat for each row is the gain scale.
     trace = iterate(
         stepper,
