@@ -6,12 +6,14 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 from sklearn.metrics import pairwise_kernels
+from sklearn.utils import gen_batches
 
 from anypca._base.parameters import check_rank
 from anypca._base.subspace import SubspaceFit
 from anypca._data.centred import Centred, dense
-from anypca._numerics.kernel_axes import kernel_chunks
 from anypca._types import Array, Data
+
+_CHUNK_CELLS = 1 << 19
 
 
 class OfKernel(SubspaceFit):
@@ -73,7 +75,8 @@ class OfKernel(SubspaceFit):
         return scores @ turn, turn
 
     def _chunks(self, rows: Any) -> Iterator[tuple[slice, Array]]:
-        return kernel_chunks(self._kernel, rows, self._landmarks)
+        for run in gen_batches(rows.shape[0], max(1, _CHUNK_CELLS // self._landmarks.shape[0])):
+            yield run, self._kernel(rows[run], self._landmarks)
 
     def _project(self, rows: Any) -> Array:
         return np.vstack([part @ self._dual for _, part in self._chunks(rows)]) - self._offset

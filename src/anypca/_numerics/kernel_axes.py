@@ -1,17 +1,13 @@
 """Principal axes in a kernel's feature space, as weights on the kernel to some landmark rows."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.linalg import eigsh
 
 from anypca._numerics.eigen import top_eigen
 from anypca._types import Array
-
-Kernel = Callable[[Any, Any], Array]
-
-_CHUNK_CELLS = 1 << 19
 
 
 class KernelAxes(NamedTuple):
@@ -20,12 +16,6 @@ class KernelAxes(NamedTuple):
     dual: Array
     offset: Array
     ratios: Array
-
-
-def kernel_chunks(kernel: Kernel, rows: Any, landmarks: Any) -> Iterator[tuple[slice, Array]]:
-    height = max(1, _CHUNK_CELLS // landmarks.shape[0])
-    for start in range(0, rows.shape[0], height):
-        yield slice(start, start + height), kernel(rows[start : start + height], landmarks)
 
 
 def exact_axes(matrix: Array, shares: Array, rank: int) -> KernelAxes:

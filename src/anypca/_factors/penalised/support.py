@@ -80,13 +80,12 @@ class Candidates:
         return replace(null, table=table, link=link, free_columns=null.free_columns[chosen])
 
     def _with_stand_in(self, part: Likelihood, whole: Likelihood) -> Likelihood:
-        link, table, intercepts = part.link, part.table, self._null.rows
+        link, intercepts = part.link, self._null.rows
         others = whole.designs(self._null).for_rows[:, :1] * ~self._chosen[:, None]
         swept = whole.swept(self._null, gradient=Products(others), curvature=Products(others**2))
         mass = swept.curvature.for_rows.astype(np.float64) + 1e-9
         counts = DenseCells(np.maximum(mass - swept.gradient.for_rows, 0))
-        block = Block(Poisson(), counts, np.array([table.shape[1]]))
-        offset = None if table.cell_offset is None else np.pad(table.cell_offset, ((0, 0), (0, 1)))
+        table = part.table.beside(Table([Block(Poisson(), counts, np.arange(1))]))
         link = Link(
             link.covariates,
             np.hstack([link.offset_rows, np.log(mass) - intercepts]),
@@ -95,9 +94,7 @@ class Candidates:
             np.append(link.units, 1),
         )
         free = np.append(part.free_columns, False)
-        return replace(
-            part, table=Table([*table.blocks, block], offset), link=link, free_columns=free
-        )
+        return replace(part, table=table, link=link, free_columns=free)
 
     def _narrowed(self, by_column: Array) -> Array:
         taken = by_column[self._chosen]
