@@ -98,7 +98,8 @@ class LinkModel(Method):
         Parameters
         ----------
         sample_weight : array of shape (rows,), optional
-            Whole numbers count as repeated rows. Any others are scaled to a mean of 1.
+            Whole numbers count as repeated rows. Any others are scaled to a mean of 1, as are a
+            population's, of which over nine in ten are above 10.
         offset : array of shape (rows,), (1, columns) or (rows, columns), optional
             Added to the link, such as log(sequencing depth).
         covariates : array or DataFrame with one row per row of X, optional
@@ -166,12 +167,12 @@ class LinkModel(Method):
         warm = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
         source = self._read_input(X) if warm else self._learn_input(X)
         self.__dict__.pop("_stream", None)  # even a warm start ends a stream
-        n_rows = source.cells.shape[0]
+        n_rows, unit = source.cells.shape[0], 1.0
         if sample_weight is None and source.cells.is_in_parts:
             weights = np.broadcast_to(1.0, n_rows)  # which takes no memory
         else:
             weights = check_weights(sample_weight, n_rows)
-            weights = weights / weight_of_a_row(weights)
+            weights = weights / (unit := weight_of_a_row(weights))
         source = self._learn_gaps(source, weights)
         try:
             prepared = prepare(
@@ -194,7 +195,7 @@ class LinkModel(Method):
                 families[place] = Gaussian(noise_variance(cells, weights, rank, len(families) == 1))
             prepared = prepared.with_families(families)
         notice_tiny_values(prepared.table)
-        return prepared
+        return replace(prepared, weight_unit=unit)
 
     def _learn_gaps(self, source: Source, weights: Array) -> Source:
         """Returns it with gaps in the places of any values that stand for them."""

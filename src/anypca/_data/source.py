@@ -17,6 +17,8 @@ from anypca._data.frames import as_pandas
 from anypca._data.partitioned import PartitionedCells
 from anypca._types import Array, Data
 
+_MOST_OF_A_RARE_ROW = 10  # repeats
+
 
 @dataclass(frozen=True)
 class Source:
@@ -178,8 +180,14 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array:
 
 
 def weight_of_a_row(weights: Array) -> float:
-    """Whole weights count rows. Others only compare them, so a typical row must count as one."""
-    return float(weights[weights > 0].mean()) if (weights % 1).any() else 1.0
+    """Whole weights count rows. Others only compare them, so a typical row must count as one.
+
+    Among counted rows, some are always rare. If next to none is, the weights are a population's.
+    """
+    held = weights[weights > 0]
+    if not len(held) or (not (held % 1).any() and np.quantile(held, 0.1) <= _MOST_OF_A_RARE_ROW):
+        return 1.0
+    return float(held.mean())
 
 
 def check_offset(offset: Any, shape: tuple[int, int]) -> Array:

@@ -36,6 +36,7 @@ class Prepared:
     choice: Choice = NO_GUESS
     ridge: float | None = None  # one that hidden cells chose in place of the learnt prior
     damping: Damping | None = None  # which they chose with it
+    weight_unit: float = 1.0  # the given weight that counts as one row
 
     @cached_property
     def damped(self) -> Self:

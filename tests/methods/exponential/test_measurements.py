@@ -221,8 +221,9 @@ def test_most_of_a_factors_loadings_are_positive():
 
 
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
-@pytest.mark.parametrize("unit", [1e-3, 1e4])
-def test_the_unit_of_a_surveys_weights_changes_no_rank(method, unit):
+@pytest.mark.parametrize(("unit", "decimals"), [(1e-3, 9), (1e4, 9), (1e4, 0), (50, 0)])
+def test_the_unit_of_a_surveys_weights_changes_no_rank(method, unit, decimals):
     X, weights = planted(512, 20)[0], np.random.default_rng(1).uniform(0.5, 1.5, 512)
-    model = getattr(ExponentialPCA(8, random_state=0), method)(X, sample_weight=unit * weights)
+    weights = (unit * weights).round(decimals)
+    model = getattr(ExponentialPCA(8, random_state=0), method)(X, sample_weight=weights)
     assert model.n_components_ == 3

@@ -11,7 +11,7 @@ import pandas as pd
 from anypca._base.parameters import check_parameters, with_parameters
 from anypca._data.gap_codes import GapCodes
 from anypca._data.ranges import Ranges
-from anypca._data.source import Source, any_source, check_weights, weight_of_a_row
+from anypca._data.source import Source, any_source, check_weights
 from anypca._data.text.documents import is_text
 from anypca._data.text.rules import Text
 from anypca._factors.covariance import Diagonal, PointMass
@@ -206,9 +206,6 @@ class ExponentialPCA(FactorModel):
     def _prepare(self, X: Data, sample_weight: Any, offset: Any, covariates: Any) -> Prepared:
         self._codes = None  # a warm start may be on other scales
         prepared = super()._prepare(X, sample_weight, offset, covariates)
-        self._weight_unit = 1.0
-        if sample_weight is not None:
-            self._weight_unit = weight_of_a_row(check_weights(sample_weight, len(prepared.weights)))
         with open_sweep(self.n_jobs) as sweep:
             are_words = self._vocabulary is not None
             return with_best_prior(prepared, self._settings(), sweep, are_words=are_words)
@@ -248,7 +245,7 @@ class ExponentialPCA(FactorModel):
         self.solver_ = "sampled" if solution.scoring.is_sampled else "exact"
         self.n_samples_seen_ = len(prepared.weights)
         self._stream_state: StreamState | None = None
-        self._batch_weight = float(prepared.weights.sum())
+        self._batch_weight, self._weight_unit = float(prepared.weights.sum()), prepared.weight_unit
         self._usual = UsualRows.of_fit(prepared)
         super()._keep(prepared, solution)
 
