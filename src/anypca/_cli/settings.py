@@ -7,7 +7,7 @@ from typing import Any
 from anypca._cli.options import Words
 from anypca._data.text.rules import Text
 from anypca._interface.data import Input
-from anypca._io.text_stream import read_lines
+from anypca._io.text_stream import naming, read_lines
 
 DEFAULT_RANK = 10
 _MOST_FOUND_RANK = 30
@@ -52,10 +52,8 @@ def command_defaults(dataset: Input, n_components: int, seed: int) -> dict[str, 
 def text_rules(words: Words, encoding: str) -> Text:
     extra: list[str] = []
     if (path := words.stop_word_file) is not None:
-        try:
+        with naming(path):
             lines = read_lines(path, encoding)
-        except ValueError as error:
-            raise ValueError(f"{path}: {error}") from None
         extra = [word for line in lines for word in re.split(r"[\s,;]+", line.partition("#")[0])]
     return Text(
         stop_words=(words.language or "auto") if words.stop_words else None,

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from anypca._io.text_stream import format_suffix, read_lines
+from anypca._io.text_stream import format_suffix, naming, read_lines
 
 # A name is quoted, or ends at a colon or an equals sign, or else at a table's first separator.
 _LINE = re.compile(r'(?:"([^":]+)"\s*[:,;\t|]|"?([^:"]+?)[:=]|([^,;\t|"]+)[,;\t|])(.*)')
@@ -16,13 +16,11 @@ _LAYOUT = "Give each theme a line with its name and then its words, as in 'Econo
 
 def read_codebook(path: Path, encoding: str) -> dict[str, list[str]]:
     """Each line is "Economy: tax, jobs" or a row of a CSV file. JSON holds one object."""
-    try:
+    with naming(path):
         lines = read_lines(path, encoding)
         seeds = json.loads("".join(lines)) if format_suffix(path) == ".json" else _parsed(lines)
         if not (seeds and isinstance(seeds, dict)):
             raise ValueError(f"it holds no seeds. {_LAYOUT}")
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
     return seeds
 
 

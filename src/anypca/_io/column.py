@@ -57,6 +57,9 @@ class Column:
     def __len__(self) -> int:
         return len(self.codes)
 
+    def first_row(self, cell: str) -> int:
+        return int(np.argmax(self.codes == self.distinct.index(cell)))
+
     def spread(self, values: Sequence[Any], dtype: Any = object) -> Array:
         """One value for each row, from one for each distinct cell."""
         return np.array(values, dtype)[self.codes]

@@ -27,8 +27,8 @@ class Places:
     """Where a table's cells lie in its file."""
 
     rows: Any  # each row's line; in a transposed file, its column
+    unit: str
     feature_lines: dict[str, int] | None = None  # in a transposed file
-    unit: str = "line"
     line_of: Callable[[int, str], int] | None = None  # in a file with a line for each cell
 
     def of(self, row: int, name: str) -> tuple[int, str]:
@@ -50,9 +50,6 @@ class Typed:
     in_file: Grid
     upright: Grid  # with a row for each observation
     decimal: str
-    # Of a text file: its separator, and each column's place in a line.
-    separator: str | None = None
-    fields: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(repr=False)

@@ -1,7 +1,7 @@
 """A user's table again, with its gaps filled in its own spelling."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -38,10 +38,11 @@ def filled_file(dataset: Dataset, filled: Any, path: Path, encoding: str) -> tup
         text = table_csv("row", dataset.row_names, values, names)
         return re.sub("(?<=,)(?=[,\n])", _ANY_FILL, text) if filled is None else text, "utf-8"
     fills = _fills(dataset, typed, filled)
-    if typed.separator is None or "long" in dataset._reading:
+    dialect = typed.in_file.dialect
+    if dialect.separator is None or "long" in dataset._reading:
         return _as_csv(dataset, typed, fills), "utf-8"
     with open_text(path, encoding, verbatim=True) as stream:
-        return _edited(stream.readlines(), typed, typed.separator, fills), encoding
+        return _edited(stream.readlines(), dialect.separator, dialect.fields, fills), encoding
 
 
 def as_written(text: str, encoding: str) -> bytes:
@@ -116,12 +117,12 @@ def _as_csv(dataset: Dataset, typed: Typed, fills: Fills) -> str:
     return cells.to_csv(index=False, lineterminator="\n")
 
 
-def _edited(lines: list[str], typed: Typed, separator: str, fills: Fills) -> str:
+def _edited(lines: list[str], separator: str, fields: Mapping[str, int], fills: Fills) -> str:
     text, starts = "".join(lines), [0, *accumulate(map(len, lines))]
     field = re.compile(rf' *(?:"(?:[^"]|"")*")?[^{re.escape(separator)}\r\n]*')
     pieces, copied = [], 0
     for line in sorted(fills):
-        wanted = {typed.fields[name]: cell for name, cell in fills[line].items()}
+        wanted = {fields[name]: cell for name, cell in fills[line].items()}
         position = starts[line - 1]
         for place in range(max(wanted) + 1):
             end = field.match(text, position).end()  # type: ignore[union-attr]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,17 @@ _FIRST_CELLS = 10_000
 _MOST_SHORT_ROWS, _MOST_COMPARED_ROWS = 1000, 50_000
 
 
+class Dialect(NamedTuple):
+    """How a file writes its table. It holds for every part of the table, whichever way up."""
+
+    unit: str  # "line" or "row", as messages call a place in the file
+    allows_decimal_commas: bool = False
+    header_rows: int = 1
+    # Of a text file: its separator, and each column's place in a line.
+    separator: str | None = None
+    fields: Mapping[str, int] = {}
+
+
 @dataclass(frozen=True)
 class Grid:
     names: list[str]
@@ -29,6 +40,7 @@ class Grid:
     kinds: Array
     # The text where these rows and columns cross, row by row. Both are in rising order.
     fetch: Callable[[Array, Array], Any]
+    dialect: Dialect
     # What a typed format declares: the columns of labels, with their order if they have one.
     labels: Mapping[str, Sequence[str] | None] = field(default_factory=dict)
     lists: Mapping[str, str] = field(default_factory=dict)  # the column of lists that one came from
@@ -127,17 +139,16 @@ class Grid:
         """Return these rows and columns. The names must be in the table's order."""
         columns = np.array([self.places[name] for name in names], int)
         numbers, kinds = (array[run(rows)][:, run(columns)] for array in (self.numbers, self.kinds))
-        fetch = self.fetch
+        fetch, lines = self.fetch, self.lines[rows]
         return Grid(
-            names, self.lines[rows], numbers, kinds, lambda i, j: fetch(rows[i], columns[j])
+            names, lines, numbers, kinds, lambda i, j: fetch(rows[i], columns[j]), self.dialect
         )
 
     def turned(self, names: list[str]) -> "Grid":
         """The rows become columns with these names."""
         fetch, lines = self.fetch, np.arange(1, len(self.names) + 1)
-        return Grid(
-            names, lines, self.numbers.T, self.kinds.T, lambda i, j: by_row(fetch(j, i), len(j))
-        )
+        arrays = lines, self.numbers.T, self.kinds.T
+        return Grid(names, *arrays, lambda i, j: by_row(fetch(j, i), len(j)), self.dialect)
 
 
 def run(places: Array) -> Any:
@@ -158,7 +169,7 @@ def packed(rows: Sequence[Sequence[str]]) -> Any:
         return packed([[cell.encode(errors="replace").decode() for cell in row] for row in rows])
 
 
-def grid_of_rows(names: list[str], lines: Array, blocks: list[Any]) -> Grid:
+def grid_of_rows(names: list[str], lines: Array, blocks: list[Any], dialect: Dialect) -> Grid:
     """Return the grid of these Arrow arrays of rows, which are cut or padded to the names."""
     width = len(names)
     flat = [_at_width(block, width) for block in blocks if len(block)]
@@ -190,7 +201,7 @@ def grid_of_rows(names: list[str], lines: Array, blocks: list[Any]) -> Grid:
         found = (flat[k].take(places[cuts[k] : cuts[k + 1]] - starts[k]) for k in held)
         return pa.concat_arrays([piece.cast(pa.large_string()) for piece in found])
 
-    return Grid(names, lines, numbers, kinds, fetch)
+    return Grid(names, lines, numbers, kinds, fetch, dialect)
 
 
 def _at_width(block: Any, width: int) -> Any:

@@ -13,7 +13,7 @@ from anypca._io.cell_values import plain_number
 from anypca._io.column import Column
 from anypca._io.dataset import Dataset
 from anypca._io.options import ReadOptions
-from anypca._io.text_stream import read_lines
+from anypca._io.text_stream import naming, read_lines
 
 
 def typed_labels(texts: list[str], target: str = "auto") -> "pd.Series[Any]":
@@ -46,10 +46,8 @@ def with_listed_names(dataset: Dataset, options: ReadOptions) -> Dataset:
 
 
 def _listed(path: Path, encoding: str, length: int, what: str) -> list[str]:
-    try:
+    with naming(path):
         lines = [line.strip() for line in read_lines(path, encoding)]
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
     if len(lines) < length or any(lines[length:]):
         raise ValueError(
             f"{path} has {len(lines):,} lines, for {length:,} {what}. "

@@ -20,7 +20,7 @@ from anypca._io.formats.ten_x import is_ten_x, read_ten_x_folder, read_ten_x_h5
 from anypca._io.formats.workbook import read_workbook
 from anypca._io.labels import typed_labels, with_listed_names
 from anypca._io.options import ReadOptions
-from anypca._io.text_stream import format_suffix
+from anypca._io.text_stream import format_suffix, naming
 
 
 @dataclass(frozen=True)
@@ -101,10 +101,8 @@ def read_dataset(path: Path, options: ReadOptions) -> Dataset:
         raise ValueError("A matrix that stays on disk cannot be transposed.")
     if form.needs is not None and find_spec(form.needs) is None:
         raise ImportError(f"Reading {path} needs anypca's 'io' extra: pip install \".[io]\".")
-    try:
+    with naming(path):
         dataset = form.read(path, options)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
     dataset._reading |= {"layer": options.layer} if options.layer else {}
     return with_listed_names(dataset, options)
 

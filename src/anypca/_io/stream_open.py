@@ -16,7 +16,7 @@ from anypca._io.options import ReadOptions
 from anypca._io.read import backed_if_possible, has_reader, read_dataset
 from anypca._io.stream_columns import StreamColumns
 from anypca._io.stream_records import Records, open_records
-from anypca._io.text_stream import format_suffix
+from anypca._io.text_stream import format_suffix, naming
 
 Opened = tuple[Iterator[Record], StreamColumns, list[str]]
 
@@ -43,7 +43,7 @@ def open_stream(
             raise ValueError("The checkpoint was made with other codes for gaps: drop --missing.")
     was_turned = saved is not None and saved.reading.get("transposed") and data.is_file()
     if not (turns_or_picks or was_turned or (form is None and has_reader(data))):
-        try:
+        with naming("standard input" if str(data) == "-" else data):
             opened = _open_lines(data, form, options, saved)
             if not opened[1].reading.keys() & {"transposed", "long"}:
                 return opened
@@ -51,14 +51,10 @@ def open_stream(
                 raise ValueError(
                     "its lines are features or cells. Name its file, or pass --no-transpose."
                 )
-        except ValueError as error:
-            raise ValueError(f"{'standard input' if str(data) == '-' else data}: {error}") from None
     options = replace(options, transpose=True) if was_turned else options
     dataset = read_dataset(data, backed_if_possible(data, options))
-    try:
+    with naming(data):
         return _open_whole(dataset, options, saved)
-    except ValueError as error:
-        raise ValueError(f"{data}: {error}") from None
 
 
 def _open_whole(dataset: Dataset, options: ReadOptions, saved: StreamColumns | None) -> Opened:

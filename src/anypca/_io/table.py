@@ -12,7 +12,7 @@ from scipy import sparse
 
 from anypca._io.column_names import listed_columns, required_column
 from anypca._io.dataset import Dataset, Places, Typed, locating_errors, numbered
-from anypca._io.grid import GAP, Grid, grid_of_rows, packed
+from anypca._io.grid import GAP, Dialect, Grid, grid_of_rows, packed
 from anypca._io.layout.footer import first_word, footer_note, is_footer
 from anypca._io.layout.header import Header, NumberedRow
 from anypca._io.layout.long import LongTable
@@ -41,12 +41,10 @@ def table_of_rows(
     blocks: Iterable[Block],
     options: ReadOptions,
     notes: list[str],
-    *,
-    commas_part: bool = False,
-    unit: str = "line",
+    separator: str | None,
 ) -> Dataset:
-    """Return the rows as a dataset. Where ``commas_part`` fields, they are no decimal mark."""
-    names, held, n_rows = header.names, [], 0
+    """Return the rows as a dataset. Those of a workbook have no ``separator``."""
+    names, held, n_rows, unit = header.names, [], 0, "line" if separator else "row"
     for block in blocks:
         n_rows += len(block[0])
         check_table_size(n_rows * len(names))
@@ -58,19 +56,16 @@ def table_of_rows(
     lines = np.concatenate(
         [np.zeros(0, int), *(block_lines for block_lines, _ in held)], dtype=np.int32
     )
-    grid = grid_of_rows(name_the_unnamed(names), lines, [rows for _, rows in held])
+    fields = {name: place for place, name in enumerate(name_the_unnamed(names))}
+    dialect = Dialect(unit, separator != ",", header.n_rows, separator, fields)
+    grid = grid_of_rows(name_the_unnamed(names), lines, [rows for _, rows in held], dialect)
     del held
-    fields = grid.places
     # Empty columns without names come from a margin, or a separator at the end of each line.
     if "" in names[1:] or (not names[0] and (grid.kinds[:, 0] == GAP).all()):
         check_names(grid.names)
         used = (grid.kinds != GAP).any(axis=0) | (np.array(names, object) != "")
         grid = grid.take(np.arange(len(grid)), np.array(grid.names, object)[used].tolist())
-    dataset = table_dataset(
-        grid, options, notes, commas_part=commas_part, unit=unit, header_rows=header.n_rows
-    )
-    dataset._typed = dataset._typed and replace(dataset._typed, fields=fields)
-    return dataset
+    return table_dataset(grid, options, notes)
 
 
 def name_the_unnamed(names: list[str]) -> list[str]:
@@ -126,40 +121,28 @@ def check_names(names: list[str]) -> None:
         raise ValueError(f"it has more than one column called {some(repeated)}. Rename them.")
 
 
-def table_dataset(
-    grid: Grid,
-    options: ReadOptions,
-    notes: list[str],
-    *,
-    commas_part: bool = False,
-    unit: str = "line",
-    header_rows: int = 1,
-) -> Dataset:
+def table_dataset(grid: Grid, options: ReadOptions, notes: list[str]) -> Dataset:
     if not len(grid) or not grid.names:
         raise ValueError("it has no rows of data.")
     check_names(grid.names)
     if long := long_columns(grid, options, notes):
-        table = LongTable.of(grid, long, options, unit, notes)
-        return _long_dataset(table, options, notes, commas_part, unit)
+        return _long_dataset(LongTable.of(grid, long, options, notes), options, notes)
     if options.absent and not options.fitted:
         raise ValueError("--absent is for a table with one line for each cell: give --long.")
-    in_file, places, row_names = grid, Places(grid.lines, None, unit), None
+    in_file, places, row_names = grid, Places(grid.lines, grid.dialect.unit), None
+    header_rows = grid.dialect.header_rows
     reading: dict[str, Any] = {"header_rows": header_rows} if header_rows > 1 else {}
     if has_features_in_rows(grid, options, notes):
         reading |= {"transposed": True} | ({"id": options.id} if options.id else {})
-        grid, options, places = turned(grid, options, unit, notes)
+        grid, options, places = turned(grid, options, notes)
         row_names = list(places.rows)
-    dataset = _wide_dataset(
-        grid, places, row_names, options, notes, commas_part, is_form=header_rows > 2
-    )
+    dataset = _wide_dataset(grid, places, row_names, options, notes)
     dataset._reading = reading | dataset._reading
     dataset._typed = dataset._typed and replace(dataset._typed, in_file=in_file)
     return dataset
 
 
-def _long_dataset(
-    table: LongTable, options: ReadOptions, notes: list[str], commas_part: bool, unit: str
-) -> Dataset:
+def _long_dataset(table: LongTable, options: ReadOptions, notes: list[str]) -> Dataset:
     absent, beside = table.absent(options, notes), table.beside(options, notes)
     grid, value = table.grid, table.names[-1]
     # These options may name the file's columns, or those that its lines make.
@@ -178,10 +161,10 @@ def _long_dataset(
     is_sparse = absent == "zero" and np.prod(table.shape) > max(_LEAST_SPARSE_CELLS, 4 * len(grid))
     if is_sparse and not (value in grid.wordy or "=" in "".join(missing) or options.keeps_cells):
         codes = MissingCodes(inner.all_missing, grid.names, strict=False)
-        with locating_errors(Places(grid.lines, None, unit)):
-            values = parse_columns(
-                grid, [value], replace(inner, use=()), codes, commas_part, {}, notes
-            ).table[value]
+        with locating_errors(Places(grid.lines, grid.dialect.unit)):
+            values = parse_columns(grid, [value], replace(inner, use=()), codes, {}, notes).table[
+                value
+            ]
         X = sparse.csr_array((values, (table.rows, table.columns)), table.shape)
         names = pd.Index(table.column_names)
         X = X[:, ~names.isin(ignored)] if ignored else X
@@ -189,8 +172,8 @@ def _long_dataset(
         dataset._reading = {"missing": list(inner.all_missing)} if codes else {}
     else:
         wide = table.spread(absent)
-        places = Places(wide.lines, None, unit, table.line_of)
-        dataset = _wide_dataset(wide, places, table.row_names, inner, notes, commas_part)
+        places = Places(wide.lines, grid.dialect.unit, line_of=table.line_of)
+        dataset = _wide_dataset(wide, places, table.row_names, inner, notes)
         if absent == "zero" and value in grid.wordy and dataset.feature_names:
             dataset.X = table.with_zeros(dataset.X, fitted.levels if fitted else {})
     if (label := required_column(beside.names, options.label)) is not None:
@@ -201,17 +184,10 @@ def _long_dataset(
 
 
 def _wide_dataset(
-    grid: Grid,
-    places: Places,
-    row_names: list[str] | None,
-    options: ReadOptions,
-    notes: list[str],
-    commas_part: bool,
-    *,
-    is_form: bool = False,
+    grid: Grid, places: Places, row_names: list[str] | None, options: ReadOptions, notes: list[str]
 ) -> Dataset:
     reading: dict[str, Any] = {}
-    roles = choose_roles(grid, options, notes, turned=bool(row_names), is_form=is_form)
+    roles = choose_roles(grid, options, notes, turned=bool(row_names))
     if roles.id is not None:
         row_names, reading["id"] = grid.cells(roles.id), roles.id
     dataset = Dataset([], row_names or numbered(len(grid)), notes=notes, _reading=reading)
@@ -231,7 +207,7 @@ def _wide_dataset(
         return dataset
     dataset._columns = {name: grid.cells(name) for name in beside}
     with locating_errors(places):
-        values = parse_columns(grid, roles.data, options, codes, commas_part, named, notes)
+        values = parse_columns(grid, roles.data, options, codes, named, notes)
     dataset.X, dataset.feature_names = values.table, roles.data
     reading |= {"missing": list(options.all_missing)} if codes else {}
     reading |= {"words": values.words} if values.words else {}

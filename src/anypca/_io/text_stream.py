@@ -19,6 +19,15 @@ def format_suffix(path: Path) -> str:
 
 
 @contextmanager
+def naming(source: Path | str) -> Iterator[None]:
+    """Begin an error with the file that it is about, which the readers call "it"."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{source}: {error}") from None
+
+
+@contextmanager
 def open_text(
     source: Path | int, encoding: str, errors: str = "strict", *, verbatim: bool = False
 ) -> Iterator[TextIO]:

@@ -60,9 +60,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Dataset:
         if len(header.names) > 10:  # narrower tables may hold documents of many lines
             check_table_size(least_lines * len(header.names))
         blocks = _blocks("".join(head[first_line - 1 :]), stream, separator, first_line)
-        dataset = table_of_rows(header, blocks, options, notes, commas_part=separator == ",")
-    dataset._typed = dataset._typed and replace(dataset._typed, separator=separator)
-    return dataset
+        return table_of_rows(header, blocks, options, notes, separator)
 
 
 def first_lines(lines: Iterable[str]) -> list[str]:
@@ -135,9 +133,7 @@ def row_records(layout: Layout, options: ReadOptions, lines: Iterable[str]) -> I
 def rows_dataset(layout: Layout, records: list[Record], options: ReadOptions) -> Dataset:
     """Return some of `row_records` as a table."""
     block = as_block([(record.line, [*record.cells.values()]) for record in records])
-    dataset = table_of_rows(
-        layout.header, [block], options, [], commas_part=layout.separator == ","
-    )
+    dataset = table_of_rows(layout.header, [block], options, [], layout.separator)
     unused = dict.fromkeys(records[0].cells, "not fitted")  # such as after a last separator
     return replace(dataset, _roles=unused | dataset._roles)
 

@@ -13,7 +13,7 @@ from anypca._io.dataset import Dataset
 from anypca._io.formats.matrix import blaming_the_file
 from anypca._io.limits import check_text_size
 from anypca._io.options import ReadOptions
-from anypca._io.text_stream import format_suffix, read_lines
+from anypca._io.text_stream import format_suffix, naming, read_lines
 from anypca._notice import some
 
 # Of a document that is saved in several forms, the earliest here has the cleanest text.
@@ -74,12 +74,10 @@ def read_folder(folder: Path, options: ReadOptions) -> Dataset:
     texts, n_bytes = {}, 0
     for path in sorted(chosen):
         parts = []
-        try:
+        with naming(path):
             for part in _parts(folder / path, options.encoding):
                 check_text_size(n_bytes := n_bytes + len(part.encode(errors="replace")))
                 parts.append(part)
-        except ValueError as error:
-            raise ValueError(f"{path}: {error}") from None
         texts[path] = "\n\n".join(parts)
     paths = [path for path, text in texts.items() if found[path] == ".txt" or text.strip()]
     blank = sorted(path.as_posix() for path in texts.keys() - paths)

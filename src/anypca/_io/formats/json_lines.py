@@ -12,7 +12,7 @@ import pandas as pd
 from anypca._io.cell_values import as_cell
 from anypca._io.dataset import Dataset, Record, column_names
 from anypca._io.formats.matrix import blaming_the_file
-from anypca._io.grid import grid_of_rows, packed
+from anypca._io.grid import Dialect, grid_of_rows, packed
 from anypca._io.limits import check_table_size
 from anypca._io.options import ReadOptions
 from anypca._io.table import check_names, table_dataset
@@ -110,8 +110,6 @@ def json_dataset(
             rows = []
     if not names:
         raise ValueError("it has no rows of data.")
-    grid = grid_of_rows(list(names), np.array(lines), [*blocks, packed(rows)])
+    grid = grid_of_rows(list(names), np.array(lines), [*blocks, packed(rows)], Dialect(unit))
     del blocks, lines
-    return table_dataset(
-        replace(grid, has_null=True), options, [*notes], commas_part=True, unit=unit
-    )
+    return table_dataset(replace(grid, has_null=True), options, [*notes])

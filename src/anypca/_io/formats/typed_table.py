@@ -13,7 +13,7 @@ from anypca._data.dates import is_date
 from anypca._data.source import flat_name
 from anypca._io.cell_values import as_cell
 from anypca._io.dataset import Dataset
-from anypca._io.grid import GAP, NUMBER, WORD, Grid, by_row, packed
+from anypca._io.grid import GAP, NUMBER, WORD, Dialect, Grid, by_row, packed
 from anypca._io.limits import check_table_size
 from anypca._io.options import ReadOptions
 from anypca._io.table import table_dataset
@@ -52,7 +52,7 @@ def frame_dataset(
     grid = replace(
         grid, labels=labels, lists=lists, declared_gaps=declared_gaps, index=index, dates=dates
     )
-    return table_dataset(grid, options, notes, commas_part=True, unit="row")
+    return table_dataset(grid, options, notes)
 
 
 def _spread(name: str, column: "pd.Series[Any]") -> Iterator[tuple[str, Any]]:
@@ -65,12 +65,8 @@ def _spread(name: str, column: "pd.Series[Any]") -> Iterator[tuple[str, Any]]:
             values[column.notna()] = np.stack(list(filled))
             yield from ((f"{name}_{k + 1}", entries) for k, entries in enumerate(values.T))
             return
-    yield (
-        name,
-        column.array
-        if isinstance(column.dtype, pd.api.extensions.ExtensionDtype)
-        else column.to_numpy(),
-    )
+    is_extension = isinstance(column.dtype, pd.api.extensions.ExtensionDtype)
+    yield name, column.array if is_extension else column.to_numpy()
 
 
 def _grid(names: list[str], columns: list[Any], n_rows: int, labels: Mapping[str, Any]) -> Grid:
@@ -91,7 +87,7 @@ def _grid(names: list[str], columns: list[Any], n_rows: int, labels: Mapping[str
         cells = packed([list(map(as_cell, values)) for values in held]).values
         return by_row(cells.cast(pa.large_string()), len(places))
 
-    return Grid(names, np.arange(1, n_rows + 1), numbers, kinds, fetch)
+    return Grid(names, np.arange(1, n_rows + 1), numbers, kinds, fetch, Dialect("row"))
 
 
 def _plain_text(grid: Grid, labels: Mapping[str, Sequence[str] | None]) -> Iterator[str]:

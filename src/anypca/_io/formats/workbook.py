@@ -72,7 +72,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Dataset:
     header = find_header(first, options, notes, "row")
     further = iter(lambda: list(islice(records, _ROWS_IN_A_BLOCK)), [])
     blocks = map(as_block, chain([first[header.n_above :]], further))
-    dataset = table_of_rows(header, blocks, options, notes, unit="row")
+    dataset = table_of_rows(header, blocks, options, notes, separator=None)
     dataset._reading |= {"sheet": name} if len(filled) > 1 else {}
     return dataset
 

@@ -42,10 +42,8 @@ class LongTable:
     column_names: list[str]
 
     @classmethod
-    def of(
-        cls, grid: Grid, names: list[str], options: ReadOptions, unit: str, notes: list[str]
-    ) -> Self:
-        *of_rows, (columns, column_names) = (_key(grid, name, unit, notes) for name in names[:-1])
+    def of(cls, grid: Grid, names: list[str], options: ReadOptions, notes: list[str]) -> Self:
+        *of_rows, (columns, column_names) = (_key(grid, name, notes) for name in names[:-1])
         rows, row_names = of_rows[0]
         for codes, labels in of_rows[1:]:
             rows, pairs = pd.factorize(rows * len(labels) + codes)
@@ -55,7 +53,7 @@ class LongTable:
         cells = rows * len(column_names) + columns
         if not np.diff(np.sort(cells)).all():
             is_repeat = pd.Series(cells).duplicated().to_numpy()
-            line = is_repeat.argmax()
+            line, unit = is_repeat.argmax(), grid.dialect.unit
             first, further = (cells == cells[line]).argmax(), [*names[:-2], "VISIT", *names[-2:]]
             raise ValueError(
                 f"{unit}s {grid.lines[first]} and {grid.lines[line]} both give "
@@ -149,7 +147,8 @@ class LongTable:
 
         is_typed = self.names[-1] in grid.labels and not column.is_mostly_numbers
         labels = dict.fromkeys(self.column_names, grid.labels[self.names[-1]]) if is_typed else {}
-        return Grid(self.column_names, grid.lines[self.first_lines], numbers, kinds, fetch, labels)
+        lines = grid.lines[self.first_lines]
+        return Grid(self.column_names, lines, numbers, kinds, fetch, grid.dialect, labels)
 
     def with_zeros(self, table: pd.DataFrame, levels: Mapping[str, Sequence[str]]) -> pd.DataFrame:
         """Fills the pairs without a line. Among labels, zero is one like "Never", or else "0"."""
@@ -166,14 +165,12 @@ class LongTable:
         return table
 
 
-def _key(grid: Grid, name: str, unit: str, notes: list[str]) -> tuple[Array, list[str]]:
+def _key(grid: Grid, name: str, notes: list[str]) -> tuple[Array, list[str]]:
     """Returns each line's code, and the names in their order of appearance."""
     column = grid.column(name)
     if "" in column.distinct:
-        line = grid.lines[(column.codes == column.distinct.index("")).argmax()]
-        raise ValueError(
-            f"{unit} {line} has nothing in column {name!r}, so its value has no place."
-        )
+        place = f"{grid.dialect.unit} {grid.lines[column.first_row('')]}"
+        raise ValueError(f"{place} has nothing in column {name!r}, so its value has no place.")
     # Ids, words and genes may well differ in case alone.
     are_exact = is_called_serial(name) or {"word", "term", "gene"} & set(words_in(name))
     spellings = column.distinct if are_exact or len(column.distinct) > 1000 else column.spellings()

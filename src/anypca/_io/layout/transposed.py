@@ -147,9 +147,7 @@ def _samples(grid: Grid, names: list[str]) -> list[str]:
     return [name for name in names if name not in described]
 
 
-def turned(
-    grid: Grid, options: ReadOptions, unit: str, notes: list[str]
-) -> tuple[Grid, ReadOptions, Places]:
+def turned(grid: Grid, options: ReadOptions, notes: list[str]) -> tuple[Grid, ReadOptions, Places]:
     """``id`` names the file's column of feature names, and ``ignore`` its columns or its rows."""
     columns = grid.names
     naming = required_column(columns, options.id)
@@ -183,9 +181,10 @@ def turned(
     features = unique_names(given[row] or f"feature_{row + 1}" for row in rows.tolist())
     notes.append(f"The file's {len(samples):,} columns are the observations.")
 
-    places = Places(samples, dict(zip(features, grid.lines[rows].tolist(), strict=True)), unit)
+    lines = dict(zip(features, grid.lines[rows].tolist(), strict=True))
     of_rows = [
         tuple(name for name, column in found.items() if column is None) for found in (ignored, used)
     ]
     options = replace(options, id=None, ignore=of_rows[0], use=of_rows[1])
-    return grid.take(rows, samples).turned(features), options, places
+    upright = grid.take(rows, samples).turned(features)
+    return upright, options, Places(samples, grid.dialect.unit, lines)

@@ -50,10 +50,8 @@ class Roles:
         return roles
 
 
-def choose_roles(
-    grid: Grid, options: ReadOptions, notes: list[str], *, turned: bool, is_form: bool
-) -> Roles:
-    """Return the roles. A ``turned`` table has row names; ``is_form`` means Qualtrics' headers."""
+def choose_roles(grid: Grid, options: ReadOptions, notes: list[str], *, turned: bool) -> Roles:
+    """Return the roles. A ``turned`` table has row names."""
     names, fitted, needed = grid.names, options.fitted, options.model_columns
     label, text, id_column = map(
         partial(required_column, names), (options.label, options.text, options.id)
@@ -70,6 +68,7 @@ def choose_roles(
     used |= {name for name in names if name.casefold() in needed} if needed else set()
     spare = [name for name in names if name not in taken and name not in used]
 
+    is_form = grid.dialect.header_rows > 2  # as Qualtrics writes them
     guessed = {} if turned or needed else bookkeeping(spare, is_form)
     spare = [name for name in spare if name not in guessed] if guessed else spare
     remarks = None

@@ -43,7 +43,6 @@ def parse_columns(
     names: list[str],
     options: ReadOptions,
     codes: MissingCodes,
-    commas_part: bool,
     named: Mapping[str, list[str]],
     notes: list[str],
 ) -> Values:
@@ -73,10 +72,10 @@ def parse_columns(
     numeric = [column for name, column in columns.items() if name not in labelled]
     kinds = grid.kinds[:, run(places)]
     usual, has_commas = fitted and fitted.decimal, bool((kinds == WITH_COMMA).any())
-    decimal = options.decimal or "."
-    if not options.decimal and (usual == "," or (not commas_part and (has_commas or numeric))):
+    decimal, may_be_comma = options.decimal or ".", grid.dialect.allows_decimal_commas
+    if not options.decimal and (usual == "," or (may_be_comma and (has_commas or numeric))):
         decimal = decimal_mark(_marked_cells(grid, names, kinds, numeric), usual or None)
-    if not (options.decimal or is_known or commas_part or decimal == ","):
+    if may_be_comma and not (options.decimal or is_known or decimal == ","):
         _check_points(grid, places)
     if decimal == ",":
         notes.append("Numbers have decimal commas.")

@@ -126,8 +126,7 @@ def _rank_among(ranks: Words, cell: str) -> float | None:
 class StrayWord(CellError):
     @classmethod
     def at(cls, column: Column, cell: str, advice: str) -> "StrayWord":
-        row = int(np.argmax(column.codes == column.distinct.index(cell)))
-        return cls(advice, row, 0, column.name, repr(cell[:40]))
+        return cls(advice, column.first_row(cell), 0, column.name, repr(cell[:40]))
 
     def describe(self, place: str) -> str:
         return (
