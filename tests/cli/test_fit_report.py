@@ -299,3 +299,13 @@ def test_codes_keep_their_spelling_and_their_other_answers(groups):
 def test_skewed_numbers_get_bins_of_equal_counts():
     incomes = np.random.default_rng(0).lognormal(10, 1.5, 800).round(2)
     assert np.bincount(group_by("g", list(map(str, incomes)), []).codes).tolist() == [100] * 8
+
+
+def test_the_methods_keep_the_brackets_of_answers_and_drop_those_of_options(tmp_path):
+    scale = np.array(["Bad (-1)", "Fair (0)", "Good (+1)"])
+    random = np.random.default_rng(0)
+    steps = np.digitize(random.normal(random.normal(size=(150, 1)), 0.7, (150, 5)), [-0.5, 0.5])
+    fitted(tmp_path, pd.DataFrame(scale[steps]).add_prefix("q"), "--order", ",".join(scale))
+    methods = (tmp_path / "report.html").read_text().partition('id="methods-text"')[2]
+    assert "Bad (-1) &lt; Fair (0) &lt; Good (+1)." in methods.partition("</p>")[0]
+    assert "--" not in methods.partition("</p>")[0]

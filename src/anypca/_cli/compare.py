@@ -61,7 +61,6 @@ def compare(
 ) -> None:
     """Run several methods, rank them by how well they predict held-out data, and write a report."""
     from anypca._base.typed_settings import as_settings, build_estimator
-    from anypca._cli.fit_report import label_grouping
     from anypca._cli.results import trim
     from anypca._cli.settings import given_rank, rank_bound, text_rules
     from anypca._interface.data import Input
@@ -111,19 +110,12 @@ def compare(
         command = shlex.join(
             ["anypca", "fit", _argument(data), *chosen, *flags, "-o", str(output / "fit")]
         )
-    grouping = dataset.labels and label_grouping("label", dataset.labels)
+    title = data.resolve().name
     files = {
         "comparison.csv": result.table.to_csv(index=False, float_format="%.6g"),
         "agreement.csv": result.agreement.to_csv(index_label="method", float_format="%.6g"),
         "report.html": render_comparison(
-            result,
-            data.resolve().name,
-            ranks,
-            dataset.row_names,
-            grouping or None,
-            command,
-            notes,
-            warnings,
+            result, dataset, title=title, ranks=ranks, command=command, warnings=warnings
         ),
     }
     outputs.write(files)

@@ -15,26 +15,7 @@ from anypca._io.write import component_names
 from anypca._numerics.parallel_analysis import ParallelAnalysis, parallel_analysis
 from anypca._report.fit.columns import ColumnStatistics
 
-_MOST_COLUMNS = 200
 _MOST_COVARIANCES = 50_000_000
-
-
-def is_narrow(dataset: Input) -> bool:
-    """Whether it is a table with few enough columns to list them all."""
-    return bool(dataset.places) and not dataset.is_text and dataset.X.shape[1] <= _MOST_COLUMNS
-
-
-def has_factors(model: Model, dataset: Input) -> bool:
-    """Whether the fit is also read as a factor analysis."""
-    return is_narrow(dataset) and hasattr(model.estimator, "standard_errors")
-
-
-def is_questionnaire(model: Model, dataset: Input) -> bool:
-    """Whether the prior is learnt on a table of few columns, most of them ordered answers."""
-    if not (model.learns_prior and has_factors(model, dataset)):
-        return False
-    family = getattr(model.estimator, "family", "probit")
-    return 2 * dataset.count_ordered(family) > dataset.X.shape[1]
 
 
 def count_factors(dataset: Input, covariates: pd.DataFrame | None) -> ParallelAnalysis | None:

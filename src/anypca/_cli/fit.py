@@ -1,7 +1,6 @@
 """``anypca fit``."""
 
 from dataclasses import replace
-from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
 
@@ -76,12 +75,12 @@ def fit(
     """Fit components, print their top features and write the model, scores, loadings and report."""
     from anypca._base.registry import all_methods
     from anypca._base.typed_settings import build_estimator
-    from anypca._cli import row_columns
     from anypca._cli.cells import anndata_writer, with_features
-    from anypca._cli.factor_results import count_factors, has_factors, is_narrow, is_questionnaire
+    from anypca._cli.factor_results import count_factors
     from anypca._cli.matching import read_second
     from anypca._cli.results import Asked, RankRule, fit_and_report
     from anypca._cli.settings import command_defaults, given_rank, text_rules
+    from anypca._interface import row_columns
     from anypca._interface.data import Input
     from anypca._interface.model import Model
     from anypca._io.cluster import connected
@@ -121,9 +120,9 @@ def fit(
         )
         dataset, fitted = with_features(whole, features) if features else (whole, None)
         dataset.take_codes_as_gaps(trial.estimator)
-        if has_factors(trial, dataset):
+        if dataset.has_factors(trial):
             outputs.check(FACTOR_FILES)
-        if is_narrow(dataset):
+        if dataset.is_narrow:
             outputs.check(["contributions.csv"])
         anndata = anndata_writer(data, whole, fitted) if h5ad else None
         paired = [] if second is None else [read_second(second, reading, dataset)]
@@ -137,13 +136,11 @@ def fit(
         }
         if nonzero is not None and not chosen:
             defaults["penalty"] = "l0" if dataset.is_text else "l1"  # L1 favours common words
-        rank_rule: RankRule = (
-            "auto" if components == "auto" else "given" if components else "default"
-        )
-        analyse = cache(partial(count_factors, dataset, by_row.covariates))
-        if is_questionnaire(trial, dataset):
+        rank_rule: RankRule = "given" if components else "default"
+        rank_rule, analysis = "auto" if components == "auto" else rank_rule, None
+        if dataset.is_questionnaire(trial):
             defaults["rotation"] = "oblimin"
-            if components in (None, "auto") and (analysis := analyse()):
+            if rank_rule != "given" and (analysis := count_factors(dataset, by_row.covariates)):
                 least, rank_rule = 1 if components else 2, "parallel analysis"
                 defaults["n_components"] = max(analysis.n_factors, least)
                 if analysis.n_factors < least:  # the second axis is only for the map
@@ -153,6 +150,6 @@ def fit(
                 )
         model = Model(build_estimator(method, defaults, settings or []))
         X, Y = dataset.for_model(rules), paired[0].for_model(rules) if paired else None
-        asked = Asked(rank_rule, seed, whole.X.shape[1] if features else None, analyse)
+        asked = Asked(rank_rule, seed, whole.X.shape[1] if features else None, analysis)
         title = data.resolve().name
         fit_and_report(model, X, Y, dataset, by_row, title, outputs, asked, anndata)

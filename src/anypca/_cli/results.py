@@ -4,28 +4,27 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-import pandas as pd
 from sklearn.base import clone
 
 from anypca._base.batches import align, fit_arguments
 from anypca._base.method import Method, ZeroComponentsWarning, explained_ratios
 from anypca._base.summary import ExtraTable
-from anypca._cli.factor_results import contributions, factor_tables, has_factors
-from anypca._cli.fit_report import columns_beside, fitted_rows, gather_evidence
+from anypca._cli.factor_results import contributions, count_factors, factor_tables
 from anypca._cli.outputs import Outputs
-from anypca._cli.row_columns import RowColumns
 from anypca._cli.settings import rank_bound
 from anypca._cli.terminal import collecting_warnings, note, say
 from anypca._cli.written import ANNDATA_FILE, MODEL_FILE
 from anypca._interface.data import Input
 from anypca._interface.diagnostics import diagnose_fit
 from anypca._interface.model import Model
+from anypca._interface.row_columns import RowColumns
 from anypca._interface.themes import Themes
 from anypca._io.dataset import locating_errors
 from anypca._io.labels import typed_labels
-from anypca._io.write import component_names, frame_csv, table_csv
+from anypca._io.write import component_names, diagnostics_csv, table_csv
 from anypca._numerics.parallel_analysis import ParallelAnalysis
 from anypca._report.fit.columns import SALIENT
+from anypca._report.fit.fit import Fit
 from anypca._report.fit.page import render_fit
 from anypca._storage.atomic import Content
 from anypca._types import Array
@@ -43,7 +42,7 @@ class Asked(NamedTuple):
     rank_rule: RankRule
     seed: int
     n_columns_read: int | None  # if only some of them are fitted
-    analyse: Callable[[], ParallelAnalysis | None]  # which may have set the rank already
+    analysis: ParallelAnalysis | None  # if that has set the rank
 
 
 def _target(model: Model, dataset: Input) -> Any:
@@ -123,7 +122,7 @@ def fit_and_report(
     anndata_file: Callable[[Method, Array], Content] | None,
 ) -> None:
     """Fit, write and print. The rule "auto" has the rank chosen, by the fit or else a search."""
-    estimator, selection, assumptions = model.estimator, None, list[str]()
+    estimator, selection, analysis, assumptions = model.estimator, None, asked.analysis, list[str]()
     y = _target(model, dataset) if second_table is None else second_table
     note(*dataset.notes)
     finds_rank = asked.rank_rule == "auto" and model.learns_prior
@@ -149,15 +148,14 @@ def fit_and_report(
         seconds, summary = time.monotonic() - started, model.summary(X, y)
         assumptions += summary.notes
         source = found.counts() if model.has_themes and dataset.is_text else model.as_fitted(X)
-        if has_factors(model, dataset):
+        if dataset.has_factors(model):
             summary.tables |= factor_tables(model, source, covariates)
+            analysis = analysis or count_factors(dataset, by_row.covariates)
         if model.has_themes:
             diagnosis = found.diagnosis(source)
         else:
             diagnosis = diagnose_fit(model, source, scores, dataset.row_names, covariates)
-        columns = columns_beside(dataset, by_row, summary)
-        rows = fitted_rows(model, dataset, columns, by_row.weights, source, scores, diagnosis)
-        evidence = gather_evidence(model, dataset, source, by_row, rows, selection, asked.analyse)
+        fit = Fit(model, dataset, by_row, source, scores, diagnosis, summary)
         note(*assumptions)
 
     n_kept, rank = int(estimator.components_.any(axis=1).sum()), len(estimator.components_)
@@ -171,23 +169,19 @@ def fit_and_report(
         "Time": f"{seconds:.1f} s",
     }
     files = model_files(model, dataset, scores, kept)
-    if evidence.columns is not None:
-        summary.tables["contributions"] = contributions(model, evidence.columns)
+    if fit.statistics is not None:
+        summary.tables["contributions"] = contributions(model, fit.statistics)
     for name, table in summary.tables.items():
         files[f"{name}.csv"] = _csv(table, dataset.row_names)
-    files["diagnostics.csv"] = frame_csv(
-        pd.DataFrame({"row": dataset.row_names}).join(diagnosis.table)
-    )
+    files["diagnostics.csv"] = diagnostics_csv(dataset.row_names, diagnosis.table)
     files["report.html"] = render_fit(
-        model,
-        rows,
-        evidence,
+        fit,
         assumptions,
         title=title,
         facts=facts,
         asked=asked,
-        findings=summary.findings,
-        by_row=by_row,
+        selection=selection,
+        analysis=analysis,
         assumptions=dataset.notes + assumptions,
         warnings=warnings + diagnosis.warnings,
     )

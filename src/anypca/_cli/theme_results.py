@@ -14,11 +14,11 @@ from anypca._cli.written import ENCODED_FILE
 from anypca._interface.data import Input
 from anypca._interface.themes import Themes
 from anypca._io.dataset import locating_errors
-from anypca._io.write import frame_csv
+from anypca._io.write import diagnostics_csv, frame_csv
 from anypca._numerics.effects import adjusted_effects
 from anypca._report.themes.charts import mean_shares
 from anypca._report.themes.effects import against
-from anypca._report.themes.page import Corpus, Findings, render_themes
+from anypca._report.themes.page import Corpus, render_themes
 from anypca._report.themes.theme import Theme, describe_themes
 
 _PRINTED_WORDS = 10
@@ -40,20 +40,20 @@ def report_themes(
         shares = placed.counted_shares[:, : model.estimator.n_components_]
         if corpus.covariates is not None:
             effects = adjusted_effects(shares, corpus.covariates, corpus.cluster)
-    findings = Findings(describe_themes(found), found.diagnostics(), effects)
+    themes, title = describe_themes(found), f"Themes in {title}"
     dataset.reading.update(columns.saved())
     files = model_files(model, dataset, placed.document_shares, found.beside(corpus.columns))
-    files |= {name: frame_csv(table) for name, table in _tables(found, findings, corpus).items()}
+    files |= _tables(found, corpus, effects)
     if encoded := found.encoded_passages():
         files[ENCODED_FILE] = encoded
     files["report.html"] = render_themes(
-        title, model.column_names(), findings, corpus, placed, dataset.notes + assumptions, warnings
+        found, themes, corpus, effects, dataset.notes + assumptions, title=title, warnings=warnings
     )
     outputs.write(files)
-    for theme, given in zip(findings.themes, found.given_names, strict=False):
+    for theme, given in zip(themes, found.given_names, strict=False):
         words = ", ".join(theme.words[:_PRINTED_WORDS])
         say(f"{theme.number:>2} {theme.size:6.1%}  {f'{given}: ' * bool(given)}{words}")
-    note(*_merge_notes(findings.themes), *found.unusual_notes("diagnostics.csv"))
+    note(*_merge_notes(themes), *found.unusual_notes("diagnostics.csv"))
     note(f"Wrote {', '.join(files)} to {outputs.folder}, in {time.monotonic() - started:.1f} s.")
     note(f"Open {outputs.folder / 'report.html'}")
 
@@ -86,37 +86,27 @@ def _notes(found: Themes) -> list[str]:
     return notes
 
 
-def _tables(found: Themes, findings: Findings, corpus: Corpus) -> dict[str, pd.DataFrame]:
+def _tables(found: Themes, corpus: Corpus, effects: pd.DataFrame | None) -> dict[str, str]:
     """Themes count from 1 in all of them."""
-    themes, rows = findings.themes, np.array(corpus.row_names, dtype=object)
-    names = np.array([theme.name for theme in themes], dtype=object)
+    themes, rows = found.description.reset_index(), np.array(corpus.row_names, dtype=object)
+    names = themes.pop("name").to_numpy(object)
 
-    def by_theme(table: pd.DataFrame) -> pd.DataFrame:
+    def by_theme(table: pd.DataFrame) -> str:
         places = table["component"].to_numpy()
         named = pd.DataFrame({"theme": places + 1, "name": names[places]})
-        return named.join(table.drop(columns="component"))
+        return frame_csv(named.join(table.drop(columns="component")))
 
     passages = found.placed.typical_rows(found.model.relevance(), _EXPORTED_PASSAGES)
     passages.insert(2, "title", [corpus.title(row) for row in passages["row"]])
-    tables = {
-        "themes.csv": pd.DataFrame(
-            {
-                "theme": [theme.number for theme in themes],
-                "name": names,
-                "words": [", ".join(theme.words) for theme in themes],
-                "size": [theme.size for theme in themes],
-                "coherence": [theme.coherence for theme in themes],
-                "stability": [theme.stability for theme in themes],
-                "merge_with": pd.array([theme.merge_with for theme in themes], dtype="Int64"),
-            }
-        ),
+    files = {
+        "themes.csv": by_theme(themes.assign(merge_with=themes["merge_with"] + 1)),
         "passages.csv": by_theme(passages.assign(row=rows[passages["row"]])),
-        "diagnostics.csv": pd.DataFrame({"row": rows}).join(findings.diagnostics),
+        "diagnostics.csv": diagnostics_csv(corpus.row_names, found.diagnostics),
     }
     if corpus.groupings:
         shares = found.placed.counted_shares[:, : len(themes)]
         groups = pd.concat([mean_shares(grouping, shares) for grouping in corpus.groupings])
-        tables["groups.csv"] = groups.assign(name=names[groups["theme"] - 1])
-    if (effects := findings.effects) is not None:
-        tables["effects.csv"] = by_theme(effects).assign(against=against(effects))
-    return tables
+        files["groups.csv"] = frame_csv(groups.assign(name=names[groups["theme"] - 1]))
+    if effects is not None:
+        files["effects.csv"] = by_theme(effects.assign(against=against(effects)))
+    return files

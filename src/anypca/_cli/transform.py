@@ -43,13 +43,13 @@ def transform(
     from anypca._base.batches import covariate_names
     from anypca._base.registry import load
     from anypca._cli.matching import matched_columns, options_for
-    from anypca._cli.row_columns import batches_for, covariates_for, named_cells
     from anypca._interface.data import Input
     from anypca._interface.model import Model
+    from anypca._interface.row_columns import batches_for, covariates_for, named_cells
     from anypca._interface.themes import Themes
     from anypca._io.cluster import connected
     from anypca._io.dataset import locating_errors
-    from anypca._io.write import component_names, predictions_csv, table_csv
+    from anypca._io.write import component_names, table_csv
 
     model = Model(load(model_file := model_file_in(model_path)))
     for flag, needed in (("--predict" * predict, "predict"), ("--second" * second, "second_view_")):
@@ -65,27 +65,26 @@ def transform(
     dataset = Input.read(data, replace(options_for(reading, model, data), keep=aside), scheduler)
     dataset.leave_codes_to(model.estimator)
     note(*dataset.notes)
-    names = dataset.row_names if output else [plain(name) for name in dataset.row_names]
     with connected(scheduler), collecting_warnings(), locating_errors(dataset.places):
         X = matched_columns(dataset, model, data)
-        kept, as_shown = named_cells(dataset, keep or ()), str if output else plain
-        if predict and not model.has_themes:
-            heading, values = model.predictions(X)
+        kept, heading = named_cells(dataset, keep or ()), model.score_name
+        if model.has_themes:
+            found = Themes.place(model, X)
+            values = found.placed.document_shares[:, : 0 if predict else None]
+            kept = found.beside(kept)
+            note(*found.unusual_notes("the column 'unusual'"))
+        elif predict:
+            (heading, values), kept = model.predictions(X), {}
             if values.dtype.kind in "OU":
-                values = np.array([as_shown(str(label)) for label in values])
-            content = predictions_csv(names, heading, values)
+                values, kept = np.empty((len(values), 0)), {heading: list(map(str, values))}
         else:
-            if model.has_themes:
-                found = Themes.place(model, X)
-                scores = found.placed.document_shares[:, : 0 if predict else None]
-                kept = found.beside(kept)
-                note(*found.unusual_notes("the column 'unusual'"))
-            else:
-                covariates = covariates_for(model, dataset, reading.decimal)
-                scores = model.scores(X, batches_for(model, dataset), covariates)
-            headings = component_names(scores.shape[1], model.score_name)
-            kept = {name: list(map(as_shown, cells)) for name, cells in kept.items()}
-            content = table_csv("row", names, scores, headings, kept)
+            covariates = covariates_for(model, dataset, reading.decimal)
+            values = model.scores(X, batches_for(model, dataset), covariates)
+    as_shown = str if output else plain
+    names = list(map(as_shown, dataset.row_names))
+    kept = {name: list(map(as_shown, cells)) for name, cells in kept.items()}
+    headings = component_names(values.shape[1], heading) if values.ndim > 1 else [heading]
+    content = table_csv("row", names, values, headings, kept)
     if output is None:
         sys.stdout.write(without_controls(content))
     else:

@@ -11,10 +11,13 @@ from anypca._data.source import any_source
 from anypca._data.text.documents import Documents
 from anypca._data.text.rules import Text
 from anypca._factors.plan.families import choose_families
+from anypca._interface.model import Model
 from anypca._io.cluster import read_for
 from anypca._io.dataset import Dataset
 from anypca._io.options import ReadOptions
 from anypca._io.roles.doubts import CODES_WARNING
+
+_MOST_LISTED_COLUMNS = 200
 
 
 @dataclass(repr=False)
@@ -61,7 +64,19 @@ class Input(Dataset):
             choice, source, ones, learns_prior=True, allows_pca=allows_pca
         ).groups
 
-    def count_ordered(self, choice: Any) -> int:
-        """Returns how many columns are ordered answers under this choice of family."""
-        groups = self.families(choice, allows_pca=False)
-        return sum(len(places) for family, places in groups if family._takes_order)
+    @property
+    def is_narrow(self) -> bool:
+        """Whether it is a table with few enough columns to list them all."""
+        return bool(self.places) and not self.is_text and self.X.shape[1] <= _MOST_LISTED_COLUMNS
+
+    def has_factors(self, model: Model) -> bool:
+        """Whether the fit is also read as a factor analysis."""
+        return self.is_narrow and hasattr(model.estimator, "standard_errors")
+
+    def is_questionnaire(self, model: Model) -> bool:
+        """Whether the prior is learnt on a table of few columns, most of them ordered answers."""
+        if not (model.learns_prior and self.has_factors(model)):
+            return False
+        groups = self.families(getattr(model.estimator, "family", "probit"), allows_pca=False)
+        n_ordered = sum(len(places) for family, places in groups if family._takes_order)
+        return 2 * n_ordered > self.X.shape[1]

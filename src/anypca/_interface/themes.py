@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Self
 
@@ -74,6 +75,7 @@ class Themes:
         terms, listed = self.model.column_names(), self.model.estimator._listed_columns()
         return [[str(terms[j]) for j in columns] for columns in listed]
 
+    @cached_property
     def description(self) -> pd.DataFrame:
         return self.model.estimator._description(self.placed)
 
@@ -81,11 +83,12 @@ class Themes:
         """Returns each document's counts of the words."""
         return Source(as_cells(self.placed.summing @ self.placed.counts))
 
+    @cached_property
     def diagnostics(self) -> pd.DataFrame:
         return self.model.estimator._diagnostics(self.placed, self.model.column_names())
 
     def diagnosis(self, counts: Source) -> Diagnosis:
-        table = self.diagnostics()
+        table = self.diagnostics
         columns = pd.Index(self.model.column_names()).get_indexer(pd.Index(table["feature"]))
         worst = worst_rows(table, table["misfit"], columns, counts)
         return Diagnosis(table, worst, self.unusual_notes("diagnostics.csv"), [])

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from anypca._io.cell_values import is_number_or_missing
@@ -41,11 +40,8 @@ def frame_csv(table: pd.DataFrame) -> str:
     return table.assign(**texts).to_csv(index=False, float_format="%.6g", lineterminator="\n")
 
 
-def predictions_csv(rows: Sequence[Any], heading: str, values: Array) -> str:
-    if values.dtype.kind in "OU":
-        values = np.array([as_text(str(label)) for label in values])
-    several = [f"{heading}_{number + 1}" for number in range(values.shape[-1])]
-    return table_csv("row", rows, values, several if values.ndim > 1 else [heading])
+def diagnostics_csv(rows: Sequence[str], diagnostics: pd.DataFrame) -> str:
+    return frame_csv(pd.DataFrame({"row": rows}).join(diagnostics))
 
 
 def as_text(name: str) -> str:

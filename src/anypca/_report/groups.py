@@ -1,6 +1,7 @@
 """The groups that a column puts the rows in: its labels, or bins of its numbers or dates."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -14,6 +15,7 @@ from anypca._data.levels import are_codes
 from anypca._io.cell_values import amount, decimal_mark
 from anypca._io.column import Column
 from anypca._io.column_names import words_in
+from anypca._io.labels import typed_labels
 from anypca._types import Array
 
 _MOST_PERIODS = 24
@@ -46,18 +48,17 @@ def _typed(name: str, cells: list[str]) -> "pd.Series[Any]":
     column = column[column.isin(values := list(Column.of(cells).present))]
     if column.empty:
         raise ValueError(f"The column {name!r} is empty, so it cannot group the documents.")
+    most = _MOSTLY * len(column)
     are_padded = any(map(_PADDED.fullmatch, values))  # as postcodes are
-    if not are_padded and len(numbers := _numbers(column, values)) >= _MOSTLY * len(column):
+    if not are_padded and len(numbers := _numbers(column, values)) >= most:
         dates = numbers_as_dates(numbers.to_numpy(), set(words_in(name)))
         return _without_codes(numbers) if dates is None else pd.Series(dates, numbers.index)
     dated = column[column.isin(list(filter(is_date, values)))]
-    if len(dated) < _MOSTLY * len(column) or not are_dates(dated.unique().tolist()):
+    if len(dated) < most or not are_dates(dated.unique().tolist()):
         return _labels(cells)
-    if len(days := pd.Series(parse_dates(dated, name), dated.index).dropna()) >= _MOSTLY * len(
-        column
-    ):
+    if len(days := pd.Series(parse_dates(dated, name), dated.index).dropna()) >= most:
         return days
-    if len(years := dated.str.extract(_YEAR)[0].dropna()) >= _MOSTLY * len(column):
+    if len(years := dated.str.extract(_YEAR)[0].dropna()) >= most:
         return years.astype(float)  # with months in another language, or long ago
     return _labels(cells)
 
@@ -85,6 +86,17 @@ def group_by(name: str, cells: list[str], notes: list[str]) -> Grouping:
     if n_without := int((grouping.codes < 0).sum()):
         notes.append(f"{n_without:,} document(s) have no usable {name!r}, and are in no group.")
     return grouping
+
+
+def any_grouping(name: str, cells: list[str]) -> Grouping:
+    with suppress(ValueError):  # a column that is only carried along may be empty, or unclear
+        return group_by(name, cells, [])
+    return group_by_labels(name, cells)
+
+
+def label_grouping(name: str, labels: list[str]) -> Grouping:
+    are_numbers = typed_labels(labels).dtype.kind == "f"
+    return any_grouping(name, labels) if are_numbers else group_by_labels(name, labels)
 
 
 def group_by_labels(name: str, cells: list[str]) -> Grouping:

@@ -33,9 +33,9 @@ def filled(name: str, payloads: dict[str, Any], **values: Any) -> str:
     return template.render(values, payloads=packed | {"library": _library()}, colours=COLOURS)
 
 
-def mapped_rows(n_rows: int, linked: Any = ()) -> Array:
+def mapped_rows(n_rows: int, linked: Any = (), most: int | None = None) -> Array:
     """Returns the rows that a map holds: all, or a sample and those to which the page links."""
-    sample = np.random.default_rng(0).permutation(n_rows)[:MOST_ROWS]
+    sample = np.random.default_rng(0).permutation(n_rows)[: most or MOST_ROWS]
     return np.union1d(sample, np.array(linked, dtype=int))
 
 

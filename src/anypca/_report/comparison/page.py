@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anypca._interface.data import Input
 from anypca._interface.model import best_for_command
-from anypca._report.groups import Grouping
+from anypca._report.groups import label_grouping
 from anypca._report.names import without_stems
-from anypca._report.page import filled
+from anypca._report.page import filled, mapped_rows
 from anypca._selection.compare import Comparison
 
 _SHOWN_COMPONENTS = 5
@@ -16,22 +17,12 @@ _SHOWN_FEATURES = 6
 _MOST_MAPPED = 10_000  # since each method has a map
 
 
-def render_comparison(
-    result: Comparison,
-    title: str,
-    ranks: list[int],
-    row_names: list[str],
-    labels: Grouping | None,
-    command: str | None,
-    assumptions: list[str],
-    warnings: list[str],
-) -> str:
-    mapped = np.sort(np.random.default_rng(0).permutation(len(result.rows))[:_MOST_MAPPED])
+def render_comparison(result: Comparison, dataset: Input, **shown: Any) -> str:
+    """Returns the page. ``shown`` goes in as it is."""
+    mapped = mapped_rows(len(result.rows), most=_MOST_MAPPED)
     rows, payloads = result.rows[mapped], dict[str, Any]()
-    payloads["facts"] = {
-        "names": [row_names[row] for row in rows],
-        "labels": labels and labels.for_page(rows),
-    }
+    labels = label_grouping("label", dataset.labels).for_page(rows) if dataset.labels else None
+    payloads["facts"] = {"names": [dataset.row_names[row] for row in rows], "labels": labels}
     tops = [top for top in result.top_features.values() if top is not None]
     features = list(dict.fromkeys(name for top in tops for name in top["feature"]))
     names, stems = without_stems(list(map(str, features)))
@@ -39,16 +30,13 @@ def render_comparison(
     methods: list[dict[Any, Any]] = table.to_dict("records")
     for place, method in enumerate(methods):
         if (scores := result.scores.get(method["method"])) is not None:
-            method["place"], payloads[f"scores-{place}"] = (
-                place,
-                scores[mapped, :2].T.astype(np.float32),
-            )
+            payloads[f"scores-{place}"] = scores[mapped, :2].T.astype(np.float32)
+            method["place"] = place
             method["features"] = _listed(result.top_features.get(method["method"]))
     return filled(
         "comparison/page.html",
         payloads,
-        title=title,
-        ranks=ranks,
+        **shown,
         has_coherence="coherence" in table,
         result=result,
         methods=methods,
@@ -58,9 +46,7 @@ def render_comparison(
         stems=stems,
         n_mapped=len(mapped),
         best=best_for_command(result),
-        command=command,
-        assumptions=assumptions + result.notes,
-        warnings=warnings,
+        assumptions=dataset.notes + result.notes,
     )
 
 

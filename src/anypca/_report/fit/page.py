@@ -1,91 +1,51 @@
 """Filling the page."""
 
-import re
 from collections import Counter
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from anypca import __version__
 from anypca._base.method import explained_ratios
 from anypca._base.summary import chosen_families
-from anypca._interface.diagnostics import Diagnosis
 from anypca._interface.model import Model
 from anypca._notice import shortened
-from anypca._numerics.parallel_analysis import ParallelAnalysis
 from anypca._report.fit.columns import SALIENT, ColumnStatistics
 from anypca._report.fit.components import Component, describe_components
+from anypca._report.fit.fit import Fit
 from anypca._report.fit.group_scores import group_scores
 from anypca._report.fit.pulls import pulls_on
-from anypca._report.fit.values import Values
-from anypca._report.groups import Grouping
 from anypca._report.names import without_stems
 from anypca._report.page import filled, row_gaps
 from anypca._types import Array
 
-if TYPE_CHECKING:
-    from anypca._interface.reliability import Reliability
-    from anypca._selection.tuning import RankSelection
-
 _MOST_EXACT_VALUES = 500_000  # beyond which seven digits halve the page
 _OPENING_CHARACTERS = 160
-_OPTION_HINT = re.compile(r" \((--?|in a command, )[^()]*\)| A larger -k may find more\.")
-Columns = list[tuple[list[str], Grouping]]
 
 
-@dataclass(frozen=True)
-class FittedRows:
-    """All the rows, though the page may hold only some."""
-
-    names: list[str]
-    texts: list[str] | None
-    scores: Array
-    weights: Array | None
-    columns: Columns  # as typed: the label, the kept ones and the like
-    diagnosis: Diagnosis
-    mapped: Array  # the places of those that the page holds
-    values: Values
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """What only some fits have."""
-
-    selection: "RankSelection | None" = None
-    table: pd.DataFrame | None = None  # the data, if they have few columns
-    columns: ColumnStatistics | None = None
-    has_factors: bool = False
-    analysis: ParallelAnalysis | None = None
-    reliability: "Reliability | None" = None
-
-
-def render_fit(
-    model: Model, rows: FittedRows, evidence: Evidence, choices: list[str], **shown: Any
-) -> str:
+def render_fit(fit: Fit, choices: list[str], **shown: Any) -> str:
     """Returns the page. ``choices`` are sentences on the fit. ``shown`` goes in as it is."""
-    estimator = model.estimator
+    model, estimator, statistics = fit.model, fit.model.estimator, fit.statistics
     full_names = list(map(str, model.column_names()))
     names, stems = without_stems(full_names)
-    standardised = model.standardised_by_level() if evidence.has_factors else None
+    standardised = model.standardised_by_level() if fit.has_factors else None
     components = describe_components(model, standardised)
     live = np.flatnonzero(estimator.components_.any(axis=1))
-    worst, inputs, levels = rows.diagnosis.worst, model.inputs(), model.levels()
+    worst, inputs, levels = fit.diagnosis.worst, model.inputs(), model.levels()
     features = [
         {"name": names[column], "level": level, "column": column}
         for column, level in zip(inputs.tolist(), levels, strict=True)
     ]
+    weights = fit.by_row.weights
     on_families = chosen_families(estimator) if model.families() else []
-    arrows = _arrows(model, components, features, standardised, evidence.columns)
+    arrows = _arrows(model, components, features, standardised, statistics)
     return filled(
         "fit/page.html",
-        _payloads(model, rows, names, live, arrows),
+        _payloads(fit, names, live, arrows),
         **shown,
         version=__version__,
         model=model,
-        rows=rows,
-        evidence=evidence,
+        fit=fit,
         components=components,
         live=live.tolist(),
         measure=model.explained_measure,
@@ -96,19 +56,21 @@ def render_fit(
         loadings=estimator.components_.T if standardised is None else standardised,
         arrows=arrows,
         salient=SALIENT,
-        listed_columns=evidence.columns
-        and evidence.table is not None
-        and len(live)
-        and evidence.columns.listed(model, evidence.table, live),
-        worst=worst.assign(place=np.searchsorted(rows.mapped, worst.index)).to_dict("index"),
-        communalities=estimator.communalities_ if evidence.has_factors else None,
-        gap_share=rows.values.gaps().sum() / np.prod(rows.values.matrix.shape),
-        mean_scores=np.average(rows.scores, axis=0, weights=rows.weights),
-        score_formats=_formats(rows.scores),
-        groups=[(own, group_scores(own, rows.scores, rows.weights)) for _, own in rows.columns],
-        choices=[_OPTION_HINT.sub("", one) for one in choices if one not in on_families],
+        listed_columns=statistics and len(live) and statistics.listed(model, fit.dataset.X, live),
+        worst=worst.assign(place=np.searchsorted(fit.mapped, worst.index)).to_dict("index"),
+        gap_share=fit.values.gaps().sum() / np.prod(fit.values.matrix.shape),
+        mean_scores=np.average(fit.scores, axis=0, weights=weights),
+        score_formats=_formats(fit.scores),
+        groups=[(own, group_scores(own, fit.scores, weights)) for _, own in fit.columns],
+        choices=[_without_hints(one) for one in choices if one not in on_families],
         family_counts=Counter(model.families()).most_common(),
     )
+
+
+def _without_hints(note: str) -> str:
+    """A paper's methods have no use for the advice on options with which a note may end."""
+    said = note.removesuffix(" A larger -k may find more.")
+    return said.rpartition(" (--")[0] + "." if " (--" in said else said
 
 
 def _formats(scores: Array) -> list[str]:
@@ -139,28 +101,28 @@ def _arrows(
 
 
 def _payloads(
-    model: Model, rows: FittedRows, names: list[str], live: Array, arrows: list[dict[str, Any]]
+    fit: Fit, names: list[str], live: Array, arrows: list[dict[str, Any]]
 ) -> dict[str, Any]:
-    mapped, values = rows.mapped, rows.values
-    scores, diagnostics = rows.scores[mapped], rows.diagnosis.table.iloc[mapped]
+    model, dataset, mapped, values = fit.model, fit.dataset, fit.mapped, fit.values
+    scores, diagnostics = fit.scores[mapped], fit.diagnosis.table.iloc[mapped]
     loadings = model.estimator.components_.T[np.searchsorted(model.inputs(), values.columns)]
-    pulls = pulls_on(scores, values, loadings, are_words=bool(rows.texts))
+    pulls = pulls_on(scores, values, loadings, are_words=dataset.is_text)
     unusual = diagnostics.reset_index(drop=True).query("unusual")["feature"]
     short_name = dict(zip(model.column_names(), names, strict=True))
     are_exact = values.matrix.nnz <= _MOST_EXACT_VALUES
     precision = np.float64 if are_exact else np.float32
+    openings = [shortened(dataset.X[row], _OPENING_CHARACTERS) for row in mapped if dataset.is_text]
     facts = {
         "areExact": are_exact,
-        "names": [rows.names[row] for row in mapped],
-        "openings": rows.texts
-        and [shortened(rows.texts[row], _OPENING_CHARACTERS) for row in mapped],
+        "names": [dataset.row_names[row] for row in mapped],
+        "openings": openings if dataset.is_text else None,
         "columns": [
             {"cells": [cells[row] for row in mapped]} | grouping.for_page(mapped)
-            for cells, grouping in rows.columns
+            for cells, grouping in fit.columns
         ],
         "unusual": {row: str(short_name.get(name, "")) for row, name in unusual.items()},
         "live": live.tolist(),
-        "formats": _formats(rows.scores),
+        "formats": _formats(fit.scores),
         "explained": np.nan_to_num(explained_ratios(model.estimator)[1]).tolist(),
         "features": [names[column] for column in values.columns],
         "inputs": values.columns.tolist(),

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from anypca._data.answers import order_of
+from anypca._data.levels import indicators
 from anypca._data.source import Source
 from anypca._types import Array
 
@@ -46,13 +47,8 @@ class Values:
             matrix.data[own] = np.where(codes < 0, np.nan, codes)
             levels[place] = list(map(str, distinct))
         matrix.eliminate_zeros()
-        return cls(
-            matrix,
-            columns,
-            levels,
-            [place for place in orders if orders[place]],
-            source.cells.row_totals(),
-        )
+        ordered = [place for place in orders if orders[place]]
+        return cls(matrix, columns, levels, ordered, source.cells.row_totals())
 
     def gaps(self) -> Any:
         """Returns a sparse matrix with a 1 at each."""
@@ -73,26 +69,14 @@ class Values:
             numbers.data = np.log1p(numbers.data / sizes[numbers.indices])
         parts, done = [], 0
         for place in sorted(self.levels):
-            parts += [numbers[:, done:place], _indicators(numbers[:, [place]], widths[place])]
+            codes = np.nan_to_num(numbers[:, [place]].toarray()[:, 0], nan=-1).astype(int)
+            parts += [numbers[:, done:place], indicators(codes, widths[place])]
             done = place + 1
         terms = sparse.hstack([*parts, numbers[:, done:]], format="csc")
-        owners, is_gap = (
-            np.arange(terms.shape[1]).repeat(np.diff(terms.indptr)),
-            np.isnan(terms.data),
-        )
+        owners = np.arange(terms.shape[1]).repeat(np.diff(terms.indptr))
+        is_gap = np.isnan(terms.data)
         terms.data[is_gap] = 0
         n_seen = terms.shape[0] - np.bincount(owners[is_gap], minlength=terms.shape[1])
         means = terms.sum(axis=0) / np.maximum(n_seen, 1)
         terms.data[is_gap] = means[owners[is_gap]]
         return terms, means, np.arange(len(starts)).repeat(widths)
-
-
-def _indicators(column: Any, n_levels: int) -> Any:
-    codes = column.toarray()[:, 0]
-    seen, gaps = np.flatnonzero(~np.isnan(codes)), np.isnan(codes)
-    ones = sparse.csc_array(
-        (np.ones(len(seen)), (seen, codes[seen].astype(int))), (len(codes), n_levels)
-    )
-    return ones + sparse.kron(
-        sparse.csc_array(np.where(gaps, np.nan, 0)[:, None]), np.ones((1, n_levels)), "csc"
-    )

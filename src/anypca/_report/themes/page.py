@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anypca._interface.themes import Themes
 from anypca._methods.exponential.solvers.placed_passages import PlacedPassages
 from anypca._notice import shortened
 from anypca._report.groups import Grouping
@@ -52,28 +53,21 @@ class Corpus:
         return " \u00b7 ".join(shortened(cell, _DETAIL_CHARACTERS) for cell in cells if cell)
 
 
-@dataclass(frozen=True)
-class Findings:
-    themes: list[Theme]
-    diagnostics: pd.DataFrame
-    effects: pd.DataFrame | None
-
-
 def render_themes(
-    title: str,
-    terms: list[Any],
-    findings: Findings,
+    found: Themes,
+    themes: list[Theme],
     corpus: Corpus,
-    placed: PlacedPassages,
+    effects: pd.DataFrame | None,
     assumptions: list[str],
-    warnings: list[str],
+    **shown: Any,
 ) -> str:
-    themes, effects, diagnostics = findings.themes, findings.effects, findings.diagnostics
+    """Returns the page. ``shown`` goes in as it is."""
+    placed, diagnostics, terms = found.placed, found.diagnostics, found.model.column_names()
     shares, unusual = placed.document_shares[:, : len(themes)], diagnostics[diagnostics["unusual"]]
     counted = placed.counted_shares[:, : len(themes)]
     listed = unusual.iloc[np.flatnonzero(counted[unusual.index].any(axis=1))]
     worst = listed.nlargest(_MOST_UNUSUAL, "misfit")["feature"]
-    typical = [shown.document for theme in themes for shown in theme.typical]
+    typical = [one.document for theme in themes for one in theme.typical]
     linked = np.array([*typical, *worst.index], dtype=int)
     rows = mapped_rows(len(shares), linked)
     texts = [corpus.texts[row].strip() if corpus.texts else "" for row in rows]
@@ -95,8 +89,7 @@ def render_themes(
     return filled(
         "themes/page.html",
         _map_payloads(themes, corpus, placed, rows) | {"texts": searched, "index": index},
-        title=f"Themes in {title}",
-        warnings=warnings,
+        **shown,
         assumptions=assumptions,
         n_documents=len(shares),
         n_words=len(terms),

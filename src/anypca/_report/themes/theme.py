@@ -42,7 +42,7 @@ class Theme:
 
 def describe_themes(found: Themes) -> list[Theme]:
     themes, placed, relevances = [], found.placed, found.model.relevance()
-    rows = zip(found.description().to_dict("records"), found.listed_words(), strict=False)
+    rows = zip(found.description.to_dict("records"), found.listed_words(), strict=False)
     for place, (row, words) in enumerate(rows):
         typical = [
             _typical(placed, j, words) for j in placed.typical(place, relevances[place], _N_TYPICAL)
