@@ -113,6 +113,23 @@ def test_the_report_sorts_the_loadings_and_shows_the_groups(command, browser, tm
     page.assert_is_readable()
 
 
+def test_a_covariate_of_small_codes_is_groups_as_in_the_effects(command, survey):
+    site = 1 + np.arange(300) % 3
+    answers = pd.DataFrame(np.clip(ANSWERS + (site == 2)[:, None], 1, 5)).add_prefix("q")
+    for name, cells in {"codes": site, "labels": np.array(list("abc"))[site - 1]}.items():
+        answers.assign(site=cells, age=survey["age"]).to_csv(f"{name}.csv", index=False)
+        status, _, errors = command("fit", f"{name}.csv", "--covariates", "site,age", "-o", name)
+        assert (status, "Warning" in errors) == (0, False)
+        assert "'site' as groups, 'age' as a slope" in errors
+    wanted = pd.read_csv("labels/scores.csv", index_col=0)
+    assert_allclose(pd.read_csv("codes/scores.csv", index_col=0), wanted, atol=1e-6)
+    # New rows may have only one of the codes, and spell it otherwise.
+    answers.assign(site=1.0 * site, age=survey["age"])[site == 2].to_csv("new.csv", index=False)
+    status, _, errors = command("transform", "codes", "new.csv", "-o", "new_scores.csv")
+    assert (status, "Warning" in errors) == (0, False)
+    assert_allclose(pd.read_csv("new_scores.csv", index_col=0), wanted[site == 2], atol=1e-3)
+
+
 def test_parallel_analysis_leaves_out_the_covariates():
     groups = np.arange(300)[:, None] % 2.0
     values = np.random.default_rng(0).normal(2 * groups, size=(300, 8))

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from anypca._data.levels import are_codes
 from anypca._interface.data import Input
+from anypca._interface.row_columns import slopes_and_groups
 from anypca._io.column import Column
 from anypca._io.column_names import find_column, is_called_id, listed_columns, required_column
 from anypca._notice import recorded
@@ -81,11 +81,7 @@ class ThemeColumns:
         )
         if table.empty:
             raise ValueError("--cluster needs another column to compare by: give --by COLS.")
-        forms = (
-            f"{name!r} as {'groups' if column.dtype == object or are_codes(column) else 'a slope'}"
-            for name, column in table.items()
-        )
-        notes.append(f"The effects take {', '.join(forms)}.")
+        notes.append(f"The effects take {slopes_and_groups(table)}.")
         if cluster:
             table[cluster] = [label or None for label in Column.of(columns[cluster]).as_labels()]
         # Columns that cannot be told apart stop the command before the fit.

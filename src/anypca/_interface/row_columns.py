@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from anypca._base.batches import batch_labels, covariate_names
+from anypca._data.levels import are_codes
 from anypca._interface.data import Input
 from anypca._interface.model import Model
 from anypca._io.cell_values import decimal_mark
@@ -78,15 +79,20 @@ def row_weights(dataset: Input, name: str, decimal: str | None) -> Array:
     return (weights / mean).to_numpy()
 
 
-def covariates_to_fit(dataset: Input, wanted: list[str], decimal: str | None) -> pd.DataFrame:
-    table = _parsed(dataset, wanted, decimal)
-    forms = (
-        f"{name!r} as {'a slope' if column.dtype.kind == 'f' else 'groups'}"
-        for name, column in table.items()
+def slopes_and_groups(covariates: pd.DataFrame) -> str:
+    """Returns in words how each column is fitted."""
+    return ", ".join(
+        f"{name!r} as {'groups' if column.dtype.kind == 'O' or are_codes(column) else 'a slope'}"
+        for name, column in covariates.items()
     )
-    dataset.notes.append(f"The components leave out the effects of {', '.join(forms)}.")
+
+
+def covariates_to_fit(dataset: Input, wanted: list[str], decimal: str | None) -> pd.DataFrame:
+    """Small whole codes are groups, as in the effects on themes."""
+    table = _parsed(dataset, wanted, decimal)
+    dataset.notes.append(f"The components leave out the effects of {slopes_and_groups(table)}.")
     dataset.reading["covariates"] = "\n".join(table.columns)
-    return table
+    return table.astype({name: "category" for name in table if are_codes(table[name])})
 
 
 def batches_to_fit(dataset: Input, wanted: str) -> "pd.Series[str]":
@@ -109,6 +115,10 @@ def covariates_for(model: Model, dataset: Input, decimal: str | None) -> pd.Data
     """Returns new rows' covariates, read as those of the fit were."""
     if not (names := covariate_names(model.reading)):
         return None
-    fitted = model.covariate_levels()
-    levels = {name.casefold(): fitted[j] for j, name in enumerate(names) if j in fitted}
+    # Codes are read as numbers again, so that 2 and 2.0 are one group.
+    levels = {
+        names[place].casefold(): labels
+        for place, labels in model.covariate_levels().items()
+        if isinstance(labels[0], str)
+    }
     return _parsed(dataset, names, decimal, levels).set_axis(names, axis="columns")
