@@ -37,11 +37,8 @@ def with_features(dataset: Input, n_features: int) -> tuple[Input, Array]:
     if dataset.feature_names is None:  # so that the same columns are found in a matrix as wide
         dataset.reading["n_unnamed"] = len(names)
     dataset.notes.append(f"Of {len(names):,} features, the {len(kept):,} most deviant are fitted.")
-    X = (
-        dataset.X.iloc[:, kept]
-        if isinstance(dataset.X, pd.DataFrame)
-        else source.take_columns(kept)
-    )
+    is_table = isinstance(dataset.X, pd.DataFrame)
+    X = dataset.X.iloc[:, kept] if is_table else source.take_columns(kept)
     return replace(dataset, X=X, feature_names=[names[place] for place in kept]), kept
 
 

@@ -34,14 +34,7 @@ def impute(
         ),
     ] = None,
     components: Annotated[
-        int | None,
-        typer.Option(
-            "--components",
-            "-k",
-            metavar="N",
-            min=1,
-            help="The most components. [default: up to 30]",
-        ),
+        int | None, options.whole_rank("The most components. [default: up to 30]")
     ] = None,
     family: options.FamilyName = "auto",
     seed: options.Seed = 0,

@@ -45,11 +45,8 @@ def _by_name(second: Input, wanted: list[str], path: Path) -> Input:
     if not len(places) == len(wanted) == len(second.row_names):
         raise ValueError(f"Row names repeat, so {path} must have the first file's order.")
     order, X = [places[name] for name in wanted], second.X
-    if isinstance(X, list):
-        return replace(second, X=[X[place] for place in order], row_names=wanted)
-    return replace(
-        second, X=X.iloc[order] if isinstance(X, pd.DataFrame) else X[order], row_names=wanted
-    )
+    rows = [X[place] for place in order] if second.is_text else getattr(X, "iloc", X)[order]
+    return replace(second, X=rows, row_names=wanted)
 
 
 def options_for(reading: ReadOptions, model: Model, data: Path) -> ReadOptions:

@@ -29,6 +29,10 @@ def rank(help: str, metavar: str = "N|auto", check: Callable[..., Any] = checked
     return typer.Option("--components", "-k", metavar=metavar, callback=check, help=help)
 
 
+def whole_rank(help: str) -> Any:
+    return typer.Option("--components", "-k", metavar="N", min=1, help=help)
+
+
 DataPath = Annotated[
     Path,
     typer.Argument(

@@ -17,13 +17,13 @@ from anypca._cli.written import ANNDATA_FILE, MODEL_FILE
 from anypca._interface.data import Input
 from anypca._interface.diagnostics import diagnose_fit
 from anypca._interface.model import Model
+from anypca._interface.reliability import SALIENT
 from anypca._interface.row_columns import RowColumns
 from anypca._interface.themes import Themes
 from anypca._io.dataset import locating_errors
 from anypca._io.labels import typed_labels
 from anypca._io.write import component_names, diagnostics_csv, table_csv
 from anypca._numerics.parallel_analysis import ParallelAnalysis
-from anypca._report.fit.columns import SALIENT
 from anypca._report.fit.fit import Fit
 from anypca._report.fit.page import render_fit
 from anypca._storage.atomic import Content

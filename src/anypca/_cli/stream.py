@@ -9,7 +9,6 @@ import typer
 from anypca._cli import options
 from anypca._cli.feed import Feed
 from anypca._cli.terminal import note
-from anypca._cli.written import earlier_run
 from anypca._defaults import HASH_SIZE
 from anypca._io.options import ReadOptions
 
@@ -33,13 +32,7 @@ def stream(
     *,
     components: Annotated[
         int | None,
-        typer.Option(
-            "--components",
-            "-k",
-            min=1,
-            metavar="N",
-            help="How many components. [default: 10, or fewer for few columns]",
-        ),
+        options.whole_rank("How many components. [default: 10, or fewer for few columns]"),
     ] = None,
     drift: Annotated[bool, typer.Option("--drift", help="Follow a stream that changes.")] = False,
     checkpoint: Annotated[
@@ -72,62 +65,33 @@ def stream(
 
     Both are from before the row is learned, so a large loss marks an unusual row.
     """
-    from anypca._base.registry import command_name
-    from anypca._base.typed_settings import build_estimator
     from anypca._cli.settings import DEFAULT_RANK, default_rank
-    from anypca._cli.stream_run import Position, StreamRun, check_same_settings, resume
-    from anypca._interface.model import Model
+    from anypca._cli.stream_run import Position, StreamRun, learner, resume
     from anypca._io.stream_columns import StreamColumns
     from anypca._io.stream_open import open_stream
 
+    chosen = {"n_components": components, "drift": drift, "family": family}
     resumed = resume(checkpoint)
-    if checkpoint is not None and checkpoint.name in earlier_run(checkpoint.parent):
-        raise ValueError(f"{checkpoint} belongs to the run in its folder. Go on from a copy of it.")
-    chosen = {"n_components": components, "drift": drift or None, "family": family}
-    defaults = {
-        **(resumed.get_params() if resumed else {"random_state": 0}),
-        **{k: v for k, v in chosen.items() if v},
-    }
-    method = method or (
-        command_name(type(resumed)) if resumed else "exponential" if family else "online"
-    )
-    model = build_estimator(method, defaults, settings or [])
-    wanted = {"drift": drift, "family": family}
-    if not hasattr(model, "partial_fit"):
-        raise ValueError(f"The method {method!r} cannot learn a stream. Use 'online'.")
-    if lacking := [
-        name for name, given in wanted.items() if given and name not in model.get_params()
-    ]:
-        raise ValueError(f"--{lacking[0]} does not apply to the method {method!r}.")
-    if resumed is not None:
-        check_same_settings(model, resumed, checkpoint)
-        model = resumed
-
-    saved = Model(resumed).stream_state if resumed else {}
-    earlier = None
-    if resumed is not None and "columns" in saved:
-        earlier = StreamColumns(**saved["columns"], reading=dict(Model(resumed).reading))
+    model = learner(method, chosen, settings or [], resumed, checkpoint)
+    saved, earlier = model.stream_state if resumed else {}, None
+    if "columns" in saved:
+        earlier = StreamColumns(**saved["columns"], reading=dict(model.reading))
     records, columns, notes = open_stream(data, form, reading, earlier)
     note(*notes)
-    if (
-        resumed is None
-        and components is None
-        and not any("n_components" in setting for setting in settings or [])
-    ):
-        model.set_params(
-            n_components=default_rank(len(columns.numbers)) if columns.numbers else DEFAULT_RANK
-        )
     known = Position(**saved.get("position", {})) if skip else Position()
     if resumed is not None:
         note(
             f"Resuming {checkpoint}, which holds {resumed.n_samples_seen_:,} rows; "
             f"skipping {known.n_records:,}."
         )
+    elif components is None and not any("n_components" in given for given in settings or []):
+        rank = default_rank(len(columns.numbers)) if columns.numbers else DEFAULT_RANK
+        model.estimator.set_params(n_components=rank)
 
     feed, run = Feed(records), StreamRun(model, columns, known, checkpoint, hash_size)
     with feed.stopping_on_signals():
         try:
-            for batch in feed.in_blocks(Model(model).stream_rows):
+            for batch in feed.in_blocks(model.stream_rows):
                 run.take(batch)
                 if run.output_closed:
                     break
@@ -135,8 +99,8 @@ def stream(
             run.save()
     if run.is_skipping and not (feed.stopped_by or run.output_closed):
         raise run.other_input_error()
-    if model.__sklearn_is_fitted__():
-        note(Model(model).stream_report())
+    if model.estimator.__sklearn_is_fitted__():
+        note(model.stream_report())
     if run.n_bad:
         raise ValueError(f"{run.n_bad:,} bad line(s) were skipped; all others were learned.")
     if feed.stopped_by:

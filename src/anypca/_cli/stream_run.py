@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from anypca._base.method import Method
-from anypca._base.registry import load
+from anypca._base.registry import command_name, load
+from anypca._base.typed_settings import build_estimator
 from anypca._cli.terminal import ends_output, note
+from anypca._cli.written import earlier_run
 from anypca._data.cells import as_cells
 from anypca._data.errors import RowError
 from anypca._data.source import Source
@@ -51,37 +53,34 @@ class Position(Saved):
             self.checksum = zlib.crc32(content, self.checksum)
 
 
+@dataclass
 class StreamRun:
-    def __init__(
-        self,
-        model: Method,
-        columns: StreamColumns,
-        known: Position,
-        checkpoint: Path | None,
-        hash_size: int,
-    ) -> None:
-        self._model, self._columns, self._known = model, columns, known
-        self._learner = Model(model)
-        self._checkpoint, self._hash_size = checkpoint, hash_size
-        self._position, self._saved = Position(), known.n_records
+    model: Model
+    columns: StreamColumns
+    known: Position  # how far the checkpoint had come
+    checkpoint: Path | None
+    hash_size: int
+
+    def __post_init__(self) -> None:
+        self._position, self._saved = Position(), self.known.n_records
         self._next_checkpoint = 0.0
-        self._column_names, self._mentioned_new_columns = set(columns.names), False
+        self._column_names, self._mentioned_new_columns = set(self.columns.names), False
         self._writer = csv.writer(sys.stdout, lineterminator="\n")
         self.n_bad = 0
         self.output_closed = False
-        self._write([["row", *component_names(model.n_components), "loss"]])
+        self._write([["row", *component_names(self.model.estimator.n_components), "loss"]])
 
     @property
     def is_skipping(self) -> bool:
-        return self._position.n_records < self._known.n_records
+        return self._position.n_records < self.known.n_records
 
     def take(self, records: list[Record]) -> None:
         good: list[tuple[Record, Any]] = []
         position = copy(self._position)
         for record in records:
-            is_new, value = position.n_records >= self._known.n_records, None
+            is_new, value = position.n_records >= self.known.n_records, None
             try:
-                value = self._columns.value(record, gaps=self._learner.takes_gaps)
+                value = self.columns.value(record, gaps=self.model.takes_gaps)
             except ValueError as error:
                 if is_new:
                     self._reject(record, str(error))
@@ -89,7 +88,7 @@ class StreamRun:
             if is_new and value is not None:
                 self._mention_new_columns(record)
                 good.append((record, value))
-            elif position.n_records == self._known.n_records and position != self._known:
+            elif position.n_records == self.known.n_records and position != self.known:
                 raise self.other_input_error()
         self._learn(good)
         self._position = position
@@ -98,8 +97,8 @@ class StreamRun:
 
     def other_input_error(self) -> ValueError:
         return ValueError(
-            f"The input does not start with the {self._known.n_records:,} rows that "
-            f"{self._checkpoint} holds. "
+            f"The input does not start with the {self.known.n_records:,} rows that "
+            f"{self.checkpoint} holds. "
             "Pass --no-skip if these are further rows, or use a new checkpoint."
         )
 
@@ -119,16 +118,16 @@ class StreamRun:
         note(f"Skipped line {record.line}: {reason.rstrip('.')}.")
 
     def _learn(self, rows: list[tuple[Record, Any]]) -> None:
-        model, values = self._model, [value for _, value in rows]
+        model, values = self.model.estimator, [value for _, value in rows]
         if not rows:
             return
         fitted = model.__sklearn_is_fitted__()
         first_number = model.n_samples_seen_ + 1 if fitted else 1
-        X: Any = Documents(values, column=self._columns.text, hash_size=self._hash_size)
-        if self._columns.text is None:
-            X = Source(as_cells(np.array(values, np.float64)), self._columns.numbers)
+        X: Any = Documents(values, column=self.columns.text, hash_size=self.hash_size)
+        if self.columns.text is None:
+            X = Source(as_cells(np.array(values, np.float64)), self.columns.numbers)
         try:
-            results = self._learner.learn_and_score(X)
+            results = self.model.learn_and_score(X)
         except RowError as error:
             # The learner refused one row and is unchanged, so the rows around it go in without it.
             if len(rows) > 1:
@@ -137,13 +136,10 @@ class StreamRun:
             else:
                 self._reject(rows[0][0], error.describe("it"))
             return
-        lines: list[list[str]] = []
+        lines, id_column = list[list[str]](), self.columns.id
         for (record, _), result in zip(rows, results.tolist(), strict=True):
-            name = (
-                record.cells.get(self._columns.id, "")
-                if self._columns.id is not None
-                else str(first_number + len(lines))
-            )
+            numbered = str(first_number + len(lines))
+            name = numbered if id_column is None else record.cells.get(id_column, "")
             lines.append([plain(as_text(name)), *(f"{number + 0.0:.10g}" for number in result)])
         self._write(lines)
 
@@ -158,15 +154,15 @@ class StreamRun:
             self.output_closed = True
 
     def save(self) -> None:
-        model, started = self._model, time.monotonic()
+        model, started = self.model.estimator, time.monotonic()
         if (
-            self._checkpoint is None
+            self.checkpoint is None
             or self._position.n_records <= self._saved
             or not model.__sklearn_is_fitted__()
         ):
             return
-        state = {"position": self._position.state(), "columns": self._columns.state()}
-        self._learner.save_stream(self._checkpoint, state, self._columns.reading)
+        state = {"position": self._position.state(), "columns": self.columns.state()}
+        self.model.save_stream(self.checkpoint, state, self.columns.reading)
         self._saved, took = self._position.n_records, time.monotonic() - started
         self._next_checkpoint = started + max(
             _SECONDS_BETWEEN_CHECKPOINTS, took / _MOST_CHECKPOINT_SHARE
@@ -174,25 +170,43 @@ class StreamRun:
 
 
 def resume(checkpoint: Path | None) -> Method | None:
-    if checkpoint is None or not checkpoint.exists():
-        if checkpoint is not None and not checkpoint.absolute().parent.is_dir():
-            raise ValueError(f"Cannot write {checkpoint}: its folder does not exist.")
+    """Returns the checkpoint's learner, if there is one yet."""
+    if checkpoint is None:
         return None
-    model = load(checkpoint)
-    if not hasattr(model, "partial_fit"):
-        raise ValueError(
-            f"{checkpoint} holds an {type(model).__name__}, which cannot learn a stream."
-        )
+    if not checkpoint.absolute().parent.is_dir():
+        raise ValueError(f"Cannot write {checkpoint}: its folder does not exist.")
+    model = load(checkpoint) if checkpoint.exists() else None
+    if model is not None and not hasattr(model, "partial_fit"):
+        kind = type(model).__name__
+        raise ValueError(f"{checkpoint} holds an {kind}, which cannot learn a stream.")
+    if checkpoint.name in earlier_run(checkpoint.parent):
+        raise ValueError(f"{checkpoint} belongs to the run in its folder. Go on from a copy of it.")
     return model
 
 
-def check_same_settings(asked: Method, resumed: Method, checkpoint: Path | None) -> None:
-    ours, theirs = (
-        {"method": type(model).__name__, **model.get_params()} for model in (asked, resumed)
-    )
-    for name, value in ours.items():
+def learner(
+    method: str | None,
+    flags: dict[str, Any],
+    settings: list[str],
+    resumed: Method | None,
+    checkpoint: Path | None,
+) -> Model:
+    """Returns a new one, or the ``resumed`` one if the options agree with it."""
+    given = {name: value for name, value in flags.items() if value}
+    usual = "exponential" if "family" in given else "online"
+    method = method or (command_name(type(resumed)) if resumed else usual)
+    defaults = resumed.get_params() if resumed else {"random_state": 0}
+    asked = build_estimator(method, defaults | given, settings)
+    if not hasattr(asked, "partial_fit"):
+        raise ValueError(f"The method {method!r} cannot learn a stream. Use 'online'.")
+    if lacking := [name for name in given if name not in asked.get_params()]:
+        raise ValueError(f"--{lacking[0]} does not apply to the method {method!r}.")
+    model = resumed or asked
+    ours, theirs = ({"method": type(one).__name__, **one.get_params()} for one in (asked, model))
+    for name, value in ours.items() if resumed else ():
         if theirs[name] != value:
             raise ValueError(
                 f"{checkpoint} was made with {name}={theirs[name]}, not {value}. "
                 "Use that, or a new checkpoint."
             )
+    return Model(model)

@@ -12,7 +12,7 @@ from anypca._numerics.polychoric import latent_correlations
 from anypca._types import Array
 from anypca.families import Binomial, Ordinal, Probit
 
-_SALIENT = 0.3
+SALIENT = 0.3  # a standardised loading that counts
 _LEAST_ITEMS = 3  # fewer do not determine one factor
 _LEAST_LEFT = 0.05  # of a column's variance: with less, it only repeats a covariate
 _N_RESIDUALS = 5
@@ -39,7 +39,7 @@ def reliability(
     fitted = loadings @ fit.factor_correlations_ @ loadings.T
 
     sizes = np.abs(loadings)
-    owners = np.where(sizes.max(axis=1) >= _SALIENT, sizes.argmax(axis=1), -1)
+    owners = np.where(sizes.max(axis=1) >= SALIENT, sizes.argmax(axis=1), -1)
     scales = [owners == component for component in range(len(is_strong))]
     filled = np.where(np.isnan(observed), fitted, observed)
 

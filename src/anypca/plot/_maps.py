@@ -52,20 +52,22 @@ def scores(
     if labels is not None and len(labels) != len(Z):
         raise ValueError(f"There are {len(labels)} labels for {len(Z)} rows.")
     ax = axes_or_new(ax)
-    if labels is not None and np.asarray(labels).dtype.kind in "iuf":
+    if labels is None:
+        _draw_points(ax, Z, pair, np.full(len(Z), ACCENT))
+        return ax
+    if np.asarray(labels).dtype.kind in "iuf":
         values, classes = coded_target(labels, "auto", len(Z))
         if classes is None:
             ax.figure.colorbar(_draw_points(ax, Z, pair, values[:, 0]), ax=ax)
             return ax
-    colours, entries = colour_by_label(None if labels is None else list(labels), len(Z))
+    colours, entries = colour_by_label(labels)
     _draw_points(ax, Z, pair, colours)
-    if entries:
-        handles = [ax.scatter([], [], c=colour, linewidths=0) for _, colour, _ in entries]
-        legend = ax.legend(
-            handles, ["-"] * len(handles), frameon=False, loc="upper left", bbox_to_anchor=(1, 1)
-        )
-        for text, (name, _, _) in zip(legend.get_texts(), entries, strict=True):
-            literally(text, name)
+    handles = [ax.scatter([], [], c=colour, linewidths=0) for _, colour in entries]
+    legend = ax.legend(
+        handles, ["-"] * len(handles), frameon=False, loc="upper left", bbox_to_anchor=(1, 1)
+    )
+    for text, (name, _) in zip(legend.get_texts(), entries, strict=True):
+        literally(text, name)
     return ax
 
 

@@ -1,7 +1,7 @@
 """What all plots share. matplotlib is slow to import, so that waits until one is drawn."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -40,12 +40,8 @@ def literally(text: Any, name: Any) -> None:
     text.set(text=shortened(name), parse_math=False, usetex=False)
 
 
-def colour_by_label(
-    labels: Sequence[Any] | None, n_rows: int
-) -> tuple[Array, list[tuple[str, str, int]]]:
+def colour_by_label(labels: Iterable[Any]) -> tuple[Array, list[tuple[str, str]]]:
     """The commonest labels get a colour each, and the rest share a grey. Also returns a legend."""
-    if labels is None:
-        return np.full(n_rows, ACCENT), []
     from matplotlib import colormaps
     from matplotlib.colors import to_hex
 
@@ -54,9 +50,9 @@ def colour_by_label(
     palette = [
         to_hex(shades(place)) for place in [*range(0, 20, 2), *range(1, 20, 2)] if place != 15
     ]
-    common = Counter(names).most_common(len(palette))
-    colour_of = dict(zip(sorted(name for name, _ in common), palette, strict=False))
-    legend = [(name or "(no label)", colour_of[name], count) for name, count in sorted(common)]
-    if others := n_rows - sum(count for _, count in common):
-        legend.append(("all others", _OTHER_COLOUR, others))
+    common = sorted(name for name, _ in Counter(names).most_common(len(palette)))
+    colour_of = dict(zip(common, palette, strict=False))
+    legend = [(name or "(no label)", colour) for name, colour in colour_of.items()]
+    if len(common) < len(set(names)):
+        legend.append(("all others", _OTHER_COLOUR))
     return np.array([colour_of.get(name, _OTHER_COLOUR) for name in names]), legend

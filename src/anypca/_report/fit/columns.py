@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from anypca._interface.model import Model
+from anypca._interface.reliability import SALIENT
 from anypca._report.fit.values import Values
 from anypca._types import Array
-
-SALIENT = 0.3
 
 
 @dataclass(frozen=True)

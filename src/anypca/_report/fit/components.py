@@ -6,7 +6,7 @@ import numpy as np
 
 from anypca._base.method import explained_ratios
 from anypca._interface.model import Model
-from anypca._report.fit.columns import SALIENT
+from anypca._interface.reliability import SALIENT
 from anypca._types import Array
 
 _LISTED = 8

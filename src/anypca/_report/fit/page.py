@@ -9,8 +9,9 @@ from anypca import __version__
 from anypca._base.method import explained_ratios
 from anypca._base.summary import chosen_families
 from anypca._interface.model import Model
+from anypca._interface.reliability import SALIENT
 from anypca._notice import shortened
-from anypca._report.fit.columns import SALIENT, ColumnStatistics
+from anypca._report.fit.columns import ColumnStatistics
 from anypca._report.fit.components import Component, describe_components
 from anypca._report.fit.fit import Fit
 from anypca._report.fit.group_scores import group_scores
