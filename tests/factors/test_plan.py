@@ -25,9 +25,10 @@ def prepared_and_plan(X, **asked):
 @pytest.mark.parametrize(
     ("shape", "share", "asked", "solver", "forms", "n_starts"),
     [
-        ((100, 20), 0.5, {}, "exact", (Full, Full), 6),
+        ((60, 20), 0.5, {}, "exact", (Full, Full), 6),
+        ((100, 20), 0.5, {}, "exact", (Full, Full), 1),
         ((100, 20), 0.5, {"alpha": 2, "n_init": 3}, "exact", (PointMass, PointMass), 3),
-        ((5000, 64), 0.5, {"n_components": 10}, "exact", (Full, Diagonal), 1),
+        ((319, 64), 0.5, {"n_components": 40}, "exact", (Full, Diagonal), 1),
         ((5000, 65), 0.5, {"n_components": 10}, "exact", (Diagonal, Diagonal), 1),
         ((1999, 2000), 0.05, {}, "exact", (Diagonal, Diagonal), 1),
         ((2000, 2000), 0.05, {}, "sampled", (Diagonal, Diagonal), 1),

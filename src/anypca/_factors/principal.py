@@ -33,7 +33,7 @@ from anypca._types import Array
 from anypca.families import Gaussian
 
 _SAMPLED_CELLS = 500_000  # on which a covariance is fitted through gaps, before one pass over all
-_ROWS_FOR_EACH_COLUMN = 5
+_ROWS_FOR_EACH_COLUMN, _ROWS_OF_THE_LONGEST = 5, 150
 _LEAST_NOISE = 1e-6  # of a variance
 
 
@@ -100,10 +100,11 @@ def principal_fit(
     )
 
 
-def most_strong(prepared: Prepared) -> int | None:
-    """Returns a generous bound on the components of a long table's link model, from its covariance.
+def likely_ranks(prepared: Prepared) -> tuple[int, int] | None:
+    """Returns the rank at which a long table's link model starts, and a bound, from its covariance.
 
-    Surplus ones fall so slowly there that a fit would keep more of them the more it is allowed.
+    Surplus components fall the more slowly the longer a table is. In the longest, the fit starts
+    without any, since there the residuals show even a faint one that is missing.
     """
     design, table, weights = prepared.design, prepared.table, prepared.weights
     if table.shape[1] > MAX_NARROW_COLUMNS:
@@ -112,7 +113,10 @@ def most_strong(prepared: Prepared) -> int | None:
         return None
     variances = table.per_column(lambda block: column_moments(block.cells, weights)[1])
     normal = _normal(prepared, _units(design, variances), n_rows)
-    return _of_covariance(normal, n_rows, design).n_strong * 3 // 2 + 1
+    n_shown = _of_covariance(normal, n_rows, design).n_strong
+    # A link model would take the noise that a total shares with its parts for further components.
+    most = max(n_shown, 1) if normal.totals(design.columns.inputs) else n_shown * 3 // 2 + 1
+    return max(n_shown, 1) if n_rows >= _ROWS_OF_THE_LONGEST * table.shape[1] else most, most
 
 
 def _units(design: Design, variances: Array) -> Array:

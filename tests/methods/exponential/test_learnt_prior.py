@@ -135,6 +135,21 @@ def test_a_planted_rank_is_found_and_noise_has_none(family):
     assert model.fit(draw(family, 0 * link)).n_components_ == 0
 
 
+def _answers(n_rows, n_columns, rank):
+    random = np.random.default_rng(0)
+    links = random.normal(size=(n_rows, rank)) @ random.normal(size=(rank, n_columns))
+    return np.digitize(links + random.logistic(size=links.shape), [-2, -0.7, 0.7, 2]) + 1.0
+
+
+def test_a_long_questionnaire_gets_no_surplus_components():
+    assert ExponentialPCA(8, random_state=0).fit(_answers(6000, 12, 2)).n_components_ == 2
+
+
+def test_a_column_of_totals_adds_no_component_to_a_link_model():
+    X = _answers(1000, 12, 2)
+    assert ExponentialPCA(6, random_state=0).fit(np.c_[X, X.sum(axis=1)]).n_components_ == 2
+
+
 def test_surplus_components_are_weak_and_take_no_part_in_the_means(counts):
     scores = (model := ExponentialPCA(5, tol=1e-10, random_state=0)).fit_transform(counts)
     assert (scores.shape, model.n_components_) == ((60, 5), 2)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -231,16 +231,15 @@ class Vocabulary(Counting):
     def _count_all(self, documents: Documents) -> tuple[Any, list[str]]:
         """The terms are in alphabetical order. `CountVectorizer` would loop in Python."""
         numbers: defaultdict[str, int] = defaultdict(count().__next__)
-        columns, ends = array("i"), [0]
-        for held in self._terms(documents):
-            columns.fromlist(list(map(numbers.__getitem__, held)))
+        columns, values, ends = array("i"), array("i"), [0]
+        for held in map(Counter, self._terms(documents)):
+            columns.fromlist(list(map(numbers.__getitem__, held)))  # quicker than `extend`
+            values.fromlist(list(held.values()))
             ends.append(len(columns))
         terms = sorted(numbers)
         places = np.argsort([numbers[term] for term in terms]).astype(np.int32)
-        parts = np.ones(len(columns), np.int32), places[np.asarray(columns)], ends
-        counts = sparse.csr_array(parts, (len(ends) - 1, len(terms)))
-        counts.sum_duplicates()
-        return counts, terms
+        parts = np.asarray(values), places[np.asarray(columns)], ends
+        return sparse.csr_array(parts, (len(ends) - 1, len(terms))).sorted_indices(), terms
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -43,15 +43,14 @@ class LearntFit:
         return abs(self.problem.null_model.value - value)
 
     def _regrown(self, stepper: LearntStepper, trace: Trace) -> tuple[LearntStepper, Trace]:
-        """Adds the components that the noise hid while it was larger, and that now stand out."""
+        """Adds the components that the start left out or a larger noise hid, if they stand out."""
         problem, limits = self.problem, self.problem.null_model.limits
-        while (
-            self.noisy_blocks and trace.reason == "converged" and len(trace.gains) < limits.max_iter
-        ):
+        may_grow = self.noisy_blocks or self.plan.first_rank < self.plan.most_rank
+        while may_grow and trace.reason == "converged" and len(trace.gains) < limits.max_iter:
             factors = stepper.point.parameters.map(np.asarray)
             likelihood = stepper.objective.likelihood.with_rows_moved(np.asarray)
             larger = with_residual_components(
-                likelihood, factors, self.plan.settings.n_tried, problem.random
+                likelihood, factors, self.plan.most_rank, problem.random
             )
             if larger.rank == factors.rank:
                 break
@@ -74,7 +73,7 @@ class LearntFit:
 
     def start(self) -> Start:
         """Grows the components under a ridge first, at half the price per step."""
-        problem = replace(self.problem, report=None, rank=self.plan.settings.n_tried)
+        problem = replace(self.problem, report=None, rank=self.plan.first_rank)
         likelihood = self.problem.null_model.likelihood()
         table = likelihood.table
         # A short row's scores fit its noise. Thresholds would spread to match, and the learnt prior

@@ -26,6 +26,8 @@ _SAFE_MARGIN = 0.6
 _SURE_STRENGTH = 2.5
 _CAUTION = 3.0  # the gain is overstated, since the other components could make up for part of it
 _TRACY_WIDOM_QUANTILE = 2.0  # noise passes it once in a hundred tables
+# Outside Gaussian data, a normal posterior itself leaves residuals up to a tenth too variable.
+_LEAST_EDGE = 1.15
 
 
 class Supported:
@@ -106,7 +108,9 @@ def with_residual_components(
     left, singular, right = leading_singular(
         times, transposed_times, likelihood.table.shape, wanted, random
     )
-    new = np.flatnonzero(singular[:wanted] ** 2 > n_rows * noise_edge(n_rows, max(free.sum(), 1)))
+    edge = noise_edge(n_rows, max(free.sum(), 1))
+    edge = edge if likelihood.table.is_quadratic else max(edge, _LEAST_EDGE)
+    new = np.flatnonzero(singular[:wanted] ** 2 > n_rows * edge)
     scores = row_scale / root_weights * left[:, new]
     loadings = -column_scale * right[:, new] * singular[new]
     return factors.with_components(

@@ -12,6 +12,7 @@ from anypca._factors.covariance import POINT_MASSES, Diagonal, Forms, Full
 from anypca._factors.plan import sampling, sizes
 from anypca._factors.plan.settings import Settings
 from anypca._factors.prepared import Prepared
+from anypca._factors.principal import likely_ranks
 from anypca._factors.priors import LearntPrior, Prior, Ridge
 from anypca._notice import notify
 from anypca._numerics.loop import Limits
@@ -28,6 +29,9 @@ class Plan:
     settings: Settings
     prior: LearntPrior | Prior
     solver: SolverName
+    n_stand_in_rows: int  # of a calibrated sample that is to be planned for instead, or 0
+    first_rank: int  # that a learnt prior starts with
+    most_rank: int  # and may grow to
     forms: Forms
     n_starts: int
     limits: Limits
@@ -49,11 +53,15 @@ def make_plan(prepared: Prepared, settings: Settings, started: float | None = No
     n_sampled_rows = sizes.rows_needed(prepared.design.column_means, settings.n_components)
     prior, why_prior = _prior(settings)
     solver, why_solver = _solver(prepared, settings, n_sampled_rows)
-    if solver == "exact" and settings.solver == "sampled":
+    n_stand_in_rows = _stand_in_size(prepared, settings) if solver == "exact" else 0
+    is_exact, rank = solver == "exact" and not n_stand_in_rows, settings.n_components
+    if is_exact and settings.solver == "sampled":
         notify(why_solver)
-    forms, why_forms = _forms(prepared, settings, solver)
+    shown = likely_ranks(prepared) if is_exact and learns_prior else None
+    first_rank, most_rank = (min(rank, own) for own in shown or (rank, rank))
+    forms, why_forms = _forms(prepared, settings, solver, most_rank)
     # The covariance of a long, narrow table leaves no doubt about the start.
-    is_clear = settings.most_strong is not None and settings.n_init == "auto"
+    is_clear = shown is not None and settings.n_init == "auto"
     n_starts = (
         sizes.start_count(settings.n_init, shape) if solver == "exact" and not is_clear else 1
     )
@@ -76,6 +84,9 @@ def make_plan(prepared: Prepared, settings: Settings, started: float | None = No
         settings=settings,
         prior=prior,
         solver=solver,
+        n_stand_in_rows=n_stand_in_rows,
+        first_rank=first_rank,
+        most_rank=most_rank,
         forms=forms,
         n_starts=n_starts,
         limits=limits,
@@ -117,27 +128,25 @@ def _solver(prepared: Prepared, settings: Settings, n_sampled_rows: int) -> tupl
     return "sampled", "The solver samples the zeros, and any rows beyond those that it needs."
 
 
-def stand_in_size(prepared: Prepared, settings: Settings) -> int:
+def _stand_in_size(prepared: Prepared, settings: Settings) -> int:
     """Returns the rows of a calibrated sample to fit in place of a table's, or else 0."""
-    table, link, means = prepared.table, prepared.link, prepared.design.column_means
+    table, link = prepared.table, prepared.link
     width = table.shape[1] + link.covariates.shape[1] - 1 + link.offset_rows.shape[1]
     size, n_rows = sizes.rows_to_stand_in(width), np.count_nonzero(prepared.weights)
     if width > sizes.MAX_COVARIANCE_COLUMNS or n_rows < sizes.MIN_ROWS_FOR_EACH_STAND_IN * size:
         return 0
     if settings.solver == "exact" or settings.alpha == 0 or settings.ends_exactly or settings.prior:
         return 0
-    if table.blocks[0].cells.is_on_gpu or table.cell_offset is not None:
-        return 0
-    settings = replace(settings, alpha=prepared.ridge or settings.alpha)
-    solver = _solver(prepared, settings, sizes.rows_needed(means, settings.n_components))[0]
-    return size if solver == "exact" else 0
+    return 0 if table.blocks[0].cells.is_on_gpu or table.cell_offset is not None else size
 
 
-def _forms(prepared: Prepared, settings: Settings, solver: SolverName) -> tuple[Forms, str]:
+def _forms(
+    prepared: Prepared, settings: Settings, solver: SolverName, rank: int
+) -> tuple[Forms, str]:
     if not settings.learns_prior:
         return POINT_MASSES, "Under a given prior, the factors are point masses."
     if solver != "sampled":
-        weights, rank = prepared.weights[prepared.used], settings.n_tried
+        weights = prepared.weights[prepared.used]
         n_rows, n_columns = max(weights.sum(), len(weights)), prepared.design.free_columns.sum()
         if (n_rows * n_columns + (n_rows + n_columns) * rank) * rank**2 <= sizes.MAX_CHEAP_WORK:
             return (Full, Full), "All covariances are full, since that costs little."

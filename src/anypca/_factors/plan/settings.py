@@ -12,7 +12,6 @@ class Settings:
     """The names mean what they mean in `ExponentialPCA`."""
 
     n_components: int = 2
-    most_strong: int | None = None  # a bound on those that a learnt prior starts with
     family: Any = "auto"
     alpha: float | str | None = "auto"  # None for a method that has a solver of its own
     prior: Prior | None = None  # in place of the ridge
@@ -35,10 +34,6 @@ class Settings:
     def ends_exactly(self) -> bool:
         """Samples neither reach a tolerance nor have a state that a checkpoint could hold."""
         return not isinstance(self.tol, str) or self.checkpoint is not None
-
-    @property
-    def n_tried(self) -> int:
-        return min(self.n_components, self.most_strong or self.n_components)
 
     @property
     def allows_pca(self) -> bool:

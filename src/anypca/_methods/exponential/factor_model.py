@@ -20,11 +20,11 @@ from anypca._factors.filling.filler import Filler
 from anypca._factors.learnt.weak import with_weak_components
 from anypca._factors.null_model import Solution
 from anypca._factors.plan.columns import noisy_blocks
-from anypca._factors.plan.plan import make_plan, stand_in_size
+from anypca._factors.plan.plan import make_plan
 from anypca._factors.plan.settings import Settings
 from anypca._factors.predictive import NormalRows
 from anypca._factors.prepared import Prepared
-from anypca._factors.principal import most_strong, principal_fit
+from anypca._factors.principal import principal_fit
 from anypca._factors.sampled.stand_in import stand_in
 from anypca._factors.solve import solve
 from anypca._factors.standardised_loadings import (
@@ -77,13 +77,10 @@ class FactorModel(LinkModel):
             )
             return solution
         prepared = prepared.damped
-        if size := stand_in_size(prepared, settings):
-            prepared, settings = stand_in(prepared, size, random), replace(settings, solver="exact")
         plan = make_plan(prepared, settings, started)
-        if plan.settings.learns_prior and plan.solver == "exact":
-            # Whatever the first plan had to say of the solver is not said again.
-            settings = replace(settings, most_strong=most_strong(prepared), solver="exact")
-            plan = make_plan(prepared, settings, started)
+        if size := plan.n_stand_in_rows:
+            prepared = stand_in(prepared, size, random)
+            plan = make_plan(prepared, replace(settings, solver="exact"), started)
         solution = solve(prepared, plan, sweep, random, report)
         solution = self._in_final_axes(prepared, solution, sweep)
         return solution.of_a_sample() if size else solution

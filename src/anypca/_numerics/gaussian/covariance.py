@@ -96,12 +96,15 @@ class Normal(Saved):
                 standard[rows[:, None], columns] = -(covariances @ pulls[..., None])[..., 0]
                 yield rows, columns, covariances
 
+    def totals(self, groups: Array) -> dict[int, Array]:
+        return find_totals(self.covariance, self.units, np.bincount(groups)[groups] == 1)
+
     def noise(self, n_rows: float, groups: Array) -> Array:
         """Returns each group's covariance given all the others, as a block-diagonal matrix.
 
         But a total would give its parts away. So it predicts none, and has the sum of their noise.
         """
-        if totals := find_totals(self.covariance, self.units, np.bincount(groups)[groups] == 1):
+        if totals := self.totals(groups):
             from_parts = np.eye(len(groups))
             from_parts[list(totals)] = list(totals.values())
             parts = self.covariance * np.outer(from_parts.diagonal(), from_parts.diagonal())
