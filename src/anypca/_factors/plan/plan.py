@@ -59,7 +59,9 @@ def make_plan(prepared: Prepared, settings: Settings, started: float | None = No
         notify(why_solver)
     shown = likely_ranks(prepared) if is_exact and learns_prior else None
     first_rank, most_rank = (min(rank, own) for own in shown or (rank, rank))
-    forms, why_forms = _forms(prepared, settings, solver, most_rank)
+    forms, why_forms = _forms(
+        prepared, settings, most_rank, solver == "sampled" or n_stand_in_rows > 0
+    )
     # The covariance of a long, narrow table leaves no doubt about the start.
     is_clear = shown is not None and settings.n_init == "auto"
     n_starts = (
@@ -140,12 +142,10 @@ def _stand_in_size(prepared: Prepared, settings: Settings) -> int:
     return 0 if table.blocks[0].cells.is_on_gpu or table.cell_offset is not None else size
 
 
-def _forms(
-    prepared: Prepared, settings: Settings, solver: SolverName, rank: int
-) -> tuple[Forms, str]:
+def _forms(prepared: Prepared, settings: Settings, rank: int, samples: bool) -> tuple[Forms, str]:
     if not settings.learns_prior:
         return POINT_MASSES, "Under a given prior, the factors are point masses."
-    if solver != "sampled":
+    if not samples:
         weights = prepared.weights[prepared.used]
         n_rows, n_columns = max(weights.sum(), len(weights)), prepared.design.free_columns.sum()
         if (n_rows * n_columns + (n_rows + n_columns) * rank) * rank**2 <= sizes.MAX_CHEAP_WORK:
