@@ -63,6 +63,25 @@ def test_a_gaussian_noise_is_learnt_beyond_the_first_block(first_spread, tmp_pat
     assert_allclose(cut.components_, whole.components_, atol=1e-8)
 
 
+@pytest.mark.filterwarnings("ignore:.*taken as gaps")
+def test_the_first_block_gives_the_codes_for_gaps_however_it_is_cut(tmp_path):
+    random = np.random.default_rng(0)
+    link = random.normal(size=(900, 2)) @ random.normal(size=(2, 12))
+    X = np.digitize(random.logistic(link), [-2, -0.7, 0.7, 2]) + 1.0
+    X[is_gap := random.random(X.shape) < 0.02] = X[1, 0] = 99
+    is_gap[1, 0] = True
+    whole, cut, planted = (anypca.ExponentialPCA(4, random_state=0) for _ in "abc")
+    with pytest.warns(UserWarning, match=rf"{is_gap.sum()} value\(s\) \(99\)"):
+        whole.partial_fit(X)
+    assert (whole.family_, whole.n_components_) == ("ordinal", 2)
+    cut.partial_fit(X[:3]).partial_fit(X[3:100]).save(tmp_path / "model")
+    cut = streamed(X[100:], 300, anypca.load(tmp_path / "model"))
+    planted.partial_fit(np.where(is_gap, np.nan, X))
+    for model in whole, cut:
+        assert_allclose(model.transform(X), planted.transform(X), atol=1e-8)
+        assert_array_equal(model._ranges.highest, 5)
+
+
 def test_a_block_without_noise_does_not_freeze_the_components():
     random = np.random.default_rng(0)
     loadings = random.normal(0, 0.7, (2, 12))

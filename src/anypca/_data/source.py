@@ -37,7 +37,7 @@ class Source:
         """Zeros of the cells' shape, which take no memory."""
         return np.broadcast_to(0.0, self.cells.shape)
 
-    def take_rows(self, rows: Array) -> "Source":
+    def take_rows(self, rows: Array | slice) -> "Source":
         labels = {j: own.iloc[rows].reset_index(drop=True) for j, own in self.labels.items()}
         return Source(self.cells.take_rows(rows), self.names, labels)
 

@@ -215,9 +215,12 @@ class ExponentialPCA(FactorModel):
         return self._fitted.scoring.forms == (Diagonal, PointMass)
 
     def _learn_gaps(self, source: Source, weights: Array) -> Source:
-        if self.gap_codes is not None and self._takes_codes(source).any():
-            self._codes = self._codes_in(source, weights)
+        self._codes = self._wanted_codes(source, weights)
         return self._with_gaps(source)
+
+    def _wanted_codes(self, source: Source, weights: Array) -> GapCodes | None:
+        is_wanted = self.gap_codes is not None and self._takes_codes(source).any()
+        return self._codes_in(source, weights) if is_wanted else None
 
     def _takes_codes(self, source: Source) -> Array:
         """A family that the user names says which values it takes, unless that is any code."""
@@ -286,10 +289,10 @@ class ExponentialPCA(FactorModel):
     def partial_fit(self, X: Data, y: Any = None, *, sample_weight: Any = None) -> Self:
         """Learn any number of further rows, in memory that does not grow. ``y`` is ignored.
 
-        Unlike `OnlinePCA`, it carries **no regret bound**. The choice of "auto", and a family's
-        parameters other than a Gaussian noise, come from the first 256 rows. How a stream is cut
-        into calls changes nothing, but calls with a few hundred rows are the quickest. After `fit`,
-        it goes on from that fit. After an error the model is as it was before the call.
+        Unlike `OnlinePCA`, it carries **no regret bound**. The choice of "auto", the codes for
+        gaps and ordinal thresholds come from the first 256 rows. How a stream is cut into calls
+        changes nothing, but calls with a few hundred rows are the quickest. After `fit`, it goes
+        on from that fit. After an error the model is as it was before the call.
         """
         check_parameters(self.get_params(deep=False), self._own_rules)
         if getattr(X, "shape", (1,))[0] == 0 and self.__sklearn_is_fitted__():
@@ -308,9 +311,14 @@ class ExponentialPCA(FactorModel):
                 if damping := self._fitted.damping:
                     self._design.columns.table(source)  # so that an error names the value as given
                     cells = damping.cells(cells)
-            self._stream_state, latest = state.extended(
-                sweep, replace(source, cells=cells), weights, settings, self.random_state
+            given, seed = replace(source, cells=cells), self.random_state
+            self._stream_state, latest, codes = state.extended(
+                sweep, given, weights, settings, seed, self._wanted_codes
             )
+            if state.learned is None:  # the first block was learnt anew, and so is all about it
+                source, weights = state.with_waiting(source, weights)
+                self._codes, self._usual = codes, UsualRows()
+                source = self._with_gaps(source)
             fitted, self.explained_deviance_ratio_ = latest.reported(built_in_prior(settings))
             self._record(latest.trace)
             self.solver_ = "exact"
@@ -318,9 +326,7 @@ class ExponentialPCA(FactorModel):
             self._word_relevance = None
             self._scales = None
             ranges = Ranges.of(fitted.design.columns.table(source))
-            self._ranges = (
-                self._ranges and self._ranges.joined(ranges) if self.n_samples_seen_ else ranges
-            )
+            self._ranges = self._ranges and self._ranges.joined(ranges) if state.learned else ranges
             self.n_samples_seen_ += n_new
             self._set_link(fitted.undamped(damping))
             self._usual = self._usual.with_recent(
@@ -332,6 +338,8 @@ class ExponentialPCA(FactorModel):
         if not is_text(X):
             X = any_source(X, refuser="partial_fit")
         fitted = self.__sklearn_is_fitted__()
+        if fitted and self._stream_state and not self._stream_state.learned:
+            self._codes = None  # they are not settled until the first block is full
         source = self._read_input(X) if fitted else self._begin_stream(X, counts=True)
         if source.labels or self.rotation or self.device == "cuda":
             raise ValueError("partial_fit takes no columns of labels, rotation or GPU. Use fit.")

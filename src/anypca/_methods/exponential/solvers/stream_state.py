@@ -1,5 +1,6 @@
 """What `ExponentialPCA.partial_fit` carries from one call to the next."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -11,6 +12,7 @@ from sklearn.utils import check_random_state
 from anypca._data.cells import as_cells
 from anypca._data.design import Design, SizeFactor
 from anypca._data.errors import CellError, NoInformation
+from anypca._data.gap_codes import GapCodes
 from anypca._data.source import Source, weight_of_a_row
 from anypca._data.table import Table
 from anypca._factors.factors import Factors
@@ -145,18 +147,34 @@ class StreamState(Saved):
             learned = Learned(**learned | parts)
         return cls(state["begun_with"], learned, state["waiting"])
 
-    def extended(
-        self, sweep: Sweep, source: Source, weights: Array, settings: Settings, seed: Any
-    ) -> tuple["StreamState", Learned]:
-        """Returns the state after these rows, and the model that reflects the waiting rows too."""
-        matrix, n_new = sparse.csr_array(source.cells.matrix, dtype=np.float64), len(weights)
+    def with_waiting(self, source: Source, weights: Array) -> tuple[Source, Array]:
+        """Returns the waiting rows and then these, with their weights."""
+        matrix = sparse.csr_array(source.cells.matrix, dtype=np.float64)
         if self.waiting is not None:
             matrix = sparse.vstack([self.waiting[0], matrix], format="csr")
             weights = np.r_[self.waiting[1], weights]
-        learned = self.learned
+        return Source(as_cells(matrix), source.names), weights
+
+    def extended(
+        self,
+        sweep: Sweep,
+        source: Source,
+        weights: Array,
+        settings: Settings,
+        seed: Any,
+        codes_in: Callable[[Source, Array], GapCodes | None],
+    ) -> tuple["StreamState", Learned, GapCodes | None]:
+        """Returns the state after these rows, and the model that reflects the waiting rows too.
+
+        If the first block is among them, it also returns that block's codes for gaps.
+        """
+        n_new, learned, codes = len(weights), self.learned, None
+        source, weights = self.with_waiting(source, weights)
         for start in range(0, len(weights), BLOCK_ROWS):
-            rows = slice(start, start + BLOCK_ROWS)
-            block = Source(as_cells(matrix[rows]), source.names)
+            block = source.take_rows(rows := slice(start, start + BLOCK_ROWS))
+            if learned is None and weights[rows].any():
+                codes = codes_in(block, weights[rows])
+            block = codes.applied(block)[0] if codes else block
             try:
                 latest = _after(sweep, learned, block, weights[rows], settings, seed)
             except CellError as error:
@@ -165,7 +183,10 @@ class StreamState(Saved):
             if rows.stop <= len(weights) and latest.memory.weight:
                 learned = latest
         left = slice(len(weights) - len(weights) % BLOCK_ROWS, None)
-        return replace(self, learned=learned, waiting=(matrix[left], weights[left].copy())), latest
+        # The first block waits as it was given, since its further rows may change the codes.
+        last = block if learned and len(weights[left]) else source.take_rows(left)
+        waiting = last.cells.matrix, weights[left].copy()
+        return replace(self, learned=learned, waiting=waiting), latest, codes
 
 
 def _after(
