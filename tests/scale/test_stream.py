@@ -82,6 +82,28 @@ def test_the_first_block_gives_the_codes_for_gaps_however_it_is_cut(tmp_path):
         assert_array_equal(model._ranges.highest, 5)
 
 
+@pytest.mark.parametrize(
+    ("family", "first", "later"), [("auto", 1e9, 2), ("negative_binomial", 20, 2), ("auto", 2, 5)]
+)
+def test_a_dispersion_is_learnt_beyond_the_first_block(family, first, later, tmp_path):
+    random = np.random.default_rng(0)
+    means = np.exp(2 + random.normal(size=(3000, 2)) @ random.normal(0, 0.5, (2, 40)))
+    sizes = np.where(np.arange(3000) < 256, first, later)[:, None]
+    X = random.negative_binomial(sizes, sizes / (sizes + means))
+    whole, cut = (anypca.ExponentialPCA(8, family=family, random_state=0) for _ in "ab")
+    assert whole.partial_fit(X).n_components_ == 2
+    assert whole.family_.dispersion == pytest.approx(later, rel=0.1)
+    cut.partial_fit(X[:300]).save(tmp_path / "model")
+    cut = anypca.load(tmp_path / "model").partial_fit(X[300:])
+    assert_allclose(cut.components_, whole.components_, atol=1e-8)
+
+
+@pytest.mark.parametrize("family", [families.Poisson(), families.NegativeBinomial(20.0)], ids=str)
+def test_a_stream_keeps_a_given_family(family):
+    X = draw(families.NegativeBinomial(2.0), 2 + planted_link((600, 20)))
+    assert anypca.ExponentialPCA(family=family, random_state=0).partial_fit(X).family_ == family
+
+
 def test_a_block_without_noise_does_not_freeze_the_components():
     random = np.random.default_rng(0)
     loadings = random.normal(0, 0.7, (2, 12))

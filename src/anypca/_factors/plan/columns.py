@@ -31,13 +31,13 @@ def choose_size_factor(
     return "fit"
 
 
-def noisy_blocks(table: Table, choice: Any) -> list[int]:
-    """Returns the Gaussian blocks whose variances the ``family`` argument does not give."""
+def noisy_blocks(table: Table, choice: Any, kind: type[Family] = Gaussian) -> list[int]:
+    """Returns the blocks of this kind whose parameters the ``family`` argument does not give."""
     given = choice.values() if isinstance(choice, Mapping) else [choice]
     return [
         place
         for place, family in enumerate(table.families)
-        if type(family) is Gaussian
+        if type(family) is kind
         and not any(isinstance(named, Family) and named == family for named in given)
     ]
 

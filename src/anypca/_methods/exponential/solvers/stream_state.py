@@ -17,12 +17,8 @@ from anypca._data.source import Source, weight_of_a_row
 from anypca._data.table import Table
 from anypca._factors.factors import Factors
 from anypca._factors.fitted_link import FittedLink
-from anypca._factors.learnt.noise import NoiseFit
-from anypca._factors.likelihood import Likelihood
 from anypca._factors.memory import ColumnMemory
 from anypca._factors.null_model import likelihood_of
-from anypca._factors.objective import Objective
-from anypca._factors.plan.columns import noisy_blocks
 from anypca._factors.plan.plan import built_in_prior, first_block_settings, make_plan, stream_forms
 from anypca._factors.plan.settings import Settings
 from anypca._factors.prepared import prepare
@@ -31,14 +27,14 @@ from anypca._factors.score_priors import RowPrior
 from anypca._factors.scoring import Scoring
 from anypca._factors.solve import solve
 from anypca._methods.exponential.solvers.stream_block import learn_block
+from anypca._methods.exponential.solvers.stream_noise import BlockNoise, loosened
 from anypca._numerics.loop import Trace
 from anypca._saved import Saved
 from anypca._sweep.sweep import Sweep
 from anypca._types import Array
-from anypca.families import Gaussian
 
 BLOCK_ROWS = 256
-_MOST_REFITS, _CHANCE = 8, 2  # of a block whose noise is higher by so many standard errors
+_MOST_REFITS = 8  # of a block that is noisier than the past
 _PSEUDO_ROWS = 0.3  # at the link 0, for a column that has not yet left the edge of its support
 
 
@@ -65,48 +61,29 @@ class Learned(Saved):
     def after(self, sweep: Sweep, block: Source, weights: Array, settings: Settings) -> "Learned":
         prior, table = built_in_prior(settings), self.design.columns.table(block)
         sums = self.sums + _sums(table, weights)
-        design = _with_means(self.design, sums)
+        if not weights.any():
+            return self
+        design = loosened(_with_means(self.design, sums), block, weights, settings)
+        table = table.with_families([family for family, _ in design.columns.placed()])
         rows = design.rows(table, None, None)
         if not len(used := np.flatnonzero(rows.informative & (weights > 0))):
             return self
         rows, rank = rows.take(used), len(self.memory.scores_gram)
         likelihood = likelihood_of(sweep, design, rows, weights[used])
-        noisy = noisy_blocks(table, settings.family) if settings.learns_prior else []
-        noise, level = NoiseFit(likelihood, noisy), 1.0
-        # A block that is noisier than the past would have the excess taken for components.
-        # A quieter one is not trusted more, or a stuck sensor's rows would outweigh all others.
+        noise = BlockNoise(likelihood, design, settings)
         for _ in range(_MOST_REFITS):
             memory, point, trace = learn_block(
-                self.memory,
-                _noisier(likelihood, noisy, level),
-                rows.start(rank),
-                prior,
-                self.earlier_weight,
+                self.memory, noise.own, rows.start(rank), prior, self.earlier_weight
             )
-            if not noisy or not (own := noise.sums(likelihood, point)).any():
+            if not noise.rises(point):
                 break
-            excess = (own[0] / _variances(design)).sum() / (n_cells := own[1].sum()) / level
-            if excess - 1 < _CHANCE * np.sqrt(2 / n_cells):
-                break
-            level *= excess
         null = Factors(rows.intercepts, _mean_links(design)[:, None], 0)
         losses = np.array([likelihood.swept(own).row_loss for own in (null, point.parameters)])
         deviances = memory.deviances + rows.table.deviances(losses) @ likelihood.weights
-        memory, noise_sums = replace(memory, deviances=deviances), None
-        if noisy:
-            noise_sums = own + self._faded_noise_sums(likelihood.weights.sum())
-            families = noise.families_for(Objective(likelihood, prior), noise_sums)
-            columns = design.columns.with_families(families)
-            design = replace(design, columns=columns, first_units=design.units)
+        memory = replace(memory, deviances=deviances)
+        past = self.memory.weight + self.earlier_weight
+        design, noise_sums = noise.pooled(point, self.noise_sums, past, memory.faded_weight)
         return Learned(design, memory, sums, trace, 0, self.weight_unit, noise_sums)
-
-    def _faded_noise_sums(self, new_weight: float) -> Array:
-        """Where none were kept, as by a batch fit, the present variances stand for them."""
-        sums, weight = self.noise_sums, self.memory.weight + self.earlier_weight
-        if sums is None:
-            variances = _variances(self.design)
-            sums = weight * np.stack([variances, np.ones(len(variances))])
-        return sums * weight / (weight + new_weight)
 
     def reported(self, prior: LearntPrior | Ridge) -> tuple[FittedLink, Array]:
         """Returns the model so far, and the share of the deviance that each component explains."""
@@ -234,18 +211,6 @@ def _mean_links(design: Design) -> Array:
     means, size = design.column_means, design.size_factor
     links = design.columns.per_column(lambda family, own: family._finite_link(means[own]))
     return (links - size.columns * size.typical_log_total) / design.units
-
-
-def _variances(design: Design) -> Array:
-    """Returns those of the Gaussian noise in the columns' units, and 1 for other families."""
-    return (design.columns.per_column(lambda family, _: family._link_unit()) / design.units) ** 2
-
-
-def _noisier(likelihood: Likelihood, blocks: list[int], level: float) -> Likelihood:
-    families: list[Any] = likelihood.table.families
-    for place in blocks:
-        families[place] = Gaussian(level * families[place].variance)
-    return replace(likelihood, table=likelihood.table.with_families(families))
 
 
 def _sums(table: Table, weights: Array) -> Array:
