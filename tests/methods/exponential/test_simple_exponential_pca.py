@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from support import FAMILIES, draw, planted_link
 
-from anypca import ExponentialPCA, SimpleExponentialPCA, families
+from anypca import ExponentialPCA, SimpleExponentialPCA, SparseSimpleExponentialPCA, families
 
 
 def with_singular_values(values, shape):
@@ -50,6 +50,15 @@ def test_it_finds_a_planted_rank(shape):
         SimpleExponentialPCA(random_state=0).fit(planted(shape, s)).n_components_ for s in range(10)
     ]
     assert ranks.count(3) >= 8
+
+
+@pytest.mark.parametrize("family", ["auto", "negative_binomial"])
+@pytest.mark.parametrize("method", [SimpleExponentialPCA, SparseSimpleExponentialPCA])
+def test_a_dispersion_is_not_taken_for_components(method, family):
+    X = draw(families.NegativeBinomial(5.0), 2 + planted_link((300, 40), 2, 0.5))
+    model = method(10, family=family, random_state=0).fit(X)
+    assert model.n_components_ == 2
+    assert model.family_.dispersion == pytest.approx(5, rel=0.15)
 
 
 def test_the_plain_form_keeps_noise_in_a_tall_table():

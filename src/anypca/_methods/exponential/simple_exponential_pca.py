@@ -3,23 +3,22 @@
 from dataclasses import KW_ONLY
 from typing import Any
 
-from anypca._base.link_model import LinkModel
-from anypca._base.method import FindsRank
 from anypca._base.parameters import LinkParameters, with_parameters
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import relevance_fit
+from anypca._methods.exponential.relevance_model import RelevanceModel
 
 
 @with_parameters
-class SimpleExponentialPCA(FindsRank, LinkModel, LinkParameters):
+class SimpleExponentialPCA(RelevanceModel, LinkParameters):
     """Exponential-family PCA that finds its own rank, by automatic relevance determination.
 
     The scores have a standard normal prior, and each component's loadings a normal prior whose
     precision is fitted. That minimises the negative log-likelihood + ``|scores|^2 / 2 + p / 2 * sum
     log |component|^2``. Components that the data do not support shrink, and are dropped.
 
-    The family sets the noise, so variation beyond it counts as components: use "negative_binomial"
-    for overdispersed counts, and give Gaussian columns their noise's variance.
+    The family sets the noise, so variation beyond it counts as components. A dispersion is found
+    first, as by `ExponentialPCA`, but give Gaussian columns their noise's variance.
 
     Parameters
     ----------
@@ -55,7 +54,6 @@ class SimpleExponentialPCA(FindsRank, LinkModel, LinkParameters):
     """
 
     _purpose = "Finds the number of components by itself"
-    _spare_rows = 1
 
     n_components: int | None = None  # type: ignore[assignment]
     _: KW_ONLY

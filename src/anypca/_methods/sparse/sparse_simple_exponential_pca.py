@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from anypca._base.method import FindsRank
 from anypca._base.parameters import with_parameters
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import relevance_fit
+from anypca._methods.exponential.relevance_model import RelevanceModel
 from anypca._methods.sparse.base import SparseMethod
 
 
 @with_parameters
-class SparseSimpleExponentialPCA(SparseMethod, FindsRank):
+class SparseSimpleExponentialPCA(RelevanceModel, SparseMethod):
     """`SimpleExponentialPCA` whose components are made of few features.
 
     It adds ``sparsity`` times the penalty, which for "l0" is ``sum log(1 + loading^2 / 1e-8)``.
@@ -58,7 +58,6 @@ class SparseSimpleExponentialPCA(SparseMethod, FindsRank):
     """
 
     _purpose = "Components of a few features each, by the adaptive L0 penalty; can find the rank"
-    _spare_rows = 1
 
     n_components: int | None = None  # type: ignore[assignment]
     _: KW_ONLY
