@@ -27,7 +27,7 @@ from anypca._factors.unusual.reference import Reference, shown
 from anypca._methods.exponential.factor_model import FactorModel
 from anypca._methods.exponential.solvers.stream_state import BLOCK_ROWS, Learned, StreamState
 from anypca._methods.exponential.solvers.usual_rows import UsualRows, scores_and_misfits
-from anypca._notice import notify
+from anypca._notice import notify, recorded
 from anypca._sweep.sweep import open_sweep
 from anypca._types import Array, Data
 
@@ -373,7 +373,8 @@ class ExponentialPCA(FactorModel):
         before = self._fitted if self.__sklearn_is_fitted__() else None
         self.partial_fit(X)
         fitted = before or self._fitted
-        rows = fitted.design.prepare(self._read_input(X), None, None)
+        with recorded():  # partial_fit has given the same notices
+            rows = fitted.design.prepare(self._read_input(X), None, None)
         with open_sweep(self.n_jobs) as sweep:
             posteriors = fitted.score_rows(rows, sweep)
             deviances = rows.table.deviances(fitted.losses(rows, posteriors, sweep))
