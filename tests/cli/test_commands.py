@@ -238,6 +238,18 @@ def test_a_predicted_label_stays_text(command, table):
     assert "\x1b" not in output
 
 
+def test_predictions_come_beside_the_kept_columns(command, table):
+    table.assign(kind=["a", "b"] * 30).to_csv("fitted.csv")
+    table.assign(site=["north", "south"] * 30).to_csv("new.csv")
+    command("fit", "fitted.csv", "--method", "supervised-mixture", "--label", "kind", "-o", "out")
+    for _ in range(2):  # the second replaces the first
+        assert (
+            command("transform", "out", "new.csv", "--predict", "--keep", "site", "-o", "p.csv")[0]
+            == 0
+        )
+    assert pd.read_csv("p.csv")["site"].tolist() == ["north", "south"] * 30
+
+
 def test_classes_that_look_like_numbers_keep_their_spelling(command, table):
     table.assign(kind=["007", "010"] * 30).to_csv("codes.csv")
     command(

@@ -204,3 +204,12 @@ def test_dates_and_ids_are_not_learned(command, tmp_path, header, first, learned
     (tmp_path / "rows.csv").write_text("\n".join([header, *lines]))
     command("stream", tmp_path / "rows.csv", "--checkpoint", tmp_path / "model")
     assert list(anypca.load(tmp_path / "model").feature_names_in_) == learned
+
+
+def test_codes_for_gaps_are_named_once(command):
+    answers = np.random.default_rng(0).integers(1, 6, (1000, 6))
+    answers[::7, ::2] = 99
+    pd.DataFrame(answers).add_prefix("q").to_csv("coded.csv", index=False)
+    status, _, errors = command("stream", "coded.csv", "--family", "auto", "-k", 2)
+    assert (status, errors.count("taken as gaps")) == (0, 1)
+    assert "fitted as they are" not in errors

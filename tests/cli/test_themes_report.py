@@ -101,6 +101,19 @@ def test_back_and_a_reload_keep_the_view(page, browser):
     )
 
 
+def test_the_map_holds_a_document_without_a_clear_theme(browser, tmp_path):
+    foreign = " ".join(f"zq{letter}{other}" for letter in "abcdefgh" for other in "abcdefgh")
+    texts = [*planted.spelt_out(COUNTS), f"{TEXTS[5].split()[-1]} {foreign}"]
+    pd.DataFrame({"text": texts}).to_csv(tmp_path / "odd.csv", index=False)
+    assert run(f"themes {tmp_path}/odd.csv -k 3 -o {tmp_path}".split()) == 0
+    page = Page(browser, tmp_path)
+    page("#search").send_keys("zqaa", Keys.ENTER)
+    page("#found", "1 document")
+    page("#map").send_keys(Keys.ARROW_UP)
+    assert "No clear theme" in page(".tip").text
+    assert browser.errors() == []
+
+
 def test_a_long_document_opens_at_its_typical_passage(browser, tmp_path):
     parts = planted.spelt_out(planted.themed_counts(3, 60, length=200, concentration=0.01)[0])
     texts = [" \U0001f600 " + " ".join(parts[row::3]) for row in range(3)]

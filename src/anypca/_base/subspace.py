@@ -98,7 +98,7 @@ class SubspaceFit(Subspace):
         """Set the fitted attributes. The trace is that of a method with ``max_iter``."""
 
     def fit(self, X: Data, y: Any = None, *, sample_weight: Any = None, **unsupported: Any) -> Self:
-        """Fit the components. Whole weights count as repeated rows, and a survey's get a mean of 1."""
+        """Fit the components. Frequencies count as repeated rows; other weights get a mean of 1."""
         self._fit(X, y, sample_weight, **unsupported)
         return self
 

@@ -67,6 +67,7 @@ def stream(
     """
     from anypca._cli.settings import DEFAULT_RANK, default_rank
     from anypca._cli.stream_run import Position, StreamRun, learner, resume
+    from anypca._interface.data import notes_for
     from anypca._io.stream_columns import StreamColumns
     from anypca._io.stream_open import open_stream
 
@@ -77,7 +78,7 @@ def stream(
     if "columns" in saved:
         earlier = StreamColumns(**saved["columns"], reading=dict(model.reading))
     records, columns, notes = open_stream(data, form, reading, earlier)
-    note(*notes)
+    note(*notes_for(model.estimator, notes))
     known = Position(**saved.get("position", {})) if skip else Position()
     if resumed is not None:
         note(

@@ -24,7 +24,7 @@ from anypca._interface.model import Model
 from anypca._io.dataset import Record
 from anypca._io.stream_columns import StreamColumns
 from anypca._io.write import as_text, component_names
-from anypca._notice import plain, some
+from anypca._notice import plain, recorded, some
 from anypca._saved import Saved
 
 _SECONDS_BETWEEN_CHECKPOINTS = 1.0
@@ -66,6 +66,7 @@ class StreamRun:
         self._next_checkpoint = 0.0
         self._column_names, self._mentioned_new_columns = set(self.columns.names), False
         self._writer = csv.writer(sys.stdout, lineterminator="\n")
+        self._advice_given = set[str]()
         self.n_bad = 0
         self.output_closed = False
         self._write([["row", *component_names(self.model.estimator.n_components), "loss"]])
@@ -127,7 +128,8 @@ class StreamRun:
         if self.columns.text is None:
             X = Source(as_cells(np.array(values, np.float64)), self.columns.numbers)
         try:
-            results = self.model.learn_and_score(X)
+            with recorded() as warnings:
+                results = self.model.learn_and_score(X)
         except RowError as error:
             # The learner refused one row and is unchanged, so the rows around it go in without it.
             if len(rows) > 1:
@@ -136,6 +138,11 @@ class StreamRun:
             else:
                 self._reject(rows[0][0], error.describe("it"))
             return
+        for warning in warnings:
+            # Each block would repeat it, with counts and columns of its own before the advice.
+            if (advice := warning.rpartition(". ")[2]) not in self._advice_given:
+                self._advice_given.add(advice)
+                note(f"Warning: {warning}")
         lines, id_column = list[list[str]](), self.columns.id
         for (record, _), result in zip(rows, results.tolist(), strict=True):
             numbered = str(first_number + len(lines))

@@ -74,9 +74,9 @@ def transform(
             kept = found.beside(kept)
             note(*found.unusual_notes("the column 'unusual'"))
         elif predict:
-            (heading, values), kept = model.predictions(X), {}
+            heading, values = model.predictions(X)
             if values.dtype.kind in "OU":
-                values, kept = np.empty((len(values), 0)), {heading: list(map(str, values))}
+                values, kept = np.empty((len(values), 0)), kept | {heading: list(map(str, values))}
         else:
             covariates = covariates_for(model, dataset, reading.decimal)
             values = model.scores(X, batches_for(model, dataset), covariates)

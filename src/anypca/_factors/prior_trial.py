@@ -7,7 +7,6 @@ are its mean, whether the larger counts are damped or not.
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,6 +15,7 @@ from anypca._data.cells import as_cells
 from anypca._data.damping import Damping
 from anypca._data.sample import sample_of
 from anypca._data.source import Source
+from anypca._data.workers import Call
 from anypca._factors.checkpoint import Start
 from anypca._factors.factors import Factors
 from anypca._factors.fit import MapFit, on_principal_axes
@@ -52,23 +52,16 @@ def with_best_prior(
     """Returns it with a ridge, and any damping, unless the learnt prior predicts better."""
     if settings.alpha != "auto" or not (trial := _Trial.of(prepared, settings, are_words)):
         return prepared
-    first = trial.fit(_STRENGTHS[0], sweep, damps=trial.settings.may_damp)
-    # Half of such small fits is outside the sweep, so each line of them takes a thread.
-    lines = partial(trial.ridges, first), partial(trial.learnt, first)
-    (ridge, *others), (learnt,) = sweep.each(lambda line: line(), lines)
-    evidence = (
-        f"on hidden counts a ridge gains {max(ridge.gains.mean(), 0):.2f} nats each, and the "
-        f"learnt prior {max(learnt.gains.mean(), 0):.2f}"
-    )
-    best = max([learnt, *others], key=lambda candidate: candidate.gains.mean())
-    best = best if best.improves_on(ridge) else ridge
-    if best.strength is None or not _is_clear(best.gains):
+    workers = prepared.table.blocks[0].cells.workers  # a cluster's client need not compile it
+    verdict = workers.result(Call(trial.verdict, ONE_THREAD if workers.is_remote else sweep))
+    strength, damps, evidence = verdict
+    if strength is None:
         return prepared.because(f"The prior is learnt: {evidence}.")
     # Components that many more rows support need less of a ridge. The law fits hidden words in
     # news posts and in dictionary definitions, from 2,000 rows to 16,000.
     easing = np.clip((2 * _N_ROWS / prepared.weights.sum()) ** (1 / 3), 0.5, 1)
-    prepared = _under_ridge(prepared, best.strength * easing, best.damps, trial.are_whole)
-    counts = "damped counts" if best.damps else "the counts as they are"
+    prepared = _under_ridge(prepared, strength * easing, damps, trial.are_whole)
+    counts = "damped counts" if damps else "the counts as they are"
     return prepared.because(f"A ridge of {prepared.ridge:.3g} on {counts}: {evidence}.")
 
 
@@ -164,6 +157,21 @@ class _Trial:
         )
         return cls(seen, hidden, brief, not (values % 1).any())
 
+    def verdict(self, sweep: Sweep) -> tuple[float | None, bool, str]:
+        """Returns the best ridge's strength or None, whether it damps, and the evidence."""
+        first = self.fit(_STRENGTHS[0], sweep, damps=self.settings.may_damp)
+        # Half of such small fits is outside the sweep, so the ridges take a thread of their own.
+        pending = sweep.each(self.ridges, [first])
+        learnt = self.fit(None, sweep, damps=False, earlier=first)
+        ridge, *others = next(pending)
+        evidence = (
+            f"on hidden counts a ridge gains {max(ridge.gains.mean(), 0):.2f} nats each, and the "
+            f"learnt prior {max(learnt.gains.mean(), 0):.2f}"
+        )
+        best = max([learnt, *others], key=lambda candidate: candidate.gains.mean())
+        best = best if best.improves_on(ridge) else ridge
+        return best.strength if _is_clear(best.gains) else None, best.damps, evidence
+
     def ridges(self, best: _Candidate) -> list[_Candidate]:
         """Returns the best from this one on, and if that damps the counts, the same without."""
         for strength in _STRENGTHS[1:]:
@@ -174,9 +182,6 @@ class _Trial:
         if not best.damps:
             return [best]
         return [best, self.fit(best.strength, ONE_THREAD, damps=False, earlier=best)]
-
-    def learnt(self, earlier: _Candidate) -> list[_Candidate]:
-        return [self.fit(None, ONE_THREAD, damps=False, earlier=earlier)]
 
     def fit(
         self,
@@ -206,10 +211,13 @@ class _Trial:
             solution = LearntFit(problem, plan, []).solve([Start(start)], plan.limits)
         scores = np.zeros((len(ones), settings.n_components))
         scores[damped.used] = solution.row_parameters[:, : settings.n_components]
-        baseline = np.log(damped.design.column_means + 1e-30)
         gains = self._log_probabilities(scores, solution.loadings.T, solution.coefficients[:, 0])
-        gains -= self._log_probabilities(scores[:, :0], solution.loadings.T[:0], baseline)
+        gains -= self._log_probabilities_by_totals(damped.design.column_means + 1e-30)
         return _Candidate(strength, damps, null_model, solution, gains)
+
+    def _log_probabilities_by_totals(self, means: Array) -> Array:
+        (rows, columns), of_zeros = self.hidden, means.sum() - (self.seen != 0) @ means
+        return np.log(means[columns] / of_zeros[rows])
 
     def _log_probabilities(self, scores: Array, components: Array, intercept: Array) -> Array:
         links = scores.astype(np.float32) @ components.astype(np.float32)

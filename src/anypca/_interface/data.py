@@ -20,6 +20,12 @@ from anypca._io.roles.doubts import CODES_WARNING
 _MOST_LISTED_COLUMNS = 200
 
 
+def notes_for(estimator: Any, notes: list[str]) -> list[str]:
+    """Drops the reader's warning that codes are fitted, if the estimator takes them out."""
+    takes_codes = getattr(estimator, "gap_codes", None)
+    return [note for note in notes if not (takes_codes and CODES_WARNING in note)]
+
+
 @dataclass(repr=False)
 class Input(Dataset):
     """A dataset, with what its reader found out about the file."""
@@ -52,9 +58,7 @@ class Input(Dataset):
             self.notes.append(f"{found} (--set gap_codes=None keeps them).")
 
     def leave_codes_to(self, estimator: Any) -> None:
-        """Drops the reader's warning that codes are fitted, if the estimator takes them out."""
-        if getattr(estimator, "gap_codes", None):
-            self.notes[:] = [note for note in self.notes if CODES_WARNING not in note]
+        self.notes[:] = notes_for(estimator, self.notes)
 
     def families(self, choice: Any = "auto", *, allows_pca: bool = True) -> list[Group]:
         """Returns the families that the main fit would give the columns, each with its places."""

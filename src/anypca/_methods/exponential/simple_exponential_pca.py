@@ -4,9 +4,9 @@ from dataclasses import KW_ONLY
 from typing import Any
 
 from anypca._base.parameters import LinkParameters, with_parameters
+from anypca._base.relevance_model import RelevanceModel
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import relevance_fit
-from anypca._methods.exponential.relevance_model import RelevanceModel
 
 
 @with_parameters

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from anypca._base.parameters import with_parameters
+from anypca._base.relevance_model import RelevanceModel
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._factors.penalised.fits import relevance_fit
-from anypca._methods.exponential.relevance_model import RelevanceModel
 from anypca._methods.sparse.base import SparseMethod
 
 

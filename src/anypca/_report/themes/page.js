@@ -2,6 +2,7 @@
 
 const PAGE_SIZE = 10;
 const SNIPPET = 240; // characters
+const NO_THEME = { name: "None", colour: "#9aa3ad" };
 const percent = (share) => `${Math.round(100 * share)}%`;
 
 function marked(text, pattern) {
@@ -17,7 +18,11 @@ function marked(text, pattern) {
 }
 
 const corpus = await Corpus.load();
-const describe = (row) => `${corpus.title(row)}\n${percent(corpus.share(row, corpus.strongest[row]))} ${isolated(corpus.themes[corpus.strongest[row]].name)}`;
+function describe(row) {
+  const theme = corpus.strongest[row];
+  const facts = theme < 0 ? "No clear theme" : `${percent(corpus.share(row, theme))} ${isolated(corpus.themes[theme].name)}`;
+  return `${corpus.title(row)}\n${facts}`;
+}
 const map = new RowMap(byId("map"), describe, (row) => go({ document: row }));
 const list = { words: [], theme: null, rows: [], asked: " " };
 
@@ -35,7 +40,8 @@ function nameThemes(svg, x, y) {
 
 function showMap(found) {
   const legend = corpus.themes.map(({ name, colour }, theme) => ({ name: `${theme + 1} ${name}`, colour }));
-  const colouring = { title: "Strongest theme", legend, colourOf: (row) => legend[corpus.strongest[row]].colour };
+  if (corpus.strongest.includes(-1)) legend.push(NO_THEME);
+  const colouring = { title: "Strongest theme", legend, colourOf: (row) => legend.at(corpus.strongest[row]).colour };
   map.show({ x: corpus.x, y: corpus.y, colouring, found, annotate: nameThemes });
 }
 
