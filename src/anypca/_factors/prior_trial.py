@@ -33,7 +33,9 @@ from anypca.families import Bernoulli, Poisson
 _N_ROWS = _N_COLUMNS = 2000
 _RANK = 20  # whatever is asked for, so that the choice does not depend on that
 _HIDDEN_SHARE, _LEAST_HIDDEN = 0.1, 50
-_RIDGE_ITERATIONS, _LEARNT_ITERATIONS = 15, 25
+# By then the gains on hidden cells have settled, though the objectives have not.
+_COLD_ITERATIONS, _WARM_RIDGE_ITERATIONS = 10, 7
+_LEARNT_ITERATIONS = 12
 # Ones can speak for a table only if they are this share of its counts. Genes' are far fewer.
 _LEAST_SHARE_OF_ONES = 1 / 3
 # In units of the noise's largest singular value. Beyond the first, real components start to go.
@@ -191,8 +193,8 @@ class _Trial:
         damps: bool,
         earlier: _Candidate | None = None,
     ) -> _Candidate:
-        n_iterations = _RIDGE_ITERATIONS if strength else _LEARNT_ITERATIONS
-        settings = replace(self.settings, max_iter=n_iterations)
+        n_warm = _WARM_RIDGE_ITERATIONS if strength else _LEARNT_ITERATIONS
+        settings = replace(self.settings, max_iter=n_warm if earlier else _COLD_ITERATIONS)
         source, ones = Source(as_cells(self.seen), None), np.ones(self.seen.shape[0])
         prepared = prepare(source, ones, settings)
         if strength:

@@ -1,7 +1,7 @@
 """Groups of points by k-means, found so that seeds agree."""
 
 import numpy as np
-from sklearn.cluster import KMeans
+from sklearn.cluster import KMeans, kmeans_plusplus
 from sklearn.preprocessing import normalize
 
 from anypca._numerics.principal_axes import leading_signs
@@ -51,7 +51,15 @@ def group_directions(
         return np.zeros(len(scores), int)
     affordable = _WORK_OF_ALL_STARTS // (scores.size * n_groups)
     n_starts = int(np.clip(affordable, _FEWEST_STARTS, _MOST_STARTS))
-    means = KMeans(n_groups, n_init=n_starts, random_state=random)
+
+    def start(centred: Array, n_centres: int, random_state: np.random.RandomState) -> Array:
+        """On float32, k-means++ would convert all the rows again for each centre."""
+        chosen = kmeans_plusplus(
+            directions, n_centres, sample_weight=weights, random_state=random_state
+        )
+        return centred[chosen[1]]
+
+    means = KMeans(n_groups, init=start, n_init=n_starts, random_state=random)
     return means.fit_predict(directions.astype(np.float32), sample_weight=weights)
 
 

@@ -36,8 +36,9 @@ def word_relevance(counts: Any, memberships: Array) -> Array:
     by_word = present.T.tocsr()
     for merits in relevance:
         leaders = np.argsort(-merits, kind="stable")[:_N_LEADERS]
-        together = (by_word[leaders] @ present).toarray().astype(np.float64) / present.shape[0]
-        merits *= _company(together, rates, leaders, merits[leaders]) ** 3
+        words = np.flatnonzero(merits)
+        together = (by_word[leaders] @ present).toarray()[:, words] / np.float64(present.shape[0])
+        merits[words] *= _company(together, rates, words, leaders, merits[leaders]) ** 3
     return np.where(relevance > 0, relevance, own - 1)
 
 
@@ -75,10 +76,11 @@ def _npmi(together: Array, by_chance: Array) -> Array:
     return np.where(together > 0, np.nan_to_num(pairs), -1)
 
 
-def _company(together: Array, rates: Array, leaders: Array, merits: Array) -> Array:
+def _company(together: Array, rates: Array, words: Array, leaders: Array, merits: Array) -> Array:
     """Each word's mean normalised pointwise mutual information with the other leading words."""
     # Two rare words may well miss each other by chance, so the ranking stops short of -1 for that.
-    pairs = _npmi(together.clip(1e-9, 1 - 1e-9), np.outer(rates[leaders], rates).clip(1e-9, 1))
-    weights = merits[:, None] * (leaders[:, None] != np.arange(len(rates)))
+    by_chance = np.outer(rates[leaders], rates[words])
+    pairs = _npmi(together.clip(1e-9, 1 - 1e-9), by_chance.clip(1e-9, 1))
+    weights = merits[:, None] * (leaders[:, None] != words)
     means = (weights * pairs).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-300)
     return np.maximum(means, _LEAST_COMPANY)

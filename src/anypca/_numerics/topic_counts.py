@@ -103,24 +103,18 @@ class Counts:
 
     def share(self, topics: Topics, posteriors: Array, rows: Array | None = None) -> Shared:
         """For some ``rows``, only ``by_row`` is computed."""
-        whole, logs = rows is None, topics.log_mixes(posteriors)
+        whole, words = rows is None, np.ascontiguousarray(topics.words)
         chosen = np.arange(len(posteriors)) if rows is None else rows
-        peaks = logs.max(axis=1)
-        mixes, out = np.exp(logs - peaks[:, None]), np.zeros((len(logs), logs.shape[1] + 1))
-        words = np.ascontiguousarray(topics.words)
+        logs, mixes = np.empty((2, *posteriors.shape))
+        peaks, out = np.empty(len(logs)), np.zeros((len(logs), logs.shape[1] + 1))
 
         def work(part: slice) -> Array:
+            logs[part] = topics.log_mixes(posteriors[part])
+            peaks[part] = logs[part].max(axis=1)
+            mixes[part] = np.exp(logs[part] - peaks[part, None])
             sums = np.zeros_like(words[: None if whole else 0])
             weights = np.array(self.weights, np.float64)
-            _share_counts(
-                self._parts,
-                chosen[part],
-                np.ascontiguousarray(mixes[part]),
-                words,
-                weights,
-                out[part],
-                sums,
-            )
+            _share_counts(self._parts, chosen[part], mixes[part], words, weights, out[part], sums)
             return sums
 
         cost = words.shape[1] * self.matrix.nnz * len(chosen) // len(self.totals)

@@ -10,15 +10,18 @@ _LETTERS = "BCDFGHJKLMNPQRTX"
 # Nothing in their shape tells these from dates and fractions.
 NUMBER_NAMES = frozenset(["7/7", "9/11", "20/20", "24/7", "50/50"])
 
-# Beginning with a set of signs, the pattern is tried at few places.
+# Beginning with a set of rare signs, the pattern is tried at few places. So "c++" is found by its
+# first plus.
 _NAME = re.compile(
-    rf"""[A-Zcfgj.2579] (?<![\w'\u2019&.].) (?:
-        (?<=[A-Za-z]) (?: \+\+ | \# ) (?![A-Za-z+\#])
+    rf"""[A-Z+\#.2579] (?:
+      (?<=[cfgj][+\#]) (?<![\w'\u2019&.]..) (?P<lower> (?<=\+)\+ | (?<=\#) ) (?![A-Za-z+\#])
+    | (?<![\w'\u2019&.].) (?:
+        (?<=[A-Z]) (?: \+\+ | \# ) (?![A-Za-z+\#])
       | (?<=\.) (?i:net) \b
       | (?<![/\d].) (?:{"|".join(f"(?<={name[0]}){name[1:]}" for name in sorted(NUMBER_NAMES))})
         (?![\w/])
       | (?<=[A-Z]) (?P<capitals> [A-Z]{{0,2}} ) (?! [\w&] | \.\w | ['\u2019](?!s\b)\w )
-    )""",
+    ))""",
     re.VERBOSE,
 )
 # A word in capitals comes before it, or comes after it and is not followed by ordinary text.
@@ -36,7 +39,8 @@ def capitals_beside(stop_words: Collection[str]) -> list[str]:
 def find_names(text: str, capitals: Collection[str]) -> Iterator[tuple[str, int, int]]:
     """Each one's term, and where it starts and ends."""
     for found in _NAME.finditer(text):
-        name, (start, end) = found[0], found.span()
+        start, end = found.start() - (found["lower"] is not None), found.end()
+        name = text[start:end]
         if found["capitals"] is None:
             yield name.lower(), start, end
         elif name in capitals and not _is_ordinary(text, start, end):

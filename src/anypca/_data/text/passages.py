@@ -22,7 +22,8 @@ def in_passages(documents: Documents, size: int | str | None) -> Documents:
         words, longest_whole = _USUAL_WORDS, np.inf if size is None else _LONGEST_WHOLE
     texts, owners = [], []
     for number, text in enumerate(documents.texts):
-        parts = _parts(text, words, longest_whole) if len(text) > longest_whole else [text]
+        most_words = len(text) / 2 + 1 if text.isascii() else len(text)
+        parts = _parts(text, words, longest_whole) if most_words > longest_whole else [text]
         texts += parts
         owners += [number] * len(parts)
     return replace(documents, texts=texts, owners=np.array(owners, dtype=np.intp))

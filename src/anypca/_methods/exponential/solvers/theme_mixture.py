@@ -36,7 +36,10 @@ class ThemeMixture(Saved):
     _saved = "slopes", "intercepts"
 
     def memberships(self, scores: Array) -> Array:
-        return softmax(normalize(scores) @ self.slopes + self.intercepts, axis=1)
+        return self.of_directions(normalize(scores))
+
+    def of_directions(self, directions: Array) -> Array:
+        return softmax(directions @ self.slopes + self.intercepts, axis=1)
 
     def take(self, themes: Array) -> "ThemeMixture":
         return ThemeMixture(self.slopes[:, themes], self.intercepts[themes])
@@ -65,7 +68,7 @@ def fit_mixture(
         covariance = (1 - _SPHERICAL_SHARE) * covariance + variance * sphere
         slopes = np.linalg.solve(covariance, centres)
         mixture = ThemeMixture(slopes, np.log(sizes) - (centres * slopes).sum(axis=0) / 2)
-        earlier, memberships = memberships, mixture.memberships(directions)
+        earlier, memberships = memberships, mixture.of_directions(directions)
         if np.abs(memberships - earlier).sum(axis=1).mean() < _LAST_CHANGE:
             break
     return mixture
