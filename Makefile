@@ -39,8 +39,8 @@ lowest:
 
 # Needs ANYPCA_DATA; see docs/benchmarks.md.
 benchmarks: .venv/.dev
-	for name in defaults speed reading pbmc batches sampled imputation online themes large_corpus surveys sparse_text generalized linear wide \
-			lognormal topics recovery mixing selection stream_counts disk cluster; do \
+	for name in defaults speed reading pbmc batches online themes surveys sparse_text generalized linear wide \
+			lognormal topics recovery selection stream_counts disk cluster; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
 	$(BIN)/python benchmarks/themes.py --meaning

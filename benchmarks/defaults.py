@@ -148,8 +148,9 @@ def filling(name: str, table: pd.DataFrame) -> Contest:
         anypca.ExponentialPCA(min(20, *table.shape), random_state=0),
         errors(seen.mean()).mean(),
     )
+    n_rounds = 10 if table.shape[1] <= 100 else 3  # of which each takes a minute on a wide table
     peers = {
-        "IterativeImputer": by(IterativeImputer(random_state=0)),
+        "IterativeImputer": by(IterativeImputer(max_iter=n_rounds, random_state=0)),
         "KNNImputer": by(KNNImputer()),
     }
     return contest(
@@ -165,6 +166,10 @@ def gaps() -> Iterator[Contest]:
     for name, table, _ in labelled_tables("measurements"):
         if 1 < (numbers := table.select_dtypes("number")).shape[1] <= 60:
             yield filling(name, numbers)
+    yield filling("nhanes", pd.read_csv(data_path("nhanes_2017/table.csv")).select_dtypes("number"))
+    for name in ("senate_109/votes.csv", "hapmap_chr22/genotypes.csv"):
+        table = pd.read_csv(data_path(name), index_col=0)
+        yield filling(name.partition("/")[0], table.loc[:, table.std() > 0])
 
 
 def word_counts(texts: list[str]) -> Any:

@@ -1,4 +1,4 @@
-"""What the sampler, the supervised methods and the open problems recover from planted data."""
+"""What the methods recover from planted data, and how often their intervals cover the truth."""
 
 import sys
 from pathlib import Path
@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import timed
-from scipy import linalg, stats
+from common import articles, data_path, load_counts, timed
+from scipy import linalg, special, stats
 from sklearn.decomposition import FastICA
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import mean_poisson_deviance
 from sklearn.pipeline import make_pipeline
@@ -99,11 +100,68 @@ def independent(seed: int) -> dict[str, float]:
     return {name: planted.amari_error(own, mixing) for name, own in found.items()}
 
 
+def mixing() -> None:
+    """Of the sampler's chains at its defaults, on real counts of 150 x 40."""
+    tables = {name: load_counts(name) for name in ("pbmc_facs", "20newsgroups")}
+    tables["bbc_news"] = CountVectorizer(stop_words="english").fit_transform(articles()).tocsr()
+    for name, counts in tables.items():
+        counts = counts[:, np.argsort(-np.ravel(counts.sum(axis=0)))[:40]].toarray()
+        X = np.random.default_rng(1).choice(counts[counts.any(axis=1)], 150, replace=False)
+        for rank in (2, 5):
+            seconds, model = timed(anypca.BayesianExponentialPCA(rank, random_state=0).fit, X)
+            print(
+                f"{name}, rank {rank}: R-hat {model.r_hat_:.3f}, sample size "
+                f"{model.effective_sample_size_:.0f}, {model.n_iter_} draws, {seconds:.0f} s",
+                flush=True,
+            )
+
+
+def covered_gaps(name: str, table: pd.DataFrame, n_draws: int = 199) -> None:
+    """The share of hidden cells within the middle 90% of their draws. Ties are broken at random."""
+    numbers, random = table.select_dtypes("number"), np.random.default_rng(0)
+    hidden = (random.random(numbers.shape) < 0.1) & numbers.notna().to_numpy()
+    seen = table.assign(**numbers.mask(hidden))
+    model = anypca.ExponentialPCA(20, random_state=0).fit(seen)
+    tables = [table, *model.impute(seen, n_draws=n_draws, random_state=0)]
+    values = np.array([own[numbers.columns].to_numpy(float)[hidden] for own in tables])
+    ranks = stats.rankdata(values + random.uniform(0, 1e-9, values.shape), axis=0)[0]
+    share = np.mean(np.abs(ranks - 0.5 - len(values) / 2) < 0.45 * len(values))
+    print(f"{name}: the draws' 90% intervals cover {share:.1%}", flush=True)
+
+
+def pooled_slope(n_repeats: int = 200, n_draws: int = 20) -> None:
+    """A predictor with a slope of 0.5 lacks 40% of its values, more where the outcome is high."""
+    estimates, covers = [], []
+    for seed in range(n_repeats):
+        random = np.random.default_rng(seed)
+        predictors = random.multivariate_normal(np.zeros(3), 0.3 + 0.7 * np.eye(3), 200)
+        outcome = predictors @ [0.5, 0.3, 0] + random.normal(size=200)
+        table = np.c_[predictors, outcome]
+        table[random.random(200) < special.expit(1.2 * outcome / outcome.std() - 0.5), 0] = np.nan
+        model, slopes, variances = anypca.ExponentialPCA(3, random_state=0).fit(table), [], []
+        for drawn in model.impute(table, n_draws=n_draws, random_state=seed):
+            terms = np.c_[drawn[:, :3], np.ones(200)]
+            coefficients, squares = np.linalg.lstsq(terms, outcome)[:2]
+            slopes.append(coefficients[0])
+            variances.append(squares[0] / 196 * np.linalg.inv(terms.T @ terms)[0, 0])
+        between = np.var(slopes, ddof=1) * (1 + 1 / n_draws)  # Rubin's rules
+        total = np.mean(variances) + between
+        margin = stats.t.ppf(0.975, (n_draws - 1) * (total / between) ** 2) * np.sqrt(total)
+        estimates.append(np.mean(slopes))
+        covers.append(abs(estimates[-1] - 0.5) < margin)
+    print(f"A slope of 0.5 comes out as {np.mean(estimates):.3f}, covered {np.mean(covers):.1%}")
+
+
 def main() -> None:
     for case in (coverage, supervised, curved, canonical, independent):
         table = pd.DataFrame(map(case, range(6) if case is coverage else SEEDS)).T
         table = table.assign(mean=table.mean(axis=1)).round(3)
         print(f"\n{case.__name__}, by seed\n{table.to_string()}", flush=True)
+    mixing()
+    for name in ("senate_109/votes.csv", "hapmap_chr22/genotypes.csv"):
+        covered_gaps(name, pd.read_csv(data_path(name), index_col=0))
+    covered_gaps("NHANES", pd.read_csv(data_path("nhanes_2017/table.csv")))
+    pooled_slope()
 
 
 if __name__ == "__main__":

@@ -26,65 +26,86 @@ from common import (
     timed,
 )
 from sklearn.decomposition import NMF, PCA
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 import anypca
+from anypca._data.text.documents import Documents
+from anypca._data.text.vocabulary import Vocabulary
 from anypca._selection.correspondence import CorrespondenceAnalysis
 
-ROUNDS = 3
+Work = Callable[[], Any]
 
 
-def race(name: str, ours: Callable[[], Any], peer: Callable[[], Any], quality: Any = None) -> None:
-    """Shared cores only ever add time, so the least counts. A first round compiles."""
-    rounds = [(timed(ours), timed(peer)) for _ in range(1 + ROUNDS)][1:]
+def race(name: str, ours: Work, peer: Work, quality: Any = None, n_rounds: int = 3) -> None:
+    """Shared cores only ever add time, so the least counts. A further round compiles."""
+    rounds = [(timed(ours), timed(peer)) for _ in range(1 + n_rounds)][1:]
     (seconds, result), (peer_seconds, peer_result) = (
         min(own, key=lambda pair: pair[0]) for own in zip(*rounds, strict=True)
     )
     line = (
-        f"{name}: {seconds:.3g} s beside {peer_seconds:.3g} s, {seconds / peer_seconds:.1f} times"
+        f"{name}: {seconds:.3g} s beside {peer_seconds:.3g} s, {seconds / peer_seconds:.3g} times"
     )
     if quality:
         line += f"; accuracy {quality(result):.3f} beside {quality(peer_result):.3f}"
     print(line, flush=True)
 
 
-def default(X: Any, rank: int) -> Any:
-    return anypca.ExponentialPCA(rank, random_state=0).fit_transform(X)
+def default(X: Any, rank: int, **parameters: Any) -> Any:
+    return anypca.ExponentialPCA(rank, random_state=0, **parameters).fit_transform(X)
 
 
 def text() -> None:
     X, train, test, labels = newsgroups()
-    race(
-        "20 Newsgroups, rank 50",
-        partial(default, X, 50),
-        lambda: CorrespondenceAnalysis(50, random_state=0).fit_transform(X),
-        lambda scores: text_accuracy(scores[train], scores[test], labels[train], labels[test]),
-    )
+
+    def accuracy(scores: Any) -> float:
+        return text_accuracy(scores[train], scores[test], labels[train], labels[test])
+
+    peer = CorrespondenceAnalysis(50, random_state=0)
+    race("20 Newsgroups, rank 50", partial(default, X, 50), lambda: peer.fit_transform(X), accuracy)
+    exact = partial(default, X, 20, solver="exact")
+    race("The same at rank 20, beside exact", partial(default, X, 20), exact, accuracy, 1)
 
 
 def cells() -> None:
     X = anypca.DevianceSelector(2000).fit_transform(load_counts("pbmc_facs"))
+    ours, exact = partial(default, X, 30), partial(default, X, 30, solver="exact")
     race(
         "3,774 cells x 2,000 genes, rank 30",
-        partial(default, X, 30),
+        ours,
         lambda: PCA(30, random_state=0).fit_transform(pearson_residuals(X, np.float32)),
         cell_accuracy,
     )
+    race("The same, beside exact", ours, exact, cell_accuracy, 1)
+
+
+def passages(n_passages: int) -> list[str]:
+    words, random, found = [text.split() for text in articles()], np.random.default_rng(0), []
+    for own in (words[row] for row in random.integers(len(words), size=n_passages)):
+        start = random.integers(max(1, len(own) - 150))
+        found.append(" ".join(own[start : start + 150]))
+    return found
+
+
+def nmf_themes(texts: list[str]) -> Any:
+    weights = TfidfVectorizer(stop_words="english", min_df=5, sublinear_tf=True)
+    return NMF(20, random_state=0).fit_transform(weights.fit_transform(texts))
 
 
 def themes() -> None:
-    words, random = [text.split() for text in articles()], np.random.default_rng(0)
-    passages = []
-    for own in (words[row] for row in random.integers(len(words), size=10_000)):
-        start = random.integers(max(1, len(own) - 150))
-        passages.append(" ".join(own[start : start + 150]))
+    texts, model = passages(10_000), anypca.ThemeModel(20, random_state=0)
+    ours, peer = partial(model.fit_transform, texts), partial(nmf_themes, texts)
+    race("20 themes from 10,000 passages", ours, peer)
 
-    def peer() -> Any:
-        weights = TfidfVectorizer(stop_words="english", min_df=5, sublinear_tf=True)
-        return NMF(20, random_state=0).fit_transform(weights.fit_transform(passages))
 
-    ours = anypca.ThemeModel(20, random_state=0)
-    race("20 themes from 10,000 passages", partial(ours.fit_transform, passages), peer)
+def large_corpus() -> None:
+    texts, peer = passages(100_000), CountVectorizer(stop_words="english", min_df=5)
+    ours = partial(Vocabulary.learn, Documents(texts))
+    race("Counting 100,000 passages' words", ours, partial(peer.fit_transform, texts), None, 1)
+    with tempfile.TemporaryDirectory() as folder:
+        pd.DataFrame({"text": texts}).to_csv(path := f"{folder}/texts.csv", index=False)
+        words = [sys.executable, "-m", "anypca", "themes", path, "-k", "20", "-o", folder]
+        command = partial(subprocess.run, words, check=True, capture_output=True)
+        race("anypca themes of them, with its report", command, partial(nmf_themes, texts), None, 1)
 
 
 def survey(n_rows: int) -> pd.DataFrame:
@@ -139,6 +160,6 @@ def first_fit() -> None:
 
 
 if __name__ == "__main__":
-    for case in (tall, text, cells, themes, tables, first_fit):
+    for case in (tall, text, cells, themes, tables, first_fit, large_corpus):
         if case.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             case()
