@@ -72,6 +72,7 @@ class LinkModel(Method):
     verbose: bool
     n_jobs: int | None
     _fitted: FittedLink
+    _weight_unit = 1.0  # the given weight that counted as one row
     # Whether each component's positive side is its theme, as after a rotation of counts.
     _one_sided: bool
     _word_relevance: Array | None  # after a fit to documents
@@ -98,8 +99,8 @@ class LinkModel(Method):
         Parameters
         ----------
         sample_weight : array of shape (rows,), optional
-            Whole numbers count as repeated rows. Any others are scaled to a mean of 1, as are a
-            population's, of which over nine in ten are above 10.
+            Frequencies count as repeated rows. Weights with fractions, or a population's, are
+            scaled to add up to the effective number of rows. See :doc:`/python`.
         offset : array of shape (rows,), (1, columns) or (rows, columns), optional
             Added to the link, such as log(sequencing depth).
         covariates : array or DataFrame with one row per row of X, optional
@@ -172,7 +173,7 @@ class LinkModel(Method):
             weights = np.broadcast_to(1.0, n_rows)  # which takes no memory
         else:
             weights = check_weights(sample_weight, n_rows)
-            weights = weights / (unit := weight_of_a_row(weights))
+            weights = weights / (unit := weight_of_a_row(weights, source))
         source = self._learn_gaps(source, weights)
         try:
             prepared = prepare(
@@ -223,6 +224,7 @@ class LinkModel(Method):
 
     def _keep(self, prepared: Prepared, solution: Solution) -> None:
         self.explained_deviance_ratio_ = solution.explained_deviance
+        self._weight_unit = prepared.weight_unit
         self._record(solution.trace)
         self._one_sided, self._word_relevance = getattr(self, "rotation", None) == "varimax", None
         self._set_link(prepared.fitted_link(solution))

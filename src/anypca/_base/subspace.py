@@ -98,7 +98,7 @@ class SubspaceFit(Subspace):
         """Set the fitted attributes. The trace is that of a method with ``max_iter``."""
 
     def fit(self, X: Data, y: Any = None, *, sample_weight: Any = None, **unsupported: Any) -> Self:
-        """Fit the components. Frequencies count as repeated rows; other weights get a mean of 1."""
+        """Fit the components. Frequencies count as repeated rows, and other weights are scaled."""
         self._fit(X, y, sample_weight, **unsupported)
         return self
 
@@ -118,7 +118,7 @@ class SubspaceFit(Subspace):
             matrix = self._numbers(source)
             weights = check_weights(sample_weight, matrix.shape[0])
             y = self._target(y, matrix.shape[0])
-            weights, used = weights / weight_of_a_row(weights), None
+            weights, used = weights / weight_of_a_row(weights, source), None
             if not weights.all():
                 used = np.flatnonzero(weights)
                 matrix, weights, y = matrix[used], weights[used], None if y is None else y[used]

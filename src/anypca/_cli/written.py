@@ -28,8 +28,8 @@ METHOD_FILES = {
 }
 
 _OF_ROWS = (
-    r'row,([^\n"]|"[^"]*")*'
-    r"((component|theme|prediction)_\d+|main_name,unusual|(?<=,)(prediction|cluster))\n"
+    r'row,(([^\n"]|"[^"]*")*((component|theme|prediction)_\d+|main_name,unusual)'
+    r"|prediction|cluster)\n"
 )
 _OF_FEATURES = r"feature(,(component|theme|threshold)_\d+)+(,communality)?\n"
 _BEGINNINGS = {

@@ -1,5 +1,6 @@
 """The user's input, checked and split into numbers and labels."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from anypca._data.partitioned import PartitionedCells
 from anypca._types import Array, Data
 
 _MOST_OF_A_RARE_ROW = 10  # repeats
+_MOST_TALLIED_COLUMNS = 30
 
 
 @dataclass(frozen=True)
@@ -179,15 +181,23 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array:
     return np.asarray(weights)
 
 
-def weight_of_a_row(weights: Array) -> float:
-    """Whole weights count rows. Others only compare them, so a typical row must count as one.
-
-    Among counted rows, some are always rare. If next to none is, the weights are a population's.
-    """
+def weight_of_a_row(weights: Array, source: Source) -> float:
+    """Frequencies count rows. Other weights add up to the effective number of rows (Kish, 1965)."""
     held = weights[weights > 0]
-    if not len(held) or (not (held % 1).any() and np.quantile(held, 0.1) <= _MOST_OF_A_RARE_ROW):
+    # Among counted rows some are always rare, unless nearly every possible row is there.
+    has_rare = not len(held) or np.quantile(held, 0.1) <= _MOST_OF_A_RARE_ROW
+    if not (held % 1).any() and (has_rare or _is_tally(source)):
         return 1.0
-    return float(held.mean())
+    return float(np.average(held, weights=held / held.max()))
+
+
+def _is_tally(source: Source) -> bool:
+    """Whether the rows all differ, and are a good part of those that their values allow."""
+    if not source.cells.is_in_memory or source.shape[1] > _MOST_TALLIED_COLUMNS:
+        return False
+    table = pd.DataFrame({place: source.column(place) for place in range(source.shape[1])})
+    n_possible = math.prod(table.nunique().tolist())
+    return n_possible <= 4 * len(table) and not table.duplicated().any()
 
 
 def check_offset(offset: Any, shape: tuple[int, int]) -> Array:

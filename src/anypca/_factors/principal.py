@@ -103,8 +103,8 @@ def principal_fit(
 def likely_ranks(prepared: Prepared) -> tuple[int, int] | None:
     """Returns the rank at which a long table's link model starts, and a bound, from its covariance.
 
-    Surplus components fall the more slowly the longer a table is. In the longest, the fit starts
-    without any, since there the residuals show even a faint one that is missing.
+    Surplus components fall the more slowly the longer a table is. So in the longest, the fit
+    starts with only those that the covariance shows, and grows.
     """
     design, table, weights = prepared.design, prepared.table, prepared.weights
     if table.shape[1] > MAX_NARROW_COLUMNS:

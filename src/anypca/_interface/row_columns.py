@@ -63,7 +63,7 @@ def _refuse(dataset: Input, name: str, is_wrong: "pd.Series[bool]", rule: str) -
 
 
 def row_weights(dataset: Input, name: str, decimal: str | None) -> Array:
-    """Returns them with a mean of 1. They count as rows, so a population's would be too sure."""
+    """Returns them with a mean of 1, so that even small whole ones are not frequencies."""
     table = _parsed(dataset, [name], decimal)
     name, weights = table.columns[0], table.iloc[:, 0]
     if table.shape[1] > 1 or weights.dtype.kind != "f":

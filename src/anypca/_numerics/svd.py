@@ -49,15 +49,12 @@ def refine_singular(
     A share of the least eigenvalue in the subspace is taken off all of them, which nearly doubles
     the rate where they are alike.
     """
-    image = times(right)
-    for _ in range(n_iterations - 1):
-        # Until the last, a basis need only be far from singular, and LU is three times as quick.
-        basis = linalg.lu(image, permute_l=True, check_finite=False)[0]
-        right = transposed_times(basis)
-        values = linalg.eigvalsh(right.T @ right, basis.T @ basis, check_finite=False)
-        image = times(right) - _SHIFT * values[0] * basis
-    basis = linalg.qr(image, mode="economic", check_finite=False)[0]
+    basis = linalg.qr(times(right), mode="economic", check_finite=False)[0]
     right = transposed_times(basis)
+    for _ in range(n_iterations - 1):
+        shift = np.linalg.eigvalsh(right.T @ right)[0] * _SHIFT
+        basis = linalg.qr(times(right) - shift * basis, mode="economic", check_finite=False)[0]
+        right = transposed_times(basis)
     right, singular, turn = linalg.svd(right, full_matrices=False, check_finite=False)
     # Beyond the data's own rank the directions are rounding error.
     return basis @ turn.T, np.where(singular > 1e-11 * singular[0], singular, 0), right

@@ -145,6 +145,26 @@ def test_a_long_questionnaire_gets_no_surplus_components():
     assert ExponentialPCA(8, random_state=0).fit(_answers(6000, 12, 2)).n_components_ == 2
 
 
+def test_a_long_table_gains_a_component_that_its_covariance_does_not_show():
+    random = np.random.default_rng(0)
+    loadings = random.normal(size=(3, 8))
+    X = 1.0 * (random.logistic(random.normal(size=(5000, 3)) @ loadings) > 0)
+    assert ExponentialPCA(6, random_state=0).fit(X).n_components_ == 3
+
+
+def test_a_table_of_frequencies_keeps_its_components_though_no_row_is_rare():
+    X = 1.0 * (_answers(20_000, 8, 2) > 3)
+    patterns, counts = np.unique(X, axis=0, return_counts=True)
+    model = ExponentialPCA(2, random_state=0).fit(patterns, sample_weight=20 * counts)
+    assert model.n_components_ == 2
+
+
+def test_very_uneven_weights_add_no_component():
+    weights = np.random.default_rng(1).lognormal(0, 2, 3000)
+    model = ExponentialPCA(5, random_state=0).fit(_answers(3000, 10, 2), sample_weight=weights)
+    assert model.n_components_ == 2
+
+
 def test_a_column_of_totals_adds_no_component_to_a_link_model():
     X = _answers(1000, 12, 2)
     assert ExponentialPCA(6, random_state=0).fit(np.c_[X, X.sum(axis=1)]).n_components_ == 2

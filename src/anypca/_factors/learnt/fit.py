@@ -43,21 +43,26 @@ class LearntFit:
         return abs(self.problem.null_model.value - value)
 
     def _regrown(self, stepper: LearntStepper, trace: Trace) -> tuple[LearntStepper, Trace]:
-        """Adds the components that the start left out or a larger noise hid, if they stand out."""
-        problem, limits = self.problem, self.problem.null_model.limits
-        may_grow = self.noisy_blocks or self.plan.first_rank < self.plan.most_rank
+        """Adds the components that the start left out or a larger noise hid.
+
+        Few columns' residuals can hide one, so after a low start the ELBO judges the next anyway.
+        """
+        problem, limits, plan = self.problem, self.problem.null_model.limits, self.plan
+        started_low = plan.first_rank < plan.most_rank
+        may_grow = self.noisy_blocks or started_low
         while may_grow and trace.reason == "converged" and len(trace.gains) < limits.max_iter:
             factors = stepper.point.parameters.map(np.asarray)
             likelihood = stepper.objective.likelihood.with_rows_moved(np.asarray)
             larger = with_residual_components(
-                likelihood, factors, self.plan.most_rank, problem.random
+                likelihood, factors, factors.rank + started_low, plan.most_rank, problem.random
             )
             if larger.rank == factors.rank:
                 break
             trial = self._stepper(Start(larger, dict(enumerate(likelihood.table.families))))
             left = replace(limits, max_iter=limits.max_iter - len(trace.gains))
             more = iterate(trial, left, self._gain_scale, problem.report)
-            if trial.point.parameters.rank <= factors.rank:
+            is_worse = started_low and trial.value >= stepper.value
+            if is_worse or trial.point.parameters.rank <= factors.rank:
                 break
             stepper, trace = trial, replace(more, gains=trace.gains + more.gains)
         return stepper, trace

@@ -82,9 +82,9 @@ def informed(removed: Array, weights: Array) -> tuple[Array, Array]:
 
 
 def with_residual_components(
-    likelihood: Likelihood, factors: Factors, most: int, random: np.random.RandomState
+    likelihood: Likelihood, factors: Factors, least: int, most: int, random: np.random.RandomState
 ) -> Factors:
-    """Adds the residuals' directions that stand out from Gaussian noise, up to this rank."""
+    """Adds the residuals' directions that stand out from noise, for a rank within these bounds."""
     if factors.rank >= most:
         return factors
     units, root_weights = likelihood.link.units[:, None], np.sqrt(likelihood.weights)[:, None]
@@ -110,7 +110,7 @@ def with_residual_components(
     )
     edge = noise_edge(n_rows, max(free.sum(), 1))
     edge = edge if likelihood.table.is_quadratic else max(edge, _LEAST_EDGE)
-    new = np.flatnonzero(singular[:wanted] ** 2 > n_rows * edge)
+    new = slice(max((singular[:wanted] ** 2 > n_rows * edge).sum(), least - factors.rank))
     scores = row_scale / root_weights * left[:, new]
     loadings = -column_scale * right[:, new] * singular[new]
     return factors.with_components(

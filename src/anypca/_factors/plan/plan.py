@@ -59,6 +59,7 @@ def make_plan(prepared: Prepared, settings: Settings, started: float | None = No
         notify(why_solver)
     shown = likely_ranks(prepared) if is_exact and learns_prior else None
     first_rank, most_rank = (min(rank, own) for own in shown or (rank, rank))
+    first_rank = most_rank if prepared.earlier else first_rank  # a warm start keeps what it has
     forms, why_forms = _forms(
         prepared, settings, most_rank, solver == "sampled" or n_stand_in_rows > 0
     )

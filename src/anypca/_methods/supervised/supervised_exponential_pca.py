@@ -5,7 +5,7 @@ from typing import Any
 from anypca._base.link_model import FittedRows, LinkModel
 from anypca._base.parameters import LinkParameters, with_keywords
 from anypca._base.supervised import Supervised
-from anypca._data.source import check_weights, weight_of_a_row
+from anypca._data.source import check_weights
 from anypca._factors.null_model import FitProblem, Solution
 from anypca._methods.supervised.solvers.shared_scores import shared_scores_fit
 from anypca._numerics.linear_head import fit_head
@@ -92,8 +92,8 @@ class SupervisedExponentialPCA(Supervised, LinkModel, LinkParameters):
         rows, start = super()._fit(X, y, sample_weight, offset, covariates)()
         with open_sweep(self.n_jobs) as sweep:
             parameters = self._row_parameters(sweep, rows, start)
-        weights = check_weights(sample_weight, len(parameters))
-        weights = weights / weight_of_a_row(weights) * rows.informative
+        weights = rows.informative * check_weights(sample_weight, len(parameters))
+        weights /= self._weight_unit
         used, target = weights > 0, self._target(y, len(parameters))
         self.target_components_, self.target_intercept_ = fit_head(
             parameters[used, : len(self.components_)],

@@ -175,7 +175,7 @@ def _after(
     seed: Any,
 ) -> Learned:
     has_rows = learned and (learned.memory.weight or learned.earlier_weight)
-    unit = learned.weight_unit if learned and has_rows else weight_of_a_row(weights)
+    unit = learned.weight_unit if learned and has_rows else weight_of_a_row(weights, block)
     weights = weights / unit
     if learned is None:
         try:

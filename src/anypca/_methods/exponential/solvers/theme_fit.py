@@ -82,15 +82,15 @@ class SpaceFit:
 
     def _at_rank(self, rank: int, least_axes: int) -> FittedSpace:
         sample, prepared, rank = self._sample, self._prepared, min(rank, *self._sample.shape)
-        # It takes one thread, and so fills the time in which the main fit leaves one idle.
-        seed = self._random.randint(2**31)
-        pending = self._sweep.each(partial(Correspondence.learn, sample, rank), [seed])
+        # A ridge keeps its rank, so the analysis can fill the time in which a thread is idle.
+        seeds = [self._random.randint(2**31)] if prepared.ridge else []
+        pending = self._sweep.each(partial(Correspondence.learn, sample, rank), seeds)
         with progress_bar("Fitting", self._verbose) as report:
             plan = make_plan(prepared.damped, replace(self._settings, n_components=rank))
             solution = solve(prepared.damped, plan, self._sweep, self._random, report)
         main = prepared.fitted_link(solution)
-        analysis = next(pending)
-        analysis = replace(analysis, axes=analysis.axes[: max(main.n_live, least_axes)])
+        n_axes = max(main.n_live, least_axes)
+        analysis = next(pending, None) or Correspondence.learn(sample, n_axes, self._random)
         space = ThemeSpace(main.first(max(main.n_live, 1)), analysis, self._meaning)
         start = prepared.fitted_rows(solution)[1] if sample is self._passages.counts else None
         if start is not None:
