@@ -1,9 +1,11 @@
 """The defaults beside the strongest usual tools, on many real data sets with labels.
 
 Each line is one contest. It is a win or a loss if the gap is over 0.01 and over twice its paired
-standard error, and otherwise a tie. Of several peers, the best one on that data counts.
+standard error, and otherwise a tie. Of several peers, the best one on that data counts. Give the
+names of some parts, such as "gaps", to run only those.
 """
 
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -135,6 +137,7 @@ def filling(name: str, table: pd.DataFrame) -> Contest:
     """The merit is the share of the squared error of the columns' means that is removed."""
     truth = table.to_numpy(float)
     hidden = (np.random.default_rng(1).random(truth.shape) < 0.1) & ~np.isnan(truth)
+    hidden &= (table.mask(hidden).std() > 0).to_numpy()  # any other has no unit for its errors
     seen = table.mask(hidden)
     scaled, spreads = z_scores(seen), seen.std().clip(lower=1e-12).to_numpy()
 
@@ -142,7 +145,14 @@ def filling(name: str, table: pd.DataFrame) -> Contest:
         return (((np.asarray(filled, float) - truth) / spreads) ** 2)[hidden]
 
     def by(imputer: Any) -> Callable[[], Any]:
-        return lambda: imputer.fit_transform(scaled) * spreads + seen.mean().to_numpy()
+        """`impute` gives whole numbers where a column holds only those, so the peers do too."""
+        is_whole = ~np.nan_to_num(truth % 1).any(axis=0)
+
+        def filled() -> Any:
+            values = imputer.fit_transform(scaled) * spreads + seen.mean().to_numpy()
+            return np.where(is_whole, values.round(), values).clip(*seen.agg(["min", "max"]).values)
+
+        return filled
 
     model, base = (
         anypca.ExponentialPCA(min(20, *table.shape), random_state=0),
@@ -168,8 +178,7 @@ def gaps() -> Iterator[Contest]:
             yield filling(name, numbers)
     yield filling("nhanes", pd.read_csv(data_path("nhanes_2017/table.csv")).select_dtypes("number"))
     for name in ("senate_109/votes.csv", "hapmap_chr22/genotypes.csv"):
-        table = pd.read_csv(data_path(name), index_col=0)
-        yield filling(name.partition("/")[0], table.loc[:, table.std() > 0])
+        yield filling(name.partition("/")[0], pd.read_csv(data_path(name), index_col=0))
 
 
 def word_counts(texts: list[str]) -> Any:
@@ -233,7 +242,7 @@ def main() -> None:
     compile_kernels("poisson", "negative_binomial")
     found = []
     for part in (tables, counts, gaps, texts):
-        for one in part():
+        for one in part() if part.__name__ in sys.argv[1:] or len(sys.argv) == 1 else ():
             found.append(one._asdict() | {"result": one.result, "lead": one.ours - one.theirs})
             print(
                 f"{one.task}, {one.data}: {one.result}, {one.ours:.3f} beside {one.theirs:.3f} "

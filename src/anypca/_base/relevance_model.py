@@ -7,10 +7,9 @@ from sklearn.utils import check_random_state
 from anypca._base.link_model import LinkModel
 from anypca._base.method import FindsRank
 from anypca._factors.null_model import Solution
-from anypca._factors.plan.plan import make_plan
 from anypca._factors.plan.settings import Settings
 from anypca._factors.prepared import Prepared
-from anypca._factors.solve import solve
+from anypca._factors.solve import planned, solve
 from anypca._numerics.loop import Report
 from anypca._sweep.sweep import Sweep
 from anypca._types import Array
@@ -37,6 +36,6 @@ class RelevanceModel(FindsRank, LinkModel):
                 n_components=rank, n_init=1, max_iter=self.max_iter, max_time=self.max_time
             )
             cold = replace(prepared, noisy_blocks=[], earlier=None)
-            families = solve(cold, make_plan(cold, settings, started), sweep, random).families
+            families = solve(*planned(cold, settings, random, started), sweep, random).families
             prepared = replace(prepared.with_families(families), estimated_blocks=[])
         return super()._solution(prepared, target, sweep, report, started)

@@ -8,15 +8,28 @@ from anypca._factors.checkpoint import Checkpoint, Start
 from anypca._factors.fit import MapFit
 from anypca._factors.learnt.fit import LearntFit
 from anypca._factors.null_model import Solution
-from anypca._factors.plan.plan import Plan
+from anypca._factors.plan.plan import Plan, make_plan
+from anypca._factors.plan.settings import Settings
 from anypca._factors.prepared import Prepared
 from anypca._factors.priors import Prior
 from anypca._factors.sampled.batches import Batches
 from anypca._factors.sampled.fit import SampledFit
 from anypca._factors.sampled.null_model import sampled_null_model
+from anypca._factors.sampled.stand_in import stand_in
 from anypca._factors.sampled.tall import TallFit
 from anypca._numerics.loop import Report
 from anypca._sweep.sweep import Sweep
+
+
+def planned(
+    prepared: Prepared, settings: Settings, random: np.random.RandomState, started: float
+) -> tuple[Prepared, Plan]:
+    """Returns the rows to fit, which may be a calibrated sample, with their plan."""
+    plan = make_plan(prepared, settings, started)
+    if not plan.n_stand_in_rows:
+        return prepared, plan
+    sample = stand_in(prepared, plan.n_stand_in_rows, random)
+    return sample, make_plan(sample, replace(settings, solver="exact"), started)
 
 
 def solve(

@@ -2,7 +2,6 @@
 
 import logging
 import sys
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,13 +19,11 @@ from anypca._factors.filling.filler import Filler
 from anypca._factors.learnt.weak import with_weak_components
 from anypca._factors.null_model import Solution
 from anypca._factors.plan.columns import noisy_blocks
-from anypca._factors.plan.plan import make_plan
 from anypca._factors.plan.settings import Settings
 from anypca._factors.predictive import NormalRows
 from anypca._factors.prepared import Prepared
 from anypca._factors.principal import principal_fit
-from anypca._factors.sampled.stand_in import stand_in
-from anypca._factors.solve import solve
+from anypca._factors.solve import planned, solve
 from anypca._factors.standardised_loadings import (
     FactorScales,
     by_shares_of_columns,
@@ -76,14 +73,9 @@ class FactorModel(LinkModel):
                 prepared, self._rank(prepared.table.shape), random
             )
             return solution
-        prepared = prepared.damped
-        plan = make_plan(prepared, settings, started)
-        if size := plan.n_stand_in_rows:
-            prepared = stand_in(prepared, size, random)
-            plan = make_plan(prepared, replace(settings, solver="exact"), started)
-        solution = solve(prepared, plan, sweep, random, report)
-        solution = self._in_final_axes(prepared, solution, sweep)
-        return solution.of_a_sample() if size else solution
+        fitted, plan = planned(prepared.damped, settings, random, started)
+        solution = self._in_final_axes(fitted, solve(fitted, plan, sweep, random, report), sweep)
+        return solution if fitted is prepared.damped else solution.of_a_sample()
 
     def _in_final_axes(self, prepared: Prepared, solution: Solution, sweep: Sweep) -> Solution:
         if solution.score_moments is None:
