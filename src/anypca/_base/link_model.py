@@ -72,7 +72,6 @@ class LinkModel(Method):
     verbose: bool
     n_jobs: int | None
     _fitted: FittedLink
-    _weight_unit = 1.0  # the given weight that counted as one row
     # Whether each component's positive side is its theme, as after a rotation of counts.
     _one_sided: bool
     _word_relevance: Array | None  # after a fit to documents
@@ -149,7 +148,9 @@ class LinkModel(Method):
     def _fit(self, X: Data, y: Any, sample_weight: Any, offset: Any, covariates: Any) -> FittedRows:
         started = time.monotonic()
         prepared = self._prepare(X, sample_weight, offset, covariates)
-        target = self._target(y, len(prepared.weights))
+        return self._fit_prepared(prepared, self._target(y, len(prepared.weights)), started)
+
+    def _fit_prepared(self, prepared: Prepared, target: Array | None, started: float) -> FittedRows:
         with (
             open_sweep(self.n_jobs) as sweep,
             progress_bar("Fitting", bool(self.verbose)) as report,
@@ -224,7 +225,6 @@ class LinkModel(Method):
 
     def _keep(self, prepared: Prepared, solution: Solution) -> None:
         self.explained_deviance_ratio_ = solution.explained_deviance
-        self._weight_unit = prepared.weight_unit
         self._record(solution.trace)
         self._one_sided, self._word_relevance = getattr(self, "rotation", None) == "varimax", None
         self._set_link(prepared.fitted_link(solution))

@@ -161,6 +161,7 @@ class ExponentialPCA(FactorModel):
     [0, 11]
     """
 
+    _weight_unit = 1.0  # the given weight that counted as one row
     _purpose = "The main fit: components under the likelihood that suits each column"
     _stream_rows = BLOCK_ROWS
     _saved = ("solver_", "choice_")
@@ -247,7 +248,7 @@ class ExponentialPCA(FactorModel):
         self.solver_ = "sampled" if solution.scoring.is_sampled else "exact"
         self.n_samples_seen_ = len(prepared.weights)
         self._stream_state: StreamState | None = None
-        self._batch_weight = float(prepared.weights.sum())
+        self._batch_weight, self._weight_unit = float(prepared.weights.sum()), prepared.weight_unit
         self._usual = UsualRows.of_fit(prepared)
         super()._keep(prepared, solution)
 

@@ -5,12 +5,12 @@ from typing import Any
 from anypca._base.link_model import FittedRows, LinkModel
 from anypca._base.parameters import LinkParameters, with_keywords
 from anypca._base.supervised import Supervised
-from anypca._data.source import check_weights
 from anypca._factors.null_model import FitProblem, Solution
+from anypca._factors.prepared import Prepared
 from anypca._methods.supervised.solvers.shared_scores import shared_scores_fit
 from anypca._numerics.linear_head import fit_head
 from anypca._sweep.sweep import open_sweep
-from anypca._types import Data
+from anypca._types import Array
 
 
 @with_keywords
@@ -88,13 +88,13 @@ class SupervisedExponentialPCA(Supervised, LinkModel, LinkParameters):
         )
         return solution
 
-    def _fit(self, X: Data, y: Any, sample_weight: Any, offset: Any, covariates: Any) -> FittedRows:
-        rows, start = super()._fit(X, y, sample_weight, offset, covariates)()
+    def _fit_prepared(self, prepared: Prepared, target: Array | None, started: float) -> FittedRows:
+        assert target is not None
+        rows, start = super()._fit_prepared(prepared, target, started)()
         with open_sweep(self.n_jobs) as sweep:
             parameters = self._row_parameters(sweep, rows, start)
-        weights = rows.informative * check_weights(sample_weight, len(parameters))
-        weights /= self._weight_unit
-        used, target = weights > 0, self._target(y, len(parameters))
+        weights = rows.informative * prepared.weights
+        used = weights > 0
         self.target_components_, self.target_intercept_ = fit_head(
             parameters[used, : len(self.components_)],
             target[used],
